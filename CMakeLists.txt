@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.22)
+project(Ingot VERSION 0.1.0 DESCRIPTION "An ahead-of-time tensor-graph compiler" LANGUAGES C CXX)
+
+option(INGOT_BUILD_TESTS "Build Ingot's tests" ${PROJECT_IS_TOP_LEVEL})
+option(INGOT_WARNINGS_AS_ERRORS "Stop the build at a compiler warning" OFF)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  # -O3 costs a third more build time and makes the compiler no faster.
+  string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  find_program(INGOT_CCACHE ccache)
+  if(INGOT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    set(CMAKE_CXX_COMPILER_LAUNCHER "${INGOT_CCACHE}")
+  endif()
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+
+add_library(ingot_settings INTERFACE)
+target_include_directories(ingot_settings INTERFACE "${PROJECT_SOURCE_DIR}")
+target_compile_options(ingot_settings INTERFACE -Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers
+                       -ffp-contract=off $<$<BOOL:${INGOT_WARNINGS_AS_ERRORS}>:-Werror>
+                       # GCC 12 reports overlaps that cannot happen inside std::string's operator+.
+                       $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+target_link_libraries(ingot_settings INTERFACE fmt::fmt)
+
+# ingot_library(NAME [FOLDERS folder...] [USES target...]) builds every .cpp file under the folders, by default the
+# current one. USES lists all that the library may depend on.
+function(ingot_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FOLDERS;USES")
+  if(NOT arg_FOLDERS)
+    set(arg_FOLDERS .)
+  endif()
+  list(TRANSFORM arg_FOLDERS APPEND "/*.cpp")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${arg_FOLDERS})
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ingot_settings ${arg_USES})
+endfunction()
+
+add_subdirectory(compiler)
+
+if(INGOT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,55 @@
+// The back end's entry: from a fused module to the files of a self-contained source folder.
+#pragma once
+
+#include <iosfwd>
+
+#include "compiler/ir/graph.h"
+
+namespace ingot {
+
+struct GeneratedFile {
+  std::string path;  // Relative to the folder. It may have a subfolder.
+  // Streams the content, so that weights are never held twice.
+  std::function<void(std::ostream&)> write;
+};
+
+// One place where a graph calls a kernel.
+struct KernelCall {
+  std::string graph;
+  std::string function;              // Its name in the generated source. Identical kernels share one.
+  std::string stage;                 // map, row, contraction or library
+  std::string description;           // "conv_channels_last, add, relu -> f32[1, 56, 56, 64]"
+  std::vector<std::string> sources;  // The source nodes or lines.
+  Dim flops;                         // In the graph's input sizes, with data-dependent ones at capacity.
+};
+
+struct GraphMemory {
+  std::string graph;
+  Dim arena_bytes;
+  // The most that is alive at once, below which no plan can go. Absent where sizes are open.
+  std::optional<std::int64_t> lower_bound_bytes;
+};
+
+struct GeneratedLibrary {
+  std::vector<GeneratedFile> files;
+  std::string header;                // N.h
+  std::vector<std::string> sources;  // The files to compile, each with the folder as its working directory.
+  // A digest of everything in `files`. It serves as a cache key without writing them.
+  std::string digest;
+  std::vector<KernelCall> kernel_calls;  // In the order of N_profile's counters.
+  std::vector<GraphMemory> memory;
+  std::int64_t weight_bytes = 0;
+};
+
+// `name` must be a C identifier, and the module must have been through run_passes. The result shares the module's
+// arrays but does not refer to the module.
+GeneratedLibrary generate_cpu(const Module& module, const std::string& name);
+
+// Flags that generated sources need, whatever the compiler and instruction set.
+std::vector<std::string> required_compiler_flags();
+
+// `text` with every character that C does not allow in a name replaced by _, and changed further if it would start
+// with a digit or be a keyword.
+std::string to_identifier(const std::string& text);
+
+}  // namespace ingot

@@ -1,0 +1,84 @@
+// Builds a graph node by node, checking types as it goes. It adds exactly the nodes that it is asked for: NumPy's
+// conveniences are in compiler/ops, and optimisation is left to the passes.
+#pragma once
+
+#include <set>
+
+#include "compiler/ir/graph.h"
+
+namespace ingot {
+
+struct SizeRange {
+  std::int64_t low = 0;
+  std::int64_t high = kLargestSize;
+};
+using SizeRanges = std::map<std::string, SizeRange>;  // From --dim, by symbol name.
+
+class Builder {
+ public:
+  explicit Builder(std::string graph_name = "run", SizeRanges ranges = {});
+
+  // New nodes take this location, and so do the Errors that adding them throws.
+  void set_location(Location location) { location_ = std::move(location); }
+  const Location& location() const { return location_; }
+
+  // Adds a parameter to the open block: an input of the graph, or a parameter of a region.
+  Value parameter(const std::string& name, Type type);
+  Values add_node(Op op, Values inputs, Attributes attributes = {}, std::vector<Block> regions = {});
+  Value add(Op op, Values inputs, Attributes attributes = {});  // For a node with one output.
+
+  // Opens a block, calls `build` to add its parameters and nodes and to return its results, and closes it again.
+  // If `build` throws, the block is dropped and the builder stays usable.
+  Block region(const std::function<Values()>& build);
+  // The same in steps, for a front end that learns the results of one branch only after it has built the other.
+  void open(Block block = {});
+  Block close(Values results);
+
+  // Names the value for printing if it has no name yet. Outside regions, it also records the name for --output.
+  void label(Value value, const std::string& name);
+  Graph finish(Values outputs, std::vector<std::string> output_names);
+
+  // The symbol for an input's axis, within `range` and any --dim range of that name. A constant if only one size fits.
+  Dim input_size(const std::string& name, SizeRange range = {});
+  // A symbol for a size that depends on data, named `hint` or as near as is free. Its capacity is the smaller of
+  // `capacity` and any --dim range of that name; with neither, it throws an Error that names the flag.
+  Dim new_size(const std::string& hint, const std::optional<Dim>& capacity);
+
+  Value constant(Array value);
+  Value scalar(DType dtype, double value);
+  Value sizes(const Shape& values, const Ints& shape);  // A constant, if all the values are.
+  Value size(const Dim& value) { return sizes({value}, {}); }
+  Value iota(DType dtype, const Shape& shape, int axis);
+  // The value of an i64 scalar as a Dim: its known value, or a new_size() bound at run time.
+  Dim to_size(Value scalar, const std::string& hint, const std::optional<Dim>& capacity);
+
+  Value map(std::string_view function, Values inputs);
+  Value cast(Value x, DType dtype);              // x itself if nothing would change, as with the next three.
+  Value reshape(Value x, const Shape& shape);    // Requires equal element counts.
+  Value transpose(Value x, const Ints& axes);    //
+  Value broadcast(Value x, const Shape& shape);  // Requires that each axis fits.
+  Value slice(Value x, const Shape& starts, const Shape& shape, const Ints& steps);
+  Value reduce(std::string_view function, Value x, const Ints& axes);
+
+  // Builds an `if` from finished branches, with a new symbol wherever their results' sizes may differ.
+  Values if_else(Value condition, Block then_block, Block else_block);
+
+  // States a fact about sizes: nothing if it can be proved, an Error with `message` if it is provably false, and
+  // otherwise a check at run time.
+  void require_equal(const Dim& a, const Dim& b, const std::string& message);
+  void require_less_equal(const Dim& a, const Dim& b, const std::string& message);
+
+ private:
+  Value define(Type type, const Node* node);
+  void require_zero(const Dim& zero, const std::string& message);
+  void note_symbols(const Shape& shape);
+
+  Graph graph_;
+  SizeRanges ranges_;
+  std::vector<Block> open_blocks_;
+  std::vector<std::set<Dim, DimOrder>> required_;  // What each open block has already checked.
+  std::set<std::string> symbol_names_;
+  Location location_;
+};
+
+}  // namespace ingot

@@ -1,0 +1,125 @@
+// The graph IR: a module holds graphs, a graph is a block of nodes in program order, and nodes may hold blocks.
+// Values are in SSA form, and a region may use any value defined before its node. A finished graph never changes:
+// a pass builds a new one (see rewrite.h).
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "compiler/ir/attribute.h"
+#include "compiler/ir/error.h"
+#include "compiler/ir/op.h"
+
+namespace ingot {
+
+struct Node;
+
+// What a Value refers to.
+struct Definition {
+  Type type;
+  const Node* node = nullptr;  // Null for a block's parameter.
+  std::string name;            // A hint for printing: it may be empty, and need not be unique.
+  // The elements of a small integer or bool tensor, where they follow from constants and sizes alone.
+  std::optional<std::vector<Dim>> known;
+};
+
+// A handle, valid as long as the block that defines the value.
+class Value {
+ public:
+  Value() = default;
+  explicit Value(Definition* definition) : definition_(definition) {}
+
+  const Type& type() const { return definition_->type; }
+  DType dtype() const { return type().dtype; }
+  const Shape& shape() const { return type().shape; }
+  int rank() const { return type().rank(); }
+  const std::string& name() const { return definition_->name; }
+  const std::optional<std::vector<Dim>>& known() const { return definition_->known; }
+
+  const Node* node() const { return definition_->node; }
+  const Node* node_if(Op op) const;                     // The producer, if it is that primitive.
+  const Node* map_if(std::string_view function) const;  // The producer, if it maps that scalar function.
+  const Array* constant() const;                        // The elements, if the producer is a constant.
+
+  Definition* definition() const { return definition_; }
+  explicit operator bool() const { return definition_ != nullptr; }
+  friend bool operator==(Value, Value) = default;
+
+ private:
+  Definition* definition_ = nullptr;
+};
+using Values = std::vector<Value>;
+
+}  // namespace ingot
+
+template <>
+struct std::hash<ingot::Value> {
+  std::size_t operator()(ingot::Value value) const noexcept { return std::hash<const void*>()(value.definition()); }
+};
+
+namespace ingot {
+
+struct Block {
+  Values parameters;
+  std::vector<std::unique_ptr<Node>> nodes;
+  Values results;
+  std::vector<std::unique_ptr<Definition>> definitions;  // Owns the parameters and the nodes' outputs.
+};
+
+struct Node {
+  Op op;
+  Values inputs;
+  Attributes attributes;
+  std::vector<Block> regions;
+  Values outputs;
+  Location location;
+
+  Value output() const;  // The only one.
+};
+
+struct Graph {
+  std::string name;
+  Block body;  // The parameters are the inputs, and carry their names.
+  std::vector<std::string> output_names;
+  // Every name that the source gave to a value of `body`, for --output. Passes drop it.
+  std::map<std::string, Value> labels;
+};
+
+// State that lasts between calls, shared by the module's graphs. Its shape is static.
+struct Variable {
+  std::string name;
+  Array initial;
+  bool trainable = false;  // `param` rather than `var`.
+};
+
+struct Module {
+  std::vector<Variable> variables;
+  std::vector<Graph> graphs;  // The public ones. Calls are inlined as a graph is built.
+
+  const Variable* find_variable(std::string_view name) const;
+  // The graph of that name, or the first if the name is empty. Throws an Error that lists the choices.
+  const Graph& graph(const std::string& name = {}) const;
+};
+
+// Visits every node, those in regions included, each before the nodes inside it.
+void for_each_node(const Block& block, const std::function<void(const Node&)>& visit);
+
+// The node's inputs, then the outer values that its regions use, each of those once.
+Values operands_of(const Node& node);
+
+// How often each value is used, as an input or as a result, regions included.
+std::unordered_map<Value, int> count_uses(const Block& block);
+
+// Whether the node, or any inside it, reads or changes something other than its operands. Such nodes keep their order.
+bool has_effects(const Node& node);
+
+// The symbols that a block's parameters have as whole axes, in order of first appearance. For a graph's body these
+// are the sizes that the caller sets.
+std::vector<Dim> parameter_symbols(const Block& block);
+
+}  // namespace ingot

@@ -1,0 +1,38 @@
+// What every front end takes besides the file: the user's --shape, --dim and --bind, and where to report.
+#pragma once
+
+#include "compiler/ir/builder.h"
+
+namespace ingot {
+
+struct ReadOptions {
+  std::map<std::string, Shape> shapes;  // --shape, by input name. An axis may be a symbol.
+  SizeRanges ranges;                    // --dim, by symbol name. Hand these to each Builder.
+  // --bind, by input name. It is given the declared type, since a literal has none of its own.
+  std::map<std::string, std::function<Array(const Type& declared)>> bindings;
+
+  // Called with the path of every file that is read, the model itself included.
+  std::function<void(const std::string& path)> on_file;
+  // Called with a whole report; see format_report.
+  std::function<void(const std::string& report)> on_warning;
+};
+
+struct InputDeclaration {
+  std::string name;
+  // Open axes are symbols made by Builder::input_size, and an unnamed one is called <input>_<axis>.
+  Type type;
+  bool rank_known = true;  // If not, the user must give --shape or --bind.
+  Location location;
+};
+
+struct DeclaredInputs {
+  Values values;                     // One for each declaration: a parameter, or a constant if it is bound.
+  std::map<std::string, Dim> sizes;  // What each declared symbol became.
+};
+
+// Adds a graph's inputs with the options applied. A size that --shape or --bind fixes for one input is fixed for all
+// that share its name. Options that name no input here are ignored, since they may be for another graph.
+DeclaredInputs declare_inputs(Builder& builder, const std::vector<InputDeclaration>& inputs,
+                              const ReadOptions& options);
+
+}  // namespace ingot

@@ -1,0 +1,62 @@
+/* The C types that every generated library shares. Each model's header declares them again under the model's own
+   prefix, in place of ingot_; this copy is for programs that load a model without knowing its name. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* What every call returns. */
+enum ingot_status {
+  ingot_ok = 0,
+  ingot_bad_argument = 1,       /* A null pointer, an unknown name or a wrong byte count. */
+  ingot_bad_size = 2,           /* Open sizes that are out of range or do not fit together. */
+  ingot_out_of_memory = 3,      /* malloc failed, or the caller's memory is too small. */
+  ingot_index_out_of_range = 4, /* The data held an index past the end of a tensor. */
+  ingot_over_capacity = 5,      /* A size that depends on data passed its bound. */
+  ingot_assertion_failed = 6,   /* An assert in the graph. */
+  ingot_system_error = 7        /* A thread could not be started. */
+};
+
+/* Zeros give one thread, memory from malloc, and printing to standard output. */
+typedef struct ingot_options {
+  /* How many threads share a call, the caller's included. Results do not depend on it. */
+  int threads;
+  /* Memory for the whole instance, at any alignment. With it, the library never calls malloc. */
+  void* memory;
+  size_t memory_bytes;
+  /* The host's own thread pool, used in place of the library's when threads > 1. It must call task(data, i) once for
+     each i below count, and return when all have finished. */
+  void (*parallel_for)(void* user, int count, void (*task)(void* data, int index), void* data);
+  /* Receives what the graph prints. A line ends in a newline, and a long one arrives in pieces. */
+  void (*print)(void* user, const char* text, size_t length);
+  /* Handed to both hooks. */
+  void* user;
+} ingot_options;
+
+typedef struct ingot_tensor_info {
+  const char* name;
+  const char* dtype; /* "f32", "i64", "bool" and so on. */
+  int rank;
+  const int64_t* shape; /* An axis is its size, or -1 - i where field i of the graph's dims gives it. */
+} ingot_tensor_info;
+
+typedef struct ingot_graph_info {
+  const char* name;
+  int input_count;
+  const ingot_tensor_info* inputs;
+  int output_count;
+  const ingot_tensor_info* outputs;
+  /* The fields of the graph's dims. The caller sets the first input_dim_count, and calls fill in the rest. */
+  int dim_count;
+  int input_dim_count;
+  const char* const* dim_names;
+} ingot_graph_info;
+
+typedef struct ingot_model_info {
+  const char* name;
+  int graph_count;
+  const ingot_graph_info* graphs;
+  int variable_count;
+  const ingot_tensor_info* variables;
+  size_t weight_bytes;
+} ingot_model_info;

@@ -1,0 +1,18 @@
+find_package(doctest REQUIRED)
+
+add_library(ingot_test_main OBJECT support/main.cpp)
+target_link_libraries(ingot_test_main PUBLIC doctest::doctest ingot_settings)
+target_compile_definitions(ingot_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+
+# ingot_test(FOLDER target...) makes the program test_<folder> from the .cpp files in tests/FOLDER.
+function(ingot_test folder)
+  string(REPLACE "/" "_" name "test_${folder}")
+  file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cpp")
+  add_executable(${name} ${sources})
+  # Optimising test bodies would take longer than running them.
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE ingot_test_main ${ARGN})
+  add_test(NAME ${name} COMMAND ${name})
+endfunction()
+
+ingot_test(compiler/ir ingot_compiler)
