@@ -1,0 +1,24 @@
+// Reading and writing at places that other tensors give. A negative index counts from the end, and one out of range
+// fails the call.
+#pragma once
+
+#include "compiler/ir/builder.h"
+
+namespace ingot::ops {
+
+// The primitives, with the indices broadcast together and of any integer type, and `updates` broadcast to fit.
+Value gather(Builder& builder, Value x, const Values& indices, std::int64_t axis);
+Value scatter(Builder& builder, Value x, Value updates, const Values& indices, std::int64_t axis,
+              const std::string& function = "replace");
+
+Value take(Builder& builder, Value x, Value indices, std::int64_t axis);
+// On the other axes, `indices` may be shorter than x, as in ONNX's GatherElements. They are not broadcast.
+Value gather_elements(Builder& builder, Value x, Value indices, std::int64_t axis);
+Value scatter_elements(Builder& builder, Value x, Value indices, Value updates, std::int64_t axis,
+                       const std::string& function = "replace");
+Value take_along_axis(Builder& builder, Value x, Value indices, std::int64_t axis);
+
+// For each axis, the i64 positions of the elements that are not zero. Their length is a new symbol.
+Values nonzero(Builder& builder, Value x, const std::string& size_hint = "found");
+
+}  // namespace ingot::ops

@@ -1,0 +1,40 @@
+// Activations, normalisations and attention. A null scale or bias is left out.
+#pragma once
+
+#include "compiler/ir/builder.h"
+
+namespace ingot::ops {
+
+Value gelu(Builder& builder, Value x, bool tanh_approximation);
+Value silu(Builder& builder, Value x);
+Value mish(Builder& builder, Value x);
+Value softsign(Builder& builder, Value x);
+Value leaky_relu(Builder& builder, Value x, Value slope);
+Value scaled_elu(Builder& builder, Value x, double alpha, double scale);
+Value hard_sigmoid(Builder& builder, Value x, double alpha, double beta);
+Value hard_swish(Builder& builder, Value x);
+
+Value softmax(Builder& builder, Value x, const Ints& axes);
+Value log_softmax(Builder& builder, Value x, const Ints& axes);
+
+struct Normalized {
+  Value result;
+  Value mean;               // These two keep the reduced axes, and are f32 for a narrower x.
+  Value inverse_deviation;  //
+};
+
+// Over the axes from `axis` to the last. The scale and the bias broadcast against x.
+Normalized layer_norm(Builder& builder, Value x, Value scale, Value bias, std::int64_t axis, double epsilon);
+Value rms_norm(Builder& builder, Value x, Value scale, std::int64_t axis, double epsilon);
+
+// In the next three, x is [batch, channels, ...], and the other tensors have one element a channel.
+Value batch_norm(Builder& builder, Value x, Value scale, Value bias, Value mean, Value variance, double epsilon);
+Value instance_norm(Builder& builder, Value x, Value scale, Value bias, double epsilon);
+Value group_norm(Builder& builder, Value x, Value scale, Value bias, std::int64_t groups, double epsilon);
+
+// softmax(query @ key' * scale + mask) @ value, on [..., length, features]. A bool mask is true where a query may look.
+// With no scale it is 1 / sqrt(features). If `causal`, query i sees keys 0 to i.
+Value attention(Builder& builder, Value query, Value key, Value value, Value mask, std::optional<double> scale,
+                bool causal);
+
+}  // namespace ingot::ops

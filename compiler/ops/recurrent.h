@@ -1,0 +1,32 @@
+// Recurrent layers, one direction at a time, with ONNX's order of gates: z, r, h for a GRU and i, o, f, c for an LSTM.
+#pragma once
+
+#include "compiler/ir/builder.h"
+
+namespace ingot::ops {
+
+enum class Cell : std::uint8_t { rnn, gru, lstm };
+
+// The first three tensors are required, and any other may be null.
+struct Recurrence {
+  Cell cell = Cell::rnn;
+  Value x;                  // [length, batch, features]
+  Value input_weights;      // [gates * hidden, features]
+  Value recurrent_weights;  // [gates * hidden, hidden]
+  Value bias;               // [2 * gates * hidden]: that of the input product, then that of the recurrent one.
+  Value initial_hidden;     // [batch, hidden]
+  Value initial_cell;       // [batch, hidden]
+  Value lengths;            // [batch]. Past its length, a sequence keeps its state and gives zeros.
+  Value peepholes;          // [3 * hidden]
+  bool reverse = false;
+  bool linear_before_reset = false;  // The GRU of PyTorch and cuDNN.
+  bool couple_input_forget = false;
+  std::optional<double> clip;  // Bounds what goes into each gate's activation.
+  // One for an RNN, two for a GRU, three for an LSTM; or none, for sigmoid on the gates and tanh elsewhere.
+  std::vector<std::function<Value(Value)>> activations;
+};
+
+// Every step's hidden state as [length, batch, hidden], the last hidden state, and for an LSTM the last cell state.
+Values recurrent(Builder& builder, Recurrence layer);
+
+}  // namespace ingot::ops

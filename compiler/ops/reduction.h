@@ -1,0 +1,27 @@
+// Reductions, running totals and sorting. Reduced axes stay with size 1 if `keepdims` is set.
+#pragma once
+
+#include "compiler/ir/builder.h"
+
+namespace ingot::ops {
+
+// `function` is a reducer: add, multiply, maximum, minimum, logical_and or logical_or. With no axes, the result is x.
+Value reduce(Builder& builder, std::string_view function, Value x, const Ints& axes, bool keepdims = true);
+Value sum(Builder& builder, Value x, const Ints& axes, bool keepdims = true);
+Value mean(Builder& builder, Value x, const Ints& axes, bool keepdims = true);
+Value variance(Builder& builder, Value x, const Ints& axes, bool keepdims = true, double ddof = 0);
+Value logsumexp(Builder& builder, Value x, const Ints& axes, bool keepdims = true);
+
+// The i64 position of the first extreme element, or of the last. NaN counts as the most extreme.
+Value argmax(Builder& builder, Value x, std::int64_t axis, bool keepdims, bool last = false);
+Value argmin(Builder& builder, Value x, std::int64_t axis, bool keepdims, bool last = false);
+
+Value cumulative(Builder& builder, const std::string& function, Value x, std::int64_t axis, bool exclusive = false,
+                 bool reverse = false);
+
+Value argsort(Builder& builder, Value x, std::int64_t axis, bool descending);
+Value sort(Builder& builder, Value x, std::int64_t axis, bool descending);
+// The values and their positions, best first. Of equal elements, the earlier comes first.
+Values top_k(Builder& builder, Value x, const Dim& k, std::int64_t axis, bool largest);
+
+}  // namespace ingot::ops
