@@ -47,6 +47,7 @@ function(ingot_library name)
 endfunction()
 
 add_subdirectory(compiler)
+add_subdirectory(frontend)
 
 if(INGOT_BUILD_TESTS)
   enable_testing()

@@ -5,6 +5,9 @@
 
 namespace ingot {
 
+// In ReadOptions::shapes, a symbol of this name leaves the axis as the model declares it.
+inline constexpr std::string_view kKeptAxis = "?";
+
 struct ReadOptions {
   std::map<std::string, Shape> shapes;  // --shape, by input name. An axis may be a symbol.
   SizeRanges ranges;                    // --dim, by symbol name. Hand these to each Builder.

@@ -1,0 +1,50 @@
+// Arrays in files: NumPy's .npy, ONNX's TensorProto (.pb) and .safetensors. Where the layout allows, an array that is
+// read is a view of the mapped file. A damaged file gives an Error.
+#pragma once
+
+#include <optional>
+
+#include "compiler/ir/array.h"
+#include "frontend/files.h"
+
+namespace ingot {
+
+struct NamedArray {
+  std::string name;
+  Array array;
+};
+
+bool is_array_file(const std::string& path);  // By its extension.
+
+// Reads a file of any of the three formats, by its extension. `name` picks an array from a .safetensors file, and
+// may be left out if that holds only one.
+Array read_array(const std::string& path, const std::string& name = {});
+// Writes a file of any of the three formats, by its extension. A .npy file has no place for `name`.
+void write_array(const std::string& path, const Array& array, const std::string& name = {});
+
+// Little-endian, row-major elements as an array, without copying. Throws an Error unless the byte count is right.
+Array array_from_bytes(DType dtype, const Ints& shape, const Bytes& bytes);
+std::string_view bytes_of(const Array& array);
+
+// NumPy has no bf16, so it is stored as two raw bytes ("<V2"), as the ml_dtypes package does.
+Array parse_npy(const Bytes& file);
+void write_npy(std::ostream& stream, const Array& array);
+
+// The whole of the file that a TensorProto's external data names by `location`.
+using ExternalData = std::function<Bytes(const std::string& location)>;
+// Maps each such file once, from the folder that holds `model_path`, and tells `on_file` of it. A location that leads
+// out of that folder is refused.
+ExternalData external_data_beside(const std::string& model_path,
+                                  std::function<void(const std::string& path)> on_file = {});
+
+NamedArray parse_tensor_proto(const Bytes& message, const ExternalData& external = {});
+void write_tensor_proto(std::ostream& stream, const NamedArray& tensor);
+DType dtype_from_onnx(std::int64_t data_type);  // Throws an Error, naming the type, if Ingot does not have it.
+std::int32_t dtype_to_onnx(DType dtype);
+
+std::vector<NamedArray> parse_safetensors(const Bytes& file);  // Sorted by name.
+std::vector<NamedArray> read_safetensors(const std::string& path);
+void write_safetensors(std::ostream& stream, const std::vector<NamedArray>& arrays);
+void write_safetensors(const std::string& path, const std::vector<NamedArray>& arrays);
+
+}  // namespace ingot

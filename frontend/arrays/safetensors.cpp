@@ -1,0 +1,123 @@
+// The .safetensors format: a 64-bit length, a JSON table of that length, and the arrays' bytes.
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <nlohmann/json.hpp>
+#include <ostream>
+
+#include "frontend/arrays/arrays.h"
+
+namespace ingot {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::string_view kMetadataKey = "__metadata__";
+
+// In the order of DType.
+constexpr std::array<std::string_view, 13> kTypeNames = {"F16", "BF16", "F32", "F64", "I8",  "I16", "I32",
+                                                         "I64", "U8",   "U16", "U32", "U64", "BOOL"};
+
+[[noreturn]] void fail_on_header(std::string_view problem) {
+  throw Error(fmt::format("not a valid .safetensors file: {}", problem), "write or fetch it again");
+}
+
+Ints read_sizes(const Json& entry, const char* key) {
+  const auto list = entry.find(key);
+  if (list == entry.end() || !list->is_array()) fail_on_header(fmt::format("there is no list '{}'", key));
+  Ints sizes;
+  for (const Json& item : *list) {
+    if (!item.is_number_unsigned() || item.get<std::int64_t>() < 0) {
+      fail_on_header(fmt::format("'{}' holds something other than sizes", key));
+    }
+    sizes.push_back(item.get<std::int64_t>());
+  }
+  return sizes;
+}
+
+Array read_entry(const Json& entry, const Bytes& data) {
+  const auto type = entry.find("dtype");
+  if (type == entry.end() || !type->is_string()) fail_on_header("there is no 'dtype'");
+  const auto& type_name = type->get_ref<const std::string&>();
+  const auto* found = std::ranges::find(kTypeNames, type_name);
+  if (found == kTypeNames.end()) {
+    throw Error(fmt::format("the element type {} is not supported", type_name), "convert the array to F32 or F16");
+  }
+  const Ints offsets = read_sizes(entry, "data_offsets");
+  if (offsets.size() != 2 || offsets[0] > offsets[1] || offsets[1] > std::ssize(data.view)) {
+    fail_on_header("the data lies outside the file");
+  }
+  return array_from_bytes(static_cast<DType>(found - kTypeNames.begin()), read_sizes(entry, "shape"),
+                          data.part(data.view.substr(offsets[0], offsets[1] - offsets[0])));
+}
+
+}  // namespace
+
+std::vector<NamedArray> parse_safetensors(const Bytes& file) {
+  std::uint64_t header_size = 0;
+  if (file.view.size() < sizeof header_size) fail_on_header("it is cut short");
+  std::memcpy(&header_size, file.view.data(), sizeof header_size);
+  const std::string_view rest = file.view.substr(sizeof header_size);
+  if (header_size > rest.size()) fail_on_header("the header is longer than the file");
+  const Json header = Json::parse(rest.substr(0, header_size), nullptr, /*allow_exceptions=*/false);
+  if (!header.is_object()) fail_on_header("the header is not a JSON object");
+
+  std::vector<NamedArray> arrays;
+  for (const auto& [name, entry] : header.get_ref<const Json::object_t&>()) {
+    if (name == kMetadataKey) continue;
+    try {
+      arrays.push_back({name, read_entry(entry, file.part(rest.substr(header_size)))});
+    } catch (const Error& error) {
+      throw Error(fmt::format("array '{}': {}", name, error.message()), error.hint());
+    }
+  }
+  return arrays;
+}
+
+std::vector<NamedArray> read_safetensors(const std::string& path) {
+  try {
+    return parse_safetensors(map_file(path));
+  } catch (const Error& error) {
+    throw error.at(file_location(path));
+  }
+}
+
+void write_safetensors(std::ostream& stream, const std::vector<NamedArray>& arrays) {
+  // The format allows no gaps, so putting the widest elements first is the only way to keep every array aligned.
+  std::vector<const NamedArray*> order;
+  for (const std::int64_t width : {8, 4, 2, 1}) {
+    for (const NamedArray& entry : arrays) {
+      if (size_of(entry.array.dtype()) == width) order.push_back(&entry);
+    }
+  }
+
+  Json table = Json::object();
+  std::int64_t offset = 0;
+  for (const NamedArray* entry : order) {
+    if (entry->name == kMetadataKey || table.contains(entry->name)) {
+      fail("the name '{}' is already taken in the .safetensors file", entry->name);
+    }
+    const Array& array = entry->array;
+    Json& row = table[entry->name];
+    row["dtype"] = kTypeNames[static_cast<int>(array.dtype())];
+    row["shape"] = array.shape();
+    row["data_offsets"] = Ints{offset, offset + array.byte_count()};
+    offset += array.byte_count();
+  }
+  std::string header;
+  try {
+    header = table.dump();
+  } catch (const Json::type_error&) {
+    fail("the names in a .safetensors file must be valid UTF-8");
+  }
+  header.append((8 - header.size() % 8) % 8, ' ');
+  const std::uint64_t header_size = header.size();
+  stream.write(reinterpret_cast<const char*>(&header_size), sizeof header_size) << header;
+  for (const NamedArray* entry : order) stream << bytes_of(entry->array);
+}
+
+void write_safetensors(const std::string& path, const std::vector<NamedArray>& arrays) {
+  write_file(path, [&](std::ostream& stream) { write_safetensors(stream, arrays); });
+}
+
+}  // namespace ingot

@@ -1,0 +1,41 @@
+// Reading and writing whole files. Every failure is an Error that names the file and the system's reason.
+#pragma once
+
+#include <functional>
+#include <iosfwd>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "compiler/ir/error.h"
+
+namespace ingot {
+
+// Read-only bytes, and what keeps them alive.
+struct Bytes {
+  std::string_view view;
+  std::shared_ptr<const void> owner;
+
+  Bytes part(std::string_view inner) const { return {inner, owner}; }
+};
+
+Bytes own_bytes(std::string content);
+
+// Maps the file into memory, so that weights are not copied. A small file, or a pipe, is read instead.
+Bytes map_file(const std::string& path);
+std::string read_file(const std::string& path);
+
+// Writes beside `path` and renames, so that a reader sees the old file or the whole new one. Missing folders are made.
+// If `write` throws, nothing changes.
+void write_file(const std::string& path, const std::function<void(std::ostream&)>& write);
+void write_file(const std::string& path, std::string_view content);
+
+// `relative` as seen from the folder that holds `file`. An absolute path stays as it is.
+std::string path_beside(const std::string& file, const std::string& relative);
+std::string extension_of(const std::string& path);  // In lower case, with the dot: ".onnx".
+std::string stem_of(const std::string& path);       // "net" for "models/net.onnx".
+
+// The place for an error about a whole file.
+Location file_location(const std::string& path);
+
+}  // namespace ingot
