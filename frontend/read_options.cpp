@@ -89,6 +89,7 @@ void for_each_input(const std::vector<InputDeclaration>& inputs,
 
 DeclaredInputs declare_inputs(Builder& builder, const std::vector<InputDeclaration>& inputs,
                               const ReadOptions& options) {
+  if (options.on_inputs) options.on_inputs(inputs);
   DeclaredInputs result;
   std::vector<Given> given(inputs.size());
 

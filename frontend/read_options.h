@@ -5,6 +5,14 @@
 
 namespace ingot {
 
+struct InputDeclaration {
+  std::string name;
+  // Open axes are symbols made by Builder::input_size, and an unnamed one is called <input>_<axis>.
+  Type type;
+  bool rank_known = true;  // If not, the user must give --shape or --bind.
+  Location location;
+};
+
 // In ReadOptions::shapes, a symbol of this name leaves the axis as the model declares it.
 inline constexpr std::string_view kKeptAxis = "?";
 
@@ -16,16 +24,10 @@ struct ReadOptions {
 
   // Called with the path of every file that is read, the model itself included.
   std::function<void(const std::string& path)> on_file;
+  // Called with each graph's inputs as the model declares them, before the options apply.
+  std::function<void(const std::vector<InputDeclaration>& inputs)> on_inputs;
   // Called with a whole report; see format_report.
   std::function<void(const std::string& report)> on_warning;
-};
-
-struct InputDeclaration {
-  std::string name;
-  // Open axes are symbols made by Builder::input_size, and an unnamed one is called <input>_<axis>.
-  Type type;
-  bool rank_known = true;  // If not, the user must give --shape or --bind.
-  Location location;
 };
 
 struct DeclaredInputs {
