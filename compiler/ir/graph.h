@@ -118,6 +118,12 @@ std::unordered_map<Value, int> count_uses(const Block& block);
 // Whether the node, or any inside it, reads or changes something other than its operands. Such nodes keep their order.
 bool has_effects(const Node& node);
 
+bool has_symbolic_attribute(const Node& node);
+
+// The symbols that get their values from this node, and are in scope after it: that of a bind_size, and those axes of
+// an if's or a while's results that differ from what a branch gives, or from the initial or the next value.
+std::vector<Dim> symbols_bound_by(const Node& node);
+
 // The symbols that a block's parameters have as whole axes, in order of first appearance. For a graph's body these
 // are the sizes that the caller sets.
 std::vector<Dim> parameter_symbols(const Block& block);

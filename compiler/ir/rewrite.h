@@ -24,6 +24,8 @@ class Rewriter {
   Values copy(const Node& node, const Values& inputs);
   // Rewrites a region, with parameters of the same types.
   Block copy_region(const Block& block);
+  // Adds parameters like the block's to the open block.
+  Values copy_parameters(const Block& block);
   // Rewrites a block's nodes into the open block, with `arguments` for its parameters, and returns its results.
   Values splice(const Block& block, const Values& arguments);
 

@@ -33,6 +33,7 @@ struct Primitive {
   std::vector<Type> (*infer)(const Node& node);
   // The single output. Null for control flow and effects, which the interpreter runs itself.
   Array (*evaluate)(const Node& node, std::span<const Array> inputs, const Sizes& sizes);
+  Dim (*flops)(const Node& node) = nullptr;  // Null if it does no arithmetic.
 };
 
 const Primitive& primitive(Op op);

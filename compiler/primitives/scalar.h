@@ -13,7 +13,7 @@ namespace ingot {
 struct ScalarFunction {
   std::string_view name;
   int arity;
-  // Reference results, each null if the function does not take that kind of element. Unused arguments are 0.
+  // Reference results, each null if the function does not take that kind of element. Unused arguments are ignored.
   // `where` and `cast` mix element types, so the map primitive evaluates them itself.
   double (*real)(double, double);
   std::int64_t (*integer)(std::int64_t, std::int64_t);

@@ -1,0 +1,280 @@
+#include "compiler/ir/builder.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "compiler/ir/known.h"
+#include "compiler/primitives/primitive.h"
+
+namespace ingot {
+namespace {
+
+void check_form(const Node& node) {
+  const Primitive& definition = primitive(node.op);
+  INGOT_ASSERT(std::all_of(node.inputs.begin(), node.inputs.end(), [](Value input) { return bool(input); }));
+  if (node.regions.size() != definition.regions.size()) {
+    fail("{} takes {} regions, but has {}", definition.name, definition.regions.size(), node.regions.size());
+  }
+  for (const std::string_view name : definition.attributes) node.attributes.at(name);
+  for (const auto& [name, attribute] : node.attributes.entries()) {
+    const bool listed = std::count(definition.attributes.begin(), definition.attributes.end(), name) > 0;
+    if (!listed && !(node.op == Op::map && name == "dtype")) fail("{} has no attribute '{}'", definition.name, name);
+  }
+}
+
+void check_type(const Type& type) {
+  if (type.rank() > kLargestRank) fail("a tensor has {} axes, and the limit is {}", type.rank(), kLargestRank);
+  Ints least;
+  for (const Dim& size : type.shape) {
+    if (size.high() < 0) fail("the shape {} has a negative size", to_string(type.shape));
+    least.push_back(std::max<std::int64_t>(size.low(), 0));
+  }
+  element_count(least);
+}
+
+// A name that can follow --dim without quotes: "/head/Range" gives head_Range.
+std::string plain_name(const std::string& hint) {
+  std::string name;
+  for (const unsigned char c : hint) {
+    if (std::isalnum(c) != 0 || c == '_' || c >= 0x80) {
+      name += static_cast<char>(c);
+    } else if (!name.empty() && name.back() != '_') {
+      name += '_';
+    }
+  }
+  return name.empty() || std::isdigit(static_cast<unsigned char>(name[0])) != 0 ? "size" + name : name;
+}
+
+}  // namespace
+
+Builder::Builder(std::string graph_name, SizeRanges ranges) : ranges_(std::move(ranges)) {
+  graph_.name = std::move(graph_name);
+  open();
+}
+
+Value Builder::define(Type type, const Node* node) {
+  note_symbols(type.shape);
+  auto& definitions = open_blocks_.back().definitions;
+  definitions.push_back(std::make_unique<Definition>(Definition{std::move(type), node, {}, {}}));
+  return Value(definitions.back().get());
+}
+
+void Builder::note_symbols(const Shape& shape) {
+  for (const Dim& size : shape) {
+    if (const Atom* symbol = size.as_symbol()) symbol_names_.insert(symbol->name);
+  }
+}
+
+Value Builder::parameter(const std::string& name, Type type) {
+  try {
+    check_type(type);
+  } catch (const Error& error) {
+    throw error.at(location_);
+  }
+  const Value value = define(std::move(type), nullptr);
+  open_blocks_.back().parameters.push_back(value);
+  label(value, name);
+  return value;
+}
+
+Values Builder::add_node(Op op, Values inputs, Attributes attributes, std::vector<Block> regions) {
+  auto node =
+      std::make_unique<Node>(Node{op, std::move(inputs), std::move(attributes), std::move(regions), {}, location_});
+  std::vector<Type> types;
+  try {
+    check_form(*node);
+    types = primitive(op).infer(*node);
+    for (const Type& type : types) check_type(type);
+  } catch (const Error& error) {
+    throw error.at(location_);
+  }
+  for (Type& type : types) node->outputs.push_back(define(std::move(type), node.get()));
+  if (op == Op::bind_size) note_symbols({node->attributes.dim("symbol")});
+  if (auto known = infer_known(*node)) node->output().definition()->known = std::move(known);
+  return open_blocks_.back().nodes.emplace_back(std::move(node))->outputs;
+}
+
+Value Builder::add(Op op, Values inputs, Attributes attributes) {
+  const Values outputs = add_node(op, std::move(inputs), std::move(attributes));
+  INGOT_ASSERT(outputs.size() == 1);
+  return outputs.front();
+}
+
+Block Builder::region(const std::function<Values()>& build) {
+  const std::size_t depth = open_blocks_.size();
+  open();
+  try {
+    return close(build());
+  } catch (...) {
+    open_blocks_.resize(depth);
+    required_.resize(depth);
+    throw;
+  }
+}
+
+void Builder::open(Block block) {
+  open_blocks_.push_back(std::move(block));
+  required_.emplace_back();
+}
+
+Block Builder::close(Values results) {
+  Block block = std::move(open_blocks_.back());
+  open_blocks_.pop_back();
+  required_.pop_back();
+  block.results = std::move(results);
+  return block;
+}
+
+void Builder::label(Value value, const std::string& name) {
+  if (name.empty()) return;
+  if (value.name().empty()) value.definition()->name = name;
+  if (open_blocks_.size() == 1) graph_.labels.insert_or_assign(name, value);
+}
+
+Graph Builder::finish(Values outputs, std::vector<std::string> output_names) {
+  INGOT_ASSERT(open_blocks_.size() == 1 && outputs.size() == output_names.size());
+  graph_.body = close(std::move(outputs));
+  graph_.output_names = std::move(output_names);
+  return std::move(graph_);
+}
+
+Dim Builder::input_size(const std::string& name, SizeRange range) {
+  if (const auto found = ranges_.find(name); found != ranges_.end()) {
+    if (found->second.low > range.high || found->second.high < range.low) {
+      throw Error(fmt::format("--dim {} is outside the model's own range for it, {}..{}", name, range.low, range.high),
+                  {}, location_);
+    }
+    range = {std::max(range.low, found->second.low), std::min(range.high, found->second.high)};
+  }
+  symbol_names_.insert(name);
+  return range.low == range.high ? Dim(range.low) : Dim::symbol(name, range.low, range.high);
+}
+
+Dim Builder::new_size(const std::string& hint, const std::optional<Dim>& capacity) {
+  const std::string stem = plain_name(hint);
+  std::string name = stem;
+  for (int suffix = 2; !symbol_names_.insert(name).second; ++suffix) name = fmt::format("{}_{}", stem, suffix);
+  auto range = ranges_.find(name);
+  if (range == ranges_.end()) range = ranges_.find(stem);
+  if (range != ranges_.end())
+    return Dim::symbol(name, 0, capacity ? min(*capacity, range->second.high) : range->second.high);
+  if (capacity) return Dim::symbol(name, 0, *capacity);
+  throw Error("this makes a tensor whose size depends on data", fmt::format("give it a bound: --dim {}=0..4096", stem),
+              location_);
+}
+
+Value Builder::constant(Array value) { return add(Op::constant, {}, {{"value", std::move(value)}}); }
+Value Builder::scalar(DType dtype, double value) { return constant(Array::scalar(dtype, value)); }
+
+Value Builder::sizes(const Shape& values, const Ints& shape) {
+  if (is_static(values)) return constant(Array::from_integers(DType::i64, shape, evaluate(values)));
+  return add(Op::sizes, {}, {{"values", values}, {"shape", shape}});
+}
+
+Value Builder::iota(DType dtype, const Shape& shape, int axis) {
+  return add(Op::iota, {}, {{"dtype", dtype}, {"shape", shape}, {"axis", axis}});
+}
+
+Dim Builder::to_size(Value scalar, const std::string& hint, const std::optional<Dim>& capacity) {
+  if (scalar.known() && scalar.known()->size() == 1) return scalar.known()->front();
+  Dim symbol = new_size(hint, capacity);
+  add_node(Op::bind_size, {scalar}, {{"symbol", symbol}});
+  return symbol;
+}
+
+Value Builder::map(std::string_view function, Values inputs) {
+  return add(Op::map, std::move(inputs), {{"function", std::string(function)}});
+}
+
+Value Builder::cast(Value x, DType dtype) {
+  return x.dtype() == dtype ? x : add(Op::map, {x}, {{"function", "cast"}, {"dtype", dtype}});
+}
+
+Value Builder::reshape(Value x, const Shape& shape) {
+  if (x.shape() == shape) return x;
+  const Dim from = element_count(x.shape()), to = element_count(shape);
+  if (from != to) {
+    require_equal(
+        from, to,
+        fmt::format("cannot reshape {} to {}: the element counts differ", to_string(x.type()), to_string(shape)));
+  }
+  return add(Op::reshape, {x}, {{"shape", shape}});
+}
+
+Value Builder::transpose(Value x, const Ints& axes) {
+  return axes == identity_permutation(x.rank()) ? x : add(Op::transpose, {x}, {{"axes", axes}});
+}
+
+Value Builder::broadcast(Value x, const Shape& shape) {
+  if (x.shape() == shape) return x;
+  for (std::size_t axis = 0; axis < shape.size() && shape.size() == x.shape().size(); ++axis) {
+    const Dim& size = x.shape()[axis];
+    if (size.is_constant() && shape[axis].is_constant()) continue;
+    // Zero where the size is 1 or the target. A product would say the same, but could overflow.
+    const auto distance = [&](const Dim& other) { return max(size - other, other - size); };
+    require_zero(min(distance(1), distance(shape[axis])),
+                 fmt::format("cannot broadcast {} to {}", to_string(x.type()), to_string(shape)));
+  }
+  return add(Op::broadcast, {x}, {{"shape", shape}});
+}
+
+Value Builder::slice(Value x, const Shape& starts, const Shape& shape, const Ints& steps) {
+  return add(Op::slice, {x}, {{"starts", starts}, {"shape", shape}, {"steps", steps}});
+}
+
+Value Builder::reduce(std::string_view function, Value x, const Ints& axes) {
+  return add(Op::reduce, {x}, {{"function", std::string(function)}, {"axes", axes}});
+}
+
+Values Builder::if_else(Value condition, Block then_block, Block else_block) {
+  std::set<std::string> local;
+  for (const Block* block : {&then_block, &else_block}) {
+    for (const auto& node : block->nodes) {
+      for (const Dim& symbol : symbols_bound_by(*node)) local.insert(symbol.as_symbol()->name);
+    }
+  }
+  const auto outside = [&](const Dim& size) {
+    return upper_bound(size, [&](const Atom& symbol) { return local.contains(symbol.name); });
+  };
+  // Axes that differ in the same way share a symbol, so that results which matched in each branch still do.
+  std::vector<std::array<Dim, 3>> joined;
+  const auto join = [&](const Dim& a, const Dim& b, const std::string& hint) {
+    if (a == b && outside(a) == a) return a;
+    for (const auto& [left, right, symbol] : joined) {
+      if (left == a && right == b) return symbol;
+    }
+    return joined.emplace_back(std::array{a, b, new_size(hint, max(outside(a), outside(b)))})[2];
+  };
+  std::vector<Shape> shapes;
+  for (std::size_t i = 0; i < std::min(then_block.results.size(), else_block.results.size()); ++i) {
+    const Value a = then_block.results[i], b = else_block.results[i];
+    Shape& shape = shapes.emplace_back(a.shape());
+    for (int axis = 0; axis < a.rank() && a.rank() == b.rank(); ++axis) {
+      shape[axis] =
+          join(a.shape()[axis], b.shape()[axis], fmt::format("{}_{}", a.name().empty() ? "branch" : a.name(), axis));
+    }
+  }
+  std::vector<Block> regions;
+  regions.push_back(std::move(then_block));
+  regions.push_back(std::move(else_block));
+  return add_node(Op::if_, {condition}, {{"shapes", shapes}}, std::move(regions));
+}
+
+void Builder::require_zero(const Dim& zero, const std::string& message) {
+  if (provably_less_equal(zero, 0) && provably_less_equal(0, zero)) return;
+  if (provably_different(zero, 0)) throw Error(message, {}, location_);
+  for (const auto& required : required_) {
+    if (required.contains(zero) || required.contains(-zero)) return;
+  }
+  required_.back().insert(zero);
+  add_node(Op::require, {}, {{"zero", zero}, {"message", message}});
+}
+
+void Builder::require_equal(const Dim& a, const Dim& b, const std::string& message) { require_zero(a - b, message); }
+
+void Builder::require_less_equal(const Dim& a, const Dim& b, const std::string& message) {
+  if (!provably_less_equal(a, b)) require_zero(max(a - b, 0), message);
+}
+
+}  // namespace ingot

@@ -1,0 +1,67 @@
+#include "compiler/ir/rewrite.h"
+
+namespace ingot {
+
+Value Rewriter::operator[](Value old_value) const {
+  const auto found = values_.find(old_value);
+  return found != values_.end() ? found->second : Value();
+}
+
+Values Rewriter::operator[](const Values& old_values) const {
+  Values result;
+  result.reserve(old_values.size());
+  for (const Value value : old_values) result.push_back((*this)[value]);
+  return result;
+}
+
+void Rewriter::set(Value old_value, Value new_value) {
+  if (new_value && new_value.name().empty()) new_value.definition()->name = old_value.name();
+  values_.insert_or_assign(old_value, new_value);
+}
+
+void Rewriter::visit(const Node& node) {
+  const Location outer = builder_.location();
+  builder_.set_location(node.location);
+  const Values inputs = (*this)[node.inputs];
+  std::optional<Values> outputs = rule_ ? rule_(*this, node, inputs) : std::nullopt;
+  if (!outputs) outputs = copy(node, inputs);
+  INGOT_ASSERT(outputs->size() == node.outputs.size());
+  for (std::size_t i = 0; i < outputs->size(); ++i) set(node.outputs[i], (*outputs)[i]);
+  builder_.set_location(outer);
+}
+
+Values Rewriter::copy(const Node& node, const Values& inputs) {
+  std::vector<Block> regions;
+  regions.reserve(node.regions.size());
+  for (const Block& region : node.regions) regions.push_back(copy_region(region));
+  return builder_.add_node(node.op, inputs, node.attributes, std::move(regions));
+}
+
+Block Rewriter::copy_region(const Block& block) {
+  return builder_.region([&] { return splice(block, copy_parameters(block)); });
+}
+
+Values Rewriter::copy_parameters(const Block& block) {
+  Values parameters;
+  for (const Value parameter : block.parameters)
+    parameters.push_back(builder_.parameter(parameter.name(), parameter.type()));
+  return parameters;
+}
+
+Values Rewriter::splice(const Block& block, const Values& arguments) {
+  INGOT_ASSERT(arguments.size() == block.parameters.size());
+  for (std::size_t i = 0; i < arguments.size(); ++i) set(block.parameters[i], arguments[i]);
+  for (const auto& node : block.nodes) visit(*node);
+  return (*this)[block.results];
+}
+
+Graph rewrite(const Graph& graph, const Rewriter::Rule& rule) {
+  Builder builder(graph.name);
+  Rewriter rewriter(builder, rule);
+  Values results = rewriter.splice(graph.body, rewriter.copy_parameters(graph.body));
+  Graph result = builder.finish(std::move(results), graph.output_names);
+  result.labels.clear();
+  return result;
+}
+
+}  // namespace ingot

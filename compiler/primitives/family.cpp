@@ -1,0 +1,95 @@
+#include "compiler/primitives/family.h"
+
+#include <cstring>
+
+namespace ingot::primitives {
+
+void expect_inputs(const Node& node, std::size_t count) {
+  if (node.inputs.size() != count) {
+    fail("{} takes {} input{}, but has {}", operator_name(node), count, count == 1 ? "" : "s", node.inputs.size());
+  }
+}
+
+void expect_at_least(const Node& node, std::size_t count) {
+  if (node.inputs.size() < count)
+    fail("{} takes {} or more inputs, but has {}", operator_name(node), count, node.inputs.size());
+}
+
+void expect_same_dtype(const Node& node, Value a, Value b) {
+  if (a.dtype() != b.dtype()) {
+    throw Error(fmt::format("{} cannot mix {} and {}", operator_name(node), to_string(a.type()), to_string(b.type())),
+                fmt::format("cast one of them, as in {}(x)", name_of(a.dtype())));
+  }
+}
+
+void expect_scalar(const Node& node, Value value, DType dtype) {
+  if (value.type() != Type{dtype, {}}) {
+    fail("{} needs a scalar of type {}, but has {}", operator_name(node), name_of(dtype), to_string(value.type()));
+  }
+}
+
+int axis_attribute(const Node& node, int rank) {
+  const std::int64_t axis = node.attributes.integer("axis");
+  if (axis < 0 || axis >= rank) fail("{} has axis {}, but the tensor has rank {}", operator_name(node), axis, rank);
+  return static_cast<int>(axis);
+}
+
+Shape dims_per_axis(const Node& node, std::string_view name, int count) {
+  Shape dims = node.attributes.dims(name);
+  if (std::ssize(dims) != count) {
+    fail("{} of {} needs {} entries in '{}', but has {}", operator_name(node), to_string(node.inputs.front().type()),
+         count, name, to_string(dims));
+  }
+  return dims;
+}
+
+Ints positive_per_axis(const Node& node, std::string_view name, int count) {
+  Ints values = evaluate(dims_per_axis(node, name, count));
+  for (const std::int64_t value : values) {
+    if (value < 1 || value > kLargestSize)
+      fail("{} needs positive {}, but has {}", operator_name(node), name, to_string(values));
+  }
+  return values;
+}
+
+Walk stretched_walk(const Ints& shape, const Ints& operand) {
+  Ints strides = row_major_strides(operand);
+  strides.resize(shape.size());
+  for (std::size_t axis = 0; axis < operand.size(); ++axis) {
+    if (operand[axis] == 1) strides[axis] = 0;
+  }
+  return {shape, std::move(strides)};
+}
+
+void copy_element(const Array& from, std::int64_t source, Array& to, std::int64_t target) {
+  const std::int64_t width = size_of(from.dtype());
+  std::byte* destination = to.mutable_data() + target * width;
+  // Weights are nearly all f32, and a constant size makes this one move.
+  if (width == 4) {
+    std::memcpy(destination, from.data() + source * 4, 4);
+  } else {
+    std::memcpy(destination, from.data() + source * width, width);
+  }
+}
+
+Array filled(const Array& scalar, const Ints& shape) {
+  Array result(scalar.dtype(), shape);
+  for (std::int64_t i = 0; i < result.size(); ++i) copy_element(scalar, 0, result, i);
+  return result;
+}
+
+Array converted(const Array& array, DType dtype) {
+  if (array.dtype() == dtype) return array;
+  Array result(dtype, array.shape());
+  const bool through_real = is_float(array.dtype()) || (array.dtype() == DType::u64 && is_float(dtype));
+  for (std::int64_t i = 0; i < array.size(); ++i) {
+    if (through_real) {
+      result.set_real(i, array.real(i));
+    } else {
+      result.set_integer(i, array.integer(i));
+    }
+  }
+  return result;
+}
+
+}  // namespace ingot::primitives

@@ -1,0 +1,69 @@
+// The map primitive. Its functions are in scalar.cpp.
+#include "compiler/primitives/family.h"
+#include "compiler/primitives/scalar.h"
+
+namespace ingot::primitives {
+namespace {
+
+Shape joined_shape(const Node& node) {
+  Value widest = node.inputs.front();
+  Shape shape = widest.shape();
+  for (const Value input : node.inputs) {
+    if (shape.empty()) shape = (widest = input).shape();
+    bool fits = input.rank() == 0 || input.rank() == std::ssize(shape);
+    for (int axis = 0; fits && axis < input.rank(); ++axis) {
+      if (shape[axis] == 1) shape[axis] = input.shape()[axis];
+      fits = input.shape()[axis] == 1 || input.shape()[axis] == shape[axis];
+    }
+    if (!fits)
+      fail("{} cannot broadcast {} with {}", operator_name(node), to_string(widest.type()), to_string(input.type()));
+  }
+  return shape;
+}
+
+Types infer_map(const Node& node) {
+  const ScalarFunction& function = scalar_function(node.attributes.text("function"));
+  expect_inputs(node, function.arity);
+  if (function.name == "cast") return {{node.attributes.dtype("dtype"), node.inputs[0].shape()}};
+  if (node.attributes.entries().contains("dtype")) fail("{} has no attribute 'dtype'", function.name);
+  const Value last = node.inputs.back();
+  if (function.arity > 1) expect_same_dtype(node, node.inputs[function.arity - 2], last);
+  if (function.name == "where" && node.inputs[0].dtype() != DType::boolean) {
+    fail("where needs a bool condition, but has {}", to_string(node.inputs[0].type()));
+  }
+  if (!function.accepts(last.dtype())) {
+    throw Error(fmt::format("{} does not take {}", function.name, to_string(last.type())),
+                function.name == "divide" ? "use // for integers, or cast to f32 first" : "cast it first");
+  }
+  return {{function.gives_bool ? DType::boolean : last.dtype(), joined_shape(node)}};
+}
+
+Array evaluate_map(const Node& node, Arrays inputs, const Sizes& sizes) {
+  const ScalarFunction& function = scalar_function(node.attributes.text("function"));
+  if (function.name == "cast") return converted(inputs[0], node.output().dtype());
+  Array result(node.output().dtype(), output_shape(node, sizes));
+  Walk first = stretched_walk(result.shape(), inputs.front().shape());
+  Walk last = stretched_walk(result.shape(), inputs.back().shape());
+  if (function.name != "where") {
+    for (std::int64_t i = 0; i < result.size(); ++i)
+      apply(function, inputs.front(), first.next(), inputs.back(), last.next(), result, i);
+    return result;
+  }
+  Walk middle = stretched_walk(result.shape(), inputs[1].shape());
+  for (std::int64_t i = 0; i < result.size(); ++i) {
+    const bool condition = inputs[0].integer(first.next()) != 0;
+    const std::int64_t if_true = middle.next(), if_false = last.next();
+    copy_element(inputs[condition ? 1 : 2], condition ? if_true : if_false, result, i);
+  }
+  return result;
+}
+
+Dim map_flops(const Node& node) { return element_count(node.output().shape()); }
+
+}  // namespace
+
+std::vector<Primitive> maps() {
+  return {{Op::map, "map", Trait::elementwise, {"function"}, {}, infer_map, evaluate_map, map_flops}};
+}
+
+}  // namespace ingot::primitives

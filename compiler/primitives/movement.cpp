@@ -1,0 +1,187 @@
+// Primitives that rearrange elements by a rule known when compiling.
+#include <algorithm>
+
+#include "compiler/primitives/family.h"
+
+namespace ingot::primitives {
+namespace {
+
+Array read_along(const Array& from, const Ints& shape, Walk walk) {
+  Array result(from.dtype(), shape);
+  for (std::int64_t i = 0; i < result.size(); ++i) copy_element(from, walk.next(), result, i);
+  return result;
+}
+
+// Copies `piece` into `whole`, with its first element at `corner`.
+void place(const Array& piece, const Ints& corner, Array& whole) {
+  const Ints strides = row_major_strides(whole.shape());
+  std::int64_t offset = 0;
+  for (int axis = 0; axis < whole.rank(); ++axis) {
+    INGOT_ASSERT(corner[axis] >= 0 && corner[axis] + piece.shape()[axis] <= whole.shape()[axis]);
+    offset += corner[axis] * strides[axis];
+  }
+  Walk walk(piece.shape(), strides, offset);
+  for (std::int64_t i = 0; i < piece.size(); ++i) copy_element(piece, i, whole, walk.next());
+}
+
+Types infer_reshape(const Node& node) {
+  expect_inputs(node, 1);
+  const Value x = node.inputs[0];
+  const Shape shape = node.attributes.dims("shape");
+  if (provably_different(element_count(x.shape()), element_count(shape))) {
+    fail("cannot reshape {} to {}: the element counts differ", to_string(x.type()), to_string(shape));
+  }
+  return {{x.dtype(), shape}};
+}
+
+Array evaluate_reshape(const Node& node, Arrays inputs, const Sizes& sizes) {
+  const Ints shape = output_shape(node, sizes);
+  if (element_count(shape) != inputs[0].size()) {
+    fail("cannot reshape {} to {}: the element counts differ", to_string(inputs[0].type()), to_string(shape));
+  }
+  return inputs[0].reshaped(shape);
+}
+
+Types infer_transpose(const Node& node) {
+  expect_inputs(node, 1);
+  const Value x = node.inputs[0];
+  const Ints axes = node.attributes.integers("axes"), all = identity_permutation(x.rank());
+  if (!std::is_permutation(axes.begin(), axes.end(), all.begin(), all.end())) {
+    fail("cannot transpose {} by {}: each axis must appear once", to_string(x.type()), to_string(axes));
+  }
+  return {{x.dtype(), permute(x.shape(), axes)}};
+}
+
+Array evaluate_transpose(const Node& node, Arrays inputs, const Sizes&) {
+  const Ints axes = node.attributes.integers("axes"), shape = permute(inputs[0].shape(), axes);
+  return read_along(inputs[0], shape, Walk(shape, permute(row_major_strides(inputs[0].shape()), axes)));
+}
+
+void check_broadcast(const Type& from, const Shape& to) {
+  bool fits = from.shape.size() == to.size();
+  for (int axis = 0; fits && axis < from.rank(); ++axis) {
+    const Dim& size = from.shape[axis];
+    fits = size == 1 || size == to[axis] || !provably_different(size, 1) || !provably_different(size, to[axis]);
+  }
+  if (!fits) fail("cannot broadcast {} to {}", to_string(from), to_string(to));
+}
+
+Types infer_broadcast(const Node& node) {
+  expect_inputs(node, 1);
+  const Shape shape = node.attributes.dims("shape");
+  check_broadcast(node.inputs[0].type(), shape);
+  return {{node.inputs[0].dtype(), shape}};
+}
+
+Array evaluate_broadcast(const Node& node, Arrays inputs, const Sizes& sizes) {
+  const Ints shape = output_shape(node, sizes);
+  check_broadcast(inputs[0].type(), to_shape(shape));
+  return read_along(inputs[0], shape, stretched_walk(shape, inputs[0].shape()));
+}
+
+void check_slice(const Type& from, const Shape& starts, const Shape& shape, const Ints& steps) {
+  for (int axis = 0; axis < from.rank(); ++axis) {
+    if (steps[axis] == 0) fail("a slice of {} has a step of 0", to_string(from));
+    if (shape[axis].low() < 1) continue;
+    for (const Dim& end : {starts[axis], starts[axis] + (shape[axis] - 1) * steps[axis]}) {
+      if (end.high() < 0 || provably_less_equal(from.shape[axis], end)) {
+        fail("a slice of {} reaches position {} on axis {}", to_string(from), to_string(end), axis);
+      }
+    }
+  }
+}
+
+Types infer_slice(const Node& node) {
+  expect_inputs(node, 1);
+  const Value x = node.inputs[0];
+  const Shape shape = dims_per_axis(node, "shape", x.rank());
+  check_slice(x.type(), dims_per_axis(node, "starts", x.rank()), shape,
+              evaluate(dims_per_axis(node, "steps", x.rank())));
+  return {{x.dtype(), shape}};
+}
+
+Array evaluate_slice(const Node& node, Arrays inputs, const Sizes& sizes) {
+  const Ints shape = output_shape(node, sizes), starts = evaluate(node.attributes.dims("starts"), sizes);
+  if (element_count(shape) == 0) return {inputs[0].dtype(), shape};
+  const Ints steps = node.attributes.integers("steps");
+  check_slice(inputs[0].type(), to_shape(starts), to_shape(shape), steps);
+  Ints strides = row_major_strides(inputs[0].shape());
+  std::int64_t offset = 0;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    offset += starts[axis] * strides[axis];
+    strides[axis] *= shape[axis] > 1 ? steps[axis] : 0;
+  }
+  return read_along(inputs[0], shape, Walk(shape, strides, offset));
+}
+
+void check_padding(const Shape& before, const Shape& after) {
+  for (std::size_t axis = 0; axis < before.size(); ++axis) {
+    if (before[axis].high() < 0 || after[axis].high() < 0) {
+      fail("cannot pad by a negative amount: {} before and {} after", to_string(before), to_string(after));
+    }
+  }
+}
+
+Types infer_pad(const Node& node) {
+  expect_inputs(node, 2);
+  Type type = node.inputs[0].type();
+  expect_scalar(node, node.inputs[1], type.dtype);
+  const Shape before = dims_per_axis(node, "before", type.rank()), after = dims_per_axis(node, "after", type.rank());
+  check_padding(before, after);
+  for (int axis = 0; axis < type.rank(); ++axis) type.shape[axis] = before[axis] + type.shape[axis] + after[axis];
+  return {type};
+}
+
+Array evaluate_pad(const Node& node, Arrays inputs, const Sizes& sizes) {
+  const Ints before = evaluate(node.attributes.dims("before"), sizes);
+  check_padding(to_shape(before), to_shape(evaluate(node.attributes.dims("after"), sizes)));
+  Array result = filled(inputs[1], output_shape(node, sizes));
+  place(inputs[0], before, result);
+  return result;
+}
+
+Types infer_concat(const Node& node) {
+  expect_at_least(node, 1);
+  const Value first = node.inputs[0];
+  const int axis = axis_attribute(node, first.rank());
+  Dim total = 0;
+  for (const Value piece : node.inputs) {
+    expect_same_dtype(node, first, piece);
+    Shape others = piece.shape();
+    if (piece.rank() == first.rank()) others[axis] = first.shape()[axis];
+    if (others != first.shape()) {
+      fail("cannot concatenate {} and {} along axis {}: their other axes differ", to_string(first.type()),
+           to_string(piece.type()), axis);
+    }
+    total = total + piece.shape()[axis];
+  }
+  Type type = first.type();
+  type.shape[axis] = total;
+  return {type};
+}
+
+Array evaluate_concat(const Node& node, Arrays inputs, const Sizes& sizes) {
+  Array result(inputs[0].dtype(), output_shape(node, sizes));
+  const std::int64_t axis = node.attributes.integer("axis");
+  Ints corner(result.rank());
+  for (const Array& piece : inputs) {
+    place(piece, corner, result);
+    corner[axis] += piece.shape()[axis];
+  }
+  return result;
+}
+
+}  // namespace
+
+std::vector<Primitive> movements() {
+  return {
+      {Op::reshape, "reshape", Trait::view, {"shape"}, {}, infer_reshape, evaluate_reshape},
+      {Op::transpose, "transpose", Trait::view, {"axes"}, {}, infer_transpose, evaluate_transpose},
+      {Op::broadcast, "broadcast_to", Trait::view, {"shape"}, {}, infer_broadcast, evaluate_broadcast},
+      {Op::slice, "strided_slice", Trait::view, {"starts", "shape", "steps"}, {}, infer_slice, evaluate_slice},
+      {Op::pad, "pad_with", Trait::assembly, {"before", "after"}, {}, infer_pad, evaluate_pad},
+      {Op::concat, "concatenate", Trait::assembly, {"axis"}, {}, infer_concat, evaluate_concat},
+  };
+}
+
+}  // namespace ingot::primitives

@@ -1,0 +1,47 @@
+#include "compiler/primitives/primitive.h"
+
+#include <algorithm>
+
+#include "compiler/primitives/family.h"
+
+namespace ingot {
+
+std::span<const Primitive> all_primitives() {
+  static const std::vector<Primitive> table = [] {
+    using namespace primitives;
+    std::vector<Primitive> all;
+    for (const auto family : {sources, maps, movements, indexing, reductions, contractions, control}) {
+      for (Primitive& member : family()) all.push_back(std::move(member));
+    }
+    std::sort(all.begin(), all.end(), [](const Primitive& a, const Primitive& b) { return a.op < b.op; });
+    for (std::size_t i = 0; i < all.size(); ++i) INGOT_ASSERT(all[i].op == static_cast<Op>(i));
+    return all;
+  }();
+  return table;
+}
+
+const Primitive& primitive(Op op) { return all_primitives()[static_cast<std::size_t>(op)]; }
+
+std::string operator_name(const Node& node) {
+  return node.op == Op::map ? node.attributes.text("function") : std::string(primitive(node.op).name);
+}
+
+Attributes written_attributes(const Node& node) {
+  Attributes attributes = node.attributes;
+  if (node.op == Op::map) attributes.erase("function");
+  return attributes;
+}
+
+Dim window_count(const Dim& size, const Dim& window, std::int64_t stride, std::int64_t dilation, const Dim& padding) {
+  return max(floor_divide(size + padding - (window - 1) * dilation - 1, stride) + 1, 0);
+}
+
+Dim count_flops(const Node& node) {
+  Dim total = primitive(node.op).flops != nullptr ? primitive(node.op).flops(node) : 0;
+  for (const Block& region : node.regions) {
+    for (const auto& inner : region.nodes) total = total + count_flops(*inner);
+  }
+  return total;
+}
+
+}  // namespace ingot

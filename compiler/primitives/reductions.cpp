@@ -1,0 +1,168 @@
+// Primitives that join or order elements along axes. The reference accumulates floats in f64.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "compiler/primitives/family.h"
+#include "compiler/primitives/scalar.h"
+
+namespace ingot::primitives {
+namespace {
+
+Array widened(const Array& x) { return is_float(x.dtype()) ? converted(x, DType::f64) : x; }
+
+Type reduced_input(const Node& node) {
+  expect_inputs(node, 1);
+  reducer_identity(node.attributes.text("function"), node.inputs[0].dtype());
+  return node.inputs[0].type();
+}
+
+Types infer_reduce(const Node& node) {
+  Type type = reduced_input(node);
+  const Ints axes = node.attributes.integers("axes");
+  std::int64_t previous = -1;
+  for (const std::int64_t axis : axes) {
+    if (axis <= previous || axis >= type.rank()) {
+      fail("cannot reduce {} over {}: the axes must be ascending and below its rank", to_string(node.inputs[0].type()),
+           to_string(axes));
+    }
+    type.shape[axis] = 1;
+    previous = axis;
+  }
+  return {type};
+}
+
+Array evaluate_reduce(const Node& node, Arrays inputs, const Sizes& sizes) {
+  const ScalarFunction& function = scalar_function(node.attributes.text("function"));
+  const Array x = widened(inputs[0]);
+  Array result = filled(reducer_identity(function.name, x.dtype()), output_shape(node, sizes));
+  Walk target = stretched_walk(x.shape(), result.shape());
+  for (std::int64_t i = 0; i < x.size(); ++i) {
+    const std::int64_t at = target.next();
+    apply(function, result, at, x, i, result, at);
+  }
+  return converted(result, inputs[0].dtype());
+}
+
+Types infer_window(const Node& node) {
+  Type type = reduced_input(node);
+  const int rank = type.rank();
+  const Ints window = positive_per_axis(node, "window", rank), strides = positive_per_axis(node, "strides", rank);
+  const Ints dilations = positive_per_axis(node, "dilations", rank);
+  const Shape before = dims_per_axis(node, "before", rank), after = dims_per_axis(node, "after", rank);
+  for (int axis = 0; axis < rank; ++axis) {
+    type.shape[axis] =
+        window_count(type.shape[axis], window[axis], strides[axis], dilations[axis], before[axis] + after[axis]);
+  }
+  return {type};
+}
+
+Array evaluate_window(const Node& node, Arrays inputs, const Sizes& sizes) {
+  const Attributes& attributes = node.attributes;
+  const ScalarFunction& function = scalar_function(attributes.text("function"));
+  const Ints window = attributes.integers("window"), strides = attributes.integers("strides");
+  const Ints dilations = attributes.integers("dilations"), before = evaluate(attributes.dims("before"), sizes);
+  const Array x = widened(inputs[0]);
+  Array result = filled(reducer_identity(function.name, x.dtype()), output_shape(node, sizes));
+  Ints position(x.rank()), tap(x.rank());
+  for (std::int64_t i = 0; i < result.size(); ++i, advance(position, result.shape())) {
+    do {
+      std::int64_t place = 0;
+      bool inside = true;
+      for (int axis = 0; axis < x.rank() && inside; ++axis) {
+        const std::int64_t at = position[axis] * strides[axis] + tap[axis] * dilations[axis] - before[axis];
+        inside = at >= 0 && at < x.shape()[axis];
+        place = place * x.shape()[axis] + at;
+      }
+      if (inside) apply(function, result, i, x, place, result, i);
+    } while (advance(tap, window));
+  }
+  return converted(result, inputs[0].dtype());
+}
+
+// Calls visit(first, stride, length) for each line of elements along the axis.
+void for_each_line(const Ints& shape, std::int64_t axis,
+                   const std::function<void(std::int64_t, std::int64_t, std::int64_t)>& visit) {
+  const std::int64_t stride = row_major_strides(shape)[axis], length = shape[axis];
+  for (std::int64_t block = 0; block < element_count(shape); block += stride * length) {
+    for (std::int64_t i = 0; i < stride; ++i) visit(block + i, stride, length);
+  }
+}
+
+Types infer_cumulative(const Node& node) {
+  const Type type = reduced_input(node);
+  axis_attribute(node, type.rank());
+  return {type};
+}
+
+Array evaluate_cumulative(const Node& node, Arrays inputs, const Sizes&) {
+  const ScalarFunction& function = scalar_function(node.attributes.text("function"));
+  Array result = widened(inputs[0]).clone();
+  for_each_line(result.shape(), node.attributes.integer("axis"),
+                [&](std::int64_t first, std::int64_t stride, std::int64_t length) {
+                  for (std::int64_t at = first + stride; at < first + length * stride; at += stride)
+                    apply(function, result, at - stride, result, at, result, at);
+                });
+  return converted(result, inputs[0].dtype());
+}
+
+Types infer_sort(const Node& node) {
+  expect_inputs(node, 1);
+  axis_attribute(node, node.inputs[0].rank());
+  node.attributes.flag("descending");
+  return {{DType::i64, node.inputs[0].shape()}};
+}
+
+Array evaluate_sort(const Node& node, Arrays inputs, const Sizes&) {
+  const Array& x = inputs[0];
+  const auto less = [&](std::int64_t i, std::int64_t j) {
+    if (is_float(x.dtype())) return std::isnan(x.real(j)) ? !std::isnan(x.real(i)) : x.real(i) < x.real(j);
+    if (is_signed(x.dtype())) return x.integer(i) < x.integer(j);
+    return static_cast<std::uint64_t>(x.integer(i)) < static_cast<std::uint64_t>(x.integer(j));
+  };
+  const bool descending = node.attributes.flag("descending");
+  Array result(DType::i64, x.shape());
+  for_each_line(x.shape(), node.attributes.integer("axis"),
+                [&](std::int64_t first, std::int64_t stride, std::int64_t length) {
+                  Ints order(length);
+                  std::iota(order.begin(), order.end(), 0);
+                  std::sort(order.begin(), order.end(), [&](std::int64_t i, std::int64_t j) {
+                    if (less(first + i * stride, first + j * stride)) return !descending;
+                    return less(first + j * stride, first + i * stride) ? descending : i < j;
+                  });
+                  for (std::int64_t i = 0; i < length; ++i) result.set_integer(first + i * stride, order[i]);
+                });
+  return result;
+}
+
+Dim input_flops(const Node& node) { return element_count(node.inputs[0].shape()); }
+Dim window_flops(const Node& node) {
+  return element_count(node.output().shape()) * element_count(node.attributes.dims("window"));
+}
+
+}  // namespace
+
+std::vector<Primitive> reductions() {
+  return {
+      {Op::reduce, "reduce", Trait::reduction, {"function", "axes"}, {}, infer_reduce, evaluate_reduce, input_flops},
+      {Op::window,
+       "reduce_window",
+       Trait::stencil,
+       {"function", "window", "strides", "dilations", "before", "after"},
+       {},
+       infer_window,
+       evaluate_window,
+       window_flops},
+      {Op::cumulative,
+       "cumulative",
+       Trait::library,
+       {"function", "axis"},
+       {},
+       infer_cumulative,
+       evaluate_cumulative,
+       input_flops},
+      {Op::sort, "argsort", Trait::library, {"axis", "descending"}, {}, infer_sort, evaluate_sort},
+  };
+}
+
+}  // namespace ingot::primitives

@@ -1,0 +1,62 @@
+// Primitives that make a tensor from nothing, and the one that makes a size from a tensor.
+#include "compiler/primitives/family.h"
+
+namespace ingot::primitives {
+namespace {
+
+Types infer_constant(const Node& node) {
+  expect_inputs(node, 0);
+  return {node.attributes.array("value").type()};
+}
+
+Array evaluate_constant(const Node& node, Arrays, const Sizes&) { return node.attributes.array("value"); }
+
+Types infer_sizes(const Node& node) {
+  expect_inputs(node, 0);
+  const Ints shape = node.attributes.integers("shape");
+  const Shape values = node.attributes.dims("values");
+  if (element_count(shape) != std::ssize(values))
+    fail("the sizes {} do not fill the shape {}", to_string(values), to_string(shape));
+  return {{DType::i64, to_shape(shape)}};
+}
+
+Array evaluate_sizes(const Node& node, Arrays, const Sizes& sizes) {
+  return Array::from_integers(DType::i64, output_shape(node, sizes), evaluate(node.attributes.dims("values"), sizes));
+}
+
+Types infer_iota(const Node& node) {
+  expect_inputs(node, 0);
+  const Type type{node.attributes.dtype("dtype"), node.attributes.dims("shape")};
+  axis_attribute(node, type.rank());
+  return {type};
+}
+
+Array evaluate_iota(const Node& node, Arrays, const Sizes& sizes) {
+  Array result(node.output().dtype(), output_shape(node, sizes));
+  Ints strides(result.rank());
+  strides[node.attributes.integer("axis")] = 1;
+  Walk position(result.shape(), strides);
+  for (std::int64_t i = 0; i < result.size(); ++i) result.set_integer(i, position.next());
+  return result;
+}
+
+Types infer_bind_size(const Node& node) {
+  expect_inputs(node, 1);
+  expect_scalar(node, node.inputs[0], DType::i64);
+  const Dim symbol = node.attributes.dim("symbol");
+  if (symbol.as_symbol() == nullptr) fail("bind_size needs a new name, but has {}", to_string(symbol));
+  return {};
+}
+
+}  // namespace
+
+std::vector<Primitive> sources() {
+  return {
+      {Op::constant, "constant", Trait::source, {"value"}, {}, infer_constant, evaluate_constant},
+      {Op::sizes, "sizes", Trait::source, {"values", "shape"}, {}, infer_sizes, evaluate_sizes},
+      {Op::iota, "iota", Trait::source, {"dtype", "shape", "axis"}, {}, infer_iota, evaluate_iota},
+      {Op::bind_size, "bind_size", Trait::control, {"symbol"}, {}, infer_bind_size, nullptr},
+  };
+}
+
+}  // namespace ingot::primitives
