@@ -6,6 +6,6 @@
 namespace ingot::ops {
 
 Value matmul(Builder& builder, Value a, Value b);  // NumPy's a @ b.
-Value einsum(Builder& builder, const std::string& equation, Values operands);
+Value einsum(Builder& builder, const std::string& equation, const Values& operands);
 
 }  // namespace ingot::ops

@@ -65,8 +65,8 @@ const Operator& operator_named(std::string_view name);  // Throws an Error with 
 // Adds the operator's nodes and returns its results, of which there may be none or several. `inputs` are in the order
 // of the input parameters, with a list spread out; a null Value skips an optional one, and those at the end may be left
 // off. Throws an Error, at the builder's location, for a missing, unknown or unfit argument.
-Values apply_operator(Builder& builder, const Operator& op, Values inputs, Attributes attributes = {});
-Values apply_operator(Builder& builder, std::string_view name, Values inputs, Attributes attributes = {});
+Values apply_operator(Builder& builder, const Operator& op, Values inputs, const Attributes& attributes = {});
+Values apply_operator(Builder& builder, std::string_view name, Values inputs, const Attributes& attributes = {});
 
 std::string_view name_of(Parameter::Kind kind);
 std::string signature_of(const Operator& op);  // "softmax(x, axis=-1)"

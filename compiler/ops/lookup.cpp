@@ -1,0 +1,160 @@
+#include "compiler/ops/lookup.h"
+
+#include "compiler/interpreter/interpreter.h"
+#include "compiler/ops/creation.h"
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/movement.h"
+#include "compiler/ops/reduction.h"
+#include "compiler/ops/subscript.h"
+#include "compiler/ops/table.h"
+
+namespace ingot::ops {
+namespace {
+
+// Signed, and all of one shape.
+Values prepare_indices(Builder& builder, Value x, Values indices, int axis) {
+  if (indices.empty() || axis + std::ssize(indices) > x.rank()) {
+    fail("cannot index {} with {} indices from axis {}", to_string(x.type()), indices.size(), axis);
+  }
+  for (Value& index : indices) {
+    if (!is_integer(index.dtype())) fail("an index must be an integer, not {}", to_string(index.type()));
+    if (is_unsigned(index.dtype())) index = builder.cast(index, DType::i64);
+  }
+  return broadcast_arrays(builder, indices);
+}
+
+// An index for every axis: `indices` for one, and each element's own position for the others.
+Values element_indices(Builder& builder, Value x, Value indices, std::int64_t axis) {
+  const std::string message =
+      fmt::format("the indices {} do not fit {}", to_string(indices.type()), to_string(x.type()));
+  if (indices.rank() != x.rank()) fail("{}: their ranks differ", message);
+  const int along = normalize_axis(axis, x.rank());
+  Values all;
+  for (int i = 0; i < x.rank(); ++i) {
+    if (i != along) builder.require_less_equal(indices.shape()[i], x.shape()[i], message);
+    all.push_back(i == along ? indices : builder.iota(DType::i64, indices.shape(), i));
+  }
+  return all;
+}
+
+// `indices` stretched over the other axes of x.
+Value spread_indices(Builder& builder, Value x, Value indices, std::int64_t axis) {
+  if (indices.rank() != x.rank())
+    fail("the indices {} must have the rank of {}", to_string(indices.type()), to_string(x.type()));
+  const int along = normalize_axis(axis, x.rank());
+  Shape shape = x.shape();
+  shape[along] = 1;
+  return broadcast_to(builder, indices, broadcast_shapes({shape, indices.shape()}));
+}
+
+}  // namespace
+
+Value gather(Builder& builder, Value x, const Values& indices, std::int64_t axis) {
+  const int first = normalize_axis(axis, x.rank());
+  Values inputs = prepare_indices(builder, x, indices, first);
+  inputs.insert(inputs.begin(), x);
+  return builder.add(Op::gather, std::move(inputs), {{"axis", first}});
+}
+
+Value scatter(Builder& builder, Value x, Value updates, const Values& indices, std::int64_t axis,
+              const std::string& function) {
+  const int first = normalize_axis(axis, x.rank());
+  Values inputs = prepare_indices(builder, x, indices, first);
+  Shape shape(x.shape().begin(), x.shape().begin() + first);
+  shape.insert(shape.end(), inputs[0].shape().begin(), inputs[0].shape().end());
+  shape.insert(shape.end(), x.shape().begin() + first + std::ssize(indices), x.shape().end());
+  inputs.insert(inputs.begin(), {x, broadcast_to(builder, updates, shape)});
+  return builder.add(Op::scatter, std::move(inputs), {{"axis", first}, {"function", function}});
+}
+
+Value take(Builder& builder, Value x, Value indices, std::int64_t axis) {
+  if (!is_integer(indices.dtype())) fail("an index must be an integer, not {}", to_string(indices.type()));
+  std::vector<Index> items(normalize_axis(axis, x.rank()), Index::slice());
+  items.push_back(Index::at(indices));
+  return subscript(builder, x, items);
+}
+
+Value gather_elements(Builder& builder, Value x, Value indices, std::int64_t axis) {
+  return gather(builder, x, element_indices(builder, x, indices, axis), 0);
+}
+
+Value scatter_elements(Builder& builder, Value x, Value indices, Value updates, std::int64_t axis,
+                       const std::string& function) {
+  return scatter(builder, x, updates, element_indices(builder, x, indices, axis), 0, function);
+}
+
+Value take_along_axis(Builder& builder, Value x, Value indices, std::int64_t axis) {
+  indices = spread_indices(builder, x, indices, axis);
+  const int along = normalize_axis(axis, x.rank());
+  Shape shape = indices.shape();
+  shape[along] = x.shape()[along];
+  return gather_elements(builder, broadcast_to(builder, x, shape), indices, axis);
+}
+
+Values nonzero(Builder& builder, Value x, const std::string& size_hint) {
+  if (x.rank() == 0) fail("nonzero takes a tensor with at least one axis");
+  const Dim capacity = element_count(x.shape());
+  const Value found = flatten(builder, builder.cast(x, DType::boolean));
+  const Value ones = builder.cast(found, DType::i64);
+  const Value total = sum(builder, ones, {0}, false);
+  const auto fixed = evaluate_constant(total);
+  const Dim count = fixed ? Dim(fixed->integer(0)) : builder.to_size(total, size_hint, capacity);
+  // Each hit writes its position at its rank among the hits. Misses all go to a spare place at the end.
+  const Value place =
+      where(builder, found, subtract(builder, cumulative(builder, "add", ones, 0), 1), builder.size(capacity));
+  const Value packed =
+      scatter(builder, zeros(builder, {capacity + 1}, DType::i64), positions(builder, capacity), {place}, 0);
+  Value rest = narrow(builder, packed, 0, 0, count);
+  Values results(x.rank());
+  for (int axis = x.rank() - 1; axis > 0; --axis) {
+    const Value size = builder.size(x.shape()[axis]);
+    results[axis] = builder.map("remainder", {rest, size});
+    rest = builder.map("floor_divide", {rest, size});
+  }
+  results[0] = rest;
+  return results;
+}
+
+}  // namespace ingot::ops
+
+namespace ingot::table {
+
+void add_lookup_operators(Table& table) {
+  const Parameter x = input("x");
+  const Parameter indices = input("indices", Literal::index);
+  const Parameter first_axis = defaulted("axis", Kind::integer, 0);
+  const Parameter function = defaulted("function", Kind::text, "replace");
+  table.add("gather", "x[:, ..., i, j] with the first index at `axis`",
+            {x, input_list("indices", Literal::index), first_axis}, [](Builder& builder, Inputs in, Settings at) {
+              return ops::gather(builder, in[0], {in.begin() + 1, in.end()}, at.integer("axis"));
+            });
+  table.add("scatter",
+            "x with updates put where gather would read. The function is replace, add, multiply, maximum or minimum",
+            {x, input("updates"), input_list("indices", Literal::index), first_axis, function},
+            [](Builder& builder, Inputs in, Settings at) {
+              return ops::scatter(builder, in[0], in[1], {in.begin() + 2, in.end()}, at.integer("axis"),
+                                  at.text("function"));
+            });
+  table.add("take", "The elements at the indices along an axis, by default of the flattened x",
+            {x, indices, defaulted("axis", Kind::integer)}, [](Builder& builder, Inputs in, Settings at) {
+              return at.has("axis") ? ops::take(builder, in[0], in[1], at.integer("axis"))
+                                    : ops::take(builder, ops::flatten(builder, in[0]), in[1], 0);
+            });
+  table.add("take_along_axis", "For each line of x along an axis, the elements at that line's indices",
+            {x, indices, defaulted("axis", Kind::integer, -1)}, [](Builder& builder, Inputs in, Settings at) {
+              return ops::take_along_axis(builder, in[0], in[1], at.integer("axis"));
+            });
+  table.add("put_along_axis", "x with values put where take_along_axis would read",
+            {x, indices, input("values"), required("axis", Kind::integer), function},
+            [](Builder& builder, Inputs in, Settings at) {
+              const std::int64_t axis = at.integer("axis");
+              return ops::scatter_elements(builder, in[0], ops::spread_indices(builder, in[0], in[1], axis), in[2],
+                                           axis, at.text("function"));
+            });
+  table.add_many("nonzero", "For each axis, the positions of the elements that are not zero", {x},
+                 [](Builder& builder, Inputs in, Settings) { return ops::nonzero(builder, in[0]); });
+  table.add("argwhere", "The positions of the elements that are not zero, one to a row", {x},
+            [](Builder& builder, Inputs in, Settings) { return ops::stack(builder, ops::nonzero(builder, in[0]), 1); });
+}
+
+}  // namespace ingot::table

@@ -1,0 +1,232 @@
+#include "compiler/ops/reduction.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "compiler/ops/creation.h"
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/lookup.h"
+#include "compiler/ops/movement.h"
+#include "compiler/ops/table.h"
+#include "compiler/primitives/scalar.h"
+
+namespace ingot::ops {
+namespace {
+
+Value finish(Builder& builder, Value reduced, const Ints& axes, bool keepdims) {
+  return keepdims ? reduced : squeeze(builder, reduced, axes);
+}
+
+Dim reduced_count(Value x, const Ints& axes) {
+  return element_count(permute(x.shape(), normalize_axes(axes, x.rank())));
+}
+
+Value extreme_position(Builder& builder, std::string_view function, Value x, std::int64_t axis, bool keepdims,
+                       bool last) {
+  const int along = normalize_axis(axis, x.rank());
+  const Dim size = x.shape()[along];
+  builder.require_less_equal(
+      1, size, fmt::format("axis {} of {} is empty, so it has no {}", along, to_string(x.type()), function));
+  if (x.dtype() == DType::boolean) x = builder.cast(x, DType::u8);
+  Value hit = equal(builder, x, reduce(builder, function, x, {along}));
+  if (is_float(x.dtype())) hit = builder.map("logical_or", {hit, builder.map("isnan", {x})});
+  // Narrow positions fill a vector as f32 elements do.
+  const DType dtype = size.high() <= std::numeric_limits<std::int32_t>::max() ? DType::i32 : DType::i64;
+  const Value candidates = where(builder, hit, positions(builder, size, along, x.rank(), dtype),
+                                 size_as(builder, last ? Dim(0) : size, dtype));
+  return finish(builder, builder.cast(reduce(builder, last ? "maximum" : "minimum", candidates, {along}), DType::i64),
+                {along}, keepdims);
+}
+
+}  // namespace
+
+Value reduce(Builder& builder, std::string_view function, Value x, const Ints& axes, bool keepdims) {
+  Ints sorted = normalize_axes(axes, x.rank());
+  if (sorted.empty()) return x;
+  std::ranges::sort(sorted);
+  if (x.dtype() == DType::boolean && function == "maximum") function = "logical_or";
+  if (x.dtype() == DType::boolean && function == "minimum") function = "logical_and";
+  return finish(builder, builder.cast(builder.reduce(function, widen(builder, x), sorted), x.dtype()), sorted,
+                keepdims);
+}
+
+Value sum(Builder& builder, Value x, const Ints& axes, bool keepdims) {
+  return reduce(builder, "add", x, axes, keepdims);
+}
+
+Value mean(Builder& builder, Value x, const Ints& axes, bool keepdims) {
+  const Value total = sum(builder, widen(builder, x), axes);
+  const Value count = size_as(builder, reduced_count(x, axes), total.dtype());
+  const Value result = builder.map(is_float(x.dtype()) ? "divide" : "truncate_divide", {total, count});
+  return finish(builder, builder.cast(result, x.dtype()), axes, keepdims);
+}
+
+Value variance(Builder& builder, Value x, const Ints& axes, bool keepdims, double ddof) {
+  const Value wide = widen(builder, x);
+  const Value centred = subtract(builder, wide, mean(builder, wide, axes));
+  Value count = size_as(builder, reduced_count(x, axes), wide.dtype());
+  if (ddof != 0) count = maximum(builder, subtract(builder, count, ddof), 0);
+  return finish(
+      builder, builder.cast(divide(builder, sum(builder, multiply(builder, centred, centred), axes), count), x.dtype()),
+      axes, keepdims);
+}
+
+Value logsumexp(Builder& builder, Value x, const Ints& axes, bool keepdims) {
+  const Value wide = is_float(x.dtype()) ? widen(builder, x) : builder.cast(x, DType::f64);
+  const Value largest = reduce(builder, "maximum", wide, axes);
+  // Subtracting an infinite maximum would turn a well-defined result into NaN.
+  const Value shift = where(builder, builder.map("isinf", {largest}), 0, largest);
+  const Value total = sum(builder, builder.map("exp", {subtract(builder, wide, shift)}), axes);
+  return finish(builder, builder.cast(add(builder, builder.map("log", {total}), shift), x.dtype()), axes, keepdims);
+}
+
+Value argmax(Builder& builder, Value x, std::int64_t axis, bool keepdims, bool last) {
+  return extreme_position(builder, "maximum", x, axis, keepdims, last);
+}
+
+Value argmin(Builder& builder, Value x, std::int64_t axis, bool keepdims, bool last) {
+  return extreme_position(builder, "minimum", x, axis, keepdims, last);
+}
+
+Value cumulative(Builder& builder, const std::string& function, Value x, std::int64_t axis, bool exclusive,
+                 bool reverse) {
+  const int along = normalize_axis(axis, x.rank());
+  if (reverse)
+    return flip(builder, cumulative(builder, function, flip(builder, x, {along}), along, exclusive), {along});
+  if (exclusive) {
+    Shape before(x.rank(), 0);
+    before[along] = 1;
+    const Value shifted = pad(builder, x, before, Shape(x.rank(), 0), "constant",
+                              builder.constant(reducer_identity(function, x.dtype())));
+    x = narrow(builder, shifted, along, 0, x.shape()[along]);
+  }
+  return builder.cast(builder.add(Op::cumulative, {widen(builder, x)}, {{"function", function}, {"axis", along}}),
+                      x.dtype());
+}
+
+Value argsort(Builder& builder, Value x, std::int64_t axis, bool descending) {
+  return builder.add(Op::sort, {x}, {{"axis", normalize_axis(axis, x.rank())}, {"descending", descending}});
+}
+
+Value sort(Builder& builder, Value x, std::int64_t axis, bool descending) {
+  return gather_elements(builder, x, argsort(builder, x, axis, descending), axis);
+}
+
+Values top_k(Builder& builder, Value x, const Dim& k, std::int64_t axis, bool largest) {
+  const int along = normalize_axis(axis, x.rank());
+  const std::string message =
+      fmt::format("cannot take the top {} along axis {} of {}", to_string(k), along, to_string(x.type()));
+  builder.require_less_equal(0, k, message);
+  builder.require_less_equal(k, x.shape()[along], message);
+  const Value indices = narrow(builder, argsort(builder, x, along, largest), along, 0, k);
+  return {gather_elements(builder, x, indices, along), indices};
+}
+
+}  // namespace ingot::ops
+
+namespace ingot::table {
+namespace {
+
+Ints axes_of(Value x, Settings at) { return at.has("axis") ? at.integers("axis") : identity_permutation(x.rank()); }
+
+Value countable(Builder& builder, Value x) { return x.dtype() == DType::boolean ? builder.cast(x, DType::i64) : x; }
+
+Value real_only(Value x, std::string_view name) {
+  if (!is_float(x.dtype()))
+    throw Error(fmt::format("{} takes floats, not {}", name, to_string(x.type())), "cast it first, as in f32(x)");
+  return x;
+}
+
+Value reduce(Builder& builder, std::string_view function, Value x, Settings at) {
+  return ops::reduce(builder, function, x, axes_of(x, at), at.flag("keepdims"));
+}
+
+Value variance(Builder& builder, Value x, Settings at) {
+  return ops::variance(builder, x, axes_of(x, at), at.flag("keepdims"), at.real("ddof"));
+}
+
+// With no axis, NumPy looks through the flattened tensor.
+Value extreme_position(Builder& builder, std::string_view function, Value x, Settings at) {
+  if (at.has("axis"))
+    return ops::extreme_position(builder, function, x, at.integer("axis"), at.flag("keepdims"), false);
+  const Value position = ops::extreme_position(builder, function, ops::flatten(builder, x), 0, true, false);
+  return builder.reshape(position, Shape(at.flag("keepdims") ? x.rank() : 0, 1));
+}
+
+Value cumulative(Builder& builder, const std::string& function, Value x, Settings at) {
+  x = countable(builder, x);
+  return at.has("axis") ? ops::cumulative(builder, function, x, at.integer("axis"))
+                        : ops::cumulative(builder, function, ops::flatten(builder, x), 0);
+}
+
+}  // namespace
+
+void add_reduction_operators(Table& table) {
+  const Parameter x = input("x");
+  const Parameter keepdims = defaulted("keepdims", Kind::flag, false);
+  const Parameter axes = defaulted("axis", Kind::integers);
+  const Parameter one_axis = defaulted("axis", Kind::integer);
+  const Parameter last_axis = defaulted("axis", Kind::integer, -1);
+  const Parameter ddof = defaulted("ddof", Kind::real, 0.0);
+  const Parameter descending = defaulted("descending", Kind::flag, false);
+  const std::vector<Parameter> usual = {x, axes, keepdims};
+  table.add(
+      "sum", "The sum over axes, by default all, in the type of x; bool is counted in i64", usual,
+      [](Builder& builder, Inputs in, Settings at) { return reduce(builder, "add", countable(builder, in[0]), at); });
+  table.add("prod", "The product over axes, by default all, in the type of x", usual,
+            [](Builder& builder, Inputs in, Settings at) {
+              return reduce(builder, "multiply", countable(builder, in[0]), at);
+            });
+  table.add("max", "The largest element over axes, by default all", usual,
+            [](Builder& builder, Inputs in, Settings at) { return reduce(builder, "maximum", in[0], at); });
+  table.add("min", "The smallest element over axes, by default all", usual,
+            [](Builder& builder, Inputs in, Settings at) { return reduce(builder, "minimum", in[0], at); });
+  table.add("any", "Whether any element is true", usual, [](Builder& builder, Inputs in, Settings at) {
+    return reduce(builder, "logical_or", builder.cast(in[0], DType::boolean), at);
+  });
+  table.add("all", "Whether every element is true", usual, [](Builder& builder, Inputs in, Settings at) {
+    return reduce(builder, "logical_and", builder.cast(in[0], DType::boolean), at);
+  });
+  table.add("count_nonzero", "The number of elements that are not zero", usual,
+            [](Builder& builder, Inputs in, Settings at) {
+              return reduce(builder, "add", countable(builder, builder.cast(in[0], DType::boolean)), at);
+            });
+  table.add("mean", "The average over axes, by default all", usual, [](Builder& builder, Inputs in, Settings at) {
+    return ops::mean(builder, real_only(in[0], "mean"), axes_of(in[0], at), at.flag("keepdims"));
+  });
+  table.add("var", "The variance, dividing by the count less ddof", {x, axes, keepdims, ddof},
+            [](Builder& builder, Inputs in, Settings at) { return variance(builder, real_only(in[0], "var"), at); });
+  table.add("std", "The standard deviation, dividing by the count less ddof", {x, axes, keepdims, ddof},
+            [](Builder& builder, Inputs in, Settings at) {
+              return builder.map("sqrt", {variance(builder, real_only(in[0], "std"), at)});
+            });
+  table.add("logsumexp", "log(sum(exp(x))), without overflow", usual, [](Builder& builder, Inputs in, Settings at) {
+    return ops::logsumexp(builder, real_only(in[0], "logsumexp"), axes_of(in[0], at), at.flag("keepdims"));
+  });
+  table.add("argmax", "The position of the first largest element", {x, one_axis, keepdims},
+            [](Builder& builder, Inputs in, Settings at) { return extreme_position(builder, "maximum", in[0], at); });
+  table.add("argmin", "The position of the first smallest element", {x, one_axis, keepdims},
+            [](Builder& builder, Inputs in, Settings at) { return extreme_position(builder, "minimum", in[0], at); });
+  table.add("cumsum", "Running sums along an axis, by default of the flattened x", {x, one_axis},
+            [](Builder& builder, Inputs in, Settings at) { return cumulative(builder, "add", in[0], at); });
+  table.add("cumprod", "Running products along an axis, by default of the flattened x", {x, one_axis},
+            [](Builder& builder, Inputs in, Settings at) { return cumulative(builder, "multiply", in[0], at); });
+  table.add("argsort", "The positions that sort x. The sort is stable, and NaN is the largest value",
+            {x, last_axis, descending}, [](Builder& builder, Inputs in, Settings at) {
+              return ops::argsort(builder, in[0], at.integer("axis"), at.flag("descending"));
+            });
+  table.add("sort", "x sorted along an axis", {x, last_axis, descending}, [](Builder& builder, Inputs in, Settings at) {
+    return ops::sort(builder, in[0], at.integer("axis"), at.flag("descending"));
+  });
+  table.add_many("top_k", "The k largest elements along an axis, best first, and their positions",
+                 {x, input("k", Literal::index), last_axis, defaulted("largest", Kind::flag, true)},
+                 [](Builder& builder, Inputs in, Settings at) {
+                   if (in[1].rank() != 0 || !is_integer(in[1].dtype()))
+                     fail("k must be an integer scalar, not {}", to_string(in[1].type()));
+                   const int axis = ops::normalize_axis(at.integer("axis"), in[0].rank());
+                   const Dim k = builder.to_size(builder.cast(in[1], DType::i64), "top", in[0].shape()[axis]);
+                   return ops::top_k(builder, in[0], k, axis, at.flag("largest"));
+                 });
+}
+
+}  // namespace ingot::table

@@ -1,0 +1,230 @@
+#include "compiler/ops/registry.h"
+
+#include <algorithm>
+
+#include "compiler/ops/table.h"
+#include "compiler/primitives/primitive.h"
+
+namespace ingot {
+namespace table {
+
+Parameter input(std::string_view name, Literal literal) { return {name, Kind::tensor, false, {}, literal}; }
+Parameter optional_input(std::string_view name, Literal literal) { return {name, Kind::tensor, true, {}, literal}; }
+Parameter input_list(std::string_view name, Literal literal) { return {name, Kind::tensors, false, {}, literal}; }
+Parameter required(std::string_view name, Kind kind) { return {name, kind}; }
+Parameter defaulted(std::string_view name, Kind kind, Attribute fallback) {
+  return {name, kind, true, std::move(fallback)};
+}
+
+void Table::add(std::string_view name, std::string_view summary, std::vector<Parameter> parameters,
+                Value (*build)(Builder&, Inputs, Settings)) {
+  add_many(name, summary, std::move(parameters),
+           [build](Builder& builder, Inputs in, Settings at) { return Values{build(builder, in, at)}; });
+}
+
+void Table::add_many(std::string_view name, std::string_view summary, std::vector<Parameter> parameters,
+                     std::function<Values(Builder&, Inputs, Settings)> build) {
+  operators.push_back({name, summary, std::move(parameters), std::move(build)});
+}
+
+}  // namespace table
+
+namespace {
+
+using namespace table;
+
+// The primitives that have no NumPy counterpart, and so are applied just as they are written.
+void add_plain_primitives(Table& table) {
+  const auto plain = [&](Op op, std::string_view summary, std::vector<Parameter> parameters) {
+    table.add_many(primitive(op).name, summary, std::move(parameters),
+                   [op](Builder& builder, Inputs in, Settings at) { return builder.add_node(op, in, at); });
+  };
+  plain(Op::constant, "A tensor that holds the given array", {required("value", Kind::array)});
+  plain(Op::sizes, "An i64 tensor that holds the given sizes",
+        {required("values", Kind::sizes), required("shape", Kind::integers)});
+  plain(Op::iota, "Each element is its own position along an axis",
+        {required("dtype", Kind::dtype), required("shape", Kind::sizes), required("axis", Kind::integer)});
+  plain(Op::bind_size, "Gives a new size the value of an i64 scalar",
+        {input("k", Literal::index), required("symbol", Kind::size)});
+  plain(
+      Op::slice, "x[start + i * step] on each axis. Open sizes are not checked: prefer x[a:b]",
+      {input("x"), required("starts", Kind::sizes), required("shape", Kind::sizes), required("steps", Kind::integers)});
+  plain(Op::pad, "Surrounds x with a scalar, by amounts that are never negative: prefer pad",
+        {input("x"), input("value"), required("before", Kind::sizes), required("after", Kind::sizes)});
+  plain(Op::reduce, "Joins elements with a scalar function along ascending axes, which stay with size 1",
+        {input("x"), required("function", Kind::text), required("axes", Kind::integers)});
+  plain(Op::window, "Joins the elements of each window with a scalar function",
+        {input("x"), required("function", Kind::text), required("window", Kind::sizes),
+         required("strides", Kind::integers), required("dilations", Kind::integers), required("before", Kind::sizes),
+         required("after", Kind::sizes)});
+  plain(Op::cumulative, "Running results of a scalar function along an axis",
+        {input("x"), required("function", Kind::text), required("axis", Kind::integer)});
+  plain(Op::conv, "Convolves [batch, space..., channels] with [window..., channels / groups, outputs]",
+        {input("x"), input("weights"), required("strides", Kind::integers), required("dilations", Kind::integers),
+         required("input_dilations", Kind::integers), required("before", Kind::sizes), required("after", Kind::sizes),
+         required("groups", Kind::integer)});
+  plain(Op::read, "The value of a variable",
+        {required("variable", Kind::text), required("dtype", Kind::dtype), required("shape", Kind::sizes)});
+  plain(Op::write, "Sets a variable", {input("x"), required("variable", Kind::text)});
+  plain(Op::print, "Prints a line, with a value for each {} in the format",
+        {required("format", Kind::text), {"values", Kind::tensors, true, {}, Literal::own}});
+  plain(Op::assert_, "Fails the call unless a bool scalar is true",
+        {input("condition", Literal::boolean), defaulted("message", Kind::text, "assertion failed")});
+  plain(Op::require, "Fails the call unless an expression of sizes is 0",
+        {required("zero", Kind::size), required("message", Kind::text)});
+}
+
+std::vector<Operator> make_operators() {
+  Table table;
+  for (const auto add :
+       {add_plain_primitives, add_convolution_operators, add_creation_operators, add_elementwise_operators,
+        add_linear_operators, add_lookup_operators, add_movement_operators, add_neural_operators,
+        add_recurrent_operators, add_reduction_operators, add_resize_operators}) {
+    add(table);
+  }
+  std::ranges::sort(table.operators, {}, &Operator::name);
+  INGOT_ASSERT(std::ranges::adjacent_find(table.operators, {}, &Operator::name) == table.operators.end());
+  return std::move(table.operators);
+}
+
+// The one spelling of an attribute that may have been written in several, such as 1 for [1].
+Attribute canonical(const Parameter& parameter, const Attributes& given) {
+  const std::string_view name = parameter.name;
+  switch (parameter.kind) {
+    case Kind::flag:
+      return given.flag(name);
+    case Kind::integer:
+      return given.integer(name);
+    case Kind::integers:
+      return given.integers(name);
+    case Kind::size:
+      return given.dim(name);
+    case Kind::sizes:
+      return given.dims(name);
+    case Kind::real:
+      return given.real(name);
+    case Kind::text:
+      return given.text(name);
+    case Kind::dtype:
+      return given.dtype(name);
+    case Kind::array:
+      return given.array(name);
+    default:
+      return given.at(name);
+  }
+}
+
+[[noreturn]] void misuse(const Operator& op, const std::string& problem) {
+  throw Error(fmt::format("{} {}", op.name, problem), "it is called as " + signature_of(op));
+}
+
+Attributes complete_attributes(const Operator& op, const Attributes& given) {
+  for (const auto& [name, value] : given.entries()) {
+    if (op.parameter(name).is_input()) misuse(op, fmt::format("takes '{}' as an input, not as an attribute", name));
+  }
+  Attributes complete;
+  for (const Parameter& parameter : op.parameters) {
+    if (parameter.is_input()) continue;
+    const std::string name(parameter.name);
+    if (given.has(name)) {
+      complete.set(name, canonical(parameter, given));
+    } else if (!parameter.optional) {
+      misuse(op, fmt::format("needs the attribute '{}'", name));
+    } else if (!parameter.fallback.is_none()) {
+      complete.set(name, parameter.fallback);
+    }
+  }
+  return complete;
+}
+
+Values complete_inputs(const Operator& op, Values inputs) {
+  std::size_t next = 0;
+  for (const Parameter& parameter : op.parameters) {
+    if (!parameter.is_input()) continue;
+    const bool given = next < inputs.size() && inputs[next];
+    if (!given && !parameter.optional) misuse(op, fmt::format("needs the input '{}'", parameter.name));
+    if (parameter.kind == Kind::tensors) {
+      for (; next < inputs.size(); ++next) {
+        if (!inputs[next]) misuse(op, fmt::format("cannot skip one of '{}'", parameter.name));
+      }
+    } else if (++next > inputs.size()) {
+      inputs.emplace_back();
+    }
+  }
+  if (next < inputs.size())
+    misuse(op, fmt::format("takes at most {} input{}, not {}", next, next == 1 ? "" : "s", inputs.size()));
+  return inputs;
+}
+
+}  // namespace
+
+const Parameter* Operator::find_parameter(std::string_view parameter) const {
+  const auto found = std::ranges::find(parameters, parameter, &Parameter::name);
+  return found == parameters.end() ? nullptr : &*found;
+}
+
+const Parameter& Operator::parameter(std::string_view parameter) const {
+  if (const Parameter* found = find_parameter(parameter)) return *found;
+  std::vector<std::string> names;
+  names.reserve(parameters.size());
+  for (const Parameter& candidate : parameters) names.emplace_back(candidate.name);
+  const std::string nearest = suggest(std::string(parameter), names);
+  throw Error(fmt::format("{} has no argument '{}'", name, parameter),
+              nearest.empty() ? "it is called as " + signature_of(*this) : nearest);
+}
+
+std::span<const Operator> all_operators() {
+  static const std::vector<Operator> operators = make_operators();
+  return operators;
+}
+
+const Operator* find_operator(std::string_view name) {
+  const auto operators = all_operators();
+  const auto found = std::ranges::lower_bound(operators, name, {}, &Operator::name);
+  return found != operators.end() && found->name == name ? &*found : nullptr;
+}
+
+const Operator& operator_named(std::string_view name) {
+  if (const Operator* found = find_operator(name)) return *found;
+  std::vector<std::string> names;
+  for (const Operator& candidate : all_operators()) names.emplace_back(candidate.name);
+  const std::string nearest = suggest(std::string(name), names);
+  throw Error(fmt::format("unknown operator '{}'", name), nearest.empty() ? "`ingot ops` lists them all" : nearest);
+}
+
+Values apply_operator(Builder& builder, const Operator& op, Values inputs, const Attributes& attributes) {
+  try {
+    return op.build(builder, complete_inputs(op, std::move(inputs)), complete_attributes(op, attributes));
+  } catch (const Error& error) {
+    throw error.at(builder.location());
+  }
+}
+
+Values apply_operator(Builder& builder, std::string_view name, Values inputs, const Attributes& attributes) {
+  try {
+    return apply_operator(builder, operator_named(name), std::move(inputs), attributes);
+  } catch (const Error& error) {
+    throw error.at(builder.location());
+  }
+}
+
+std::string_view name_of(Parameter::Kind kind) {
+  constexpr std::string_view kNames[] = {"tensor", "tensors",    "flag", "integer", "integers", "size",
+                                         "sizes",  "size_lists", "real", "text",    "dtype",    "array"};
+  return kNames[static_cast<int>(kind)];
+}
+
+std::string signature_of(const Operator& op) {
+  std::string text;
+  for (const Parameter& parameter : op.parameters) {
+    text += fmt::format("{}{}", text.empty() ? "" : ", ", parameter.name);
+    if (parameter.kind == Kind::tensors) {
+      text += "...";
+    } else if (parameter.optional) {
+      text += "=" + (parameter.fallback.is_none() ? "None" : to_string(parameter.fallback));
+    }
+  }
+  return fmt::format("{}({})", op.name, text);
+}
+
+}  // namespace ingot
