@@ -1,0 +1,67 @@
+#include <algorithm>
+
+#include "compiler/ir/verify.h"
+#include "compiler/passes/passes.h"
+
+namespace ingot {
+namespace {
+
+// What a user sees as one pass: a transformation, with the steps that prepare for it and tidy up after it.
+struct Pass {
+  std::string name;
+  std::vector<Graph (*)(const Graph&, const PassOptions&)> steps;
+  bool required = false;  // Runs at -O0 too.
+};
+
+const std::vector<Pass>& pipeline() {
+  static const std::vector<Pass> passes = {
+      {"simplify", {simplify}},
+      // Merging first keeps a weight that is transposed in many places from being copied for each.
+      {"fold-constants", {merge_duplicates, fold_constants, simplify}},
+      {"merge-duplicates", {merge_duplicates}},
+      {"prune", {prune}},
+      // Needs constant weights, and use counts that dead nodes do not inflate.
+      {"fold-weights", {fold_weights}},
+      {"hoist", {hoist}},
+      // Padding comes last, since simplify folds a pad into the convolution after it.
+      {"layout", {choose_layouts, simplify, merge_duplicates, fold_constants, pad_thin_convolutions}},
+  };
+  return passes;
+}
+
+void run_pass(const Pass& pass, Module& module, const PassOptions& options) {
+  try {
+    for (Graph& graph : module.graphs) {
+      for (const auto step : pass.steps) graph = step(graph, options);
+    }
+    verify(module);
+  } catch (const Error& error) {
+    throw InternalError(fmt::format("the pass '{}' broke the graph: {}", pass.name, error.what()));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> pass_names() {
+  std::vector<std::string> names;
+  for (const Pass& pass : pipeline()) names.push_back(pass.name);
+  return names;
+}
+
+Module run_passes(Module module, const PassOptions& options, const std::string& last) {
+  const std::vector<std::string> names = pass_names();
+  if (!last.empty() && std::find(names.begin(), names.end(), last) == names.end()) {
+    std::string choices;
+    for (const std::string& name : names) choices += (choices.empty() ? "" : ", ") + name;
+    throw Error(fmt::format("there is no pass called '{}'", last), "the passes are " + choices);
+  }
+  // What is wrong before the first pass is the model's fault.
+  verify(module);
+  for (const Pass& pass : pipeline()) {
+    if (options.optimise || pass.required) run_pass(pass, module, options);
+    if (pass.name == last) break;
+  }
+  return module;
+}
+
+}  // namespace ingot

@@ -1,0 +1,258 @@
+// Simplification rules for the nodes that move elements about.
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/passes/analysis.h"
+#include "compiler/passes/simplify_rules.h"
+
+namespace ingot {
+namespace {
+
+// Looking through a longer concatenation for every slice of it would take quadratic time.
+constexpr std::size_t kMostPieces = 64;
+
+// Whether a reshape only adds and removes axes of size 1.
+bool only_changes_unit_axes(const Node& reshape) {
+  const Shape& before = reshape.inputs[0].shape();
+  const Shape& after = reshape.output().shape();
+  return permute(before, long_axes(before)) == permute(after, long_axes(after));
+}
+
+Value same_shape(Simplifier& /*simplifier*/, const Node& node) {
+  return node.inputs[0].shape() == node.output().shape() ? node.inputs[0] : Value();
+}
+
+Value merge_reshapes(Simplifier& simplifier, const Node& node) {
+  const Node* inner = node.inputs[0].node_if(Op::reshape);
+  return inner ? simplifier.reshape(inner->inputs[0], node.output().shape()) : Value();
+}
+
+Value merge_broadcasts(Simplifier& simplifier, const Node& node) {
+  const Node* inner = node.inputs[0].node_if(Op::broadcast);
+  return inner ? simplifier.broadcast(inner->inputs[0], node.output().shape()) : Value();
+}
+
+Value merge_transposes(Simplifier& simplifier, const Node& node) {
+  const Node* inner = node.inputs[0].node_if(Op::transpose);
+  if (!inner) return {};
+  const Ints axes = permute(inner->attributes.integers("axes"), node.attributes.integers("axes"));
+  return simplifier.transpose(inner->inputs[0], axes);
+}
+
+Value transpose_to_reshape(Simplifier& simplifier, const Node& node) {
+  if (!keeps_order(node.inputs[0].shape(), node.attributes.integers("axes"))) return {};
+  return simplifier.reshape(node.inputs[0], node.output().shape());
+}
+
+// Two transposes with a squeeze or an unsqueeze between them.
+Value merge_transposes_across_reshape(Simplifier& simplifier, const Node& node) {
+  const Node* reshape = node.inputs[0].node_if(Op::reshape);
+  const Node* inner = reshape ? reshape->inputs[0].node_if(Op::transpose) : nullptr;
+  if (!inner || !only_changes_unit_axes(*reshape)) return {};
+  const Value x = inner->inputs[0];
+  const Ints before = permute(inner->attributes.integers("axes"), long_axes(inner->output().shape()));
+  const Ints after = long_axes(reshape->output().shape());
+  Ints source(reshape->output().rank());  // The axis of x that each long axis of the reshape came from.
+  for (std::size_t i = 0; i < after.size(); ++i) source[after[i]] = before[i];
+
+  const Ints order = permute(node.attributes.integers("axes"), long_axes(node.output().shape()));
+  const Ints places = long_axes(x.shape());
+  Ints axes = identity_permutation(x.rank());
+  for (std::size_t i = 0; i < places.size(); ++i) axes[places[i]] = source[order[i]];
+  return simplifier.reshape(simplifier.transpose(x, axes), node.output().shape());
+}
+
+Value whole_slice(Simplifier& simplifier, const Node& node) {
+  const Shape starts = node.attributes.dims("starts");
+  const Ints steps = node.attributes.integers("steps");
+  for (const std::int64_t axis : long_axes(node.inputs[0].shape())) {
+    if (starts[axis] != 0 || steps[axis] != 1) return {};
+  }
+  return same_shape(simplifier, node);
+}
+
+Value merge_slices(Simplifier& simplifier, const Node& node) {
+  const Node* inner = node.inputs[0].node_if(Op::slice);
+  if (!inner) return {};
+  Shape starts = inner->attributes.dims("starts");
+  Ints steps = inner->attributes.integers("steps");
+  const Shape outer_starts = node.attributes.dims("starts");
+  const Ints outer_steps = node.attributes.integers("steps");
+  for (std::size_t axis = 0; axis < steps.size(); ++axis) {
+    // Steps this long stand for "to the end", and their products would overflow.
+    constexpr std::int64_t kLongestStep = 1 << 20;
+    for (const std::int64_t step : {steps[axis], outer_steps[axis]}) {
+      if (step > kLongestStep || step < -kLongestStep) return {};
+    }
+    starts[axis] = starts[axis] + outer_starts[axis] * steps[axis];
+    steps[axis] *= outer_steps[axis];
+  }
+  return simplifier.slice(inner->inputs[0], starts, node.output().shape(), steps);
+}
+
+// The next three move a broadcast down, towards the map that will absorb it.
+Value transpose_of_broadcast(Simplifier& simplifier, const Node& node) {
+  const Node* inner = node.inputs[0].node_if(Op::broadcast);
+  if (!inner) return {};
+  return simplifier.broadcast(simplifier.transpose(inner->inputs[0], node.attributes.integers("axes")),
+                              node.output().shape());
+}
+
+Value slice_of_broadcast(Simplifier& simplifier, const Node& node) {
+  const Node* inner = node.inputs[0].node_if(Op::broadcast);
+  if (!inner) return {};
+  const Value x = inner->inputs[0];
+  Shape starts = node.attributes.dims("starts");
+  Shape shape = node.output().shape();
+  Ints steps = node.attributes.integers("steps");
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (x.shape()[axis] == 1) {
+      starts[axis] = 0;
+      shape[axis] = steps[axis] = 1;
+    } else if (x.shape()[axis] != inner->output().shape()[axis]) {
+      return {};
+    }
+  }
+  return simplifier.broadcast(simplifier.slice(x, starts, shape, steps), node.output().shape());
+}
+
+Value reshape_of_broadcast(Simplifier& simplifier, const Node& node) {
+  const Node* inner = node.inputs[0].node_if(Op::broadcast);
+  if (!inner) return {};
+  const Value x = inner->inputs[0];
+  Shape shape(node.output().rank(), 1);
+  if (!long_axes(x.shape()).empty()) {
+    if (!only_changes_unit_axes(node)) return {};
+    const Ints before = long_axes(inner->output().shape());
+    const Ints after = long_axes(node.output().shape());
+    for (std::size_t i = 0; i < after.size(); ++i) shape[after[i]] = x.shape()[before[i]];
+    if (element_count(shape) != element_count(x.shape())) return {};
+  }
+  return simplifier.broadcast(simplifier.reshape(x, shape), node.output().shape());
+}
+
+Value slice_of_concat(Simplifier& simplifier, const Node& node) {
+  const Node* concat = node.inputs[0].node_if(Op::concat);
+  if (!concat || concat->inputs.size() > kMostPieces) return {};
+  const std::int64_t axis = concat->attributes.integer("axis");
+  Shape starts = node.attributes.dims("starts");
+  const Shape& shape = node.output().shape();
+  const Ints steps = node.attributes.integers("steps");
+  if (steps[axis] != 1) return {};
+  for (const Value piece : concat->inputs) {
+    if (provably_less_equal(0, starts[axis]) && provably_less_equal(starts[axis] + shape[axis], piece.shape()[axis])) {
+      return simplifier.slice(piece, starts, shape, steps);
+    }
+    starts[axis] = starts[axis] - piece.shape()[axis];
+  }
+  return {};
+}
+
+// start, start + step, and so on.
+struct Progression {
+  Dim start;
+  std::int64_t step = 1;
+};
+
+// The indices in row-major order, if they are evenly spaced and provably inside an axis of this size.
+std::optional<Progression> as_progression(Value indices, const Dim& size) {
+  if (const Node* reshape = indices.node_if(Op::reshape)) indices = reshape->inputs[0];
+  if (indices.node_if(Op::iota) && indices.rank() == 1) {
+    const Dim& count = indices.shape()[0];
+    const bool wraps = static_cast<std::uint64_t>(count.high()) > highest_integer(indices.dtype());
+    return !wraps && provably_less_equal(count, size) ? std::optional(Progression{}) : std::nullopt;
+  }
+  if (!indices.constant() && !indices.known()) return std::nullopt;
+  Progression progression;
+  const std::int64_t count = element_count(indices.shape()).value();
+  for (std::int64_t i = 0; i < count; ++i) {
+    Dim index = indices.constant() ? indices.constant()->integer(i) : (*indices.known())[i];
+    if (index.low() < -kLargestSize || index.high() > kLargestSize) return std::nullopt;
+    if (index.high() < 0) index = index + size;
+    if (!provably_less_equal(0, index) || !provably_less_equal(index + 1, size)) return std::nullopt;
+    if (i == 0) progression.start = index;
+    const Dim distance = index - progression.start;
+    if (i == 1 && distance.is_constant() && distance != 0) progression.step = distance.value();
+    if (distance != progression.step * i) return std::nullopt;
+  }
+  return progression;
+}
+
+Value gather_to_slice(Simplifier& simplifier, const Node& node) {
+  if (node.inputs.size() != 2) return {};
+  const Value x = node.inputs[0];
+  const std::int64_t axis = node.attributes.integer("axis");
+  const std::optional<Progression> progression = as_progression(node.inputs[1], x.shape()[axis]);
+  if (!progression) return {};
+  Shape starts(x.rank(), 0);
+  Shape shape = x.shape();
+  Ints steps(x.rank(), 1);
+  starts[axis] = progression->start;
+  shape[axis] = element_count(node.inputs[1].shape());
+  steps[axis] = progression->step;
+  return simplifier.reshape(simplifier.slice(x, starts, shape, steps), node.output().shape());
+}
+
+Value pad_into_conv(Simplifier& simplifier, const Node& node) {
+  const Node* pad = node.inputs[0].node_if(Op::pad);
+  const Array* filler = pad ? pad->inputs[1].constant() : nullptr;
+  if (!filler || filler->real(0) != 0 || std::signbit(filler->real(0))) return {};
+  const Ints dilations = node.attributes.integers("input_dilations");
+  if (dilations != Ints(dilations.size(), 1)) return {};
+  Attributes attributes = node.attributes;
+  for (const char* side : {"before", "after"}) {
+    const Shape outer = pad->attributes.dims(side);
+    if (outer.front() != 0 || outer.back() != 0) return {};
+    Shape amounts = attributes.dims(side);
+    for (std::size_t axis = 0; axis < amounts.size(); ++axis) amounts[axis] = amounts[axis] + outer[axis + 1];
+    attributes.set(side, amounts);
+  }
+  return simplifier.add(Op::conv, {pad->inputs[0], node.inputs[1]}, attributes);
+}
+
+Value single_piece(Simplifier& /*simplifier*/, const Node& node) {
+  return node.inputs.size() == 1 ? node.inputs[0] : Value();
+}
+
+Value drop_empty_pieces(Simplifier& simplifier, const Node& node) {
+  const std::int64_t axis = node.attributes.integer("axis");
+  Values pieces = node.inputs;
+  std::erase_if(pieces, [&](Value piece) { return piece.shape()[axis] == 0; });
+  if (pieces.empty() || pieces.size() == node.inputs.size()) return {};
+  return simplifier.add(Op::concat, pieces, node.attributes);
+}
+
+Value reduce_one_element(Simplifier& simplifier, const Node& node) {
+  // A sum starts from +0, so the sum of -0 alone is +0.
+  if (is_float(node.output().dtype()) && node.attributes.text("function") == "add") return {};
+  return same_shape(simplifier, node);
+}
+
+}  // namespace
+
+std::span<const SimplifyRule> view_rules() {
+  static constexpr SimplifyRule kRules[] = {
+      {"identity-reshape", Op::reshape, same_shape},
+      {"merge-reshapes", Op::reshape, merge_reshapes},
+      {"reshape-of-broadcast", Op::reshape, reshape_of_broadcast},
+      {"identity-broadcast", Op::broadcast, same_shape},
+      {"merge-broadcasts", Op::broadcast, merge_broadcasts},
+      {"merge-transposes", Op::transpose, merge_transposes},
+      {"transpose-to-reshape", Op::transpose, transpose_to_reshape},
+      {"merge-transposes-across-reshape", Op::transpose, merge_transposes_across_reshape},
+      {"transpose-of-broadcast", Op::transpose, transpose_of_broadcast},
+      {"identity-slice", Op::slice, whole_slice},
+      {"merge-slices", Op::slice, merge_slices},
+      {"slice-of-broadcast", Op::slice, slice_of_broadcast},
+      {"slice-of-concat", Op::slice, slice_of_concat},
+      {"gather-to-slice", Op::gather, gather_to_slice},
+      {"identity-pad", Op::pad, same_shape},
+      {"pad-into-conv", Op::conv, pad_into_conv},
+      {"single-piece", Op::concat, single_piece},
+      {"drop-empty-pieces", Op::concat, drop_empty_pieces},
+      {"reduce-one-element", Op::reduce, reduce_one_element},
+  };
+  return kRules;
+}
+
+}  // namespace ingot
