@@ -120,9 +120,9 @@ namespace ingot::table {
 void add_elementwise_operators(Table& table) {
   for (const ScalarFunction& function : scalar_functions()) {
     if (function.name == "cast") continue;
-    std::vector<Parameter> parameters = {input("x")};
-    if (function.arity > 1) parameters.push_back(input("y"));
-    if (function.name == "where") parameters.insert(parameters.begin(), input("condition", Literal::boolean));
+    std::vector<Parameter> parameters = {input("a"), input("b"), input("c")};
+    parameters.resize(function.arity);
+    if (function.name == "where") parameters[0].literal = Literal::boolean;
     table.add_many(function.name, function.summary, std::move(parameters),
                    [name = function.name](Builder& builder, Inputs in, Settings) {
                      return Values{ops::elementwise(builder, name, {in.begin(), in.end()})};

@@ -1,0 +1,212 @@
+#include "frontend/onnx/call.h"
+
+#include <algorithm>
+
+#include "compiler/interpreter/interpreter.h"
+#include "compiler/ops/lookup.h"
+#include "compiler/ops/movement.h"
+
+namespace ingot::onnx {
+namespace {
+
+using Kind = AttributeProto::Kind;
+
+// One element of a list of sizes, which may be known even though others in the list depend on data.
+std::optional<Dim> known_element(Value list, std::int64_t index) {
+  while (!list.known()) {
+    if (const Node* cast = list.map_if("cast");
+        cast && list.dtype() == DType::i64 && is_integer(cast->inputs[0].dtype())) {
+      list = cast->inputs[0];
+    } else if (const Node* concat = list.node_if(Op::concat); concat && list.rank() == 1) {
+      auto part = concat->inputs.begin();
+      for (; index >= (*part).shape()[0].value(); ++part) index -= (*part).shape()[0].value();
+      list = *part;
+    } else {
+      return std::nullopt;
+    }
+  }
+  return (*list.known())[index];
+}
+
+}  // namespace
+
+Call::Call(Importer& importer, const Scope& scope, const NodeProto& node, Values inputs)
+    : builder(importer.builder()),
+      importer(importer),
+      scope_(scope),
+      node_(node),
+      location_(builder.location()),
+      inputs_(std::move(inputs)),
+      input_read_(inputs_.size()) {
+  for (const AttributeProto& attribute : node.attributes) {
+    if (const AttributeProto* given = scope.resolve(attribute)) attributes_[attribute.name] = given;
+  }
+}
+
+Value Call::input(std::size_t index) {
+  const Value value = optional_input(index);
+  if (!value) fail("input {} is missing", index);
+  return value;
+}
+
+Value Call::optional_input(std::size_t index) {
+  if (index >= inputs_.size()) return {};
+  input_read_[index] = true;
+  return inputs_[index];
+}
+
+Values Call::inputs_from(std::size_t first) {
+  Values values;
+  for (std::size_t index = first; index < inputs_.size(); ++index) values.push_back(input(index));
+  return values;
+}
+
+Value Call::scalar_input(std::size_t index) {
+  const Value value = optional_input(index);
+  return value ? builder.reshape(value, {}) : value;
+}
+
+Array Call::constant(Value value, std::string_view role) {
+  if (auto array = evaluate_constant(value)) return *array;
+  if (element_count(value.shape()) == 0 && is_static(value.shape())) return {value.dtype(), evaluate(value.shape())};
+  importer.blame({value}, Error(fmt::format("the {} of {} must be known when compiling", role, node_.op_type)));
+}
+
+Shape Call::sizes(Value value, const std::optional<Dim>& capacity) {
+  if (!is_integer(value.dtype())) fail("expected integer sizes, not {}", to_string(value.type()));
+  if (value.known()) return *value.known();
+  if (const auto array = evaluate_constant(value)) return to_shape(array->integers());
+  const Dim count = element_count(value.shape());
+  if (!count.is_constant())
+    importer.blame(value.shape(),
+                   Error(fmt::format("the number of sizes given to {} must be known when compiling", node_.op_type)));
+  if (count.value() > 2 * kLargestRank) fail("{} sizes are too many", count.value());
+  Shape result;
+  for (std::int64_t i = 0; i < count.value(); ++i) {
+    if (const auto known = known_element(value, i)) {
+      result.push_back(*known);
+      continue;
+    }
+    const Value list = ops::flatten(builder, value);
+    const Value element = builder.cast(ops::take(builder, list, builder.size(i), 0), DType::i64);
+    try {
+      with_bound({value}, [&] { result.push_back(builder.to_size(element, name(), std::nullopt)); });
+    } catch (const Refusal&) {
+      if (!capacity) throw;
+      result.push_back(builder.to_size(element, name(), capacity));
+    }
+  }
+  return result;
+}
+
+void Call::with_bound(const Values& causes, const std::function<void()>& build) {
+  try {
+    build();
+  } catch (const Error& error) {
+    if (asks_for_bound(error)) importer.blame(causes, error);
+    throw;
+  }
+}
+
+bool Call::has(std::string_view attribute) const { return attributes_.contains(attribute); }
+
+void Call::ignore(std::initializer_list<std::string_view> attributes) {
+  for (const std::string_view attribute : attributes) attributes_read_.emplace(attribute);
+}
+
+const AttributeProto* Call::find(std::string_view attribute, Kind kind, bool required) {
+  const auto found = attributes_.find(attribute);
+  if (found == attributes_.end()) {
+    if (required) fail("the attribute '{}' is missing", attribute);
+    return nullptr;
+  }
+  if (found->second->kind != kind) fail("the attribute '{}' is of the wrong type", attribute);
+  attributes_read_.emplace(attribute);
+  return found->second;
+}
+
+std::int64_t Call::integer(std::string_view attribute, std::optional<std::int64_t> fallback) {
+  const AttributeProto* found = find(attribute, Kind::integer, !fallback);
+  return found ? found->integers[0] : *fallback;
+}
+
+double Call::real(std::string_view attribute, std::optional<double> fallback) {
+  const AttributeProto* found = find(attribute, Kind::real, !fallback);
+  // The defaults in the specification are f32 values, even for an f64 tensor.
+  return found ? found->reals[0] : static_cast<float>(*fallback);
+}
+
+std::string Call::text(std::string_view attribute, const char* fallback) {
+  const AttributeProto* found = find(attribute, Kind::text, fallback == nullptr);
+  return found ? found->texts[0] : fallback;
+}
+
+std::string Call::choice(std::string_view attribute, std::initializer_list<const char*> choices) {
+  std::string given = text(attribute, *choices.begin());
+  std::string list;
+  for (const char* candidate : choices) {
+    if (given == candidate) return given;
+    list += fmt::format("{}{}", list.empty() ? "" : ", ", candidate);
+  }
+  refuse(fmt::format("{}='{}'", attribute, given), "the choices are " + list);
+}
+
+Ints Call::integers(std::string_view attribute) {
+  const AttributeProto* found = find(attribute, Kind::integers, false);
+  return found ? found->integers : Ints();
+}
+
+std::vector<double> Call::reals(std::string_view attribute) {
+  const AttributeProto* found = find(attribute, Kind::reals, false);
+  return found ? found->reals : std::vector<double>();
+}
+
+std::vector<std::string> Call::texts(std::string_view attribute) {
+  const AttributeProto* found = find(attribute, Kind::texts, false);
+  return found ? found->texts : std::vector<std::string>();
+}
+
+DType Call::dtype(std::string_view attribute, std::optional<DType> fallback) {
+  if (fallback && !has(attribute)) return *fallback;
+  const std::int64_t data_type = integer(attribute);
+  try {
+    return dtype_from_onnx(data_type);
+  } catch (const Error& error) {
+    throw Refusal(error);
+  }
+}
+
+Array Call::tensor(std::string_view attribute) { return importer.tensor(find(attribute, Kind::tensor, true)->tensor); }
+
+const GraphProto& Call::graph(std::string_view attribute) { return *find(attribute, Kind::graph, true)->graph; }
+
+std::optional<Ints> Call::axes(std::int64_t moved) {
+  if (opset() < moved) return has("axes") ? std::optional(integers("axes")) : std::nullopt;
+  const Value given = optional_input(1);
+  return given ? std::optional(constant_integers(given, "axes")) : std::nullopt;
+}
+
+Values Call::import_graph(const GraphProto& graph, const Values& arguments) {
+  try {
+    return importer.import_graph(graph, scope_.inner(), arguments);
+  } catch (const Error&) {
+    builder.set_location(location_);
+    throw;
+  }
+}
+
+void Call::refuse(const std::string& feature, const std::string& hint) const {
+  throw Refusal(Error(fmt::format("{} with {} is not supported", node_.op_type, feature), hint, location_));
+}
+
+void Call::check_all_read() const {
+  const std::string hint = fmt::format("{} has none such in opset {}, as far as Ingot knows", node_.op_type, opset());
+  for (const auto& [attribute, value] : attributes_) {
+    if (!attributes_read_.contains(attribute)) refuse(fmt::format("the attribute '{}'", attribute), hint);
+  }
+  for (std::size_t index = 0; index < inputs_.size(); ++index) {
+    if (inputs_[index] && !input_read_[index]) refuse(fmt::format("an input at position {}", index), hint);
+  }
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,366 @@
+#include "frontend/onnx/importer.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "compiler/ops/movement.h"
+#include "frontend/onnx/call.h"
+
+namespace ingot {
+namespace onnx {
+namespace {
+
+constexpr std::int64_t kNewestOpset = 27;
+constexpr int kDeepestCall = 32;
+// An input larger than this is data, and is never worth fixing with --bind.
+constexpr std::int64_t kLargestSetting = 64;
+
+const OperatorTable& operators() {
+  static const OperatorTable table = [] {
+    OperatorTable all;
+    for (const auto add : {add_control_operators, add_layer_operators, add_math_operators, add_tensor_operators})
+      add(all);
+    return all;
+  }();
+  return table;
+}
+
+// The inputs that the caller gives. Old models list their weights as inputs too.
+std::vector<const ValueInfoProto*> real_inputs(const GraphProto& graph) {
+  std::unordered_set<std::string_view> weights;
+  for (const Initializer& initializer : graph.initializers) weights.insert(initializer.name);
+  std::vector<const ValueInfoProto*> inputs;
+  for (const ValueInfoProto& input : graph.inputs) {
+    if (!weights.contains(input.name)) inputs.push_back(&input);
+  }
+  return inputs;
+}
+
+DType element_type(const ValueInfoProto& input) {
+  if (input.kind != "tensor")
+    fail("input '{}' is of the kind '{}', and only tensors are supported", input.name, input.kind);
+  try {
+    return dtype_from_onnx(input.element_type);
+  } catch (const Error& error) {
+    throw Error(fmt::format("input '{}': {}", input.name, error.message()), error.hint());
+  }
+}
+
+// Some exporters give every open axis the same placeholder, which does not make them equal.
+bool is_placeholder(const std::string& name) {
+  return name.empty() || name == "?" || name == "*" || name == "-1" || name == "None";
+}
+
+bool is_setting(Value input) {
+  if (input.rank() != 1) return input.rank() == 0;
+  const Dim& length = input.shape()[0];
+  return length.is_constant() ? length.value() <= kLargestSetting : is_integer(input.dtype());
+}
+
+// What keeps some values from being constants.
+struct Dependencies {
+  Values parameters;
+  Shape sizes;
+};
+
+Dependencies dependencies_of(Values pending) {
+  Dependencies found;
+  std::unordered_set<Value> seen;
+  while (!pending.empty()) {
+    const Value value = pending.back();
+    pending.pop_back();
+    if (!value || !seen.insert(value).second) continue;
+    if (value.known()) {
+      found.sizes.insert(found.sizes.end(), value.known()->begin(), value.known()->end());
+    } else if (value.node() == nullptr) {
+      found.parameters.push_back(value);
+    } else {
+      for (const Value operand : operands_of(*value.node())) pending.push_back(operand);
+      for (const auto& [name, attribute] : value.node()->attributes.entries()) {
+        for_each_dim(attribute, [&](const Dim& size) { found.sizes.push_back(size); });
+      }
+    }
+  }
+  return found;
+}
+
+Error with_next_step(const Error& problem, const std::string& step) {
+  return Error(problem.message(), problem.hint().empty() ? step : fmt::format("{}, or {}", problem.hint(), step),
+               problem.location());
+}
+
+Value fit_argument(Builder& builder, const ValueInfoProto& input, Value argument) {
+  const DType dtype = element_type(input);
+  const std::string what = fmt::format("the model's input '{}' cannot be {}", input.name, to_string(argument.type()));
+  if (argument.dtype() != dtype) fail("{}: it takes {}", what, name_of(dtype));
+  if (!input.shape) return argument;
+  if (std::ssize(*input.shape) != argument.rank()) fail("{}: it takes {} axes", what, input.shape->size());
+  for (int axis = 0; axis < argument.rank(); ++axis) {
+    const std::int64_t size = (*input.shape)[axis].value;
+    if (size >= 0) argument = ops::with_size(builder, argument, axis, size, what);
+  }
+  return argument;
+}
+
+}  // namespace
+
+bool asks_for_bound(const Error& error) { return error.hint().find("--dim") != std::string::npos; }
+
+Value Scope::find(const std::string& name) const {
+  for (const Scope* scope = this; scope != nullptr; scope = scope->outer) {
+    const auto found = scope->values.find(name);
+    if (found == scope->values.end()) continue;
+    if (const auto* refusal = std::get_if<Refusal>(&found->second)) throw Refusal(*refusal);
+    return std::get<Value>(found->second);
+  }
+  throw Refusal(Error(fmt::format("nothing defines the value '{}'", name), "the model is incomplete: export it again"));
+}
+
+const AttributeProto* Scope::resolve(const AttributeProto& attribute) const {
+  if (attribute.reference.empty()) return &attribute;
+  const auto found = function_attributes.find(attribute.reference);
+  return found == function_attributes.end() ? nullptr : found->second;
+}
+
+Importer::Importer(Builder& builder, std::string path, const ReadOptions& options)
+    : builder_(builder),
+      path_(std::move(path)),
+      options_(options),
+      external_(external_data_beside(path_, options.on_file)) {
+  if (options.on_file) options.on_file(path_);
+  model_ = parse_model(map_file(path_));
+  check_operators();
+  if (!model_.opset && model_.functions.empty() && !model_.graph.nodes.empty()) {
+    throw Error("the model does not say which opset it uses", "the file is cut short, or older than ONNX 1.0");
+  }
+}
+
+void Importer::check_operators() const {
+  std::map<std::string, int> missing;
+  std::set<const FunctionProto*> called;
+  for (std::vector<const GraphProto*> pending = {&model_.graph}; !pending.empty();) {
+    const GraphProto& graph = *pending.back();
+    pending.pop_back();
+    for (const NodeProto& node : graph.nodes) {
+      for (const AttributeProto& attribute : node.attributes) {
+        if (attribute.graph) pending.push_back(attribute.graph.get());
+      }
+      if (operators().contains(node.qualified_type())) continue;
+      const FunctionProto* function = model_.function_for(node);
+      if (function == nullptr) {
+        ++missing[node.qualified_type()];
+      } else if (called.insert(function).second) {
+        pending.push_back(&function->body);
+      }
+    }
+  }
+  if (missing.empty()) return;
+  std::string list;
+  for (const auto& [name, count] : missing)
+    list += fmt::format("{}{}{}", list.empty() ? "" : ", ", name, count > 1 ? fmt::format(" ({} nodes)", count) : "");
+  throw Error(
+      fmt::format("unsupported ONNX operator{}: {}", missing.size() > 1 ? "s" : "", list),
+      "export the model without that part, or with it written in simpler operators; docs/onnx.md lists what is read");
+}
+
+std::vector<InputDeclaration> Importer::declarations() {
+  std::vector<InputDeclaration> declared;
+  std::set<std::string> names;
+  for (const ValueInfoProto* input : real_inputs(model_.graph)) {
+    if (!names.insert(input->name).second) fail("the model has two inputs named '{}'", input->name);
+    Type type{element_type(*input), {}};
+    for (const DeclaredSize& size : input->shape.value_or(std::vector<DeclaredSize>())) {
+      const std::string name = is_placeholder(size.name) ? fmt::format("{}_{}", input->name, type.rank()) : size.name;
+      type.shape.push_back(size.value >= 0 ? Dim(size.value) : builder_.input_size(name));
+    }
+    declared.push_back({input->name, type, input->shape.has_value(), file_location(path_)});
+  }
+  return declared;
+}
+
+Values Importer::import_model(const Values& arguments, bool is_whole_graph) {
+  const auto inputs = real_inputs(model_.graph);
+  for (std::size_t i = 0; is_whole_graph && i < inputs.size(); ++i)
+    user_inputs_.emplace_back(inputs[i]->name, arguments[i]);
+  labels_values_ = is_whole_graph;
+  builder_.set_location(file_location(path_));
+  if (model_.opset > kNewestOpset) {
+    warn(fmt::format("the model uses opset {}, and is read as opset {}, the newest that Ingot knows", *model_.opset,
+                     kNewestOpset));
+  }
+  return import_graph(model_.graph, {.opset = model_.opset.value_or(kNewestOpset)}, arguments);
+}
+
+Values Importer::import_graph(const GraphProto& graph, Scope scope, const Values& arguments) {
+  const Location outer = builder_.location();
+  const auto inputs = real_inputs(graph);
+  if (inputs.size() != arguments.size()) fail("a graph with {} inputs is given {}", inputs.size(), arguments.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) define(scope, inputs[i]->name, arguments[i]);
+  for (const Initializer& initializer : graph.initializers) {
+    try {
+      define(scope, initializer.name, builder_.constant(tensor(initializer.tensor)));
+    } catch (const Refusal& refusal) {
+      scope.values.insert_or_assign(initializer.name, Refusal(refusal.at(file_location(path_))));
+    }
+  }
+  for (const NodeProto& node : graph.nodes) import_node(node, scope);
+  builder_.set_location(outer);
+  Values results;
+  for (const std::string& name : graph.outputs) {
+    results.push_back(scope.find(name));
+    if (!results.back()) fail("the output '{}' is an input that was left out", name);
+  }
+  return results;
+}
+
+void Importer::define(Scope& scope, const std::string& name, Value value) {
+  scope.values.insert_or_assign(name, value);
+  // An inlined branch may reuse a name of the graph around it, which must keep it.
+  const bool shadows = scope.outer != nullptr && scope.outer->values.contains(name);
+  if (value && labels_values_ && !shadows) builder_.label(value, scope.prefix + name);
+}
+
+void Importer::import_node(const NodeProto& node, Scope& scope) {
+  const std::string name = scope.prefix + (node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name);
+  const Location location = make_location({.file = path_, .node = name});
+  builder_.set_location(location);
+  Values results;
+  try {
+    Values inputs;
+    for (const std::string& input : node.inputs) inputs.push_back(input.empty() ? Value() : scope.find(input));
+    if (const auto found = operators().find(node.qualified_type()); found != operators().end()) {
+      Call call(*this, scope, node, std::move(inputs));
+      results = found->second(call).values;
+      call.check_all_read();
+    } else {
+      results = call_function(*model_.function_for(node), node, scope, inputs);
+    }
+  } catch (const NeedsInput& need) {
+    throw NeedsInput(need.at(location), need.input(), need.need());
+  } catch (const Refusal& refusal) {
+    throw Refusal(refusal.at(location));
+  } catch (const Error& error) {
+    if (error.location() && error.location() != location) throw;
+    throw Error(fmt::format("{}: {}", node.op_type, error.message()), error.hint(), location);
+  }
+  for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+    if (node.outputs[i].empty()) continue;
+    if (i < results.size()) {
+      define(scope, node.outputs[i], results[i]);
+    } else {
+      const std::string message =
+          fmt::format("output {} of {}, '{}', is not supported", i, node.op_type, node.outputs[i]);
+      scope.values.insert_or_assign(node.outputs[i], Refusal(Error(message, "export the model without it", location)));
+    }
+  }
+}
+
+Values Importer::call_function(const FunctionProto& function, const NodeProto& node, const Scope& scope,
+                               const Values& inputs) {
+  if (call_depth_ >= kDeepestCall)
+    throw Refusal(Error(fmt::format("the function {} calls itself, or is nested too deeply", node.op_type)));
+  Scope inner{.opset = function.opset.value_or(scope.opset), .prefix = builder_.location()->node + "/"};
+  for (const AttributeProto& attribute : function.defaults) inner.function_attributes[attribute.name] = &attribute;
+  for (const AttributeProto& attribute : node.attributes) {
+    if (const AttributeProto* given = scope.resolve(attribute)) inner.function_attributes[attribute.name] = given;
+  }
+  Values arguments = inputs;
+  arguments.resize(std::max(inputs.size(), function.body.inputs.size()));
+  struct Depth {
+    int& depth;
+    ~Depth() { --depth; }
+  } const entered{++call_depth_};
+  return import_graph(function.body, std::move(inner), arguments);
+}
+
+Array Importer::tensor(const Bytes& message) const {
+  try {
+    return parse_tensor_proto(message, external_).array;
+  } catch (const Error& error) {
+    throw Refusal(error);
+  }
+}
+
+void Importer::warn(const std::string& message, const std::string& hint) {
+  const std::string report = format_report("warning", message, hint, builder_.location());
+  if (options_.on_warning && warnings_.insert(report).second) options_.on_warning(report);
+}
+
+void Importer::blame(const Values& causes, const Error& problem) const {
+  const Dependencies found = dependencies_of(causes);
+  if (found.parameters.empty()) blame(found.sizes, problem);
+  const auto user_input = [&](Value value) {
+    return std::ranges::find(user_inputs_, value, &std::pair<std::string, Value>::second);
+  };
+  for (const Value parameter : found.parameters) {
+    if (user_input(parameter) == user_inputs_.end() || !is_setting(parameter)) throw Refusal(problem);
+  }
+  const std::string& name = user_input(found.parameters.front())->first;
+  throw NeedsInput(
+      with_next_step(problem, fmt::format("make the input that it depends on a constant: --bind {}=VALUE", name)), name,
+      NeedsInput::Need::value);
+}
+
+void Importer::blame(const Shape& causes, const Error& problem) const {
+  for (const Dim& cause : causes) {
+    for (const Dim& symbol : symbols_of(cause)) {
+      for (const auto& [name, input] : user_inputs_) {
+        if (std::ranges::count(input.shape(), symbol) == 0) continue;
+        std::string sizes;
+        for (const Dim& size : input.shape())
+          sizes += (sizes.empty() ? "" : ",") + (size.is_constant() ? to_string(size) : "N");
+        throw NeedsInput(with_next_step(problem, fmt::format("fix the size {} that it depends on: --shape {}={}",
+                                                             to_string(symbol), name, sizes)),
+                         name, NeedsInput::Need::shape);
+      }
+    }
+  }
+  throw Refusal(problem);
+}
+
+}  // namespace onnx
+
+Module read_onnx(const std::string& path, const ReadOptions& options) {
+  try {
+    Builder builder("run", options.ranges);
+    onnx::Importer importer(builder, path, options);
+    const Values outputs =
+        importer.import_model(declare_inputs(builder, importer.declarations(), options).values, true);
+    Module module;
+    module.graphs.push_back(builder.finish(outputs, importer.model().graph.outputs));
+    return module;
+  } catch (const NeedsInput&) {
+    throw;
+  } catch (const Error& error) {
+    throw error.at(file_location(path));
+  }
+}
+
+Values import_onnx(Builder& builder, const std::string& path, const Values& arguments, const ReadOptions& options) {
+  const Location call = builder.location();
+  Location place = file_location(path);
+  try {
+    onnx::Importer importer(builder, path, options);
+    const auto inputs = onnx::real_inputs(importer.model().graph);
+    if (call) place = call;
+    if (inputs.size() != arguments.size())
+      fail("the model takes {} input{}, not {}", inputs.size(), inputs.size() == 1 ? "" : "s", arguments.size());
+    Values fitted;
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      fitted.push_back(onnx::fit_argument(builder, *inputs[i], arguments[i]));
+    Values outputs = importer.import_model(fitted, false);
+    builder.set_location(call);
+    return outputs;
+  } catch (const Error& error) {
+    builder.set_location(call);
+    throw error.at(place);
+  }
+}
+
+std::vector<std::string> onnx_operator_names() {
+  std::vector<std::string> names;
+  for (const auto& [name, import] : onnx::operators()) names.push_back(name);
+  return names;
+}
+
+}  // namespace ingot

@@ -1,0 +1,73 @@
+// Walks an ONNX graph, resolves its names, and hands each node to the function for its operator.
+#pragma once
+
+#include <variant>
+
+#include "frontend/arrays/arrays.h"
+#include "frontend/onnx/onnx.h"
+#include "frontend/onnx/proto.h"
+
+namespace ingot::onnx {
+
+// Something that Ingot cannot read, rather than a type error. Not even an untaken branch may hold one.
+class Refusal : public Error {
+ public:
+  explicit Refusal(const Error& error) : Error(error) {}
+};
+
+// The names of one graph or function body.
+struct Scope {
+  const Scope* outer = nullptr;
+  std::int64_t opset = 0;
+  std::map<std::string, const AttributeProto*> function_attributes;
+  std::string prefix;  // Of the names of nodes inside a function.
+  // A value that could not be made is an error only if something uses it.
+  std::unordered_map<std::string, std::variant<Value, Refusal>> values;
+
+  Scope inner() const { return {this, opset, function_attributes, prefix}; }
+  Value find(const std::string& name) const;
+  // The attribute itself, or the caller's that it refers to. Null if the caller gave none.
+  const AttributeProto* resolve(const AttributeProto& attribute) const;
+};
+
+class Importer {
+ public:
+  // Reads the file. Throws an Error that lists every operator in it that is not supported.
+  Importer(Builder& builder, std::string path, const ReadOptions& options);
+
+  Builder& builder() { return builder_; }
+  const ModelProto& model() const { return model_; }
+  std::vector<InputDeclaration> declarations();
+
+  // `is_whole_graph` says that the arguments are the user's own inputs, which --shape and --bind can fix.
+  Values import_model(const Values& arguments, bool is_whole_graph);
+  Values import_graph(const GraphProto& graph, Scope scope, const Values& arguments);
+
+  Array tensor(const Bytes& message) const;
+  void warn(const std::string& message, const std::string& hint = {});
+
+  // Throws an Error that says `problem`. If fixing an input would make `causes` known, it is a NeedsInput.
+  [[noreturn]] void blame(const Values& causes, const Error& problem) const;
+  [[noreturn]] void blame(const Shape& causes, const Error& problem) const;
+
+ private:
+  void check_operators() const;
+  void import_node(const NodeProto& node, Scope& scope);
+  Values call_function(const FunctionProto& function, const NodeProto& node, const Scope& scope, const Values& inputs);
+  void define(Scope& scope, const std::string& name, Value value);
+
+  Builder& builder_;
+  std::string path_;
+  const ReadOptions& options_;
+  ModelProto model_;
+  ExternalData external_;
+  std::vector<std::pair<std::string, Value>> user_inputs_;
+  bool labels_values_ = false;
+  int call_depth_ = 0;
+  std::set<std::string> warnings_;
+};
+
+// Whether the error is Builder::new_size asking for a --dim.
+bool asks_for_bound(const Error& error);
+
+}  // namespace ingot::onnx

@@ -1,0 +1,445 @@
+// ONNX's layers: convolution, pooling, normalisation, resizing and recurrence.
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+
+#include "compiler/ops/convolution.h"
+#include "compiler/ops/creation.h"
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/lookup.h"
+#include "compiler/ops/movement.h"
+#include "compiler/ops/neural.h"
+#include "compiler/ops/recurrent.h"
+#include "compiler/ops/reduction.h"
+#include "compiler/ops/resize.h"
+#include "frontend/onnx/call.h"
+
+namespace ingot::onnx {
+namespace {
+
+Ints spatial_axes(Value x) {
+  if (x.rank() < 3) fail("expected at least 3 axes, not {}", to_string(x.type()));
+  const Ints all = identity_permutation(x.rank());
+  return {all.begin() + 2, all.end()};
+}
+
+Shape space_of(Value x) { return permute(x.shape(), spatial_axes(x)); }
+
+std::string auto_pad(Call& call) {
+  if (call.text("auto_pad", "").empty()) return "NOTSET";
+  return call.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
+
+// Strides, dilations and the padding that is written out.
+ops::Sliding written_sliding(Call& call) {
+  const int rank = static_cast<int>(space_of(call.input(0)).size());
+  ops::Sliding sliding{call.integers("strides"), call.integers("dilations")};
+  const Ints pads = call.integers("pads");
+  if (!pads.empty() && std::ssize(pads) != 2 * rank)
+    fail("the pads {} do not fit {} spatial axes", to_string(pads), rank);
+  if (!pads.empty() && auto_pad(call) == "NOTSET") {
+    sliding.before.assign(pads.begin(), pads.begin() + rank);
+    sliding.after.assign(pads.begin() + rank, pads.end());
+  }
+  return sliding.expanded(rank);
+}
+
+ops::Sliding sliding_of(Call& call, const Shape& window) {
+  const std::string mode = auto_pad(call);
+  const ops::Sliding sliding = written_sliding(call);
+  return mode.starts_with("SAME") ? ops::pad_same(space_of(call.input(0)), window, sliding, mode == "SAME_UPPER")
+                                  : sliding;
+}
+
+Shape window_of_weights(Call& call) {
+  Shape window = space_of(call.input(1));
+  const Shape written = to_shape(call.integers("kernel_shape"));
+  if (call.input(1).rank() != call.input(0).rank() || (!written.empty() && is_static(window) && written != window)) {
+    fail("the weights {} do not fit the input {} and kernel_shape {}", to_string(call.input(1).type()),
+         to_string(call.input(0).type()), to_string(written));
+  }
+  return window;
+}
+
+Results conv(Call& call) {
+  return ops::conv(call.builder, call.input(0), call.input(1), call.optional_input(2),
+                   sliding_of(call, window_of_weights(call)), call.integer("group", 1));
+}
+
+Results conv_transpose(Call& call) {
+  const Shape space = space_of(call.input(0));
+  const Shape window = window_of_weights(call);
+  const std::string mode = auto_pad(call);
+  ops::Sliding sliding = written_sliding(call);
+  Ints extra = call.integers("output_padding");
+  if (extra.empty()) extra.resize(space.size());
+  Ints wanted = call.integers("output_shape");
+  if (wanted.size() == space.size() + 2) wanted.erase(wanted.begin(), wanted.begin() + 2);
+  if (extra.size() != space.size() || (!wanted.empty() && wanted.size() != space.size()))
+    fail("output_padding and output_shape need an entry for each spatial axis");
+  for (std::size_t axis = 0; axis < space.size(); ++axis) {
+    if (!wanted.empty() || mode.starts_with("SAME")) {
+      const std::int64_t stride = sliding.strides[axis];
+      const Dim whole = (space[axis] - 1) * stride + extra[axis] + (window[axis] - 1) * sliding.dilations[axis] + 1;
+      const Dim total = whole - (wanted.empty() ? space[axis] * stride : wanted[axis]);
+      sliding.before[axis] = mode == "SAME_UPPER" ? floor_divide(max(total, 0), 2) : ceil_divide(max(total, 0), 2);
+      sliding.after[axis] = total - sliding.before[axis];
+    }
+    sliding.after[axis] = sliding.after[axis] - extra[axis];
+  }
+  return ops::conv_transpose(call.builder, call.input(0), call.input(1), call.optional_input(2), sliding,
+                             call.integer("group", 1));
+}
+
+struct Pooling {
+  explicit Pooling(Call& call)
+      : window(call.integers("kernel_shape")),
+        sliding(sliding_of(call, to_shape(window))),
+        ceil_mode(call.flag("ceil_mode") && !auto_pad(call).starts_with("SAME")) {
+    if (window.size() != sliding.strides.size())
+      fail("kernel_shape {} does not fit {}", to_string(window), to_string(call.input(0).type()));
+  }
+
+  Ints window;
+  ops::Sliding sliding;
+  bool ceil_mode;
+};
+
+Results max_pool(Call& call) {
+  call.ignore({"storage_order"});  // It orders the indices, an output that is refused.
+  const Pooling pooling(call);
+  return ops::max_pool(call.builder, call.input(0), pooling.window, pooling.sliding, pooling.ceil_mode);
+}
+
+Results average_pool(Call& call) {
+  const Pooling pooling(call);
+  return ops::average_pool(call.builder, call.input(0), pooling.window, pooling.sliding, pooling.ceil_mode,
+                           call.flag("count_include_pad"));
+}
+
+// The p-norm, with `add_up` for its sum.
+Value norm(Call& call, const std::function<Value(Value)>& add_up) {
+  Builder& builder = call.builder;
+  const auto p = static_cast<double>(call.integer("p", 2));
+  const Value x = ops::widen(builder, call.input(0));
+  if (p == 1) return add_up(builder.map("abs", {x}));
+  if (p == 2) return builder.map("sqrt", {add_up(ops::multiply(builder, x, x))});
+  return ops::elementwise(builder, "power",
+                          {add_up(ops::elementwise(builder, "power", {builder.map("abs", {x}), p})), 1 / p});
+}
+
+Results lp_pool(Call& call) {
+  const Pooling pooling(call);
+  const Value result = norm(call, [&](Value x) {
+    return ops::sum_pool(call.builder, x, pooling.window, pooling.sliding, pooling.ceil_mode);
+  });
+  return call.builder.cast(result, call.input(0).dtype());
+}
+
+Results global_lp_pool(Call& call) {
+  return call.builder.cast(norm(call, [&](Value x) { return ops::sum(call.builder, x, spatial_axes(x)); }),
+                           call.input(0).dtype());
+}
+
+Results lp_normalization(Call& call) {
+  Builder& builder = call.builder;
+  const Value x = call.input(0);
+  const Value length = norm(call, [&](Value powers) { return ops::sum(builder, powers, {call.integer("axis", -1)}); });
+  const Value quotient = ops::divide(builder, ops::widen(builder, x), length);
+  return builder.cast(ops::where(builder, ops::equal(builder, length, 0), 0, quotient), x.dtype());
+}
+
+Results batch_normalization(Call& call) {
+  call.ignore({"momentum"});
+  const bool training = call.opset() >= 14 ? call.flag("training_mode") : call.output_count() > 1;
+  if (training || !call.flag("is_test", true)) call.refuse("training mode", "export the model in evaluation mode");
+  if (!call.flag("spatial", true)) call.refuse("spatial=0");
+  return ops::batch_norm(call.builder, call.input(0), call.input(1), call.input(2), call.input(3), call.input(4),
+                         call.real("epsilon", 1e-5));
+}
+
+Results layer_normalization(Call& call) {
+  Builder& builder = call.builder;
+  const DType stash = call.dtype("stash_type", DType::f32);
+  const auto normalized = ops::layer_norm(builder, call.input(0), call.input(1), call.optional_input(2),
+                                          call.integer("axis", -1), call.real("epsilon", 1e-5));
+  if (call.output_count() == 1) return normalized.result;
+  return Values{normalized.result, builder.cast(normalized.mean, stash),
+                builder.cast(normalized.inverse_deviation, stash)};
+}
+
+Results rms_normalization(Call& call) {
+  call.ignore({"stash_type"});  // Statistics are never narrower than f32.
+  const Value result =
+      ops::rms_norm(call.builder, call.input(0), call.input(1), call.integer("axis", -1), call.real("epsilon", 1e-5));
+  return call.builder.cast(result, call.input(1).dtype());
+}
+
+Results group_normalization(Call& call) {
+  call.ignore({"stash_type"});
+  const Value x = call.input(0);
+  const std::int64_t groups = call.integer("num_groups");
+  // Before opset 21, the scale and the bias have one element a group.
+  const auto per_channel = [&](Value vector) {
+    if (call.opset() >= 21 || x.rank() < 2 || vector.shape() != Shape{groups}) return vector;
+    return ops::repeat(call.builder, vector, floor_divide(x.shape()[1], groups), 0);
+  };
+  const Value scale = per_channel(call.input(1));
+  return ops::group_norm(call.builder, x, scale, per_channel(call.input(2)), groups, call.real("epsilon", 1e-5));
+}
+
+Results mean_variance_normalization(Call& call) {
+  Builder& builder = call.builder;
+  const Value x = call.input(0);
+  const Ints axes = call.has("axes") ? call.integers("axes") : Ints{0, 2, 3};
+  const Value deviation = ops::add(builder, builder.map("sqrt", {ops::variance(builder, x, axes)}), 1e-9);
+  return ops::divide(builder, ops::subtract(builder, x, ops::mean(builder, x, axes)), deviation);
+}
+
+Results local_response_normalization(Call& call) {
+  Builder& builder = call.builder;
+  const Value x = call.input(0);
+  const std::int64_t size = call.integer("size");
+  if (size < 1 || x.rank() < 2) fail("cannot normalise {} over {} channels", to_string(x.type()), size);
+  const auto on_channels = [&](std::int64_t value, std::int64_t elsewhere) {
+    Ints list(x.rank(), elsewhere);
+    list[1] = value;
+    return list;
+  };
+  const Value energy = builder.add(Op::window, {ops::multiply(builder, x, x)},
+                                   {{"function", "add"},
+                                    {"window", on_channels(size, 1)},
+                                    {"strides", on_channels(1, 1)},
+                                    {"dilations", on_channels(1, 1)},
+                                    {"before", on_channels((size - 1) / 2, 0)},
+                                    {"after", on_channels(size / 2, 0)}});
+  const Value base =
+      ops::add(builder, ops::multiply(builder, energy, call.real("alpha", 1e-4) / static_cast<double>(size)),
+               call.real("bias", 1));
+  return ops::divide(builder, x, ops::elementwise(builder, "power", {base, call.real("beta", 0.75)}));
+}
+
+Results dropout(Call& call) {
+  call.ignore({"ratio", "seed"});
+  const Value x = call.input(0);
+  const auto is_zero = [&](Value setting, std::string_view role) {
+    return call.constant(call.builder.reshape(setting, {}), role).real(0) == 0;
+  };
+  const Value ratio = call.optional_input(1);
+  const Value training = call.optional_input(2);
+  if (!call.flag("is_test", true) ||
+      (training && !is_zero(training, "training mode") && !(ratio && is_zero(ratio, "ratio")))) {
+    call.refuse("training mode", "export the model in evaluation mode");
+  }
+  if (call.output_count() == 1) return x;
+  return Values{
+      x, ops::full(call.builder, x.shape(), call.builder.scalar(call.opset() < 10 ? x.dtype() : DType::boolean, 1))};
+}
+
+std::vector<ops::ResizedAxis> scaled_axes(Value x, const Ints& axes, const std::vector<double>& scales) {
+  if (scales.size() != axes.size()) fail("{} scales do not fit {} axes", scales.size(), axes.size());
+  std::vector<ops::ResizedAxis> resized;
+  resized.reserve(axes.size());
+  for (std::size_t i = 0; i < axes.size(); ++i)
+    resized.push_back({static_cast<int>(axes[i]), ops::scaled_size(x.shape()[axes[i]], scales[i]), scales[i]});
+  return resized;
+}
+
+std::vector<ops::ResizedAxis> sized_axes(Call& call, const Ints& axes, const std::string& policy) {
+  const Shape sizes = call.sizes(call.input(3));
+  if (sizes.size() != axes.size()) fail("the sizes {} do not fit {} axes", to_string(sizes), axes.size());
+  std::vector<ops::ResizedAxis> resized;
+  resized.reserve(axes.size());
+  for (std::size_t i = 0; i < axes.size(); ++i) resized.push_back({static_cast<int>(axes[i]), sizes[i]});
+  if (policy == "stretch" || axes.empty()) return resized;
+
+  const Shape given = permute(call.input(0).shape(), axes);
+  for (const Shape& shape : {given, sizes}) {
+    if (!is_static(shape))
+      call.importer.blame(shape, Error("to keep the aspect ratio, Resize must know its sizes when compiling"));
+  }
+  std::vector<double> ratios;
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    if (given[i] == 0) fail("an empty tensor has no aspect ratio");
+    ratios.push_back(static_cast<double>(sizes[i].value()) / static_cast<double>(given[i].value()));
+  }
+  const double scale = policy == "not_larger" ? std::ranges::min(ratios) : std::ranges::max(ratios);
+  for (std::size_t i = 0; i < axes.size(); ++i)
+    resized[i] = {resized[i].axis, std::llround(scale * static_cast<double>(given[i].value())), scale};
+  return resized;
+}
+
+// Upsample, and Resize in opset 10.
+Results upsample(Call& call) {
+  Value x = call.input(0);
+  const std::vector<double> scales =
+      call.opset() < 9 ? call.reals("scales") : call.constant(call.input(1), "scales").reals();
+  const std::string mode = call.choice("mode", {"nearest", "linear", "bilinear"}) == "nearest" ? "nearest" : "linear";
+  for (const ops::ResizedAxis& axis : scaled_axes(x, identity_permutation(x.rank()), scales)) {
+    x = ops::resize(call.builder, x, {axis}, {mode, "asymmetric", *axis.scale < 1 ? "ceil" : "floor"});
+  }
+  return x;
+}
+
+Results resize(Call& call) {
+  if (call.opset() < 11) return upsample(call);
+  const Value x = call.input(0);
+  const ops::ResizeOptions options{
+      call.choice("mode", {"nearest", "linear", "cubic"}),
+      call.choice("coordinate_transformation_mode", {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
+                                                     "align_corners", "asymmetric", "tf_half_pixel_for_nn"}),
+      call.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
+      call.real("cubic_coeff_a", -0.75), call.flag("exclude_outside")};
+  if (call.flag("antialias")) call.refuse("antialias=1");
+  // These two serve only tf_crop_and_resize.
+  call.optional_input(1);
+  call.ignore({"extrapolation_value"});
+  const Ints axes =
+      call.has("axes") ? ops::normalize_axes(call.integers("axes"), x.rank()) : identity_permutation(x.rank());
+  const std::string policy = call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  const Value scales = call.optional_input(2);
+  const Value sizes = call.optional_input(3);
+  if (!scales || (sizes && element_count(sizes.shape()) != 0))
+    return ops::resize(call.builder, x, sized_axes(call, axes, policy), options);
+
+  const auto resized = scaled_axes(x, axes, call.constant(scales, "scales").reals());
+  for (const auto& [axis, size, scale] : resized) {
+    // From opset 19 the specification aligns the corner of the unrounded size, and ONNX Runtime that of the rounded.
+    if (call.opset() >= 19 && options.coordinates == "align_corners" && size.is_constant() &&
+        x.shape()[axis].is_constant() &&
+        std::abs(*scale * static_cast<double>(x.shape()[axis].value()) - static_cast<double>(size.value())) > 1e-3) {
+      call.refuse("align_corners and a scale that gives a fractional size",
+                  "runtimes disagree on its meaning: give sizes rather than scales");
+    }
+  }
+  return ops::resize(call.builder, x, resized, options);
+}
+
+// The activations of all directions. Each takes its alpha and beta, if it has any, from the front of two shared lists.
+std::vector<std::function<Value(Value)>> recurrent_activations(Call& call) {
+  Builder& builder = call.builder;
+  std::vector<double> alphas = call.reals("activation_alpha");
+  std::vector<double> betas = call.reals("activation_beta");
+  const auto next = [](std::vector<double>& list, double fallback) {
+    if (list.empty()) return fallback;
+    const double value = list.front();
+    list.erase(list.begin());
+    return value;
+  };
+  std::vector<std::function<Value(Value)>> activations;
+  for (const std::string& written : call.texts("activations")) {
+    std::string name = written;
+    for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    if (name == "relu" || name == "tanh" || name == "sigmoid" || name == "softplus") {
+      activations.emplace_back([&builder, name](Value x) { return builder.map(name, {x}); });
+    } else if (name == "softsign") {
+      activations.emplace_back([&builder](Value x) { return ops::softsign(builder, x); });
+    } else if (name == "hardsigmoid") {
+      activations.emplace_back([&builder, alpha = next(alphas, 0.2), beta = next(betas, 0.5)](Value x) {
+        return ops::hard_sigmoid(builder, x, alpha, beta);
+      });
+    } else if (name == "leakyrelu") {
+      activations.emplace_back([&builder, alpha = next(alphas, 0.01)](Value x) {
+        return ops::leaky_relu(builder, x, builder.scalar(x.dtype(), alpha));
+      });
+    } else if (name == "elu") {
+      activations.emplace_back(
+          [&builder, alpha = next(alphas, 1)](Value x) { return ops::scaled_elu(builder, x, alpha, 1); });
+    } else if (name == "affine") {
+      activations.emplace_back([&builder, alpha = next(alphas, 1), beta = next(betas, 0)](Value x) {
+        return ops::add(builder, ops::multiply(builder, x, alpha), beta);
+      });
+    } else {
+      call.refuse(fmt::format("the activation {}", written));
+    }
+  }
+  return activations;
+}
+
+Results recurrent(Call& call, ops::Cell cell, std::size_t activations_each) {
+  Builder& builder = call.builder;
+  const std::string direction = call.choice("direction", {"forward", "reverse", "bidirectional"});
+  const std::size_t directions = direction == "bidirectional" ? 2 : 1;
+  const bool batch_first = call.flag("layout");
+  const auto activations = recurrent_activations(call);
+  if (!activations.empty() && activations.size() < directions * activations_each)
+    fail("expected {} activations, not {}", directions * activations_each, activations.size());
+  const Value weights = call.input(2);
+  if (weights.rank() != 3 || provably_different(weights.shape()[0], static_cast<std::int64_t>(directions)) ||
+      (call.has("hidden_size") && provably_different(weights.shape()[2], call.integer("hidden_size")))) {
+    fail("the recurrent weights {} do not fit the direction and hidden_size", to_string(weights.type()));
+  }
+
+  ops::Recurrence layer{cell, batch_first ? ops::swapaxes(builder, call.input(0), 0, 1) : call.input(0)};
+  layer.lengths = call.optional_input(4);
+  layer.linear_before_reset = cell == ops::Cell::gru && call.flag("linear_before_reset");
+  layer.couple_input_forget = cell == ops::Cell::lstm && call.flag("input_forget");
+  if (call.has("clip")) layer.clip = call.real("clip");
+  std::vector<Values> outputs;
+  for (std::size_t d = 0; d < directions; ++d) {
+    const auto part = [&](Value x, bool is_state = false) {
+      return x ? ops::take(builder, x, builder.size(static_cast<std::int64_t>(d)), is_state && batch_first ? 1 : 0) : x;
+    };
+    layer.input_weights = part(call.input(1));
+    layer.recurrent_weights = part(weights);
+    layer.bias = part(call.optional_input(3));
+    layer.initial_hidden = part(call.optional_input(5), true);
+    if (cell == ops::Cell::lstm) {
+      layer.initial_cell = part(call.optional_input(6), true);
+      layer.peepholes = part(call.optional_input(7));
+    }
+    layer.reverse = d == 1 || direction == "reverse";
+    if (!activations.empty())
+      layer.activations.assign(activations.begin() + d * activations_each,
+                               activations.begin() + (d + 1) * activations_each);
+    const Values results = ops::recurrent(builder, layer);
+    outputs.resize(results.size());
+    for (std::size_t i = 0; i < results.size(); ++i) outputs[i].push_back(results[i]);
+  }
+
+  Values results;
+  for (const Values& parts : outputs) {
+    // The direction's axis goes before [batch, hidden].
+    const Value joined = directions == 1 ? ops::expand_dims(builder, parts[0], {-3}) : ops::stack(builder, parts, -3);
+    results.push_back(batch_first ? ops::moveaxis(builder, joined, -2, 0) : joined);
+  }
+  return results;
+}
+
+}  // namespace
+
+void add_layer_operators(OperatorTable& table) {
+  table["Conv"] = conv;
+  table["ConvTranspose"] = conv_transpose;
+  table["MaxPool"] = max_pool;
+  table["AveragePool"] = average_pool;
+  table["LpPool"] = lp_pool;
+  table["GlobalLpPool"] = global_lp_pool;
+  table["GlobalAveragePool"] = [](Call& call) {
+    return ops::mean(call.builder, call.input(0), spatial_axes(call.input(0)));
+  };
+  table["GlobalMaxPool"] = [](Call& call) {
+    return ops::reduce(call.builder, "maximum", call.input(0), spatial_axes(call.input(0)));
+  };
+
+  table["BatchNormalization"] = batch_normalization;
+  table["InstanceNormalization"] = [](Call& call) {
+    return ops::instance_norm(call.builder, call.input(0), call.input(1), call.input(2), call.real("epsilon", 1e-5));
+  };
+  table["LayerNormalization"] = layer_normalization;
+  table["RMSNormalization"] = rms_normalization;
+  table["GroupNormalization"] = group_normalization;
+  table["LpNormalization"] = lp_normalization;
+  table["MeanVarianceNormalization"] = mean_variance_normalization;
+  table["LRN"] = local_response_normalization;
+  table["Dropout"] = dropout;
+
+  table["Resize"] = resize;
+  table["Upsample"] = upsample;
+
+  table["RNN"] = [](Call& call) { return recurrent(call, ops::Cell::rnn, 1); };
+  table["GRU"] = [](Call& call) { return recurrent(call, ops::Cell::gru, 2); };
+  table["LSTM"] = [](Call& call) { return recurrent(call, ops::Cell::lstm, 3); };
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,280 @@
+// ONNX's elementwise operators, activations, reductions and matrix products.
+#include <algorithm>
+
+#include "compiler/interpreter/interpreter.h"
+#include "compiler/ops/creation.h"
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/linear.h"
+#include "compiler/ops/movement.h"
+#include "compiler/ops/neural.h"
+#include "compiler/ops/reduction.h"
+#include "compiler/ops/registry.h"
+#include "frontend/onnx/call.h"
+#include "frontend/onnx/real_sizes.h"
+
+namespace ingot::onnx {
+namespace {
+
+// Operators with no attributes, and the registered ones that mean the same.
+// clang-format off
+constexpr std::pair<const char*, const char*> kRenamed[] = {
+  {"Abs", "abs"}, {"Acos", "arccos"}, {"Acosh", "arccosh"}, {"Add", "add"}, {"And", "logical_and"}, {"Asin", "arcsin"},
+  {"Asinh", "arcsinh"}, {"Atan", "arctan"}, {"Atanh", "arctanh"}, {"BitwiseAnd", "bitwise_and"},
+  {"BitwiseNot", "invert"}, {"BitwiseOr", "bitwise_or"}, {"BitwiseXor", "bitwise_xor"}, {"Ceil", "ceil"},
+  {"Cos", "cos"}, {"Cosh", "cosh"}, {"Equal", "equal"}, {"Erf", "erf"}, {"Exp", "exp"}, {"Floor", "floor"},
+  {"Greater", "greater"}, {"GreaterOrEqual", "greater_equal"}, {"HardSwish", "hard_swish"}, {"Identity", "identity"},
+  {"IsNaN", "isnan"}, {"Less", "less"}, {"LessOrEqual", "less_equal"}, {"Log", "log"}, {"MatMul", "matmul"},
+  {"Mish", "mish"}, {"Mul", "multiply"}, {"Neg", "negative"}, {"Not", "logical_not"}, {"Or", "logical_or"},
+  {"Reciprocal", "reciprocal"}, {"Relu", "relu"}, {"Round", "round"}, {"Sigmoid", "sigmoid"}, {"Sign", "sign"},
+  {"Sin", "sin"}, {"Sinh", "sinh"}, {"Size", "size"}, {"Softplus", "softplus"}, {"Softsign", "softsign"},
+  {"Sqrt", "sqrt"}, {"Sub", "subtract"}, {"Tan", "tan"}, {"Tanh", "tanh"}, {"Where", "where"}, {"Xor", "logical_xor"},
+};
+// clang-format on
+
+Value binary(Call& call, std::string_view function) {
+  return ops::elementwise(call.builder, function, {call.input(0), call.input(1)});
+}
+
+Value fold_inputs(Call& call, std::string_view function) {
+  Value result = call.input(0);
+  for (const Value next : call.inputs_from(1)) result = ops::elementwise(call.builder, function, {result, next});
+  return result;
+}
+
+Value scaled(Builder& builder, Value x, double factor) {
+  if (factor == 1) return x;
+  return builder.cast(ops::multiply(builder, is_float(x.dtype()) ? x : builder.cast(x, DType::f64), factor), x.dtype());
+}
+
+Value cast_to(Call& call, DType dtype) {
+  call.ignore({"saturate", "round_mode"});  // These are for float8.
+  Builder& builder = call.builder;
+  const Value x = call.input(0);
+  const bool may_be_size = is_float(x.dtype()) && (dtype == DType::i64 || dtype == DType::i32);
+  if (may_be_size && x.rank() <= 1 && element_count(x.shape()).high() <= 2 * kLargestRank) {
+    if (const auto value = evaluate_constant(x))
+      return builder.constant(*evaluate_constant(builder.cast(builder.constant(*value), dtype)));
+    if (const auto sizes = truncated_sizes(x)) return builder.cast(builder.sizes(*sizes, evaluate(x.shape())), dtype);
+  }
+  return builder.cast(x, dtype);
+}
+
+Results power(Call& call) {
+  Builder& builder = call.builder;
+  const Value base = call.input(0);
+  const Value exponent = call.input(1);
+  DType common = base.dtype();
+  if (exponent.dtype() != common) {
+    if (is_float(common)) {
+      common = common == DType::f64 ? common : DType::f32;
+    } else if (is_float(exponent.dtype())) {
+      common = DType::f64;
+    }
+  }
+  return builder.cast(ops::elementwise(builder, "power", {builder.cast(base, common), builder.cast(exponent, common)}),
+                      base.dtype());
+}
+
+Results clip(Call& call) {
+  const Value x = call.input(0);
+  const auto bound = [&](std::size_t index, std::string_view attribute) {
+    if (call.opset() >= 11) return call.scalar_input(index);
+    return call.has(attribute) ? call.builder.scalar(x.dtype(), call.real(attribute)) : Value();
+  };
+  const Value low = bound(1, "min");
+  return ops::clip(call.builder, x, low, bound(2, "max"));
+}
+
+Results is_infinite(Call& call) {
+  Builder& builder = call.builder;
+  const Value x = call.input(0);
+  Value result = builder.map("isinf", {x});
+  if (!call.flag("detect_negative", true)) result = builder.map("logical_and", {result, ops::less(builder, 0, x)});
+  if (!call.flag("detect_positive", true)) result = builder.map("logical_and", {result, ops::less(builder, x, 0)});
+  return result;
+}
+
+Results shrink(Call& call) {
+  Builder& builder = call.builder;
+  const Value x = is_float(call.input(0).dtype()) ? call.input(0) : builder.cast(call.input(0), DType::f64);
+  const double bias = call.real("bias", 0);
+  const double threshold = call.real("lambd", 0.5);
+  const Value above = ops::less(builder, threshold, x);
+  const Value upper = ops::where(builder, above, ops::subtract(builder, x, bias), 0);
+  const Value below = ops::less(builder, x, -threshold);
+  return builder.cast(ops::where(builder, below, ops::add(builder, x, bias), upper), call.input(0).dtype());
+}
+
+Results gemm(Call& call) {
+  Builder& builder = call.builder;
+  const auto matrix = [&](std::size_t index, std::string_view transposed) {
+    const Value x = call.input(index);
+    if (x.rank() != 2) fail("expected a matrix, not {}", to_string(x.type()));
+    return call.flag(transposed) ? builder.transpose(x, {1, 0}) : x;
+  };
+  const Value left = matrix(0, "transA");
+  const Value product = scaled(builder, ops::matmul(builder, left, matrix(1, "transB")), call.real("alpha", 1));
+  const double beta = call.real("beta", 1);
+  const Value bias = call.optional_input(2);
+  if (!bias || beta == 0) return product;
+  return ops::add(builder, product, ops::align_to(builder, scaled(builder, bias, beta), product.shape()));
+}
+
+// Before opset 13, these operators treat all the axes from `axis` on as one.
+Ints softmax_axes(Call& call) {
+  if (call.opset() >= 13) return {call.integer("axis", -1)};
+  const int rank = call.input(0).rank();
+  const Ints all = identity_permutation(rank);
+  return {all.begin() + ops::normalize_axis(call.integer("axis", 1), rank), all.end()};
+}
+
+Results hardmax(Call& call) {
+  Builder& builder = call.builder;
+  const Value x = call.input(0);
+  const Ints axes = ops::normalize_axes(softmax_axes(call), x.rank());
+  Shape shape = x.shape();
+  shape[axes[0]] = element_count(permute(shape, axes));
+  shape.erase(shape.begin() + axes.front() + 1, shape.begin() + axes.back() + 1);
+  const Value best = ops::argmax(builder, builder.reshape(x, shape), axes[0], false);
+  return builder.reshape(builder.cast(ops::one_hot(builder, best, shape[axes[0]], axes[0]), x.dtype()), x.shape());
+}
+
+Results top_k(Call& call) {
+  Builder& builder = call.builder;
+  const Value x = call.input(0);
+  const int axis = ops::normalize_axis(call.integer("axis", -1), x.rank());
+  call.ignore({"sorted"});
+  const Dim k = call.opset() < 10 ? Dim(call.integer("k"))
+                                  : builder.to_size(builder.reshape(call.input(1), {}), call.name(), x.shape()[axis]);
+  return ops::top_k(builder, x, k, axis, call.flag("largest", true));
+}
+
+Value cumulative(Call& call, const std::string& function) {
+  const Ints axis = call.constant_integers(call.input(1), "axis");
+  if (axis.size() != 1) fail("expected one axis, not {}", to_string(axis));
+  return ops::cumulative(call.builder, function, call.input(0), axis[0], call.flag("exclusive"), call.flag("reverse"));
+}
+
+using Reduction = Value (*)(Builder&, Value, const Ints&);  // Keeps the axes.
+
+Value real_valued(Builder& builder, Value x) {
+  return is_float(x.dtype()) ? ops::widen(builder, x) : builder.cast(x, DType::f64);
+}
+
+Value sum_of_squares(Builder& builder, Value x, const Ints& axes) {
+  return ops::sum(builder, ops::multiply(builder, x, x), axes);
+}
+
+void add_reductions(OperatorTable& table) {
+  const auto add = [&](const std::string& name, Reduction reduction) {
+    table[name] = [reduction, moved = name == "ReduceSum" ? 13 : 18](Call& call) {
+      const Value x = call.input(0);
+      Ints axes = call.axes(moved).value_or(Ints());
+      if (!call.flag("noop_with_empty_axes") && axes.empty()) axes = identity_permutation(x.rank());
+      const Value result = call.builder.cast(reduction(call.builder, x, axes), x.dtype());
+      return call.flag("keepdims", true) ? result : ops::squeeze(call.builder, result, axes);
+    };
+  };
+  add("ReduceSum", [](Builder& builder, Value x, const Ints& axes) { return ops::sum(builder, x, axes); });
+  add("ReduceMean", [](Builder& builder, Value x, const Ints& axes) { return ops::mean(builder, x, axes); });
+  add("ReduceMax",
+      [](Builder& builder, Value x, const Ints& axes) { return ops::reduce(builder, "maximum", x, axes); });
+  add("ReduceMin",
+      [](Builder& builder, Value x, const Ints& axes) { return ops::reduce(builder, "minimum", x, axes); });
+  add("ReduceProd",
+      [](Builder& builder, Value x, const Ints& axes) { return ops::reduce(builder, "multiply", x, axes); });
+  add("ReduceL1",
+      [](Builder& builder, Value x, const Ints& axes) { return ops::sum(builder, builder.map("abs", {x}), axes); });
+  add("ReduceL2", [](Builder& builder, Value x, const Ints& axes) {
+    return builder.map("sqrt", {sum_of_squares(builder, real_valued(builder, x), axes)});
+  });
+  add("ReduceSumSquare", [](Builder& builder, Value x, const Ints& axes) {
+    return sum_of_squares(builder, ops::widen(builder, x), axes);
+  });
+  add("ReduceLogSum", [](Builder& builder, Value x, const Ints& axes) {
+    return builder.map("log", {ops::sum(builder, real_valued(builder, x), axes)});
+  });
+  add("ReduceLogSumExp", [](Builder& builder, Value x, const Ints& axes) { return ops::logsumexp(builder, x, axes); });
+  for (const auto& [name, find] : {std::pair{"ArgMax", &ops::argmax}, std::pair{"ArgMin", &ops::argmin}}) {
+    table[name] = [find = find](Call& call) {
+      return find(call.builder, call.input(0), call.integer("axis", 0), call.flag("keepdims", true),
+                  call.flag("select_last_index"));
+    };
+  }
+  table["CumSum"] = [](Call& call) { return cumulative(call, "add"); };
+  table["CumProd"] = [](Call& call) { return cumulative(call, "multiply"); };
+  table["TopK"] = top_k;
+}
+
+void add_activations(OperatorTable& table) {
+  table["Softmax"] = [](Call& call) { return ops::softmax(call.builder, call.input(0), softmax_axes(call)); };
+  table["LogSoftmax"] = [](Call& call) { return ops::log_softmax(call.builder, call.input(0), softmax_axes(call)); };
+  table["Hardmax"] = hardmax;
+  table["Shrink"] = shrink;
+  table["Gelu"] = [](Call& call) {
+    return ops::gelu(call.builder, call.input(0), call.choice("approximate", {"none", "tanh"}) == "tanh");
+  };
+  table["Elu"] = [](Call& call) { return ops::scaled_elu(call.builder, call.input(0), call.real("alpha", 1), 1); };
+  table["Selu"] = [](Call& call) {
+    return ops::scaled_elu(call.builder, call.input(0), call.real("alpha", 1.67326319217681884765625),
+                           call.real("gamma", 1.05070102214813232421875));
+  };
+  table["Celu"] = [](Call& call) {
+    const double alpha = call.real("alpha", 1);
+    if (!(alpha > 0)) call.refuse("an alpha that is not positive");
+    return ops::scaled_elu(call.builder, scaled(call.builder, call.input(0), 1 / alpha), 1, alpha);
+  };
+  table["HardSigmoid"] = [](Call& call) {
+    return ops::hard_sigmoid(call.builder, call.input(0), call.real("alpha", 0.2), call.real("beta", 0.5));
+  };
+  table["LeakyRelu"] = [](Call& call) {
+    return apply_operator(call.builder, "leaky_relu", {call.input(0)}, {{"alpha", call.real("alpha", 0.01)}});
+  };
+  table["PRelu"] = [](Call& call) {
+    if (call.opset() < 7) call.refuse("the broadcasting of opsets before 7", "export with a newer opset");
+    return ops::leaky_relu(call.builder, call.input(0),
+                           ops::align_to(call.builder, call.input(1), call.input(0).shape()));
+  };
+  table["ThresholdedRelu"] = [](Call& call) {
+    return ops::where(call.builder, ops::less(call.builder, call.real("alpha", 1), call.input(0)), call.input(0), 0);
+  };
+  table["Swish"] = [](Call& call) {
+    Builder& builder = call.builder;
+    return ops::multiply(builder, call.input(0),
+                         builder.map("sigmoid", {scaled(builder, call.input(0), call.real("alpha", 1))}));
+  };
+}
+
+}  // namespace
+
+void add_math_operators(OperatorTable& table) {
+  for (const auto& [name, registered] : kRenamed) {
+    table[name] = [registered = registered](Call& call) {
+      return apply_operator(call.builder, registered, call.inputs_from(0));
+    };
+  }
+  table["Div"] = [](Call& call) {
+    return binary(call, is_float(call.input(0).dtype()) ? "divide" : "truncate_divide");
+  };
+  table["Mod"] = [](Call& call) { return binary(call, call.flag("fmod") ? "fmod" : "remainder"); };
+  table["BitShift"] = [](Call& call) {
+    return binary(call, call.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? "left_shift" : "right_shift");
+  };
+  table["Max"] = [](Call& call) { return fold_inputs(call, "maximum"); };
+  table["Min"] = [](Call& call) { return fold_inputs(call, "minimum"); };
+  table["Sum"] = [](Call& call) { return fold_inputs(call, "add"); };
+  table["Mean"] = [](Call& call) {
+    return ops::divide(call.builder, fold_inputs(call, "add"), static_cast<double>(call.inputs_from(0).size()));
+  };
+  table["Pow"] = power;
+  table["Clip"] = clip;
+  table["IsInf"] = is_infinite;
+  table["Cast"] = [](Call& call) { return cast_to(call, call.dtype("to")); };
+  table["CastLike"] = [](Call& call) { return cast_to(call, call.input(1).dtype()); };
+  table["Gemm"] = gemm;
+  table["Einsum"] = [](Call& call) { return ops::einsum(call.builder, call.text("equation"), call.inputs_from(0)); };
+  add_reductions(table);
+  add_activations(table);
+}
+
+}  // namespace ingot::onnx

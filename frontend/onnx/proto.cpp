@@ -1,0 +1,328 @@
+#include "frontend/onnx/proto.h"
+
+#include <protozero/pbf_reader.hpp>
+#include <unordered_map>
+
+namespace ingot::onnx {
+namespace {
+
+using protozero::pbf_wire_type;
+
+constexpr int kDeepestNesting = 32;
+
+[[noreturn]] void fail_on_encoding() {
+  throw Error("not a valid ONNX model", "the file is damaged, cut short or of another format");
+}
+
+// One message, field by field. Unlike protozero's own reader, it checks each wire type in every build.
+class Message {
+ public:
+  explicit Message(std::string_view bytes) : reader_(bytes.data(), bytes.size()) {}
+
+  // Moves to the next field, past the current one if that was not read.
+  bool next() {
+    if (unread_) reader_.skip();
+    return unread_ = reader_.next();
+  }
+  unsigned field() const { return reader_.tag(); }
+
+  std::int64_t integer() { return take(pbf_wire_type::varint).get_int64(); }
+  std::string_view bytes() {
+    const auto view = take(pbf_wire_type::length_delimited).get_view();
+    return {view.data(), view.size()};
+  }
+
+  // A repeated number may come packed or one at a time.
+  void append(Ints& values) {
+    if (reader_.wire_type() == pbf_wire_type::varint) return values.push_back(integer());
+    for (const std::int64_t value : take(pbf_wire_type::length_delimited).get_packed_int64()) values.push_back(value);
+  }
+  void append(std::vector<double>& values) {
+    if (reader_.wire_type() == pbf_wire_type::fixed32)
+      return values.push_back(take(pbf_wire_type::fixed32).get_float());
+    for (const float value : take(pbf_wire_type::length_delimited).get_packed_float()) values.push_back(value);
+  }
+
+ private:
+  protozero::pbf_reader& take(pbf_wire_type type) {
+    if (reader_.wire_type() != type) fail_on_encoding();
+    unread_ = false;
+    return reader_;
+  }
+
+  protozero::pbf_reader reader_;
+  bool unread_ = false;
+};
+
+std::string_view find_bytes(std::string_view bytes, unsigned field) {
+  for (Message message(bytes); message.next();) {
+    if (message.field() == field) return message.bytes();
+  }
+  return {};
+}
+
+std::string plain_domain(std::string_view domain) { return std::string(domain == "ai.onnx" ? "" : domain); }
+
+void parse_opset(std::string_view bytes, std::optional<std::int64_t>& opset) {
+  if (!plain_domain(find_bytes(bytes, 1)).empty()) return;
+  for (Message message(bytes); message.next();) {
+    if (message.field() == 2) opset = message.integer();
+  }
+}
+
+std::vector<DeclaredSize> parse_shape(std::string_view bytes) {
+  std::vector<DeclaredSize> shape;
+  for (Message axes(bytes); axes.next();) {
+    if (axes.field() != 1) continue;
+    DeclaredSize& size = shape.emplace_back();
+    for (Message axis(axes.bytes()); axis.next();) {
+      if (axis.field() == 1) size.value = axis.integer();
+      if (axis.field() == 2) size.name = axis.bytes();
+    }
+  }
+  return shape;
+}
+
+ValueInfoProto parse_value_info(std::string_view bytes) {
+  ValueInfoProto info{std::string(find_bytes(bytes, 1))};
+  for (Message type(find_bytes(bytes, 2)); type.next();) {
+    if (type.field() == 4) info.kind = "sequence";
+    if (type.field() == 5) info.kind = "map";
+    if (type.field() == 8) info.kind = "sparse tensor";
+    if (type.field() == 9) info.kind = "optional value";
+    if (type.field() != 1) continue;
+    info.kind = "tensor";
+    for (Message tensor(type.bytes()); tensor.next();) {
+      if (tensor.field() == 1) info.element_type = tensor.integer();
+      if (tensor.field() == 2) info.shape = parse_shape(tensor.bytes());
+    }
+  }
+  return info;
+}
+
+std::vector<std::string> names_used_by(const NodeProto& node) {
+  std::vector<std::string> names = node.inputs;
+  for (const AttributeProto& attribute : node.attributes) {
+    if (attribute.graph) names.insert(names.end(), attribute.graph->captures.begin(), attribute.graph->captures.end());
+  }
+  std::erase(names, "");
+  return names;
+}
+
+// Puts each node after those it depends on, moving as few as it can, and finds the graph's captures.
+void sort_nodes(GraphProto& graph) {
+  constexpr std::size_t kGiven = -1;
+  std::unordered_map<std::string, std::size_t> producers;
+  for (const ValueInfoProto& input : graph.inputs) producers.emplace(input.name, kGiven);
+  for (const Initializer& initializer : graph.initializers) producers.emplace(initializer.name, kGiven);
+  for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
+    for (const std::string& name : graph.nodes[i].outputs) {
+      if (!name.empty() && !producers.emplace(name, i).second) fail("the value '{}' is defined twice", name);
+    }
+  }
+  for (const std::string& name : graph.outputs) {
+    if (!producers.contains(name)) graph.captures.insert(name);
+  }
+
+  enum class State : std::uint8_t { unseen, waiting, placed };
+  std::vector<State> states(graph.nodes.size(), State::unseen);
+  std::vector<NodeProto> sorted;
+  std::vector<std::size_t> pending;
+  for (std::size_t i = graph.nodes.size(); i-- > 0;) pending.push_back(i);
+  while (!pending.empty()) {
+    const std::size_t current = pending.back();
+    if (states[current] != State::unseen) {
+      if (states[current] == State::waiting) sorted.push_back(std::move(graph.nodes[current]));
+      states[current] = State::placed;
+      pending.pop_back();
+      continue;
+    }
+    states[current] = State::waiting;
+    for (const std::string& name : names_used_by(graph.nodes[current])) {
+      const auto producer = producers.find(name);
+      if (producer == producers.end()) {
+        graph.captures.insert(name);
+      } else if (producer->second != kGiven) {
+        if (states[producer->second] == State::waiting) fail("the value '{}' depends on itself", name);
+        pending.push_back(producer->second);
+      }
+    }
+  }
+  graph.nodes = std::move(sorted);
+}
+
+GraphProto parse_graph(const Bytes& bytes, int depth);
+
+AttributeProto parse_attribute(const Bytes& bytes, int depth) {
+  using Kind = AttributeProto::Kind;
+  AttributeProto attribute;
+  std::int64_t type = 0;
+  std::int64_t type_by_content = 0;  // For files so old that they give no type. Fields 2 to 9 hold types 1 to 8.
+  for (Message message(bytes.view); message.next();) {
+    if (message.field() >= 2 && message.field() <= 9) type_by_content = message.field() - 1;
+    switch (message.field()) {
+      case 1:
+        attribute.name = message.bytes();
+        break;
+      case 2:
+      case 7:
+        message.append(attribute.reals);
+        break;
+      case 3:
+      case 8:
+        message.append(attribute.integers);
+        break;
+      case 4:
+      case 9:
+        attribute.texts.emplace_back(message.bytes());
+        break;
+      case 5:
+        attribute.tensor = bytes.part(message.bytes());
+        break;
+      case 6:
+        attribute.graph = std::make_shared<GraphProto>(parse_graph(bytes.part(message.bytes()), depth + 1));
+        break;
+      case 20:
+        type = message.integer();
+        break;
+      case 21:
+        attribute.reference = message.bytes();
+        break;
+      default:
+        break;
+    }
+  }
+  if (type == 0) type = type_by_content;
+  if (type > 0 && type <= static_cast<std::int64_t>(Kind::texts)) attribute.kind = static_cast<Kind>(type);
+  // A writer may leave out a value that is zero or empty.
+  if (attribute.kind == Kind::real) attribute.reals.resize(1);
+  if (attribute.kind == Kind::integer) attribute.integers.resize(1);
+  if (attribute.kind == Kind::text) attribute.texts.resize(1);
+  if (attribute.kind == Kind::graph && !attribute.graph) attribute.graph = std::make_shared<GraphProto>();
+  return attribute;
+}
+
+NodeProto parse_node(const Bytes& bytes, int depth) {
+  NodeProto node;
+  for (Message message(bytes.view); message.next();) {
+    switch (message.field()) {
+      case 1:
+        node.inputs.emplace_back(message.bytes());
+        break;
+      case 2:
+        node.outputs.emplace_back(message.bytes());
+        break;
+      case 3:
+        node.name = message.bytes();
+        break;
+      case 4:
+        node.op_type = message.bytes();
+        break;
+      case 5:
+        node.attributes.push_back(parse_attribute(bytes.part(message.bytes()), depth));
+        break;
+      case 7:
+        node.domain = plain_domain(message.bytes());
+        break;
+      case 8:
+        node.overload = message.bytes();
+        break;
+      default:
+        break;
+    }
+  }
+  return node;
+}
+
+GraphProto parse_graph(const Bytes& bytes, int depth) {
+  if (depth > kDeepestNesting) fail("the model's graphs are nested more than {} deep", kDeepestNesting);
+  GraphProto graph;
+  for (Message message(bytes.view); message.next();) {
+    switch (message.field()) {
+      case 1:
+        graph.nodes.push_back(parse_node(bytes.part(message.bytes()), depth));
+        break;
+      case 5: {
+        const std::string_view tensor = message.bytes();
+        graph.initializers.push_back({std::string(find_bytes(tensor, 8)), bytes.part(tensor)});
+        break;
+      }
+      case 11:
+        graph.inputs.push_back(parse_value_info(message.bytes()));
+        break;
+      case 12:
+        graph.outputs.emplace_back(find_bytes(message.bytes(), 1));
+        break;
+      case 15:
+        throw Error("sparse initializers are not supported", "store the weights densely");
+      default:
+        break;
+    }
+  }
+  sort_nodes(graph);
+  return graph;
+}
+
+void parse_function(const Bytes& bytes, ModelProto& model) {
+  FunctionProto function;
+  NodeProto call;
+  for (Message message(bytes.view); message.next();) {
+    switch (message.field()) {
+      case 1:
+        call.op_type = message.bytes();
+        break;
+      case 4:
+        function.body.inputs.push_back({std::string(message.bytes())});
+        break;
+      case 5:
+        function.body.outputs.emplace_back(message.bytes());
+        break;
+      case 7:
+        function.body.nodes.push_back(parse_node(bytes.part(message.bytes()), 0));
+        break;
+      case 9:
+        parse_opset(message.bytes(), function.opset);
+        break;
+      case 10:
+        call.domain = plain_domain(message.bytes());
+        break;
+      case 11:
+        function.defaults.push_back(parse_attribute(bytes.part(message.bytes()), 0));
+        break;
+      case 13:
+        call.overload = message.bytes();
+        break;
+      default:
+        break;
+    }
+  }
+  sort_nodes(function.body);
+  model.functions.insert_or_assign({call.qualified_type(), call.overload}, std::move(function));
+}
+
+}  // namespace
+
+const FunctionProto* ModelProto::function_for(const NodeProto& node) const {
+  const auto found = functions.find({node.qualified_type(), node.overload});
+  return found == functions.end() ? nullptr : &found->second;
+}
+
+ModelProto parse_model(const Bytes& file) try {
+  if (file.view.starts_with("version https://git-lfs"))
+    throw Error("this is a Git LFS pointer, not the model itself", "fetch the model with `git lfs pull`");
+  ModelProto model;
+  bool has_graph = false;
+  for (Message message(file.view); message.next();) {
+    if (message.field() == 8) parse_opset(message.bytes(), model.opset);
+    if (message.field() == 25) parse_function(file.part(message.bytes()), model);
+    if (message.field() != 7) continue;
+    model.graph = parse_graph(file.part(message.bytes()), 0);
+    has_graph = true;
+  }
+  if (!has_graph) fail_on_encoding();
+  return model;
+} catch (const protozero::exception&) {
+  fail_on_encoding();
+}
+
+}  // namespace ingot::onnx

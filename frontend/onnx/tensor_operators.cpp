@@ -1,0 +1,335 @@
+// ONNX's operators that make tensors, rearrange them and index them.
+#include <algorithm>
+
+#include "compiler/ops/creation.h"
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/lookup.h"
+#include "compiler/ops/movement.h"
+#include "compiler/ops/subscript.h"
+#include "frontend/onnx/call.h"
+
+namespace ingot::onnx {
+namespace {
+
+Shape sizes_between(Value x, std::int64_t first, std::int64_t end) {
+  return {x.shape().begin() + first, x.shape().begin() + end};
+}
+
+Results constant(Call& call) {
+  Builder& builder = call.builder;
+  if (call.has("value_float")) return builder.scalar(DType::f32, call.real("value_float"));
+  if (call.has("value_int")) return builder.size(call.integer("value_int"));
+  if (call.has("value_floats")) {
+    const std::vector<double> values = call.reals("value_floats");
+    return builder.constant(Array::from_reals(DType::f32, {std::ssize(values)}, values));
+  }
+  if (call.has("value_ints")) {
+    const Ints values = call.integers("value_ints");
+    return builder.constant(Array::from_integers(DType::i64, {std::ssize(values)}, values));
+  }
+  if (!call.has("value")) call.check_all_read();  // Names a string or a sparse value.
+  return builder.constant(call.tensor("value"));
+}
+
+Results constant_of_shape(Call& call) {
+  const Array value = call.has("value") ? call.tensor("value") : Array();
+  if (value.size() != 1) fail("the value must have one element, not {}", value.size());
+  const Shape shape = call.sizes(call.input(0));
+  return ops::full(call.builder, shape, call.builder.constant(value.reshaped({})));
+}
+
+Results range(Call& call) {
+  call.ignore({"stash_type"});  // Narrow floats are always counted in f32.
+  Values bounds;
+  for (std::size_t i = 0; i < 3; ++i) bounds.push_back(call.builder.reshape(call.input(i), {}));
+  Value result;
+  call.with_bound(bounds, [&] { result = ops::arange(call.builder, bounds[0], bounds[1], bounds[2], call.name()); });
+  return result;
+}
+
+Results eye_like(Call& call) {
+  const Value x = call.input(0);
+  if (x.rank() != 2) fail("expected a matrix, not {}", to_string(x.type()));
+  return ops::eye(call.builder, x.shape()[0], x.shape()[1], call.integer("k", 0), call.dtype("dtype", x.dtype()));
+}
+
+Results one_hot(Call& call) {
+  Builder& builder = call.builder;
+  const Dim depth = call.sizes(builder.cast(builder.reshape(call.input(1), {}), DType::i64))[0];
+  Value indices = builder.cast(call.input(0), DType::i64);
+  if (call.opset() >= 11) {
+    const Value negative = ops::less(builder, indices, 0);
+    indices = ops::where(builder, negative, ops::add(builder, indices, builder.size(depth)), indices);
+  }
+  const Values off_and_on = ops::split_evenly(builder, builder.reshape(call.input(2), {2}), 2, 0);
+  return ops::where(builder, ops::one_hot(builder, indices, depth, call.integer("axis", -1)), off_and_on[1],
+                    off_and_on[0]);
+}
+
+Results shape(Call& call) {
+  const Value x = call.input(0);
+  const auto edge = [&](std::int64_t axis) {
+    return std::clamp<std::int64_t>(axis < 0 ? axis + x.rank() : axis, 0, x.rank());
+  };
+  const std::int64_t start = edge(call.integer("start", 0));
+  const std::int64_t end = std::max(start, edge(call.integer("end", x.rank())));
+  return call.builder.sizes(sizes_between(x, start, end), {end - start});
+}
+
+Results reshape(Call& call) {
+  const Value x = call.input(0);
+  Shape shape = call.sizes(call.input(1), element_count(x.shape()));
+  const bool zero_copies = !call.flag("allowzero");
+  for (int axis = 0; zero_copies && axis < std::ssize(shape); ++axis) {
+    if (shape[axis] == 0) shape[axis] = x.shape()[ops::normalize_axis(axis, x.rank())];
+  }
+  return ops::reshape(call.builder, x, shape);
+}
+
+Results flatten(Call& call) {
+  const Value x = call.input(0);
+  const std::int64_t given = call.integer("axis", 1);
+  const int axis = given == x.rank() ? x.rank() : ops::normalize_axis(given, x.rank());
+  return call.builder.reshape(
+      x, {element_count(sizes_between(x, 0, axis)), element_count(sizes_between(x, axis, x.rank()))});
+}
+
+Results squeeze(Call& call) {
+  const Value x = call.input(0);
+  if (const auto axes = call.axes(13); axes && !axes->empty()) return ops::squeeze(call.builder, x, *axes);
+  for (const Dim& size : x.shape()) {
+    if (size != 1 && !provably_different(size, 1)) {
+      call.importer.blame(Shape{size}, Error(fmt::format("the rank of {} after Squeeze depends on whether {} is 1",
+                                                         to_string(x.type()), to_string(size))));
+    }
+  }
+  return ops::squeeze(call.builder, x);
+}
+
+Results unsqueeze(Call& call) {
+  const auto axes = call.axes(13);
+  if (!axes) fail("the axes are missing");
+  return ops::expand_dims(call.builder, call.input(0), *axes);
+}
+
+Results transpose(Call& call) {
+  const Value x = call.input(0);
+  const Ints same = identity_permutation(x.rank());
+  return ops::transpose(call.builder, x, call.has("perm") ? call.integers("perm") : Ints(same.rbegin(), same.rend()));
+}
+
+Results expand(Call& call) {
+  const Value x = call.input(0);
+  Shape shape = call.sizes(call.input(1));
+  for (const Dim& size : shape)
+    call.builder.require_less_equal(0, size, fmt::format("the shape {} has a negative size", to_string(shape)));
+  return ops::broadcast_to(call.builder, x, ops::broadcast_shapes({x.shape(), shape}));
+}
+
+Results concat(Call& call) {
+  const std::int64_t axis = call.integer("axis");
+  Values parts = call.inputs_from(0);
+  // PyTorch lets a tensor of shape [0] join tensors of any shape.
+  const auto is_empty_list = [](Value part) { return part.shape() == Shape{0}; };
+  if (!std::ranges::all_of(parts, is_empty_list)) std::erase_if(parts, is_empty_list);
+  return parts.size() == 1 ? parts[0] : ops::concatenate(call.builder, parts, axis);
+}
+
+Results split(Call& call) {
+  const Value x = call.input(0);
+  const int axis = ops::normalize_axis(call.integer("axis", 0), x.rank());
+  const Dim size = x.shape()[axis];
+  const auto count = static_cast<std::int64_t>(call.output_count());
+  Shape lengths;
+  if (call.opset() < 13) {
+    lengths = to_shape(call.integers("split"));
+  } else if (const Value given = call.optional_input(1)) {
+    lengths = call.sizes(given, size);
+  }
+  if (count == 0 || call.integer("num_outputs", count) != count || (!lengths.empty() && std::ssize(lengths) != count)) {
+    fail("the number of parts differs from the number of outputs, {}", count);
+  }
+  if (lengths.empty() && call.opset() < 18) return ops::split_evenly(call.builder, x, count, axis);
+  if (lengths.empty()) {
+    lengths.assign(count, ceil_divide(size, count));
+    lengths.back() = size - lengths[0] * (count - 1);
+  }
+  return ops::split(call.builder, x, lengths, axis);
+}
+
+Results slice(Call& call) {
+  Builder& builder = call.builder;
+  const auto list = [&](std::size_t index, std::string_view attribute) {
+    if (call.opset() >= 10) return ops::flatten(builder, call.input(index));
+    const Ints values = call.integers(attribute);
+    return builder.sizes(to_shape(values), {std::ssize(values)});
+  };
+  const Value starts = list(1, "starts");
+  const Value ends = list(2, "ends");
+  if (!is_static(starts.shape()))
+    call.importer.blame(starts.shape(), Error("the number of axes of Slice must be known when compiling"));
+  Value x = call.input(0);
+  const std::int64_t count = starts.shape()[0].value();
+  if (count > x.rank()) fail("cannot slice {} axes of {}", count, to_string(x.type()));
+  Ints axes = call.opset() < 10 ? call.integers("axes") : Ints();
+  Ints steps(count, 1);
+  if (call.opset() >= 10 && call.optional_input(3)) axes = call.constant_integers(call.input(3), "axes");
+  if (call.opset() >= 10 && call.optional_input(4)) steps = call.constant_integers(call.input(4), "steps");
+  axes = axes.empty() ? identity_permutation(static_cast<int>(count)) : ops::normalize_axes(axes, x.rank());
+  if (std::ssize(axes) != count || std::ssize(steps) != count || provably_different(ends.shape()[0], count))
+    fail("the starts, ends, axes and steps differ in length");
+  for (std::int64_t i = 0; i < count; ++i) {
+    Value start = ops::take(builder, starts, builder.size(i), 0);
+    const Value end = ops::take(builder, ends, builder.size(i), 0);
+    // Going backwards from before the first element gives that element, where NumPy would give none.
+    if (steps[i] < 0) start = ops::maximum(builder, builder.cast(start, DType::i64), builder.size(-x.shape()[axes[i]]));
+    x = ops::slice_axis(builder, x, axes[i], start, end, steps[i], call.name());
+  }
+  return x;
+}
+
+Results tile(Call& call) {
+  const Shape repeats = call.sizes(call.input(1));
+  if (std::ssize(repeats) != call.input(0).rank())
+    fail("the repeats {} do not fit {}", to_string(repeats), to_string(call.input(0).type()));
+  return ops::tile(call.builder, call.input(0), repeats);
+}
+
+Results pad(Call& call) {
+  const Value x = call.input(0);
+  const bool old = call.opset() < 11;
+  const Shape pads = old ? to_shape(call.integers("pads")) : call.sizes(call.input(1));
+  Value value = old ? call.builder.scalar(x.dtype(), call.real("value", 0)) : call.optional_input(2);
+  if (value) value = element_count(value.shape()) == 0 ? Value() : call.builder.reshape(value, {});
+  Ints axes = identity_permutation(x.rank());
+  if (call.optional_input(3)) axes = ops::normalize_axes(call.constant_integers(call.input(3), "axes"), x.rank());
+  if (pads.size() != 2 * axes.size()) fail("the pads {} do not fit {} axes", to_string(pads), axes.size());
+  Shape before(x.rank(), 0);
+  Shape after(x.rank(), 0);
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    before[axes[i]] = pads[i];
+    after[axes[i]] = pads[axes.size() + i];
+  }
+  return ops::pad(call.builder, x, before, after, call.choice("mode", {"constant", "reflect", "edge", "wrap"}), value);
+}
+
+std::int64_t block_size(Call& call) {
+  const std::int64_t block = call.integer("blocksize");
+  if (call.input(0).rank() != 4 || block < 1)
+    fail("cannot cut {} into blocks of {}", to_string(call.input(0).type()), block);
+  return block;
+}
+
+Results depth_to_space(Call& call) {
+  Builder& builder = call.builder;
+  const Dim block = block_size(call);
+  const Value x = call.input(0);
+  const Shape& size = x.shape();
+  const Dim channels = floor_divide(size[1], block * block);
+  const Value blocks = call.choice("mode", {"DCR", "CRD"}) == "DCR"
+                           ? builder.transpose(builder.reshape(x, {size[0], block, block, channels, size[2], size[3]}),
+                                               {0, 3, 4, 1, 5, 2})
+                           : builder.transpose(builder.reshape(x, {size[0], channels, block, block, size[2], size[3]}),
+                                               {0, 1, 4, 2, 5, 3});
+  return builder.reshape(blocks, {size[0], channels, size[2] * block, size[3] * block});
+}
+
+Results space_to_depth(Call& call) {
+  Builder& builder = call.builder;
+  const Dim block = block_size(call);
+  const Value x = call.input(0);
+  const Shape& size = x.shape();
+  const Dim height = floor_divide(size[2], block);
+  const Dim width = floor_divide(size[3], block);
+  const Value blocks =
+      builder.transpose(builder.reshape(x, {size[0], size[1], height, block, width, block}), {0, 3, 5, 1, 2, 4});
+  return builder.reshape(blocks, {size[0], size[1] * block * block, height, width});
+}
+
+// One index tensor for each indexed axis, from a tensor whose last axis lists the coordinates.
+Values unpack_indices(Call& call, std::int64_t batch_axes) {
+  Builder& builder = call.builder;
+  const Value x = call.input(0);
+  const Value packed = call.input(1);
+  if (batch_axes < 0 || batch_axes >= std::min(packed.rank(), x.rank()))
+    fail("the indices {} do not fit {}", to_string(packed.type()), to_string(x.type()));
+  const Dim depth = packed.shape().back();
+  if (!depth.is_constant())
+    call.importer.blame(Shape{depth}, Error("the number of coordinates in each index must be known when compiling"));
+  if (depth.value() > x.rank()) fail("the indices {} do not fit {}", to_string(packed.type()), to_string(x.type()));
+  Values indices;
+  for (int axis = 0; axis < batch_axes; ++axis)
+    indices.push_back(ops::positions(builder, x.shape()[axis], axis, packed.rank() - 1));
+  for (std::int64_t i = 0; i < depth.value(); ++i) indices.push_back(ops::take(builder, packed, builder.size(i), -1));
+  return indices;
+}
+
+std::string scatter_function(Call& call) {
+  const std::map<std::string, std::string> functions = {
+      {"none", "replace"}, {"add", "add"}, {"mul", "multiply"}, {"max", "maximum"}, {"min", "minimum"}};
+  return functions.at(call.choice("reduction", {"none", "add", "mul", "max", "min"}));
+}
+
+Results scatter_elements(Call& call) {
+  return ops::scatter_elements(call.builder, call.input(0), call.input(1), call.input(2), call.integer("axis", 0),
+                               scatter_function(call));
+}
+
+Results compress(Call& call) {
+  Builder& builder = call.builder;
+  const Value x = call.has("axis") ? call.input(0) : ops::flatten(builder, call.input(0));
+  return ops::take(builder, x, ops::nonzero(builder, ops::flatten(builder, call.input(1)), call.name())[0],
+                   call.integer("axis", 0));
+}
+
+Results nonzero(Call& call) {
+  return ops::stack(call.builder,
+                    ops::nonzero(call.builder, ops::with_rank(call.builder, call.input(0), 1), call.name()), 0);
+}
+
+}  // namespace
+
+void add_tensor_operators(OperatorTable& table) {
+  table["Constant"] = constant;
+  table["ConstantOfShape"] = constant_of_shape;
+  table["Range"] = range;
+  table["EyeLike"] = eye_like;
+  table["OneHot"] = one_hot;
+  table["Trilu"] = [](Call& call) {
+    return ops::triangle(call.builder, call.input(0), call.scalar_input(1), call.flag("upper", true));
+  };
+
+  table["Shape"] = shape;
+  table["Reshape"] = reshape;
+  table["Flatten"] = flatten;
+  table["Squeeze"] = squeeze;
+  table["Unsqueeze"] = unsqueeze;
+  table["Transpose"] = transpose;
+  table["Expand"] = expand;
+  table["Concat"] = concat;
+  table["Split"] = split;
+  table["Slice"] = slice;
+  table["Tile"] = tile;
+  table["Pad"] = pad;
+  table["DepthToSpace"] = depth_to_space;
+  table["SpaceToDepth"] = space_to_depth;
+
+  table["Gather"] = [](Call& call) {
+    return ops::take(call.builder, call.input(0), call.input(1), call.integer("axis", 0));
+  };
+  table["GatherElements"] = [](Call& call) {
+    return ops::gather_elements(call.builder, call.input(0), call.input(1), call.integer("axis", 0));
+  };
+  table["GatherND"] = [](Call& call) {
+    return ops::gather(call.builder, call.input(0), unpack_indices(call, call.integer("batch_dims", 0)), 0);
+  };
+  table["Scatter"] = scatter_elements;
+  table["ScatterElements"] = scatter_elements;
+  table["ScatterND"] = [](Call& call) {
+    return ops::scatter(call.builder, call.input(0), call.input(2), unpack_indices(call, 0), 0, scatter_function(call));
+  };
+  table["Compress"] = compress;
+  table["NonZero"] = nonzero;
+}
+
+}  // namespace ingot::onnx
