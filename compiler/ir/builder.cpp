@@ -91,6 +91,7 @@ Values Builder::add_node(Op op, Values inputs, Attributes attributes, std::vecto
   }
   for (Type& type : types) node->outputs.push_back(define(std::move(type), node.get()));
   if (op == Op::bind_size) note_symbols({node->attributes.dim("symbol")});
+  if (op == Op::require) required_.back().insert(node->attributes.dim("zero"));
   if (auto known = infer_known(*node)) node->output().definition()->known = std::move(known);
   return open_blocks_.back().nodes.emplace_back(std::move(node))->outputs;
 }
@@ -267,7 +268,6 @@ void Builder::require_zero(const Dim& zero, const std::string& message) {
   for (const auto& required : required_) {
     if (required.contains(zero) || required.contains(-zero)) return;
   }
-  required_.back().insert(zero);
   add_node(Op::require, {}, {{"zero", zero}, {"message", message}});
 }
 
