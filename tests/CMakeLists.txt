@@ -16,3 +16,4 @@ function(ingot_test folder)
 endfunction()
 
 ingot_test(compiler/ir ingot_compiler)
+ingot_test(compiler/ops ingot_compiler)

@@ -211,7 +211,7 @@ Value Builder::broadcast(Value x, const Shape& shape) {
   if (x.shape() == shape) return x;
   for (std::size_t axis = 0; axis < shape.size() && shape.size() == x.shape().size(); ++axis) {
     const Dim& size = x.shape()[axis];
-    if (size.is_constant() && shape[axis].is_constant()) continue;
+    if (size == 1 || size == shape[axis] || (size.is_constant() && shape[axis].is_constant())) continue;
     // Zero where the size is 1 or the target. A product would say the same, but could overflow.
     const auto distance = [&](const Dim& other) { return max(size - other, other - size); };
     require_zero(min(distance(1), distance(shape[axis])),

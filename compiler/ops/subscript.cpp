@@ -70,6 +70,46 @@ Selection clip_range(Dim low, Dim high, const Dim& size, std::int64_t step) {
   return {step > 0 ? max(low, 0) : min(high, size) - 1, count, step};
 }
 
+// A run-time integer as a sum of multiples of other values, plus a size.
+struct LinearForm {
+  std::unordered_map<Value, Dim> multiples;
+  Dim offset;
+  int budget = 64;  // Values share operands, so a walk without a limit could take exponential time.
+
+  void include(Value value, const Dim& factor) {
+    const Node* product = value.map_if("multiply");
+    const Node* cast = value.map_if("cast");
+    if (value.known()) {
+      offset = offset + factor * value.known()->front();
+    } else if (--budget < 0) {
+      multiples[value] = multiples[value] + factor;
+    } else if (value.map_if("add") || value.map_if("subtract")) {
+      include(value.node()->inputs[0], factor);
+      include(value.node()->inputs[1], value.map_if("add") ? factor : -factor);
+    } else if (product && (product->inputs[0].known() || product->inputs[1].known())) {
+      const int known = product->inputs[0].known() ? 0 : 1;
+      include(product->inputs[1 - known], factor * product->inputs[known].known()->front());
+    } else if (value.node_if(Op::reshape)) {
+      include(value.node()->inputs[0], factor);
+    } else if (cast && value.dtype() == DType::i64 && is_integer(cast->inputs[0].dtype())) {
+      include(cast->inputs[0], factor);
+    } else {
+      multiples[value] = multiples[value] + factor;
+    }
+  }
+};
+
+// stop - start, where that is a size even though the two are known only at run time.
+std::optional<Dim> fixed_span(Value start, Value stop) {
+  // A known bound may be the largest i64, and is never a fixed distance from one that is not known.
+  if (!start || !stop || start.known() || stop.known()) return std::nullopt;
+  LinearForm difference;
+  difference.include(stop, 1);
+  difference.include(start, -1);
+  const bool fixed = std::ranges::all_of(difference.multiples, [](const auto& term) { return term.second == 0; });
+  return fixed && difference.offset.low() >= 0 ? std::optional(difference.offset) : std::nullopt;
+}
+
 Selection clipped_slice(Builder& builder, Value start, Value stop, std::int64_t step, const Dim& size,
                         const std::string& size_hint) {
   if (step == 0) fail("the step of a slice cannot be 0");
@@ -100,45 +140,15 @@ Selection clipped_slice(Builder& builder, Value start, Value stop, std::int64_t 
   if (stride > 1)
     count = builder.map("floor_divide", {add(builder, count, builder.size(stride - 1)), builder.size(stride)});
   const Dim first = builder.to_size(step > 0 ? low_edge : high_edge, size_hint + "_start", size) - shift;
-  return {first, builder.to_size(count, size_hint, ceil_divide(size, stride)), step};
+  const Dim longest = min(fixed_span(low, high).value_or(size), size);
+  return {first, builder.to_size(count, size_hint, ceil_divide(longest, stride)), step};
 }
-
-// A run-time integer as a sum of multiples of other values, plus a size.
-struct LinearForm {
-  std::unordered_map<Value, Dim> multiples;
-  Dim offset;
-  int budget = 64;  // Values share operands, so a walk without a limit could take exponential time.
-
-  void include(Value value, const Dim& factor) {
-    const Node* product = value.map_if("multiply");
-    const Node* cast = value.map_if("cast");
-    if (value.known()) {
-      offset = offset + factor * value.known()->front();
-    } else if (--budget < 0) {
-      multiples[value] = multiples[value] + factor;
-    } else if (value.map_if("add") || value.map_if("subtract")) {
-      include(value.node()->inputs[0], factor);
-      include(value.node()->inputs[1], value.map_if("add") ? factor : -factor);
-    } else if (product && (product->inputs[0].known() || product->inputs[1].known())) {
-      const int known = product->inputs[0].known() ? 0 : 1;
-      include(product->inputs[1 - known], factor * product->inputs[known].known()->front());
-    } else if (cast && value.dtype() == DType::i64 && is_integer(cast->inputs[0].dtype())) {
-      include(cast->inputs[0], factor);
-    } else {
-      multiples[value] = multiples[value] + factor;
-    }
-  }
-};
 
 // x[i:i + 3] and the like: a start known only at run time, and a length known now.
 std::optional<Selection> sliding_slice(Builder& builder, Value start, Value stop, std::int64_t step, const Dim& size) {
-  if (!start || !stop || step <= 0 || known_scalar(start)) return std::nullopt;
-  LinearForm difference;
-  difference.include(stop, 1);
-  difference.include(start, -1);
-  const Dim span = difference.offset;
-  const bool fixed = std::ranges::all_of(difference.multiples, [](const auto& term) { return term.second == 0; });
-  if (!fixed || span.low() < 0 || span == 0 || provably_less_equal(size + 1, span)) return std::nullopt;
+  if (step <= 0 || !start || known_scalar(start)) return std::nullopt;
+  const Dim span = fixed_span(start, stop).value_or(0);
+  if (span == 0 || provably_less_equal(size + 1, span)) return std::nullopt;
 
   const Value given = builder.cast(start, DType::i64);
   const Value first = from_front(builder, given, size);

@@ -135,7 +135,13 @@ Trial settle_types(Call& call, const Loop& loop, std::vector<Type>& types) {
 
   std::set<std::string> inner = trial.local_sizes;
   inner.insert(changing.begin(), changing.end());
-  for (const Type& output : trial.outputs) {
+  const auto largest = [&](const Dim& size) {
+    return upper_bound(size, [&](const Atom& symbol) { return trial.local_sizes.contains(symbol.name); });
+  };
+  // Stacked outputs have one shape on every trip. A size that depends on data, such as that of x[i:i + 1], is taken
+  // to be at its capacity, and each trip checks that it is.
+  for (Type& output : trial.outputs) {
+    for (Dim& size : output.shape) size = largest(size);
     if (mentions_any(element_count(output.shape), inner))
       call.refuse("a stacked output whose size changes from trip to trip");
   }
@@ -144,8 +150,7 @@ Trial settle_types(Call& call, const Loop& loop, std::vector<Type>& types) {
       Dim& size = types[i].shape[axis];
       const Dim initial = loop.states[i].shape()[axis];
       if (size == initial) continue;
-      const Dim next = upper_bound(trial.states[i].shape[axis],
-                                   [&](const Atom& symbol) { return trial.local_sizes.contains(symbol.name); });
+      const Dim next = largest(trial.states[i].shape[axis]);
       std::optional<Dim> capacity;
       if (!mentions_any(next, inner)) {
         capacity = max(initial, next);
@@ -213,8 +218,13 @@ Values run_loop(Call& call, const Loop& loop) {
     Values next =
         loop.body(carried[0], builder.scalar(DType::boolean, 1), {carried.begin() + 2, carried.begin() + first_stack});
     next.insert(next.begin(), ops::add(builder, carried[0], 1));
-    for (std::size_t i = first_stack; i < next.size(); ++i)
+    for (std::size_t i = first_stack; i < next.size(); ++i) {
+      for (int axis = 0; axis < next[i].rank(); ++axis) {
+        next[i] = ops::with_size(builder, next[i], axis, carried[i].shape()[axis + 1],
+                                 "a stacked output of a loop must fill its capacity");
+      }
       next[i] = ops::scatter(builder, carried[i], next[i], {carried[0]}, 0);
+    }
     return next;
   }));
   Values results = builder.add_node(Op::while_, initial, {}, std::move(regions));

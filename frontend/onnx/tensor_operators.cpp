@@ -180,9 +180,14 @@ Results slice(Call& call) {
     fail("the starts, ends, axes and steps differ in length");
   for (std::int64_t i = 0; i < count; ++i) {
     Value start = ops::take(builder, starts, builder.size(i), 0);
-    const Value end = ops::take(builder, ends, builder.size(i), 0);
+    Value end = ops::take(builder, ends, builder.size(i), 0);
     // Going backwards from before the first element gives that element, where NumPy would give none.
-    if (steps[i] < 0) start = ops::maximum(builder, builder.cast(start, DType::i64), builder.size(-x.shape()[axes[i]]));
+    const bool at_least_last = start.known() && start.known()->front().low() >= -1;
+    if (steps[i] < 0 && !at_least_last) {
+      start = ops::maximum(builder, builder.cast(start, DType::i64), builder.size(-x.shape()[axes[i]]));
+    }
+    // This is how tf2onnx writes "to the end".
+    if (steps[i] > 0 && end.known() == Shape{1'000'000'000} && !x.shape()[axes[i]].is_constant()) end = {};
     x = ops::slice_axis(builder, x, axes[i], start, end, steps[i], call.name());
   }
   return x;
