@@ -17,3 +17,4 @@ endfunction()
 
 ingot_test(compiler/ir ingot_compiler)
 ingot_test(compiler/ops ingot_compiler)
+ingot_test(frontend/arrays ingot_frontend)
