@@ -1,0 +1,91 @@
+#include "frontend/text/declared_sizes.h"
+
+#include <set>
+
+namespace ingot::text {
+namespace {
+
+class Relabeller {
+ public:
+  explicit Relabeller(DeclaredSizes declared) : declared_(std::move(declared)) {}
+
+  void update(Block& block) {
+    for (const auto& definition : block.definitions) {
+      for (Dim& size : definition->type.shape) size = updated(size);
+      if (!definition->known) continue;
+      for (Dim& element : *definition->known) element = updated(element);
+    }
+    for (const auto& node : block.nodes) {
+      Attributes attributes;
+      for (const auto& [name, attribute] : node->attributes.entries()) attributes.set(name, updated(attribute));
+      node->attributes = std::move(attributes);
+      for (Block& region : node->regions) update(region);
+    }
+  }
+
+ private:
+  Attribute updated(const Attribute& attribute) {
+    if (const auto* size = std::get_if<Dim>(&attribute.content())) return updated(*size);
+    const auto* items = std::get_if<Attribute::List>(&attribute.content());
+    if (items == nullptr) return attribute;
+    Attribute::List result;
+    for (const Attribute& item : *items) result.push_back(updated(item));
+    return result;
+  }
+
+  Dim updated(const Dim& size) {
+    return substitute(size, [&](const Atom& symbol) -> std::optional<Dim> {
+      if (const auto done = symbols_.find(symbol.name); done != symbols_.end()) return done->second;
+      const auto name = declared_.names.find(symbol.name);
+      const auto bound = declared_.bounds.find(symbol.name);
+      const Dim high = bound != declared_.bounds.end() ? bound->second : updated(symbol.operands[0]);
+      const Dim result = Dim::symbol(name != declared_.names.end() ? name->second : symbol.name, symbol.low, high);
+      return symbols_[symbol.name] = result;
+    });
+  }
+
+  DeclaredSizes declared_;
+  std::map<std::string, Dim> symbols_;
+};
+
+}  // namespace
+
+bool is_provisional(const Atom& symbol) { return symbol.operands[0] == Dim(kProvisionalBound); }
+
+std::optional<std::string> size_needing_bound(const Error& error) {
+  constexpr std::string_view kOpening = "give it a bound: --dim ";
+  const std::string& hint = error.hint();
+  if (!hint.starts_with(kOpening)) return {};
+  return hint.substr(kOpening.size(), hint.find('=') - kOpening.size());
+}
+
+std::optional<std::string> apply_declared_sizes(Graph& graph, const DeclaredSizes& declared) {
+  std::set<std::string> used;
+  std::optional<std::string> unbounded;
+  for (const Dim& symbol : parameter_symbols(graph.body)) used.insert(symbol.as_symbol()->name);
+  for_each_node(graph.body, [&](const Node& node) {
+    for (const Dim& size : symbols_bound_by(node)) {
+      const Atom* symbol = size.as_symbol();
+      if (symbol == nullptr) continue;
+      used.insert(symbol->name);
+      if (!unbounded && is_provisional(*symbol) && !declared.bounds.contains(symbol->name)) unbounded = symbol->name;
+    }
+  });
+  if (unbounded) return unbounded;
+
+  // A symbol that happens to have a declared name gives way to the one that the name was declared for.
+  DeclaredSizes complete = declared;
+  const std::set<std::string> present = used;
+  for (const auto& [old_name, name] : declared.names) used.insert(name);
+  for (const auto& [old_name, name] : declared.names) {
+    if (!present.contains(name) || declared.names.contains(name)) continue;
+    int suffix = 2;
+    while (!used.insert(fmt::format("{}_{}", name, suffix)).second) ++suffix;
+    complete.names[name] = fmt::format("{}_{}", name, suffix);
+  }
+  std::erase_if(complete.names, [](const auto& entry) { return entry.first == entry.second; });
+  if (!complete.names.empty() || !complete.bounds.empty()) Relabeller(std::move(complete)).update(graph.body);
+  return {};
+}
+
+}  // namespace ingot::text

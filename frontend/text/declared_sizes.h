@@ -1,0 +1,25 @@
+// Gives sizes that depend on data the names and bounds that types declare for them, after the graph is built.
+#pragma once
+
+#include "compiler/ir/graph.h"
+
+namespace ingot::text {
+
+// The bound of a symbol that still waits for a declared one.
+inline constexpr std::int64_t kProvisionalBound = kLargestSize - 1;
+
+// Both by a symbol's present name.
+struct DeclaredSizes {
+  std::map<std::string, std::string> names;
+  std::map<std::string, Dim> bounds;  // They mention only the sizes of inputs.
+};
+
+bool is_provisional(const Atom& symbol);
+
+// The name after --dim, if the error is that a size has no bound.
+std::optional<std::string> size_needing_bound(const Error& error);
+
+// Changes the symbols in place. Returns the name of one whose bound is still provisional, if there is any.
+std::optional<std::string> apply_declared_sizes(Graph& graph, const DeclaredSizes& declared);
+
+}  // namespace ingot::text

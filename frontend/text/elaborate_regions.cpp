@@ -1,0 +1,99 @@
+// `if`, `while` and `kernel` with their regions written out, as JSON graphs and printed IR have them.
+#include <algorithm>
+
+#include "compiler/primitives/primitive.h"
+#include "frontend/text/elaborator.h"
+
+namespace ingot::text {
+
+Block Elaborator::written_region(const Body& region, const std::vector<Type>& parameter_types) {
+  if (region.parameters.size() != parameter_types.size()) {
+    refuse(region.position, fmt::format("the region '{}' must take {} inputs, not {}", region.name,
+                                        parameter_types.size(), region.parameters.size()));
+  }
+  return within({}, [&] {
+    const Scope::Layer layer(frame_->scope);
+    const Override<const Names*> outside_loops(frame_->carried, nullptr);
+    move_to(region.position);
+    for (std::size_t i = 0; i < parameter_types.size(); ++i) {
+      const std::string& name = region.parameters[i].name();
+      frame_->scope.set(name, Operand::of(builder_.parameter(name, parameter_types[i])));
+    }
+    run(region.statements, {Names()});
+    Values results;
+    if (!region.results) return results;
+    for (const Expression& result : *region.results) results.push_back(tensor(evaluate(result)));
+    return results;
+  });
+}
+
+// A parameter has the type that the first region to give one declares, or else that of its initial value.
+std::vector<Type> Elaborator::carried_types(const Statement& statement, const Values& inputs) {
+  std::vector<Type> types;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    Type& type = types.emplace_back(inputs[i].type());
+    for (const Body& region : statement.bodies) {
+      if (i >= region.parameters.size() || !region.parameters[i].type) continue;
+      type = {region.parameters[i].type->dtype};
+      for (const Expression& axis : region.parameters[i].type->shape) type.shape.push_back(introduce_size(axis));
+      break;
+    }
+  }
+  return types;
+}
+
+void Elaborator::nested_statement(const Statement& statement) {
+  const Expression& call = statement.values[0];
+  const Op op = call.text == "if" ? Op::if_ : call.text == "while" ? Op::while_ : Op::kernel;
+  const Primitive& definition = primitive(op);
+  Values inputs;
+  Attributes attributes;
+  const Expression* shapes = nullptr;
+  for (const Expression& argument : call.operands) {
+    move_to(argument.position);
+    if (argument.kind != Expression::Kind::keyword) {
+      inputs.push_back(tensor(evaluate(argument)));
+    } else if (op == Op::if_ && argument.text == "shapes") {
+      shapes = argument.operands.data();
+    } else if (op == Op::kernel && argument.text == "stage") {
+      attributes.set(argument.text, attribute(evaluate(argument.operands[0]), Parameter::Kind::text, argument.text));
+    } else {
+      refuse(argument.position, fmt::format("{} has no argument '{}'", call.text, argument.text));
+    }
+  }
+
+  move_to(call.position);
+  const std::vector<Type> types = op == Op::while_ ? carried_types(statement, inputs) : std::vector<Type>();
+  std::string expected;
+  for (const std::string_view name : definition.regions)
+    expected += fmt::format("{}'{}'", expected.empty() ? "" : " and ", name);
+  std::vector<Block> regions;
+  for (const std::string_view name : definition.regions) {
+    const auto region = std::find_if(statement.bodies.begin(), statement.bodies.end(),
+                                     [&](const Body& body) { return body.name == name; });
+    if (region == statement.bodies.end() || statement.bodies.size() != definition.regions.size()) {
+      refuse(call.position, fmt::format("{} needs exactly the regions {}", call.text, expected));
+    }
+    regions.push_back(written_region(*region, types));
+  }
+
+  move_to(call.position);
+  if (shapes != nullptr) {
+    const auto items = [&](const Expression& list) -> const std::vector<Expression>& {
+      if (list.kind != Expression::Kind::list) refuse(list.position, "shapes is a list that holds each result's shape");
+      return list.operands;
+    };
+    std::vector<Shape> declared;
+    for (const Expression& written : items(*shapes)) {
+      Shape& shape = declared.emplace_back();
+      for (const Expression& axis : items(written)) shape.push_back(introduce_size(axis));
+    }
+    attributes.set("shapes", declared);
+  }
+  const Values outputs = op == Op::if_ && shapes == nullptr && inputs.size() == 1
+                             ? builder_.if_else(inputs[0], std::move(regions[0]), std::move(regions[1]))
+                             : builder_.add_node(op, inputs, attributes, std::move(regions));
+  assign_all(statement, Operand::of_results(outputs));
+}
+
+}  // namespace ingot::text

@@ -1,0 +1,157 @@
+#include "frontend/text/unit.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "compiler/ir/verify.h"
+#include "frontend/files.h"
+#include "frontend/json/reader.h"
+#include "frontend/text/elaborator.h"
+#include "frontend/text/liveness.h"
+#include "frontend/text/parser.h"
+
+namespace ingot::text {
+namespace {
+
+class Loader {
+ public:
+  explicit Loader(Reading& reading) : reading_(reading) {}
+
+  // `prefix` goes before the names of the unit's variables, so that each import has its own.
+  void resolve(Unit& unit, const std::string& prefix) {
+    Names taken;
+    const auto claim = [&](const std::string& name, Position position) {
+      if (!taken.insert(name).second) {
+        unit.source.refuse(position, fmt::format("'{}' is defined twice", name), "rename one of the two");
+      }
+    };
+    for (GraphSyntax& graph : unit.program.graphs) {
+      claim(graph.body.name, graph.body.position);
+      mark_needed_names(graph);
+      unit.graphs[graph.body.name] = &graph;
+    }
+    importers_.push_back(identity(unit.source.path()));
+    for (const Import& import : unit.program.imports) {
+      claim(import.name, import.position);
+      unit.imports[import.name] = load(unit.source, import, prefix);
+    }
+    importers_.pop_back();
+    taken.clear();  // Values are never called, so they may share a name with a graph.
+    for (const Declaration& declaration : unit.program.declarations) {
+      claim(declaration.target.name(), declaration.target.place.position);
+      declare(unit, declaration, prefix);
+    }
+    for (const GraphSyntax& graph : unit.program.graphs) check_names(unit, graph);
+  }
+
+ private:
+  static std::string identity(const std::string& path) {
+    std::error_code ignored;
+    return std::filesystem::canonical(path, ignored).string();
+  }
+
+  Imported load(const Source& importer, const Import& import, const std::string& prefix) {
+    constexpr int kMostImports = 1000;
+    Imported result{path_beside(importer.path(), import.file)};
+    const std::string extension = extension_of(result.path);
+    if (import.name == kOperatorPrefix) importer.refuse(import.position, "an import cannot be called 'ingot'");
+    if (extension != ".onnx" && extension != ".ingot" && extension != ".json") {
+      importer.refuse(import.position, fmt::format("cannot import '{}'", import.file),
+                      "an import is an .onnx, .ingot or .json file; arrays come from load()");
+    }
+    const std::string file = identity(result.path);
+    if (file.empty()) {
+      importer.refuse(import.position, fmt::format("there is no file '{}'", result.path),
+                      "an import is relative to the file that names it");
+    }
+    if (std::count(importers_.begin(), importers_.end(), file) > 0) {
+      importer.refuse(import.position, fmt::format("'{}' imports itself, directly or through others", import.file),
+                      "move what the files share into one of its own");
+    }
+    if (++imports_ > kMostImports || importers_.size() > kDeepestNesting) {
+      importer.refuse(import.position, "the model has too many imports", "merge some of the files");
+    }
+    if (reading_.options.on_file) reading_.options.on_file(result.path);
+    if (extension == ".onnx") return result;
+    result.unit = std::make_unique<Unit>(Unit{Source(result.path, read_file(result.path))});
+    Unit& unit = *result.unit;
+    unit.program = extension == ".json" ? json::read_program(unit.source) : parse_program(unit.source);
+    resolve(unit, prefix + import.name + ".");
+    return result;
+  }
+
+  void declare(Unit& unit, const Declaration& declaration, const std::string& prefix) {
+    const std::string& name = declaration.target.name();
+    Builder scratch;
+    Operand value = Elaborator(reading_, scratch).top_level_value(unit, declaration);
+    if (declaration.kind == Declaration::Kind::constant) {
+      unit.constants[name] = std::move(value);
+      return;
+    }
+    unit.variables[name] = reading_.variables.size();
+    reading_.variables.push_back({prefix + name, *value.array, declaration.kind == Declaration::Kind::parameter});
+  }
+
+  Reading& reading_;
+  std::vector<std::string> importers_;
+  int imports_ = 0;
+};
+
+// A size that depends on data needs its bound when it is made, but a declared type gives one only further on. So the
+// graph is built again with a provisional bound for each such size, which a declaration must then replace.
+Graph build_graph(Reading& reading, const Unit& unit, const GraphSyntax& syntax) {
+  SizeRanges ranges = reading.options.ranges;
+  std::map<std::string, Error> unbounded;
+  const std::size_t earlier_warnings = reading.warnings.size();
+  for (;;) {
+    Builder builder(syntax.body.name, ranges);
+    Elaborator elaborator(reading, builder);
+    Graph graph;
+    try {
+      graph = elaborator.public_graph(unit, syntax, unbounded.empty());
+    } catch (const Error& error) {
+      const std::optional<std::string> name = size_needing_bound(error);
+      if (!name || !ranges.emplace(*name, SizeRange{0, kProvisionalBound}).second) throw;
+      unbounded.emplace(*name, error);
+      reading.warnings.resize(earlier_warnings);
+      continue;
+    }
+    if (const std::optional<std::string> left = apply_declared_sizes(graph, elaborator.declared_sizes())) {
+      // A symbol is named after its flag, with a suffix where that name was taken.
+      INGOT_ASSERT(!unbounded.empty());
+      const auto after = unbounded.upper_bound(*left);
+      const Error& error = (after == unbounded.begin() ? after : std::prev(after))->second;
+      throw Error(error.message(), error.hint() + ", or declare an output's type, as in y: f32[count <= 4096]",
+                  error.location());
+    }
+    return graph;
+  }
+}
+
+}  // namespace
+
+Module build_module(Source source, Program program, const ReadOptions& options) {
+  Reading reading{options};
+  Unit unit{std::move(source), std::move(program)};
+  Loader(reading).resolve(unit, {});
+  Module module;
+  for (const GraphSyntax& graph : unit.program.graphs) {
+    if (!graph.is_private) module.graphs.push_back(build_graph(reading, unit, graph));
+  }
+  if (module.graphs.empty()) {
+    unit.source.refuse({}, "the file has no public graph", "a model needs at least one graph that is not private");
+  }
+  module.variables = std::move(reading.variables);
+  try {
+    verify(module);
+  } catch (const Error& error) {
+    throw error.at(unit.source.locate({}));
+  }
+  Names reported;
+  for (const std::string& warning : reading.warnings) {
+    if (options.on_warning && reported.insert(warning).second) options.on_warning(warning);
+  }
+  return module;
+}
+
+}  // namespace ingot::text
