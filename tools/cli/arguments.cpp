@@ -1,0 +1,238 @@
+#include "tools/cli/arguments.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+namespace ingot::cli {
+namespace {
+
+using Words = std::vector<std::string>;
+
+constexpr const char* kModelGroup = "Reading the model";
+constexpr const char* kBuildGroup = "Building";
+
+// Options as they were typed, before they are turned into Arguments.
+struct Typed {
+  Words shapes, ranges, bindings, inputs, sizes, flags;
+  std::string level = "2";
+  std::string engine = "compiled";
+  std::string emit = "static";
+  bool no_cache = false;
+};
+
+// Declares one command's options.
+class Declaration {
+ public:
+  Declaration(CLI::App& app, Arguments& arguments, Typed& typed, const char* name, const char* summary,
+              const std::string& examples)
+      : command_(*app.add_subcommand(name, summary)), arguments_(arguments), typed_(typed) {
+    command_.group("Commands")->footer("Examples:\n" + examples);
+  }
+
+  template <typename T>
+  CLI::Option* option(const char* names, T& value, const char* placeholder, const std::string& help) {
+    CLI::Option* option = command_.add_option(names, value, help)->option_text(placeholder);
+    if (option->get_positional()) return option;
+    if constexpr (std::is_same_v<T, Words>) return option->allow_extra_args(false);
+    return option->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  }
+
+  CLI::Option* choice(const char* names, std::string& value, const char* placeholder, const Words& choices,
+                      const std::string& help) {
+    const std::string fallback = value.empty() ? "" : fmt::format(" (default: {})", value);
+    return option(names, value, placeholder, fmt::format("{}: {}{}", help, join(choices), fallback))
+        ->check(CLI::IsMember(choices));
+  }
+
+  template <typename T>
+  CLI::Option* number(const char* names, T& value, const char* placeholder, double low, double high,
+                      const std::string& help) {
+    const auto in_range = [=](const std::string& text) {
+      char* end = nullptr;
+      const double number = std::strtod(text.c_str(), &end);
+      if (!text.empty() && *end == '\0' && number >= low && number <= high) return std::string();
+      return fmt::format("'{}' is not a number from {} to {}", text, low, high);
+    };
+    return option(names, value, placeholder, help)->check(in_range);
+  }
+
+  CLI::Option* flag(const char* names, bool& value, const char* help) { return command_.add_flag(names, value, help); }
+
+  void model() { option("MODEL", arguments_.model, " ", "A .ingot, .json or .onnx file")->required(); }
+
+  void reading() {
+    for (CLI::Option* added : {
+             option("--shape", typed_.shapes, "NAME=SIZES", "Set an input's open sizes: x=1,3,224,224"),
+             option("--dim", typed_.ranges, "NAME=N|LOW..HIGH", "Fix or bound an open size: batch=8, batch=1..64"),
+             option("--bind", typed_.bindings, "NAME=VALUE", "Make an input a constant, from a file or a literal"),
+             option("--output", arguments_.load.outputs, "NAME", "Give this named value in place of the outputs"),
+             option("--graph", arguments_.load.graph, "NAME", "Take only this graph of the model"),
+             option("-O", typed_.level, "LEVEL", "-O0: no optimisation; -Os: no rewrite that grows the weights")
+                 ->check(CLI::IsMember(Words{"0", "s", "2"})),
+             flag("--strict", arguments_.run.build.passes.strict, "No rewrite that assumes finite values"),
+         }) {
+      added->group(kModelGroup);
+    }
+  }
+
+  void building() {
+    Toolchain& toolchain = arguments_.run.build.toolchain;
+    choice("--cpu", toolchain.cpu, "CPU", cpu_names(), "The instruction set")->group(kBuildGroup);
+    option("--cxx", toolchain.compiler, "COMPILER", "The C++ compiler (default: $CXX, or c++)")->group(kBuildGroup);
+    option("--cxxflags", typed_.flags, "FLAGS", "More flags for it, split at spaces")->group(kBuildGroup);
+  }
+
+  void calling() {
+    option("--input", typed_.inputs, "NAME=VALUE", "An input by name: a file, or a literal such as [1, 2]");
+    number("--threads", arguments_.run.threads, "N", 1, 1024, "Threads that share a call (default: 1)");
+    reading();
+    building();
+    flag("--no-cache", typed_.no_cache, "Build afresh, and keep nothing")->group(kBuildGroup);
+  }
+
+  void files() { option("FILE", arguments_.inputs.files, " ", ".npy or .pb files for the inputs, in order"); }
+
+  void repeating() {
+    number("--repeat", arguments_.run.repeat, "N", 1, 1e15, "Call N times on one instance, and keep the last outputs");
+    choice("--engine", typed_.engine, "ENGINE", {"compiled", "interpreter"}, "What runs the graph");
+  }
+
+  void seeding() {
+    number("--seed", arguments_.seeding.seed, "N", 0, 1e15, "The seed for inputs that are not given (default: 0)");
+    option("--size", typed_.sizes, "NAME=N", "An open size of seeded inputs; unlike --dim, it stays open in the code");
+  }
+
+ private:
+  CLI::App& command_;
+  Arguments& arguments_;
+  Typed& typed_;
+};
+
+void declare_commands(CLI::App& app, Arguments& arguments, Typed& typed) {
+  Declaration compile(app, arguments, typed, "compile", "Make a C header and a static library from a model",
+                      "  ingot compile net.onnx -o out --dim batch=1\n  cc main.c -Iout out/libnet.a -lm -pthread");
+  compile.model();
+  compile.option("-o,--output-dir", arguments.destination, "DIR", "The folder for N.h, libN.a and the sources")
+      ->required();
+  compile.option("--name", arguments.name, "N", "The prefix of every C name (default: the file's stem)");
+  compile.choice("--emit", typed.emit, "KIND", {"static", "source"}, "What to make");
+  compile.reading();
+  compile.building();
+
+  Declaration run(app, arguments, typed, "run", "Build a model (cached), run it and print its outputs",
+                  "  ingot run net.onnx image.npy -o results\n  ingot run affine.ingot --input a=2 --input 'x=[1, 2]'");
+  run.model();
+  run.files();
+  run.option("-o,--output-dir", arguments.destination, "DIR", "Write output_0.npy, output_1.npy... here instead");
+  run.choice("--output-format", arguments.output_format, "FORMAT", {"npy", "pb"}, "The format of those files");
+  run.repeating();
+  run.calling();
+
+  Declaration check(app, arguments, typed, "check", "Compare compiled code with the interpreter or with stored outputs",
+                    "  ingot check net.onnx\n  ingot check net.onnx image.npy\n  ingot check cases/");
+  check.option("PATH", arguments.paths, " ", "Models, their input files, case folders, or folders of cases")
+      ->required();
+  check.number("--rtol", arguments.rtol, "X", 0, 1e300, "Relative tolerance (default: 0.001)");
+  check.number("--atol", arguments.atol, "X", 0, 1e300,
+               "Absolute tolerance (default: 1e-7 for a case; for a model, 1e-4 of the largest value)");
+  check.seeding();
+  check.repeating();
+  check.calling();
+
+  Declaration bench(app, arguments, typed, "bench", "Measure a model's latency and memory",
+                    "  ingot bench net.onnx --threads 2\n  ingot bench bert.onnx --size sequence=128 --profile");
+  bench.model();
+  bench.files();
+  bench.flag("--profile", arguments.profile, "Add the time, GFLOP/s and source nodes of each kernel");
+  bench.flag("--json", arguments.json, "Print JSON");
+  bench.number("--seconds", arguments.seconds, "X", 0, 1e6, "How long to measure (default: 2)");
+  bench.number("--runs", arguments.runs, "N", 1, 1e8, "Take exactly N samples instead");
+  bench.seeding();
+  bench.calling();
+
+  Declaration show(app, arguments, typed, "show", "Describe, print or draw a model",
+                   "  ingot show net.onnx\n  ingot show net.onnx --after fuse\n"
+                   "  ingot show net.onnx --format svg -o net.svg");
+  show.model();
+  show.choice("--format", arguments.format, "FORMAT", {"summary", "text", "json", "dot", "svg"},
+              "What to show (default: summary, or text with --after)");
+  show.choice("--after", arguments.after, "PASS", pass_names(), "Show the graph as this pass leaves it");
+  show.option("-o,--output-file", arguments.destination, "FILE", "Write to a file instead of standard output");
+  show.reading();
+
+  Declaration convert(app, arguments, typed, "convert", "Write any model as a text or JSON graph",
+                      "  ingot convert net.onnx net.ingot");
+  convert.model();
+  convert
+      .option("OUT", arguments.destination, " ", "A .ingot or .json file; large weights go in a .safetensors beside it")
+      ->required();
+  convert.reading();
+
+  Declaration ops(app, arguments, typed, "ops", "List the operators and their signatures",
+                  "  ingot ops\n  ingot ops softmax");
+  ops.option("NAME", arguments.name, " ", "Describe this operator alone");
+  ops.flag("--json", arguments.json, "Print JSON")
+      ->excludes(ops.flag("--markdown", arguments.markdown, "Print Markdown"));
+}
+
+void interpret(const Typed& typed, Arguments& arguments) {
+  arguments.load.shapes = parse_shapes(typed.shapes);
+  arguments.load.ranges = parse_ranges(typed.ranges);
+  arguments.load.bindings = parse_values("--bind", typed.bindings);
+  arguments.inputs.named = parse_values("--input", typed.inputs);
+  arguments.seeding.sizes = parse_sizes(typed.sizes);
+  for (const auto& [name, value] : arguments.inputs.named) {
+    if (!arguments.load.bindings.contains(name)) continue;
+    throw UsageError(fmt::format("both --bind and --input give '{}'", name), "keep one");
+  }
+  arguments.emit = typed.emit == "source" ? Emit::source : Emit::static_library;
+  arguments.run.engine = typed.engine == "interpreter" ? Engine::interpreter : Engine::compiled;
+
+  BuildOptions& build = arguments.run.build;
+  build.passes.optimise = typed.level != "0";
+  build.passes.small = typed.level == "s";
+  build.toolchain.flags = split_words(join(typed.flags, " "));
+  if (!typed.no_cache) build.cache = default_cache();
+}
+
+}  // namespace
+
+Arguments parse_arguments(const std::vector<std::string>& words) {
+  Arguments arguments;
+  Typed typed;
+  CLI::App app("Ingot compiles tensor graphs ahead of time into C libraries that need no framework.", "ingot");
+  app.get_formatter()->column_width(28);
+  app.get_formatter()->label("SUBCOMMAND", "COMMAND");
+  app.set_version_flag("--version", "ingot " INGOT_VERSION, "Print the version and exit");
+  app.require_subcommand(1);
+  declare_commands(app, arguments, typed);
+  app.footer(
+      "`ingot COMMAND --help` lists a command's options.\n"
+      "Exit status: 0 done; 1 the model or an input is at fault, or a check failed; 2 wrong usage; 70 a bug in Ingot.");
+
+  Words commands;
+  for (const CLI::App* command : app.get_subcommands({})) commands.push_back(command->get_name());
+  if (words.empty())
+    throw UsageError("no command is given", "the commands are " + join(commands) + "; see ingot --help");
+  if (!words[0].starts_with('-') && std::ranges::count(commands, words[0]) == 0) {
+    const std::string nearest = suggest(words[0], commands);
+    throw UsageError(fmt::format("'{}' is not a command", words[0]),
+                     nearest.empty() ? "the commands are " + join(commands) : nearest);
+  }
+
+  try {
+    app.parse(Words(words.rbegin(), words.rend()));
+  } catch (const CLI::CallForVersion& version) {
+    return {.help = fmt::format("{}\n", version.what())};
+  } catch (const CLI::Success&) {
+    return {.help = app.help()};
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what(), fmt::format("see ingot {}--help", words[0].starts_with('-') ? "" : words[0] + " "));
+  }
+  arguments.command = app.get_subcommands().front()->get_name();
+  interpret(typed, arguments);
+  return arguments;
+}
+
+}  // namespace ingot::cli

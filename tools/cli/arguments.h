@@ -1,0 +1,40 @@
+// The command line, parsed. docs/command-line.md describes it.
+#pragma once
+
+#include "tools/driver/engine.h"
+
+namespace ingot::cli {
+
+// The options of all commands; each reads those that it offers.
+struct Arguments {
+  std::string command;
+  std::string model;
+  LoadOptions load;
+  RunOptions run;
+  GivenInputs inputs;
+  Seeding seeding;
+  std::string destination;  // -o, or the second argument of `convert`.
+  std::string name;         // Of the library, or of the operator to describe.
+  Emit emit = Emit::static_library;
+  std::string output_format = "npy";
+
+  std::vector<std::string> paths;  // Of `check`.
+  std::optional<double> rtol;
+  std::optional<double> atol;
+
+  double seconds = 2;  // Of `bench`.
+  std::int64_t runs = 0;
+  bool profile = false;
+
+  std::string format;  // Of `show`.
+  std::string after;
+  bool json = false;
+  bool markdown = false;
+
+  std::string help;  // If not empty, print it and do nothing else.
+};
+
+// `words` do not include the program's name. Throws a UsageError.
+Arguments parse_arguments(const std::vector<std::string>& words);
+
+}  // namespace ingot::cli

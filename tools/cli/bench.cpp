@@ -1,0 +1,202 @@
+// `ingot bench`: latency, memory, and where the time goes.
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <numeric>
+
+#include "compiler/interpreter/interpreter.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/format.h"
+#include "tools/cli/terminal.h"
+#include "tools/driver/compiled_model.h"
+
+namespace ingot::cli {
+namespace {
+
+struct Latency {
+  std::vector<double> samples;  // Seconds a call, ascending.
+  std::int64_t calls_per_sample = 1;
+
+  // By nearest rank.
+  double percentile(double share) const {
+    const auto rank = static_cast<std::size_t>(std::ceil(share * static_cast<double>(samples.size())));
+    return samples[std::max<std::size_t>(rank, 1) - 1];
+  }
+};
+
+struct KernelTime {
+  const KernelCall* kernel;
+  double seconds;  // The mean for one call of the graph.
+  double flops;
+
+  double gigaflops_per_second() const { return seconds > 0 ? flops / seconds * 1e-9 : 0; }
+};
+
+struct Measurement {
+  std::string graph;
+  std::vector<std::pair<std::string, Type>> inputs;
+  Latency latency;
+  std::int64_t weight_bytes = 0;
+  std::int64_t instance_bytes = 0;
+  std::vector<KernelTime> kernels;  // Slowest first.
+};
+
+double time_calls(CompiledModel::Call& call, std::int64_t count) {
+  const auto start = std::chrono::steady_clock::now();
+  for (std::int64_t i = 0; i < count; ++i) call();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+// Returns how many calls make one sample.
+std::int64_t warm_up(CompiledModel::Call& call, double seconds) {
+  // Reading the clock takes some 30 ns, which would show in a shorter sample.
+  constexpr double kShortestSample = 5e-6;
+  double fastest = time_calls(call, 1);
+  for (double spent = fastest; spent < seconds;) {
+    const double time = time_calls(call, 1);
+    fastest = std::min(fastest, time);
+    spent += time;
+  }
+  return static_cast<std::int64_t>(std::ceil(kShortestSample / std::max(fastest, 1e-8)));
+}
+
+Latency sample_latency(CompiledModel::Call& call, std::int64_t calls_per_sample, const Arguments& arguments) {
+  constexpr std::int64_t kFewestSamples = 5;
+  Latency latency{.calls_per_sample = calls_per_sample};
+  const std::int64_t fewest = arguments.runs > 0 ? arguments.runs : kFewestSamples;
+  for (double left = arguments.runs > 0 ? 0 : arguments.seconds; left > 0 || std::ssize(latency.samples) < fewest;) {
+    const double time = time_calls(call, calls_per_sample);
+    latency.samples.push_back(time / static_cast<double>(calls_per_sample));
+    left -= time;
+  }
+  std::ranges::sort(latency.samples);
+  return latency;
+}
+
+Measurement measure(CompiledModel& model, const Graph& graph, const std::vector<Array>& inputs,
+                    const Arguments& arguments) {
+  Measurement result{.graph = graph.name, .weight_bytes = model.library().weight_bytes};
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    result.inputs.emplace_back(graph.body.parameters[i].name(), inputs[i].type());
+  }
+  CompiledModel::Call call = model.prepare(graph, inputs);
+  const std::int64_t calls_per_sample = warm_up(call, arguments.seconds / 10);
+  const Ints before = arguments.profile ? model.profile() : Ints();
+  result.latency = sample_latency(call, calls_per_sample, arguments);
+  result.instance_bytes = model.memory_in_use();
+  if (!arguments.profile) return result;
+
+  const Ints after = model.profile();
+  const Sizes sizes = bind_inputs(graph, inputs);
+  const auto calls = static_cast<double>(std::ssize(result.latency.samples) * calls_per_sample);
+  for (std::size_t i = 0; i < after.size(); ++i) {
+    const KernelCall& kernel = model.library().kernel_calls[i];
+    result.kernels.push_back({&kernel, static_cast<double>(after[i] - before[i]) * 1e-9 / calls,
+                              static_cast<double>(evaluate(kernel.flops, sizes))});
+  }
+  std::ranges::stable_sort(result.kernels, std::greater(), &KernelTime::seconds);
+  return result;
+}
+
+std::string profile_table(const std::vector<KernelTime>& kernels) {
+  constexpr std::size_t kMostSources = 3;
+  double total = 0;
+  for (const KernelTime& entry : kernels) total += entry.seconds;
+  Table table = {{"time", "share", "GFLOP/s", "kernel", "stage", "computes", "from"}};
+  for (const KernelTime& entry : kernels) {
+    std::vector<std::string> sources = entry.kernel->sources;
+    if (sources.size() > kMostSources) {
+      sources[kMostSources - 1] = fmt::format("and {} more", sources.size() - kMostSources + 1);
+      sources.resize(kMostSources);
+    }
+    table.push_back({format_seconds(entry.seconds), fmt::format("{:.1f}%", total > 0 ? 100 * entry.seconds / total : 0),
+                     fmt::format("{:.1f}", entry.gigaflops_per_second()), entry.kernel->function, entry.kernel->stage,
+                     entry.kernel->description, join(sources)});
+  }
+  return format_table(table, "rrrllll");
+}
+
+std::string as_text(const Measurement& result, const Arguments& arguments) {
+  const Latency& latency = result.latency;
+  std::vector<std::string> inputs;
+  inputs.reserve(result.inputs.size());
+  for (const auto& [name, type] : result.inputs) inputs.push_back(fmt::format("{}: {}", name, to_string(type)));
+  const Table table = {
+      {"graph", fmt::format("{}({})", result.graph, join(inputs))},
+      {"threads", std::to_string(arguments.run.threads)},
+      {"samples", fmt::format("{} of {} each{}", latency.samples.size(), count_of(latency.calls_per_sample, "call"),
+                              arguments.profile ? ", with a timer on every kernel" : "")},
+      {"median", format_seconds(latency.percentile(0.5))},
+      {"tail", fmt::format("p90 {}, p99 {}", format_seconds(latency.percentile(0.9)),
+                           format_seconds(latency.percentile(0.99)))},
+      {"range", fmt::format("{} to {}", format_seconds(latency.percentile(0)), format_seconds(latency.percentile(1)))},
+      {"memory", fmt::format("{} an instance, and {} of weights that instances share",
+                             format_bytes(result.instance_bytes), format_bytes(result.weight_bytes))},
+  };
+  return format_table(table, "ll") + (arguments.profile ? "\n" + profile_table(result.kernels) : "");
+}
+
+std::string as_json(const KernelTime& entry) {
+  std::vector<std::string> sources = entry.kernel->sources;
+  for (std::string& source : sources) source = json_string(source);
+  return fmt::format(R"(    {{"function": {}, "stage": {}, "description": {}, "sources": [{}], "mean_ms": {:.6g}, )"
+                     R"("flops": {:.0f}, "gflops_per_second": {:.4g}}})",
+                     json_string(entry.kernel->function), json_string(entry.kernel->stage),
+                     json_string(entry.kernel->description), join(sources), entry.seconds * 1e3, entry.flops,
+                     entry.gigaflops_per_second());
+}
+
+std::string as_json(const Measurement& result, const Arguments& arguments) {
+  std::vector<std::string> fields;
+  const auto add = [&](const char* key, const auto& value) {
+    fields.push_back(fmt::format("  \"{}\": {}", key, value));
+  };
+  std::vector<std::string> inputs;
+  inputs.reserve(result.inputs.size());
+  for (const auto& [name, type] : result.inputs) {
+    inputs.push_back(fmt::format(R"({{"name": {}, "dtype": "{}", "shape": {}}})", json_string(name),
+                                 name_of(type.dtype), to_string(type.shape)));
+  }
+  add("version", 1);
+  add("model", json_string(arguments.model));
+  add("graph", json_string(result.graph));
+  add("inputs", "[" + join(inputs) + "]");
+  add("threads", arguments.run.threads);
+  add("samples", result.latency.samples.size());
+  add("calls_per_sample", result.latency.calls_per_sample);
+  for (const auto& [key, share] :
+       {std::pair("median_ms", 0.5), {"p90_ms", 0.9}, {"p99_ms", 0.99}, {"min_ms", 0.0}, {"max_ms", 1.0}}) {
+    add(key, fmt::format("{:.6g}", result.latency.percentile(share) * 1e3));
+  }
+  add("memory_bytes", result.instance_bytes);
+  add("weight_bytes", result.weight_bytes);
+  if (arguments.profile) {
+    std::vector<std::string> kernels;
+    kernels.reserve(result.kernels.size());
+    for (const KernelTime& entry : result.kernels) kernels.push_back(as_json(entry));
+    add("kernels", "[\n" + join(kernels, ",\n") + "\n  ]");
+  }
+  return "{\n" + join(fields, ",\n") + "\n}\n";
+}
+
+}  // namespace
+
+int bench(const Arguments& arguments) {
+  show_progress("reading the model");
+  GivenInputs given = arguments.inputs;
+  LoadedModel loaded = load_model_for(arguments.model, arguments.load, given);
+  loaded.module.graphs.resize(1);
+  const Graph& graph = loaded.module.graph();
+  const std::vector<Array> inputs = read_or_seed_inputs(graph, given, arguments.seeding);
+
+  BuildOptions build = arguments.run.build;
+  if (arguments.profile) build.toolchain.flags.emplace_back("-DINGOT_PROFILE");
+  CompiledModel model(loaded.module, build, arguments.run.threads);
+  model.print = [](std::string_view) {};
+  show_progress("measuring");
+  const Measurement result = measure(model, graph, inputs, arguments);
+  write_output(arguments.json ? as_json(result, arguments) : as_text(result, arguments));
+  return kDone;
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,38 @@
+// `ingot compile` and `ingot convert`: the commands that turn a model into files.
+#include <filesystem>
+
+#include "frontend/files.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/format.h"
+#include "tools/cli/terminal.h"
+
+namespace ingot::cli {
+
+int compile(const Arguments& arguments) {
+  const std::string name = to_identifier(arguments.name.empty() ? stem_of(arguments.model) : arguments.name);
+  if (!arguments.name.empty() && name != arguments.name) {
+    throw UsageError(fmt::format("--name {} cannot start a name in C", arguments.name), "try --name " + name);
+  }
+  if (arguments.destination.empty()) throw UsageError("-o is empty", "name a folder, or . for the current one");
+
+  show_progress("reading the model");
+  const LoadedModel model = load_model(arguments.model, arguments.load);
+  const GeneratedLibrary library =
+      compile_to_folder(model, name, arguments.emit, arguments.destination, arguments.run.build);
+
+  const std::filesystem::path folder = arguments.destination;
+  const std::string product =
+      arguments.emit == Emit::source ? "the sources" : (folder / fmt::format("lib{}.a", name)).string();
+  write_message(fmt::format("wrote {} and {}: {}, {} of weights", (folder / library.header).string(), product,
+                            count_of(std::ssize(library.kernel_calls), "kernel"), format_bytes(library.weight_bytes)));
+  return kDone;
+}
+
+int convert(const Arguments& arguments) {
+  show_progress("converting");
+  write_message("wrote " +
+                join(save_model(load_model(arguments.model, arguments.load), arguments.destination), " and "));
+  return kDone;
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,126 @@
+#include "tools/cli/format.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace ingot::cli {
+namespace {
+
+// Three significant digits, in the largest of the units that leaves the number at 1 or more.
+std::string with_unit(double value, double ratio, std::initializer_list<const char*> units) {
+  const auto* unit = units.begin();
+  for (; value >= ratio && unit + 1 != units.end(); ++unit) value /= ratio;
+  return fmt::format("{:.{}f} {}", value, value >= 100 ? 0 : (value >= 10 ? 1 : 2), *unit);
+}
+
+bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
+
+// The length of the printable UTF-8 character that `text` starts with, or 0 if there is none.
+std::size_t character_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  if (lead < 0x80) return lead >= ' ' && lead != 0x7f ? 1 : 0;
+  const std::size_t length = lead >= 0xf0 ? 4 : (lead >= 0xe0 ? 3 : 2);
+  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
+  char32_t code = lead & (0x7fU >> length);
+  for (std::size_t i = 1; i < length; ++i) {
+    if (!continues_character(text[i])) return 0;
+    code = code << 6 | (static_cast<unsigned char>(text[i]) & 0x3fU);
+  }
+  const char32_t lowest = length == 2 ? 0xa0 : (length == 3 ? 0x800 : 0x10000);
+  const bool reserved = (code >= 0xd800 && code <= 0xdfff) || code == 0xfffe || code == 0xffff || code > 0x10ffff;
+  return code >= lowest && !reserved ? length : 0;
+}
+
+void append_axis(std::string& text, const Array& array, const Ints& strides, int axis, std::int64_t start) {
+  constexpr std::int64_t kLargestWhole = 1000;
+  constexpr std::int64_t kEdge = 3;
+  if (axis == array.rank()) {
+    text += element_to_string(array, start);
+    return;
+  }
+  const std::int64_t size = array.shape()[axis];
+  const std::string separator = axis + 1 == array.rank() ? ", " : ",\n" + std::string(axis + 1, ' ');
+  text += '[';
+  for (std::int64_t i = 0; i < size; ++i) {
+    if (i > 0) text += separator;
+    if (i == kEdge && size > 2 * kEdge && array.size() > kLargestWhole) {
+      text += "..." + separator;
+      i = size - kEdge;
+    }
+    append_axis(text, array, strides, axis + 1, start + i * strides[axis]);
+  }
+  text += ']';
+}
+
+}  // namespace
+
+std::string format_bytes(std::int64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  return with_unit(static_cast<double>(bytes) / 1024, 1024, {"KiB", "MiB", "GiB", "TiB"});
+}
+
+std::string format_count(double count) {
+  return count < 1000 ? fmt::format("{:.0f}", count) : with_unit(count / 1000, 1000, {"k", "M", "G", "T", "P"});
+}
+
+std::string format_seconds(double seconds) { return with_unit(seconds * 1e9, 1000, {"ns", "us", "ms", "s"}); }
+
+std::string count_of(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string format_array(const Array& array) {
+  if (array.size() == 0) return "[]";
+  std::string text;
+  append_axis(text, array, row_major_strides(array.shape()), 0, 0);
+  return text;
+}
+
+std::string printable(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const std::size_t length = character_length(text);
+    result += length > 0 ? text.substr(0, length) : fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return result;
+}
+
+std::size_t width_of(std::string_view text) { return text.size() - std::ranges::count_if(text, continues_character); }
+
+std::string shorten(std::string_view text, std::size_t width) {
+  if (width_of(text) <= width) return std::string(text);
+  text = text.substr(text.size() - (width - 3));
+  while (!text.empty() && continues_character(text.front())) text.remove_prefix(1);
+  return fmt::format("...{}", text);
+}
+
+std::string json_string(std::string_view text) {
+  std::string result = "\"";
+  for (const char c : printable(text)) {
+    if (c == '"' || c == '\\') result += '\\';
+    result += c;
+  }
+  return result + '"';
+}
+
+std::string format_table(const Table& rows, std::string_view alignment, std::string_view indent) {
+  std::vector<std::size_t> widths(alignment.size());
+  for (const auto& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(printable(row[i])));
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    std::string line(indent);
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::string cell = printable(row[i]);
+      const std::string padding(widths[i] - width_of(cell), ' ');
+      line.append(alignment[i] == 'r' ? padding + cell : cell + padding).append("  ");
+    }
+    text.append(line, 0, line.find_last_not_of(' ') + 1).push_back('\n');
+  }
+  return text;
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,26 @@
+// Numbers, names and tables as the commands print them.
+#pragma once
+
+#include "compiler/ir/array.h"
+
+namespace ingot::cli {
+
+std::string format_bytes(std::int64_t bytes);                     // "97.5 MiB"
+std::string format_count(double count);                           // "8.18 G"
+std::string format_seconds(double seconds);                       // "41.3 ms"
+std::string count_of(std::int64_t count, std::string_view noun);  // "1 kernel", "3 kernels"
+
+// As a nested list, with the middle of each long axis left out if the array is large.
+std::string format_array(const Array& array);
+
+// Valid UTF-8 without control characters: other bytes are written as \xNN. Every name from a model goes through this.
+std::string printable(std::string_view text);
+std::size_t width_of(std::string_view text);                    // In characters.
+std::string shorten(std::string_view text, std::size_t width);  // Keeps the end, which tells more in a node's name.
+std::string json_string(std::string_view text);                 // With its quotes.
+
+// Aligns the columns. `alignment` has an l or an r for each.
+using Table = std::vector<std::vector<std::string>>;
+std::string format_table(const Table& rows, std::string_view alignment, std::string_view indent = {});
+
+}  // namespace ingot::cli

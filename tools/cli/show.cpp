@@ -1,0 +1,167 @@
+// `ingot show`.
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "compiler/primitives/primitive.h"
+#include "frontend/files.h"
+#include "frontend/json/json.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/diagram.h"
+#include "tools/cli/format.h"
+#include "tools/cli/terminal.h"
+
+namespace ingot::cli {
+namespace {
+
+struct Weights {
+  std::int64_t elements = 0;
+  std::int64_t bytes = 0;
+};
+
+// Graphs that use one constant share its elements, so each address counts once.
+Weights count_weights(const Module& module) {
+  Weights weights;
+  std::set<const std::byte*> seen;
+  const auto add = [&](const Array& array) {
+    if (!seen.insert(array.data()).second) return;
+    weights.elements += array.size();
+    weights.bytes += array.byte_count();
+  };
+  for (const Variable& variable : module.variables) add(variable.initial);
+  for (const Graph& graph : module.graphs) {
+    for_each_node(graph.body, [&](const Node& node) {
+      if (node.op == Op::constant) add(node.attributes.array("value"));
+    });
+  }
+  return weights;
+}
+
+// A formula where it is short enough to read, and otherwise its value at the smallest sizes.
+std::string describe_amount(const Dim& amount, const std::function<std::string(std::int64_t)>& format) {
+  constexpr std::size_t kLongestFormula = 80;
+  if (amount.is_constant()) return format(amount.value());
+  if (std::string formula = to_string(amount); formula.size() <= kLongestFormula) return formula;
+  Sizes sizes;
+  std::vector<std::string> settings;
+  for (const Dim& symbol : symbols_of(amount)) {
+    const std::string& name = symbol.as_symbol()->name;
+    sizes[name] = std::clamp<std::int64_t>(1, symbol.low(), symbol.high());
+    settings.push_back(fmt::format("{}={}", name, sizes[name]));
+  }
+  return fmt::format("{} at {}; fix sizes with --dim for other figures", format(evaluate(amount, sizes)),
+                     join(settings));
+}
+
+void add_interface(Table& table, const Graph& graph) {
+  for (const Value input : graph.body.parameters) {
+    table.push_back({"input", fmt::format("{}: {}", input.name(), to_string(input.type()))});
+  }
+  for (std::size_t i = 0; i < graph.output_names.size(); ++i) {
+    table.push_back({"output", fmt::format("{}: {}", graph.output_names[i], to_string(graph.body.results[i].type()))});
+  }
+  for (const Dim& symbol : parameter_symbols(graph.body)) {
+    const std::string high = symbol.high() < kLargestSize ? fmt::format(" to {}", symbol.high()) : " up";
+    table.push_back({"open size", fmt::format("{}, from {}{}", symbol.as_symbol()->name, symbol.low(), high)});
+  }
+}
+
+void add_work(Table& table, const Graph& graph) {
+  std::int64_t nodes = 0;
+  bool has_regions = false;
+  for_each_node(graph.body, [&](const Node& node) {
+    nodes += node.op != Op::constant ? 1 : 0;
+    has_regions = has_regions || node.op == Op::if_ || node.op == Op::while_;
+  });
+  Dim flops;
+  for (const auto& node : graph.body.nodes) flops = flops + count_flops(*node);
+  const auto format = [](std::int64_t count) { return format_count(static_cast<double>(count)); };
+  table.push_back({"nodes", std::to_string(nodes)});
+  table.push_back({"FLOPs", describe_amount(flops, format) + (has_regions ? " (each branch and loop once)" : "")});
+}
+
+void add_plan(Table& table, const Graph& graph, const GeneratedLibrary& library) {
+  std::int64_t calls = 0;
+  std::set<std::string> functions;
+  for (const KernelCall& call : library.kernel_calls) {
+    if (call.graph != graph.name) continue;
+    ++calls;
+    functions.insert(call.function);
+  }
+  table.push_back({"kernels", fmt::format("{} ({} distinct)", calls, functions.size())});
+  for (const GraphMemory& memory : library.memory) {
+    if (memory.graph != graph.name) continue;
+    std::string text = describe_amount(memory.arena_bytes, format_bytes);
+    if (memory.lower_bound_bytes) text += fmt::format(" (lower bound {})", format_bytes(*memory.lower_bound_bytes));
+    table.push_back({"arena", text});
+  }
+}
+
+std::string summarise(const Module& module, const Arguments& arguments) {
+  std::optional<GeneratedLibrary> library;
+  if (arguments.after.empty()) library = generate_library(module, "model", arguments.run.build);
+
+  const Weights weights = count_weights(module);
+  Table whole = {
+      {"weights",
+       fmt::format("{} values, {}{}", format_count(static_cast<double>(weights.elements)), format_bytes(weights.bytes),
+                   library ? fmt::format(" ({} compiled)", format_bytes(library->weight_bytes)) : "")}};
+  for (const Variable& variable : module.variables) {
+    whole.push_back({variable.trainable ? "param" : "var",
+                     fmt::format("{}: {}", variable.name, to_string(variable.initial.type()))});
+  }
+  std::string text = fmt::format("model {}\n{}", printable(arguments.model), format_table(whole, "ll", "  "));
+  for (const Graph& graph : module.graphs) {
+    Table table;
+    add_interface(table, graph);
+    add_work(table, graph);
+    if (library) add_plan(table, graph, *library);
+    text += fmt::format("\ngraph {}\n{}", printable(graph.name), format_table(table, "ll", "  "));
+  }
+  return text;
+}
+
+// Weights would bury the graph on a terminal, and as text they take three times their size anywhere.
+std::string print_module(const Module& module, bool as_json, const Arguments& arguments) {
+  constexpr std::int64_t kMostPrintedBytes = 8 << 20;
+  const bool on_terminal = arguments.destination.empty() && ::isatty(STDOUT_FILENO) != 0;
+  if (!on_terminal && count_weights(module).bytes <= kMostPrintedBytes) {
+    return as_json ? print_json(module) : print_text(module);
+  }
+  const std::string weights_file = stem_of(arguments.model) + ".safetensors";
+  const PrintedModule printed = as_json ? print_json(module, weights_file) : print_text(module, weights_file);
+  if (!printed.weights.empty()) {
+    write_message(format_report("note", "large weights are left out; `ingot convert` writes them to a file", {}, {}));
+  }
+  return printed.source;
+}
+
+std::string render(const Module& module, const Arguments& arguments) {
+  std::string format = arguments.format;
+  if (format.empty()) format = arguments.after.empty() ? "summary" : "text";
+  if (format == "summary") return summarise(module, arguments);
+  if (format == "dot") return to_dot(make_diagram(module));
+  if (format == "svg") return to_svg(make_diagram(module));
+  return print_module(module, format == "json", arguments);
+}
+
+}  // namespace
+
+int show(const Arguments& arguments) {
+  show_progress("reading the model");
+  Module module = load_model(arguments.model, arguments.load).module;
+  if (!arguments.after.empty()) {
+    show_progress("optimising");
+    module = run_passes(std::move(module), arguments.run.build.passes, arguments.after);
+  }
+  const std::string text = render(module, arguments);
+  if (arguments.destination.empty()) {
+    write_output(text);
+  } else {
+    write_file(arguments.destination, text);
+  }
+  return kDone;
+}
+
+}  // namespace ingot::cli

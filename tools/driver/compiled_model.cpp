@@ -1,0 +1,155 @@
+#include "tools/driver/compiled_model.h"
+
+#include <dlfcn.h>
+
+#include <cstdio>
+#include <cstring>
+
+#include "compiler/interpreter/interpreter.h"
+#include "runtime/api.h"
+
+namespace ingot {
+namespace {
+
+// Every loaded library has the same name, so that a cache entry serves a model wherever its file is.
+constexpr const char* kLibraryName = "model";
+
+Ints shape_of(const ingot_tensor_info& tensor, const Ints& dims) {
+  Ints shape(tensor.shape, tensor.shape + tensor.rank);
+  for (std::int64_t& size : shape) size = size >= 0 ? size : dims.at(-1 - size);
+  return shape;
+}
+
+// Filled with NaN, or with -1, so that an element which the library fails to write cannot pass for a right zero.
+Array output_buffer(DType dtype, const Ints& shape) {
+  Array buffer(dtype, shape);
+  if (buffer.size() > 0) std::memset(buffer.mutable_data(), 0xff, buffer.byte_count());
+  return buffer;
+}
+
+// An empty array may have no address, and the library refuses null pointers.
+void* address_of(const Array& array) {
+  static std::max_align_t nothing;
+  return array.size() > 0 ? const_cast<std::byte*>(array.data()) : static_cast<void*>(&nothing);
+}
+
+}  // namespace
+
+struct CompiledModel::Functions {
+  explicit Functions(SharedObject loaded) : object(std::move(loaded)) {}
+
+  template <typename Function>
+  Function* find(const char* name) const {
+    void* address = ::dlsym(object.get(), fmt::format("{}_{}", kLibraryName, name).c_str());
+    if (address == nullptr) throw InternalError(fmt::format("the compiled model has no function '{}'", name));
+    return reinterpret_cast<Function*>(address);
+  }
+
+  SharedObject object;
+  // Only this one is called in timed loops; the rest are looked up when needed.
+  using CallFunction = int(void*, int, std::int64_t*, const void* const*, void* const*);
+  CallFunction* call = find<CallFunction>("call");
+  const ingot_model_info* info = find<const ingot_model_info*()>("info")();
+};
+
+CompiledModel::CompiledModel(const Module& module, const BuildOptions& options, int threads)
+    : print([](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }),
+      module_(module),
+      library_(generate_library(module, kLibraryName, options)) {
+  options.report("compiling C++");
+  functions_ = std::make_unique<Functions>(load_shared_object(library_, options.toolchain, options.cache));
+  library_.files.clear();  // They hold the weights, which the shared object now has.
+  restart(threads);
+}
+
+CompiledModel::~CompiledModel() = default;
+
+void CompiledModel::restart(int threads) {
+  instance_.reset();
+  ingot_options options{.threads = threads, .user = this};
+  options.print = [](void* self, const char* text, std::size_t length) {
+    static_cast<CompiledModel*>(self)->print({text, length});
+  };
+  void* instance = nullptr;
+  check(functions_->find<int(const ingot_options*, void**)>("create")(&options, &instance));
+  instance_.reset(instance, functions_->find<void(void*)>("destroy"));
+}
+
+void CompiledModel::check(int status) const {
+  if (status == ingot_ok) return;
+  const char* detail = instance_ ? functions_->find<const char*(const void*)>("error")(instance_.get()) : nullptr;
+  if (detail == nullptr || *detail == '\0') detail = functions_->find<const char*(int)>("status_text")(status);
+  throw Error(detail, status == ingot_over_capacity ? "raise the bound with --dim NAME=0..N" : "");
+}
+
+CompiledModel::Call CompiledModel::prepare(const Graph& graph, const std::vector<Array>& inputs) {
+  const Sizes sizes = bind_inputs(graph, inputs);
+  const std::ptrdiff_t index = &module_.graph(graph.name) - module_.graphs.data();
+  INGOT_ASSERT(index < functions_->info->graph_count);
+  const ingot_graph_info& info = functions_->info->graphs[index];
+  INGOT_ASSERT(info.input_count == std::ssize(inputs) && info.output_count == std::ssize(graph.body.results));
+
+  Call call(*this, static_cast<int>(index));
+  for (const Dim& symbol : parameter_symbols(graph.body)) call.dims_.push_back(evaluate(symbol, sizes));
+  INGOT_ASSERT(info.input_dim_count == std::ssize(call.dims_));
+  call.dims_.resize(info.dim_count + 1);  // One spare, so that the pointer is never null.
+  const bool sizes_fit = functions_->find<int(int, std::int64_t*)>("sizes")(call.graph_, call.dims_.data()) == ingot_ok;
+
+  for (const Array& input : inputs) {
+    // An array in a mapped file may start at any byte, and C wants a pointer aligned for its type.
+    const bool aligned = reinterpret_cast<std::uintptr_t>(input.data()) % size_of(input.dtype()) == 0;
+    call.input_pointers_.push_back(address_of(call.inputs_.emplace_back(aligned ? input : input.clone())));
+  }
+  for (int i = 0; i < info.output_count; ++i) {
+    const Ints shape = sizes_fit ? shape_of(info.outputs[i], call.dims_) : Ints{0};
+    call.buffers_.push_back(output_buffer(graph.body.results[i].dtype(), shape));
+    call.output_pointers_.push_back(address_of(call.buffers_.back()));
+  }
+  // The call fails in the same way before it touches a tensor, and it can say why.
+  if (!sizes_fit) call();
+  INGOT_ASSERT(sizes_fit);
+  return call;
+}
+
+void CompiledModel::Call::operator()() {
+  model_.check(model_.functions_->call(model_.instance_.get(), graph_, dims_.data(), input_pointers_.data(),
+                                       output_pointers_.data()));
+}
+
+std::vector<Array> CompiledModel::Call::outputs() const {
+  const ingot_graph_info& info = model_.functions_->info->graphs[graph_];
+  std::vector<Array> outputs;
+  for (const Array& buffer : buffers_) {
+    Array output(buffer.dtype(), shape_of(info.outputs[outputs.size()], dims_));
+    INGOT_ASSERT(output.size() <= buffer.size());
+    if (output.size() > 0) std::memcpy(output.mutable_data(), buffer.data(), output.byte_count());
+    outputs.push_back(std::move(output));
+  }
+  return outputs;
+}
+
+std::vector<Array> CompiledModel::run(const Graph& graph, const std::vector<Array>& inputs) {
+  Call call = prepare(graph, inputs);
+  call();
+  return call.outputs();
+}
+
+Array CompiledModel::variable(const std::string& name) const {
+  const Variable* declared = module_.find_variable(name);
+  if (declared == nullptr) fail("there is no variable '{}'", name);
+  Array value(declared->initial.dtype(), declared->initial.shape());
+  auto* const get = functions_->find<int(void*, const char*, void*, std::size_t)>("get");
+  check(get(instance_.get(), name.c_str(), address_of(value), value.byte_count()));
+  return value;
+}
+
+std::int64_t CompiledModel::memory_in_use() const {
+  return static_cast<std::int64_t>(functions_->find<std::size_t(const void*)>("memory_in_use")(instance_.get()));
+}
+
+Ints CompiledModel::profile() const {
+  const std::int64_t* counters = functions_->find<std::int64_t*(void*)>("profile")(instance_.get());
+  return {counters, counters + library_.kernel_calls.size()};
+}
+
+}  // namespace ingot

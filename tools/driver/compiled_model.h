@@ -1,0 +1,61 @@
+// A module compiled, loaded into this process and instantiated. It is called much as the Interpreter is.
+#pragma once
+
+#include "tools/driver/build.h"
+
+namespace ingot {
+
+class CompiledModel {
+ public:
+  // A call with its arguments laid out, so that repeating it costs nothing but the graph's own work.
+  class Call {
+   public:
+    void operator()();                   // Throws an Error if the graph fails.
+    std::vector<Array> outputs() const;  // Of the latest call.
+
+   private:
+    friend class CompiledModel;
+    Call(CompiledModel& model, int graph) : model_(model), graph_(graph) {}
+
+    CompiledModel& model_;
+    int graph_;
+    Ints dims_;
+    std::vector<Array> inputs_;
+    std::vector<Array> buffers_;  // For the outputs, at their capacities.
+    std::vector<const void*> input_pointers_;
+    std::vector<void*> output_pointers_;
+  };
+
+  // `module` is as a front end gives it, and must outlive this. To use profile(), add -DINGOT_PROFILE to the flags.
+  explicit CompiledModel(const Module& module, const BuildOptions& options = {}, int threads = 1);
+  CompiledModel(const CompiledModel&) = delete;
+  CompiledModel& operator=(const CompiledModel&) = delete;
+  ~CompiledModel();
+
+  // `graph` is one of the module's. Throws an Error if the inputs do not fit, or if the graph fails.
+  std::vector<Array> run(const Graph& graph, const std::vector<Array>& inputs);
+  Call prepare(const Graph& graph, const std::vector<Array>& inputs);
+
+  // Replaces the instance with a new one, whose variables have their initial values.
+  void restart(int threads);
+  Array variable(const std::string& name) const;
+
+  std::int64_t memory_in_use() const;  // By the instance, without the weights.
+  Ints profile() const;                // Nanoseconds so far in each of library().kernel_calls.
+  const GeneratedLibrary& library() const { return library_; }
+
+  // Receives what the graph prints. Standard output by default.
+  std::function<void(std::string_view)> print;
+
+ private:
+  struct Functions;
+
+  void check(int status) const;
+
+  const Module& module_;
+  GeneratedLibrary library_;
+  std::unique_ptr<Functions> functions_;
+  std::shared_ptr<void> instance_;
+};
+
+}  // namespace ingot

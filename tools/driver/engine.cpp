@@ -1,0 +1,34 @@
+#include "tools/driver/engine.h"
+
+#include "compiler/interpreter/interpreter.h"
+#include "tools/driver/compiled_model.h"
+
+namespace ingot {
+
+RunResult run_graph(const Module& module, const Graph& graph, const std::vector<Array>& inputs,
+                    const RunOptions& options) {
+  RunResult result;
+  std::function<void(std::string_view)> print = options.print;
+  if (!print) print = [&](std::string_view text) { result.printed += text; };
+
+  if (options.engine == Engine::interpreter) {
+    options.build.report("interpreting");
+    Interpreter interpreter(module);
+    interpreter.print = print;
+    for (std::int64_t i = 0; i < options.repeat; ++i) result.outputs = interpreter.run(graph, inputs);
+    for (const Variable& variable : module.variables)
+      result.variables.push_back(interpreter.variables.at(variable.name));
+    return result;
+  }
+
+  CompiledModel model(module, options.build, options.threads);
+  options.build.report("running");
+  model.print = print;
+  CompiledModel::Call call = model.prepare(graph, inputs);
+  for (std::int64_t i = 0; i < options.repeat; ++i) call();
+  result.outputs = call.outputs();
+  for (const Variable& variable : module.variables) result.variables.push_back(model.variable(variable.name));
+  return result;
+}
+
+}  // namespace ingot

@@ -1,0 +1,204 @@
+#include "tools/driver/load.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "compiler/passes/passes.h"
+#include "frontend/arrays/arrays.h"
+#include "frontend/json/json.h"
+#include "frontend/onnx/onnx.h"
+
+namespace ingot {
+namespace {
+
+// What a front end reports as it reads. It outlasts a failed read.
+struct Declarations {
+  std::vector<InputDeclaration> inputs;  // Of all graphs.
+  std::vector<std::string> files;
+};
+
+void add_once(std::vector<std::string>& names, const std::string& name) {
+  if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+}
+
+Module read_module(const std::string& path, const LoadOptions& options, Declarations& seen) {
+  ReadOptions read{.shapes = options.shapes, .ranges = options.ranges, .on_warning = options.on_warning};
+  for (const auto& binding : options.bindings) {
+    read.bindings[binding.first] = [&](const Type& type) { return read_value(binding.first, binding.second, type); };
+    if (is_array_file(binding.second)) add_once(seen.files, binding.second);
+  }
+  read.on_file = [&](const std::string& file) { add_once(seen.files, file); };
+  read.on_inputs = [&](const auto& inputs) { seen.inputs.insert(seen.inputs.end(), inputs.begin(), inputs.end()); };
+
+  const std::string extension = extension_of(path);
+  if (extension == ".ingot") return read_text(path, read);
+  if (extension == ".json") return read_json(path, read);
+  if (extension == ".onnx") return read_onnx(path, read);
+  throw Error("the extension is not that of a model", "give a .ingot, .json or .onnx file", file_location(path));
+}
+
+void add_symbols(std::vector<std::string>& names, const Shape& shape) {
+  for (const Dim& dim : shape) {
+    for (const Dim& symbol : symbols_of(dim)) add_once(names, symbol.as_symbol()->name);
+  }
+}
+
+void require_known_inputs(const LoadOptions& options, const Declarations& seen) {
+  std::vector<std::string> names;
+  for (const InputDeclaration& input : seen.inputs) add_once(names, input.name);
+  for (const auto& [name, shape] : options.shapes) require_known("--shape", "input", name, names);
+  for (const auto& [name, text] : options.bindings) require_known("--bind", "input", name, names);
+}
+
+void require_known_sizes(const std::string& path, const LoadOptions& options, const Declarations& seen,
+                         const Module& module) {
+  if (options.ranges.empty()) return;
+  std::vector<std::string> names;
+  for (const InputDeclaration& input : seen.inputs) add_symbols(names, input.type.shape);
+  for (const auto& [name, shape] : options.shapes) add_symbols(names, shape);
+  for (const Graph& graph : module.graphs) {
+    for (const Value input : graph.body.parameters) add_symbols(names, input.shape());
+    for_each_node(graph.body, [&](const Node& node) {
+      if (node.op == Op::bind_size) add_symbols(names, {node.attributes.dim("symbol")});
+      for (const Value output : node.outputs) add_symbols(names, output.shape());
+    });
+  }
+
+  // A size that --dim fixes is a number by the time that anything reports it. Its name shows only when the model is
+  // read without that --dim, and it does not matter here whether the rest can be read that way.
+  LoadOptions unfixed = options;
+  unfixed.on_warning = [](const std::string&) {};
+  if (std::erase_if(unfixed.ranges, [](const auto& entry) { return entry.second.low == entry.second.high; }) > 0) {
+    Declarations declared;
+    try {
+      read_module(path, unfixed, declared);
+    } catch (const Error&) {
+      if (declared.inputs.empty()) return;
+    }
+    for (const InputDeclaration& input : declared.inputs) add_symbols(names, input.type.shape);
+  }
+  for (const auto& [name, range] : options.ranges) require_known("--dim", "open size", name, names);
+}
+
+void select_outputs(Graph& graph, const std::vector<std::string>& outputs) {
+  std::map<std::string, Value> values = graph.labels;
+  for (const Value input : graph.body.parameters) values.emplace(input.name(), input);
+  for (std::size_t i = 0; i < graph.output_names.size(); ++i) values[graph.output_names[i]] = graph.body.results[i];
+  std::vector<std::string> names;
+  names.reserve(values.size());
+  for (const auto& [name, value] : values) names.push_back(name);
+
+  graph.body.results.clear();
+  graph.output_names.clear();
+  for (const std::string& name : outputs) {
+    require_known("--output", fmt::format("value in graph '{}'", graph.name), name, names);
+    if (std::ranges::count(outputs, name) > 1) throw UsageError(fmt::format("--output names '{}' twice", name));
+    graph.body.results.push_back(values.at(name));
+    graph.output_names.push_back(name);
+  }
+  graph = prune(graph, {});
+}
+
+LoadedModel load(const std::string& path, const LoadOptions& options, Declarations& seen) {
+  Module module;
+  try {
+    module = read_module(path, options, seen);
+  } catch (const NeedsInput&) {
+    // A misspelt flag is the likely reason that the input is still open.
+    require_known_inputs(options, seen);
+    throw;
+  }
+  try {
+    require_known_inputs(options, seen);
+    require_known_sizes(path, options, seen, module);
+    const std::string first = module.graph(options.graph).name;
+    if (!options.graph.empty()) std::erase_if(module.graphs, [&](const Graph& graph) { return graph.name != first; });
+    if (!options.outputs.empty()) select_outputs(module.graphs.front(), options.outputs);
+  } catch (const UsageError&) {
+    throw;
+  } catch (const Error& error) {
+    throw error.at(file_location(path));
+  }
+  return {std::move(module), seen.files};
+}
+
+// Sets --shape or --bind for one input from what the user gave for it. False if that would change nothing.
+bool fix_input(const InputDeclaration& input, NeedsInput::Need need, const Declarations& seen, LoadOptions& options,
+               GivenInputs& inputs) {
+  std::vector<std::string> names;
+  for (const InputDeclaration& other : seen.inputs) {
+    if (!options.bindings.contains(other.name)) add_once(names, other.name);
+  }
+  inputs = {.named = match_inputs(names, inputs)};
+  const auto text = inputs.named.find(input.name);
+  if (text == inputs.named.end()) return false;
+
+  std::string note;
+  if (need == NeedsInput::Need::value) {
+    note = fmt::format("input '{}' is fixed to the given value, as by --bind", input.name);
+    options.bindings.insert(inputs.named.extract(text));
+  } else {
+    const Shape shape = to_shape(read_value(input.name, text->second, input.type).shape());
+    if (options.shapes.contains(input.name) && options.shapes.at(input.name) == shape) return false;
+    note = fmt::format("input '{}' is fixed to the shape {}, as by --shape", input.name, to_string(shape));
+    options.shapes[input.name] = shape;
+  }
+  if (options.on_warning) options.on_warning(format_report("note", note, {}, nullptr));
+  return true;
+}
+
+}  // namespace
+
+LoadedModel load_model(const std::string& path, const LoadOptions& options) {
+  Declarations seen;
+  return load(path, options, seen);
+}
+
+LoadedModel load_model_for(const std::string& path, LoadOptions options, GivenInputs& inputs) {
+  while (true) {
+    Declarations seen;
+    try {
+      return load(path, options, seen);
+    } catch (const Error& error) {
+      const auto* needs = dynamic_cast<const NeedsInput*>(&error);
+      const auto input = std::ranges::find_if(seen.inputs, [&](const InputDeclaration& declared) {
+        if (options.bindings.contains(declared.name)) return false;
+        if (needs != nullptr) return declared.name == needs->input();
+        return !declared.rank_known && !options.shapes.contains(declared.name);
+      });
+      const NeedsInput::Need need = needs != nullptr ? needs->need() : NeedsInput::Need::shape;
+      if (input == seen.inputs.end() || !fix_input(*input, need, seen, options, inputs)) throw;
+    }
+  }
+}
+
+std::vector<std::string> save_model(const LoadedModel& model, const std::string& path) {
+  const std::string extension = extension_of(path);
+  if (extension != ".ingot" && extension != ".json") {
+    throw UsageError("a model can only be written as .ingot or .json", "change the extension", file_location(path));
+  }
+  // The source may keep its own weights under the usual name, and must still load afterwards.
+  const auto is_source = [&](const std::string& name) {
+    return std::ranges::any_of(model.files, [&](const std::string& file) {
+      std::error_code missing;
+      return std::filesystem::equivalent(file, path_beside(path, name), missing);
+    });
+  };
+  std::string weights_name = stem_of(path) + ".safetensors";
+  for (int i = 2; is_source(weights_name); ++i) weights_name = fmt::format("{}-{}.safetensors", stem_of(path), i);
+
+  const PrintedModule printed =
+      extension == ".json" ? print_json(model.module, weights_name) : print_text(model.module, weights_name);
+  std::vector<std::string> written = {path};
+  if (!printed.weights.empty()) {
+    std::vector<NamedArray> weights;
+    weights.reserve(printed.weights.size());
+    for (const auto& [name, array] : printed.weights) weights.push_back({name, array});
+    written.push_back(path_beside(path, weights_name));
+    write_safetensors(written.back(), weights);
+  }
+  write_file(path, printed.source);
+  return written;
+}
+
+}  // namespace ingot

@@ -1,0 +1,131 @@
+#include "tools/driver/options.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <filesystem>
+
+#include "frontend/arrays/arrays.h"
+#include "frontend/text/text.h"
+
+namespace ingot {
+namespace {
+
+struct Flag {
+  std::string name;
+  std::string example;
+  bool value_may_hold_equals = false;  // Otherwise the name may.
+};
+
+// Splits each NAME=VALUE. `parse` gives nothing for a malformed value.
+template <typename Map, typename Parse>
+Map parse_assignments(const Flag& flag, const std::vector<std::string>& texts, Parse parse) {
+  Map result;
+  for (const std::string& text : texts) {
+    const std::size_t equals = flag.value_may_hold_equals ? text.find('=') : text.rfind('=');
+    const bool has_name = equals != std::string::npos && equals > 0;
+    const auto value = has_name ? parse(std::string_view(text).substr(equals + 1)) : std::nullopt;
+    if (!value) {
+      throw UsageError(fmt::format("cannot read {} {}", flag.name, text), fmt::format("write it as {}", flag.example));
+    }
+    if (!result.emplace(text.substr(0, equals), *value).second) {
+      throw UsageError(fmt::format("{} is given twice for '{}'", flag.name, text.substr(0, equals)), "keep one");
+    }
+  }
+  return result;
+}
+
+std::optional<std::int64_t> parse_size(std::string_view text) {
+  std::int64_t size = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), size);
+  if (error != std::errc() || end != text.data() + text.size() || size < 0 || size > kLargestSize) return {};
+  return size;
+}
+
+std::optional<SizeRange> parse_range(std::string_view text) {
+  const std::size_t dots = text.find("..");
+  const auto low = parse_size(text.substr(0, dots));
+  const auto high = dots == std::string_view::npos ? low : parse_size(text.substr(dots + 2));
+  if (!low || !high || *low > *high) return {};
+  return SizeRange{*low, *high};
+}
+
+std::optional<Dim> parse_axis(std::string_view text) {
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  while (text.ends_with(' ')) text.remove_suffix(1);
+  if (const auto size = parse_size(text)) return Dim(*size);
+  const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0 || c == '_'; };
+  if (text == kKeptAxis || (!text.empty() && is_letter(text.front()))) return Dim::symbol(std::string(text));
+  return {};
+}
+
+std::optional<Shape> parse_shape(std::string_view text) {
+  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
+  Shape shape;
+  for (std::size_t start = 0; !text.empty() && start <= text.size();) {
+    const std::size_t end = std::min(text.find(',', start), text.size());
+    const std::optional<Dim> axis = parse_axis(text.substr(start, end - start));
+    if (!axis || shape.size() == kLargestRank) return {};
+    shape.push_back(*axis);
+    start = end + 1;
+  }
+  return shape;
+}
+
+}  // namespace
+
+std::map<std::string, Shape> parse_shapes(const std::vector<std::string>& texts) {
+  const Flag flag{"--shape", "--shape x=1,3,224,224, where an axis may also be a name, or ? to leave it as it is"};
+  return parse_assignments<std::map<std::string, Shape>>(flag, texts, parse_shape);
+}
+
+SizeRanges parse_ranges(const std::vector<std::string>& texts) {
+  return parse_assignments<SizeRanges>({"--dim", "--dim batch=8 or --dim batch=1..64"}, texts, parse_range);
+}
+
+Sizes parse_sizes(const std::vector<std::string>& texts) {
+  return parse_assignments<Sizes>({"--size", "--size batch=8"}, texts, parse_size);
+}
+
+std::map<std::string, std::string> parse_values(const std::string& flag, const std::vector<std::string>& texts) {
+  const auto parse = [](std::string_view text) { return text.empty() ? std::nullopt : std::optional(text); };
+  const std::string example = fmt::format("{0} x=x.npy, {0} rate=0.5 or {0} 'x=[1, 2, 3]'", flag);
+  return parse_assignments<std::map<std::string, std::string>>({flag, example, true}, texts, parse);
+}
+
+Array read_value(const std::string& name, const std::string& text, const Type& declared) {
+  if (extension_of(text) == ".safetensors") {
+    return read_array(text, read_safetensors(text).size() == 1 ? std::string() : name);
+  }
+  if (is_array_file(text)) return read_array(text);
+  try {
+    return parse_literal(text, declared);
+  } catch (const Error& error) {
+    if (std::error_code ignored; std::filesystem::exists(text, ignored)) return read_array(text);
+    throw Error(
+        fmt::format("cannot read '{}' for input '{}' of type {}: {}", text, name, to_string(declared), error.message()),
+        "give a .npy, .pb or .safetensors file, or a literal such as 3 or [[1, 2], [3, 4]]");
+  }
+}
+
+void require_known(const std::string& flag, const std::string& what, const std::string& name,
+                   const std::vector<std::string>& known) {
+  if (std::ranges::find(known, name) != known.end()) return;
+  constexpr std::size_t kMostListed = 12;
+  std::string hint = suggest(name, known);
+  if (known.empty()) hint = "the model has none: leave the option out";
+  if (hint.empty()) {
+    const std::size_t count = std::min(known.size(), kMostListed);
+    hint = fmt::format("the model has {}{}", join({known.begin(), known.begin() + count}),
+                       count < known.size() ? fmt::format(" and {} more", known.size() - count) : "");
+  }
+  throw Error(fmt::format("{} names '{}', but there is no such {}", flag, name, what), hint);
+}
+
+std::string join(const std::vector<std::string>& items, std::string_view separator) {
+  std::string text;
+  for (std::size_t i = 0; i < items.size(); ++i) text.append(i == 0 ? "" : separator).append(items[i]);
+  return text;
+}
+
+}  // namespace ingot

@@ -1,0 +1,39 @@
+// The options that apply wherever a model is read, and the parsers for their written forms.
+#pragma once
+
+#include "frontend/read_options.h"
+
+namespace ingot {
+
+// An option that is malformed whatever the model is.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+struct LoadOptions {
+  std::map<std::string, Shape> shapes;          // --shape
+  SizeRanges ranges;                            // --dim
+  std::map<std::string, std::string> bindings;  // --bind: an array file or a literal, by input name.
+  std::vector<std::string> outputs;             // --output
+  std::string graph;                            // --graph: if set, the only graph that is kept.
+  // Receives whole reports: warnings, and notes of what was decided for the user.
+  std::function<void(const std::string& report)> on_warning;
+};
+
+// Each takes the values of one repeatable flag, and throws a UsageError for a malformed or repeated one.
+std::map<std::string, Shape> parse_shapes(const std::vector<std::string>& texts);  // "x=1,3,height,?"
+SizeRanges parse_ranges(const std::vector<std::string>& texts);                    // "batch=8", "batch=1..64"
+Sizes parse_sizes(const std::vector<std::string>& texts);                          // "batch=8"
+std::map<std::string, std::string> parse_values(const std::string& flag, const std::vector<std::string>& texts);
+
+// The array that `text`, a file or a literal, gives to the input `name`.
+Array read_value(const std::string& name, const std::string& text, const Type& declared);
+
+// Throws an Error, listing the choices, unless `name` is one of `known`. `what` is "input", "size" or the like.
+void require_known(const std::string& flag, const std::string& what, const std::string& name,
+                   const std::vector<std::string>& known);
+
+std::string join(const std::vector<std::string>& items, std::string_view separator = ", ");
+
+}  // namespace ingot

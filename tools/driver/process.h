@@ -1,0 +1,49 @@
+// Child processes, started without a shell, and the temporary folders that they work in.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ingot {
+
+using Command = std::vector<std::string>;  // The program's path, then its arguments.
+
+struct ProcessResult {
+  int status = 0;      // 128 plus the signal, if one ended the process.
+  std::string output;  // Standard output and standard error together.
+};
+
+// Waits for the command to finish. Throws an Error if it cannot be started.
+ProcessResult run_process(const Command& command, const std::string& working_folder = {});
+
+// The absolute path of a program, looked for on PATH unless `name` has a slash.
+std::optional<std::string> find_program(const std::string& name);
+
+// Splits at spaces, honouring quotes and backslashes as a shell would, but expanding nothing.
+std::vector<std::string> split_words(const std::string& text);
+
+std::string environment_variable(const char* name);  // Empty if it is not set.
+
+// A new folder that is removed, with all that it holds, when this object goes.
+class TemporaryFolder {
+ public:
+  static constexpr std::string_view kPrefix = ".ingot-build-";
+
+  explicit TemporaryFolder(const std::string& parent = {});  // By default, in the system's place for them.
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const std::string& path() const { return path_; }  // Absolute.
+  std::string operator/(const std::string& name) const { return path_ + "/" + name; }
+
+ private:
+  std::string path_;
+};
+
+// Has an interrupt, a hang-up or a termination request stop the children and remove the temporary folders before it
+// ends the program. Call it before any thread starts.
+void clean_up_on_signals();
+
+}  // namespace ingot

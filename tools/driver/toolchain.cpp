@@ -1,0 +1,181 @@
+#include "tools/driver/toolchain.h"
+
+#include <algorithm>
+#include <atomic>
+#include <filesystem>
+#include <fstream>
+#include <future>
+
+#include "frontend/files.h"
+#include "tools/driver/options.h"
+
+namespace ingot {
+namespace {
+
+namespace fs = std::filesystem;
+
+Command operator+(Command command, const Command& more) {
+  command.insert(command.end(), more.begin(), more.end());
+  return command;
+}
+
+// A tool may be given with arguments, as in CXX="ccache g++".
+std::optional<Command> find_tool(const std::string& text) {
+  if (const auto whole = find_program(text)) return Command{*whole};
+  Command command = split_words(text);
+  const auto program = command.empty() ? std::nullopt : find_program(command.front());
+  if (!program) return {};
+  command.front() = *program;
+  return command;
+}
+
+Command find_compiler(const Toolchain& toolchain) {
+  const std::string chosen = toolchain.compiler.empty() ? environment_variable("CXX") : toolchain.compiler;
+  for (const std::string& name : chosen.empty() ? Command{"c++", "g++", "clang++"} : Command{chosen}) {
+    if (const auto command = find_tool(name)) return *command;
+  }
+  throw Error(chosen.empty() ? "cannot find a C++ compiler" : fmt::format("cannot find the C++ compiler '{}'", chosen),
+              "install g++ or clang++, or name one with --cxx");
+}
+
+Command find_archiver() {
+  const std::string chosen = environment_variable("AR").empty() ? "ar" : environment_variable("AR");
+  if (const auto command = find_tool(chosen)) return *command;
+  throw Error(fmt::format("cannot find the archiver '{}'", chosen), "install binutils, or name one in $AR");
+}
+
+std::string cpu_flag(const std::string& cpu) {
+#if defined(__aarch64__)
+  if (cpu == "native") return "-mcpu=native";
+#endif
+  return "-march=" + cpu;
+}
+
+Command compiler_command(const Toolchain& toolchain) {
+  return find_compiler(toolchain) + required_compiler_flags() + Command{cpu_flag(toolchain.cpu)} + toolchain.flags;
+}
+
+std::string describe_host_cpu() {
+  std::ifstream info("/proc/cpuinfo");
+  std::string description;
+  // The first processor's entry ends at a blank line. Its clock rate changes from one moment to the next.
+  for (std::string line; std::getline(info, line) && !line.empty();) {
+    for (const char* key : {"vendor_id", "cpu family", "model", "flags", "Features", "CPU ", "isa"}) {
+      if (line.starts_with(key)) description += line + "\n";
+    }
+  }
+  return description;
+}
+
+std::string describe_failure(const Command& command, const ProcessResult& result) {
+  constexpr std::size_t kLongestOutput = 6000;
+  std::string output = result.output.substr(0, kLongestOutput);
+  while (output.ends_with('\n')) output.pop_back();
+  return fmt::format("$ {}\n{}", join(command, " "),
+                     output.empty() ? fmt::format("(exit status {})", result.status) : output);
+}
+
+// Runs `compiler` with `arguments`, and on failure works out whose fault it is.
+void run_compiler(const Command& compiler, const Command& arguments, const std::string& folder) {
+  const ProcessResult result = run_process(compiler + arguments, folder);
+  if (result.status == 0) return;
+
+  const TemporaryFolder scratch;
+  write_file(scratch / "probe.cpp", "#include <math.h>\nint probe() { return 0; }\n");
+  const bool links = std::ranges::find(arguments, "-shared") != arguments.end();
+  const Command probe = compiler + Command{links ? "-shared" : "-c", scratch / "probe.cpp", "-o", scratch / "probe"};
+  if (const ProcessResult probed = run_process(probe, folder); probed.status != 0) {
+    throw Error("the C++ compiler fails even on a trivial file:\n" + describe_failure(probe, probed),
+                "check --cxx, --cxxflags and --cpu");
+  }
+  const std::string report = describe_failure(compiler + arguments, result);
+  const auto says = [&](const char* text) { return result.output.find(text) != std::string::npos; };
+  if (result.status > 128 || says("Killed") || says("No space left") || says("out of memory")) {
+    throw Error("the C++ compiler was stopped:\n" + report, "check that there is enough memory and disk space");
+  }
+  throw InternalError("the generated code does not build; `ingot compile --emit source` writes it out\n" + report);
+}
+
+// Returns the objects' names.
+Command compile_objects(const GeneratedLibrary& library, const Command& compiler, const std::string& folder) {
+  Command objects;
+  for (std::string name : library.sources) {
+    std::ranges::replace(name, '/', '_');
+    objects.push_back(fs::path(name).replace_extension(".o"));
+  }
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    for (std::size_t i = next++; i < objects.size(); i = next++) {
+      run_compiler(compiler, {"-c", library.sources[i], "-o", objects[i]}, folder);
+    }
+  };
+  std::vector<std::future<void>> helpers;
+  while (helpers.size() + 1 < std::min<std::size_t>(objects.size(), std::thread::hardware_concurrency())) {
+    helpers.push_back(std::async(std::launch::async, work));
+  }
+  work();
+  for (std::future<void>& helper : helpers) helper.get();
+  return objects;
+}
+
+bool host_supports(const std::string& cpu) {
+#if defined(__x86_64__)
+  const bool v3 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+  if (cpu == "x86-64-v3") return v3;
+  if (cpu == "x86-64-v4") {
+    return v3 && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512dq");
+  }
+  return true;
+#else
+  return cpu == "native";
+#endif
+}
+
+}  // namespace
+
+std::vector<std::string> cpu_names() { return {"native", "x86-64", "x86-64-v3", "x86-64-v4"}; }
+
+void require_runnable(const Toolchain& toolchain) {
+  if (host_supports(toolchain.cpu)) return;
+  throw Error(fmt::format("this machine cannot run code for {}", toolchain.cpu), "use --cpu native");
+}
+
+std::string describe_toolchain(const Toolchain& toolchain) {
+  const Command compiler = find_compiler(toolchain);
+  // The file alone would miss a new compiler behind a wrapper, and the version alone a changed wrapper.
+  return join({join(compiler_command(toolchain), "\n"), describe_file(compiler.front()),
+               run_process(compiler + Command{"--version"}).output, describe_host_cpu()},
+              "\n");
+}
+
+void write_sources(const GeneratedLibrary& library, const std::string& folder) {
+  for (const GeneratedFile& file : library.files) write_file(fs::path(folder) / file.path, file.write);
+}
+
+void build_archive(const GeneratedLibrary& library, const Toolchain& toolchain, const std::string& folder,
+                   const std::string& output) {
+  const Command archiver = find_archiver();
+  // D leaves out times and owners, so that the same model gives the same archive.
+  const Command command =
+      archiver + Command{"rcsD", output} + compile_objects(library, compiler_command(toolchain), folder);
+  if (const ProcessResult result = run_process(command, folder); result.status != 0) {
+    throw Error("the archiver failed:\n" + describe_failure(command, result), "check $AR and the free disk space");
+  }
+}
+
+void build_shared_object(const GeneratedLibrary& library, const Toolchain& toolchain, const std::string& folder,
+                         const std::string& output) {
+  const Command compiler = compiler_command(toolchain) + Command{"-DINGOT_SHARED"};
+  const Command objects = compile_objects(library, compiler, folder);
+  run_compiler(compiler, Command{"-shared", "-o", output} + objects + Command{"-lm", "-pthread"}, folder);
+}
+
+std::string describe_file(const std::string& path) {
+  std::error_code error;
+  const fs::path target = fs::canonical(path, error);
+  return fmt::format("{} {} {}", target.string(), fs::file_size(path, error),
+                     fs::last_write_time(path, error).time_since_epoch().count());
+}
+
+}  // namespace ingot
