@@ -121,6 +121,7 @@ class NameChecker {
 
   void check_keywords(const Expression& call, const Operator& op) const {
     for (const Expression& argument : call.operands) {
+      if (argument.text == kUnchecked && can_be_unchecked(op.name)) continue;
       try {
         if (argument.kind == Kind::keyword) op.parameter(argument.text);
       } catch (const Error& error) {

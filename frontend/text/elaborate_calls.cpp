@@ -104,6 +104,8 @@ Operand Elaborator::call(const Expression& expression) {
   if (op == nullptr && is_builtin(expression)) refuse(position, fmt::format("{} cannot take these arguments", name));
   if (op == nullptr) op = &operator_named(name);
   if (name == "read" || name == "write") return access_variable(*op, given);
+  const auto is_unchecked = [](const Argument& argument) { return argument.keyword == kUnchecked; };
+  if (std::any_of(given.begin(), given.end(), is_unchecked)) return call_unchecked(*op, given);
   Operand result = call_operator(*op, given, expression.kind == Kind::node);
   // These give a list, however long: nonzero(x)[0] holds all positions along the first axis.
   if (result.kind == Operand::Kind::tensor && (name == "nonzero" || name == "split")) {
@@ -271,6 +273,22 @@ Operand Elaborator::call_operator(const Operator& op, const std::vector<Argument
     if (operand->is_pliable()) result.pliable = operand->pliable;
   }
   return result;
+}
+
+Operand Elaborator::call_unchecked(const Operator& op, const std::vector<Argument>& arguments) {
+  Values inputs;
+  Attributes attributes;
+  for (const Argument& argument : arguments) {
+    if (argument.keyword.empty()) {
+      inputs.push_back(tensor(argument.operand));
+    } else if (argument.keyword != kUnchecked) {
+      attributes.set(argument.keyword, attribute(argument.operand, Parameter::Kind::sizes, argument.keyword));
+    } else if (argument.operand.known_flag() != true) {
+      throw Mistake("`unchecked` can only be true", "leave it out to have the sizes checked");
+    }
+  }
+  const Op primitive = op.name == "reshape" ? Op::reshape : Op::broadcast;
+  return Operand::of(builder_.add(primitive, inputs, {{"shape", attributes.dims("shape")}}));
 }
 
 // read(variable="v") and write(x, variable="v"), which reach a variable even where another value has its name.

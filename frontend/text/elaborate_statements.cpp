@@ -38,6 +38,13 @@ Shape seen_outside(Shape shape, const Block& block) {
   return shape;
 }
 
+// A list of tensors stays a list: its items need not be alike.
+bool can_join(const Operand& operand) {
+  const auto is_scalar = [](const Operand& item) { return item.rank() == 0; };
+  return operand.is_numeric() &&
+         (operand.is_literal() || std::all_of(operand.items.begin(), operand.items.end(), is_scalar));
+}
+
 // A name that an `if` gives a value, with what each branch has for it. One of them is null if it does not matter.
 struct Joined {
   std::string name;
@@ -86,8 +93,9 @@ void Elaborator::assignment(const Statement& statement) {
 void Elaborator::assign_all(const Statement& statement, Operand values) {
   const std::vector<Target>& targets = statement.targets;
   if (targets.empty()) return;
-  const bool several = values.kind == Operand::Kind::results && values.items.size() != 1;
-  if (targets.size() == 1 && !(several && (values.items.empty() || targets[0].local))) {
+  // One name may hold several results as a list, except in JSON, which has no way to take them out again.
+  const bool unpacks = values.kind == Operand::Kind::results && (values.items.empty() || targets[0].local);
+  if (targets.size() == 1 && !unpacks) {
     return assign(targets[0], std::move(values));
   }
   if (!values.is_list() || values.items.size() != targets.size()) {
@@ -132,6 +140,7 @@ void Elaborator::assign(const Expression& place, Operand operand, bool local) {
       refuse(place.position, fmt::format("'{}' is a constant", name), "declare it with `var`, or use another name");
     }
   }
+  frame_->shadowed_sizes.erase(name);
   if (operand.kind == Operand::Kind::size || operand.kind == Operand::Kind::array) {
     move_to(place.position);
     operand = Operand::of(tensor(operand));
@@ -251,7 +260,7 @@ void Elaborator::join(Value condition, Position position, const Onward& onward, 
       const bool ranks_fit = a.rank() == b.rank() || a.kind == Operand::Kind::number || b.kind == Operand::Kind::number;
       std::optional<DType> dtype;
       try {
-        if (ranks_fit && a.is_numeric() && b.is_numeric()) dtype = common_dtype({&a, &b});
+        if (ranks_fit && can_join(a) && can_join(b)) dtype = common_dtype({&a, &b});
       } catch (const Mistake&) {
         dtype.reset();  // That matters only if the name is used again.
       }

@@ -63,7 +63,9 @@ Dim Elaborator::introduce_size(const Expression& axis) {
   const std::int64_t low = std::max<std::int64_t>(declared->low.value_or(0).low(), 0);
   if (low > made.high()) refuse(axis.position, fmt::format("no size meets the bounds on '{}'", declared->name));
   Dim size = Dim::symbol(symbol.name, low, symbol.operands[0]);
-  if (!declared->name.empty()) frame_->scope.set(size_key(declared->name), Operand::of_size(size));
+  if (declared->name.empty()) return size;
+  frame_->scope.set(size_key(declared->name), Operand::of_size(size));
+  if (frame_->scope.find(declared->name) != nullptr) frame_->shadowed_sizes.insert(declared->name);
   return size;
 }
 

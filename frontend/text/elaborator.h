@@ -133,6 +133,7 @@ class Elaborator {
   Operand cast(const Operand& operand, DType dtype);
   Operand load(const std::vector<Argument>& arguments);
   Operand call_operator(const Operator& op, const std::vector<Argument>& arguments, bool inputs_only);
+  Operand call_unchecked(const Operator& op, const std::vector<Argument>& arguments);
   Operand apply(std::string_view name, const std::vector<Operand>& operands);
   Operand access_variable(const Operator& op, const std::vector<Argument>& arguments);
   Value read_variable(std::size_t place);

@@ -1,5 +1,6 @@
 #include "frontend/text/listing.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
@@ -35,6 +36,16 @@ void append_elements(std::string& text, const Array& array, int axis, std::int64
     append_elements(text, array, axis + 1, index, quote_words);
   }
   text += ']';
+}
+
+// Whether the node's sizes fit only because of checks made elsewhere.
+bool relies_on_checks(const Node& node) {
+  if (node.op != Op::reshape && node.op != Op::broadcast) return false;
+  const Shape& from = node.inputs[0].shape();
+  const Shape& to = node.output().shape();
+  if (node.op == Op::reshape) return element_count(from) != element_count(to);
+  return !std::equal(from.begin(), from.end(), to.begin(),
+                     [](const Dim& a, const Dim& b) { return a == b || a == Dim(1); });
 }
 
 }  // namespace
@@ -155,6 +166,7 @@ std::vector<std::pair<std::string, Attribute>> listed_attributes(const Node& nod
     rest.erase(std::string(name));
   }
   listed.insert(listed.end(), rest.entries().begin(), rest.entries().end());
+  if (relies_on_checks(node)) listed.emplace_back(kUnchecked, true);
   return listed;
 }
 

@@ -13,6 +13,11 @@ namespace ingot::text {
 inline constexpr char kHiddenMark = '\xff';
 // `ingot.add(a, b)` is the operator, even where a graph is called `add`.
 inline constexpr std::string_view kOperatorPrefix = "ingot";
+// `unchecked=true` makes a reshape or a broadcast_to exactly that primitive, with no check on open sizes added. Printed
+// IR has it where the types alone do not show that the sizes fit.
+inline constexpr const char* kUnchecked = "unchecked";
+
+inline bool can_be_unchecked(std::string_view op) { return op == "reshape" || op == "broadcast_to"; }
 
 struct Expression {
   enum class Kind : std::uint8_t {
