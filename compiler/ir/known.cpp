@@ -49,10 +49,16 @@ std::optional<Dim> apply_symbolic(std::string_view function, const std::vector<D
   return std::nullopt;
 }
 
-// Whether the value cannot wrap. Exporters keep sizes in i32 freely, so a size is taken to fit that.
+// Whether the value cannot wrap. Exporters keep sizes in i32 freely, so a modest multiple of a size is taken to fit
+// that and i64. A large one, as in a hash of a size, is meant to wrap.
 bool fits(const Dim& value, DType dtype) {
-  if (dtype == DType::i64 || dtype == DType::boolean) return true;
-  if (dtype == DType::i32 && !value.is_constant()) return value.offset() == static_cast<std::int32_t>(value.offset());
+  if (dtype == DType::boolean) return true;
+  if ((dtype == DType::i32 || dtype == DType::i64) && !value.is_constant()) {
+    const auto within = [](std::int64_t number, int bits) { return number >> bits == 0 || number >> bits == -1; };
+    const auto modest = [&](const Term& term) { return within(term.coefficient, dtype == DType::i32 ? 20 : 40); };
+    return within(value.offset(), dtype == DType::i32 ? 30 : 62) &&
+           std::all_of(value.terms().begin(), value.terms().end(), modest);
+  }
   return value.low() >= lowest_integer(dtype) && value.high() <= static_cast<std::int64_t>(highest_integer(dtype));
 }
 
