@@ -277,6 +277,8 @@ class Pusher {
         *std::max_element(inputs.begin(), inputs.end(), [&](Value a, Value b) { return rank(a) < rank(b); });
     if (const Ints* wanted = wanted_layout(node.output()); wanted && wanted->size() == largest.rank()) {
       const auto suits = [&](Value x) { return x.node_if(Op::transpose) && is_ready(x, *wanted); };
+      // A pad may vanish into the convolution, once no transpose is between them.
+      if (node.op == Op::pad && !largest.node_if(Op::transpose)) return *wanted;
       if (is_ready(largest, *wanted) || std::any_of(inputs.begin(), inputs.end(), suits)) return *wanted;
     }
     return largest.node_if(Op::transpose) ? std::optional(layout_of(largest)) : std::nullopt;
