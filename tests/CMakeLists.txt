@@ -20,3 +20,6 @@ ingot_test(compiler/ops ingot_compiler)
 ingot_test(frontend/arrays ingot_frontend)
 ingot_test(frontend/text ingot_frontend)
 ingot_test(frontend/json ingot_frontend)
+
+ingot_library(ingot_random_graphs FOLDERS support/random USES ingot_frontend)
+ingot_test(compiler/passes ingot_random_graphs Threads::Threads)

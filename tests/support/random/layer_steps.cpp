@@ -1,0 +1,278 @@
+// Steps that join elements: reductions, products, convolutions and the layers made of them.
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/ops/convolution.h"
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/neural.h"
+#include "compiler/ops/reduction.h"
+#include "tests/support/random/generator.h"
+
+namespace ingot::testing {
+namespace {
+
+bool has_axes(const Drawn& x) { return x.rank() > 0; }
+bool is_float_tensor(const Drawn& x) { return x.rank() > 0 && is_float(x.dtype()); }
+
+// The interpreter has to do this many multiplications in reasonable time.
+bool is_affordable(const Generator& generator, Value result, double terms) {
+  return generator.most(result.shape()) * terms <= (generator.large() ? 2e7 : 5e5);
+}
+
+std::string any_reducer(Generator& generator, DType dtype, double count) {
+  if (dtype == DType::boolean) return generator.choose({"logical_and", "logical_or"});
+  if ((!is_float(dtype) || count <= 4) && generator.one_in(4)) return "multiply";
+  return generator.choose({"add", "add", "maximum", "minimum"});
+}
+
+// Keeps the result of joining up to `count` elements of x.
+void keep_reduced(Generator& generator, const std::string& function, Value result, const Drawn& x, double count) {
+  if (!is_float(x.dtype())) {
+    generator.keep(result);
+  } else if (function == "add") {
+    generator.keep(result, sum_of(x.bounds, count, x.dtype()));
+  } else if (function == "multiply") {
+    Bounds bounds;
+    for (int i = 0; i < count; ++i) bounds = rounded(product(bounds, either(x.bounds, {})), x.dtype());
+    generator.keep(result, bounds);
+  } else {
+    // With nothing to choose from, the extreme is infinite.
+    const double limit = std::exp2(std::ceil(std::log2(x.bounds.magnitude + 1)));
+    const Drawn finite = clipped(generator, {result, {HUGE_VAL, x.bounds.error, x.bounds.grain}}, -limit, limit);
+    generator.keep(finite.value, finite.bounds);
+  }
+}
+
+Ints some_axes(Generator& generator, const Drawn& x) {
+  if (generator.one_in(3)) return {x.rank() - 1};
+  Ints axes = generator.any_permutation(x.rank());
+  axes.resize(generator.between(1, x.rank()));
+  std::sort(axes.begin(), axes.end());
+  return axes;
+}
+
+void reduce(Generator& generator) {
+  const Drawn x = generator.pick_or_input(has_axes, DType::f32, 2);
+  const Ints axes = some_axes(generator, x);
+  const double count = generator.most(permute(x.shape(), axes));
+  const std::string function = any_reducer(generator, x.dtype(), count);
+  keep_reduced(generator, function, ops::reduce(generator.builder, function, x.value, axes, !generator.one_in(3)), x,
+               count);
+}
+
+void cumulative(Generator& generator) {
+  const Drawn x = generator.pick_or_input(has_axes, DType::f32, 2);
+  const int axis = generator.any_axis(x);
+  const double count = generator.most(x.shape()[axis]);
+  const std::string function = any_reducer(generator, x.dtype(), count);
+  const Value result = generator.builder.add(Op::cumulative, {x.value}, {{"function", function}, {"axis", axis}});
+  keep_reduced(generator, function, result, x, count);
+}
+
+void window(Generator& generator) {
+  const Drawn x = generator.pick_or_input(has_axes, DType::f32, 3);
+  Ints window(x.rank(), 1), strides = window, dilations = window, before(x.rank(), 0), after = before;
+  for (std::int64_t changes = generator.between(1, 2); changes > 0; --changes) {
+    const int axis = generator.any_axis(x);
+    window[axis] = generator.between(1, 3);
+    strides[axis] = generator.between(1, 2);
+    dilations[axis] = generator.choose({1, 1, 2});
+    before[axis] = generator.between(0, 2);
+    after[axis] = generator.between(0, 2);
+  }
+  const auto count = static_cast<double>(element_count(window));
+  const std::string function = any_reducer(generator, x.dtype(), count);
+  const Attributes attributes = {{"function", function},   {"window", window}, {"strides", strides},
+                                 {"dilations", dilations}, {"before", before}, {"after", after}};
+  keep_reduced(generator, function, generator.builder.add(Op::window, {x.value}, attributes), x, count);
+}
+
+void order(Generator& generator) {
+  Builder& builder = generator.builder;
+  const auto sortable = [](const Drawn& x) { return has_axes(x) && x.exact() && x.dtype() != DType::boolean; };
+  const Drawn x = generator.pick_or_input(sortable, DType::f32, 2);
+  const int axis = generator.any_axis(x);
+  if (x.shape()[axis].low() > 0 && generator.one_in(2)) {
+    generator.keep(ops::argmax(builder, x.value, axis, generator.one_in(2)));
+  } else if (generator.one_in(2)) {
+    generator.keep(ops::argsort(builder, x.value, axis, generator.one_in(2)));
+  } else {
+    generator.keep(ops::sort(builder, x.value, axis, generator.one_in(2)), x.bounds);
+  }
+}
+
+Drawn softmax_of(Generator& generator, Drawn x, int axis) {
+  x = clipped(generator, x, -16, 16);
+  const double roundings = 16 + 2 * x.bounds.magnitude + 2 * std::sqrt(generator.most(x.shape()[axis]));
+  const double own = size_of(x.dtype()) == 2 ? 4 * unit_roundoff(x.dtype()) : roundings * unit_roundoff(x.dtype());
+  return {ops::softmax(generator.builder, x.value, {axis}), {1, x.bounds.error + own}};
+}
+
+void softmax(Generator& generator) {
+  const Drawn x = generator.pick_or_input(is_float_tensor, DType::f32, 2);
+  const Drawn result = softmax_of(generator, x, generator.one_in(3) ? generator.any_axis(x) : x.rank() - 1);
+  generator.keep(result.value, result.bounds);
+}
+
+void layer_norm(Generator& generator) {
+  const Drawn x = clipped(generator, generator.pick_or_input(is_float_tensor, DType::f32, 2), -4, 4);
+  const int axis = generator.one_in(4) ? generator.any_axis(x) : x.rank() - 1;
+  const Shape features(x.shape().begin() + axis, x.shape().end());
+  const Drawn scale = generator.constant(x.dtype(), features);
+  const Drawn bias = generator.constant(x.dtype(), features);
+  // So large an epsilon keeps a row of equal elements well conditioned.
+  const Value result = ops::layer_norm(generator.builder, x.value, scale.value, bias.value, axis, 1).result;
+  const double root = std::sqrt(generator.most(features));
+  const double normal = std::min(root, 2 * x.bounds.magnitude);
+  const double unit = unit_roundoff(x.dtype() == DType::f64 ? DType::f64 : DType::f32);
+  const double error = 2 * (x.bounds.error + unit * (4 + root) * x.bounds.magnitude) * (2 + normal);
+  generator.keep(result, rounded({2 * normal + 2, error}, x.dtype(), 4));
+}
+
+// Per-channel arithmetic and perhaps an activation, as follow a product or a convolution.
+void keep_with_epilogue(Generator& generator, Drawn x, int channel_axis) {
+  Shape channels(x.rank(), 1);
+  channels[channel_axis] = x.shape()[channel_axis];
+  for (std::int64_t count = generator.between(0, 3); count > 0; --count) {
+    const Drawn operand = generator.one_in(4) ? generator.partner(x) : generator.constant(x.dtype(), channels);
+    x = arithmetic(generator, generator.choose({"add", "add", "subtract", "multiply"}), x, operand);
+  }
+  if (generator.one_in(2)) x.value = generator.builder.map("relu", {x.value});
+  if (is_float(x.dtype()) && x.bounds.magnitude > 64 && !generator.one_in(4)) x = clipped(generator, x, -32, 32);
+  generator.keep(x.value, x.bounds);
+}
+
+// An operand of this shape, often stored with its axes in another order.
+Drawn strided_operand(Generator& generator, DType dtype, const Shape& shape) {
+  if (generator.one_in(2)) return generator.operand(dtype, shape);
+  const Ints axes = generator.any_permutation(static_cast<int>(shape.size()));
+  const Drawn stored = generator.operand(dtype, permute(shape, inverse_permutation(axes)));
+  return {generator.builder.transpose(stored.value, axes), stored.bounds};
+}
+
+Drawn multiply(Generator& generator, const Drawn& a, const Drawn& b) {
+  return {generator.builder.add(Op::dot, {a.value, b.value}),
+          sum_of(product(a.bounds, b.bounds), generator.most(a.shape().back()), a.dtype())};
+}
+
+void matmul(Generator& generator) {
+  const auto is_matrix = [](const Drawn& x) { return x.rank() >= 2 && x.dtype() != DType::boolean; };
+  const Drawn x = generator.pick_or_input(is_matrix, DType::f32, 2);
+  const bool x_on_left = !generator.one_in(4);
+  Shape shape = x.shape();
+  for (int axis = 0; axis < x.rank() - 2; ++axis) {
+    if (generator.one_in(3)) shape[axis] = shape[axis] == 1 ? 2 : 1;
+  }
+  const Dim inner = shape[x.rank() - (x_on_left ? 1 : 2)];
+  const Dim outer = generator.one_in(6) ? x.shape()[0] : generator.fixed_size();
+  shape[x.rank() - 2] = x_on_left ? inner : outer;
+  shape[x.rank() - 1] = x_on_left ? outer : inner;
+  if (x_on_left && !generator.one_in(3)) shape = {inner, outer};
+  if (generator.most(shape) > 70'000) return;
+  const Drawn other = strided_operand(generator, x.dtype(), shape);
+  const Drawn result = x_on_left ? multiply(generator, x, other) : multiply(generator, other, x);
+  if (is_affordable(generator, result.value, generator.most(inner))) {
+    keep_with_epilogue(generator, result, x.rank() - (x_on_left ? 1 : 2));
+  }
+}
+
+void attention(Generator& generator) {
+  Builder& builder = generator.builder;
+  const Dim length = generator.one_in(2) ? generator.any_size() : generator.between(1, 20);
+  if (generator.most(length) > 70) return;
+  const Shape shape = {generator.between(1, 2), length, generator.between(1, 3), generator.choose({3, 8, 16})};
+  const auto heads = [&](const Ints& axes) {
+    const Drawn x = generator.input(DType::f32, shape);
+    return Drawn{builder.transpose(builder.broadcast(x.value, shape), axes), x.bounds};
+  };
+  const Drawn query = heads({0, 2, 1, 3});
+  const Drawn scores = multiply(generator, query, heads({0, 2, 3, 1}));
+  const Drawn weights =
+      softmax_of(generator, arithmetic(generator, "multiply", scores, generator.scalar(DType::f32, 0.125)), 3);
+  const Drawn mixed = multiply(generator, weights, heads({0, 2, 1, 3}));
+  // The weights of a row sum to 1, and their errors are in proportion to them.
+  generator.keep(builder.reshape(builder.transpose(mixed.value, {0, 2, 1, 3}), {shape[0], length, shape[2] * shape[3]}),
+                 {2, 4 * weights.bounds.error});
+}
+
+// A tensor to use as [batch, channels, space...].
+Drawn feature_maps(Generator& generator) {
+  const Drawn x = generator.pick([](const Drawn& y) {
+    return y.rank() >= 3 && y.rank() <= 5 && y.dtype() != DType::boolean && y.shape()[1].is_constant() &&
+           y.shape()[1] != 0 && y.shape()[1].value() <= 70;
+  });
+  if (x.value && !generator.one_in(5)) return x;
+  Shape shape = {generator.choose({1, 1, 2}), generator.choose({1, 3, 4, 8, 16, 17, 24, 32})};
+  const std::int64_t space = generator.choose({1, 2, 2, 2, 2, 3});
+  for (int axis = 0; axis < space; ++axis) {
+    const Dim size = generator.any_size();
+    shape.push_back(size.is_constant() ? generator.between(1, space == 3 ? 4 : generator.large() ? 30 : 9) : size);
+  }
+  return generator.input(generator.one_in(8) ? generator.choose({DType::f64, DType::f16, DType::i32}) : DType::f32,
+                         shape);
+}
+
+void convolve(Generator& generator, const Drawn& x) {
+  Builder& builder = generator.builder;
+  const std::int64_t channels = x.shape()[1].value();
+  std::int64_t groups = generator.choose<std::int64_t>({1, 1, 1, 2, channels});
+  if (channels % groups != 0) groups = 1;
+  const std::int64_t per_group = groups > 2 ? generator.choose({1, 1, 1, 2}) : generator.choose({1, 3, 8, 16, 19, 35});
+  const bool transposed = generator.one_in(6);
+  const bool pointwise = generator.one_in(4);
+  Shape shape = transposed ? Shape{channels, per_group} : Shape{per_group * groups, channels / groups};
+  ops::Sliding sliding;
+  double terms = static_cast<double>(channels) / static_cast<double>(groups);
+  for (int axis = 2; axis < x.rank(); ++axis) {
+    const std::int64_t taps = pointwise ? 1 : generator.choose({1, 2, 3, 3, 3, x.rank() < 5 ? 5 : 1});
+    shape.emplace_back(taps);
+    terms *= static_cast<double>(taps);
+    sliding.strides.push_back(generator.choose({1, 1, 1, 2, 3}));
+    sliding.dilations.push_back(generator.choose({1, 1, 1, 2}));
+    sliding.before.emplace_back(generator.one_in(3) ? generator.between(0, 2) : taps / 2);
+    sliding.after.emplace_back(generator.one_in(3) ? generator.between(0, 2) : taps / 2);
+    if (transposed) sliding.before.back() = sliding.after.back() = generator.between(-1, (taps - 1) / 2);
+  }
+  const Drawn weights = generator.one_in(6) ? generator.input(x.dtype(), shape) : generator.constant(x.dtype(), shape);
+  const Value result =
+      (transposed ? ops::conv_transpose : ops::conv)(builder, x.value, weights.value, {}, sliding, groups);
+  if (!is_affordable(generator, result, terms)) return;
+  keep_with_epilogue(generator, {result, sum_of(product(x.bounds, weights.bounds), terms, x.dtype())}, 1);
+}
+
+void conv(Generator& generator) { convolve(generator, feature_maps(generator)); }
+
+void pool(Generator& generator) {
+  const Drawn x = feature_maps(generator);
+  const Ints window(x.rank() - 2, generator.between(2, 3));
+  const auto count = static_cast<double>(element_count(window));
+  const ops::Sliding sliding = {{generator.between(1, 2)}, {}, {1}, {1}};
+  const bool ceil_mode = generator.one_in(3);
+  if (is_float(x.dtype()) && generator.one_in(2)) {
+    if (element_count(x.shape()).low() == 0) return;
+    const Value mean = ops::average_pool(generator.builder, x.value, window, sliding, ceil_mode, generator.one_in(2));
+    generator.keep(mean, {x.bounds.magnitude, x.bounds.error + 8 * unit_roundoff(x.dtype()) * x.bounds.magnitude});
+  } else {
+    keep_reduced(generator, "maximum", ops::max_pool(generator.builder, x.value, window, sliding, ceil_mode), x, count);
+  }
+}
+
+// Convolutions with other work between them, for the layout pass to push transposes through.
+void network(Generator& generator) {
+  for (std::int64_t layers = generator.between(2, 3); layers > 0; --layers) {
+    conv(generator);
+    generator.take_steps(1);
+  }
+}
+
+}  // namespace
+
+std::span<const Step> layer_steps() {
+  static constexpr Step kSteps[] = {
+      {reduce, 7}, {cumulative, 1}, {window, 2}, {order, 2}, {softmax, 2}, {layer_norm, 2},
+      {matmul, 8}, {attention, 1},  {conv, 5},   {pool, 2},  {network, 2},
+  };
+  return kSteps;
+}
+
+}  // namespace ingot::testing
