@@ -48,6 +48,7 @@ endfunction()
 
 add_subdirectory(compiler)
 add_subdirectory(frontend)
+add_subdirectory(codegen)
 add_subdirectory(tools)
 
 if(INGOT_BUILD_TESTS)

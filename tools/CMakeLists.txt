@@ -1,11 +1,6 @@
 find_package(CLI11 2 REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
 
-if(NOT EXISTS "${PROJECT_SOURCE_DIR}/codegen/CMakeLists.txt")
-  add_library(ingot_codegen STATIC no_back_end.cpp)
-  target_link_libraries(ingot_codegen PUBLIC ingot_compiler)
-endif()
-
 ingot_library(ingot_driver FOLDERS driver USES ingot_frontend ingot_codegen)
 target_link_libraries(ingot_driver PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 

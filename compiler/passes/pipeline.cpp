@@ -25,6 +25,7 @@ const std::vector<Pass>& pipeline() {
       {"hoist", {hoist}},
       // Padding comes last, since simplify folds a pad into the convolution after it.
       {"layout", {choose_layouts, simplify, merge_duplicates, fold_constants, pad_thin_convolutions}},
+      {"fuse", {fuse}, true},
   };
   return passes;
 }

@@ -1,0 +1,72 @@
+#include "codegen/cpu/kernel_table.h"
+
+#include <algorithm>
+
+#include "codegen/cpu/schedule.h"
+#include "codegen/cpu/tiled.h"
+#include "codegen/kernel/lower.h"
+#include "compiler/primitives/primitive.h"
+
+namespace ingot::codegen {
+namespace {
+
+// More than this many names in a comment help nobody.
+constexpr std::size_t kMostListed = 24;
+
+void add_once(std::vector<std::string>& list, const std::string& item) {
+  if (item.empty() || list.size() > kMostListed || std::count(list.begin(), list.end(), item) > 0) return;
+  list.push_back(list.size() < kMostListed ? item : "and more");
+}
+
+KernelCall describe(const Node& kernel) {
+  KernelCall call{.stage = kernel.attributes.text("stage")};
+  std::vector<std::string> operators;
+  const Block& region = kernel.regions[0];
+  for (const auto& node : region.nodes) {
+    const Trait trait = trait_of(*node);
+    if (node->output() != region.results[0] && (trait == Trait::source || trait == Trait::view)) continue;
+    add_once(operators, node->op == Op::reduce ? "reduce " + node->attributes.text("function") : operator_name(*node));
+    add_once(call.sources, brief(node->location));
+  }
+  call.description = fmt::format("{} -> {}", join(operators), to_string(kernel.output().type()));
+  return call;
+}
+
+}  // namespace
+
+Kernel lower_for_cpu(const Node& kernel) {
+  std::optional<Kernel> tiled = lower_to_tiles(kernel);
+  Kernel lowered = tiled ? std::move(*tiled) : lower_to_loops(kernel);
+  reshape_loops(lowered);
+  vectorise(lowered);
+  parallelise(lowered);
+  return lowered;
+}
+
+const KernelTable::Entry& KernelTable::add_call(const std::string& graph, const Node& node, const Kernel& kernel,
+                                                Dim flops) {
+  KernelCall& call = calls_.emplace_back(describe(node));
+  PrintedKernel printed = print_kernel(kernel, names_);
+  const auto [position, is_new] = by_text_.try_emplace(printed.text);
+  Entry& entry = position->second;
+  if (is_new) {
+    entry = {fmt::format("{}_{}", call.stage, in_order_.size()), std::move(printed), {}, call.description};
+    in_order_.push_back(&entry);
+  }
+  for (const std::string& source : call.sources) add_once(entry.sources, source);
+  call.graph = graph;
+  call.function = entry.name;
+  call.flops = std::move(flops);
+  return entry;
+}
+
+void KernelTable::write(CodeWriter& out) const {
+  for (const Entry* entry : in_order_) {
+    out.comment(entry->description);
+    if (!entry->sources.empty()) out.comment("From " + join(entry->sources));
+    out.append(fmt::format("{} void {}{}\n", entry->printed.has_loops ? "INGOT_NOINLINE" : "INGOT_INLINE inline",
+                           entry->name, entry->printed.text));
+  }
+}
+
+}  // namespace ingot::codegen

@@ -1,0 +1,36 @@
+// The kernel functions of one library. Kernels that come out the same are written once.
+#pragma once
+
+#include "codegen/generate.h"
+#include "codegen/kernel/printer.h"
+
+namespace ingot::codegen {
+
+// Lowers and schedules a kernel node for the CPU.
+Kernel lower_for_cpu(const Node& kernel);
+
+class KernelTable {
+ public:
+  explicit KernelTable(SymbolNames& names) : names_(names) {}
+
+  struct Entry {
+    std::string name;
+    PrintedKernel printed;
+    std::vector<std::string> sources;
+    std::string description;
+  };
+
+  // Records a call of the kernel, whose position in calls() is its profile counter.
+  const Entry& add_call(const std::string& graph, const Node& node, const Kernel& kernel, Dim flops);
+
+  const std::vector<KernelCall>& calls() const { return calls_; }
+  void write(CodeWriter& out) const;
+
+ private:
+  SymbolNames& names_;
+  std::map<std::string, Entry> by_text_;
+  std::vector<const Entry*> in_order_;
+  std::vector<KernelCall> calls_;
+};
+
+}  // namespace ingot::codegen

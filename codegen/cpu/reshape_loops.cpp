@@ -1,0 +1,92 @@
+#include <algorithm>
+
+#include "codegen/cpu/schedule.h"
+
+namespace ingot::codegen {
+namespace {
+
+using Kind = Statement::Kind;
+
+bool has_local(const Dim& dim) {
+  const std::vector<Dim> symbols = symbols_of(dim);
+  return std::any_of(symbols.begin(), symbols.end(), [](const Dim& symbol) { return is_local(*symbol.as_symbol()); });
+}
+
+// A length at which the loop could be cut so that a division of its counter in `dim` falls away.
+std::optional<Dim> period_in(const Dim& dim, const Statement& loop) {
+  for (const Term& term : dim.terms()) {
+    for (const auto& atom : term.factors) {
+      if (atom->kind == Atom::Kind::symbol) continue;
+      for (const Dim& operand : atom->operands) {
+        if (auto period = period_in(operand, loop)) return period;
+      }
+      if (atom->kind != Atom::Kind::floor_divide) continue;
+      const std::optional<Dim> step = linear_coefficient(atom->operands[0], name_of(loop.symbol));
+      if (!step || *step == 0 || modulo(atom->operands[1], *step) != 0) continue;
+      Dim period = floor_divide(atom->operands[1], *step);
+      if (period.low() >= 0 && period != 1 && period != loop.end && !has_local(period) && modulo(loop.end, period) == 0)
+        return period;
+    }
+  }
+  return std::nullopt;
+}
+
+bool split(Kernel& kernel, Statement& loop) {
+  if (loop.begin != 0 || loop.end == 0 || has_local(loop.end)) return false;
+  std::optional<Dim> period;
+  for_each_statement(loop.body, [&](Statement& statement) {
+    for (const Dim* dim : dims_of(statement)) {
+      if (!period) period = period_in(*dim, loop);
+    }
+  });
+  if (!period) return false;
+  const Dim count = floor_divide(loop.end, *period), outer = kernel.new_position(count),
+            inner = kernel.new_position(*period);
+  substitute(loop.body, loop.symbol, outer * *period + inner);
+  Statement nested{
+      .kind = Kind::loop, .symbol = inner, .end = *period, .body = std::move(loop.body), .ordered = loop.ordered};
+  loop.symbol = outer;
+  loop.end = count;
+  loop.body = {std::move(nested)};
+  return true;
+}
+
+bool merge(Kernel& kernel, Statement& outer) {
+  if (outer.body.size() != 1 || outer.body[0].kind != Kind::loop) return false;
+  Statement& inner = outer.body[0];
+  if (outer.begin != 0 || inner.begin != 0 || has_local(inner.end) || outer.end.low() < 0 || inner.end.low() < 0)
+    return false;
+  bool as_one = outer.ordered == inner.ordered;
+  for_each_statement(inner.body, [&](Statement& statement) {
+    for (const Dim* dim : dims_of(statement)) {
+      const auto outer_step = linear_coefficient(*dim, name_of(outer.symbol)),
+                 inner_step = linear_coefficient(*dim, name_of(inner.symbol));
+      as_one = as_one && outer_step && inner_step && *outer_step == *inner_step * inner.end;
+    }
+  });
+  if (!as_one) return false;
+  outer.end = outer.end * inner.end;
+  const Dim both = kernel.new_position(outer.end);
+  Statements body = std::move(inner.body);
+  substitute(body, outer.symbol, 0);
+  substitute(body, inner.symbol, both);
+  outer.symbol = both;
+  outer.body = std::move(body);
+  return true;
+}
+
+void reshape(Kernel& kernel, Statements& body) {
+  for (Statement& statement : body) {
+    // Each split takes a factor out of the length, so this ends.
+    while (statement.kind == Kind::loop && split(kernel, statement)) {
+    }
+    reshape(kernel, statement.body);
+    if (statement.kind == Kind::loop) merge(kernel, statement);
+  }
+}
+
+}  // namespace
+
+void reshape_loops(Kernel& kernel) { reshape(kernel, kernel.body); }
+
+}  // namespace ingot::codegen

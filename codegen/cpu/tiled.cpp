@@ -1,0 +1,255 @@
+#include "codegen/cpu/tiled.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "codegen/kernel/elements.h"
+#include "compiler/primitives/primitive.h"
+
+namespace ingot::codegen {
+namespace {
+
+using Kind = Statement::Kind;
+
+// As in runtime/contraction.h.
+constexpr std::int64_t kMostSegments = 128;
+
+Shape concatenated(Shape front, const Shape& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
+}
+
+// A matmul or a convolution, seen as `batches` products of [rows, segments * length] by [segments * length, columns].
+struct Product {
+  Dim batches = 1;
+  Dim rows;
+  Dim columns;
+  Dim length;
+  Ints taps;  // The segments, as the sizes of a convolution's window.
+  bool depthwise = false;
+  bool padded = false;
+  std::optional<Weight::Packing> packing;  // How to read the right operand, if it is constant.
+
+  // The left operand's index at the start of a segment, and the Dims that must each be below a size for it to exist.
+  using Bounds = std::vector<std::pair<Dim, Dim>>;
+  std::function<Shape(const Dim& batch, const Dim& row, const Shape& tap, Bounds&)> left_index;
+  // How many of the left operand's last axes a segment runs over.
+  int contiguous_axes = 1;
+  std::function<Shape(const Dim& batch, const Dim& k, const Dim& column)> right_index;
+  std::function<Dim(const Dim& batch, const Dim& row, const Dim& column)> result_position;
+
+  Dim depth() const { return element_count(taps) * length; }
+};
+
+std::optional<Product> describe_dot(const Node& node) {
+  const Shape& shape = node.output().shape();
+  const Value right = node.inputs[1];
+  // Leading axes along which the right operand repeats are more rows.
+  std::ptrdiff_t split = right.rank() - 2;
+  while (split > 0 && right.shape()[split - 1] == 1) --split;
+  const Shape batch_shape(shape.begin(), shape.begin() + split), row_shape(shape.begin() + split, shape.end() - 1);
+  Product product{element_count(batch_shape), element_count(row_shape), shape.back(), node.inputs[0].shape().back()};
+  if (right.constant() != nullptr &&
+      element_count(right.shape()) == product.batches * product.length * product.columns) {
+    product.packing = {product.batches.value(), product.length.value(), 1, product.columns.value()};
+  }
+  // Packing at run time pays only if each packed element is used more than once.
+  if (product.columns == 1 || (product.rows == 1 && !product.packing)) return std::nullopt;
+  const auto index = [=](const Dim& batch, const Dim& row, const Dim& column) {
+    return concatenated(concatenated(unflatten(batch, batch_shape), unflatten(row, row_shape)), {column});
+  };
+  product.left_index = [=, &node](const Dim& batch, const Dim& row, const Shape&, Product::Bounds&) {
+    return dot_indices(node, index(batch, row, 0), 0).first;
+  };
+  product.right_index = [=, &node](const Dim& batch, const Dim& k, const Dim& column) {
+    return dot_indices(node, index(batch, 0, column), k).second;
+  };
+  product.result_position = [rows = product.rows, columns = product.columns](const Dim& batch, const Dim& row,
+                                                                             const Dim& column) {
+    return (batch * rows + row) * columns + column;
+  };
+  return product;
+}
+
+std::optional<Product> describe_conv(const Node& node) {
+  const Value x = node.inputs[0], w = node.inputs[1];
+  if (!is_static(w.shape())) return std::nullopt;
+  const Attributes& attributes = node.attributes;
+  const Ints strides = attributes.integers("strides"), dilations = attributes.integers("dilations"),
+             spread = attributes.integers("input_dilations");
+  const Shape before = attributes.dims("before"), after = attributes.dims("after");
+  const Ints filter = evaluate(w.shape());
+  const int axes = x.rank() - 2;
+  const std::int64_t groups = attributes.integer("groups"), channels = filter[axes], outputs = filter.back();
+  const Shape row_shape(node.output().shape().begin(), node.output().shape().end() - 1);
+  const auto has_gaps = [=](int axis) { return before[axis].high() > 0 || after[axis].high() > 0 || spread[axis] > 1; };
+
+  Product product{groups, element_count(row_shape), outputs / groups, channels,
+                  Ints(filter.begin(), filter.begin() + axes)};
+  if (groups > 1 && channels == 1 && outputs == groups) {
+    product = {1, product.rows, outputs, outputs, product.taps, true};
+  } else if (w.constant() != nullptr) {
+    product.packing = {1, element_count(filter) / outputs, groups, outputs / groups};
+  }
+  if (groups == 1 && !has_gaps(axes - 1) && dilations.back() == 1 && product.taps.back() > 1) {
+    // A whole row of the window lies together in memory.
+    product.length = channels * std::exchange(product.taps.back(), 1);
+    product.contiguous_axes = 2;
+  }
+  if (product.columns == 1 || element_count(product.taps) > kMostSegments) return std::nullopt;
+  for (int axis = 0; axis < axes; ++axis) product.padded = product.padded || has_gaps(axis);
+
+  product.left_index = [=](const Dim& batch, const Dim& row, const Shape& tap, Product::Bounds& bounds) {
+    Shape index = unflatten(row, row_shape);
+    for (int axis = 0; axis < axes; ++axis) {
+      const Dim at = index[axis + 1] * strides[axis] + tap[axis] * dilations[axis] - before[axis];
+      index[axis + 1] = floor_divide(at, spread[axis]);
+      if (has_gaps(axis)) bounds.emplace_back(index[axis + 1], x.shape()[axis + 1]);
+      if (spread[axis] > 1) bounds.emplace_back(modulo(at, spread[axis]), 1);
+    }
+    return concatenated(index, {batch * channels});
+  };
+  const Dim columns = product.columns;
+  product.right_index = [=](const Dim& batch, const Dim& k, const Dim& column) {
+    return concatenated(unflatten(k, Shape(w.shape().begin(), w.shape().end() - 1)), {batch * columns + column});
+  };
+  product.result_position = [=](const Dim& batch, const Dim& row, const Dim& column) {
+    return row * outputs + batch * columns + column;
+  };
+  return product;
+}
+
+class Tiling {
+ public:
+  Tiling(const Block& region, const Node& node, Product product)
+      : root_(region.results[0]), node_(node), product_(std::move(product)), elements_(emitter_, region) {}
+
+  Kernel run() {
+    const std::string left = left_buffer();
+    const std::string right = product_.depthwise ? elements_.dense_buffer(node_.inputs[1]) : packed_right();
+    const std::string zeros =
+        product_.padded ? emitter_.weight({Array(DType::f32, {product_.length.value()}), {}}) : "nullptr";
+    Statement call{
+        .kind = Kind::invoke,
+        .function = fmt::format("{}<{}>", product_.depthwise ? "depthwise" : "contract", element_count(product_.taps))};
+    const Shape sizes = product_.depthwise ? Shape{product_.rows, product_.columns}
+                                           : Shape{product_.batches, product_.rows, product_.columns, product_.length};
+    for (const Dim& size : sizes) call.operands.push_back({DType::i64, size});
+    for (const std::string& buffer : {left, right, zeros}) call.operands.push_back({DType::f32, buffer});
+    // The callbacks are scopes of the root, so that what they share is computed once, before the call.
+    call.body.push_back(locate());
+    call.body.push_back(finish());
+    emitter_.root()->owner.body.push_back(std::move(call));
+    return emitter_.finish(root_.type());
+  }
+
+ private:
+  // The operand is read where it is if its segments are contiguous f32, whatever views lie between.
+  std::string left_buffer() {
+    const Value x = node_.inputs[0];
+    Shape index;
+    for (const Dim& size : x.shape()) index.push_back(size == 1 ? 0 : emitter_.kernel().new_position(size));
+    const std::optional<Elements::Place> place = elements_.place_of(x, index);
+    in_place_ = place && x.dtype() == DType::f32;
+    Dim stride = 1;
+    for (int axis = x.rank() - 1; in_place_ && axis >= x.rank() - product_.contiguous_axes; --axis) {
+      in_place_ = index[axis] == 0 || linear_coefficient(place->offset, name_of(index[axis])) == stride;
+      stride = stride * x.shape()[axis];
+    }
+    return in_place_ ? emitter_.input(place->buffer) : elements_.copy_to_scratch(x);
+  }
+
+  std::string packed_right() {
+    const Value w = node_.inputs[1];
+    if (product_.packing) return emitter_.weight({*w.constant(), product_.packing});
+    const Shape outer = {product_.batches, ceil_divide(product_.columns, kPanel), product_.depth()};
+    std::string buffer = emitter_.scratch({DType::f32, concatenated(outer, {kPanel})});
+    elements_.for_each_index(outer, [&](Scope* scope, const Shape& index) {
+      const Dim first = index[1] * kPanel, offset = flatten(index, outer) * kPanel;
+      const Dim width = modulo(product_.columns, kPanel) == 0 ? kPanel : min(product_.columns - first, kPanel);
+      const Loop used = emitter_.open_loop(scope, 0, width, min(product_.columns, kPanel));
+      emitter_.store(used.scope, buffer, DType::f32, offset + used.position,
+                     elements_.at(w, product_.right_index(index[0], index[2], first + used.position)));
+      emitter_.close(used.scope, scope);
+      if (width == kPanel) return;
+      // The sums of the spare columns are never read, but stale bits there could be subnormals, which are slow.
+      const Loop spare = emitter_.open_loop(scope, width, kPanel, kPanel);
+      emitter_.store(spare.scope, buffer, DType::f32, offset + spare.position, emitter_.literal(DType::f32, 0));
+      emitter_.close(spare.scope, scope);
+    });
+    return buffer;
+  }
+
+  Scope* open_callback(const Shape& symbols, const std::string& buffer, DType dtype, bool writes) {
+    Statement callback{.kind = Kind::callback, .dtype = dtype, .buffer = buffer, .ordered = writes};
+    for (const Dim& symbol : symbols) callback.operands.push_back({DType::i64, symbol});
+    return emitter_.open(emitter_.root(), std::move(callback), symbols);
+  }
+
+  static Dim or_zero(const Dim& position) { return position.high() == 0 ? 0 : position; }
+
+  Statement locate() {
+    const Dim batch = emitter_.kernel().new_position(product_.batches, "batch"),
+              row = emitter_.kernel().new_position(product_.rows, "row");
+    Scope* callback = open_callback({batch, row}, "offsets", DType::i64, true);
+    const Shape window = to_shape(product_.taps);
+    Shape tap(window.size());
+    Scope* scope =
+        emitter_.open_loops(callback, window, identity_permutation(static_cast<int>(window.size())), tap, true);
+    Product::Bounds bounds;
+    const Value x = node_.inputs[0];
+    const Shape index = product_.left_index(or_zero(batch), or_zero(row), tap, bounds);
+    Scalar offset = emitter_.index(in_place_ ? elements_.place_of(x, index)->offset : flatten(index, x.shape()));
+    for (const auto& [position, size] : bounds) {
+      const Scalar inside = emitter_.call("within", DType::boolean, {emitter_.index(position), emitter_.index(size)});
+      offset = emitter_.call("where", DType::i64, {inside, offset, emitter_.index(-1)});
+    }
+    emitter_.store(scope, "offsets", DType::i64, flatten(tap, window), offset);
+    emitter_.close(scope, callback);
+    return std::move(callback->owner);
+  }
+
+  Statement finish() {
+    Kernel& kernel = emitter_.kernel();
+    const Dim batch = kernel.new_position(product_.batches, "batch"), row = kernel.new_position(product_.rows, "row");
+    const Dim first = kernel.new_position(product_.columns, "first"),
+              last = kernel.new_position(product_.columns + 1, "last");
+    Scope* callback = open_callback({batch, row, first, last}, "sums", DType::f32, false);
+    const Loop column = emitter_.open_loop(callback, first, last, product_.columns);
+    if (product_.columns.is_constant())
+      column.scope->owner.multiple = static_cast<int>(std::gcd(product_.columns.value(), kPanel));
+    elements_.supply(node_.output(), emitter_.load("sums", DType::f32, column.position - first));
+    // Fusion leaves only maps and reshapes after a contraction, so the root has its elements in the same order.
+    const Dim position = product_.result_position(or_zero(batch), or_zero(row), column.position);
+    emitter_.store(column.scope, Emitter::kOutput, root_.dtype(), position,
+                   elements_.at(root_, unflatten(position, root_.shape())));
+    emitter_.close(column.scope, callback);
+    return std::move(callback->owner);
+  }
+
+  Value root_;
+  const Node& node_;
+  Product product_;
+  Emitter emitter_;
+  Elements elements_;
+  bool in_place_ = false;
+};
+
+}  // namespace
+
+std::optional<Kernel> lower_to_tiles(const Node& kernel) {
+  const Block& region = kernel.regions[0];
+  const auto found = std::find_if(region.nodes.begin(), region.nodes.end(),
+                                  [](const auto& node) { return trait_of(*node) == Trait::contraction; });
+  if (found == region.nodes.end()) return std::nullopt;
+  const Node& node = **found;
+  if (computed_dtype(node.output().dtype()) != DType::f32) return std::nullopt;
+  for (const Value value : {node.output(), node.inputs[0], node.inputs[1]}) {
+    if (element_count(value.shape()) == 0) return std::nullopt;
+  }
+  std::optional<Product> product = node.op == Op::dot ? describe_dot(node) : describe_conv(node);
+  if (!product) return std::nullopt;
+  return Tiling(region, node, std::move(*product)).run();
+}
+
+}  // namespace ingot::codegen

@@ -1,0 +1,287 @@
+#include "codegen/kernel/elements.h"
+
+#include <algorithm>
+
+#include "compiler/primitives/primitive.h"
+
+namespace ingot::codegen {
+namespace {
+
+// Past this many terms, the rounding of an f32 running sum shows, so it is kept in f64.
+constexpr std::int64_t kLongestSingleSum = 1 << 14;
+
+// Reshaping a run of axes at a time keeps divisions off the axes that do not change.
+Shape reshaped_index(const Shape& index, const Shape& from, const Shape& to) {
+  const auto part = [](const Shape& dims, std::size_t first, std::size_t last) {
+    return Shape(dims.begin() + first, dims.begin() + last);
+  };
+  std::size_t front = 0, back = 0;
+  const std::size_t shorter = std::min(from.size(), to.size());
+  while (front < shorter && from[front] == to[front]) ++front;
+  while (front + back < shorter && from[from.size() - 1 - back] == to[to.size() - 1 - back]) ++back;
+  const Dim position = flatten(part(index, front, from.size() - back), part(from, front, from.size() - back));
+  Shape result = unflatten(position, part(to, front, to.size() - back));
+  result.insert(result.begin(), index.begin(), index.begin() + front);
+  result.insert(result.end(), index.end() - back, index.end());
+  return result;
+}
+
+// The index into a view's input.
+Shape viewed_index(const Node& view, Shape index) {
+  const Shape& from = view.inputs[0].shape();
+  const Shape& to = view.output().shape();
+  if (view.op == Op::reshape) return reshaped_index(index, to, from);
+  if (view.op == Op::transpose) return permute(index, inverse_permutation(view.attributes.integers("axes")));
+  if (view.op == Op::broadcast) {
+    for (std::size_t axis = 0; axis < from.size(); ++axis) {
+      // The stride is 0 for a size of 1, which may be known only at run time.
+      if (from[axis] != to[axis]) index[axis] = index[axis] * (min(from[axis], 2) - 1);
+    }
+    return index;
+  }
+  const Shape starts = view.attributes.dims("starts");
+  const Ints steps = view.attributes.integers("steps");
+  for (std::size_t axis = 0; axis < from.size(); ++axis) index[axis] = starts[axis] + index[axis] * steps[axis];
+  return index;
+}
+
+}  // namespace
+
+Shape stretched_index(const Shape& index, const Shape& operand) {
+  Shape result(operand.size());
+  for (std::size_t axis = 0; axis < operand.size(); ++axis) result[axis] = operand[axis] == 1 ? 0 : index[axis];
+  return result;
+}
+
+std::pair<Shape, Shape> dot_indices(const Node& dot, const Shape& index, const Dim& k) {
+  Shape left = stretched_index(index, dot.inputs[0].shape()), right = stretched_index(index, dot.inputs[1].shape());
+  left.back() = k;
+  right[right.size() - 2] = k;
+  right.back() = index.back();
+  return {left, right};
+}
+
+Elements::Elements(Emitter& emitter, const Block& region) : emitter_(emitter) {
+  for (const auto& node : region.nodes) inside_.insert(node.get());
+}
+
+Scalar Elements::at(Value value, const Shape& index) {
+  if (const auto found = supplied_.find(value); found != supplied_.end()) return found->second;
+  // Only a loop that never runs reads an empty tensor.
+  if (element_count(value.shape()) == 0) return emitter_.literal(value.dtype(), 0);
+  for (const auto& [earlier, scalar] : computed_[value]) {
+    if (earlier == index) return scalar;
+  }
+  const bool in_output = stashed_ && value == stash_;
+  const Scalar scalar = computes(value) && !in_output
+                            ? compute(*value.node(), index)
+                            : emitter_.load(in_output ? Emitter::kOutput : emitter_.input(value), value.dtype(),
+                                            flatten(index, value.shape()));
+  return computed_[value].emplace_back(index, scalar).second;
+}
+
+std::optional<Elements::Place> Elements::place_of(Value value, Shape index) const {
+  for (; computes(value); value = value.node()->inputs[0]) {
+    if (trait_of(*value.node()) != Trait::view) return std::nullopt;
+    index = viewed_index(*value.node(), std::move(index));
+  }
+  return Place{value, flatten(index, value.shape())};
+}
+
+Value Elements::dense_source(Value value) const {
+  while (computes(value) && value.node()->op == Op::reshape) value = value.node()->inputs[0];
+  return computes(value) ? Value() : value;
+}
+
+void Elements::for_each_index(const Shape& shape, const std::function<void(Scope*, const Shape&)>& body,
+                              const Ints& inner_axes) {
+  if (element_count(shape) == 0) return;
+  Ints axes = identity_permutation(static_cast<int>(shape.size()));
+  std::erase_if(axes, [&](std::int64_t axis) { return std::count(inner_axes.begin(), inner_axes.end(), axis) > 0; });
+  axes.insert(axes.end(), inner_axes.begin(), inner_axes.end());
+  Shape index(shape.size());
+  Scope* scope = emitter_.open_loops(emitter_.root(), shape, axes, index);
+  body(scope, index);
+  emitter_.close(scope, emitter_.root());
+}
+
+std::string Elements::dense_buffer(Value value) {
+  const Value source = dense_source(value);
+  return source && computed_dtype(value.dtype()) == value.dtype() ? emitter_.input(source) : copy_to_scratch(value);
+}
+
+std::string Elements::copy_to_scratch(Value value) {
+  const DType dtype = computed_dtype(value.dtype());
+  std::string buffer = emitter_.scratch({dtype, value.shape()});
+  for_each_index(value.shape(), [&](Scope* scope, const Shape& index) {
+    emitter_.store(scope, buffer, dtype, flatten(index, value.shape()), at(value, index));
+  });
+  return buffer;
+}
+
+Scalar Elements::compute(const Node& node, const Shape& index) {
+  if (trait_of(node) == Trait::view) return at(node.inputs[0], viewed_index(node, index));
+  switch (node.op) {
+    case Op::constant:
+      return emitter_.literal(node.attributes.array("value"));
+    case Op::sizes:
+      return sizes(node, index);
+    case Op::iota:
+      return emitter_.cast(emitter_.index(index[node.attributes.integer("axis")]), node.output().dtype());
+    case Op::map:
+      return map(node, index);
+    case Op::gather:
+      return gather(node, index);
+    case Op::reduce:
+      return reduce(node, index);
+    case Op::window:
+      return window(node, index);
+    case Op::dot:
+      return dot(node, index);
+    default:
+      INGOT_ASSERT(node.op == Op::conv);
+      return conv(node, index);
+  }
+}
+
+Scalar Elements::map(const Node& node, const Shape& index) {
+  const std::string& function = node.attributes.text("function");
+  std::vector<Scalar> arguments;
+  for (const Value input : node.inputs) arguments.push_back(at(input, stretched_index(index, input.shape())));
+  if (function == "cast") return emitter_.cast(arguments[0], node.output().dtype());
+  const DType dtype = computed_dtype(node.output().dtype());
+  if (node.inputs[0].dtype() == DType::boolean && function != "where" && !function.starts_with("logical_")) {
+    // A vector holds true as -1, which would compare below false.
+    for (Scalar& argument : arguments) argument = emitter_.cast(argument, DType::i32);
+  }
+  const auto* exponent = function == "power" ? std::get_if<Array>(&arguments[1].operand.content) : nullptr;
+  if (exponent != nullptr && is_float(dtype) && (exponent->real(0) == 2 || exponent->real(0) == 3)) {
+    // Within an ulp of pow, which has no vector form. GELU's tanh form takes a cube.
+    const Scalar square = emitter_.call("multiply", dtype, {arguments[0], arguments[0]});
+    return exponent->real(0) == 2 ? square : emitter_.call("multiply", dtype, {square, arguments[0]});
+  }
+  return emitter_.call(function, dtype, arguments);
+}
+
+Scalar Elements::sizes(const Node& node, const Shape& index) {
+  const Shape values = node.attributes.dims("values");
+  const Dim position = flatten(index, node.output().shape());
+  if (position.is_constant()) return emitter_.index(values.at(position.value()));
+  Scalar chosen = emitter_.index(values[0]);
+  for (std::int64_t i = 1; i < std::ssize(values); ++i) {
+    const Scalar here = emitter_.call("equal", DType::boolean, {emitter_.index(position), emitter_.index(i)});
+    chosen = emitter_.call("where", DType::i64, {here, emitter_.index(values[i]), chosen});
+  }
+  return chosen;
+}
+
+Scalar Elements::gather(const Node& node, const Shape& index) {
+  const Value x = node.inputs[0];
+  const auto first = index.begin() + node.attributes.integer("axis"), last = first + node.inputs[1].rank();
+  Shape source(index.begin(), first);
+  for (std::size_t i = 1; i < node.inputs.size(); ++i)
+    source.push_back(emitter_.lookup(at(node.inputs[i], Shape(first, last)), x.shape()[source.size()]));
+  source.insert(source.end(), last, index.end());
+  return at(x, source);
+}
+
+Scalar Elements::fold(const Node& node, const std::string& function, const Shape& index, const Dim& count,
+                      const TermBuilder& term) {
+  const DType dtype = computed_dtype(node.output().dtype());
+  const bool widen = dtype == DType::f32 && function == "add" && count.high() > kLongestSingleSum;
+  Scope* outer = emitter_.scope_of(index);
+  const Emitter::Accumulator accumulator = emitter_.declare(outer, function, widen ? DType::f64 : dtype);
+  if (count != 0) {
+    const auto [inner, value] = term(outer);
+    emitter_.accumulate(inner, accumulator, value);
+    emitter_.close(inner, outer);
+  }
+  return emitter_.cast(emitter_.total(outer, accumulator), dtype);
+}
+
+Scalar Elements::reduce(const Node& node, const Shape& index) {
+  const Value x = node.inputs[0];
+  const Ints axes = node.attributes.integers("axes");
+  return fold(node, node.attributes.text("function"), index, element_count(permute(x.shape(), axes)),
+              [&](Scope* scope) {
+                Shape source = index;
+                scope = emitter_.open_loops(scope, x.shape(), axes, source);
+                const Scalar value = at(x, source);
+                if (x == stash_ && !stashed_) {
+                  emitter_.store(scope, Emitter::kOutput, x.dtype(), flatten(source, x.shape()), value);
+                  stashed_ = true;
+                }
+                return std::pair(scope, value);
+              });
+}
+
+Loop Elements::open_taps(Scope* scope, const Dim& first, const Dim& taps, std::int64_t dilation, const Dim& size) {
+  return emitter_.open_loop(scope, max(ceil_divide(-first, dilation), 0),
+                            min(ceil_divide(size - first, dilation), taps), taps);
+}
+
+Scalar Elements::window(const Node& node, const Shape& index) {
+  const Value x = node.inputs[0];
+  const Ints strides = node.attributes.integers("strides"), dilations = node.attributes.integers("dilations");
+  const Shape window = node.attributes.dims("window"), before = node.attributes.dims("before"),
+              after = node.attributes.dims("after");
+  return fold(node, node.attributes.text("function"), index, element_count(window), [&](Scope* scope) {
+    Shape source;
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      const Dim first = index[axis] * strides[axis] - before[axis];
+      const bool padded = before[axis].high() > 0 || after[axis].high() > 0;
+      const Loop taps = padded ? open_taps(scope, first, window[axis], dilations[axis], x.shape()[axis])
+                               : emitter_.open_loop(scope, window[axis]);
+      source.push_back(first + taps.position * dilations[axis]);
+      scope = taps.scope;
+    }
+    return std::pair(scope, at(x, source));
+  });
+}
+
+Scalar Elements::dot(const Node& node, const Shape& index) {
+  const Dim& depth = node.inputs[0].shape().back();
+  return fold(node, "add", index, depth, [&](Scope* scope) {
+    const Loop k = emitter_.open_loop(scope, depth);
+    const auto [left, right] = dot_indices(node, index, k.position);
+    const Scalar a = at(node.inputs[0], left), b = at(node.inputs[1], right);
+    return std::pair(k.scope, emitter_.call("multiply", a.operand.dtype, {a, b}));
+  });
+}
+
+Scalar Elements::conv(const Node& node, const Shape& index) {
+  const Value x = node.inputs[0], w = node.inputs[1];
+  const Attributes& attributes = node.attributes;
+  const Ints strides = attributes.integers("strides"), dilations = attributes.integers("dilations"),
+             spread = attributes.integers("input_dilations");
+  const Shape before = attributes.dims("before"), after = attributes.dims("after");
+  const int axes = x.rank() - 2;
+  return fold(node, "add", index, element_count(Shape(w.shape().begin(), w.shape().end() - 1)), [&](Scope* scope) {
+    Shape source = {index[0]}, tap;
+    for (int axis = 0; axis < axes; ++axis) {
+      const Dim& size = x.shape()[axis + 1];
+      const Dim first = index[axis + 1] * strides[axis] - before[axis];
+      const bool padded = spread[axis] == 1 && (before[axis].high() > 0 || after[axis].high() > 0);
+      const Loop taps = padded ? open_taps(scope, first, w.shape()[axis], dilations[axis], size)
+                               : emitter_.open_loop(scope, w.shape()[axis]);
+      Loop element{first + taps.position * dilations[axis], taps.scope};
+      if (spread[axis] > 1) {
+        // Runs once if the tap lands on an element, and not at all if it lands between two.
+        element = emitter_.open_loop(taps.scope, max(ceil_divide(element.position, spread[axis]), 0),
+                                     min(floor_divide(element.position, spread[axis]) + 1, size), size, true);
+      }
+      tap.push_back(taps.position);
+      source.push_back(element.position);
+      scope = element.scope;
+    }
+    const Loop channel = emitter_.open_loop(scope, w.shape()[axes]);
+    const std::int64_t groups = attributes.integer("groups");
+    const Dim group = groups == 1 ? 0 : floor_divide(index.back(), floor_divide(w.shape().back(), groups));
+    source.push_back(group * w.shape()[axes] + channel.position);
+    tap.insert(tap.end(), {channel.position, index.back()});
+    const Scalar a = at(x, source), b = at(w, tap);
+    return std::pair(channel.scope, emitter_.call("multiply", a.operand.dtype, {a, b}));
+  });
+}
+
+}  // namespace ingot::codegen

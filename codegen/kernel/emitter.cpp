@@ -1,0 +1,181 @@
+#include "codegen/kernel/emitter.h"
+
+#include "compiler/primitives/scalar.h"
+
+namespace ingot::codegen {
+namespace {
+
+using Kind = Statement::Kind;
+using Role = Parameter::Role;
+
+Scope* deeper(Scope* a, Scope* b) { return a->depth >= b->depth ? a : b; }
+
+// An input can share the output's memory if each element is read only where, and just before, it is written.
+bool can_share(const Kernel& kernel, const Parameter& input, const Type& output) {
+  if (size_of(input.type.dtype) != size_of(output.dtype)) return false;
+  std::vector<Dim> written, read;
+  bool handed_on = false;
+  for_each_statement(kernel.body, [&](const Statement& statement) {
+    if (statement.kind == Kind::store && statement.buffer == Emitter::kOutput) written.push_back(statement.index);
+    if (statement.kind == Kind::load && statement.buffer == input.name) read.push_back(statement.index);
+    for (const Operand& operand : statement.operands) {
+      const auto* name = std::get_if<std::string>(&operand.content);
+      handed_on = handed_on || (name != nullptr && *name == input.name);
+    }
+  });
+  return !handed_on && !kernel.updates && written.size() == 1 && read == std::vector<Dim>(read.size(), written[0]);
+}
+
+}  // namespace
+
+Emitter::Emitter() { scopes_.push_back({nullptr, 0, {}}); }
+
+Kernel Emitter::finish(const Type& output) {
+  kernel_.body = std::move(root()->owner.body);
+  for (Parameter& parameter : kernel_.parameters) {
+    parameter.in_place = parameter.role == Role::input && can_share(kernel_, parameter, output);
+  }
+  kernel_.parameters.push_back({Role::output, kOutput, output});
+  return std::move(kernel_);
+}
+
+std::string Emitter::input(Value value) {
+  for (const Parameter& parameter : kernel_.parameters) {
+    if (parameter.value == value) return parameter.name;
+  }
+  return kernel_.parameters
+      .emplace_back(Parameter{Role::input, fmt::format("in{}", kernel_.parameters.size()), value.type(), value})
+      .name;
+}
+
+std::string Emitter::weight(Weight weight) {
+  const Type type{DType::f32, to_shape(weight.array.shape())};
+  const std::string name = fmt::format("{}{}", weight.packing ? "panels" : "constant", kernel_.parameters.size());
+  return kernel_.parameters.emplace_back(Parameter{Role::weight, name, type, {}, std::move(weight)}).name;
+}
+
+std::string Emitter::scratch(const Type& type) {
+  return kernel_.parameters
+      .emplace_back(Parameter{Role::scratch, fmt::format("scratch{}", kernel_.parameters.size()), type})
+      .name;
+}
+
+Scope* Emitter::scope_of(std::span<const Dim> index) {
+  Scope* scope = root();
+  for (const Dim& dim : index) {
+    for (const Dim& symbol : symbols_of(dim)) {
+      if (is_local(*symbol.as_symbol())) scope = deeper(scope, symbol_scopes_.at(name_of(symbol)));
+    }
+  }
+  return scope;
+}
+
+Scalar Emitter::literal(const Array& scalar) {
+  const DType dtype = computed_dtype(scalar.dtype());
+  return {{dtype, dtype == scalar.dtype() ? scalar : Array::scalar(dtype, scalar.real(0))}, root()};
+}
+
+Scalar Emitter::index(const Dim& value) { return {{DType::i64, value}, scope_of({&value, 1})}; }
+
+Scalar Emitter::assign(Scope* scope, Statement statement) {
+  statement.name = fmt::format("v{}", variables_++);
+  const Statement& added = scope->owner.body.emplace_back(std::move(statement));
+  return {{added.dtype, added.name}, scope};
+}
+
+Scalar Emitter::call(const std::string& function, DType result, const std::vector<Scalar>& arguments) {
+  Statement statement{.kind = Kind::call, .dtype = result, .function = function};
+  Scope* scope = root();
+  for (const Scalar& argument : arguments) {
+    statement.operands.push_back(argument.operand);
+    scope = deeper(scope, argument.scope);
+  }
+  return assign(scope, std::move(statement));
+}
+
+Scalar Emitter::cast(const Scalar& value, DType dtype) {
+  const DType from = value.operand.dtype, to = computed_dtype(dtype);
+  if (from == dtype) return value;
+  if (dtype == DType::boolean) return call("not_equal", dtype, {value, literal(from, 0)});
+  if (from == DType::boolean) return call("where", to, {value, literal(to, 1), literal(to, 0)});
+  if (to == dtype) return call("cast", to, {value});
+  const std::string format(name_of(dtype));
+  return call("from_" + format, to, {call("to_" + format, DType::u16, {cast(value, to)})});
+}
+
+Scalar Emitter::load(const std::string& buffer, DType dtype, const Dim& offset, Scope* scope) {
+  if (scope == nullptr) scope = scope_of({&offset, 1});
+  const Scalar stored =
+      assign(scope, {.kind = Kind::load, .dtype = stored_dtype(dtype), .buffer = buffer, .index = offset});
+  if (computed_dtype(dtype) == dtype) return cast(stored, dtype);
+  return call("from_" + std::string(name_of(dtype)), DType::f32, {stored});
+}
+
+void Emitter::store(Scope* scope, const std::string& buffer, DType dtype, const Dim& offset, const Scalar& value) {
+  const Scalar stored = computed_dtype(dtype) == dtype ? cast(value, stored_dtype(dtype))
+                                                       : call("to_" + std::string(name_of(dtype)), DType::u16, {value});
+  scope->owner.body.push_back({.kind = Kind::store,
+                               .dtype = stored.operand.dtype,
+                               .buffer = buffer,
+                               .operands = {stored.operand},
+                               .index = offset});
+}
+
+Dim Emitter::lookup(const Scalar& value, const Dim& size) {
+  const Scalar wide = cast(value, DType::i64);
+  Dim symbol = kernel_.new_position(size, "at");
+  wide.scope->owner.body.push_back({.kind = Kind::lookup, .operands = {wide.operand}, .symbol = symbol, .end = size});
+  symbol_scopes_[name_of(symbol)] = wide.scope;
+  return symbol;
+}
+
+Loop Emitter::open_loop(Scope* parent, const Dim& begin, const Dim& end, const Dim& extent, bool ordered) {
+  if (end - begin == 1) return {begin, parent};
+  const Dim symbol = kernel_.new_position(extent);
+  return {symbol, open(parent, {.kind = Kind::loop, .symbol = symbol, .begin = begin, .end = end, .ordered = ordered},
+                       {symbol})};
+}
+
+Scope* Emitter::open_loops(Scope* parent, const Shape& shape, const Ints& axes, Shape& index, bool ordered) {
+  for (const std::int64_t axis : axes) {
+    const Loop loop = open_loop(parent, 0, shape[axis], shape[axis], ordered);
+    index[axis] = loop.position;
+    parent = loop.scope;
+  }
+  return parent;
+}
+
+Scope* Emitter::open(Scope* parent, Statement owner, const std::vector<Dim>& symbols) {
+  Scope* scope = &scopes_.emplace_back(Scope{parent, parent->depth + 1, std::move(owner)});
+  for (const Dim& symbol : symbols) symbol_scopes_[name_of(symbol)] = scope;
+  return scope;
+}
+
+void Emitter::close(Scope* scope, Scope* outer) {
+  for (; scope != outer; scope = scope->parent) scope->parent->owner.body.push_back(std::move(scope->owner));
+}
+
+Emitter::Accumulator Emitter::declare(Scope* scope, const std::string& function, DType dtype) {
+  const Operand identity = literal(reducer_identity(function, dtype)).operand;
+  const Scalar variable = assign(scope, {.kind = Kind::declare, .dtype = dtype, .operands = {identity}});
+  return {std::get<std::string>(variable.operand.content), function, identity, scope};
+}
+
+void Emitter::accumulate(Scope* scope, const Accumulator& accumulator, const Scalar& value) {
+  const Scalar term = cast(value, accumulator.identity.dtype);
+  scope->owner.body.push_back({.kind = Kind::accumulate,
+                               .name = accumulator.name,
+                               .dtype = term.operand.dtype,
+                               .function = accumulator.function,
+                               .operands = {term.operand, accumulator.identity}});
+}
+
+Scalar Emitter::total(Scope* scope, const Accumulator& accumulator) {
+  const DType dtype = accumulator.identity.dtype;
+  return assign(scope, {.kind = Kind::finish,
+                        .dtype = dtype,
+                        .function = accumulator.function,
+                        .operands = {{dtype, accumulator.name}}});
+}
+
+}  // namespace ingot::codegen

@@ -1,0 +1,88 @@
+// Builds a kernel's statements. Each goes in the outermost loop that has all that it depends on, so a row's mean is
+// computed before the loop that subtracts it without anyone asking for that.
+#pragma once
+
+#include <deque>
+#include <span>
+
+#include "codegen/kernel/kernel.h"
+
+namespace ingot::codegen {
+
+// The inside of a loop or a callback that is being built. It joins its parent when it is closed.
+struct Scope {
+  Scope* parent;
+  int depth;
+  Statement owner;
+};
+
+// A scalar, and the scope from which on it is available.
+struct Scalar {
+  Operand operand;
+  Scope* scope;
+};
+
+struct Loop {
+  Dim position;
+  Scope* scope;
+};
+
+class Emitter {
+ public:
+  Emitter();
+
+  Scope* root() { return &scopes_.front(); }
+  Kernel& kernel() { return kernel_; }
+  Kernel finish(const Type& output);
+
+  // Each returns a buffer's name.
+  std::string input(Value value);
+  std::string weight(Weight weight);
+  std::string scratch(const Type& type);
+  static constexpr const char* kOutput = "out";
+
+  Scope* scope_of(std::span<const Dim> index);
+  Scalar literal(const Array& scalar);
+  Scalar literal(DType dtype, double value) { return literal(Array::scalar(dtype, value)); }
+  Scalar index(const Dim& value);
+  Scalar call(const std::string& function, DType result, const std::vector<Scalar>& arguments);
+  // To the computed form of `dtype`, rounding as storing it would.
+  Scalar cast(const Scalar& value, DType dtype);
+  // These convert between the stored and the computed form. A load that can see the kernel's own stores must be
+  // given a scope.
+  Scalar load(const std::string& buffer, DType dtype, const Dim& offset, Scope* scope = nullptr);
+  void store(Scope* scope, const std::string& buffer, DType dtype, const Dim& offset, const Scalar& value);
+  // An index from data, as a position below `size`.
+  Dim lookup(const Scalar& value, const Dim& size);
+
+  // A loop over [begin, end), which lies within [0, extent). One that runs exactly once is left out.
+  Loop open_loop(Scope* parent, const Dim& begin, const Dim& end, const Dim& extent, bool ordered = false);
+  Loop open_loop(Scope* parent, const Dim& extent) { return open_loop(parent, 0, extent, extent); }
+  // Loops over the listed axes, outermost first, writing their positions into `index`. Returns the innermost scope.
+  Scope* open_loops(Scope* parent, const Shape& shape, const Ints& axes, Shape& index, bool ordered = false);
+  // Opens any statement that has a body. `symbols` get their values there.
+  Scope* open(Scope* parent, Statement owner, const std::vector<Dim>& symbols = {});
+  // Closes `scope` and those around it, until `outer` is the innermost.
+  void close(Scope* scope, Scope* outer);
+
+  struct Accumulator {
+    std::string name;
+    std::string function;
+    Operand identity;
+    Scope* scope;
+  };
+  // Declare it before the loops that add to it are closed, and take its total after.
+  Accumulator declare(Scope* scope, const std::string& function, DType dtype);
+  void accumulate(Scope* scope, const Accumulator& accumulator, const Scalar& value);
+  Scalar total(Scope* scope, const Accumulator& accumulator);
+
+ private:
+  Scalar assign(Scope* scope, Statement statement);
+
+  Kernel kernel_;
+  std::deque<Scope> scopes_;
+  std::map<std::string, Scope*> symbol_scopes_;
+  int variables_ = 0;
+};
+
+}  // namespace ingot::codegen

@@ -1,0 +1,84 @@
+#include "codegen/kernel/kernel.h"
+
+#include <algorithm>
+
+namespace ingot::codegen {
+
+DType computed_dtype(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16 ? DType::f32 : dtype; }
+
+DType stored_dtype(DType dtype) {
+  return dtype == DType::boolean ? DType::u8 : computed_dtype(dtype) != dtype ? DType::u16 : dtype;
+}
+
+Dim Kernel::new_position(const Dim& extent, const std::string& stem) {
+  return Dim::symbol(std::string(kLocalPrefix) + stem + std::to_string(next_local++), 0, extent - 1);
+}
+
+void for_each_statement(const Statements& body, const std::function<void(const Statement&)>& visit) {
+  for (const Statement& statement : body) {
+    visit(statement);
+    for_each_statement(statement.body, visit);
+  }
+}
+
+void for_each_statement(Statements& body, const std::function<void(Statement&)>& visit) {
+  for (Statement& statement : body) {
+    visit(statement);
+    for_each_statement(statement.body, visit);
+  }
+}
+
+std::vector<const Dim*> dims_of(const Statement& statement) {
+  std::vector<const Dim*> dims = {&statement.index, &statement.begin, &statement.end};
+  for (const Operand& operand : statement.operands) {
+    if (const auto* index = std::get_if<Dim>(&operand.content)) dims.push_back(index);
+  }
+  return dims;
+}
+
+bool contains(const Statements& body, Statement::Kind kind) {
+  return std::any_of(body.begin(), body.end(), [&](const Statement& statement) {
+    return statement.kind == kind || contains(statement.body, kind);
+  });
+}
+
+void substitute(Statements& body, const Dim& symbol, const Dim& replacement) {
+  for_each_statement(body, [&](Statement& statement) {
+    for (const Dim* dim : dims_of(statement)) *const_cast<Dim*>(dim) = substitute(*dim, name_of(symbol), replacement);
+  });
+}
+
+std::vector<Dim> free_symbols(const Kernel& kernel) {
+  std::vector<Dim> symbols;
+  for_each_statement(kernel.body, [&](const Statement& statement) {
+    for (const Dim* dim : dims_of(statement)) {
+      for (const Dim& symbol : symbols_of(*dim)) {
+        if (!is_local(*symbol.as_symbol()) && std::find(symbols.begin(), symbols.end(), symbol) == symbols.end())
+          symbols.push_back(symbol);
+      }
+    }
+  });
+  return symbols;
+}
+
+Dim flatten(const Shape& index, const Shape& shape) {
+  Dim position = 0;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) position = position * shape[axis] + index[axis];
+  return position;
+}
+
+Shape unflatten(const Dim& position, const Shape& shape) {
+  Shape index(shape.size());
+  const auto outermost = static_cast<std::size_t>(
+      std::find_if(shape.begin(), shape.end(), [](const Dim& size) { return size != 1; }) - shape.begin());
+  // A remainder is a difference of quotients, so flattening this index again cancels them all.
+  Dim rest = position;
+  for (std::size_t axis = shape.size(); axis-- > outermost;) {
+    const Dim outer = axis == outermost ? 0 : floor_divide(rest, shape[axis]);
+    index[axis] = rest - outer * shape[axis];
+    rest = outer;
+  }
+  return index;
+}
+
+}  // namespace ingot::codegen

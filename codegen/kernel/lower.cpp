@@ -1,0 +1,213 @@
+#include "codegen/kernel/lower.h"
+
+#include <algorithm>
+
+#include "codegen/kernel/elements.h"
+#include "compiler/primitives/scalar.h"
+
+namespace ingot::codegen {
+namespace {
+
+Ints axes_from(std::int64_t first, std::int64_t last) {
+  Ints axes;
+  for (std::int64_t axis = first; axis < last; ++axis) axes.push_back(axis);
+  return axes;
+}
+
+class Lowering {
+ public:
+  explicit Lowering(const Block& region) : region_(region), root_(region.results[0]), elements_(emitter_, region) {}
+
+  Kernel run() {
+    const Node& node = *root_.node();
+    if (element_count(root_.shape()) == 0) return emitter_.finish(root_.type());
+    switch (node.op) {
+      case Op::concat:
+        concat(node);
+        break;
+      case Op::pad:
+        pad(node);
+        break;
+      case Op::scatter:
+        scatter(node);
+        break;
+      case Op::cumulative:
+        cumulative(node);
+        break;
+      case Op::sort:
+        sort(node);
+        break;
+      default:
+        rows();
+    }
+    return emitter_.finish(root_.type());
+  }
+
+ private:
+  void store(Scope* scope, const Shape& index, const Scalar& value) {
+    emitter_.store(scope, Emitter::kOutput, root_.dtype(), flatten(index, root_.shape()), value);
+  }
+
+  // Fills the box of the result that starts at `corner`.
+  void fill(const Shape& corner, const Shape& box, Value from) {
+    elements_.for_each_index(box, [&](Scope* scope, Shape index) {
+      const Scalar value = elements_.at(from, from.rank() == 0 ? Shape() : index);
+      for (std::size_t axis = 0; axis < index.size(); ++axis) index[axis] = index[axis] + corner[axis];
+      store(scope, index, value);
+    });
+  }
+
+  // The reductions that reach the root through maps alone, and so share its axes, in program order.
+  std::vector<const Node*> row_reductions() const {
+    std::unordered_set<Value> reached = {root_};
+    std::vector<const Node*> found;
+    for (auto position = region_.nodes.rbegin(); position != region_.nodes.rend(); ++position) {
+      const Node& node = **position;
+      if (!reached.contains(node.output()) || (node.op != Op::map && node.op != Op::reduce)) continue;
+      reached.insert(node.inputs.begin(), node.inputs.end());
+      if (node.op == Op::reduce && node.inputs[0].shape() == root_.shape() && node.output().shape() != root_.shape())
+        found.insert(found.begin(), &node);
+    }
+    return found;
+  }
+
+  // Map and row kernels. The reduced axes go innermost, so that each reduction is hoisted to once a row.
+  void rows() {
+    const std::vector<const Node*> reductions = row_reductions();
+    const auto uses = count_uses(region_);
+    const auto stashing = std::find_if(reductions.begin(), reductions.end(), [&](const Node* reduction) {
+      const Value x = reduction->inputs[0];
+      return elements_.computes(x) && x.node()->op == Op::map && x.dtype() == root_.dtype() && uses.at(x) > 1 &&
+             scalar_function(x.node()->attributes.text("function")).expensive;
+    });
+    const auto body = [&](Scope* scope, const Shape& index) {
+      if (stashing != reductions.end()) {
+        const Value total = (*stashing)->output();
+        elements_.stash((*stashing)->inputs[0]);
+        elements_.at(total, stretched_index(index, total.shape()));
+      }
+      store(scope, index, elements_.at(root_, index));
+    };
+    elements_.for_each_index(root_.shape(), body,
+                             reductions.empty() ? Ints() : reductions[0]->attributes.integers("axes"));
+  }
+
+  void concat(const Node& node) {
+    const std::int64_t axis = node.attributes.integer("axis");
+    Shape corner(root_.rank());
+    for (const Value piece : node.inputs) {
+      fill(corner, piece.shape(), piece);
+      corner[axis] = corner[axis] + piece.shape()[axis];
+    }
+  }
+
+  // The border is a box before and after the input on each axis in turn, so no element is written twice.
+  void pad(const Node& node) {
+    const Value x = node.inputs[0];
+    const Shape before = node.attributes.dims("before"), after = node.attributes.dims("after");
+    Shape corner(x.rank()), box = root_.shape();
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      box[axis] = before[axis];
+      fill(corner, box, node.inputs[1]);
+      corner[axis] = before[axis] + x.shape()[axis];
+      box[axis] = after[axis];
+      fill(corner, box, node.inputs[1]);
+      corner[axis] = before[axis];
+      box[axis] = x.shape()[axis];
+    }
+    fill(corner, box, x);
+  }
+
+  void scatter(const Node& node) {
+    const Value x = node.inputs[0], updates = node.inputs[1];
+    const std::int64_t axis = node.attributes.integer("axis"), end = axis + node.inputs[2].rank();
+    const auto look_up = [&](const Shape& index, Shape& target) {
+      for (std::size_t i = 2; i < node.inputs.size(); ++i) {
+        target.push_back(emitter_.lookup(elements_.at(node.inputs[i], index), x.shape()[axis + i - 2]));
+      }
+    };
+    emitter_.kernel().updates = elements_.dense_source(x);
+    // Every index is checked first, so that a fault leaves a variable that is updated in place as it was.
+    if (element_count(updates.shape()) != 0) {
+      elements_.for_each_index(node.inputs[2].shape(), [&](Scope*, const Shape& index) {
+        Shape unused;
+        look_up(index, unused);
+      });
+      emitter_.root()->owner.body.push_back({.kind = Statement::Kind::stop});
+    }
+    if (!emitter_.kernel().updates) fill(Shape(x.rank()), x.shape(), x);
+    if (element_count(updates.shape()) == 0) return;
+
+    Shape index(updates.rank());
+    Scope* scope = emitter_.open_loops(emitter_.root(), updates.shape(), axes_from(0, axis), index);
+    scope = emitter_.open_loops(scope, updates.shape(), axes_from(axis, end), index, true);
+    scope = emitter_.open_loops(scope, updates.shape(), axes_from(end, updates.rank()), index);
+    Shape target(index.begin(), index.begin() + axis);
+    look_up(Shape(index.begin() + axis, index.begin() + end), target);
+    target.insert(target.end(), index.begin() + end, index.end());
+    Scalar value = elements_.at(updates, index);
+    if (const std::string& function = node.attributes.text("function"); function != "replace") {
+      value = emitter_.call(function, value.operand.dtype,
+                            {emitter_.load(Emitter::kOutput, x.dtype(), flatten(target, x.shape()), scope), value});
+    }
+    store(scope, target, value);
+    emitter_.close(scope, emitter_.root());
+  }
+
+  void cumulative(const Node& node) {
+    const Value x = node.inputs[0];
+    const std::int64_t axis = node.attributes.integer("axis");
+    Shape lines = x.shape();
+    lines[axis] = 1;
+    elements_.for_each_index(lines, [&](Scope* outer, Shape index) {
+      // Every partial sum is a result, so none may lose what a long f32 sum would.
+      const DType dtype = computed_dtype(x.dtype());
+      const auto accumulator =
+          emitter_.declare(outer, node.attributes.text("function"), is_float(dtype) ? DType::f64 : dtype);
+      Scope* scope = emitter_.open_loops(outer, x.shape(), {axis}, index, true);
+      emitter_.accumulate(scope, accumulator, elements_.at(x, index));
+      store(scope, index, emitter_.cast(emitter_.total(scope, accumulator), dtype));
+      emitter_.close(scope, outer);
+    });
+  }
+
+  void sort(const Node& node) {
+    const Value x = node.inputs[0];
+    const auto axis = x.shape().begin() + node.attributes.integer("axis");
+    const std::string keys = elements_.dense_buffer(x);
+    emitter_.root()->owner.body.push_back({
+        .kind = Statement::Kind::invoke,
+        .function = node.attributes.flag("descending") ? "argsort<true>" : "argsort<false>",
+        .operands = {{DType::i64, element_count(Shape(x.shape().begin(), axis))},
+                     {DType::i64, *axis},
+                     {DType::i64, element_count(Shape(axis + 1, x.shape().end()))},
+                     {x.dtype(), keys},
+                     {DType::i64, Emitter::kOutput}},
+    });
+  }
+
+  const Block& region_;
+  Value root_;
+  Emitter emitter_;
+  Elements elements_;
+};
+
+}  // namespace
+
+Kernel lower_to_loops(const Node& kernel) { return Lowering(kernel.regions[0]).run(); }
+
+std::vector<Precondition> preconditions(const Node& kernel) {
+  std::vector<Precondition> found;
+  for (const auto& node : kernel.regions[0].nodes) {
+    if (node->op != Op::gather && node->op != Op::scatter) continue;
+    const std::size_t first = node->op == Op::gather ? 1 : 2;
+    const Dim lookups = element_count((node->op == Op::gather ? node->output() : node->inputs[1]).shape());
+    for (std::size_t i = first; i < node->inputs.size(); ++i) {
+      const Dim& size = node->inputs[0].shape()[node->attributes.integer("axis") + i - first];
+      if (size.low() < 1 && lookups != 0) found.push_back({lookups, size});
+    }
+  }
+  return found;
+}
+
+}  // namespace ingot::codegen

@@ -1,0 +1,11 @@
+# Writes OUTPUT, a C++ file that defines runtime_files() with the text of each header in FOLDER.
+file(GLOB names RELATIVE "${FOLDER}" "${FOLDER}/*.h")
+set(source "#include \"codegen/package/runtime_files.h\"\n\n")
+string(APPEND source "const std::map<std::string, std::string_view>& ingot::runtime_files() {\n")
+string(APPEND source "  static const std::map<std::string, std::string_view> files = {\n")
+foreach(name IN LISTS names)
+  file(READ "${FOLDER}/${name}" text)
+  string(APPEND source "{\"${name}\", R\"embedded(${text})embedded\"},\n")
+endforeach()
+string(APPEND source "  };\n  return files;\n}\n")
+file(WRITE "${OUTPUT}" "${source}")

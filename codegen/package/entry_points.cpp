@@ -1,0 +1,146 @@
+// Writes the definitions of a library's C functions, and the tables behind its `info`.
+#include <algorithm>
+
+#include "codegen/package/interface.h"
+
+namespace ingot::codegen {
+namespace {
+
+constexpr std::string_view kCommon = R"(
+int {0}_create(const {0}_options* options, {0}_model** model) {{ return rt::create(rt::kLayout, options, model); }}
+void {0}_destroy({0}_model* model) {{ rt::destroy(rt::instance(model)); }}
+
+size_t {0}_memory_bytes(const {0}_options* options) {{ return rt::memory_bytes(rt::kLayout, options); }}
+size_t {0}_memory_in_use(const {0}_model* model) {{ return model ? rt::instance(model)->memory_in_use() : 0; }}
+
+int {0}_reset({0}_model* model) {{ return model ? rt::instance(model)->reset() : rt::kBadArgument; }}
+
+int {0}_get({0}_model* model, const char* variable, void* data, size_t bytes) {{
+  return model ? rt::instance(model)->transfer(variable, data, nullptr, bytes) : rt::kBadArgument;
+}}
+
+int {0}_set({0}_model* model, const char* variable, const void* data, size_t bytes) {{
+  return model ? rt::instance(model)->transfer(variable, nullptr, data, bytes) : rt::kBadArgument;
+}}
+
+const char* {0}_status_text(int status) {{ return rt::status_text(status); }}
+const char* {0}_error(const {0}_model* model) {{ return model ? rt::instance(model)->error : "the model is null"; }}
+const {0}_model_info* {0}_info(void) {{ return &rt::kInfo; }}
+
+#ifdef INGOT_PROFILE
+int64_t* {0}_profile({0}_model* model) {{ return rt::instance(model)->profile; }}
+#endif
+)";
+
+constexpr std::string_view kOpenSizes = R"(
+int {0}_{1}_sizes({0}_{1}_dims* dims) {{ return rt::{2}_sizes(nullptr, reinterpret_cast<int64_t*>(dims)); }}
+
+int {0}_{1}_reserve({0}_model* model, const {0}_{1}_dims* dims) {{
+  return rt::reserve(rt::instance(model), dims, rt::{2}_sizes, rt::{2}_plan);
+}}
+
+size_t {0}_{1}_memory_bytes(const {0}_options* options, const {0}_{1}_dims* dims) {{
+  return rt::memory_bytes(rt::kLayout, options, dims, rt::{2}_sizes, rt::{2}_plan);
+}}
+)";
+
+// Defines an array and returns its name, or "nullptr" since C++ has no empty arrays.
+std::string write_array(const std::string& type, const std::string& name, const std::vector<std::string>& items,
+                        CodeWriter& out) {
+  if (items.empty()) return "nullptr";
+  out.line("constexpr {} {}[] = {{{}}};", type, name, join(items));
+  return name;
+}
+
+std::string write_tensors(const Interface& interface, const std::string& name,
+                          const std::vector<TensorInterface>& tensors, const std::vector<SizeField>& fields,
+                          CodeWriter& out) {
+  std::vector<std::string> rows;
+  for (const TensorInterface& tensor : tensors) {
+    std::vector<std::string> axes;
+    for (const Dim& size : tensor.type.shape) {
+      const auto field = std::find_if(fields.begin(), fields.end(),
+                                      [&](const SizeField& candidate) { return candidate.size == size; });
+      axes.push_back(std::to_string(size.is_constant() ? size.value() : -1 - (field - fields.begin())));
+    }
+    const std::string shape = write_array("int64_t", fmt::format("{}Shape{}", name, rows.size()), axes, out);
+    rows.push_back(fmt::format("{{{}, \"{}\", {}, {}}}", string_literal(tensor.name), name_of(tensor.type.dtype),
+                               axes.size(), shape));
+  }
+  return fmt::format("{}, {}", rows.size(),
+                     write_array(fmt::format("::{}_tensor_info", interface.name), name, rows, out));
+}
+
+void write_info(const Interface& interface, std::int64_t weight_bytes, CodeWriter& out) {
+  std::vector<std::string> graphs;
+  for (const GraphInterface& graph : interface.graphs) {
+    const std::string name = fmt::format("kGraph{}", graphs.size());
+    const std::string inputs = write_tensors(interface, name + "Inputs", graph.inputs, graph.sizes, out);
+    const std::string outputs = write_tensors(interface, name + "Outputs", graph.outputs, graph.sizes, out);
+    std::vector<std::string> fields;
+    fields.reserve(graph.sizes.size());
+    for (const SizeField& field : graph.sizes) fields.push_back(string_literal(field.name));
+    graphs.push_back(fmt::format("{{{}, {}, {}, {}, {}, {}}}", string_literal(graph.name), inputs, outputs,
+                                 fields.size(), graph.input_size_count,
+                                 write_array("const char*", name + "Dims", fields, out)));
+  }
+  const std::string table = write_array(fmt::format("::{}_graph_info", interface.name), "kGraphs", graphs, out);
+  const std::string variables = write_tensors(interface, "kVariableInfo", interface.variables, {}, out);
+  out.line("constexpr ::{0}_model_info kInfo = {{\"{0}\", {1}, {2}, {3}, {4}}};", interface.name, graphs.size(), table,
+           variables, weight_bytes);
+}
+
+void write_typed_call(const Interface& interface, const GraphInterface& graph, CodeWriter& out) {
+  const auto pointers = [&](const char* type, const char* name, const std::vector<TensorInterface>& tensors) {
+    std::vector<std::string> items;
+    items.reserve(tensors.size());
+    for (const TensorInterface& tensor : tensors) items.push_back(tensor.parameter);
+    out.line("{} {}[] = {{{}}};", type, name, items.empty() ? "nullptr" : join(items));
+  };
+  out.blank();
+  out.block(graph_signature(interface, graph), [&] {
+    pointers("const void* const", "inputs_", graph.inputs);
+    pointers("void* const", "outputs_", graph.outputs);
+    out.line("if (model == nullptr) return rt::kBadArgument;");
+    out.line("return rt::{}_run(*rt::instance(model), {}, inputs_, outputs_);", internal_name(graph),
+             graph.sizes.empty() ? "nullptr" : "reinterpret_cast<int64_t*>(dims)");
+  });
+  if (!graph.sizes.empty()) out.append(fmt::format(kOpenSizes, interface.name, graph.stem, internal_name(graph)));
+}
+
+void write_untyped_calls(const Interface& interface, CodeWriter& out) {
+  out.blank();
+  out.block(fmt::format("int {}_sizes(int graph, [[maybe_unused]] int64_t* dims)", interface.name), [&] {
+    for (std::size_t i = 0; i < interface.graphs.size(); ++i) {
+      const GraphInterface& graph = interface.graphs[i];
+      out.line("if (graph == {}) return {};", i,
+               graph.sizes.empty() ? "rt::kOk" : fmt::format("rt::{}_sizes(nullptr, dims)", internal_name(graph)));
+    }
+    out.line("return rt::kBadArgument;");
+  });
+  out.blank();
+  out.block(
+      fmt::format(
+          "int {0}_call({0}_model* model, int graph, int64_t* dims, const void* const* inputs, void* const* outputs)",
+          interface.name),
+      [&] {
+        out.line("if (model == nullptr) return rt::kBadArgument;");
+        for (std::size_t i = 0; i < interface.graphs.size(); ++i) {
+          out.line("if (graph == {}) return rt::{}_run(*rt::instance(model), dims, inputs, outputs);", i,
+                   internal_name(interface.graphs[i]));
+        }
+        out.line("return rt::instance(model)->fail(rt::kBadArgument, \"there is no graph \", rt::Index{{graph}});");
+      });
+}
+
+}  // namespace
+
+void write_entry_points(const Interface& interface, std::int64_t weight_bytes, CodeWriter& out) {
+  write_info(interface, weight_bytes, out);
+  out.append("\n}  // namespace\n}  // namespace ingot_runtime\n\nnamespace rt = ingot_runtime;\n");
+  out.append(fmt::format(kCommon, interface.name));
+  for (const GraphInterface& graph : interface.graphs) write_typed_call(interface, graph, out);
+  write_untyped_calls(interface, out);
+}
+
+}  // namespace ingot::codegen

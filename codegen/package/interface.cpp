@@ -1,0 +1,112 @@
+#include "codegen/package/interface.h"
+
+#include <algorithm>
+
+#include "codegen/generate.h"
+
+namespace ingot::codegen {
+namespace {
+
+const std::set<std::string>& library_calls() {
+  static const std::set<std::string> names = {"create", "destroy", "memory_bytes", "reset", "get", "set",
+                                              "save",   "load",    "status_text",  "error", "info"};
+  return names;
+}
+
+// The header's other names. A graph may have one of these, and its function then gets a suffix.
+std::set<std::string> other_names() {
+  return {"model",
+          "options",
+          "call",
+          "sizes",
+          "profile",
+          "memory_in_use",
+          "status",
+          "tensor_info",
+          "graph_info",
+          "model_info",
+          "h_included",
+          "weights",
+          "ok",
+          "bad_argument",
+          "bad_size",
+          "out_of_memory",
+          "index_out_of_range",
+          "over_capacity",
+          "assertion_failed",
+          "system_error"};
+}
+
+std::string claim_stem(const std::string& graph, std::set<std::string>& taken) {
+  // A keyword is fine after the model's prefix.
+  std::string stem = to_identifier("g" + graph).substr(1);
+  if (library_calls().contains(stem)) {
+    throw Error(fmt::format("a graph cannot be called '{}', as every library has a call of that name", graph),
+                "rename the graph");
+  }
+  const auto names = [&] {
+    return std::vector<std::string>{stem, stem + "_dims", stem + "_sizes", stem + "_reserve", stem + "_memory_bytes"};
+  };
+  const auto clashes = [&](const std::vector<std::string>& wanted) {
+    return std::any_of(wanted.begin(), wanted.end(), [&](const std::string& name) { return taken.contains(name); });
+  };
+  const std::string base = stem;
+  for (int suffix = 2; clashes(names()); ++suffix) stem = fmt::format("{}_{}", base, suffix);
+  for (const std::string& name : names()) taken.insert(name);
+  return stem;
+}
+
+GraphInterface describe_graph(const Graph& graph, const std::string& model, std::string stem) {
+  GraphInterface result{graph.name, std::move(stem)};
+  Identifiers parameters({"model", "dims", "inputs_", "outputs_", model + "_model", model + "_call"}), fields;
+  for (const Value input : graph.body.parameters)
+    result.inputs.push_back({input.name(), parameters.claim(input.name()), input.type()});
+  for (std::size_t i = 0; i < graph.body.results.size(); ++i) {
+    result.outputs.push_back(
+        {graph.output_names[i], parameters.claim(graph.output_names[i]), graph.body.results[i].type()});
+  }
+  for (const Dim& symbol : parameter_symbols(graph.body))
+    result.sizes.push_back({fields.claim(symbol.as_symbol()->name), symbol});
+  result.input_size_count = static_cast<int>(result.sizes.size());
+  for (const auto* tensors : {&result.inputs, &result.outputs}) {
+    for (const TensorInterface& tensor : *tensors) {
+      for (int axis = 0; axis < tensor.type.rank(); ++axis) {
+        const Dim& size = tensor.type.shape[axis];
+        if (size.is_constant() || std::any_of(result.sizes.begin(), result.sizes.end(),
+                                              [&](const SizeField& field) { return field.size == size; }))
+          continue;
+        const Atom* symbol = size.as_symbol();
+        result.sizes.push_back(
+            {fields.claim(symbol != nullptr ? symbol->name : fmt::format("{}_{}", tensor.name, axis)), size});
+      }
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+Interface describe_interface(const Module& module, const std::string& name) {
+  Interface interface{name};
+  std::set<std::string> taken = other_names();
+  for (const Graph& graph : module.graphs)
+    interface.graphs.push_back(describe_graph(graph, name, claim_stem(graph.name, taken)));
+  for (const Variable& variable : module.variables)
+    interface.variables.push_back({variable.name, {}, variable.initial.type()});
+  return interface;
+}
+
+std::string graph_signature(const Interface& interface, const GraphInterface& graph) {
+  const auto element = [](const TensorInterface& tensor) {
+    return tensor.type.dtype == DType::boolean ? "bool" : stored_type(tensor.type.dtype);
+  };
+  std::vector<std::string> parameters = {interface.name + "_model* model"};
+  if (!graph.sizes.empty()) parameters.push_back(fmt::format("{}_{}_dims* dims", interface.name, graph.stem));
+  for (const TensorInterface& input : graph.inputs)
+    parameters.push_back(fmt::format("const {}* {}", element(input), input.parameter));
+  for (const TensorInterface& output : graph.outputs)
+    parameters.push_back(fmt::format("{}* {}", element(output), output.parameter));
+  return fmt::format("int {}_{}({})", interface.name, graph.stem, join(parameters));
+}
+
+}  // namespace ingot::codegen

@@ -1,0 +1,52 @@
+// A library's C interface: what its functions, parameters and size fields are called. It is the same for every target.
+#pragma once
+
+#include "codegen/kernel/code.h"
+#include "compiler/ir/graph.h"
+
+namespace ingot::codegen {
+
+struct TensorInterface {
+  std::string name;       // As the model has it.
+  std::string parameter;  // In C.
+  Type type;
+};
+
+// One field of a graph's dims.
+struct SizeField {
+  std::string name;
+  Dim size;
+};
+
+struct GraphInterface {
+  std::string name;
+  std::string stem;  // Its function is <model>_<stem>.
+  std::vector<TensorInterface> inputs;
+  std::vector<TensorInterface> outputs;
+  std::vector<SizeField> sizes;  // The inputs' symbols, then every other open axis of an input or an output.
+  int input_size_count;
+};
+
+struct Interface {
+  std::string name;
+  std::vector<GraphInterface> graphs;
+  std::vector<TensorInterface> variables;
+};
+
+// Throws an Error if a graph has the name of one of the library's own calls.
+Interface describe_interface(const Module& module, const std::string& name);
+
+// "int mnist_run(mnist_model* model, const float* image, float* scores)"
+std::string graph_signature(const Interface& interface, const GraphInterface& graph);
+
+// The text of <name>.h.
+std::string write_header(const Interface& interface);
+
+// What a graph's own functions in the source start with.
+inline std::string internal_name(const GraphInterface& graph) { return "graph_" + graph.stem; }
+
+// Closes the source's private namespace, and defines the header's functions. That namespace must by now hold `kLayout`,
+// and for each graph <internal name>_run, with _sizes and _plan too if it has open sizes.
+void write_entry_points(const Interface& interface, std::int64_t weight_bytes, CodeWriter& out);
+
+}  // namespace ingot::codegen

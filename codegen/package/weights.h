@@ -1,0 +1,30 @@
+// The file of constants that a library links in. They are laid out in order of first use, so that a kernel which
+// prefetches past its own weights reaches the next kernel's.
+#pragma once
+
+#include <iosfwd>
+
+#include "codegen/kernel/kernel.h"
+
+namespace ingot::codegen {
+
+class Weights {
+ public:
+  // The weight's offset. Equal weights are stored once.
+  std::int64_t add(const Weight& weight);
+
+  std::int64_t byte_count() const { return bytes_; }
+  std::string digest() const;
+  void write(std::ostream& out) const;
+
+ private:
+  struct Entry {
+    Weight weight;
+    std::int64_t offset;
+  };
+  std::vector<Entry> entries_;
+  std::map<std::string, std::size_t> by_digest_;
+  std::int64_t bytes_ = 0;
+};
+
+}  // namespace ingot::codegen

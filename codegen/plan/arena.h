@@ -1,0 +1,37 @@
+// The memory planner: pure functions from sizes and lifetimes to places in one arena.
+#pragma once
+
+#include <vector>
+
+#include "compiler/ir/dim.h"
+
+namespace ingot::codegen {
+
+inline constexpr std::int64_t kAlignment = 64;
+inline Dim aligned(const Dim& bytes) { return ceil_divide(bytes, kAlignment) * kAlignment; }
+
+// A buffer that is needed from step `first` to step `last`, both included.
+struct Allocation {
+  Dim bytes;
+  int first;
+  int last;
+};
+
+struct OffsetPlan {
+  std::vector<std::int64_t> offsets;
+  std::int64_t bytes = 0;
+  std::int64_t lower_bound = 0;  // The most that is alive at one step.
+};
+
+// For constant sizes: largest first, each into the tightest gap among those that it overlaps in time.
+OffsetPlan plan_offsets(const std::vector<Allocation>& allocations);
+
+struct SlotPlan {
+  std::vector<int> slots;
+  std::vector<Dim> slot_bytes;  // The largest of the slot's buffers.
+};
+
+// For open sizes: buffers that never overlap in time share a slot, and the slots are laid end to end at run time.
+SlotPlan plan_slots(const std::vector<Allocation>& allocations);
+
+}  // namespace ingot::codegen

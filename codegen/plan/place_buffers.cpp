@@ -1,0 +1,93 @@
+// Finds each buffer's lifetime, and gives it a place.
+#include <limits>
+
+#include "codegen/plan/program.h"
+
+namespace ingot::codegen {
+namespace {
+
+// Scalars that a loop touches go on the stack, from where the C++ compiler moves them into registers.
+constexpr std::int64_t kLargestOnStack = 16;
+constexpr int kMostOnStack = 128;
+
+struct Lifetime {
+  int first = -1;
+  int last = -1;
+  bool in_loop = false;
+};
+
+class Timeline {
+ public:
+  explicit Timeline(const Program& program) : lifetimes(program.buffers.size()) { walk(program.steps); }
+
+  std::vector<Lifetime> lifetimes;
+
+ private:
+  void mention(const Step& step) {
+    ++now_;
+    for (const BufferId id : step.buffers) {
+      Lifetime& lifetime = lifetimes[id];
+      if (lifetime.first < 0) lifetime.first = now_;
+      lifetime.last = now_;
+      lifetime.in_loop = lifetime.in_loop || !loops_.empty();
+      for (auto& [start, from_before] : loops_) {
+        if (lifetime.first <= start) from_before.push_back(id);
+      }
+    }
+  }
+
+  void walk(const Steps& steps) {
+    for (const Step& step : steps) {
+      if (step.kind != Step::Kind::loop) {
+        mention(step);
+        walk(step.first);
+        walk(step.second);
+        continue;
+      }
+      loops_.emplace_back(now_, std::vector<BufferId>());
+      walk(step.first);
+      mention(step);
+      walk(step.second);
+      // What comes into a loop from before it is needed again on the next trip.
+      for (const BufferId id : loops_.back().second) lifetimes[id].last = now_;
+      loops_.pop_back();
+    }
+  }
+
+  int now_ = 0;
+  std::vector<std::pair<int, std::vector<BufferId>>> loops_;
+};
+
+}  // namespace
+
+void place_buffers(Program& program) {
+  const Timeline timeline(program);
+  std::vector<Allocation> fixed, open;
+  std::vector<Buffer*> fixed_buffers, open_buffers;
+  int on_stack = 0;
+  for (std::size_t id = 0; id < program.buffers.size(); ++id) {
+    Buffer& buffer = program.buffers[id];
+    const Lifetime& lifetime = timeline.lifetimes[id];
+    if (lifetime.first < 0 || (buffer.kind != Buffer::Kind::temporary && !buffer.staged)) continue;
+    const bool is_fixed = buffer.bytes.is_constant();
+    if (is_fixed && !buffer.staged && lifetime.in_loop && buffer.bytes.value() <= kLargestOnStack &&
+        on_stack++ < kMostOnStack) {
+      buffer.place = Buffer::Place::stack;
+      continue;
+    }
+    buffer.place = is_fixed ? Buffer::Place::offset : Buffer::Place::slot;
+    (is_fixed ? fixed : open)
+        .push_back({buffer.bytes, lifetime.first, buffer.staged ? std::numeric_limits<int>::max() : lifetime.last});
+    (is_fixed ? fixed_buffers : open_buffers).push_back(&buffer);
+  }
+
+  const OffsetPlan offsets = plan_offsets(fixed);
+  for (std::size_t i = 0; i < fixed.size(); ++i) fixed_buffers[i]->position = offsets.offsets[i];
+  program.fixed_bytes = offsets.bytes;
+  program.fixed_lower_bound = offsets.lower_bound;
+  const SlotPlan slots = plan_slots(open);
+  for (std::size_t i = 0; i < open.size(); ++i) open_buffers[i]->position = slots.slots[i];
+  program.slot_bytes = slots.slot_bytes;
+}
+
+}  // namespace ingot::codegen

@@ -1,0 +1,192 @@
+#include "codegen/plan/program.h"
+
+#include <algorithm>
+
+#include "compiler/primitives/primitive.h"
+
+namespace ingot::codegen {
+namespace {
+
+using Kind = Step::Kind;
+using Role = Parameter::Role;
+
+class StepWriter {
+ public:
+  StepWriter(const Module& module, Program& program, const KernelLowering& lower) : program_(program), lower_(lower) {
+    for (const Variable& variable : module.variables) {
+      variables_[variable.name] =
+          add({Buffer::Kind::variable, variable.initial.byte_count(), static_cast<int>(variables_.size())});
+    }
+  }
+
+  void write(const Block& body) {
+    for (int i = 0; i < std::ssize(body.parameters); ++i) {
+      buffers_[body.parameters[i]] = add({Buffer::Kind::input, byte_count(body.parameters[i].type()), i});
+    }
+    for (const auto& node : body.nodes) {
+      const auto is_settled = [&](const Dim& size) { return program_.capacity(size) == size; };
+      const std::vector<Dim> symbols =
+          node->op == Op::require ? symbols_of(node->attributes.dim("zero")) : std::vector<Dim>();
+      if (node->op == Op::require && std::all_of(symbols.begin(), symbols.end(), is_settled)) {
+        program_.entry_checks.push_back(node.get());
+      } else {
+        write(*node, program_.steps);
+      }
+    }
+    for (int i = 0; i < std::ssize(body.results); ++i) {
+      copy(body.results[i], add({Buffer::Kind::output, program_.capacity(body.results[i].type()), i}), program_.steps);
+    }
+  }
+
+ private:
+  BufferId add(Buffer buffer) {
+    program_.buffers.push_back(std::move(buffer));
+    return static_cast<BufferId>(program_.buffers.size()) - 1;
+  }
+
+  BufferId temporary(const Type& type) { return add({Buffer::Kind::temporary, program_.capacity(type)}); }
+  BufferId define(Value value) { return buffers_[value] = temporary(value.type()); }
+
+  static void copy(BufferId from, BufferId to, const Type& type, Steps& steps) {
+    steps.push_back({.kind = Kind::copy, .buffers = {from, to}, .bytes = byte_count(type)});
+  }
+  void copy(Value from, BufferId to, Steps& steps) const { copy(buffers_.at(from), to, from.type(), steps); }
+
+  void write(const Node& node, Steps& steps) {
+    for (const Dim& symbol : symbols_bound_by(node)) {
+      if (std::count(program_.data_sizes.begin(), program_.data_sizes.end(), symbol) == 0)
+        program_.data_sizes.push_back(symbol);
+    }
+    switch (node.op) {
+      case Op::constant:
+        buffers_[node.output()] =
+            add({Buffer::Kind::weight, byte_count(node.output().type()), 0, Weight{*node.output().constant(), {}}});
+        return;
+      case Op::reshape:
+        buffers_[node.output()] = buffers_.at(node.inputs[0]);
+        return;
+      case Op::kernel:
+        return launch(node, steps);
+      case Op::if_:
+        return branch(node, steps);
+      case Op::while_:
+        return loop(node, steps);
+      case Op::read:
+        return copy(variables_.at(node.attributes.text("variable")), define(node.output()), node.output().type(),
+                    steps);
+      case Op::write:
+        return copy(node.inputs[0], variables_.at(node.attributes.text("variable")), steps);
+      default:
+        INGOT_ASSERT(primitive(node.op).evaluate == nullptr);
+        steps.push_back({Kind::effect, &node});
+        for (const Value input : node.inputs) steps.back().buffers.push_back(buffers_.at(input));
+    }
+  }
+
+  Steps write_region(const Block& block) {
+    Steps steps;
+    for (const auto& node : block.nodes) write(*node, steps);
+    return steps;
+  }
+
+  void launch(const Node& node, Steps& steps) {
+    Step step{.kind = Kind::launch, .node = &node, .kernel = std::make_shared<const Kernel>(lower_(node))};
+    for (const Parameter& parameter : step.kernel->parameters) {
+      step.buffers.push_back(parameter.role == Role::input     ? buffers_.at(parameter.value)
+                             : parameter.role == Role::weight  ? add({Buffer::Kind::weight, 0, 0, parameter.weight})
+                             : parameter.role == Role::scratch ? temporary(parameter.type)
+                                                               : define(node.output()));
+    }
+    if (step.kernel->updates) copy(step.kernel->updates, step.buffers.back(), steps);
+    steps.push_back(std::move(step));
+  }
+
+  // Makes `values` the node's outputs. They go by way of temporaries, as one of them may be another's old value.
+  void hand_over(const Node& node, const Values& values, Steps& steps) {
+    const std::vector<Dim> symbols = symbols_bound_by(node);
+    std::vector<std::pair<Dim, Dim>> sizes;
+    std::vector<BufferId> held;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      for (int axis = 0; axis < values[i].rank(); ++axis) {
+        const Dim& size = node.outputs[i].shape()[axis];
+        if (std::count(symbols.begin(), symbols.end(), size) > 0) sizes.emplace_back(size, values[i].shape()[axis]);
+      }
+    }
+    if (!sizes.empty()) steps.push_back({.kind = Kind::check_sizes, .node = &node, .sizes = sizes});
+    for (const Value value : values) copy(value, held.emplace_back(temporary(value.type())), steps);
+    for (std::size_t i = 0; i < values.size(); ++i)
+      copy(held[i], buffers_.at(node.outputs[i]), values[i].type(), steps);
+    if (!sizes.empty()) steps.push_back({.kind = Kind::set_sizes, .node = &node, .sizes = sizes});
+  }
+
+  void branch(const Node& node, Steps& steps) {
+    for (const Value output : node.outputs) define(output);
+    Step step{.kind = Kind::branch,
+              .node = &node,
+              .buffers = {buffers_.at(node.inputs[0])},
+              .first = write_region(node.regions[0]),
+              .second = write_region(node.regions[1])};
+    hand_over(node, node.regions[0].results, step.first);
+    hand_over(node, node.regions[1].results, step.second);
+    steps.push_back(std::move(step));
+  }
+
+  void loop(const Node& node, Steps& steps) {
+    for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+      const BufferId carried = define(node.outputs[i]);
+      for (const Block& region : node.regions) buffers_[region.parameters[i]] = carried;
+    }
+    hand_over(node, node.inputs, steps);
+    Step step{.kind = Kind::loop,
+              .node = &node,
+              .first = write_region(node.regions[0]),
+              .second = write_region(node.regions[1])};
+    step.buffers = {buffers_.at(node.regions[0].results[0])};
+    hand_over(node, node.regions[1].results, step.second);
+    steps.push_back(std::move(step));
+  }
+
+  Program& program_;
+  const KernelLowering& lower_;
+  std::unordered_map<Value, BufferId> buffers_;
+  std::map<std::string, BufferId> variables_;
+};
+
+}  // namespace
+
+Dim Program::arena_bytes() const {
+  Dim total = fixed_bytes;
+  for (const Dim& slot : slot_bytes) total = total + aligned(slot);
+  return total;
+}
+
+Dim Program::capacity(const Dim& size) const {
+  return upper_bound(size, [&](const Atom& symbol) {
+    return std::none_of(input_sizes.begin(), input_sizes.end(),
+                        [&](const Dim& input) { return name_of(input) == symbol.name; });
+  });
+}
+
+Dim Program::capacity(const Type& type) const {
+  Dim bytes = size_of(type.dtype);
+  for (const Dim& size : type.shape) bytes = bytes * capacity(size);
+  return bytes;
+}
+
+Program plan_program(const Module& module, const Graph& graph, const KernelLowering& lower) {
+  Program program{&graph, parameter_symbols(graph.body)};
+  StepWriter(module, program, lower).write(graph.body);
+  merge_buffers(program);
+  place_buffers(program);
+  return program;
+}
+
+void for_each_step(const Steps& steps, const std::function<void(const Step&)>& visit) {
+  for (const Step& step : steps) {
+    visit(step);
+    for_each_step(step.first, visit);
+    for_each_step(step.second, visit);
+  }
+}
+
+}  // namespace ingot::codegen

@@ -1,0 +1,80 @@
+// A fused graph as steps on buffers. It is first written with a new buffer for every value and a copy wherever a value
+// changes hands: into a loop, a variable, an output. Then buffers that never clash are merged, which removes most
+// copies and is all that updating in place amounts to. Last, what remains is placed in the arena.
+#pragma once
+
+#include "codegen/kernel/kernel.h"
+#include "codegen/plan/arena.h"
+
+namespace ingot::codegen {
+
+using BufferId = int;
+
+struct Buffer {
+  enum class Kind : std::uint8_t { temporary, input, output, variable, weight };
+  Kind kind;
+  Dim bytes;      // Its capacity, in the graph's input sizes.
+  int index = 0;  // Of the input, output or variable.
+  std::optional<Weight> weight;
+  // An output that is written while an input is still needed. If the caller passes one buffer for both, the output
+  // is built in the arena, and copied out at the end.
+  bool staged = false;
+
+  enum class Place : std::uint8_t { none, offset, slot, stack };
+  Place place = Place::none;
+  std::int64_t position = 0;  // The offset, or the slot's number.
+};
+
+struct Step;
+using Steps = std::vector<Step>;
+
+struct Step {
+  enum class Kind : std::uint8_t {
+    launch,       // The kernel on `buffers`, one for each parameter.
+    copy,         // `bytes` from buffers[0] to buffers[1].
+    branch,       // `first` if buffers[0] is true, else `second`.
+    loop,         // `first`; leave unless buffers[0] is true; `second`; again.
+    check_sizes,  // Fails unless each of `sizes` is in its symbol's range.
+    set_sizes,    // Gives the symbols their values, all at once.
+    effect,       // The node, a print, assert, require or bind_size, on `buffers`.
+  };
+  Kind kind;
+  const Node* node;
+  std::vector<BufferId> buffers;
+  std::shared_ptr<const Kernel> kernel;
+  Dim bytes;
+  std::vector<std::pair<Dim, Dim>> sizes;  // Symbols and their new values.
+  Steps first;
+  Steps second;
+};
+
+struct Program {
+  const Graph* graph;
+  std::vector<Dim> input_sizes;
+  std::vector<Dim> data_sizes;  // The symbols that get their values as it runs.
+  // The `require` nodes that need only the input sizes and always run. They are checked before anything is written.
+  std::vector<const Node*> entry_checks;
+  std::vector<Buffer> buffers;
+  Steps steps;
+
+  std::int64_t fixed_bytes = 0;  // The start of the arena, which holds the buffers of constant size.
+  std::int64_t fixed_lower_bound = 0;
+  std::vector<Dim> slot_bytes;  // The slots after it.
+
+  Dim arena_bytes() const;
+  // The most that a size can be, in the input sizes.
+  Dim capacity(const Dim& size) const;
+  Dim capacity(const Type& type) const;  // In bytes.
+};
+
+using KernelLowering = std::function<Kernel(const Node& kernel)>;
+
+// All three stages.
+Program plan_program(const Module& module, const Graph& graph, const KernelLowering& lower);
+
+void merge_buffers(Program& program);
+void place_buffers(Program& program);
+
+void for_each_step(const Steps& steps, const std::function<void(const Step&)>& visit);
+
+}  // namespace ingot::codegen

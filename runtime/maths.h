@@ -1,0 +1,207 @@
+// The inexact scalar functions. For f32, those that networks lean on are computed in vectors, within 4 ulp and right
+// at NaN and infinity. The others, and all of f64, call the C library for each element.
+#pragma once
+
+#include "arithmetic.h"
+
+namespace ingot_runtime {
+namespace {
+
+template <typename V>
+constexpr bool kIsSingle = kSame<Element<V>, float>;
+
+#define INGOT_LIBRARY(name, function, ...)                                   \
+  template <typename V>                                                      \
+  inline V name(V a, V b = V{}) {                                            \
+    return each_lane(a, b, [](Element<V> x, [[maybe_unused]] Element<V> y) { \
+      if constexpr (kIsSingle<V>) {                                          \
+        return __builtin_##function##f(__VA_ARGS__);                         \
+      } else {                                                               \
+        return __builtin_##function(__VA_ARGS__);                            \
+      }                                                                      \
+    });                                                                      \
+  }
+
+INGOT_LIBRARY(sin, sin, x)
+INGOT_LIBRARY(cos, cos, x)
+INGOT_LIBRARY(tan, tan, x)
+INGOT_LIBRARY(arcsin, asin, x)
+INGOT_LIBRARY(arccos, acos, x)
+INGOT_LIBRARY(arctan, atan, x)
+INGOT_LIBRARY(arctan2, atan2, x, y)
+INGOT_LIBRARY(sinh, sinh, x)
+INGOT_LIBRARY(cosh, cosh, x)
+INGOT_LIBRARY(arcsinh, asinh, x)
+INGOT_LIBRARY(arccosh, acosh, x)
+INGOT_LIBRARY(arctanh, atanh, x)
+INGOT_LIBRARY(library_sqrt, sqrt, x)
+INGOT_LIBRARY(library_power, pow, x, y)
+INGOT_LIBRARY(library_exp, exp, x)
+INGOT_LIBRARY(library_expm1, expm1, x)
+INGOT_LIBRARY(library_log, log, x)
+INGOT_LIBRARY(library_log1p, log1p, x)
+INGOT_LIBRARY(library_tanh, tanh, x)
+INGOT_LIBRARY(library_erf, erf, x)
+
+INGOT_UNARY(sqrt) {
+#if defined(__AVX__) && !defined(__AVX512F__) && !defined(__clang__)
+  if constexpr (kSame<V, Vector<float>>) return __builtin_ia32_sqrtps256(a);
+#endif
+  return library_sqrt(a);
+}
+
+INGOT_BINARY(power) {
+  using T = Element<V>;
+  if constexpr (kIsFloat<V>) {
+    return library_power(a, b);
+  } else {
+    return each_lane(a, b, [](T base, T exponent) {
+      T result = less(exponent, T{}) && abs(base) != 1 ? 0 : 1;
+      for (auto rest = static_cast<Bits<T>>(exponent); rest != 0; rest /= 2, base = multiply(base, base)) {
+        if (rest % 2 != 0) result = multiply(result, base);
+      }
+      return result;
+    });
+  }
+}
+
+// c0 + c1 x + c2 x^2 and so on. The coefficients below are minimax fits, weighted by the result's relative error.
+template <typename V, typename... Rest>
+INGOT_INLINE inline V polynomial(V x, float first, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return filled<V>(first);
+  } else {
+    return fma(polynomial(x, rest...), x, filled<V>(first));
+  }
+}
+
+// ln 2 in two parts, the first short enough for its product with any exponent to be exact.
+constexpr float kLn2High = 0.693359375F;
+constexpr float kLn2Low = -2.12194440e-4F;
+
+// e^x = 2^exponent * (1 + fraction)
+template <typename V>
+struct Exponential {
+  With<V, int32_t> exponent;
+  V fraction;
+};
+
+template <typename V>
+INGOT_INLINE inline Exponential<V> split_exponential(V x) {
+  // Adding 1.5 * 2^23 rounds to an integer, and leaves it in the low bits.
+  const V rounder = filled<V>(0x1.8p23F);
+  const V shifted = fma(x, filled<V>(1.44269504F), rounder), n = shifted - rounder;
+  const V r = fma(n, filled<V>(-kLn2Low), fma(n, filled<V>(-kLn2High), x));
+  const V tail = polynomial(r, 0.49999997F, 0.166665435F, 0.0416672006F, 0.00836653821F, 0.00138825178F);
+  return {convert<int32_t>(reinterpret<Bits<V>>(shifted) - reinterpret<Bits<V>>(rounder)), fma(r * r, tail, r)};
+}
+
+template <typename Integers>
+INGOT_INLINE inline With<Integers, float> power_of_two(Integers exponent) {
+  return reinterpret<With<Integers, float>>((convert<uint32_t>(exponent) + 127U) << 23);
+}
+
+// For |x| up to 87, or NaN.
+template <typename V>
+INGOT_INLINE inline V moderate_expm1(V x) {
+  const Exponential<V> parts = split_exponential(x);
+  const V scale = power_of_two(parts.exponent);
+  return fma(scale, parts.fraction, scale - 1.0F);
+}
+
+// The smaller of the two, which is NaN if `a` is.
+template <typename V>
+INGOT_INLINE inline V at_most(V a, float limit) {
+  return where(less(filled<V>(limit), a), filled<V>(limit), a);
+}
+
+INGOT_UNARY(exp) {
+  if constexpr (kIsSingle<V>) {
+    // Masked softmax rows are full of such inputs, and underflowing to zero is slow on Intel's cores.
+    const auto vanishes = less(a, filled<V>(-103.98F));
+    const Exponential<V> parts = split_exponential(at_most(where(vanishes, V{}, a), 89.0F));
+    // Two factors reach the subnormals and infinity, which one cannot.
+    const V first = power_of_two(parts.exponent >> 1), second = power_of_two(parts.exponent - (parts.exponent >> 1));
+    return where(vanishes, V{}, fma(first, parts.fraction, first) * second);
+  } else {
+    return library_exp(a);
+  }
+}
+
+INGOT_UNARY(expm1) {
+  if constexpr (kIsSingle<V>) {
+    const V large = exp(a) - 1.0F;
+    return where(less(abs(a), filled<V>(20.0F)), copy_sign(moderate_expm1(a), a), large);
+  } else {
+    return library_expm1(a);
+  }
+}
+
+INGOT_UNARY(tanh) {
+  if constexpr (kIsSingle<V>) {
+    const V grown = moderate_expm1(at_most(abs(a), 10.0F) * 2.0F);
+    return copy_sign(grown / (grown + 2.0F), a);
+  } else {
+    return library_tanh(a);
+  }
+}
+
+// 1 - e^(x q(x)), where q fits log(erfc(x)) / x. It is exactly 1 from 4 on, so GELU's tail is exactly 0.
+INGOT_UNARY(erf) {
+  if constexpr (kIsSingle<V>) {
+    const V x = at_most(abs(a), 4.0F);
+    const V q = polynomial(x, -1.12837923F, -0.636616468F, -0.102814414F, 0.0193217285F, -0.000205734177F,
+                           -0.00125173398F, 0.000380996295F, -4.07073458e-05F);
+    return copy_sign(moderate_expm1(x * q), a);
+  } else {
+    return library_erf(a);
+  }
+}
+
+INGOT_UNARY(log) {
+  if constexpr (kIsSingle<V>) {
+    const auto subnormal = less(a, filled<V>(0x1p-126F));
+    const auto bits = reinterpret<Bits<V>>(where(subnormal, a * 0x1p23F, a));
+    // a = 2^n * m, with m between the square roots of a half and of two.
+    const auto exponent = convert<int32_t>(bits - 0x3f3504f3U) >> 23;
+    const V f = reinterpret<V>(bits - (convert<uint32_t>(exponent) << 23)) - 1.0F;
+    const V n = convert<float>(exponent) - where(subnormal, filled<V>(23.0F), V{});
+    // log(m) = 2 artanh(s), and 2 s = f - s f.
+    const V s = f / (f + 2.0F), z = s * s;
+    const V log_m = fma(s, fma(z, polynomial(z, 0.666667759F, 0.399775386F, 0.298718542F), -f), f);
+    const V result = fma(n, filled<V>(kLn2High), fma(n, filled<V>(kLn2Low), log_m));
+    const V special = where(equal(a, V{}), filled<V>(-kInfinity), where(greater(a, V{}), a, filled<V>(kNan)));
+    return where(logical_and(greater(a, V{}), less(a, filled<V>(kInfinity))), result, special);
+  } else {
+    return library_log(a);
+  }
+}
+
+INGOT_UNARY(log1p) {
+  if constexpr (kIsSingle<V>) {
+    // The quotient makes up for what rounding the sum lost.
+    const V sum = a + 1.0F;
+    const auto itself = logical_or(equal(sum, filled<V>(1.0F)), equal(a, filled<V>(kInfinity)));
+    return where(itself, a, log(sum) * (a / (sum - 1.0F)));
+  } else {
+    return library_log1p(a);
+  }
+}
+
+INGOT_UNARY(sigmoid) {
+  const V decay = exp(-abs(a));
+  return where(less(a, V{}), decay, filled<V>(1)) / (decay + 1);
+}
+
+INGOT_UNARY(softplus) { return relu(a) + log1p(exp(-abs(a))); }
+
+INGOT_UNARY(elu) {
+  if constexpr (kIsSingle<V>) {
+    return where(less(a, V{}), moderate_expm1(-at_most(abs(a), 20.0F)), a);
+  } else {
+    return where(less(a, V{}), expm1(a), a);
+  }
+}
+
+}  // namespace
+}  // namespace ingot_runtime

@@ -1,0 +1,179 @@
+// An instance's threads. Workers spin briefly between kernels and then sleep. Work is split only where each piece is
+// independent, so results never depend on the number of threads.
+#pragma once
+
+#include <pthread.h>
+#include <sched.h>
+
+#include "index.h"
+
+namespace ingot_runtime {
+namespace {
+
+using Task = void (*)(void* data, int index);
+using HostParallelFor = void (*)(void* user, int count, Task task, void* data);
+
+constexpr int kMostThreads = 256;
+// Roughly the arithmetic that a core does in the time that it takes to hand work to another and wait for it.
+constexpr Index kLeastTaskWork = 16384;
+// A few hundred microseconds: longer than the gaps between the kernels of a call.
+constexpr int kSpins = 8192;
+
+inline void relax() {
+#if defined(__x86_64__) || defined(__i386__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  __asm__ volatile("isb");
+#endif
+}
+
+class Threads {
+ public:
+  // `handles` has room for count - 1 threads. False if one could not be started; stop() is needed either way.
+  bool start(int count, pthread_t* handles, HostParallelFor host, void* user) {
+    count_ = count;
+    handles_ = handles;
+    host_ = host;
+    user_ = user;
+    if (!has_workers()) return true;
+    pthread_mutex_init(&mutex_, nullptr);
+    pthread_cond_init(&wake_, nullptr);
+    while (started_ < count - 1 && pthread_create(&handles_[started_], nullptr, serve, this) == 0) ++started_;
+    return started_ == count - 1;
+  }
+
+  void stop() {
+    if (!has_workers()) return;
+    __atomic_store_n(&stopping_, true, __ATOMIC_SEQ_CST);
+    wake_all();
+    for (int i = 0; i < started_; ++i) pthread_join(handles_[i], nullptr);
+    pthread_cond_destroy(&wake_);
+    pthread_mutex_destroy(&mutex_);
+  }
+
+  // How many tasks to make of this many pieces, each of about `work` operations.
+  int tasks_for(Index pieces, Index work) const {
+    if (count_ == 1) return 1;
+    const Index total = smaller(pieces, kLeastTaskWork * kMostThreads) * smaller(work, kLeastTaskWork * kMostThreads);
+    return static_cast<int>(larger(smaller(smaller(count_, pieces), total / kLeastTaskWork), 1));
+  }
+
+  void run(int tasks, Task task, void* data) {
+    if (tasks == 1) return task(data, 0);
+    if (host_ != nullptr) return host_(user_, tasks, task, data);
+    job_ = {task, data, tasks};
+    __atomic_store_n(&unfinished_, tasks, __ATOMIC_RELAXED);
+    // The caller keeps task 0, so that the same core sees the same data from one kernel to the next.
+    __atomic_store_n(&unclaimed_, tasks - 1, __ATOMIC_SEQ_CST);
+    if (__atomic_load_n(&sleepers_, __ATOMIC_SEQ_CST) > 0) wake_all();
+    perform(0);
+    // It also takes whatever a sleeping or descheduled worker has not reached.
+    while (claim()) {
+    }
+    for (int spins = kSpins; __atomic_load_n(&unfinished_, __ATOMIC_ACQUIRE) > 0;) {
+      if (spins > 0) {
+        --spins;
+        relax();
+      } else {
+        sched_yield();
+      }
+    }
+  }
+
+ private:
+  struct Job {
+    Task task;
+    void* data;
+    int tasks;
+  };
+
+  bool has_workers() const { return count_ > 1 && host_ == nullptr; }
+
+  void perform(int index) {
+    job_.task(job_.data, index);
+    __atomic_fetch_sub(&unfinished_, 1, __ATOMIC_RELEASE);
+  }
+
+  // The job is read only after a task is won, when it cannot change until that task is finished.
+  bool claim() {
+    int left = __atomic_load_n(&unclaimed_, __ATOMIC_RELAXED);
+    while (left > 0) {
+      if (__atomic_compare_exchange_n(&unclaimed_, &left, left - 1, true, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
+        perform(job_.tasks - left);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  void wake_all() {
+    pthread_mutex_lock(&mutex_);
+    pthread_cond_broadcast(&wake_);
+    pthread_mutex_unlock(&mutex_);
+  }
+
+  bool stopping() const { return __atomic_load_n(&stopping_, __ATOMIC_SEQ_CST); }
+
+  void sleep() {
+    pthread_mutex_lock(&mutex_);
+    __atomic_fetch_add(&sleepers_, 1, __ATOMIC_SEQ_CST);
+    if (__atomic_load_n(&unclaimed_, __ATOMIC_SEQ_CST) == 0 && !stopping()) pthread_cond_wait(&wake_, &mutex_);
+    __atomic_fetch_sub(&sleepers_, 1, __ATOMIC_SEQ_CST);
+    pthread_mutex_unlock(&mutex_);
+  }
+
+  static void* serve(void* self) {
+    Threads& threads = *static_cast<Threads*>(self);
+    for (int idle = 0; !threads.stopping();) {
+      if (threads.claim()) {
+        idle = 0;
+      } else if (++idle < kSpins) {
+        relax();
+      } else {
+        threads.sleep();
+        idle = 0;
+      }
+    }
+    return nullptr;
+  }
+
+  // What workers poll has a cache line to itself.
+  alignas(64) Job job_;
+  int unclaimed_;
+  bool stopping_;
+  alignas(64) int unfinished_;
+  alignas(64) int sleepers_;
+  int count_;
+  int started_;
+  pthread_t* handles_;
+  HostParallelFor host_;
+  void* user_;
+  pthread_mutex_t mutex_;
+  pthread_cond_t wake_;
+};
+
+// Where task `index` of `tasks` starts, among that many equal pieces.
+inline Index share_start(Index pieces, int index, int tasks) {
+  return pieces / tasks * index + smaller(index, pieces % tasks);
+}
+
+// Calls body(first, last) on ranges that cover [0, count) and start at multiples of Step. `work` is the cost of one.
+template <int Step, typename Body>
+inline void parallel_for(Threads& threads, Index count, Index work, Body body) {
+  struct Shared {
+    Body body;
+    Index count;
+    int tasks;
+  } shared{body, count, threads.tasks_for(ceil_quotient(count, Step), work * Step)};
+  const Task task = [](void* data, int index) {
+    // A copy, which the body's stores cannot be taken to change.
+    const Shared own = *static_cast<const Shared*>(data);
+    const Index pieces = ceil_quotient(own.count, Step);
+    own.body(share_start(pieces, index, own.tasks) * Step,
+             smaller(share_start(pieces, index + 1, own.tasks) * Step, own.count));
+  };
+  threads.run(shared.tasks, task, &shared);
+}
+
+}  // namespace
+}  // namespace ingot_runtime

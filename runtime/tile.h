@@ -1,0 +1,97 @@
+// The register tile at the heart of every matrix product and convolution.
+//
+// The right operand is packed in panels: [columns / 16][depth][16], the same for every CPU. A row of the left operand
+// is read in place, as one or more segments of equal length. Each sum is one chain of multiply-adds in order of depth,
+// so its bits do not depend on the tile that it falls in.
+#pragma once
+
+#include "lanes.h"
+
+namespace ingot_runtime {
+namespace {
+
+constexpr int kPanel = 16;
+constexpr int kPanelVectors = kPanel / kLanes;
+
+// The accumulators, a row of weights and a broadcast must fit in the registers: 32 with AVX-512 and NEON, else 16.
+#if defined(__AVX512F__)
+constexpr int kTileRows = 6, kTilePanels = 4;
+#elif defined(__AVX__) || defined(__aarch64__)
+constexpr int kTileRows = 6, kTilePanels = 1;
+#else
+constexpr int kTileRows = 2, kTilePanels = 1;
+#endif
+
+// The most columns whose sums are held at once. Six rows of them take a fifth of a small L1 cache.
+constexpr int kBlockColumns = 256;
+
+// Some rows, against a block of panels.
+struct Strip {
+  const float* const* segments;  // [segment][kTileRows]
+  int segment_count;
+  Index length;  // Of a segment.
+  float* sums;   // [kTileRows][kBlockColumns]
+  // Weights that are needed next, fetched a few bytes for each step in depth. An integer, as it may pass their end.
+  uintptr_t prefetch;
+  Index prefetch_step;
+};
+
+template <int Rows, int Panels>
+INGOT_NOINLINE void multiply_tile(Strip& strip, const float* weights, float* sums) {
+  constexpr int kVectors = Panels * kPanelVectors;
+  const Index length = strip.length, panel_size = strip.segment_count * length * kPanel, step = strip.prefetch_step;
+  uintptr_t prefetch = strip.prefetch;
+  Vector<float> totals[Rows][kVectors];
+#pragma GCC unroll 32
+  for (int i = 0; i < Rows * kVectors; ++i) totals[i / kVectors][i % kVectors] = Vector<float>{};
+  for (int segment = 0; segment < strip.segment_count; ++segment) {
+    const float* rows[Rows];
+#pragma GCC unroll 8
+    for (int row = 0; row < Rows; ++row) rows[row] = strip.segments[segment * kTileRows + row];
+#pragma GCC unroll 2
+    for (Index k = 0; k < length; ++k, weights += kPanel, prefetch += step) {
+      __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
+      Vector<float> right[kVectors];
+#pragma GCC unroll 16
+      for (int i = 0; i < kVectors; ++i)
+        right[i] = load(weights + i / kPanelVectors * panel_size + i % kPanelVectors * kLanes, Whole{});
+#pragma GCC unroll 8
+      for (int row = 0; row < Rows; ++row) {
+        const Vector<float> left = splat(load(rows[row] + k));
+#pragma GCC unroll 16
+        for (int i = 0; i < kVectors; ++i) totals[row][i] = fma(left, right[i], totals[row][i]);
+      }
+    }
+  }
+  strip.prefetch = prefetch;
+#pragma GCC unroll 32
+  for (int i = 0; i < Rows * kVectors; ++i) {
+    store(sums + i / kVectors * kBlockColumns + i % kVectors * kLanes, totals[i / kVectors][i % kVectors], Whole{});
+  }
+}
+
+// With few rows, a tile takes more panels, to keep eight multiply-adds in flight.
+constexpr int panels_for(int rows) {
+  const int wanted = rows <= 2 ? 8 / (rows * kPanelVectors) : 1;
+  return wanted > kTilePanels ? wanted : kTilePanels;
+}
+
+template <int Rows, int Panels = panels_for(Rows)>
+inline void multiply_panels(Strip& strip, const float* weights, Index panels, float* sums) {
+  for (; panels >= Panels; panels -= Panels) {
+    multiply_tile<Rows, Panels>(strip, weights, sums);
+    weights += Panels * kPanel * strip.segment_count * strip.length;
+    sums += Panels * kPanel;
+  }
+  if constexpr (Panels > 1) multiply_panels<Rows, Panels / 2>(strip, weights, panels, sums);
+}
+
+// Fills strip.sums for up to Rows rows.
+template <int Rows = kTileRows>
+inline void multiply_strip(Strip& strip, int rows, const float* weights, Index panels) {
+  if (rows == Rows) return multiply_panels<Rows>(strip, weights, panels, strip.sums);
+  if constexpr (Rows > 1) multiply_strip<Rows - 1>(strip, rows, weights, panels);
+}
+
+}  // namespace
+}  // namespace ingot_runtime

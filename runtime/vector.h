@@ -1,0 +1,196 @@
+// Vectors as wide as the machine's f32 registers, on the GCC and Clang vector extensions, and the few operations that
+// let the same code serve a scalar and a vector. A bool is `bool` as a scalar, and a Mask as a vector.
+//
+// Everything in this folder has internal linkage, so that the linker never mixes code built for different CPUs.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+// Vectors of 64-bit elements are wider than a register, but they never cross a library's boundary.
+#pragma GCC diagnostic ignored "-Wpsabi"
+#pragma GCC diagnostic ignored "-Wunused-function"
+
+#define INGOT_INLINE __attribute__((always_inline))
+#define INGOT_NOINLINE __attribute__((noinline))
+
+namespace ingot_runtime {
+namespace {
+
+using Index = int64_t;
+
+#if defined(__AVX512F__)
+constexpr int kLanes = 16;
+#elif defined(__AVX__)
+constexpr int kLanes = 8;
+#else
+constexpr int kLanes = 4;
+#endif
+
+template <typename T>
+struct VectorOf {
+  typedef T Type __attribute__((vector_size(sizeof(T) * kLanes)));
+};
+template <typename T>
+using Vector = typename VectorOf<T>::Type;
+using Mask = Vector<int32_t>;  // -1 for true, 0 for false.
+
+template <typename A, typename B>
+constexpr bool kSame = false;
+template <typename A>
+constexpr bool kSame<A, A> = true;
+
+template <typename T>
+T by_value(T);
+
+template <typename V, typename = void>
+struct Traits {
+  static constexpr bool kVector = false;
+  using Element = V;
+  using Bool = bool;
+  template <typename T>
+  using With = T;
+};
+template <typename V>
+struct Traits<V, decltype(void(V{}[0]))> {
+  static constexpr bool kVector = true;
+  using Element = decltype(by_value(V{}[0]));
+  using Bool = Mask;
+  template <typename T>
+  using With = Vector<T>;
+};
+
+template <typename V>
+using Element = typename Traits<V>::Element;
+template <typename V>
+using Bool = typename Traits<V>::Bool;
+template <typename V, typename T>
+using With = typename Traits<V>::template With<T>;  // As many elements as V, of type T.
+template <typename V>
+constexpr bool kIsVector = Traits<V>::kVector;
+template <typename V>
+constexpr bool kIsFloat = kSame<Element<V>, float> || kSame<Element<V>, double>;
+template <typename V>
+constexpr bool kIsSigned = Element<V>(-1) < Element<V>(0);
+
+template <size_t Bytes>
+struct UnsignedOf;
+template <>
+struct UnsignedOf<1> {
+  using Type = uint8_t;
+};
+template <>
+struct UnsignedOf<2> {
+  using Type = uint16_t;
+};
+template <>
+struct UnsignedOf<4> {
+  using Type = uint32_t;
+};
+template <>
+struct UnsignedOf<8> {
+  using Type = uint64_t;
+};
+template <typename V>
+using Bits = With<V, typename UnsignedOf<sizeof(Element<V>)>::Type>;
+
+template <typename To, typename From>
+INGOT_INLINE inline To reinterpret(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  __builtin_memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+// C's conversion of each element, so a float must be in the integer type's range.
+template <typename T, typename V>
+INGOT_INLINE inline With<V, T> convert(V value) {
+  if constexpr (kIsVector<V>) {
+    return __builtin_convertvector(value, Vector<T>);
+  } else {
+    return static_cast<T>(value);
+  }
+}
+
+// Subtracting zero broadcasts, and keeps the sign of a zero.
+template <typename V>
+INGOT_INLINE inline V filled(Element<V> value) {
+  return static_cast<V>(value - V{});
+}
+
+template <typename T>
+INGOT_INLINE inline Vector<T> splat(T value) {
+  return filled<Vector<T>>(value);
+}
+INGOT_INLINE inline Mask splat(bool value) { return filled<Mask>(value ? -1 : 0); }
+
+// first, first + step, and so on.
+template <typename T>
+INGOT_INLINE inline Vector<T> ramp(T first, T step) {
+  Vector<T> lanes{};
+#pragma GCC unroll 16
+  for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = static_cast<T>(lane);
+  return first + lanes * step;
+}
+
+// The result of comparing two values, as a bool or a Mask.
+INGOT_INLINE inline bool truth(bool compared) { return compared; }
+template <typename V>
+INGOT_INLINE inline Mask truth(V compared) {
+  return convert<int32_t>(compared);
+}
+
+template <typename T>
+INGOT_INLINE inline T where(bool condition, T a, T b) {
+  return condition ? a : b;
+}
+
+template <typename V>
+INGOT_INLINE inline V where(Mask condition, V a, V b) {
+  if constexpr (sizeof(V) == sizeof(Mask)) {
+    return condition != 0 ? a : b;
+  } else {
+    // GCC would take ?: on any other width apart into scalars.
+    const auto chosen = convert<Element<Bits<V>>>(condition);
+    return reinterpret<V>((reinterpret<Bits<V>>(a) & chosen) | (reinterpret<Bits<V>>(b) & ~chosen));
+  }
+}
+
+// Applies a scalar function to each element.
+template <typename V, typename Function>
+inline V each_lane(V a, V b, Function function) {
+  if constexpr (kIsVector<V>) {
+    V result{};
+    for (int lane = 0; lane < kLanes; ++lane) result[lane] = function(a[lane], b[lane]);
+    return result;
+  } else {
+    return function(a, b);
+  }
+}
+
+// a * b + c, rounded once where the machine can. Nothing else is fused: the code is built with -ffp-contract=off.
+INGOT_INLINE inline float fma(float a, float b, float c) {
+#if defined(__FMA__) || defined(__aarch64__)
+  return __builtin_fmaf(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
+
+INGOT_INLINE inline Vector<float> fma(Vector<float> a, Vector<float> b, Vector<float> c) {
+#if !defined(__FMA__) && !defined(__aarch64__)
+  return a * b + c;
+#elif defined(__clang__)
+#pragma clang fp contract(on)
+  return a * b + c;
+#elif defined(__AVX512F__)
+  return __builtin_ia32_vfmaddps512_mask(a, b, c, static_cast<unsigned short>(0xffff), 4);
+#elif defined(__FMA__)
+  return __builtin_ia32_vfmaddps256(a, b, c);
+#else
+  return __builtin_aarch64_fmav4sf(a, b, c);
+#endif
+}
+
+}  // namespace
+}  // namespace ingot_runtime
