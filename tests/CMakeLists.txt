@@ -23,3 +23,4 @@ ingot_test(frontend/json ingot_frontend)
 
 ingot_library(ingot_random_graphs FOLDERS support/random USES ingot_frontend)
 ingot_test(compiler/passes ingot_random_graphs Threads::Threads)
+ingot_test(tools/driver ingot_driver)

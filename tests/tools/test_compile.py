@@ -1,0 +1,90 @@
+"""`ingot compile`, and the libraries that it makes as a C program sees them."""
+
+import shutil
+import signal
+import subprocess
+
+import numpy as np
+import onnxruntime
+import pytest
+
+STRICT_C = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror"]
+
+
+def scaling(factor):
+    return f"graph run(x: f32[3]) -> (y) {{\n  y = x * {factor}\n}}\n"
+
+
+def program_calling(*names):
+    includes = "".join(f'#include "{name}.h"\n' for name in names)
+    calls = "".join(
+        f"  {name}_model* {name};\n  if ({name}_create(NULL, &{name}) || {name}_run({name}, x, x)) return 1;\n"
+        f"  {name}_destroy({name});\n"
+        for name in names
+    )
+    start = "#include <stdio.h>\nint main(void) {\n  float x[3] = {1, 2, 3};\n"
+    return f'{includes}{start}{calls}  printf("%g %g %g", x[0], x[1], x[2]);\n  return 0;\n}}\n'
+
+
+def link_and_run(ingot, sources, *arguments):
+    subprocess.run(["cc", *STRICT_C, "-Iout", *sources, "-lm", "-pthread"], cwd=ingot.folder, check=True)
+    return subprocess.run(["./a.out", *arguments], cwd=ingot.folder, check=True, capture_output=True, text=True).stdout
+
+
+def snapshot(folder):
+    return {path.relative_to(folder): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def test_digits_sample(ingot, root):
+    sample = root / "samples/digits"
+    ingot("compile", sample / "digits.onnx", "-o", "out")
+    lines = link_and_run(ingot, [sample / "main.c", "out/libdigits.a"], sample / "held_out.txt").splitlines()
+
+    session = onnxruntime.InferenceSession(sample / "digits.onnx")
+    for line, row in zip(lines[1:11], np.loadtxt(sample / "held_out.txt", np.float32), strict=True):
+        (expected,) = session.run(None, {"image": row[1:].reshape(1, 8, 8)})
+        assert [float(word) for word in line.split()] == pytest.approx(
+            [row[0], expected.argmax(), expected.max()], abs=1e-3
+        )
+    assert lines[-1].startswith("latency: ")
+
+
+def test_models_share_a_folder_and_a_program(ingot):
+    assert ingot("compile", ingot.write("times-2.ingot", scaling(2)), "-o", "out").stdout == ""
+    ingot("compile", ingot.write("other.ingot", scaling("[1, 10, 100]")), "-o", "out", "--name", "spread", "-O0")
+    ingot.write("main.c", program_calling("times_2", "spread"))
+    assert link_and_run(ingot, ["main.c", "out/libtimes_2.a", "out/libspread.a"]) == "2 40 600"
+
+
+def test_sources_need_no_compiler_and_drop_a_stale_archive(ingot):
+    ingot("compile", ingot.write("m.ingot", scaling(2)), "-o", "out")
+    with_archive = snapshot(ingot.folder / "out")
+    ingot("compile", "m.ingot", "-o", "out", "--emit", "source", "--cxx", "no-such-compiler")
+    assert snapshot(ingot.folder / "out") == {path: data for path, data in with_archive.items() if path.suffix != ".a"}
+
+
+def test_failed_compile_leaves_earlier_output_whole(ingot):
+    ingot("compile", ingot.write("m.ingot", scaling(2)), "-o", "out")
+    before = snapshot(ingot.folder / "out")
+    words = ["compile", ingot.write("m.ingot", scaling(3)), "-o", "out"]
+
+    assert "no-such-compiler" in ingot(*words, "--cxx", "no-such-compiler", status=1).stderr
+    assert "check --cxx, --cxxflags" in ingot(*words, "--cxxflags", "-fno-such-flag", status=1).stderr
+    picky = ingot.script("picky", 'case "$*" in *probe.cpp*) exit 0 ;; esac\necho "m.cpp: error: no"\nexit 1')
+    assert "generated code does not build" in ingot(*words, "--cxx", picky, status=70).stderr
+    interrupting = ingot.script("interrupting", 'kill -INT "$PPID"\nexec sleep 60')
+    ingot(*words, "--cxx", interrupting, status=-signal.SIGINT)
+    ingot.write("m.ingot", scaling("[1, 2]"))
+    assert "m.ingot:2:" in ingot(*words, status=1).stderr
+    assert snapshot(ingot.folder / "out") == before
+
+
+def test_flags_and_paths_reach_the_compiler_as_they_are(ingot):
+    log = ingot.folder / "log"
+    ingot.script("my compiler", f'printf "%s\\n" "$@" >> "{log}"\nexec c++ "$@"')
+    folder = "a b;$(c)'"
+    flags = "-O1 '-DWORDS=$HOME is *'"
+    ingot("compile", ingot.write("m.ingot", scaling(2)), "-o", folder, "--cxx", "./my compiler", "--cxxflags", flags)
+    assert {"-O1", "-DWORDS=$HOME is *"} <= set(log.read_text().splitlines())
+    shutil.move(ingot.folder / folder, ingot.folder / "out")
+    assert link_and_run(ingot, [ingot.write("main.c", program_calling("m")), "out/libm.a"]) == "2 4 6"
