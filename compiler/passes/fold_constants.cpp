@@ -34,6 +34,7 @@ std::int64_t size_of(Value value) { return element_count(value.shape()).value();
 class Folder {
  public:
   Folder(const Graph& graph, const PassOptions& options) : small_(options.small), uses_(count_uses(graph.body)) {
+    for (const std::byte* elements : options.shared_weights) ++storage_uses_[elements];
     for_each_node(graph.body, [&](const Node& node) {
       if (node.op != Op::constant) return;
       const Array& array = *node.output().constant();

@@ -108,6 +108,7 @@ std::optional<Array> scale_along(const Array& weights, int axis, const std::vect
 class WeightFolder {
  public:
   WeightFolder(const Graph& graph, const PassOptions& options) : small_(options.small), uses_(count_uses(graph.body)) {
+    for (const std::byte* elements : options.shared_weights) ++storage_uses_[elements];
     for_each_node(graph.body, [&](const Node& node) {
       for (const Value input : node.inputs) {
         last_user_[input] = &node;

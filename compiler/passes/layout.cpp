@@ -241,7 +241,8 @@ const Node* flattened_transpose(Value x) {
 
 class Pusher {
  public:
-  explicit Pusher(const Graph& graph) : surroundings_(graph), uses_(count_uses(graph.body)) {}
+  Pusher(const Graph& graph, const PassOptions& options)
+      : options_(options), surroundings_(graph), uses_(count_uses(graph.body)) {}
 
   std::optional<Values> operator()(Rewriter& rewriter, const Node& node, const Values& inputs) const {
     const Value result = node.outputs.size() == 1 ? push(rewriter.builder(), node, inputs) : Value();
@@ -323,6 +324,7 @@ class Pusher {
     const Value weights = inputs[1];
     if (!transpose || !surroundings_.after_conv.contains(node.inputs[0]) || inputs[0].rank() != 2) return {};
     if (!weights.constant() || uses_.at(node.inputs[1]) > 1) return {};
+    if (options_.shared_weights.contains(weights.constant()->data())) return {};
     Shape rows = transpose->output().shape();
     Ints order = inverse_permutation(layout_of(transpose->output()));
     if (inputs[0].shape()[0] != 1) {
@@ -337,6 +339,7 @@ class Pusher {
     return builder.add(Op::dot, {flat, builder.reshape(reordered, weights.shape())});
   }
 
+  const PassOptions& options_;
   Surroundings surroundings_;
   std::unordered_map<Value, int> uses_;
 };
@@ -368,7 +371,7 @@ std::optional<Values> pad_if_thin(Rewriter& rewriter, const Node& node, const Va
 }  // namespace
 
 Graph choose_layouts(const Graph& graph, const PassOptions& options) {
-  const Pusher pusher(graph);
+  const Pusher pusher(graph, options);
   return prune(rewrite(graph, std::cref(pusher)), options);
 }
 

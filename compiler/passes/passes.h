@@ -4,6 +4,8 @@
 // same effects in the same order. A failure in work whose result is not needed, such as a bad index, may go unnoticed.
 #pragma once
 
+#include <set>
+
 #include "compiler/ir/graph.h"
 
 namespace ingot {
@@ -12,6 +14,8 @@ struct PassOptions {
   bool optimise = true;  // False for -O0, which runs only `fuse`, with one node to a kernel.
   bool small = false;    // -Os: no rewrite that grows the weights.
   bool strict = false;   // --strict: no rewrite that assumes finite values.
+  // Set by run_passes under -Os: the elements of constants that several graphs use, which folding in one cannot free.
+  std::set<const std::byte*> shared_weights;
 };
 
 // The names that --after takes, in the order that they run.

@@ -30,7 +30,21 @@ const std::vector<Pass>& pipeline() {
   return passes;
 }
 
-void run_pass(const Pass& pass, Module& module, const PassOptions& options) {
+std::set<const std::byte*> weights_in_several_graphs(const Module& module) {
+  std::unordered_map<const std::byte*, const Graph*> first_user;
+  std::set<const std::byte*> shared;
+  for (const Graph& graph : module.graphs) {
+    for_each_node(graph.body, [&](const Node& node) {
+      if (node.op != Op::constant) return;
+      const std::byte* elements = node.output().constant()->data();
+      if (first_user.try_emplace(elements, &graph).first->second != &graph) shared.insert(elements);
+    });
+  }
+  return shared;
+}
+
+void run_pass(const Pass& pass, Module& module, PassOptions options) {
+  if (options.small) options.shared_weights = weights_in_several_graphs(module);
   try {
     for (Graph& graph : module.graphs) {
       for (const auto step : pass.steps) graph = step(graph, options);

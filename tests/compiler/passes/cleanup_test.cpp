@@ -49,6 +49,19 @@ TEST_CASE("fold-constants under -Os never grows the weights") {
               });
 }
 
+TEST_CASE("-Os counts a weight's uses in other graphs") {
+  const std::string source =
+      "const table = reshape(f32(arange(1000)), [50, 20])\n"
+      "graph decode(x: f32[n, 20]) -> (y) { y = x @ transpose(table) }\n"
+      "graph scale(x: f32[n, 50]) -> (y) { y = (x @ table) * 3 }";
+  const Module small = run_passes(parse_with_weights(source), {.small = true}, "layout");
+  CHECK(outline(small.graph("decode")) == "transpose matmul");
+  CHECK(outline(small.graph("scale")) == "matmul multiply");
+  const Module fast = run_passes(parse_with_weights(source), {}, "layout");
+  CHECK(outline(fast.graph("decode")) == "matmul");
+  CHECK(outline(fast.graph("scale")) == "matmul");
+}
+
 TEST_CASE("merge-duplicates merges what is equal and in scope") {
   check_cases(
       with(merge_duplicates),
