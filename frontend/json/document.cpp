@@ -51,8 +51,9 @@ class DocumentBuilder {
     reason = reason.substr(dash != std::string::npos ? dash + 3 : reason.find("] ") + 2, kLongestReason);
     const bool not_finite = token.ends_with('N') || token.ends_with('I') || token.ends_with("na");
     throw Error("this is not JSON: " + reason,
-                not_finite ? R"(infinity and NaN are the strings "inf", "-inf" and "nan")"
-                           : "JSON has no comments, trailing commas or single quotes",
+                not_finite                       ? R"(infinity and NaN are the strings "inf", "-inf" and "nan")"
+                : offset > source_.text().size() ? "the file ends too soon; a bracket or a quote is still open"
+                                                 : "JSON has no comments, trailing commas or single quotes",
                 source_.locate_offset(offset > 0 ? offset - 1 : 0));
   }
 
@@ -106,6 +107,7 @@ const Element* Element::find(std::string_view wanted) const {
 }
 
 Element parse_document(const text::Source& source) {
+  if (source.text().find_first_not_of(" \t\n") == std::string::npos) source.refuse({}, "the file is empty");
   DocumentBuilder builder(source);
   nlohmann::json::sax_parse(source.text(), &builder);
   return builder.take();

@@ -1,6 +1,7 @@
 #include "frontend/json/reader.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "compiler/ops/registry.h"
 #include "frontend/files.h"
@@ -38,6 +39,13 @@ bool is_flag(const Element& element) {
   return element.kind == Element::Kind::number && element.number.kind == Number::Kind::boolean;
 }
 
+// In JSON 3.0 is an integer, and some writers spell every number so.
+Number whole_if_possible(const Number& number) {
+  const bool whole =
+      number.kind == Number::Kind::real && std::abs(number.real) < 0x1p53 && number.real == std::floor(number.real);
+  return whole ? Number::of_integer(static_cast<std::int64_t>(number.real)) : number;
+}
+
 class Reader {
  public:
   explicit Reader(Source& source) : source_(source) {}
@@ -46,7 +54,7 @@ class Reader {
     expect(root, root.element.kind == Element::Kind::object, "an object with the keys 'ingot' and 'graphs'");
     // The version comes first, since a newer file may have keys that this release does not know.
     const Place version = required(root, "ingot");
-    const Number& number = version.element.number;
+    const Number number = whole_if_possible(version.element.number);
     expect(version, version.element.kind == Element::Kind::number && number.as_integer() > 0, "the format version, 1");
     check_version(source_, position(version), number.magnitude);
     check_keys(root, {"$schema", "ingot", "imports", "constants", "variables", "graphs"});
@@ -124,7 +132,9 @@ class Reader {
   // Numbers, and lists of them. A string is a size if `sizes` is set, and otherwise a number that JSON lacks.
   Expression numbers(const Place& place, bool sizes, Position at, int depth = 0) {
     const Element& element = place.element;
-    if (element.kind == Element::Kind::number) return {Kind::number, at, {}, {}, element.number};
+    if (element.kind == Element::Kind::number) {
+      return {Kind::number, at, {}, {}, sizes ? whole_if_possible(element.number) : element.number};
+    }
     if (element.kind == Element::Kind::string && sizes) return parse_expression(source_, element.text, position(place));
     if (element.kind == Element::Kind::string) {
       const std::optional<Number> number = parse_number(element.text);

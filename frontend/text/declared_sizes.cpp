@@ -1,7 +1,5 @@
 #include "frontend/text/declared_sizes.h"
 
-#include <set>
-
 namespace ingot::text {
 namespace {
 
@@ -61,6 +59,7 @@ std::optional<std::string> size_needing_bound(const Error& error) {
 
 std::optional<std::string> apply_declared_sizes(Graph& graph, const DeclaredSizes& declared) {
   std::set<std::string> used;
+  std::vector<std::string> made;
   std::optional<std::string> unbounded;
   for (const Dim& symbol : parameter_symbols(graph.body)) used.insert(symbol.as_symbol()->name);
   for_each_node(graph.body, [&](const Node& node) {
@@ -68,6 +67,7 @@ std::optional<std::string> apply_declared_sizes(Graph& graph, const DeclaredSize
       const Atom* symbol = size.as_symbol();
       if (symbol == nullptr) continue;
       used.insert(symbol->name);
+      made.push_back(symbol->name);
       if (!unbounded && is_provisional(*symbol) && !declared.bounds.contains(symbol->name)) unbounded = symbol->name;
     }
   });
@@ -77,6 +77,11 @@ std::optional<std::string> apply_declared_sizes(Graph& graph, const DeclaredSize
   DeclaredSizes complete = declared;
   const std::set<std::string> present = used;
   for (const auto& [old_name, name] : declared.names) used.insert(name);
+  for (const std::string& name : made) {
+    const std::string stem = name.substr(0, name.find_last_of('_'));
+    if (declared.stems.contains(stem) && !declared.names.contains(name) && used.insert(stem).second)
+      complete.names[name] = stem;
+  }
   for (const auto& [old_name, name] : declared.names) {
     if (!present.contains(name) || declared.names.contains(name)) continue;
     int suffix = 2;

@@ -141,6 +141,7 @@ void Elaborator::declare_inputs(const GraphSyntax& graph, bool report) {
 Graph Elaborator::public_graph(const Unit& unit, const GraphSyntax& graph, bool report_inputs) {
   Frame frame{unit, &graph};
   const Override entered(frame_, &frame);
+  for (const auto& [name, range] : reading_.options.ranges) declared_sizes_.stems.insert(name);
   Values outputs;
   placing_errors([&] {
     check_distinct(unit.source, graph.body.parameters, "inputs");

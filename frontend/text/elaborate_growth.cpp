@@ -16,6 +16,19 @@ Names symbols_made_in(const Block& body) {
   return names;
 }
 
+// The largest value that `size` compares the named symbol with, in a min or a max.
+Dim largest_limit(const Dim& size, const std::string& name) {
+  if (!mentions(size, name)) return size.low() < kProvisionalBound ? size : 0;
+  Dim limit = 0;
+  for (const Term& term : size.terms()) {
+    for (const auto& atom : term.factors) {
+      if (atom->kind != Atom::Kind::min && atom->kind != Atom::Kind::max) continue;
+      for (const Dim& operand : atom->operands) limit = max(limit, largest_limit(operand, name));
+    }
+  }
+  return limit;
+}
+
 // The most that a size can reach if it starts at `initial` and each pass turns `size` into at most `next`.
 std::optional<Dim> derive_capacity(const Dim& initial, const Dim& size, const Dim& next,
                                    const std::optional<Dim>& trips) {
@@ -30,9 +43,8 @@ std::optional<Dim> derive_capacity(const Dim& initial, const Dim& size, const Di
   std::optional<Dim> capacity;
   const Dim growth = substitute(next, name, 0);
   if (trips && provably_less_equal(next, size + growth)) capacity = initial + *trips * max(growth, 0);
-  // A window that stops growing, as in x[-8:]. A larger ceiling only echoes the limit on all sizes.
-  constexpr std::int64_t kHighestCeiling = std::int64_t{1} << 31;
-  if (const Dim ceiling = max(initial, at_most(kLargestSize)); ceiling.high() < kHighestCeiling) {
+  // A window that stops growing, as in x[-8:].
+  if (const Dim ceiling = max(initial, largest_limit(next, name)); provably_less_equal(at_most(ceiling), ceiling)) {
     capacity = min(capacity.value_or(ceiling), ceiling);
   }
   return capacity;
@@ -158,6 +170,7 @@ bool Elaborator::bound_growth(Loop& loop, const Block& body) {
                   error.hint(), builder_.location());
     }
     growth.bounded = true;
+    declared_sizes_.stems.insert(growth.name);
     capacities[stand_in] = growth.symbol.as_symbol()->operands[0];
     for (const auto& [place, axis] : growth.axes) loop.carried[place].type.shape[axis] = growth.symbol;
     waiting.erase(chosen);

@@ -11,8 +11,8 @@ namespace ingot::text {
 struct Elaborator::Branch {
   Block block;
   std::map<std::string, Operand> changes;
-  std::optional<Error> failure;  // Why it cannot be typed.
-  bool jumped = false;           // On every path through it.
+  std::optional<Error> failure;        // Why it cannot be typed.
+  std::optional<bool> jumped = false;  // Nothing if only some paths through it jump.
 };
 
 namespace {
@@ -172,7 +172,7 @@ Elaborator::Branch Elaborator::build_branch(const Action& action, bool forgiving
       const Scope::Layer layer(frame_->scope);
       placing_errors(action);
       branch.changes = layer.changes();
-      branch.jumped = frame_->carried != nullptr && frame_->scope.find(kJumped)->known_flag() == true;
+      if (frame_->carried != nullptr) branch.jumped = frame_->scope.find(kJumped)->known_flag();
       return Values();
     });
   } catch (const Error& error) {
@@ -236,10 +236,14 @@ void Elaborator::join(Value condition, Position position, const Onward& onward, 
     std::array<const Operand*, 2> operands{};
     bool missing = !carried && !onward.needed.contains(name);
     for (int side = 0; side < 2; ++side) {
-      if (branches[side]->failure || (branches[side]->jumped && !carried)) continue;
+      if (branches[side]->failure || (branches[side]->jumped == true && !carried)) continue;
       const auto found = branches[side]->changes.find(name);
-      operands[side] = found != branches[side]->changes.end() ? &found->second : frame_->scope.find(name);
-      missing = missing || operands[side] == nullptr;
+      const Operand* operand = found != branches[side]->changes.end() ? &found->second : frame_->scope.find(name);
+      const bool has_value = operand != nullptr && operand->kind != Operand::Kind::unusable;
+      // A name may be needed only where a jump takes it to the loop's next pass.
+      if (!has_value && branches[side]->jumped == false && !onward.needed.contains(name)) continue;
+      operands[side] = operand;
+      missing = missing || operand == nullptr;
     }
     if (missing || (operands[0] == nullptr && operands[1] == nullptr)) {
       settled[name] = Operand::unusable("is not assigned on every path through the branch " + place);

@@ -37,7 +37,7 @@ TEST_CASE("loops, constants and variables") {
 TEST_CASE("calls, branches, sizes and declared outputs") {
   const Module module = parse_json(R"({"ingot": 1, "graphs": [
     {"name": "column", "private": true, "inputs": [{"name": "v", "dtype": "f32", "shape": ["m"]}], "outputs": ["c"],
-     "nodes": [{"op": "reshape", "inputs": ["v"], "attributes": {"shape": ["m", 1]}, "outputs": ["c"]}]},
+     "nodes": [{"op": "reshape", "inputs": ["v"], "attributes": {"shape": ["m", 1.0]}, "outputs": ["c"]}]},
     {"name": "f", "inputs": [{"name": "x", "dtype": "f32", "shape": ["n <= 8"]}], "nodes": [
       {"op": "greater", "inputs": ["n", 1], "outputs": ["long"]},
       {"op": "if", "inputs": ["long"], "outputs": ["z"], "regions": {
@@ -63,6 +63,8 @@ TEST_CASE("a graph of an import is called by name") {
 
 TEST_CASE("errors give a JSON pointer") {
   const std::vector<std::pair<std::string, std::string>> cases = {
+      {"", "the file is empty"},
+      {"{\"ingot\": [", "ends too soon"},
       {"[]", "expected an object"},
       {"{}", "'ingot' is missing"},
       {R"({"ingot": 2, "novelty": 1})", "use a newer release"},

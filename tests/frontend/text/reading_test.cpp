@@ -169,6 +169,9 @@ TEST_CASE("sizes get their declared names and their capacities") {
   };
   CHECK(output_size(counted("0, 10, 2"), {.ranges = {{"n", {1, 100}}}}) == "y_0 <= n + 10");
   CHECK(output_size(counted("k"), {.ranges = {{"y_0", {0, 64}}}}) == "y_0 <= 64");
+  const std::string window =
+      "graph f(k: i64) -> (y) { y = [k]\n while k > 0 { k -= 1; if k % 2 == 0 { y = concatenate([y, [k]])[-5:] } } }";
+  CHECK(output_size(window) == "y_0 <= 5");
 }
 
 TEST_CASE("options fix inputs, and names label their last values") {
