@@ -58,6 +58,11 @@ Value convolve(Builder& builder, Value x, Value weights, Value bias, const Slidi
                               {"before", sliding.before},
                               {"after", sliding.after},
                               {"groups", groups}});
+  for (int axis = 2; axis < x.rank(); ++axis) {
+    if (result.shape()[axis - 1] == 0 && x.shape()[axis] != 0) {
+      fail("cannot convolve {}: the window is larger than the padded axis {}", to_string(x.type()), axis);
+    }
+  }
   if (bias) {
     const std::string what =
         fmt::format("the bias {} does not have one element for each output channel", to_string(bias.type()));

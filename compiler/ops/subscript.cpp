@@ -79,20 +79,18 @@ struct LinearForm {
   void include(Value value, const Dim& factor) {
     const Node* product = value.map_if("multiply");
     const Node* cast = value.map_if("cast");
+    const bool may_descend = --budget >= 0;
+    const bool widens = cast && value.dtype() == DType::i64 && is_integer(cast->inputs[0].dtype());
     if (value.known()) {
       offset = offset + factor * value.known()->front();
-    } else if (--budget < 0) {
-      multiples[value] = multiples[value] + factor;
-    } else if (value.map_if("add") || value.map_if("subtract")) {
+    } else if (may_descend && (value.map_if("add") || value.map_if("subtract"))) {
       include(value.node()->inputs[0], factor);
       include(value.node()->inputs[1], value.map_if("add") ? factor : -factor);
-    } else if (product && (product->inputs[0].known() || product->inputs[1].known())) {
+    } else if (may_descend && product && (product->inputs[0].known() || product->inputs[1].known())) {
       const int known = product->inputs[0].known() ? 0 : 1;
       include(product->inputs[1 - known], factor * product->inputs[known].known()->front());
-    } else if (value.node_if(Op::reshape)) {
+    } else if (may_descend && (widens || value.node_if(Op::reshape))) {
       include(value.node()->inputs[0], factor);
-    } else if (cast && value.dtype() == DType::i64 && is_integer(cast->inputs[0].dtype())) {
-      include(cast->inputs[0], factor);
     } else {
       multiples[value] = multiples[value] + factor;
     }
@@ -255,7 +253,10 @@ Value slice_axis(Builder& builder, Value x, std::int64_t axis, Value start, Valu
   const int along = normalize_axis(axis, x.rank());
   check_bound(start);
   check_bound(stop);
-  const Selection range = clipped_slice(builder, start, stop, step, x.shape()[along], size_hint);
+  const Dim size = x.shape()[along];
+  const auto single =
+      fixed_span(start, stop) == Dim(1) ? sliding_slice(builder, start, stop, step, size) : std::nullopt;
+  const Selection range = single ? *single : clipped_slice(builder, start, stop, step, size, size_hint);
   return narrow(builder, x, along, range.start, range.count, range.step);
 }
 

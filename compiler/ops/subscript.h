@@ -30,7 +30,8 @@ Value subscript(Builder& builder, Value x, const std::vector<Index>& indices, co
 // x with `update`, broadcast, in the places that the same subscript would read.
 Value assign_subscript(Builder& builder, Value x, const std::vector<Index>& indices, Value update);
 
-// x[start:stop:step] along one axis, always clipped. A bound is null if left out.
+// x[start:stop:step] along one axis, where a bound is null if left out. Here the exception above holds only for
+// x[i:i + 1], since a longer slice may well be meant to be cut short at the end.
 Value slice_axis(Builder& builder, Value x, std::int64_t axis, Value start, Value stop, std::int64_t step,
                  const std::string& size_hint = "length");
 

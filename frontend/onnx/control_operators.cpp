@@ -138,7 +138,7 @@ Trial settle_types(Call& call, const Loop& loop, std::vector<Type>& types) {
   const auto largest = [&](const Dim& size) {
     return upper_bound(size, [&](const Atom& symbol) { return trial.local_sizes.contains(symbol.name); });
   };
-  // Stacked outputs have one shape on every trip. A size that depends on data, such as that of x[i:i + 1], is taken
+  // Stacked outputs have one shape on every trip. A size that depends on data, such as that of x[i:i + 2], is taken
   // to be at its capacity, and each trip checks that it is.
   for (Type& output : trial.outputs) {
     for (Dim& size : output.shape) size = largest(size);

@@ -51,10 +51,13 @@ bool is_placeholder(const std::string& name) {
   return name.empty() || name == "?" || name == "*" || name == "-1" || name == "None";
 }
 
-bool is_setting(Value input) {
+// Whether an input configures the model rather than feeds it. A vector of floats does so only by being an argument
+// itself, like the scales of Resize.
+bool is_setting(Value input, bool is_argument) {
   if (input.rank() != 1) return input.rank() == 0;
   const Dim& length = input.shape()[0];
-  return length.is_constant() ? length.value() <= kLargestSetting : is_integer(input.dtype());
+  if (is_float(input.dtype()) && !is_argument) return length == 1;
+  return length.is_constant() ? length.value() <= kLargestSetting : is_argument;
 }
 
 // What keeps some values from being constants.
@@ -293,7 +296,8 @@ void Importer::blame(const Values& causes, const Error& problem) const {
     return std::ranges::find(user_inputs_, value, &std::pair<std::string, Value>::second);
   };
   for (const Value parameter : found.parameters) {
-    if (user_input(parameter) == user_inputs_.end() || !is_setting(parameter)) throw Refusal(problem);
+    const bool is_argument = std::ranges::count(causes, parameter) > 0;
+    if (user_input(parameter) == user_inputs_.end() || !is_setting(parameter, is_argument)) throw Refusal(problem);
   }
   const std::string& name = user_input(found.parameters.front())->first;
   throw NeedsInput(
