@@ -1,6 +1,7 @@
 // Sorting, as a heap sort of positions: it needs no memory of its own, and ties go by position, so it is stable.
 #pragma once
 
+#include "arithmetic.h"
 #include "lanes.h"
 #include "threads.h"
 
@@ -10,7 +11,7 @@ namespace {
 // NaN is the largest value.
 template <typename T>
 inline bool sorts_below(T a, T b) {
-  return a < b || (b != b && a == a);
+  return a < b || (isnan(b) && !isnan(a));
 }
 
 template <typename T>

@@ -44,6 +44,7 @@ class Merger {
 
   void run() {
     find_affinities(program_.steps, 0);
+    find_twins(program_.steps);
     Live live;
     for (BufferId id = 0; id < std::ssize(buffers_); ++id) {
       if (buffers_[id].kind == Buffer::Kind::variable) variables_.push_back(id);
@@ -84,6 +85,27 @@ class Merger {
     }
   }
 
+  // Follows chains of copies along straight stretches.
+  void find_twins(const Steps& steps) {
+    std::map<BufferId, std::shared_ptr<Live>> holders;  // For a buffer, all that hold the same value.
+    for (const Step& step : steps) {
+      if (step.kind == Kind::branch || step.kind == Kind::loop) {
+        find_twins(step.first);
+        find_twins(step.second);
+        holders.clear();
+      }
+      if (step.kind != Kind::copy && step.kind != Kind::launch) continue;
+      const BufferId written = step.buffers.back();
+      if (const auto old = holders.extract(written)) old.mapped()->erase(written);
+      if (step.kind == Kind::launch) continue;
+      std::shared_ptr<Live>& group = holders[step.buffers[0]];
+      if (!group) group = std::make_shared<Live>(Live{step.buffers[0]});
+      twins_[&step] = *group;
+      group->insert(written);
+      holders[written] = group;
+    }
+  }
+
   void clash(BufferId written, BufferId needed) {
     if (buffers_[needed].kind == Buffer::Kind::input) buffers_[written].staged = true;
     // Only relatives are ever merged, which keeps these sets small.
@@ -108,11 +130,9 @@ class Merger {
       } else if (step.kind == Kind::copy) {
         live.erase(step.buffers[1]);
         for (auto id = live.begin(); record && id != live.end(); ++id) {
-          if (*id != step.buffers[0]) clash(step.buffers[1], *id);
+          // Buffers may share one value, but a caller's input must not be written while it is still needed.
+          if (!twins_.at(&step).contains(*id) || !is_writable(*id)) clash(step.buffers[1], *id);
         }
-        // Two buffers may share one value, but a caller's input must not be overwritten while it is still needed.
-        if (record && live.contains(step.buffers[0]) && !is_writable(step.buffers[0]))
-          clash(step.buffers[1], step.buffers[0]);
         use(step.buffers[0], live);
       } else if (step.kind == Kind::branch) {
         Live other = live;
@@ -188,7 +208,8 @@ class Merger {
   std::vector<Buffer>& buffers_;
   std::vector<Affinity> affinities_;
   std::vector<BufferId> variables_;
-  DisjointSets families_;  // Buffers that affinities connect.
+  std::map<const Step*, Live> twins_;  // For each copy, the buffers that hold its source's value.
+  DisjointSets families_;              // Buffers that affinities connect.
   DisjointSets merged_;
   std::vector<std::set<BufferId>> clashes_;
   int deepest_ = 0;
