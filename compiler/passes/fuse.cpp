@@ -270,20 +270,16 @@ class Fusion {
   std::unordered_set<const Node*> kept_;  // Constants and reshapes that stay outside kernels, as plain memory.
 };
 
-Graph dissolve_kernels(const Graph& graph) {
+}  // namespace
+
+Graph dissolve_kernels(const Graph& graph, const PassOptions&) {
   return rewrite(graph, [](Rewriter& rewriter, const Node& node, const Values&) -> std::optional<Values> {
     if (node.op != Op::kernel) return std::nullopt;
     return rewriter.splice(node.regions[0], {});
   });
 }
 
-}  // namespace
-
 Graph fuse(const Graph& graph, const PassOptions& options) {
-  bool has_kernels = false;
-  for_each_node(graph.body, [&](const Node& node) { has_kernels = has_kernels || node.op == Op::kernel; });
-  // The back ends count on this pass's rules, which kernels written by hand need not follow.
-  if (has_kernels) return fuse(dissolve_kernels(graph), options);
   const Fusion fusion(graph, options.optimise);
   return rewrite(graph,
                  [&](Rewriter& rewriter, const Node& node, const Values&) { return fusion.replace(rewriter, node); });

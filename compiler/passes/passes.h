@@ -49,6 +49,12 @@ Graph choose_layouts(const Graph& graph, const PassOptions& options);
 // Gives convolutions with few input channels a padded input, so that a kernel can read whole rows of a window at once.
 Graph pad_thin_convolutions(const Graph& graph, const PassOptions& options);
 
+// Undoes `fuse`. The back ends count on its rules, which kernels written by hand need not follow.
+Graph dissolve_kernels(const Graph& graph, const PassOptions& options);
+
+// Requires at run time that sizes are not negative and that slices are in range, where that cannot be proved.
+Graph guard_sizes(const Graph& graph, const PassOptions& options);
+
 // Groups all computation into `kernel` nodes. Outside them remain only constants, reshapes, control flow and effects.
 Graph fuse(const Graph& graph, const PassOptions& options);
 

@@ -25,7 +25,7 @@ const std::vector<Pass>& pipeline() {
       {"hoist", {hoist}},
       // Padding comes last, since simplify folds a pad into the convolution after it.
       {"layout", {choose_layouts, simplify, merge_duplicates, fold_constants, pad_thin_convolutions}},
-      {"fuse", {fuse}, true},
+      {"fuse", {dissolve_kernels, guard_sizes, fuse}, true},
   };
   return passes;
 }

@@ -181,3 +181,9 @@ def test_a_graph_may_not_take_the_name_of_a_call(ingot):
 def test_any_other_name_works(ingot):
     graph = "graph model(int: f32, dims: f32[`*/ ??/`]) -> (NULL) { NULL = int + sum(dims) }"
     assert "3" in ingot("run", ingot.write("m.ingot", graph), "--input", "int=1", "--input", "dims=[2]").stdout
+
+
+def test_a_primitive_written_by_hand_stays_in_its_buffers(ingot):
+    model = ingot.write("m.ingot", "graph g(x: f32[n]) -> (y) { y = strided_slice(x, [2], [3], [1]) }")
+    assert "5" in ingot("run", model, "--input", "x=[1, 2, 3, 4, 5]").stdout
+    assert "reaches outside it, with n = 4" in ingot("run", model, "--input", "x=[1, 2, 3, 4]", status=1).stderr
