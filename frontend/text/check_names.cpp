@@ -108,6 +108,7 @@ class NameChecker {
                           "it does not differentiate graphs; write the derivative out with ordinary operators");
     }
     std::vector<std::string> candidates;
+    candidates.reserve(unit_.graphs.size() + unit_.imports.size() + all_operators().size());
     for (const auto& [known, graph] : unit_.graphs) candidates.push_back(known);
     for (const auto& [known, import] : unit_.imports) candidates.push_back(known);
     for (const Operator& known : all_operators()) candidates.emplace_back(known.name);

@@ -306,6 +306,7 @@ Operand Elaborator::access_variable(const Operator& op, const std::vector<Argume
   const auto found = variables.find(named->operand.text);
   if (found == variables.end()) {
     std::vector<std::string> names;
+    names.reserve(variables.size());
     for (const auto& [name, place] : variables) names.push_back(name);
     throw Mistake(fmt::format("there is no variable '{}'", named->operand.text), suggest(named->operand.text, names));
   }

@@ -148,6 +148,7 @@ Graph Elaborator::public_graph(const Unit& unit, const GraphSyntax& graph, bool 
     move_to(graph.body.position);
     declare_inputs(graph, report_inputs);
     outputs = run_graph(graph);
+    name_literals(graph);
   });
   std::vector<std::string> names;
   names.reserve(graph.outputs.size());
@@ -161,6 +162,23 @@ Graph Elaborator::public_graph(const Unit& unit, const GraphSyntax& graph, bool 
   }
   for (std::size_t i = 0; i < names.size(); ++i) result.labels[names[i]] = outputs[i];
   return result;
+}
+
+// A name that holds a number or a size has needed no node so far, but --output may ask for it.
+void Elaborator::name_literals(const GraphSyntax& graph) {
+  std::map<std::string, Operand> bare;
+  for (const auto& [name, operand] : frame_->scope.entries()) {
+    const bool plain = operand.kind == Operand::Kind::number || operand.kind == Operand::Kind::shape;
+    if (plain && !name.starts_with(kHiddenMark)) bare.emplace(name, operand);
+  }
+  for (const Target& output : graph.outputs) bare.erase(output.name());
+  for (const auto& [name, operand] : bare) {
+    try {
+      assign({Expression::Kind::name, {}, name}, Operand::of(tensor(operand)), true);
+    } catch (const Mistake&) {
+      continue;  // No element type holds it.
+    }
+  }
 }
 
 Values Elaborator::run_graph(const GraphSyntax& graph) {

@@ -38,7 +38,7 @@ std::optional<Dim> derive_capacity(const Dim& initial, const Dim& size, const Di
     return upper_bound(within_limit, [&](const Atom& symbol) { return symbol.name == name; });
   };
   if (provably_less_equal(next, size)) return initial;
-  if (const Dim second = max(initial, at_most(initial)); provably_less_equal(at_most(second), second)) return second;
+  if (Dim second = max(initial, at_most(initial)); provably_less_equal(at_most(second), second)) return second;
 
   std::optional<Dim> capacity;
   const Dim growth = substitute(next, name, 0);

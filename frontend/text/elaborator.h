@@ -82,6 +82,7 @@ class Elaborator {
   void placing_errors(const Action& action);
   void declare_inputs(const GraphSyntax& graph, bool report);
   void bind_arguments(const GraphSyntax& graph, const std::vector<Argument>& arguments);
+  void name_literals(const GraphSyntax& graph);
   Values run_graph(const GraphSyntax& graph);
   Operand call_graph(const Unit& unit, const GraphSyntax& graph, const std::vector<Argument>& arguments,
                      Position position);

@@ -139,7 +139,7 @@ std::optional<std::string> WeightStore::store(const std::string& name, const Arr
   }
   // A key must be UTF-8, and the format keeps one for itself.
   const bool usable = name != "__metadata__" && spell_string(name).find("\\x") == std::string::npos;
-  const std::string key = pool_.claim_like(usable ? name : "weight");
+  std::string key = pool_.claim_like(usable ? name : "weight");
   keys_.emplace(array.data(), key);
   weights_.emplace(key, array);
   return key;

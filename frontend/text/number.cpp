@@ -45,7 +45,7 @@ std::optional<Number> parse_unsigned(std::string_view text) {
   if (error == std::errc::invalid_argument) return {};
   if (error != std::errc()) real = underflows(digits) ? 0 : std::numeric_limits<double>::infinity();
   Number number = Number::of_real(real);
-  read_whole(digits, number.single);  // Out of range, it keeps the value rounded from `real`.
+  if (float single = 0; read_whole(digits, single) == std::errc()) number.single = single;
   return number;
 }
 

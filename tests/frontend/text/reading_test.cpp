@@ -179,7 +179,8 @@ TEST_CASE("options fix inputs, and names label their last values") {
     private graph inner(x: f32[?]) -> (h) { h = x * 100 }
     graph f(x: f32[n], axis: i64) -> (y) {
       h = x + 1
-      h = h * 2
+      two = 2
+      h = h * two
       if sum(x) > 0 { unused = x } else { unused = -x }
       y = sum(inner(h), axis=axis) + f32(n)
     })";
@@ -189,8 +190,8 @@ TEST_CASE("options fix inputs, and names label their last values") {
       {.shapes = {{"x", {2}}}, .bindings = {{"axis", [](const Type& type) { return parse_literal("0", type); }}}});
   CHECK(run(module, {"[1, 2]"}) == "f32 1002");
   Graph& graph = module.graphs[0];
-  graph.body.results = {graph.labels.at("h"), graph.labels.at("unused")};
-  CHECK(run(module, {"[-1, -2]"}) == "f32[2] 0 -2; f32[2] 1 2");
+  graph.body.results = {graph.labels.at("h"), graph.labels.at("unused"), graph.labels.at("two")};
+  CHECK(run(module, {"[-1, -2]"}) == "f32[2] 0 -2; f32[2] 1 2; i64 2");
 }
 
 TEST_CASE("loads and imports are relative to their file, and each import has its own variables") {
@@ -230,6 +231,7 @@ TEST_CASE("large constants can go to a file of weights") {
   for (const bool json : {false, true}) {
     const PrintedModule printed = json ? print_json(module, "w.safetensors") : print_text(module, "w.safetensors");
     std::vector<NamedArray> arrays;
+    arrays.reserve(printed.weights.size());
     for (const auto& [name, array] : printed.weights) arrays.push_back({name, array});
     CHECK(arrays.size() == 2);
     write_safetensors(folder.path("w.safetensors"), arrays);
