@@ -34,3 +34,6 @@ target_link_libraries(test_runtime_native PRIVATE ingot_test_main ingot_compiler
 target_compile_options(test_runtime PRIVATE -O2 -Wno-psabi)
 target_compile_options(test_runtime_native PRIVATE -O2 -Wno-psabi -march=native)
 add_test(NAME test_runtime_native COMMAND test_runtime_native)
+ingot_test(codegen/random ingot_random_graphs ingot_driver)
+target_compile_definitions(test_codegen_random PRIVATE INGOT_TEST_COMPILER="${CMAKE_CXX_COMPILER}"
+                           INGOT_TEST_DRIVER="${CMAKE_CURRENT_SOURCE_DIR}/codegen/random/driver.c")

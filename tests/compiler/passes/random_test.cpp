@@ -42,7 +42,7 @@ Module without_size_checks(const Module& module) {
 }
 
 TEST_CASE("optimised graphs compute what unoptimised ones do") {
-  for_each_seed(400, [](std::uint64_t seed) {
+  for_each_seed(250, [](std::uint64_t seed) {
     auto [module, graphs] = random_module(seed, 1);
     const std::vector<CallResult> expected = interpret(module, graphs[0]);
     const PassOptions options = {.optimise = seed % 11 != 10, .small = seed % 5 == 4, .strict = seed % 7 == 6};

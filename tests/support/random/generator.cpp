@@ -52,7 +52,7 @@ Generator::Generator(std::uint64_t seed, Module& module)
       seed_(seed),
       module_(module),
       random_(seed),
-      large_(one_in(12)),
+      large_(one_in(7)),
       open_sizes_(one_in(3)) {}
 
 // The standard distributions differ between libraries, and a seed should not.
@@ -245,7 +245,11 @@ RandomGraph Generator::finish() {
   }
   for (std::int64_t i = between(1, 2); i > 0; --i) {
     const DType dtype = any_dtype();
-    const Drawn x = input(dtype, any_shape(static_cast<int>(between(large_ ? 2 : 1, 4))));
+    Shape shape;
+    do {
+      shape = any_shape(static_cast<int>(between(1, 4)));
+    } while (large_ && most(shape) < 20'000);
+    const Drawn x = input(dtype, shape);
     keep(x.value, x.bounds);
   }
   take_steps(static_cast<int>(between(3, large_ ? 8 : 16)));

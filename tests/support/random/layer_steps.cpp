@@ -101,6 +101,29 @@ void order(Generator& generator) {
   }
 }
 
+// Reductions that are broadcast back over their input, in the many ways that a normalisation can be spelled.
+void normalise(Generator& generator) {
+  Builder& builder = generator.builder;
+  Drawn x =
+      generator.pick_or_input([](const Drawn& y) { return has_axes(y) && y.dtype() != DType::boolean; }, DType::f32, 3);
+  Ints axes = some_axes(generator, x);
+  for (std::int64_t rounds = generator.between(1, 3); rounds > 0; --rounds) {
+    if (generator.one_in(4)) axes = some_axes(generator, x);
+    if (is_float(x.dtype()) && generator.one_in(3)) {
+      x = {builder.map("tanh", {x.value}), {1, x.bounds.error + 10 * unit_roundoff(x.dtype())}};
+    }
+    // The extreme of an empty row is infinite, but there is then nothing to broadcast it over.
+    const std::string function = generator.choose({"add", "maximum", "minimum"});
+    const double count = function == "add" ? generator.most(permute(x.shape(), axes)) : 1;
+    Drawn total = {builder.reduce(function, x.value, axes), sum_of(x.bounds, count, x.dtype())};
+    if (is_float(x.dtype())) total = clipped(generator, total, -4, 4);
+    if (function == "add" && generator.one_in(4)) generator.keep(total.value, total.bounds);
+    if (generator.one_in(4)) total.value = builder.broadcast(total.value, x.shape());
+    x = arithmetic(generator, generator.choose({"subtract", "subtract", "multiply", "maximum"}), x, total);
+    if (rounds == 1 || generator.one_in(4)) generator.keep(x.value, x.bounds);
+  }
+}
+
 Drawn softmax_of(Generator& generator, Drawn x, int axis) {
   x = clipped(generator, x, -16, 16);
   const double roundings = 16 + 2 * x.bounds.magnitude + 2 * std::sqrt(generator.most(x.shape()[axis]));
@@ -176,6 +199,17 @@ void matmul(Generator& generator) {
   }
 }
 
+// Long enough in some direction to be split into blocks, and among threads.
+void long_matmul(Generator& generator) {
+  if (!generator.large()) return;
+  const Ints sizes = permute(
+      Ints{generator.choose({1, 5, 13, 50}), generator.choose({17, 70, 130}), generator.choose({300, 530, 1100})},
+      generator.any_permutation(3));
+  const Drawn a = strided_operand(generator, DType::f32, to_shape({sizes[0], sizes[1]}));
+  const Drawn b = strided_operand(generator, DType::f32, to_shape({sizes[1], sizes[2]}));
+  keep_with_epilogue(generator, multiply(generator, a, b), 1);
+}
+
 void attention(Generator& generator) {
   Builder& builder = generator.builder;
   const Dim length = generator.one_in(2) ? generator.any_size() : generator.between(1, 20);
@@ -231,6 +265,9 @@ void convolve(Generator& generator, const Drawn& x) {
     sliding.dilations.push_back(generator.choose({1, 1, 1, 2}));
     sliding.before.emplace_back(generator.one_in(3) ? generator.between(0, 2) : taps / 2);
     sliding.after.emplace_back(generator.one_in(3) ? generator.between(0, 2) : taps / 2);
+    // The window must fit at least at the axis's largest size.
+    const std::int64_t room = std::min(x.shape()[axis].high(), kLargestSize) + sliding.before.back().value();
+    sliding.after.back() = max(sliding.after.back(), (taps - 1) * sliding.dilations.back() + 1 - room);
     if (transposed) sliding.before.back() = sliding.after.back() = generator.between(-1, (taps - 1) / 2);
   }
   const Drawn weights = generator.one_in(6) ? generator.input(x.dtype(), shape) : generator.constant(x.dtype(), shape);
@@ -269,8 +306,8 @@ void network(Generator& generator) {
 
 std::span<const Step> layer_steps() {
   static constexpr Step kSteps[] = {
-      {reduce, 7}, {cumulative, 1}, {window, 2}, {order, 2}, {softmax, 2}, {layer_norm, 2},
-      {matmul, 8}, {attention, 1},  {conv, 5},   {pool, 2},  {network, 2},
+      {reduce, 7},    {cumulative, 1}, {window, 2}, {order, 2},   {softmax, 2},   {layer_norm, 2},  {matmul, 8},
+      {attention, 1}, {conv, 5},       {pool, 2},   {network, 2}, {normalise, 5}, {long_matmul, 8},
   };
   return kSteps;
 }

@@ -1,0 +1,155 @@
+// Compiled code must equal the interpreter on random graphs. Each configuration has seeds of its own by default, and
+// many graphs share a module, since starting the C++ compiler costs more than compiling one graph.
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "tests/support/random/random_graph.h"
+#include "tools/driver/compiled_model.h"
+
+namespace ingot::testing {
+namespace {
+
+constexpr int kGraphsInModule = 20;
+
+using Results = std::vector<std::vector<CallResult>>;  // By graph, then by call.
+using Runner = std::function<Results(const RandomModule&)>;
+
+void check_module(std::uint64_t first, int count, const Runner& run) {
+  const RandomModule drawn = random_module(first, count);
+  Results results;
+  try {
+    results = run(drawn);
+  } catch (const std::exception& error) {
+    if (count == 1) {
+      FAIL_CHECK(std::string(error.what()), "\n", describe_seed(first));
+      return;
+    }
+    // One graph spoils its module, so look for it by halves.
+    FAIL_CHECK("seeds ", first, " to ", first + count - 1, ": ", std::string(error.what()).substr(0, 2000));
+    check_module(first, count / 2, run);
+    check_module(first + count / 2, count - count / 2, run);
+    return;
+  }
+  for (int i = 0; i < count; ++i) {
+    const RandomGraph& graph = drawn.graphs[i];
+    const std::string difference =
+        first_difference(interpret(drawn.module, drawn.module.graphs[i], graph.calls), results[i], graph.tolerances);
+    CHECK_MESSAGE(difference.empty(), difference, "\n", describe_seed(graph.seed));
+  }
+}
+
+void check_seeds(const Seeds& seeds, const Runner& run) {
+  for (int done = 0; done < seeds.count; done += kGraphsInModule) {
+    check_module(seeds.first + done, std::min(kGraphsInModule, seeds.count - done), run);
+  }
+}
+
+Results make_calls(CompiledModel& model, const RandomModule& drawn) {
+  Results results(drawn.graphs.size());
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    INFO("seed ", drawn.graphs[i].seed);  // Shown if the call crashes.
+    for (const Arrays& inputs : drawn.graphs[i].calls) {
+      CallResult& result = results[i].emplace_back();
+      model.print = [&](std::string_view text) { result.printed += text; };
+      result.outputs = model.run(drawn.module.graphs[i], inputs);
+    }
+  }
+  return results;
+}
+
+Runner in_process(const BuildOptions& options) {
+  return [=](const RandomModule& drawn) {
+    CompiledModel model(drawn.module, options);
+    Results alone = make_calls(model, drawn);
+    model.restart(3);
+    const Results threaded = make_calls(model, drawn);
+    for (std::size_t i = 0; i < alone.size(); ++i) {
+      const bool same = std::equal(alone[i].begin(), alone[i].end(), threaded[i].begin(),
+                                   [](const CallResult& a, const CallResult& b) { return a.outputs == b.outputs; });
+      CHECK_MESSAGE(same, "three threads give other bits than one\n", describe_seed(drawn.graphs[i].seed));
+    }
+    return alone;
+  };
+}
+
+// driver.c describes the formats of these two files.
+void write_calls(const RandomModule& drawn, const std::string& path) {
+  std::ofstream file(path, std::ios::binary);
+  const auto write = [&](const void* data, std::int64_t bytes) { file.write(static_cast<const char*>(data), bytes); };
+  for (std::int64_t graph = 0; graph < std::ssize(drawn.graphs); ++graph) {
+    for (const Arrays& inputs : drawn.graphs[graph].calls) {
+      write(&graph, sizeof graph);
+      for (const Array& input : inputs) {
+        for (const std::int64_t size : input.shape()) write(&size, sizeof size);
+        write(input.data(), input.byte_count());
+      }
+    }
+  }
+}
+
+Results read_results(const RandomModule& drawn, const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  file.exceptions(std::ios::failbit);
+  const auto read = [&](void* data, std::int64_t bytes) { file.read(static_cast<char*>(data), bytes); };
+  Results results(drawn.graphs.size());
+  for (std::size_t graph = 0; graph < results.size(); ++graph) {
+    results[graph].resize(drawn.graphs[graph].calls.size());
+    for (CallResult& result : results[graph]) {
+      std::getline(file, result.printed, '\0');
+      for (const Value output : drawn.module.graphs[graph].body.results) {
+        Ints shape(output.rank());
+        for (std::int64_t& size : shape) read(&size, sizeof size);
+        Array& array = result.outputs.emplace_back(output.dtype(), shape);
+        read(array.mutable_data(), array.byte_count());
+      }
+    }
+  }
+  return results;
+}
+
+Results under_sanitizers(const RandomModule& drawn) {
+  const std::string sanitizers = "-fsanitize=address,undefined,float-cast-overflow";
+  const Toolchain toolchain = {INGOT_TEST_COMPILER, "native", {sanitizers, "-fno-sanitize-recover=all", "-O1"}};
+  const GeneratedLibrary library = generate_library(drawn.module, "graphs", {});
+  const TemporaryFolder folder;
+  write_sources(library, folder.path());
+  build_archive(library, toolchain, folder.path(), "libgraphs.a");
+  write_calls(drawn, folder / "calls");
+  const Command link = {toolchain.compiler, sanitizers,    "-I.", "-xc",      INGOT_TEST_DRIVER,
+                        "-xnone",           "libgraphs.a", "-lm", "-pthread", "-odriver"};
+  for (const Command& command : {link, Command{folder / "driver", "calls", "results"}}) {
+    const ProcessResult result = run_process(command, folder.path());
+    const std::size_t last_call = result.output.rfind("calling ");
+    if (result.status != 0) fail("{}", result.output.substr(last_call == std::string::npos ? 0 : last_call));
+  }
+  return read_results(drawn, folder / "results");
+}
+
+TEST_CASE("optimised code equals the interpreter, on one thread and on three") {
+  check_seeds(seeds_to_try(40), in_process({}));
+}
+
+TEST_CASE("unoptimised code equals the interpreter") {
+  check_seeds(seeds_to_try(12, 1000), in_process({.passes = {.optimise = false}}));
+}
+
+#ifdef __x86_64__
+TEST_CASE("baseline code equals the interpreter") {
+  check_seeds(seeds_to_try(20, 2000), in_process({.toolchain = {.cpu = "x86-64"}}));
+}
+
+// Where the machine has AVX-512, native code never takes the tiles and masks for AVX2.
+TEST_CASE("AVX2 code equals the interpreter") {
+  if (!__builtin_cpu_supports("avx512f")) return;
+  check_seeds(seeds_to_try(20, 4000), in_process({.toolchain = {.cpu = "x86-64-v3"}}));
+}
+#endif
+
+TEST_CASE("sanitized code equals the interpreter, and stays inside its buffers") {
+  check_seeds(seeds_to_try(20, 3000), under_sanitizers);
+}
+
+}  // namespace
+}  // namespace ingot::testing
