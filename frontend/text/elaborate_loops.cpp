@@ -26,6 +26,7 @@ std::string shown_name(const Statement& loop, const std::string& name) {
 // Evaluates the range, once. False if the loop is known never to run.
 bool Elaborator::start_counter(Loop& loop) {
   std::vector<Operand> bounds;
+  bounds.reserve(3);
   for (const Expression& value : loop.statement.values) bounds.push_back(evaluate(value));
   move_to(loop.statement.position);
   if (bounds.size() == 1) bounds.insert(bounds.begin(), Operand::of(Number()));
