@@ -347,7 +347,7 @@ class Pusher {
 std::optional<Values> pad_if_thin(Rewriter& rewriter, const Node& node, const Values& inputs) {
   if (node.op != Op::conv || node.attributes.integer("groups") != 1) return std::nullopt;
   const Ints spread = node.attributes.integers("input_dilations");
-  if (inputs[0].shape().back().high() >= kThinChannels || spread != Ints(spread.size(), 1)) return std::nullopt;
+  if (inputs[0].shape().back().high() >= kThinChannels || element_count(spread) != 1) return std::nullopt;
   Attributes conv = node.attributes;
   Attributes pad;
   for (const char* side : {"before", "after"}) {

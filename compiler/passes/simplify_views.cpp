@@ -198,7 +198,7 @@ Value pad_into_conv(Simplifier& simplifier, const Node& node) {
   const Array* filler = pad ? pad->inputs[1].constant() : nullptr;
   if (!filler || filler->real(0) != 0 || std::signbit(filler->real(0))) return {};
   const Ints dilations = node.attributes.integers("input_dilations");
-  if (dilations != Ints(dilations.size(), 1)) return {};
+  if (element_count(dilations) != 1) return {};
   Attributes attributes = node.attributes;
   for (const char* side : {"before", "after"}) {
     const Shape outer = pad->attributes.dims(side);
