@@ -31,6 +31,9 @@ template <typename T>
 struct VectorOf {
   typedef T Type __attribute__((vector_size(sizeof(T) * kLanes)));
 };
+// Clang stops at a vector of bool even in an overload that it will not choose, as with splat(true).
+template <>
+struct VectorOf<bool> : VectorOf<int32_t> {};
 template <typename T>
 using Vector = typename VectorOf<T>::Type;
 using Mask = Vector<int32_t>;  // -1 for true, 0 for false.

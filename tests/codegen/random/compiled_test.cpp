@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "frontend/text/text.h"
 #include "tests/support/random/random_graph.h"
 #include "tools/driver/compiled_model.h"
 
@@ -146,6 +147,19 @@ TEST_CASE("AVX2 code equals the interpreter") {
   check_seeds(seeds_to_try(20, 4000), in_process({.toolchain = {.cpu = "x86-64-v3"}}));
 }
 #endif
+
+TEST_CASE("Clang's code equals the interpreter") {
+  std::optional<std::string> clang = find_program("clang++");
+  if (!clang) clang = find_program("clang++-19");
+  if (!clang) return;
+  const BuildOptions options = {.toolchain = {.compiler = *clang}};
+  check_seeds(seeds_to_try(12, 5000), in_process(options));
+
+  // A bool literal in a vector loop makes Clang consider a vector of bool, which it refuses outright.
+  const Module module = parse_text("graph f(x: f32[64]) -> (y) { y = where(x > 0, x > 1, true) }");
+  const Array y = CompiledModel(module, options).run(module.graph(), {Array(DType::f32, {64})})[0];
+  CHECK(y.integers() == Ints(64, 1));
+}
 
 TEST_CASE("sanitized code equals the interpreter, and stays inside its buffers") {
   check_seeds(seeds_to_try(20, 3000), under_sanitizers);
