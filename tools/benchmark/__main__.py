@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 
-from . import networks
+from . import dynamic, networks
 from .engines import Ingot, OnnxRuntime
 from .networks import Arrays
 
@@ -127,10 +127,14 @@ def positive(text: str) -> int:
     return int(text)
 
 
+SECTIONS = {"networks": benchmark, "open-sizes": dynamic.open_sizes, "loop": dynamic.scalar_loop}
+
+
 def main() -> int:
     names = [network.name for network in networks.NETWORKS]
     parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
     parser.add_argument("networks", nargs="*", metavar="NETWORK", help=f"any of {', '.join(names)} (default: all)")
+    parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="default: all")
     parser.add_argument("--published", action="store_true", help="only check agreement, on published models")
     parser.add_argument("--threads", type=positive, nargs="+", default=[1, 2], metavar="N", help="default: 1 2")
     parser.add_argument("--rounds", type=positive, default=5, metavar="N", help="default: 5")
@@ -145,7 +149,9 @@ def main() -> int:
     if arguments.published and (arguments.networks or arguments.json):
         parser.error("--published takes no network and no --json")
     try:
-        return 0 if (check_published if arguments.published else benchmark)(arguments) else 1
+        sections = [check_published] if arguments.published else [SECTIONS[name] for name in arguments.sections]
+        passed = [section(arguments) for section in sections]
+        return 0 if all(passed) else 1
     except subprocess.CalledProcessError as error:
         sys.exit(f"error: {error}")
 

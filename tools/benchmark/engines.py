@@ -6,6 +6,7 @@ import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -25,20 +26,20 @@ class Run:
 class Ingot:
     """The static library that `ingot compile` makes, linked into a C program as a user would link it."""
 
-    def __init__(self, executable: Path, model: Path, folder: Path) -> None:
+    def __init__(self, executable: Path, model: Path, folder: Path, *flags: str) -> None:
         self.folder = folder
-        subprocess.run([executable, "compile", model, "-o", folder, "--name", "net"], check=True)
+        subprocess.run([executable, "compile", model, "-o", folder, "--name", "net", *flags], check=True)
         shutil.copy(Path(__file__).with_name("main.c"), folder)
         subprocess.run(["cc", "main.c", "libnet.a", "-lm", "-pthread"], cwd=folder, check=True)
 
-    def run(self, inputs: Arrays, threads: int, seconds: float) -> Run:
+    def run(self, inputs: Arrays, threads: int, seconds: float, dtype: Any = np.float32) -> Run:
         for name, array in inputs.items():
             (self.folder / f"{name}.input").write_bytes(np.array(array.shape, np.int64).tobytes() + array.tobytes())
         command = ["./a.out", str(threads), str(seconds), str(FEWEST_CALLS if seconds > 0 else 1)]
         lines = subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.PIPE, text=True).stdout
         rows = [line.split() for line in lines.splitlines()]
         shapes = [[int(size) for size in row[1:]] for row in rows if row[0] == "shape"]
-        outputs = [np.fromfile(self.folder / f"{i}.output", np.float32).reshape(each) for i, each in enumerate(shapes)]
+        outputs = [np.fromfile(self.folder / f"{i}.output", dtype).reshape(each) for i, each in enumerate(shapes)]
         return Run(outputs, statistics.median(float(row[1]) for row in rows if row[0] == "seconds"))
 
 

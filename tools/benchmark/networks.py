@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 Arrays = dict[str, NDArray[Any]]
 EXPORTERS = ("dynamo", "torchscript")
 VOCABULARY = 30522
+WORDS = 10_000
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Network:
     name: str
     build: Callable[[], Any]  # Gives a torch.nn.Module whose inputs have the names in `inputs`.
     inputs: Callable[[], Arrays]
+    open_axes: tuple[str, ...] = ()  # Names for the leading axes of every input, which the export leaves open.
 
 
 def image(batch: int = 1) -> Arrays:
@@ -33,6 +35,14 @@ def sentences(*lengths: int) -> Arrays:
     mask = (np.arange(max(lengths)) < np.array(lengths)[:, None]).astype(np.int64)
     ids = np.random.default_rng(0).integers(1000, VOCABULARY, mask.shape) * mask
     return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(mask)}
+
+
+def words() -> Arrays:
+    return {"tokens": np.random.default_rng(0).integers(0, WORDS, (35, 1))}
+
+
+def features() -> Arrays:
+    return {"x": np.random.default_rng(0).standard_normal((1, 13), dtype=np.float32)}
 
 
 def seeded_convolutional(name: str) -> Any:
@@ -53,6 +63,15 @@ def seeded_convolutional(name: str) -> Any:
     return model
 
 
+def disturb(model: Any) -> None:
+    """Adds noise to every parameter, because an exporter would drop biases of 0 and scales of 1."""
+    import torch
+
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter += torch.randn_like(parameter) * (0.1 if parameter.dim() == 1 else 0.03)
+
+
 def seeded_minilm() -> Any:
     import torch
     import transformers
@@ -62,10 +81,7 @@ def seeded_minilm() -> Any:
         vocab_size=VOCABULARY, hidden_size=384, num_hidden_layers=6, num_attention_heads=12, intermediate_size=1536
     )
     bert = transformers.BertModel(config, add_pooling_layer=False)
-    # An exporter would drop biases of 0 and scales of 1.
-    with torch.no_grad():
-        for parameter in bert.parameters():
-            parameter += torch.randn_like(parameter) * (0.1 if parameter.dim() == 1 else 0.03)
+    disturb(bert)
 
     class Encoder(torch.nn.Module):  # type: ignore[misc]
         def __init__(self) -> None:
@@ -78,20 +94,62 @@ def seeded_minilm() -> Any:
     return Encoder()
 
 
+def seeded_vit() -> Any:
+    import timm
+    import torch
+
+    torch.manual_seed(0)
+    model = timm.create_model("vit_small_patch16_224", pretrained=False)
+    disturb(model)
+    return model
+
+
+def seeded_language_model() -> Any:
+    import torch
+
+    class LanguageModel(torch.nn.Module):  # type: ignore[misc]
+        def __init__(self) -> None:
+            super().__init__()
+            self.embedding = torch.nn.Embedding(WORDS, 200)
+            self.lstm = torch.nn.LSTM(200, 200, num_layers=2)
+            self.projection = torch.nn.Linear(200, WORDS)
+
+        def forward(self, tokens: Any) -> Any:
+            return self.projection(self.lstm(self.embedding(tokens))[0])
+
+    torch.manual_seed(0)
+    return LanguageModel()
+
+
+def seeded_perceptron() -> Any:
+    import torch
+
+    torch.manual_seed(0)
+    nn = torch.nn
+    return nn.Sequential(nn.Linear(13, 32), nn.ReLU(), nn.Linear(32, 32), nn.ReLU(), nn.Linear(32, 1))
+
+
 def trained_resnet50() -> Any:
     import timm
 
     return timm.create_model("resnet50.a1_in1k", pretrained=True)
 
 
+RESNET50 = Network("resnet50", lambda: seeded_convolutional("resnet50"), image)
 MOBILENET_V2 = Network("mobilenet_v2", lambda: seeded_convolutional("mobilenet_v2"), image)
+OPEN_MINILM = Network("minilm_open", seeded_minilm, lambda: sentences(128), open_axes=("batch", "length"))
+PERCEPTRON = Network("perceptron", seeded_perceptron, features)
 TRAINED_RESNET50 = Network("resnet50.a1_in1k", trained_resnet50, image)
 
-# What the benchmark times. A new network needs only a row here.
+# What the benchmark's main table times. A new network needs only a row here.
 NETWORKS = (
-    Network("resnet50", lambda: seeded_convolutional("resnet50"), image),
-    Network("minilm", seeded_minilm, lambda: sentences(128)),
+    Network("resnet18", lambda: seeded_convolutional("resnet18"), image),
+    RESNET50,
     MOBILENET_V2,
+    Network("efficientnet_b0", lambda: seeded_convolutional("efficientnet_b0"), image),
+    Network("minilm", seeded_minilm, lambda: sentences(128)),
+    Network("vit_s16", seeded_vit, image),
+    Network("lstm_lm", seeded_language_model, words),
 )
 
 
@@ -109,6 +167,12 @@ def export(network: Network, exporter: str, folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     stamp.unlink(missing_ok=True)
     inputs = network.inputs()
+    open_sizes: dict[str, Any] = {}
+    if network.open_axes:
+        # The tracer takes a size of 1 to be fixed.
+        inputs = {name: np.concatenate([array, array]) for name, array in inputs.items()}
+        axes = {name: dict(enumerate(network.open_axes)) for name in inputs}
+        open_sizes = {"dynamic_shapes" if exporter == "dynamo" else "dynamic_axes": axes}
     with contextlib.redirect_stdout(sys.stderr):
         torch.onnx.export(
             network.build().eval(),
@@ -117,6 +181,7 @@ def export(network: Network, exporter: str, folder: Path) -> Path:
             input_names=list(inputs),
             dynamo=exporter == "dynamo",
             verbose=False,
+            **open_sizes,
         )
     stamp.write_text(recipe)
     return path
