@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "compiler/ir/known.h"
+#include "compiler/ir/unbounded_size.h"
 #include "compiler/primitives/primitive.h"
 
 namespace ingot {
@@ -161,8 +162,8 @@ Dim Builder::new_size(const std::string& hint, const std::optional<Dim>& capacit
   if (range != ranges_.end())
     return Dim::symbol(name, 0, capacity ? min(*capacity, range->second.high) : range->second.high);
   if (capacity) return Dim::symbol(name, 0, *capacity);
-  throw Error("this makes a tensor whose size depends on data", fmt::format("give it a bound: --dim {}=0..4096", stem),
-              location_);
+  const std::string cure = fmt::format("give it a bound: --dim {}=0..4096", stem);
+  throw UnboundedSize(Error("this makes a tensor whose size depends on data", cure, location_), stem);
 }
 
 Value Builder::constant(Array value) { return add(Op::constant, {}, {{"value", std::move(value)}}); }

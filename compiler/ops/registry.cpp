@@ -196,6 +196,7 @@ Values apply_operator(Builder& builder, const Operator& op, Values inputs, const
   try {
     return op.build(builder, complete_inputs(op, std::move(inputs)), complete_attributes(op, attributes));
   } catch (const Error& error) {
+    if (error.location()) throw;
     throw error.at(builder.location());
   }
 }
@@ -204,6 +205,7 @@ Values apply_operator(Builder& builder, std::string_view name, Values inputs, co
   try {
     return apply_operator(builder, operator_named(name), std::move(inputs), attributes);
   } catch (const Error& error) {
+    if (error.location()) throw;
     throw error.at(builder.location());
   }
 }

@@ -91,7 +91,7 @@ Shape Call::sizes(Value value, const std::optional<Dim>& capacity) {
     const Value element = builder.cast(ops::take(builder, list, builder.size(i), 0), DType::i64);
     try {
       with_bound({value}, [&] { result.push_back(builder.to_size(element, name(), std::nullopt)); });
-    } catch (const Refusal&) {
+    } catch (const UnboundedSize&) {
       if (!capacity) throw;
       result.push_back(builder.to_size(element, name(), capacity));
     }
@@ -102,9 +102,8 @@ Shape Call::sizes(Value value, const std::optional<Dim>& capacity) {
 void Call::with_bound(const Values& causes, const std::function<void()>& build) {
   try {
     build();
-  } catch (const Error& error) {
-    if (asks_for_bound(error)) importer.blame(causes, error);
-    throw;
+  } catch (const UnboundedSize& error) {
+    importer.blame(causes, error);
   }
 }
 

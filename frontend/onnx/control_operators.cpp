@@ -20,8 +20,9 @@ std::variant<Block, Error> try_branch(Call& call, const GraphProto& graph) {
     throw;
   } catch (const Refusal&) {
     throw;
+  } catch (const UnboundedSize&) {
+    throw;
   } catch (const Error& error) {
-    if (asks_for_bound(error)) throw;
     return error;
   }
 }

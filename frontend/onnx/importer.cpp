@@ -12,8 +12,6 @@ namespace {
 
 constexpr std::int64_t kNewestOpset = 27;
 constexpr int kDeepestCall = 32;
-// An input larger than this is data, and is never worth fixing with --bind.
-constexpr std::int64_t kLargestSetting = 64;
 
 const OperatorTable& operators() {
   static const OperatorTable table = [] {
@@ -51,45 +49,9 @@ bool is_placeholder(const std::string& name) {
   return name.empty() || name == "?" || name == "*" || name == "-1" || name == "None";
 }
 
-// Whether an input configures the model rather than feeds it. A vector of floats does so only by being an argument
-// itself, like the scales of Resize.
-bool is_setting(Value input, bool is_argument) {
-  if (input.rank() != 1) return input.rank() == 0;
-  const Dim& length = input.shape()[0];
-  if (is_float(input.dtype()) && !is_argument) return length == 1;
-  return length.is_constant() ? length.value() <= kLargestSetting : is_argument;
-}
-
-// What keeps some values from being constants.
-struct Dependencies {
-  Values parameters;
-  Shape sizes;
-};
-
-Dependencies dependencies_of(Values pending) {
-  Dependencies found;
-  std::unordered_set<Value> seen;
-  while (!pending.empty()) {
-    const Value value = pending.back();
-    pending.pop_back();
-    if (!value || !seen.insert(value).second) continue;
-    if (value.known()) {
-      found.sizes.insert(found.sizes.end(), value.known()->begin(), value.known()->end());
-    } else if (value.node() == nullptr) {
-      found.parameters.push_back(value);
-    } else {
-      for (const Value operand : operands_of(*value.node())) pending.push_back(operand);
-      for (const auto& [name, attribute] : value.node()->attributes.entries()) {
-        for_each_dim(attribute, [&](const Dim& size) { found.sizes.push_back(size); });
-      }
-    }
-  }
-  return found;
-}
-
-Error with_next_step(const Error& problem, const std::string& step) {
-  return Error(problem.message(), problem.hint().empty() ? step : fmt::format("{}, or {}", problem.hint(), step),
-               problem.location());
+[[noreturn]] void give_up(const Error& problem) {
+  if (const auto size = size_needing_bound(problem)) throw UnboundedSize(problem, *size);
+  throw Refusal(problem);
 }
 
 Value fit_argument(Builder& builder, const ValueInfoProto& input, Value argument) {
@@ -106,8 +68,6 @@ Value fit_argument(Builder& builder, const ValueInfoProto& input, Value argument
 }
 
 }  // namespace
-
-bool asks_for_bound(const Error& error) { return error.hint().find("--dim") != std::string::npos; }
 
 Value Scope::find(const std::string& name) const {
   for (const Scope* scope = this; scope != nullptr; scope = scope->outer) {
@@ -181,10 +141,8 @@ std::vector<InputDeclaration> Importer::declarations() {
   return declared;
 }
 
-Values Importer::import_model(const Values& arguments, bool is_whole_graph) {
-  const auto inputs = real_inputs(model_.graph);
-  for (std::size_t i = 0; is_whole_graph && i < inputs.size(); ++i)
-    user_inputs_.emplace_back(inputs[i]->name, arguments[i]);
+Values Importer::import_model(const Values& arguments, const Values& user_inputs, bool is_whole_graph) {
+  user_inputs_ = user_inputs;
   labels_values_ = is_whole_graph;
   builder_.set_location(file_location(path_));
   if (model_.opset > kNewestOpset) {
@@ -239,7 +197,9 @@ void Importer::import_node(const NodeProto& node, Scope& scope) {
       results = call_function(*model_.function_for(node), node, scope, inputs);
     }
   } catch (const NeedsInput& need) {
-    throw NeedsInput(need.at(location), need.input(), need.need());
+    throw NeedsInput(need.at(location), need.input(), need.need(), need.size());
+  } catch (const UnboundedSize&) {
+    throw;
   } catch (const Refusal& refusal) {
     throw Refusal(refusal.at(location));
   } catch (const Error& error) {
@@ -290,36 +250,13 @@ void Importer::warn(const std::string& message, const std::string& hint) {
 }
 
 void Importer::blame(const Values& causes, const Error& problem) const {
-  const Dependencies found = dependencies_of(causes);
-  if (found.parameters.empty()) blame(found.sizes, problem);
-  const auto user_input = [&](Value value) {
-    return std::ranges::find(user_inputs_, value, &std::pair<std::string, Value>::second);
-  };
-  for (const Value parameter : found.parameters) {
-    const bool is_argument = std::ranges::count(causes, parameter) > 0;
-    if (user_input(parameter) == user_inputs_.end() || !is_setting(parameter, is_argument)) throw Refusal(problem);
-  }
-  const std::string& name = user_input(found.parameters.front())->first;
-  throw NeedsInput(
-      with_next_step(problem, fmt::format("make the input that it depends on a constant: --bind {}=VALUE", name)), name,
-      NeedsInput::Need::value);
+  blame_input(user_inputs_, causes, problem);
+  give_up(problem);
 }
 
 void Importer::blame(const Shape& causes, const Error& problem) const {
-  for (const Dim& cause : causes) {
-    for (const Dim& symbol : symbols_of(cause)) {
-      for (const auto& [name, input] : user_inputs_) {
-        if (std::ranges::count(input.shape(), symbol) == 0) continue;
-        std::string sizes;
-        for (const Dim& size : input.shape())
-          sizes += (sizes.empty() ? "" : ",") + (size.is_constant() ? to_string(size) : "N");
-        throw NeedsInput(with_next_step(problem, fmt::format("fix the size {} that it depends on: --shape {}={}",
-                                                             to_string(symbol), name, sizes)),
-                         name, NeedsInput::Need::shape);
-      }
-    }
-  }
-  throw Refusal(problem);
+  blame_input(user_inputs_, causes, problem);
+  give_up(problem);
 }
 
 }  // namespace onnx
@@ -328,19 +265,19 @@ Module read_onnx(const std::string& path, const ReadOptions& options) {
   try {
     Builder builder("run", options.ranges);
     onnx::Importer importer(builder, path, options);
-    const Values outputs =
-        importer.import_model(declare_inputs(builder, importer.declarations(), options).values, true);
+    const Values inputs = declare_inputs(builder, importer.declarations(), options).values;
+    const Values outputs = importer.import_model(inputs, inputs, true);
     Module module;
     module.graphs.push_back(builder.finish(outputs, importer.model().graph.outputs));
     return module;
-  } catch (const NeedsInput&) {
-    throw;
   } catch (const Error& error) {
+    if (error.location()) throw;
     throw error.at(file_location(path));
   }
 }
 
-Values import_onnx(Builder& builder, const std::string& path, const Values& arguments, const ReadOptions& options) {
+Values import_onnx(Builder& builder, const std::string& path, const Values& arguments, const ReadOptions& options,
+                   const Values& user_inputs) {
   const Location call = builder.location();
   Location place = file_location(path);
   try {
@@ -352,11 +289,12 @@ Values import_onnx(Builder& builder, const std::string& path, const Values& argu
     Values fitted;
     for (std::size_t i = 0; i < inputs.size(); ++i)
       fitted.push_back(onnx::fit_argument(builder, *inputs[i], arguments[i]));
-    Values outputs = importer.import_model(fitted, false);
+    Values outputs = importer.import_model(fitted, user_inputs, false);
     builder.set_location(call);
     return outputs;
   } catch (const Error& error) {
     builder.set_location(call);
+    if (error.location()) throw;
     throw error.at(place);
   }
 }

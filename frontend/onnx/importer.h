@@ -39,14 +39,15 @@ class Importer {
   const ModelProto& model() const { return model_; }
   std::vector<InputDeclaration> declarations();
 
-  // `is_whole_graph` says that the arguments are the user's own inputs, which --shape and --bind can fix.
-  Values import_model(const Values& arguments, bool is_whole_graph);
+  // `user_inputs` are those that --shape and --bind can fix. Only a whole graph's values keep their names.
+  Values import_model(const Values& arguments, const Values& user_inputs, bool is_whole_graph);
   Values import_graph(const GraphProto& graph, Scope scope, const Values& arguments);
 
   Array tensor(const Bytes& message) const;
   void warn(const std::string& message, const std::string& hint = {});
 
-  // Throws an Error that says `problem`. If fixing an input would make `causes` known, it is a NeedsInput.
+  // Throws an Error that says `problem`. If fixing an input would make `causes` known, it is a NeedsInput;
+  // if not, an UnboundedSize stays one, and any other becomes a Refusal.
   [[noreturn]] void blame(const Values& causes, const Error& problem) const;
   [[noreturn]] void blame(const Shape& causes, const Error& problem) const;
 
@@ -61,13 +62,10 @@ class Importer {
   const ReadOptions& options_;
   ModelProto model_;
   ExternalData external_;
-  std::vector<std::pair<std::string, Value>> user_inputs_;
+  Values user_inputs_;
   bool labels_values_ = false;
   int call_depth_ = 0;
   std::set<std::string> warnings_;
 };
-
-// Whether the error is Builder::new_size asking for a --dim.
-bool asks_for_bound(const Error& error);
 
 }  // namespace ingot::onnx

@@ -50,13 +50,6 @@ class Relabeller {
 
 bool is_provisional(const Atom& symbol) { return symbol.operands[0] == Dim(kProvisionalBound); }
 
-std::optional<std::string> size_needing_bound(const Error& error) {
-  constexpr std::string_view kOpening = "give it a bound: --dim ";
-  const std::string& hint = error.hint();
-  if (!hint.starts_with(kOpening)) return {};
-  return hint.substr(kOpening.size(), hint.find('=') - kOpening.size());
-}
-
 std::optional<std::string> apply_declared_sizes(Graph& graph, const DeclaredSizes& declared) {
   std::set<std::string> used;
   std::vector<std::string> made;

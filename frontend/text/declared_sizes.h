@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "compiler/ir/graph.h"
+#include "frontend/needs_input.h"
 
 namespace ingot::text {
 
@@ -19,9 +19,6 @@ struct DeclaredSizes {
 };
 
 bool is_provisional(const Atom& symbol);
-
-// The name after --dim, if the error is that a size has no bound.
-std::optional<std::string> size_needing_bound(const Error& error);
 
 // Changes the symbols in place. Returns the name of one whose bound is still provisional, if there is any.
 std::optional<std::string> apply_declared_sizes(Graph& graph, const DeclaredSizes& declared);

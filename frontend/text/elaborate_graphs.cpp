@@ -290,7 +290,7 @@ Operand Elaborator::call_import(const Imported& import, const std::string& graph
       }
       values.push_back(tensor(argument.operand));
     }
-    return Operand::of_results(import_onnx(builder_, import.path, values, reading_.options));
+    return Operand::of_results(import_onnx(builder_, import.path, values, reading_.options, inputs_));
   } else {
     choices = " run";
   }

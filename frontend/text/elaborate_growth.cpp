@@ -164,10 +164,10 @@ bool Elaborator::bound_growth(Loop& loop, const Block& body) {
     const std::string stand_in = growth.symbol.as_symbol()->name;
     try {
       growth.symbol = builder_.new_size(growth.name, capacity);
-    } catch (const Error& error) {
-      throw Error(fmt::format("axis {} of '{}' changes size in this loop, and nothing says how far",
-                              growth.axes[0].second, loop.carried[growth.axes[0].first].name),
-                  error.hint(), builder_.location());
+    } catch (const UnboundedSize& error) {
+      const std::string message = fmt::format("axis {} of '{}' changes size in this loop, and nothing says how far",
+                                              growth.axes[0].second, loop.carried[growth.axes[0].first].name);
+      throw UnboundedSize(Error(message, error.hint(), builder_.location()), error.size());
     }
     growth.bounded = true;
     declared_sizes_.stems.insert(growth.name);

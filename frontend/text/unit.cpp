@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <variant>
 
 #include "compiler/ir/verify.h"
 #include "frontend/files.h"
@@ -101,7 +102,7 @@ class Loader {
 // graph is built again with a provisional bound for each such size, which a declaration must then replace.
 Graph build_graph(Reading& reading, const Unit& unit, const GraphSyntax& syntax) {
   SizeRanges ranges = reading.options.ranges;
-  std::map<std::string, Error> unbounded;
+  std::map<std::string, std::variant<Error, NeedsInput>> unbounded;
   const std::size_t earlier_warnings = reading.warnings.size();
   for (;;) {
     Builder builder(syntax.body.name, ranges);
@@ -112,6 +113,7 @@ Graph build_graph(Reading& reading, const Unit& unit, const GraphSyntax& syntax)
     } catch (const Error& error) {
       const std::optional<std::string> name = size_needing_bound(error);
       if (!name || !ranges.emplace(*name, SizeRange{0, kProvisionalBound}).second) throw;
+      if (const auto* needs = dynamic_cast<const NeedsInput*>(&error)) unbounded.emplace(*name, *needs);
       unbounded.emplace(*name, error);
       reading.warnings.resize(earlier_warnings);
       continue;
@@ -120,9 +122,13 @@ Graph build_graph(Reading& reading, const Unit& unit, const GraphSyntax& syntax)
       // A symbol is named after its flag, with a suffix where that name was taken.
       INGOT_ASSERT(!unbounded.empty());
       const auto after = unbounded.upper_bound(*left);
-      const Error& error = (after == unbounded.begin() ? after : std::prev(after))->second;
-      throw Error(error.message(), error.hint() + ", or declare an output's type, as in y: f32[count <= 4096]",
-                  error.location());
+      const auto& [name, cause] = *(after == unbounded.begin() ? after : std::prev(after));
+      if (const auto* needs = std::get_if<NeedsInput>(&cause)) throw NeedsInput(*needs);
+      const auto& error = std::get<Error>(cause);
+      const Error problem(error.message(), error.hint() + ", or declare an output's type, as in y: f32[count <= 4096]",
+                          error.location());
+      blame_input(graph.body.parameters, causes_of_size(graph.body, *left), problem);
+      throw UnboundedSize(problem, name);
     }
     return graph;
   }
