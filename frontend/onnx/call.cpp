@@ -72,7 +72,7 @@ Array Call::constant(Value value, std::string_view role) {
   importer.blame({value}, Error(fmt::format("the {} of {} must be known when compiling", role, node_.op_type)));
 }
 
-Shape Call::sizes(Value value, const std::optional<Dim>& capacity) {
+Shape Call::sizes(Value value, const std::optional<Dim>& capacity, bool prefer_known) {
   if (!is_integer(value.dtype())) fail("expected integer sizes, not {}", to_string(value.type()));
   if (value.known()) return *value.known();
   if (const auto array = evaluate_constant(value)) return to_shape(array->integers());
@@ -90,7 +90,8 @@ Shape Call::sizes(Value value, const std::optional<Dim>& capacity) {
     const Value list = ops::flatten(builder, value);
     const Value element = builder.cast(ops::take(builder, list, builder.size(i), 0), DType::i64);
     try {
-      with_bound({value}, [&] { result.push_back(builder.to_size(element, name(), std::nullopt)); });
+      with_bound({value},
+                 [&] { result.push_back(builder.to_size(element, name(), prefer_known ? std::nullopt : capacity)); });
     } catch (const UnboundedSize&) {
       if (!capacity) throw;
       result.push_back(builder.to_size(element, name(), capacity));

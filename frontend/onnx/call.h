@@ -26,8 +26,8 @@ class Call {
   Array constant(Value value, std::string_view role);
   Ints constant_integers(Value value, std::string_view role) { return constant(value, role).integers(); }
   // The elements of an integer input, as sizes. Those that depend on data are bound at run time, within a --dim range
-  // or else, where no --bind would fix them, within `capacity`.
-  Shape sizes(Value value, const std::optional<Dim>& capacity = {});
+  // or else `capacity`. With `prefer_known`, `capacity` serves only where no --bind would fix them.
+  Shape sizes(Value value, const std::optional<Dim>& capacity = {}, bool prefer_known = false);
   // Runs `build`. If that needs a --dim, the error also says which flag would make `causes` known instead.
   void with_bound(const Values& causes, const std::function<void()>& build);
 

@@ -5,6 +5,7 @@
 
 #include "compiler/ops/movement.h"
 #include "frontend/onnx/call.h"
+#include "frontend/onnx/prune.h"
 
 namespace ingot {
 namespace onnx {
@@ -42,6 +43,13 @@ DType element_type(const ValueInfoProto& input) {
   } catch (const Error& error) {
     throw Error(fmt::format("input '{}': {}", input.name, error.message()), error.hint());
   }
+}
+
+bool is_readable(const ValueInfoProto& input) try {
+  element_type(input);
+  return input.shape.has_value();
+} catch (const Error&) {
+  return false;
 }
 
 // Some exporters give every open axis the same placeholder, which does not make them equal.
@@ -85,13 +93,15 @@ const AttributeProto* Scope::resolve(const AttributeProto& attribute) const {
   return found == function_attributes.end() ? nullptr : found->second;
 }
 
-Importer::Importer(Builder& builder, std::string path, const ReadOptions& options)
+Importer::Importer(Builder& builder, std::string path, const ReadOptions& options,
+                   const std::vector<std::string>& wanted)
     : builder_(builder),
       path_(std::move(path)),
       options_(options),
       external_(external_data_beside(path_, options.on_file)) {
   if (options.on_file) options.on_file(path_);
   model_ = parse_model(map_file(path_));
+  if (!wanted.empty()) prune_to(model_, wanted);
   check_operators();
   if (!model_.opset && model_.functions.empty() && !model_.graph.nodes.empty()) {
     throw Error("the model does not say which opset it uses", "the file is cut short, or older than ONNX 1.0");
@@ -123,14 +133,19 @@ void Importer::check_operators() const {
     list += fmt::format("{}{}{}", list.empty() ? "" : ", ", name, count > 1 ? fmt::format(" ({} nodes)", count) : "");
   throw Error(
       fmt::format("unsupported ONNX operator{}: {}", missing.size() > 1 ? "s" : "", list),
-      "export the model without that part, or with it written in simpler operators; docs/onnx.md lists what is read");
+      "stop before that part with --output NAME, or export it in simpler operators; docs/onnx.md lists what is read");
 }
 
 std::vector<InputDeclaration> Importer::declarations() {
   std::vector<InputDeclaration> declared;
   std::set<std::string> names;
+  const std::set<std::string> used = used_names(model_.graph);
   for (const ValueInfoProto* input : real_inputs(model_.graph)) {
     if (!names.insert(input->name).second) fail("the model has two inputs named '{}'", input->name);
+    if (!options_.outputs.empty() && !used.contains(input->name) && !is_readable(*input)) {
+      declared.push_back({input->name, {}, true, file_location(path_)});  // It only keeps its place in the list.
+      continue;
+    }
     Type type{element_type(*input), {}};
     for (const DeclaredSize& size : input->shape.value_or(std::vector<DeclaredSize>())) {
       const std::string name = is_placeholder(size.name) ? fmt::format("{}_{}", input->name, type.rank()) : size.name;
@@ -182,7 +197,7 @@ void Importer::define(Scope& scope, const std::string& name, Value value) {
 }
 
 void Importer::import_node(const NodeProto& node, Scope& scope) {
-  const std::string name = scope.prefix + (node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name);
+  const std::string name = scope.prefix + node.display_name();
   const Location location = make_location({.file = path_, .node = name});
   builder_.set_location(location);
   Values results;
@@ -264,7 +279,7 @@ void Importer::blame(const Shape& causes, const Error& problem) const {
 Module read_onnx(const std::string& path, const ReadOptions& options) {
   try {
     Builder builder("run", options.ranges);
-    onnx::Importer importer(builder, path, options);
+    onnx::Importer importer(builder, path, options, options.outputs);
     const Values inputs = declare_inputs(builder, importer.declarations(), options).values;
     const Values outputs = importer.import_model(inputs, inputs, true);
     Module module;

@@ -32,8 +32,9 @@ struct Scope {
 
 class Importer {
  public:
-  // Reads the file. Throws an Error that lists every operator in it that is not supported.
-  Importer(Builder& builder, std::string path, const ReadOptions& options);
+  // Reads the file, and prunes it to the `wanted` values if there are any. Throws an Error that lists every operator
+  // left in it that is not supported.
+  Importer(Builder& builder, std::string path, const ReadOptions& options, const std::vector<std::string>& wanted = {});
 
   Builder& builder() { return builder_; }
   const ModelProto& model() const { return model_; }

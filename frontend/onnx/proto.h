@@ -45,6 +45,7 @@ struct NodeProto {
   std::vector<std::string> outputs;
   std::vector<AttributeProto> attributes;
 
+  const std::string& display_name() const { return name.empty() && !outputs.empty() ? outputs[0] : name; }
   std::string qualified_type() const { return domain.empty() ? op_type : domain + "." + op_type; }
 };
 

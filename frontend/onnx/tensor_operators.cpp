@@ -78,7 +78,8 @@ Results shape(Call& call) {
 
 Results reshape(Call& call) {
   const Value x = call.input(0);
-  Shape shape = call.sizes(call.input(1), element_count(x.shape()));
+  // Each size could be the element count, so open ones would make a buffer of that count to the power of the rank.
+  Shape shape = call.sizes(call.input(1), element_count(x.shape()), true);
   const bool zero_copies = !call.flag("allowzero");
   for (int axis = 0; zero_copies && axis < std::ssize(shape); ++axis) {
     if (shape[axis] == 0) shape[axis] = x.shape()[ops::normalize_axis(axis, x.rank())];

@@ -14,7 +14,7 @@ constexpr const char* kBuildGroup = "Building";
 
 // Options as they were typed, before they are turned into Arguments.
 struct Typed {
-  Words shapes, ranges, bindings, inputs, sizes, flags;
+  Words shapes, ranges, bindings, states, inputs, sizes, flags;
   std::string level = "2";
   std::string engine = "compiled";
   std::string emit = "static";
@@ -67,6 +67,7 @@ class Declaration {
              option("--dim", typed_.ranges, "NAME=N|LOW..HIGH", "Fix or bound an open size: batch=8, batch=1..64"),
              option("--bind", typed_.bindings, "NAME=VALUE", "Make an input a constant, from a file or a literal"),
              option("--output", arguments_.load.outputs, "NAME", "Give this named value in place of the outputs"),
+             option("--state", typed_.states, "IN=OUT", "Keep an output between calls, as the next value of an input"),
              option("--graph", arguments_.load.graph, "NAME", "Take only this graph of the model"),
              option("-O", typed_.level, "LEVEL", "-O0: no optimisation; -Os: no rewrite that grows the weights")
                  ->check(CLI::IsMember(Words{"0", "s", "2"})),
@@ -180,11 +181,18 @@ void interpret(const Typed& typed, Arguments& arguments) {
   arguments.load.shapes = parse_shapes(typed.shapes);
   arguments.load.ranges = parse_ranges(typed.ranges);
   arguments.load.bindings = parse_values("--bind", typed.bindings);
+  arguments.load.states = parse_states(typed.states);
   arguments.inputs.named = parse_values("--input", typed.inputs);
   arguments.seeding.sizes = parse_sizes(typed.sizes);
   for (const auto& [name, value] : arguments.inputs.named) {
     if (!arguments.load.bindings.contains(name)) continue;
     throw UsageError(fmt::format("both --bind and --input give '{}'", name), "keep one");
+  }
+  for (const StatePair& state : arguments.load.states) {
+    const bool bound = arguments.load.bindings.contains(state.input);
+    if (!bound && !arguments.inputs.named.contains(state.input)) continue;
+    throw UsageError(fmt::format("both --state and {} give '{}'", bound ? "--bind" : "--input", state.input),
+                     "keep one: a state starts at zeros");
   }
   arguments.emit = typed.emit == "source" ? Emit::source : Emit::static_library;
   arguments.run.engine = typed.engine == "interpreter" ? Engine::interpreter : Engine::compiled;

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "compiler/passes/passes.h"
 #include "frontend/arrays/arrays.h"
 #include "frontend/json/json.h"
 #include "frontend/onnx/onnx.h"
+#include "tools/driver/signature.h"
 
 namespace ingot {
 namespace {
@@ -14,7 +14,9 @@ namespace {
 // What a front end reports as it reads. It outlasts a failed read.
 struct Declarations {
   std::vector<InputDeclaration> inputs;  // Of all graphs.
+  std::vector<InputDeclaration> latest;  // Of the graph that was read last.
   std::vector<std::string> files;
+  std::vector<std::string> accepted;  // The inputs that a call may give, whether or not --output needs them.
 };
 
 void add_once(std::vector<std::string>& names, const std::string& name) {
@@ -27,8 +29,15 @@ Module read_module(const std::string& path, const LoadOptions& options, Declarat
     read.bindings[binding.first] = [&](const Type& type) { return read_value(binding.first, binding.second, type); };
     if (is_array_file(binding.second)) add_once(seen.files, binding.second);
   }
+  read.outputs = options.outputs;
+  for (const StatePair& state : options.states) {
+    if (!read.outputs.empty()) read.outputs.push_back(state.output);
+  }
   read.on_file = [&](const std::string& file) { add_once(seen.files, file); };
-  read.on_inputs = [&](const auto& inputs) { seen.inputs.insert(seen.inputs.end(), inputs.begin(), inputs.end()); };
+  read.on_inputs = [&](const auto& inputs) {
+    seen.inputs.insert(seen.inputs.end(), inputs.begin(), inputs.end());
+    seen.latest = inputs;
+  };
 
   const std::string extension = extension_of(path);
   if (extension == ".ingot") return read_text(path, read);
@@ -80,25 +89,6 @@ void require_known_sizes(const std::string& path, const LoadOptions& options, co
   for (const auto& [name, range] : options.ranges) require_known("--dim", "open size", name, names);
 }
 
-void select_outputs(Graph& graph, const std::vector<std::string>& outputs) {
-  std::map<std::string, Value> values = graph.labels;
-  for (const Value input : graph.body.parameters) values.emplace(input.name(), input);
-  for (std::size_t i = 0; i < graph.output_names.size(); ++i) values[graph.output_names[i]] = graph.body.results[i];
-  std::vector<std::string> names;
-  names.reserve(values.size());
-  for (const auto& [name, value] : values) names.push_back(name);
-
-  graph.body.results.clear();
-  graph.output_names.clear();
-  for (const std::string& name : outputs) {
-    require_known("--output", fmt::format("value in graph '{}'", graph.name), name, names);
-    if (std::ranges::count(outputs, name) > 1) throw UsageError(fmt::format("--output names '{}' twice", name));
-    graph.body.results.push_back(values.at(name));
-    graph.output_names.push_back(name);
-  }
-  graph = prune(graph, {});
-}
-
 LoadedModel load(const std::string& path, const LoadOptions& options, Declarations& seen) {
   Module module;
   try {
@@ -111,9 +101,7 @@ LoadedModel load(const std::string& path, const LoadOptions& options, Declaratio
   try {
     require_known_inputs(options, seen);
     require_known_sizes(path, options, seen, module);
-    const std::string first = module.graph(options.graph).name;
-    if (!options.graph.empty()) std::erase_if(module.graphs, [&](const Graph& graph) { return graph.name != first; });
-    if (!options.outputs.empty()) select_outputs(module.graphs.front(), options.outputs);
+    seen.accepted = change_signatures(module, options);
   } catch (const UsageError&) {
     throw;
   } catch (const Error& error) {
@@ -126,8 +114,9 @@ LoadedModel load(const std::string& path, const LoadOptions& options, Declaratio
 bool fix_input(const InputDeclaration& input, NeedsInput::Need need, const Declarations& seen, LoadOptions& options,
                GivenInputs& inputs) {
   std::vector<std::string> names;
-  for (const InputDeclaration& other : seen.inputs) {
-    if (!options.bindings.contains(other.name)) add_once(names, other.name);
+  for (const InputDeclaration& other : seen.latest) {
+    const bool is_state = std::ranges::count(options.states, other.name, &StatePair::input) > 0;
+    if (!options.bindings.contains(other.name) && !is_state) names.push_back(other.name);
   }
   inputs = {.named = match_inputs(names, inputs)};
   const auto text = inputs.named.find(input.name);
@@ -147,6 +136,19 @@ bool fix_input(const InputDeclaration& input, NeedsInput::Need need, const Decla
   return true;
 }
 
+// The inputs that --output has removed may still be given: by name, or by more files than the others take.
+void forget_unused_inputs(const Graph& graph, const std::vector<std::string>& accepted, GivenInputs& inputs) {
+  const auto is_used = [&](const std::string& name) {
+    return std::ranges::count(graph.body.parameters, name, &Value::name) > 0;
+  };
+  const auto takes_file = [&](const std::string& name) { return is_used(name) && !inputs.named.contains(name); };
+  if (std::ssize(inputs.files) > std::ranges::count_if(accepted, takes_file))
+    inputs = {.named = match_inputs(accepted, inputs)};
+  for (const std::string& name : accepted) {
+    if (!is_used(name)) inputs.named.erase(name);
+  }
+}
+
 }  // namespace
 
 LoadedModel load_model(const std::string& path, const LoadOptions& options) {
@@ -158,16 +160,18 @@ LoadedModel load_model_for(const std::string& path, LoadOptions options, GivenIn
   while (true) {
     Declarations seen;
     try {
-      return load(path, options, seen);
+      LoadedModel model = load(path, options, seen);
+      forget_unused_inputs(model.module.graph(), seen.accepted, inputs);
+      return model;
     } catch (const Error& error) {
       const auto* needs = dynamic_cast<const NeedsInput*>(&error);
-      const auto input = std::ranges::find_if(seen.inputs, [&](const InputDeclaration& declared) {
+      const auto input = std::ranges::find_if(seen.latest, [&](const InputDeclaration& declared) {
         if (options.bindings.contains(declared.name)) return false;
         if (needs != nullptr) return declared.name == needs->input();
         return !declared.rank_known && !options.shapes.contains(declared.name);
       });
       const NeedsInput::Need need = needs != nullptr ? needs->need() : NeedsInput::Need::shape;
-      if (input == seen.inputs.end() || !fix_input(*input, need, seen, options, inputs)) throw;
+      if (input == seen.latest.end() || !fix_input(*input, need, seen, options, inputs)) throw;
     }
   }
 }

@@ -35,6 +35,10 @@ Map parse_assignments(const Flag& flag, const std::vector<std::string>& texts, P
   return result;
 }
 
+std::optional<std::string_view> parse_text_value(std::string_view text) {
+  return text.empty() ? std::nullopt : std::optional(text);
+}
+
 std::optional<std::int64_t> parse_size(std::string_view text) {
   std::int64_t size = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), size);
@@ -87,10 +91,21 @@ Sizes parse_sizes(const std::vector<std::string>& texts) {
   return parse_assignments<Sizes>({"--size", "--size batch=8"}, texts, parse_size);
 }
 
+std::vector<StatePair> parse_states(const std::vector<std::string>& texts) {
+  const Flag flag{"--state", "--state IN=OUT, with the names of an input and of the output that is fed back to it",
+                  true};
+  const auto outputs = parse_assignments<std::map<std::string, std::string>>(flag, texts, parse_text_value);
+  std::vector<StatePair> states;
+  for (const std::string& text : texts) {
+    const std::string input = text.substr(0, text.find('='));
+    states.push_back({input, outputs.at(input)});
+  }
+  return states;
+}
+
 std::map<std::string, std::string> parse_values(const std::string& flag, const std::vector<std::string>& texts) {
-  const auto parse = [](std::string_view text) { return text.empty() ? std::nullopt : std::optional(text); };
   const std::string example = fmt::format("{0} x=x.npy, {0} rate=0.5 or {0} 'x=[1, 2, 3]'", flag);
-  return parse_assignments<std::map<std::string, std::string>>({flag, example, true}, texts, parse);
+  return parse_assignments<std::map<std::string, std::string>>({flag, example, true}, texts, parse_text_value);
 }
 
 Array read_value(const std::string& name, const std::string& text, const Type& declared) {

@@ -11,11 +11,17 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+struct StatePair {
+  std::string input;
+  std::string output;
+};
+
 struct LoadOptions {
   std::map<std::string, Shape> shapes;          // --shape
   SizeRanges ranges;                            // --dim
   std::map<std::string, std::string> bindings;  // --bind: an array file or a literal, by input name.
   std::vector<std::string> outputs;             // --output
+  std::vector<StatePair> states;                // --state
   std::string graph;                            // --graph: if set, the only graph that is kept.
   // Receives whole reports: warnings, and notes of what was decided for the user.
   std::function<void(const std::string& report)> on_warning;
@@ -25,6 +31,7 @@ struct LoadOptions {
 std::map<std::string, Shape> parse_shapes(const std::vector<std::string>& texts);  // "x=1,3,height,?"
 SizeRanges parse_ranges(const std::vector<std::string>& texts);                    // "batch=8", "batch=1..64"
 Sizes parse_sizes(const std::vector<std::string>& texts);                          // "batch=8"
+std::vector<StatePair> parse_states(const std::vector<std::string>& texts);        // "h=next_h"
 std::map<std::string, std::string> parse_values(const std::string& flag, const std::vector<std::string>& texts);
 
 // The array that `text`, a file or a literal, gives to the input `name`.

@@ -1,0 +1,77 @@
+#include "frontend/onnx/prune.h"
+
+#include <algorithm>
+
+#include "compiler/ir/error.h"
+
+namespace ingot::onnx {
+namespace {
+
+void add_uses(const NodeProto& node, std::set<std::string>& names) {
+  names.insert(node.inputs.begin(), node.inputs.end());
+  for (const AttributeProto& attribute : node.attributes) {
+    if (attribute.graph) names.insert(attribute.graph->captures.begin(), attribute.graph->captures.end());
+  }
+}
+
+std::vector<std::string> defined_names(const GraphProto& graph) {
+  std::vector<std::string> names;
+  for (const NodeProto& node : graph.nodes) names.insert(names.end(), node.outputs.begin(), node.outputs.end());
+  for (const ValueInfoProto& input : graph.inputs) names.push_back(input.name);
+  for (const Initializer& initializer : graph.initializers) names.push_back(initializer.name);
+  std::erase(names, "");
+  return names;
+}
+
+bool holds(const ModelProto& model, const NodeProto& node, const std::string& name) {
+  if (model.function_for(node) != nullptr && name.starts_with(node.display_name() + "/")) return true;
+  return std::ranges::any_of(node.attributes, [&](const AttributeProto& attribute) {
+    if (!attribute.graph) return false;
+    return std::ranges::count(defined_names(*attribute.graph), name) > 0 ||
+           std::ranges::any_of(attribute.graph->nodes,
+                               [&](const NodeProto& inner) { return holds(model, inner, name); });
+  });
+}
+
+// What to ask of the graph itself so that `name` is computed.
+std::string outermost_name(const ModelProto& model, const std::vector<std::string>& defined, const std::string& name) {
+  if (std::ranges::count(defined, name) > 0) return name;
+  for (const NodeProto& node : model.graph.nodes) {
+    const auto output = std::ranges::find_if(node.outputs, [](const std::string& each) { return !each.empty(); });
+    if (output != node.outputs.end() && node.name == name) {
+      throw Error(fmt::format("'{}' is a node, not a value", name), fmt::format("its result is called '{}'", *output));
+    }
+    if (output != node.outputs.end() && holds(model, node, name)) return *output;
+  }
+  const std::string nearest = suggest(name, defined);
+  throw Error(fmt::format("the model has no value called '{}'", name),
+              nearest.empty() ? "give the name of a node's output, as a viewer of ONNX files shows it" : nearest);
+}
+
+}  // namespace
+
+void prune_to(ModelProto& model, const std::vector<std::string>& names) {
+  GraphProto& graph = model.graph;
+  const std::vector<std::string> defined = defined_names(graph);
+  graph.outputs.clear();
+  for (const std::string& name : names) graph.outputs.push_back(outermost_name(model, defined, name));
+
+  std::set<std::string> needed(graph.outputs.begin(), graph.outputs.end());
+  std::vector<NodeProto> kept;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const auto is_needed = [&](const std::string& output) { return !output.empty() && needed.contains(output); };
+    if (std::ranges::none_of(node->outputs, is_needed)) continue;
+    add_uses(*node, needed);
+    kept.push_back(std::move(*node));
+  }
+  std::ranges::reverse(kept);
+  graph.nodes = std::move(kept);
+}
+
+std::set<std::string> used_names(const GraphProto& graph) {
+  std::set<std::string> names(graph.outputs.begin(), graph.outputs.end());
+  for (const NodeProto& node : graph.nodes) add_uses(node, names);
+  return names;
+}
+
+}  // namespace ingot::onnx

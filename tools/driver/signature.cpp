@@ -1,0 +1,141 @@
+#include "tools/driver/signature.h"
+
+#include <algorithm>
+
+#include "compiler/ir/rewrite.h"
+#include "compiler/passes/passes.h"
+#include "tools/driver/state.h"
+
+namespace ingot {
+namespace {
+
+using Names = std::vector<std::string>;
+
+Names input_names(const Graph& graph) {
+  Names names;
+  for (const Value input : graph.body.parameters) names.push_back(input.name());
+  return names;
+}
+
+std::map<std::string, Value> named_values(const Graph& graph) {
+  std::map<std::string, Value> values = graph.labels;
+  for (const Value input : graph.body.parameters) values.emplace(input.name(), input);
+  for (std::size_t i = 0; i < graph.output_names.size(); ++i) values[graph.output_names[i]] = graph.body.results[i];
+  return values;
+}
+
+void require_value(const std::string& flag, const Graph& graph, const std::string& name) {
+  const auto values = named_values(graph);
+  if (values.contains(name)) return;
+  Names names = graph.output_names;  // These are the likeliest, so they are listed first.
+  for (const auto& [other, value] : values) {
+    if (std::ranges::count(graph.output_names, other) == 0) names.push_back(other);
+  }
+  require_known(flag, fmt::format("value in graph '{}'", graph.name), name, names);
+}
+
+bool has_state(const Graph& graph, const StatePair& state) {
+  return std::ranges::count(input_names(graph), state.input) > 0 && named_values(graph).contains(state.output);
+}
+
+void require_state(const Module& module, const StatePair& state) {
+  if (std::ranges::any_of(module.graphs, [&](const Graph& graph) { return has_state(graph, state); })) return;
+  Names inputs;
+  for (const Graph& graph : module.graphs) {
+    for (const std::string& name : input_names(graph)) {
+      if (name == state.input) require_value("--state", graph, state.output);
+      inputs.push_back(name);
+    }
+  }
+  require_known("--state", "input", state.input, inputs);
+}
+
+// An input stays if it is used, or if it alone gives a size that is.
+Graph drop_unused_inputs(const Graph& graph) {
+  const auto uses = count_uses(graph.body);
+  std::set<Dim, DimOrder> needed;
+  const auto need = [&](const Dim& size) {
+    for (const Dim& symbol : symbols_of(size)) {
+      needed.insert(symbol);
+      for (const Dim& inner : symbols_of(symbol.as_symbol()->operands[0])) needed.insert(inner);
+    }
+  };
+  for_each_node(graph.body, [&](const Node& node) {
+    for (const auto& [name, attribute] : node.attributes.entries()) for_each_dim(attribute, need);
+    for (const Value output : node.outputs) std::ranges::for_each(output.shape(), need);
+  });
+  Values kept;
+  std::set<Dim, DimOrder> given;
+  const auto keep = [&](Value input) {
+    kept.push_back(input);
+    std::ranges::for_each(input.shape(), need);
+    given.insert(input.shape().begin(), input.shape().end());
+  };
+  for (const Value input : graph.body.parameters) {
+    if (uses.contains(input)) keep(input);
+  }
+  const auto gives_missing_size = [&](Value input) {
+    return std::ranges::any_of(input.shape(),
+                               [&](const Dim& size) { return needed.contains(size) && !given.contains(size); });
+  };
+  const Values& inputs = graph.body.parameters;
+  for (auto next = inputs.begin(); (next = std::ranges::find_if(inputs, gives_missing_size)) != inputs.end();)
+    keep(*next);
+
+  Builder builder(graph.name);
+  Rewriter rewriter(builder, {});
+  for (const Value input : inputs) {
+    if (std::ranges::count(kept, input) > 0) rewriter.set(input, builder.parameter(input.name(), input.type()));
+  }
+  for (const auto& node : graph.body.nodes) rewriter.visit(*node);
+  return builder.finish(rewriter[graph.body.results], graph.output_names);
+}
+
+// Gives the graph the `chosen` outputs, if there are any, and makes variables of those `states` that it has.
+void change_signature(Graph& graph, const Names& chosen, std::vector<StatePair> states,
+                      std::vector<Variable>& variables) {
+  std::erase_if(states, [&](const StatePair& state) { return !has_state(graph, state); });
+  if (chosen.empty() && states.empty()) return;
+  Names outputs = chosen.empty() ? graph.output_names : chosen;
+  for (const std::string& name : chosen) {
+    require_value("--output", graph, name);
+    if (std::ranges::count(chosen, name) > 1) throw UsageError(fmt::format("--output names '{}' twice", name));
+  }
+  for (const StatePair& state : states) {
+    if (chosen.empty()) std::erase(outputs, state.output);
+  }
+  Names inputs;
+  for (const StatePair& state : states) {
+    inputs.push_back(state.input);
+    outputs.push_back(state.output);
+  }
+  const auto values = named_values(graph);
+  graph.body.results.clear();
+  for (const std::string& name : outputs) graph.body.results.push_back(values.at(name));
+  graph.output_names = outputs;
+  graph = prune(graph, {});
+  if (!states.empty()) graph = keep_state(graph, inputs, variables);
+}
+
+}  // namespace
+
+std::vector<std::string> change_signatures(Module& module, const LoadOptions& options) {
+  const std::string first = module.graph(options.graph).name;
+  if (!options.graph.empty()) std::erase_if(module.graphs, [&](const Graph& graph) { return graph.name != first; });
+  for (const StatePair& state : options.states) require_state(module, state);
+  std::vector<Variable> added;
+  for (Graph& graph : module.graphs)
+    change_signature(graph, graph.name == first ? options.outputs : Names(), options.states, added);
+  for (const Variable& variable : added) {
+    if (module.find_variable(variable.name) != nullptr) {
+      throw Error(fmt::format("--state needs a variable called '{}', but the model has one already", variable.name),
+                  "rename one of the two");
+    }
+    module.variables.push_back(variable);
+  }
+  Names inputs = input_names(module.graphs.front());
+  if (!options.outputs.empty()) module.graphs.front() = drop_unused_inputs(module.graphs.front());
+  return inputs;
+}
+
+}  // namespace ingot
