@@ -91,6 +91,29 @@ Value take_along_axis(Builder& builder, Value x, Value indices, std::int64_t axi
   return gather_elements(builder, broadcast_to(builder, x, shape), indices, axis);
 }
 
+Value repeat_each(Builder& builder, Value x, Value repeats, std::int64_t axis) {
+  if (repeats.rank() > 1 || !is_integer(repeats.dtype()))
+    fail("repeats must be an integer or a vector of them, not {}", to_string(repeats.type()));
+  const auto as_size = [&](Value count) {
+    const auto fixed = evaluate_constant(count);
+    return fixed ? Dim(fixed->integer(0)) : builder.to_size(count, "repeats", std::nullopt);
+  };
+  repeats = builder.cast(repeats, DType::i64);
+  const Dim given = element_count(repeats.shape());
+  if (given == 1) return repeat(builder, x, as_size(builder.reshape(repeats, {})), axis);
+
+  const int along = normalize_axis(axis, x.rank());
+  if (given.is_constant()) x = with_size(builder, x, along, given, "repeats needs a count for each element");
+  repeats = broadcast_to(builder, repeats, {x.shape()[along]});
+  const Value negatives = sum(builder, builder.cast(less(builder, repeats, 0), DType::i64), {0}, false);
+  builder.add_node(Op::assert_, {equal(builder, negatives, 0)}, {{"message", "a count of repeats is negative"}});
+  // An element's source is the number of runs that have ended at or before it.
+  const Dim total = as_size(sum(builder, repeats, {0}, false));
+  const Value ends = scatter(builder, zeros(builder, {total + 1}, DType::i64), builder.size(1),
+                             {cumulative(builder, "add", repeats, 0)}, 0, "add");
+  return take(builder, x, narrow(builder, cumulative(builder, "add", ends, 0), 0, 0, total), axis);
+}
+
 Values nonzero(Builder& builder, Value x, const std::string& size_hint) {
   if (x.rank() == 0) fail("nonzero takes a tensor with at least one axis");
   const Dim capacity = element_count(x.shape());

@@ -18,6 +18,8 @@ Value scatter_elements(Builder& builder, Value x, Value indices, Value updates, 
                        const std::string& function = "replace");
 Value take_along_axis(Builder& builder, Value x, Value indices, std::int64_t axis);
 
+// NumPy's repeat, where `repeats` is one integer or has one for each place along the axis.
+Value repeat_each(Builder& builder, Value x, Value repeats, std::int64_t axis);
 // For each axis, the i64 positions of the elements that are not zero. Their length is a new symbol.
 Values nonzero(Builder& builder, Value x, const std::string& size_hint = "found");
 

@@ -388,11 +388,11 @@ void add_movement_operators(Table& table) {
                  {x, required("indices_or_sections", Kind::size_lists), first_axis}, split);
   table.add("tile", "Repeats the whole of x along each axis", {x, required("reps", Kind::sizes)},
             [](Builder& builder, Inputs in, Settings at) { return ops::tile(builder, in[0], at.dims("reps")); });
-  table.add("repeat", "Repeats each element along an axis",
-            {x, required("repeats", Kind::size), defaulted("axis", Kind::integer)},
+  table.add("repeat", "Repeats each element along an axis, by one count or by a count for each",
+            {x, input("repeats", Literal::index), defaulted("axis", Kind::integer)},
             [](Builder& builder, Inputs in, Settings at) {
-              if (at.has("axis")) return ops::repeat(builder, in[0], at.dim("repeats"), at.integer("axis"));
-              return ops::repeat(builder, ops::flatten(builder, in[0]), at.dim("repeats"), 0);
+              if (at.has("axis")) return ops::repeat_each(builder, in[0], in[1], at.integer("axis"));
+              return ops::repeat_each(builder, ops::flatten(builder, in[0]), in[1], 0);
             });
   table.add("pad", "Extends each axis by [before, after]. The mode is constant, edge, reflect, symmetric or wrap",
             {x, required("pad_width", Kind::size_lists), defaulted("mode", Kind::text, "constant"),
