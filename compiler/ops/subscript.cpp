@@ -18,6 +18,7 @@ struct Selection {
   Dim count;
   std::int64_t step = 1;
   Value index;
+  Value places;  // Those of a range whose step is known only at run time, in place of `start` and `step`.
 };
 
 // A subscript resolved against a shape.
@@ -143,10 +144,13 @@ Selection clipped_slice(Builder& builder, Value start, Value stop, std::int64_t 
 }
 
 // x[i:i + 3] and the like: a start known only at run time, and a length known now.
-std::optional<Selection> sliding_slice(Builder& builder, Value start, Value stop, std::int64_t step, const Dim& size) {
+std::optional<Selection> sliding_slice(Builder& builder, Value start, Value stop, std::int64_t step, const Dim& size,
+                                       const std::optional<Interval>& starts = {}) {
   if (step <= 0 || !start || known_scalar(start)) return std::nullopt;
   const Dim span = fixed_span(start, stop).value_or(0);
   if (span == 0 || provably_less_equal(size + 1, span)) return std::nullopt;
+  const bool inside = starts && provably_less_equal(0, starts->low) && provably_less_equal(starts->high + span, size);
+  if (span != 1 && !inside) return std::nullopt;
 
   const Value given = builder.cast(start, DType::i64);
   const Value first = from_front(builder, given, size);
@@ -161,16 +165,35 @@ std::optional<Selection> sliding_slice(Builder& builder, Value start, Value stop
   return Selection{builder.to_size(first, "start", size), ceil_divide(span, step), step};
 }
 
+// Python's rule for a slice, worked out at run time because even its direction is not known before.
+Selection stepping_slice(Builder& builder, const Index& item, const Dim& size, const std::string& size_hint) {
+  const Value step =
+      clip(builder, builder.cast(item.step, DType::i64), builder.size(-kLargestSize), builder.size(kLargestSize));
+  builder.add_node(Op::assert_, {elementwise(builder, "not_equal", {step, 0})},
+                   {{"message", "the step of a slice is 0"}});
+  const Value backward = less(builder, step, 0);
+  const Value front = where(builder, backward, builder.size(-1), 0);
+  const Value back = add(builder, front, builder.size(size));
+  const auto edge = [&](Value bound, Value absent) {
+    return bound ? clip(builder, from_front(builder, builder.cast(bound, DType::i64), size), front, back) : absent;
+  };
+  const Value start = edge(item.start, where(builder, backward, back, front));
+  const Value stop = edge(item.stop, where(builder, backward, front, back));
+  const Value rounded_up =
+      builder.map("negative", {builder.map("floor_divide", {subtract(builder, start, stop), step})});
+  const Dim count = builder.to_size(maximum(builder, rounded_up, 0), size_hint, size);
+  return {.count = count, .places = add(builder, multiply(builder, positions(builder, count), step), start)};
+}
+
 Selection select_slice(Builder& builder, const Index& item, const Dim& size, const std::string& size_hint) {
   for (const Value bound : {item.start, item.stop, item.step}) check_bound(bound);
   std::int64_t step = 1;
   if (item.step) {
     const auto known = known_scalar(item.step);
-    if (!known || !known->is_constant())
-      throw Error("the step of a slice must be known when compiling", "index with arange(start, stop, step) instead");
+    if (!known || !known->is_constant()) return stepping_slice(builder, item, size, size_hint);
     step = known->value();
   }
-  if (auto sliding = sliding_slice(builder, item.start, item.stop, step, size)) return *sliding;
+  if (auto sliding = sliding_slice(builder, item.start, item.stop, step, size, item.starts)) return *sliding;
   return clipped_slice(builder, item.start, item.stop, step, size, size_hint);
 }
 
@@ -243,7 +266,8 @@ std::optional<Dim> known_place(Builder& builder, Value index, const Dim& size) {
 }
 
 bool is_whole(const Selection& selection, const Dim& size) {
-  return !selection.index && selection.start == 0 && selection.count == size && selection.step == 1;
+  return !selection.index && !selection.places && selection.start == 0 && selection.count == size &&
+         selection.step == 1;
 }
 
 }  // namespace
@@ -254,8 +278,7 @@ Value slice_axis(Builder& builder, Value x, std::int64_t axis, Value start, Valu
   check_bound(start);
   check_bound(stop);
   const Dim size = x.shape()[along];
-  const auto single =
-      fixed_span(start, stop) == Dim(1) ? sliding_slice(builder, start, stop, step, size) : std::nullopt;
+  const auto single = sliding_slice(builder, start, stop, step, size);
   const Selection range = single ? *single : clipped_slice(builder, start, stop, step, size, size_hint);
   return narrow(builder, x, along, range.start, range.count, range.step);
 }
@@ -270,7 +293,8 @@ Value subscript(Builder& builder, Value x, const std::vector<Index>& indices, co
   for (int axis = 0; axis < x.rank(); ++axis) {
     const Selection& selection = plan.axes[axis];
     if (!selection.index) {
-      x = narrow(builder, x, axis, selection.start, selection.count, selection.step);
+      x = selection.places ? take(builder, x, selection.places, axis)
+                           : narrow(builder, x, axis, selection.start, selection.count, selection.step);
       others.push_back(std::ssize(kept));
     } else if (const auto place = known_place(builder, selection.index, plan.shape[axis])) {
       x = narrow(builder, x, axis, *place, 1);
@@ -335,6 +359,7 @@ Value assign_subscript(Builder& builder, Value x, const std::vector<Index>& indi
     const int position = picked_at && range >= *picked_at ? range + picked_rank : range;
     ++range;
     Value place = positions(builder, selection.count, position, ranges + picked_rank);
+    if (selection.places) place = builder.reshape(selection.places, place.shape());
     if (selection.step != 1) place = multiply(builder, place, builder.size(selection.step));
     places.push_back(selection.start == 0 ? place : add(builder, place, builder.size(selection.start)));
   }

@@ -5,14 +5,20 @@
 
 namespace ingot::ops {
 
+// The least and the most that an integer can be at run time.
+struct Interval {
+  Dim low, high;
+};
+
 // One comma-separated item of a subscript. Integers are Values of any integer type, and what Value::known() says of
 // them is used, so a literal or a size costs nothing at run time.
 struct Index {
   enum class Kind : std::uint8_t { value, slice, new_axis, ellipsis };
 
   Kind kind = Kind::slice;
-  Value value;              // An integer scalar, an integer tensor or a bool mask.
-  Value start, stop, step;  // Integer scalars, each null if left out. The step must be a known constant.
+  Value value;                          // An integer scalar, an integer tensor or a bool mask.
+  Value start, stop, step;              // Integer scalars, each null if left out.
+  std::optional<Interval> starts = {};  // Of `start`, if the caller knows more than Value::known() says.
 
   static Index at(Value value) { return {Kind::value, value}; }
   static Index slice(Value start = {}, Value stop = {}, Value step = {}) {
@@ -22,16 +28,15 @@ struct Index {
   static Index ellipsis() { return {Kind::ellipsis}; }
 };
 
-// Slices are clipped to the axis, as in NumPy, with one exception: where the bounds are only known at run time but
-// their difference is fixed, as in x[i:i + 3], the length stays static and the call fails if the slice does not fit.
+// Slices are clipped to the axis, as in NumPy, with one exception: x[i:i + 1] with a run-time i has the fixed length 1,
+// and fails the call where it would be empty. x[i:i + 3] has a fixed length if Index::starts shows that it fits.
 // A size that depends on data gets a new symbol named after `size_hint`.
 Value subscript(Builder& builder, Value x, const std::vector<Index>& indices, const std::string& size_hint = "found");
 
 // x with `update`, broadcast, in the places that the same subscript would read.
 Value assign_subscript(Builder& builder, Value x, const std::vector<Index>& indices, Value update);
 
-// x[start:stop:step] along one axis, where a bound is null if left out. Here the exception above holds only for
-// x[i:i + 1], since a longer slice may well be meant to be cut short at the end.
+// x[start:stop:step] along one axis, where a bound is null if left out.
 Value slice_axis(Builder& builder, Value x, std::int64_t axis, Value start, Value stop, std::int64_t step,
                  const std::string& size_hint = "length");
 

@@ -136,7 +136,20 @@ std::optional<Operand> Elaborator::call_builtin(const Expression& call, const st
   }
   if (arguments.size() == 2 && name == "astype" && last.kind == Operand::Kind::dtype) return cast(first, last.dtype);
 
-  // Of two scalars, min and max are Python's.
+  if (arguments.size() > 2 && name == "reshape" && call.kind == Kind::method && !has_operator_prefix(call)) {
+    Operand shape{Operand::Kind::list};
+    for (const Argument& size : std::span(arguments).subspan(1)) shape.items.push_back(size.operand);
+    return apply(name, {first, shape});
+  }
+
+  // Of scalars, min and max are Python's.
+  if (arguments.size() > 2 && (name == "min" || name == "max") && first.is_numeric() && first.rank() == 0 &&
+      call.kind == Kind::call) {
+    std::optional<Operand> best = first;
+    for (std::size_t i = 1; i < arguments.size() && best; ++i)
+      best = call_builtin(call, {{{}, *best, nullptr}, arguments[i]});
+    return best;
+  }
   const bool pair = arguments.size() == 2 && first.is_numeric() && first.rank() == 0 && call.kind == Kind::call;
   const std::string function = !pair ? name : name == "min" ? "minimum" : name == "max" ? "maximum" : name;
   std::vector<Number> numbers;
@@ -256,6 +269,7 @@ Operand Elaborator::call_operator(const Operator& op, const std::vector<Argument
                                           : parameter.literal == Parameter::Literal::index   ? DType::i64
                                           : parameter.literal == Parameter::Literal::boolean ? DType::boolean
                                                                                              : std::optional<DType>()));
+        if (op.name == "arange") inputs.back() = as_size_if_bounded(inputs.back());
         continue;
       }
       // No more elements can be picked than an axis has.

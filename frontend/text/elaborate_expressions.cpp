@@ -351,6 +351,7 @@ std::vector<ops::Index> Elaborator::indices(const Expression& subscript) {
     } else if (item.kind == Kind::slice) {
       const Values parts = {index(item.operands[0]), index(item.operands[1]), index(item.operands[2])};
       result.push_back(ops::Index::slice(parts[0], parts[1], parts[2]));
+      if (parts[0]) result.back().starts = interval_of(parts[0], counters_);
     } else {
       const Value value = index(item);
       result.push_back(value ? ops::Index::at(value) : ops::Index::new_axis());

@@ -47,7 +47,17 @@ std::optional<Dim> derive_capacity(const Dim& initial, const Dim& size, const Di
   if (const Dim ceiling = max(initial, largest_limit(next, name)); provably_less_equal(at_most(ceiling), ceiling)) {
     capacity = min(capacity.value_or(ceiling), ceiling);
   }
-  return capacity;
+  // Faster growth, as in doubling, is followed pass by pass.
+  constexpr std::int64_t kFewTrips = 16;
+  if (capacity || !trips || trips->high() > kFewTrips || !linear_coefficient(next, name).value_or(size).is_constant())
+    return capacity;
+  Dim reached = initial;
+  for (std::int64_t trip = 0; trip < trips->high(); ++trip) {
+    const Dim further = at_most(reached);
+    if (!provably_less_equal(reached, further) || further.low() > kLargestSize) return {};
+    reached = further;
+  }
+  return reached;
 }
 
 }  // namespace
@@ -148,7 +158,7 @@ bool Elaborator::bound_growth(Loop& loop, const Block& body) {
     auto chosen = std::find_if(waiting.begin(), waiting.end(), stands_alone);
     std::optional<Dim> capacity;
     if (chosen != waiting.end()) {
-      capacity = derive_capacity((*chosen)->initial, (*chosen)->symbol, next_of(**chosen), loop.trips);
+      capacity = derive_capacity((*chosen)->initial, (*chosen)->symbol, next_of(**chosen), loop.most_trips);
     } else {
       chosen = waiting.begin();
     }

@@ -47,7 +47,7 @@ bool Elaborator::start_counter(Loop& loop) {
   };
   if (modest(start) && modest(stop) && modest(step) && loop.known_step) {
     const Dim distance = *loop.known_step > 0 ? *stop - *start : *start - *stop;
-    loop.trips = max(ceil_divide(distance, std::abs(*loop.known_step)), 0);
+    loop.may_wrap = false;
     loop.runs = provably_less_equal(1, distance);
     if (provably_less_equal(distance, 0)) return false;
   }
@@ -55,6 +55,14 @@ bool Elaborator::start_counter(Loop& loop) {
   for (const Operand& bound : bounds) values.push_back(builder_.cast(tensor(bound, dtype), dtype));
   loop.stop = values[1];
   loop.step = values[2];
+  const auto first = interval_of(values[0], counters_), last = interval_of(values[1], counters_);
+  if (first && last && loop.known_step && modest(step)) {
+    const std::int64_t stride = *loop.known_step;
+    loop.counts = stride > 0 ? ops::Interval{first->low, last->high - 1} : ops::Interval{last->low + 1, first->high};
+    const Dim later_trips = floor_divide(loop.counts->high - loop.counts->low, std::abs(stride));
+    loop.most_trips = max(ceil_divide(loop.counts->high - loop.counts->low + 1, std::abs(stride)), 0);
+    if (stride > 1 && first->low == first->high) loop.counts->high = first->low + later_trips * stride;
+  }
   if (!loop.known_step) {
     const Operand moves = binary("!=", Operand::of(loop.step), Operand::of(Number()));
     builder_.add_node(Op::assert_, {tensor(moves)}, {{"message", "the step of a range is 0"}});
@@ -76,7 +84,7 @@ Operand Elaborator::loop_test(const Loop& loop) {
 Value Elaborator::next_count(const Loop& loop, Value counter) {
   const Value next = builder_.map("add", {counter, loop.step});
   const bool single_step = loop.known_step == 1 || loop.known_step == -1;
-  if (single_step || (loop.trips && counter.dtype() == DType::i64)) return next;
+  if (single_step || (!loop.may_wrap && counter.dtype() == DType::i64)) return next;
   // A longer step could wrap past the end of the type, and the loop would start over.
   const Value rising = builder_.map("greater", {loop.step, builder_.scalar(counter.dtype(), 0)});
   const Value advanced = builder_.map("equal", {rising, builder_.map("greater", {next, counter})});
@@ -123,6 +131,8 @@ Values Elaborator::loop_body(Loop& loop) {
   if (statement.kind == Kind::count) frame_->scope.set(statement.targets[0].name(), *frame_->scope.find(kCounter));
   {
     const Override carried(frame_->carried, &statement.needed);
+    const Override counters(counters_, counters_);
+    if (loop.counts) counters_.emplace(frame_->scope.find(kCounter)->tensor, *loop.counts);
     run(statement.bodies[0].statements, {statement.needed});
   }
   move_to(statement.position);

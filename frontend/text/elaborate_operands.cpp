@@ -130,6 +130,13 @@ Attribute Elaborator::attribute(const Operand& operand, Parameter::Kind kind, co
   return run_time_sizes(x, x.name().empty() ? name : x.name(), capacity);
 }
 
+// The same integer, but known as a size if the enclosing loops keep it within bounds.
+Value Elaborator::as_size_if_bounded(Value scalar) {
+  const std::optional<ops::Interval> interval = interval_of(scalar, counters_);
+  if (!interval || interval->low.low() < 0 || scalar.known() || scalar.dtype() != DType::i64) return scalar;
+  return builder_.size(std::get<Dim>(run_time_sizes(scalar, "count", {}).content()));
+}
+
 // A value that is used as a size twice must give the same symbols, or the results would not be known to match.
 Attribute Elaborator::run_time_sizes(Value x, const std::string& name, const std::optional<Dim>& capacity) {
   const Ints shape = ingot::evaluate(x.shape());
@@ -138,7 +145,9 @@ Attribute Elaborator::run_time_sizes(Value x, const std::string& name, const std
     if (const Operand* earlier = frame_->scope.find(key)) return earlier->size;
     Value element = x;
     if (!shape.empty()) element = builder_.slice(ops::flatten(builder_, x), {index}, {1}, {1});
-    const Dim size = builder_.to_size(builder_.cast(builder_.reshape(element, {}), DType::i64), name, capacity);
+    const std::optional<ops::Interval> interval = interval_of(element, counters_);
+    const Dim size = builder_.to_size(builder_.cast(builder_.reshape(element, {}), DType::i64), name,
+                                      interval ? max(interval->high, 0) : capacity);
     frame_->scope.set(key, Operand::of_size(size));
     return size;
   });

@@ -7,6 +7,7 @@
 #include "compiler/ops/registry.h"
 #include "compiler/ops/subscript.h"
 #include "frontend/text/declared_sizes.h"
+#include "frontend/text/intervals.h"
 #include "frontend/text/unit.h"
 
 namespace ingot::text {
@@ -97,6 +98,7 @@ class Elaborator {
   Operand condition(const Expression& expression);
   Attribute attribute(const Operand& operand, Parameter::Kind kind, const std::string& name,
                       const std::optional<Dim>& capacity = {});
+  Value as_size_if_bounded(Value scalar);
   Attribute run_time_sizes(Value x, const std::string& name, const std::optional<Dim>& capacity);
   [[noreturn]] void needs_known_value(const Operand& operand, const std::string& name) const;
 
@@ -174,6 +176,7 @@ class Elaborator {
   Frame* frame_ = nullptr;
   Values inputs_;
   Names input_sizes_;
+  Counters counters_;  // Of the loops around the statement at hand.
   DeclaredSizes declared_sizes_;
   int block_depth_ = 0;  // Calls count too.
   int expression_depth_ = 0;

@@ -37,7 +37,9 @@ struct Elaborator::Loop {
   // Of a counted loop.
   Value stop, step;
   std::optional<std::int64_t> known_step;
-  std::optional<Dim> trips;
+  bool may_wrap = true;  // Whether a step past the end could overflow an i64.
+  std::optional<Dim> most_trips;
+  std::optional<ops::Interval> counts;
 };
 
 }  // namespace ingot::text

@@ -42,7 +42,7 @@ Graph every_primitive() {
   apply("conv_transpose", {apply("max_pool", {image}, {{"window", 2}}), weights}, {{"strides", 2}});
   ops::subscript(
       builder, x,
-      {ops::Index::slice(k, apply("add", {k, builder.size(2)})), ops::Index::slice({}, {}, builder.size(-1))});
+      {ops::Index::slice(k, apply("add", {k, builder.size(1)})), ops::Index::slice({}, {}, builder.size(-1))});
   const Value state = apply("read", {}, {{"variable", "state"}, {"dtype", "f32"}, {"shape", 3}});
   apply_operator(builder, "write", {state}, {{"variable", "state"}});
   apply_operator(builder, "print", {}, {{"format", "nothing"}});

@@ -106,19 +106,37 @@ TEST_CASE("a slice follows Python where its bounds are data, or sizes of either 
   }
 }
 
-TEST_CASE("a sliding slice keeps its length, and fails rather than be cut short") {
-  Builder builder;
-  const Value x = builder.parameter("x", {DType::i64, {builder.input_size("n")}});
-  const Value i = builder.parameter("i", {DType::i64, {}});
-  const Module module = read_and_assign(
-      builder, x, ops::Index::slice(ops::multiply(builder, i, 2), ops::multiply(builder, ops::add(builder, i, 1), 2)));
-  CHECK(to_string(module.graphs[0].body.results[0].type()) == "i64[2]");
-  for (std::int64_t block = -5; block <= 5; ++block) {
-    if (python_slice(7, 2 * block, 2 * block + 2, 1).size() == 2) {
-      check_slice(module, {integer(block)}, 7, 2 * block, 2 * block + 2, 1);
-    } else {
-      CHECK_THROWS_WITH_AS(Interpreter(module).run(module.graphs[0], {counting(7), integer(block)}),
-                           doctest::Contains("does not fit"), Error);
+TEST_CASE("a slice follows Python where its step is data") {
+  for (const Bound start : kBounds) {
+    for (const Bound stop : kBounds) {
+      Builder builder;
+      const Value x = builder.parameter("x", {DType::i64, {builder.input_size("n")}});
+      const Module module = read_and_assign(
+          builder, x,
+          ops::Index::slice(start ? builder.size(*start) : Value(), stop ? builder.size(*stop) : Value(),
+                            builder.parameter("step", {DType::i64, {}})));
+      for (const std::int64_t step : kSteps) {
+        for (const std::int64_t size : {0, 5}) check_slice(module, {integer(step)}, size, start, stop, step);
+      }
+      CHECK_THROWS_AS(Interpreter(module).run(module.graphs[0], {counting(3), integer(0)}), Error);
+    }
+  }
+}
+
+TEST_CASE("a sliding slice is cut short at the ends, unless it is one element") {
+  for (const std::int64_t length : {1, 2}) {
+    Builder builder;
+    const Value x = builder.parameter("x", {DType::i64, {builder.input_size("n")}});
+    const Value i = builder.parameter("i", {DType::i64, {}});
+    const Module module = read_and_assign(builder, x, ops::Index::slice(i, ops::add(builder, i, builder.size(length))));
+    CHECK(is_static(module.graphs[0].body.results[0].shape()) == (length == 1));
+    for (std::int64_t start = -7; start <= 7; ++start) {
+      if (length > 1 || !python_slice(5, start, start + 1, 1).empty()) {
+        check_slice(module, {integer(start)}, 5, start, start + length, 1);
+      } else {
+        CHECK_THROWS_WITH_AS(Interpreter(module).run(module.graphs[0], {counting(5), integer(start)}),
+                             doctest::Contains("does not fit"), Error);
+      }
     }
   }
 }

@@ -233,6 +233,32 @@ TEST_CASE("tensors that change size in a loop") {
   });
 }
 
+TEST_CASE("a loop's range bounds what is made from its counter") {
+  check({
+      {"graph f(x: i64[n]) -> (y) { y = []\n for a in range(n) { for b in range(a + 1, n) { y = concatenate([y, [x[a] "
+       "* x[b]]]) } } }",
+       {{{"[2, 3, 5]"}, "i64[3] 6 10 15"}, {{"[]"}, "i64[0]"}}},
+      {"graph f(x: i64[n]) -> (t) { t = 0\n for k in range(n, 0, -2) { t += sum(arange(k + 1)) + len(zeros([2 * k])) } "
+       "}",
+       {{{"[0, 0, 0]"}, "i64 15"}}},
+      {"graph f(x: i64[n]) -> (x) { for k in range(2) { x = concatenate([x, 2 * x]) } }",
+       {{{"[1]"}, "i64[4] 1 2 2 4"}}},
+      {"graph f(x: i64[n]) { for k in range(0, n, 2) { print(x[k:k + 2]) } }", {{{"[1, 2, 3]"}, "[1, 2]\n[3]\n"}}},
+      // Squeezing every axis of size 1 needs the lengths to be fixed.
+      {"graph f(x: i64[4]) { for k in range(0, 4, 2) { print(squeeze(x[None, k:k + 2])) } }",
+       {{{"[1, 2, 3, 4]"}, "[1, 2]\n[3, 4]\n"}}},
+      {"graph f(x: i64[n]) { for k in range(n - 1) { print(squeeze(x[None, k:k + 2])) } }",
+       {{{"[1, 2, 3]"}, "[1, 2]\n[2, 3]\n"}}},
+  });
+}
+
+TEST_CASE("min, max and reshape take Python's forms") {
+  check({
+      {"graph f(a: i32, x: f32[4]) -> (p, q, y) { p = min(7, a, 5); q = max(1, 9, a, 2); y = x.reshape(2, -1) }",
+       {{{"6", "1"}, "i32 5; i32 9; f32[2, 2] 1 1 1 1"}}},
+  });
+}
+
 TEST_CASE("variables last between calls and are shared by graphs") {
   const Module module = parse_text(R"(
     var count = 0
