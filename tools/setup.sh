@@ -1,11 +1,16 @@
 # shellcheck shell=bash
-# What tools/quickstart, tools/test, tools/bench and .ci/run share: installing what the machine lacks, and building.
+# What the scripts in tools/, samples/ and .ci/ share: installing what the machine lacks, and building.
 # Sourcing this file moves to the top of the repository.
 
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 step() { printf '\n== %s\n' "$*" >&2; }
+
+show() {
+  echo "\$ $*"
+  "$@"
+}
 
 # install_packages PACKAGE[:COMMAND]...
 # Installs the Debian packages that are missing. One that names a command is not needed if that is on PATH.
