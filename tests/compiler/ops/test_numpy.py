@@ -39,7 +39,7 @@ EXPRESSIONS = [
     "x @ v", "v @ swapaxes(x, 1, 2)", "x[None] @ transpose(x[0])", "outer(v, v)", 'einsum("abc,c,abd->da", x, v, x)',
     "reshape(x, [-1, x.shape[2]])", "ravel(x)", "transpose(x)", "moveaxis(x, 0, -1)", "expand_dims(x, [0, -1])",
     "squeeze(x[:1], 0)", "concatenate([x, x[:, :2]], axis=1)", "stack([v, x[0, 0]], axis=-1)", "tile(v, [2, 3])",
-    "repeat(x, 2, axis=1)", "repeat(x, [2, 0, 1], axis=1)", "repeat(x, [2])",
+    "repeat(x, 2, axis=1)", "repeat(x, [2, 0, 1, 0], axis=1)", "repeat(x, [2])",
     "flip(x)", "flip(x, 1)", "roll(x, k, axis=2)", "roll(x, -7)",
     "pad(v, 2, constant_values=7)",
     "pad(x, [1, 2])", "broadcast_to(v, [2, 5])", "take(x, j)", "take(x, i, axis=1)", "argwhere(x > 1)",
