@@ -41,9 +41,13 @@ struct GeneratedLibrary {
   std::int64_t weight_bytes = 0;
 };
 
+struct GenerateOptions {
+  bool winograd = true;  // It assumes finite values, and makes the weights larger.
+};
+
 // `name` must be a C identifier, and the module must have been through run_passes. The result shares the module's
 // arrays but does not refer to the module.
-GeneratedLibrary generate_cpu(const Module& module, const std::string& name);
+GeneratedLibrary generate_cpu(const Module& module, const std::string& name, const GenerateOptions& options = {});
 
 // Flags that generated sources need, whatever the compiler and instruction set.
 std::vector<std::string> required_compiler_flags();

@@ -63,6 +63,16 @@ INGOT_BINARY(minimum) {
   return chosen;
 }
 
+// maximum and minimum for a `limit` that is neither NaN nor a zero, when each is one instruction.
+template <typename V>
+INGOT_INLINE inline V at_least(V a, V limit) {
+  return limit > a ? limit : a;
+}
+template <typename V>
+INGOT_INLINE inline V at_most(V a, V limit) {
+  return limit < a ? limit : a;
+}
+
 INGOT_UNARY(relu) { return where(less(a, V{}), V{}, a); }
 
 // The magnitude of a, with the sign of b.

@@ -218,12 +218,12 @@ inline Index profile_bytes([[maybe_unused]] const Layout& layout) {
 #endif
 }
 
-inline Index handle_bytes(int threads) { return aligned((threads - 1) * Index{sizeof(pthread_t)}); }
+inline Index seat_bytes(int threads) { return threads * Index{sizeof(Seat)}; }
 
 // With room to align the block, wherever it starts.
 template <typename Options>
 inline Index memory_bytes(const Layout& layout, const Options* options, Index arena_bytes = 0) {
-  return kAlignment + aligned(sizeof(Instance)) + handle_bytes(thread_count(options)) + profile_bytes(layout) +
+  return kAlignment + aligned(sizeof(Instance)) + seat_bytes(thread_count(options)) + profile_bytes(layout) +
          layout.variable_bytes + larger(layout.arena_bytes, arena_bytes);
 }
 
@@ -284,8 +284,8 @@ inline int create(const Layout& layout, const Options* given, Model** model) {
   Instance::touch(static_cast<char*>(memory), bytes);
 
   auto* self = at<Instance>(align(memory), 0);
-  char* handles = align(memory) + aligned(sizeof(Instance));
-  char* profile = handles + handle_bytes(thread_count(given));
+  char* seats = align(memory) + aligned(sizeof(Instance));
+  char* profile = seats + seat_bytes(thread_count(given));
   self->layout = &layout;
   self->profile = at<int64_t>(profile, 0);
   self->variables = profile + profile_bytes(layout);
@@ -296,7 +296,7 @@ inline int create(const Layout& layout, const Options* given, Model** model) {
   self->print = options.print;
   self->user = options.user;
   self->reset();
-  if (!self->threads.start(thread_count(given), at<pthread_t>(handles, 0), options.parallel_for, options.user)) {
+  if (!self->threads.start(thread_count(given), at<Seat>(seats, 0), options.parallel_for, options.user)) {
     destroy(self);
     return kSystemError;
   }

@@ -109,17 +109,11 @@ INGOT_INLINE inline V moderate_expm1(V x) {
   return fma(scale, parts.fraction, scale - 1.0F);
 }
 
-// The smaller of the two, which is NaN if `a` is.
-template <typename V>
-INGOT_INLINE inline V at_most(V a, float limit) {
-  return where(less(filled<V>(limit), a), filled<V>(limit), a);
-}
-
 INGOT_UNARY(exp) {
   if constexpr (kIsSingle<V>) {
     // Masked softmax rows are full of such inputs, and underflowing to zero is slow on Intel's cores.
     const auto vanishes = less(a, filled<V>(-103.98F));
-    const Exponential<V> parts = split_exponential(at_most(where(vanishes, V{}, a), 89.0F));
+    const Exponential<V> parts = split_exponential(at_most(where(vanishes, V{}, a), filled<V>(89.0F)));
     // Two factors reach the subnormals and infinity, which one cannot.
     const V first = power_of_two(parts.exponent >> 1), second = power_of_two(parts.exponent - (parts.exponent >> 1));
     return where(vanishes, V{}, fma(first, parts.fraction, first) * second);
@@ -139,7 +133,7 @@ INGOT_UNARY(expm1) {
 
 INGOT_UNARY(tanh) {
   if constexpr (kIsSingle<V>) {
-    const V grown = moderate_expm1(at_most(abs(a), 10.0F) * 2.0F);
+    const V grown = moderate_expm1(at_most(abs(a), filled<V>(10.0F)) * 2.0F);
     return copy_sign(grown / (grown + 2.0F), a);
   } else {
     return library_tanh(a);
@@ -149,7 +143,7 @@ INGOT_UNARY(tanh) {
 // 1 - e^(x q(x)), where q fits log(erfc(x)) / x. It is exactly 1 from 4 on, so GELU's tail is exactly 0.
 INGOT_UNARY(erf) {
   if constexpr (kIsSingle<V>) {
-    const V x = at_most(abs(a), 4.0F);
+    const V x = at_most(abs(a), filled<V>(4.0F));
     const V q = polynomial(x, -1.12837923F, -0.636616468F, -0.102814414F, 0.0193217285F, -0.000205734177F,
                            -0.00125173398F, 0.000380996295F, -4.07073458e-05F);
     return copy_sign(moderate_expm1(x * q), a);
@@ -188,16 +182,23 @@ INGOT_UNARY(log1p) {
   }
 }
 
+// For f32, a result that would be subnormal may be 0.
 INGOT_UNARY(sigmoid) {
-  const V decay = exp(-abs(a));
-  return where(less(a, V{}), decay, filled<V>(1)) / (decay + 1);
+  if constexpr (kIsSingle<V>) {
+    // At the upper limit the power of two is infinite, which makes the result exactly 0.
+    const Exponential<V> parts = split_exponential(at_most(at_least(-a, filled<V>(-20.0F)), filled<V>(88.7F)));
+    return 1.0F / fma(power_of_two(parts.exponent), parts.fraction + 1.0F, filled<V>(1.0F));
+  } else {
+    const V decay = exp(-abs(a));
+    return where(less(a, V{}), decay, filled<V>(1)) / (decay + 1);
+  }
 }
 
 INGOT_UNARY(softplus) { return relu(a) + log1p(exp(-abs(a))); }
 
 INGOT_UNARY(elu) {
   if constexpr (kIsSingle<V>) {
-    return where(less(a, V{}), moderate_expm1(-at_most(abs(a), 20.0F)), a);
+    return where(less(a, V{}), moderate_expm1(-at_most(abs(a), filled<V>(20.0F))), a);
   } else {
     return where(less(a, V{}), expm1(a), a);
   }

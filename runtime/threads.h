@@ -16,6 +16,8 @@ using HostParallelFor = void (*)(void* user, int count, Task task, void* data);
 constexpr int kMostThreads = 256;
 // Roughly the arithmetic that a core does in the time that it takes to hand work to another and wait for it.
 constexpr Index kLeastTaskWork = 16384;
+// A thread takes its share in this many bites, so that another can take over the rest.
+constexpr Index kBitesPerShare = 24;
 // A few hundred microseconds: longer than the gaps between the kernels of a call.
 constexpr int kSpins = 8192;
 
@@ -27,18 +29,28 @@ inline void relax() {
 #endif
 }
 
+// Does the pieces of some work from `first` up to `last`.
+using Range = void (*)(const void* data, Index first, Index last);
+
+// What there is one of for each thread.
+struct alignas(64) Seat {
+  Index next;  // What is left of this seat's share of the pieces.
+  Index end;
+  pthread_t handle;
+};
+
 class Threads {
  public:
-  // `handles` has room for count - 1 threads. False if one could not be started; stop() is needed either way.
-  bool start(int count, pthread_t* handles, HostParallelFor host, void* user) {
+  // There are `count` seats. False if a thread could not be started; stop() is needed either way.
+  bool start(int count, Seat* seats, HostParallelFor host, void* user) {
     count_ = count;
-    handles_ = handles;
+    seats_ = seats;
     host_ = host;
     user_ = user;
     if (!has_workers()) return true;
     pthread_mutex_init(&mutex_, nullptr);
     pthread_cond_init(&wake_, nullptr);
-    while (started_ < count - 1 && pthread_create(&handles_[started_], nullptr, serve, this) == 0) ++started_;
+    while (started_ < count - 1 && pthread_create(&seats_[started_].handle, nullptr, serve, this) == 0) ++started_;
     return started_ == count - 1;
   }
 
@@ -46,20 +58,59 @@ class Threads {
     if (!has_workers()) return;
     __atomic_store_n(&stopping_, true, __ATOMIC_SEQ_CST);
     wake_all();
-    for (int i = 0; i < started_; ++i) pthread_join(handles_[i], nullptr);
+    for (int i = 0; i < started_; ++i) pthread_join(seats_[i].handle, nullptr);
     pthread_cond_destroy(&wake_);
     pthread_mutex_destroy(&mutex_);
   }
 
-  // How many tasks to make of this many pieces, each of about `work` operations.
-  int tasks_for(Index pieces, Index work) const {
-    if (count_ == 1) return 1;
+  // Covers `pieces`, each of about `work` operations, with calls of `range`. Each thread starts on a share of its own,
+  // which keeps its data in its cache from kernel to kernel, and then helps with the others', since cores differ.
+  INGOT_INLINE void share(Index pieces, Index work, Range range, const void* data) {
     const Index total = smaller(pieces, kLeastTaskWork * kMostThreads) * smaller(work, kLeastTaskWork * kMostThreads);
-    return static_cast<int>(larger(smaller(smaller(count_, pieces), total / kLeastTaskWork), 1));
+    const auto tasks = static_cast<int>(smaller(smaller(count_, pieces), total / kLeastTaskWork));
+    if (tasks > 1) {
+      share_among(tasks, pieces, larger(pieces / (tasks * kBitesPerShare), kLeastTaskWork / work + 1), range, data);
+    } else if (pieces > 0) {
+      range(data, 0, pieces);
+    }
+  }
+
+ private:
+  struct Job {
+    Task task;
+    void* data;
+    int tasks;
+  };
+
+  struct Sharing {
+    Seat* seats;
+    int tasks;
+    Index bite;
+    Range range;
+    const void* data;
+  };
+
+  INGOT_NOINLINE void share_among(int tasks, Index pieces, Index bite, Range range, const void* data) {
+    for (int i = 0; i < tasks; ++i) {
+      seats_[i].next = i > 0 ? seats_[i - 1].end : 0;
+      seats_[i].end = seats_[i].next + pieces / tasks + (i < pieces % tasks ? 1 : 0);
+    }
+    Sharing sharing{seats_, tasks, bite, range, data};
+    run(tasks, eat, &sharing);
+  }
+
+  static void eat(void* data, int index) {
+    const Sharing sharing = *static_cast<const Sharing*>(data);
+    for (int i = 0; i < sharing.tasks; ++i) {
+      Seat& seat = sharing.seats[(index + i) % sharing.tasks];
+      while (__atomic_load_n(&seat.next, __ATOMIC_RELAXED) < seat.end) {
+        const Index first = __atomic_fetch_add(&seat.next, sharing.bite, __ATOMIC_RELAXED);
+        if (first < seat.end) sharing.range(sharing.data, first, smaller(first + sharing.bite, seat.end));
+      }
+    }
   }
 
   void run(int tasks, Task task, void* data) {
-    if (tasks == 1) return task(data, 0);
     if (host_ != nullptr) return host_(user_, tasks, task, data);
     job_ = {task, data, tasks};
     __atomic_store_n(&unfinished_, tasks, __ATOMIC_RELAXED);
@@ -79,13 +130,6 @@ class Threads {
       }
     }
   }
-
- private:
-  struct Job {
-    Task task;
-    void* data;
-    int tasks;
-  };
 
   bool has_workers() const { return count_ > 1 && host_ == nullptr; }
 
@@ -145,34 +189,26 @@ class Threads {
   alignas(64) int sleepers_;
   int count_;
   int started_;
-  pthread_t* handles_;
+  Seat* seats_;
   HostParallelFor host_;
   void* user_;
   pthread_mutex_t mutex_;
   pthread_cond_t wake_;
 };
 
-// Where task `index` of `tasks` starts, among that many equal pieces.
-inline Index share_start(Index pieces, int index, int tasks) {
-  return pieces / tasks * index + smaller(index, pieces % tasks);
-}
-
 // Calls body(first, last) on ranges that cover [0, count) and start at multiples of Step. `work` is the cost of one.
 template <int Step, typename Body>
 inline void parallel_for(Threads& threads, Index count, Index work, Body body) {
-  struct Shared {
+  const struct Shared {
     Body body;
     Index count;
-    int tasks;
-  } shared{body, count, threads.tasks_for(ceil_quotient(count, Step), work * Step)};
-  const Task task = [](void* data, int index) {
+  } shared{body, count};
+  const Range range = [](const void* data, Index first, Index last) {
     // A copy, which the body's stores cannot be taken to change.
     const Shared own = *static_cast<const Shared*>(data);
-    const Index pieces = ceil_quotient(own.count, Step);
-    own.body(share_start(pieces, index, own.tasks) * Step,
-             smaller(share_start(pieces, index + 1, own.tasks) * Step, own.count));
+    own.body(first * Step, smaller(last * Step, own.count));
   };
-  threads.run(shared.tasks, task, &shared);
+  threads.share(ceil_quotient(count, Step), work * Step, range, &shared);
 }
 
 }  // namespace

@@ -27,10 +27,11 @@ constexpr int kBlockColumns = 256;
 
 // Some rows, against a block of panels.
 struct Strip {
-  const float* const* segments;  // [segment][kTileRows]
+  const float** segments;  // [segment][kTileRows]
   int segment_count;
   Index length;  // Of a segment.
-  float* sums;   // [kTileRows][kBlockColumns]
+  float* sums;
+  Index sums_stride;
   // Weights that are needed next, fetched a few bytes for each step in depth. An integer, as it may pass their end.
   uintptr_t prefetch;
   Index prefetch_step;
@@ -64,9 +65,10 @@ INGOT_NOINLINE void multiply_tile(Strip& strip, const float* weights, float* sum
     }
   }
   strip.prefetch = prefetch;
+  const Index stride = strip.sums_stride;
 #pragma GCC unroll 32
   for (int i = 0; i < Rows * kVectors; ++i) {
-    store(sums + i / kVectors * kBlockColumns + i % kVectors * kLanes, totals[i / kVectors][i % kVectors], Whole{});
+    store(sums + i / kVectors * stride + i % kVectors * kLanes, totals[i / kVectors][i % kVectors], Whole{});
   }
 }
 

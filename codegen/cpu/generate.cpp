@@ -72,7 +72,7 @@ void write_layout(const Module& module, std::int64_t variable_bytes, std::int64_
 
 std::string write_opening(const std::string& name, const LibraryParts& library) {
   std::string includes;
-  for (const std::string_view header : {"contraction", "instance", "maths", "print", "sort"}) {
+  for (const std::string_view header : {"contraction", "instance", "maths", "print", "sort", "winograd"}) {
     if (header != "print" || library.prints) includes += fmt::format("#include \"{}_runtime/{}.h\"\n", name, header);
   }
   const std::string incbin = library.weights.byte_count() > 0 ? fmt::format(R"(.incbin \"{}.weights\"\n)", name) : "";
@@ -86,7 +86,7 @@ std::vector<std::string> required_compiler_flags() {
           "-fno-math-errno", "-fno-lto", "-Wno-psabi"};
 }
 
-GeneratedLibrary generate_cpu(const Module& module, const std::string& name) {
+GeneratedLibrary generate_cpu(const Module& module, const std::string& name, const GenerateOptions& options) {
   const Interface interface = describe_interface(module, name);
   GeneratedLibrary result{.header = name + ".h", .sources = {name + ".cpp"}};
   LibraryParts library;
@@ -98,7 +98,8 @@ GeneratedLibrary generate_cpu(const Module& module, const std::string& name) {
 
   CodeWriter graphs;
   for (std::size_t i = 0; i < module.graphs.size(); ++i) {
-    const Program program = plan_program(module, module.graphs[i], lower_for_cpu);
+    const Program program =
+        plan_program(module, module.graphs[i], [&](const Node& kernel) { return lower_for_cpu(kernel, options); });
     write_size_functions(program, interface.graphs[i], library.names, graphs);
     write_run_function(program, interface.graphs[i], library, graphs);
     arena_bytes = std::max(arena_bytes, arena_at_creation(program));

@@ -34,8 +34,8 @@ KernelCall describe(const Node& kernel) {
 
 }  // namespace
 
-Kernel lower_for_cpu(const Node& kernel) {
-  std::optional<Kernel> tiled = lower_to_tiles(kernel);
+Kernel lower_for_cpu(const Node& kernel, const GenerateOptions& options) {
+  std::optional<Kernel> tiled = lower_to_tiles(kernel, options);
   Kernel lowered = tiled ? std::move(*tiled) : lower_to_loops(kernel);
   reshape_loops(lowered);
   vectorise(lowered);

@@ -7,7 +7,7 @@
 namespace ingot::codegen {
 
 // Lowers and schedules a kernel node for the CPU.
-Kernel lower_for_cpu(const Node& kernel);
+Kernel lower_for_cpu(const Node& kernel, const GenerateOptions& options);
 
 class KernelTable {
  public:

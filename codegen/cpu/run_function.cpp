@@ -143,8 +143,8 @@ class RunFunction {
     const Kernel& kernel = *step.kernel;
     if (kernel.body.empty()) return;
     const std::size_t counter = library_.kernels.calls().size();
-    const KernelTable::Entry& entry =
-        library_.kernels.add_call(interface_.name, node, kernel, program_.capacity(count_flops(node)));
+    const KernelTable::Entry& entry = library_.kernels.add_call(
+        interface_.name, node, kernel, program_.capacity(count_flops(node) - kernel.saved_flops));
     std::vector<std::string> arguments;
     if (entry.printed.takes_threads) arguments.emplace_back("self.threads");
     if (entry.printed.takes_fault) arguments.emplace_back("&self.fault");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "codegen/cpu/winograd.h"
 #include "codegen/kernel/elements.h"
 #include "compiler/primitives/primitive.h"
 
@@ -143,6 +144,28 @@ class Tiling {
     return emitter_.finish(root_.type());
   }
 
+  Kernel run(const Winograd& plan) {
+    const Value x = node_.inputs[0];
+    const Shape& result = node_.output().shape();
+    const Shape before = node_.attributes.dims("before");
+    const std::int64_t channels = x.shape()[3].value(), columns = result[3].value();
+    const std::string left = elements_.dense_buffer(x);
+    const std::string right = emitter_.weight(
+        {*node_.inputs[1].constant(), Weight::Packing{plan.positions(), channels, 1, columns, plan.tile}});
+    const std::string zeros = emitter_.weight({Array(DType::f32, {channels}), {}});
+    Statement call{.kind = Kind::invoke, .function = fmt::format("winograd<{}>", plan.tile)};
+    for (const Dim& size : Shape{x.shape()[0], x.shape()[1], x.shape()[2], channels, result[1], result[2], columns,
+                                 before[0], before[1], plan.round_tiles}) {
+      call.operands.push_back({DType::i64, size});
+    }
+    for (const std::string& buffer : {left, right, zeros, emitter_.scratch({DType::f32, {plan.scratch_floats}})})
+      call.operands.push_back({DType::f32, buffer});
+    call.body.push_back(finish());
+    emitter_.root()->owner.body.push_back(std::move(call));
+    emitter_.kernel().saved_flops = count_flops(node_) - plan.flops;
+    return emitter_.finish(root_.type());
+  }
+
  private:
   // The operand is read where it is if its segments are contiguous f32, whatever views lie between.
   std::string left_buffer() {
@@ -237,7 +260,7 @@ class Tiling {
 
 }  // namespace
 
-std::optional<Kernel> lower_to_tiles(const Node& kernel) {
+std::optional<Kernel> lower_to_tiles(const Node& kernel, const GenerateOptions& options) {
   const Block& region = kernel.regions[0];
   const auto found = std::find_if(region.nodes.begin(), region.nodes.end(),
                                   [](const auto& node) { return trait_of(*node) == Trait::contraction; });
@@ -249,7 +272,9 @@ std::optional<Kernel> lower_to_tiles(const Node& kernel) {
   }
   std::optional<Product> product = node.op == Op::dot ? describe_dot(node) : describe_conv(node);
   if (!product) return std::nullopt;
-  return Tiling(region, node, std::move(*product)).run();
+  Tiling tiling(region, node, std::move(*product));
+  const std::optional<Winograd> winograd = options.winograd ? plan_winograd(node) : std::nullopt;
+  return winograd ? tiling.run(*winograd) : tiling.run();
 }
 
 }  // namespace ingot::codegen

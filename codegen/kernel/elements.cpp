@@ -1,6 +1,7 @@
 #include "codegen/kernel/elements.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "compiler/primitives/primitive.h"
 
@@ -154,6 +155,8 @@ Scalar Elements::map(const Node& node, const Shape& index) {
     // A vector holds true as -1, which would compare below false.
     for (Scalar& argument : arguments) argument = emitter_.cast(argument, DType::i32);
   }
+  if (dtype == DType::f32 && (function == "maximum" || function == "minimum"))
+    return clamp(function, arguments[0], arguments[1]);
   const auto* exponent = function == "power" ? std::get_if<Array>(&arguments[1].operand.content) : nullptr;
   if (exponent != nullptr && is_float(dtype) && (exponent->real(0) == 2 || exponent->real(0) == 3)) {
     // Within an ulp of pow, which has no vector form. GELU's tanh form takes a cube.
@@ -161,6 +164,16 @@ Scalar Elements::map(const Node& node, const Shape& index) {
     return exponent->real(0) == 2 ? square : emitter_.call("multiply", dtype, {square, arguments[0]});
   }
   return emitter_.call(function, dtype, arguments);
+}
+
+// Against a literal that is not NaN, as in a clip, one comparison does.
+Scalar Elements::clamp(const std::string& function, const Scalar& a, const Scalar& b) {
+  const auto* limit = std::get_if<Array>(&b.operand.content);
+  if (limit == nullptr || std::isnan(limit->real(0))) return emitter_.call(function, DType::f32, {a, b});
+  const bool raises = function == "maximum";
+  if (limit->real(0) != 0) return emitter_.call(raises ? "at_least" : "at_most", DType::f32, {a, b});
+  return emitter_.call("where", DType::f32,
+                       {emitter_.call(raises ? "less_equal" : "greater_equal", DType::boolean, {a, b}), b, a});
 }
 
 Scalar Elements::sizes(const Node& node, const Shape& index) {

@@ -40,6 +40,7 @@ class Elements {
  private:
   Scalar compute(const Node& node, const Shape& index);
   Scalar map(const Node& node, const Shape& index);
+  Scalar clamp(const std::string& function, const Scalar& a, const Scalar& b);
   Scalar sizes(const Node& node, const Shape& index);
   Scalar gather(const Node& node, const Shape& index);
   Scalar reduce(const Node& node, const Shape& index);

@@ -72,6 +72,8 @@ struct Weight {
   // The array is read as [batches][depth][groups][columns], and stored as f32 panels for runtime/tile.h.
   struct Packing {
     std::int64_t batches, depth, groups, columns;
+    // If not 0, the array is a 3x3 filter, and is first transformed for Winograd tiles of this many outputs a side.
+    std::int64_t winograd_tile = 0;
     friend auto operator<=>(const Packing&, const Packing&) = default;
   };
   Array array;
@@ -92,6 +94,7 @@ struct Kernel {
   std::vector<Parameter> parameters;  // The output is last.
   Statements body;
   Value updates;       // If set, the output must start as a copy of this value.
+  Dim saved_flops;     // How many fewer operations it does than its nodes count.
   int next_local = 0;  // Numbers the symbols.
 
   // A new symbol for a position in [0, extent).

@@ -4,6 +4,7 @@
 #include <ostream>
 
 #include "codegen/cpu/tiled.h"
+#include "codegen/cpu/winograd.h"
 #include "codegen/package/digest.h"
 #include "codegen/plan/arena.h"
 
@@ -16,12 +17,12 @@ std::string_view bytes_of(const Array& array) {
 
 std::int64_t stored_bytes(const Weight& weight) {
   if (!weight.packing) return weight.array.byte_count();
-  const auto [batches, depth, groups, columns] = *weight.packing;
+  const auto [batches, depth, groups, columns, winograd_tile] = *weight.packing;
   return batches * groups * ceil_divide(columns, kPanel).value() * depth * kPanel * size_of(DType::f32);
 }
 
 void write_panels(const Array& array, const Weight::Packing& packing, std::ostream& out) {
-  const auto [batches, depth, groups, columns] = packing;
+  const auto [batches, depth, groups, columns, winograd_tile] = packing;
   for (std::int64_t matrix = 0; matrix < batches * groups; ++matrix) {
     for (std::int64_t first = 0; first < columns; first += kPanel) {
       Array panel(DType::f32, {depth, kPanel});
@@ -47,7 +48,8 @@ std::int64_t Weights::add(const Weight& weight) {
   digest.add(bytes_of(weight.array));
   if (const auto& packing = weight.packing) {
     digest.add(
-        to_string(Type{weight.array.dtype(), {packing->batches, packing->depth, packing->groups, packing->columns}}));
+        to_string(Type{weight.array.dtype(),
+                       {packing->batches, packing->depth, packing->groups, packing->columns, packing->winograd_tile}}));
   }
   const auto [found, is_new] = by_digest_.try_emplace(digest.hex(), entries_.size());
   if (!is_new) {
@@ -69,7 +71,8 @@ std::string Weights::digest() const {
 void Weights::write(std::ostream& out) const {
   for (const auto& [weight, offset] : entries_) {
     if (weight.packing) {
-      write_panels(weight.array, *weight.packing, out);
+      const std::int64_t tile = weight.packing->winograd_tile;
+      write_panels(tile > 0 ? winograd_filter(weight.array, tile) : weight.array, *weight.packing, out);
     } else {
       out << bytes_of(weight.array);
     }

@@ -52,7 +52,7 @@ TEST_CASE("vector maths is within 4 ulp, and right at zero, infinity and NaN") {
   CHECK_ULPS(log1p, std::log1p(x), 4);
   CHECK_ULPS(tanh, std::tanh(x), 4);
   CHECK_ULPS(erf, std::erf(x), 4);
-  CHECK_ULPS(sigmoid, 1 / (1 + std::exp(-x)), 4);
+  CHECK_ULPS(sigmoid, x < -88.37626 ? 0 : 1 / (1 + std::exp(-x)), 4);  // From there on, it flushes to zero.
   CHECK_ULPS(softplus, x > 50 ? x : std::log1p(std::exp(x)), 4);
   CHECK_ULPS(elu, x < 0 ? std::expm1(x) : x, 4);
 }

@@ -39,7 +39,8 @@ GeneratedLibrary generate_library(const Module& module, const std::string& name,
   }
   const Module fused = run_passes(std::move(copy), options.passes);
   options.report("generating code");
-  return generate_cpu(fused, name);
+  const PassOptions& passes = options.passes;
+  return generate_cpu(fused, name, {.winograd = passes.optimise && !passes.small && !passes.strict});
 }
 
 GeneratedLibrary compile_to_folder(const LoadedModel& model, const std::string& name, Emit emit,

@@ -17,7 +17,8 @@ struct Planned {
   Program program;
 
   explicit Planned(const std::string& source)
-      : module(run_passes(parse_text(source), {})), program(plan_program(module, module.graph(), lower_for_cpu)) {}
+      : module(run_passes(parse_text(source), {})),
+        program(plan_program(module, module.graph(), [](const Node& kernel) { return lower_for_cpu(kernel, {}); })) {}
 
   // The copies of tensors that remain, leaving out scalars.
   int copies(const Steps& steps) const {

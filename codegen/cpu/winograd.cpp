@@ -1,0 +1,95 @@
+#include "codegen/cpu/winograd.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "codegen/cpu/tiled.h"
+
+namespace ingot::codegen {
+namespace {
+
+// A core does about this many multiply-adds in the time that one weight takes to come from memory, so a product with
+// fewer rows takes as long as one with this many.
+constexpr double kRowsPerWeightFetch = 20;
+// Transforming one element, in or out, costs about this many multiply-adds of the tile.
+constexpr double kTransformCost = 14;
+// Larger tiles round more and make larger weights, so each step up must win by this much.
+constexpr double kMargin = 0.88;
+// The transformed inputs and the sums of one round of tiles should be about the size of L2.
+constexpr std::int64_t kRoundBytes = 448 << 10;
+// Weights up to this size are still in L3 for the next round. Larger ones get longer rounds, to be fetched less often.
+constexpr std::int64_t kCachedWeightBytes = 3 << 20;
+
+// Deeper layers have more channels and smaller images, which is all there is to go on where the size is open.
+double typical_side(const Dim& side, std::int64_t channels) {
+  return static_cast<double>(std::clamp(std::max<std::int64_t>(3584 / channels, 7), side.low(), side.high()));
+}
+
+}  // namespace
+
+std::optional<Winograd> plan_winograd(const Node& node) {
+  if (node.op != Op::conv || node.inputs[1].constant() == nullptr || node.output().dtype() != DType::f32)
+    return std::nullopt;
+  const Ints& filter = node.inputs[1].constant()->shape();
+  if (filter.size() != 4 || filter[0] != 3 || filter[1] != 3 || node.attributes.integer("groups") != 1)
+    return std::nullopt;
+  for (const char* name : {"strides", "dilations", "input_dilations"}) {
+    if (element_count(node.attributes.integers(name)) != 1) return std::nullopt;
+  }
+  const Shape& result = node.output().shape();
+  const std::int64_t channels = filter[2], outputs = filter[3];
+  const double images = static_cast<double>(std::max<std::int64_t>(result[0].low(), 1));
+  const double height = typical_side(result[1], channels), width = typical_side(result[2], channels);
+  const double transforms =
+      kTransformCost / static_cast<double>(channels) + kTransformCost / static_cast<double>(outputs);
+
+  std::optional<Winograd> best;
+  double best_cost = 9 * std::max(images * height * width, kRowsPerWeightFetch);
+  for (const std::int64_t tile : {2, 4}) {
+    Winograd plan{tile};
+    const double side = static_cast<double>(tile), tiles = images * std::ceil(height / side) * std::ceil(width / side);
+    const double cost =
+        static_cast<double>(plan.positions()) * (std::max(tiles, kRowsPerWeightFetch) + tiles * transforms);
+    if (cost > kMargin * best_cost) continue;
+    const Dim count = result[0] * ceil_divide(result[1], tile) * ceil_divide(result[2], tile);
+    const std::int64_t row = (ceil_divide(channels, kPanel) + ceil_divide(outputs, kPanel)).value() * kPanel;
+    const std::int64_t shortest = plan.positions() * channels * outputs * 4 <= kCachedWeightBytes ? 24 : 54;
+    plan.round_tiles = std::min(count.high(), std::max(shortest, kRoundBytes / (plan.positions() * row * 4) / 6 * 6));
+    plan.scratch_floats = plan.positions() * (plan.round_tiles * row + 2 * kPanel);
+    // The transforms take about six operations for each element.
+    plan.flops = count * plan.positions() * (2 * channels * outputs + 6 * (channels + outputs));
+    best = plan;
+    best_cost = cost;
+  }
+  return best;
+}
+
+Array winograd_filter(const Array& filter, std::int64_t tile) {
+  using Rows = std::vector<std::array<double, 3>>;
+  // The filter as a polynomial, at 0, 1, -1 (then 2, -2) and infinity, scaled to suit the runtime's transforms.
+  const Rows g = tile == 2 ? Rows{{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}
+                           : Rows{{0.25, 0, 0},
+                                  {-1.0 / 6, -1.0 / 6, -1.0 / 6},
+                                  {-1.0 / 6, 1.0 / 6, -1.0 / 6},
+                                  {1.0 / 24, 1.0 / 12, 1.0 / 6},
+                                  {1.0 / 24, -1.0 / 12, 1.0 / 6},
+                                  {0, 0, 1}};
+  const std::int64_t side = tile + 2, count = filter.size() / 9;
+  const std::vector<double> taps = filter.reals();
+  Array result(DType::f32, {side * side, filter.shape()[2], filter.shape()[3]});
+  std::vector<double> line(3 * count);
+  for (std::int64_t y = 0; y < side; ++y) {
+    for (std::int64_t i = 0; i < 3 * count; ++i)
+      line[i] = g[y][0] * taps[i] + g[y][1] * taps[3 * count + i] + g[y][2] * taps[6 * count + i];
+    for (std::int64_t x = 0; x < side; ++x) {
+      for (std::int64_t i = 0; i < count; ++i) {
+        result.set_real((y * side + x) * count + i,
+                        g[x][0] * line[i] + g[x][1] * line[count + i] + g[x][2] * line[2 * count + i]);
+      }
+    }
+  }
+  return result;
+}
+
+}  // namespace ingot::codegen

@@ -1,0 +1,23 @@
+// Chooses whether a convolution runs on runtime/winograd.h, and transforms its filter for it.
+#pragma once
+
+#include "compiler/ir/graph.h"
+
+namespace ingot::codegen {
+
+struct Winograd {
+  std::int64_t tile;         // Outputs along each side of a tile: 2 or 4.
+  std::int64_t round_tiles;  // The most tiles that the scratch holds.
+  std::int64_t scratch_floats;
+  Dim flops;
+
+  std::int64_t positions() const { return (tile + 2) * (tile + 2); }
+};
+
+// Nothing unless the node is a plain 3x3 convolution with constant weights, on which Winograd would be faster.
+std::optional<Winograd> plan_winograd(const Node& node);
+
+// [3, 3, channels, outputs] to f32[positions, channels, outputs].
+Array winograd_filter(const Array& filter, std::int64_t tile);
+
+}  // namespace ingot::codegen

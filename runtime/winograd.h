@@ -1,0 +1,201 @@
+// 3x3 convolutions of stride 1 by Winograd's minimal filtering, F(2, 3) or F(4, 3) on both axes, which takes 2.25 or
+// 4 times fewer multiplications. A round of tiles is transformed, multiplied by the transformed filter at each
+// position of a tile, and transformed back into the kernel's epilogue.
+#pragma once
+
+#include "contraction.h"
+
+namespace ingot_runtime {
+namespace {
+
+struct Images {
+  Index count;
+  Index height;
+  Index width;
+  Index channels;
+  Index result_height;
+  Index result_width;
+  Index columns;
+  Index top;  // Padding.
+  Index left;
+};
+
+template <int Tile>
+class Winograd {
+ public:
+  // The scratch holds [positions][capacity][channels] and [positions][capacity][columns], both in whole panels. One
+  // more panel after each position keeps them from all falling in the same cache sets.
+  Winograd(const Images& images, Index capacity, const float* input, const float* zeros, float* scratch,
+           const Callbacks& epilogue)
+      : images_(images),
+        across_(ceil_quotient(images.result_width, Tile)),
+        down_(ceil_quotient(images.result_height, Tile)),
+        input_row_(ceil_quotient(images.channels, kPanel) * kPanel),
+        sums_row_(ceil_quotient(images.columns, kPanel) * kPanel),
+        input_stride_(capacity * input_row_ + kPanel),
+        sums_stride_(capacity * sums_row_ + kPanel),
+        input_(input),
+        zeros_(zeros),
+        transformed_(scratch),
+        sums_(scratch + kPositions * input_stride_),
+        epilogue_(epilogue) {}
+
+  INGOT_NOINLINE void run(Threads& threads, Index capacity, const float* filter) {
+    const Index tiles = images_.count * down_ * across_;
+    if (tiles == 0) return;
+    const Index even = ceil_quotient(tiles, ceil_quotient(tiles, capacity));
+    const Index round = smaller(ceil_quotient(even, kTileRows) * kTileRows, capacity);
+    for (first_tile_ = 0; first_tile_ < tiles; first_tile_ += round) {
+      const Index count = smaller(round, tiles - first_tile_);
+      threads.share(count, 8 * kPositions * images_.channels, transform_inputs, this);
+      run_blocks(
+          threads,
+          {kPositions, count, images_.columns, 1, images_.channels, transformed_, filter, nullptr, sums_, sums_stride_},
+          {this, locate, nullptr}, images_.channels, multiply_pieces);
+      threads.share(count, 8 * kPositions * images_.columns, transform_sums, this);
+    }
+  }
+
+ private:
+  using Floats = Vector<float>;
+  static constexpr int kSide = Tile + 2;
+  static constexpr int kPositions = kSide * kSide;
+
+  struct Corner {
+    Index image, y, x;
+  };
+
+  Corner corner(Index tile) const {
+    const Index number = first_tile_ + tile, line = number / across_;
+    return {line / down_, line % down_ * Tile, number % across_ * Tile};
+  }
+
+  // Both transforms go along one axis, reading through in(i) and writing through out(i, value).
+  template <typename In, typename Out>
+  INGOT_INLINE static void spread(In in, Out out) {
+    const Floats d0 = in(0), d1 = in(1), d2 = in(2), d3 = in(3);
+    if constexpr (Tile == 2) {
+      out(0, d0 - d2);
+      out(1, d1 + d2);
+      out(2, d2 - d1);
+      out(3, d1 - d3);
+    } else {
+      const Floats d4 = in(4), even = fma(d2, splat(-4.0F), d4), odd = fma(d1, splat(-4.0F), d3);
+      const Floats even_gap = d4 - d2, odd_gap = d3 - d1;
+      out(0, fma(d0 - d2, splat(4.0F), even_gap));
+      out(1, even + odd);
+      out(2, even - odd);
+      out(3, fma(odd_gap, splat(2.0F), even_gap));
+      out(4, fma(odd_gap, splat(-2.0F), even_gap));
+      out(5, fma(odd_gap, splat(-4.0F), in(5) - d3));
+    }
+  }
+
+  template <typename In, typename Out>
+  INGOT_INLINE static void collect(In in, Out out) {
+    const Floats sum = in(1) + in(2), gap = in(1) - in(2);
+    if constexpr (Tile == 2) {
+      out(0, in(0) + sum);
+      out(1, gap - in(3));
+    } else {
+      const Floats outer_sum = in(3) + in(4), outer_gap = in(3) - in(4);
+      out(0, in(0) + sum + outer_sum);
+      out(1, fma(outer_gap, splat(2.0F), gap));
+      out(2, fma(outer_sum, splat(4.0F), sum));
+      out(3, fma(outer_gap, splat(8.0F), gap) + in(5));
+    }
+  }
+
+  static void transform_inputs(const void* data, Index first, Index last) {
+    const Winograd self = *static_cast<const Winograd*>(data);
+    const Images& images = self.images_;
+    for (Index tile = first; tile < last; ++tile) {
+      const Corner at = self.corner(tile);
+      const float* pixels[kSide][kSide];
+      for (int i = 0; i < kSide; ++i) {
+        for (int j = 0; j < kSide; ++j) {
+          const Index y = at.y + i - images.top, x = at.x + j - images.left;
+          const bool inside = within(y, images.height) && within(x, images.width);
+          pixels[i][j] = inside ? self.input_ + ((at.image * images.height + y) * images.width + x) * images.channels
+                                : self.zeros_;
+        }
+      }
+      for_lanes<1>(0, images.channels, [&](Index channel, auto lanes) INGOT_INLINE {
+        Floats half[kSide][kSide];
+        for (int i = 0; i < kSide; ++i) {
+          spread([&](int j) INGOT_INLINE { return load(pixels[i][j] + channel, lanes); },
+                 [&](int j, Floats value) INGOT_INLINE { half[i][j] = value; });
+        }
+        float* to = self.transformed_ + tile * self.input_row_ + channel;
+        for (int j = 0; j < kSide; ++j, to += self.input_stride_) {
+          spread([&](int i) INGOT_INLINE { return half[i][j]; },
+                 [&](int i, Floats value) INGOT_INLINE { store(to + i * kSide * self.input_stride_, value, Whole{}); });
+        }
+      });
+    }
+  }
+
+  static void locate(const void* data, const Product& product, Index position, Index tile, int rows,
+                     const float** segments) {
+    const Winograd& self = *static_cast<const Winograd*>(data);
+    for (int i = 0; i < rows; ++i)
+      segments[i] = product.left + position * self.input_stride_ + (tile + i) * self.input_row_;
+  }
+
+  static void transform_sums(const void* data, Index first_tile, Index last_tile) {
+    const Winograd self = *static_cast<const Winograd*>(data);
+    const Images& images = self.images_;
+    alignas(64) float pixels[Tile][Tile][kBlockColumns];
+    for (Index tile = first_tile; tile < last_tile; ++tile) {
+      const Corner at = self.corner(tile);
+      for (Index first = 0; first < images.columns; first += kBlockColumns) {
+        const Index last = smaller(first + kBlockColumns, images.columns);
+        for (Index column = first; column < last; column += kLanes) {
+          Floats half[kSide][Tile];
+          const float* from = self.sums_ + tile * self.sums_row_ + column;
+          for (int i = 0; i < kSide; ++i, from += kSide * self.sums_stride_) {
+            collect([&](int j) INGOT_INLINE { return load(from + j * self.sums_stride_, Whole{}); },
+                    [&](int j, Floats value) INGOT_INLINE { half[i][j] = value; });
+          }
+          for (int j = 0; j < Tile; ++j) {
+            collect([&](int i) INGOT_INLINE { return half[i][j]; },
+                    [&](int i, Floats value) INGOT_INLINE { store(&pixels[i][j][column - first], value, Whole{}); });
+          }
+        }
+        const auto width = static_cast<int>(smaller(Tile, images.result_width - at.x));
+        for (int i = 0; i < Tile && at.y + i < images.result_height; ++i) {
+          const Index row = (at.image * images.result_height + at.y + i) * images.result_width + at.x;
+          self.epilogue_.finish(self.epilogue_.data, 0, row, width, first, last, pixels[i][0]);
+        }
+      }
+    }
+  }
+
+  Images images_;
+  Index across_;
+  Index down_;
+  Index input_row_;
+  Index sums_row_;
+  Index input_stride_;
+  Index sums_stride_;
+  const float* input_;
+  const float* zeros_;
+  float* transformed_;
+  float* sums_;
+  Callbacks epilogue_;
+  Index first_tile_ = 0;
+};
+
+// The input is dense and channels last. `filter` has packed panels for each position, and `finish` is as for contract.
+template <int Tile, typename Finish>
+inline void winograd(Threads& threads, Index count, Index height, Index width, Index channels, Index result_height,
+                     Index result_width, Index columns, Index top, Index left, Index capacity, const float* input,
+                     const float* filter, const float* zeros, float* scratch, Finish finish) {
+  const Generated<1, int, Finish> generated{0, finish};
+  const Images images{count, height, width, channels, result_height, result_width, columns, top, left};
+  Winograd<Tile>(images, capacity, input, zeros, scratch, {&generated, nullptr, generated.finish_rows})
+      .run(threads, capacity, filter);
+}
+
+}  // namespace
+}  // namespace ingot_runtime

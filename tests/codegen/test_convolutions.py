@@ -1,0 +1,62 @@
+"""Convolutions large enough for the tuned paths, against sums written out in NumPy."""
+
+import numpy as np
+import pytest
+
+SANITIZE = "-fsanitize=undefined -fno-sanitize-recover=all"
+
+
+def convolve(x, w, pads, groups=1):
+    (top, left, bottom, right), size = pads, w.shape[2:]
+    padded = np.pad(x.astype(np.float64), [(0, 0), (0, 0), (top, bottom), (left, right)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, size, axis=(2, 3))
+    parts = zip(np.split(windows, groups, axis=1), np.split(w, groups), strict=True)
+    return np.concatenate([np.einsum("nchwij,ocij->nohw", part, filters) for part, filters in parts], axis=1)
+
+
+def write_case(ingot, shape, w, pads, groups=1):
+    np.save(ingot.folder / "w.npy", w)
+    return ingot.write(
+        "m.ingot",
+        f"""const w: f32{list(w.shape)} = load("w.npy")
+        graph g(x: f32[{shape}]) -> (y) {{
+          y = relu(conv(x, w, pads={list(pads)}, groups={groups}) + 1)
+        }}""",
+    )
+
+
+def run(ingot, model, x, *options):
+    np.save(ingot.folder / "x.npy", x)
+    ingot("run", model, "x.npy", "-o", "out", "--cxxflags", SANITIZE, *options)
+    return np.load(ingot.folder / "out/output_0.npy")
+
+
+@pytest.mark.parametrize(
+    ("declared", "shapes", "outputs", "pads", "routine"),
+    [
+        ("2, 67, 31, 22", [(2, 67, 31, 22)], 45, (1, 0, 2, 1), "winograd<4>"),
+        ("1, 80, 9, 7", [(1, 80, 9, 7)], 270, (1, 1, 1, 1), "winograd<2>"),
+        ("n, 48, h, v", [(3, 48, 17, 38), (1, 48, 1, 1), (0, 48, 5, 5)], 64, (1, 1, 1, 1), "winograd<4>"),
+    ],
+)
+def test_winograd(ingot, declared, shapes, outputs, pads, routine):
+    random = np.random.default_rng(0)
+    w = random.standard_normal((outputs, shapes[0][1], 3, 3), np.float32) / 20
+    model = write_case(ingot, declared, w, pads)
+    for flags, expected in [((), True), (("--strict",), False), (("-Os",), False)]:
+        ingot("compile", model, "-o", "source", "--emit", "source", *flags)
+        assert (routine in (ingot.folder / "source/m.cpp").read_text()) == expected
+    for shape in shapes:
+        x = random.standard_normal(shape, np.float32)
+        got, want = run(ingot, model, x), np.maximum(convolve(x, w, pads) + 1, 0)
+        assert got.shape == want.shape
+        assert np.linalg.norm(got - want) <= 5e-6 * np.linalg.norm(want)
+        assert np.array_equal(got, run(ingot, model, x, "--threads", 3))
+
+
+def test_strict_keeps_an_infinity_to_its_own_windows(ingot):
+    w = np.ones((64, 64, 3, 3), np.float32)
+    x = np.ones((1, 64, 16, 16), np.float32)
+    x[0, 0, 5, 5] = np.inf
+    got = run(ingot, write_case(ingot, "1, 64, 16, 16", w, (1, 1, 1, 1)), x, "--strict")
+    assert np.array_equal(got, convolve(x, w, (1, 1, 1, 1)) + 1)
