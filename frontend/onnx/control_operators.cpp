@@ -8,6 +8,8 @@
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
 #include "frontend/onnx/call.h"
+#include "frontend/onnx/collected_lists.h"
+#include "frontend/onnx/loop_trips.h"
 
 namespace ingot::onnx {
 namespace {
@@ -79,6 +81,8 @@ struct Trial {
   std::vector<Type> outputs;
   std::set<std::string> local_sizes;
   bool can_stop = true;
+  TripBounds bounds;
+  std::optional<Dim> most_trips;  // By the limit or the condition. It is set once the types have settled.
 };
 
 Trial try_body(Builder& builder, const Loop& loop, const std::vector<Type>& state_types) {
@@ -92,6 +96,8 @@ Trial try_body(Builder& builder, const Loop& loop, const std::vector<Type>& stat
     fail("the body has too few outputs for {} carried values", state_types.size());
   Trial trial;
   trial.can_stop = block.results[0].known() != Shape{1};
+  trial.bounds = find_trip_bounds(block, loop.states);
+  trial.bounds.limits.push_back(loop.limit);
   for (std::size_t i = 1; i < block.results.size(); ++i)
     (i <= state_types.size() ? trial.states : trial.outputs).push_back(block.results[i].type());
   for (const auto& node : block.nodes) {
@@ -136,6 +142,10 @@ Trial settle_types(Call& call, const Loop& loop, std::vector<Type>& types) {
 
   std::set<std::string> inner = trial.local_sizes;
   inner.insert(changing.begin(), changing.end());
+  trial.most_trips = most_trips(loop);
+  for (const Dim& bound : trial.bounds.known) {
+    if (!mentions_any(bound, inner)) trial.most_trips = min(bound, trial.most_trips.value_or(bound));
+  }
   const auto largest = [&](const Dim& size) {
     return upper_bound(size, [&](const Atom& symbol) { return trial.local_sizes.contains(symbol.name); });
   };
@@ -157,10 +167,10 @@ Trial settle_types(Call& call, const Loop& loop, std::vector<Type>& types) {
         capacity = max(initial, next);
       } else if (provably_less_equal(next, size)) {
         capacity = initial;
-      } else if (most_trips(loop) && !mentions_any(next - size, inner)) {
-        capacity = initial + max(next - size, 0) * *most_trips(loop);
+      } else if (trial.most_trips && !mentions_any(next - size, inner)) {
+        capacity = initial + max(next - size, 0) * *trial.most_trips;
       }
-      call.with_bound({loop.limit},
+      call.with_bound(trial.bounds.limits,
                       [&] { size = call.builder.new_size(fmt::format("{}_{}_{}", call.name(), i, axis), capacity); });
     }
   }
@@ -183,7 +193,7 @@ Values run_loop(Call& call, const Loop& loop) {
   if (counted) {
     rows = room = *most_trips(loop);
   } else if (!trial.outputs.empty()) {
-    call.with_bound({loop.limit}, [&] { rows = builder.new_size(call.name(), most_trips(loop)); });
+    call.with_bound(trial.bounds.limits, [&] { rows = builder.new_size(call.name(), trial.most_trips); });
     room = rows.as_symbol()->operands[0];
   }
 
@@ -296,12 +306,25 @@ Results scan(Call& call) {
   return results;
 }
 
+Results join_stacked(Call& call) {
+  const Value stacked = call.input(0);
+  const bool new_axis = call.flag("new_axis");
+  const int axis = ops::normalize_axis(call.integer("axis"), stacked.rank() - (new_axis ? 0 : 1));
+  const Value moved = ops::moveaxis(call.builder, stacked, 0, axis);
+  if (new_axis) return moved;
+  Shape shape = moved.shape();
+  shape[axis + 1] = shape[axis] * shape[axis + 1];
+  shape.erase(shape.begin() + axis);
+  return call.builder.reshape(moved, shape);
+}
+
 }  // namespace
 
 void add_control_operators(OperatorTable& table) {
   table["If"] = if_else;
   table["Loop"] = loop;
   table["Scan"] = scan;
+  table[fmt::format("{}.{}", kInternalDomain, kJoinStacked)] = join_stacked;
 }
 
 }  // namespace ingot::onnx

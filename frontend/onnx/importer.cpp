@@ -5,6 +5,7 @@
 
 #include "compiler/ops/movement.h"
 #include "frontend/onnx/call.h"
+#include "frontend/onnx/collected_lists.h"
 #include "frontend/onnx/prune.h"
 
 namespace ingot {
@@ -102,6 +103,7 @@ Importer::Importer(Builder& builder, std::string path, const ReadOptions& option
   if (options.on_file) options.on_file(path_);
   model_ = parse_model(map_file(path_));
   if (!wanted.empty()) prune_to(model_, wanted);
+  stack_collected_lists(model_.graph);
   check_operators();
   if (!model_.opset && model_.functions.empty() && !model_.graph.nodes.empty()) {
     throw Error("the model does not say which opset it uses", "the file is cut short, or older than ONNX 1.0");
@@ -316,7 +318,9 @@ Values import_onnx(Builder& builder, const std::string& path, const Values& argu
 
 std::vector<std::string> onnx_operator_names() {
   std::vector<std::string> names;
-  for (const auto& [name, import] : onnx::operators()) names.push_back(name);
+  for (const auto& [name, import] : onnx::operators()) {
+    if (!name.starts_with(onnx::kInternalDomain)) names.push_back(name);
+  }
   return names;
 }
 

@@ -33,7 +33,7 @@ struct AttributeProto {
   Ints integers;
   std::vector<std::string> texts;
   Bytes tensor;
-  std::shared_ptr<const GraphProto> graph;
+  std::shared_ptr<GraphProto> graph;
 };
 
 struct NodeProto {
