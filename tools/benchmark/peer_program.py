@@ -1,0 +1,89 @@
+"""Does for a peer what native/harness.c does for a C program, with the same files and replies.
+
+usage: peer_program.py THREADS openvino MODEL PACKAGE_FOLDER
+       peer_program.py THREADS aotinductor PACKAGE
+"""
+
+import importlib
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+FEWEST_CALLS = 3
+
+# One function makes a call, and the other fetches the last call's outputs.
+Engine = tuple[Callable[[], object], Callable[[], list[NDArray[Any]]]]
+
+
+def read_inputs() -> dict[str, NDArray[Any]]:
+    inputs = {}
+    for i, line in enumerate(Path("inputs").read_text().splitlines()):
+        element_type, _, rank, rest = line.split(" ", 3)
+        *shape, name = rest.split(" ", int(rank))
+        elements = np.fromfile(f"inputs.{i}", onnx.helper.tensor_dtype_to_np_dtype(int(element_type)))
+        inputs[name] = elements.reshape([int(size) for size in shape])
+    return inputs
+
+
+def start_openvino(threads: int, path: str, package_folder: str) -> Engine:
+    sys.path.insert(0, package_folder)
+    openvino = importlib.import_module("openvino")
+    inputs = read_inputs()
+    core = openvino.Core()
+    model = core.read_model(path)
+    model.reshape({name: openvino.PartialShape(list(array.shape)) for name, array in inputs.items()})
+    # Left alone, it computes in bf16 or f16 where the processor has them.
+    options = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+    request = core.compile_model(model, "CPU", options).create_infer_request()
+    for name, array in inputs.items():
+        request.get_tensor(name).data[...] = array
+    return lambda: request.infer(share_outputs=True), lambda: [tensor.data for tensor in request.output_tensors]
+
+
+def start_aotinductor(threads: int, package: str) -> Engine:
+    import torch
+
+    torch.set_num_threads(threads)
+    # The loader takes a flat list, which spares each call the matching of nested arguments.
+    loader = torch._inductor.aoti_load_package(package).loader
+    inputs = [torch.from_numpy(array) for array in read_inputs().values()]
+    return lambda: loader.run(inputs), lambda: [tensor.numpy() for tensor in loader.run(inputs)]
+
+
+def time_calls(call: Callable[[], object], seconds: float, fewest: int) -> float:
+    times: list[float] = []
+    end = time.perf_counter() + seconds
+    while (start := time.perf_counter()) < end or len(times) < fewest:
+        call()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def main() -> None:
+    # Whatever a peer prints must not be taken for a reply.
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    threads, peer, *arguments = sys.argv[1:]
+    starts: dict[str, Callable[..., Engine]] = {"openvino": start_openvino, "aotinductor": start_aotinductor}
+    call, outputs = starts[peer](int(threads), *arguments)
+    call()
+    print(time.monotonic(), file=replies)
+    for seconds in map(float, sys.stdin):
+        median = time_calls(call, seconds / 4, 1)
+        if seconds:
+            median = time_calls(call, seconds, FEWEST_CALLS)
+        for i, array in enumerate(outputs()):
+            array.tofile(f"outputs.{i}")
+        print(median, file=replies)
+
+
+if __name__ == "__main__":
+    main()

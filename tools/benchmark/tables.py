@@ -1,0 +1,168 @@
+"""Results as Markdown tables, padded so that they also read well on a terminal."""
+
+import statistics
+from collections.abc import Callable
+from typing import Any
+
+from .settings import Row
+
+Table = list[list[str]]
+
+LABELS = {
+    "ingot": "Ingot",
+    "onnxruntime": "ONNX Runtime",
+    "openvino": "OpenVINO",
+    "aotinductor": "AOTInductor",
+    "open": "Open sizes",
+    "fixed": "Fixed sizes",
+    "c": "C at -O2",
+}
+
+
+def with_unit(value: float, step: int, units: list[str]) -> str:
+    while value >= 999.5 and len(units) > 1:
+        value, units = value / step, units[1:]
+    return f"{value:.{0 if value >= 99.95 else 1 if value >= 9.995 else 2}f} {units[0]}"
+
+
+def format_seconds(seconds: float) -> str:
+    return with_unit(seconds * 1e9, 1000, ["ns", "µs", "ms", "s"])
+
+
+def format_bytes(count: float) -> str:
+    return f"{count:.0f} B" if count < 1000 else with_unit(count / 1024, 1024, ["KiB", "MiB", "GiB"])
+
+
+def format_range(ratio: Row) -> str:
+    return f"{ratio['lowest']:.2f} to {ratio['highest']:.2f}"
+
+
+def format_speed(speed: float) -> str:
+    return f"{speed:.2f}" if speed >= 1 else f"**{min(speed, 0.99):.2f}** (slower)"
+
+
+def count_threads(threads: int) -> str:
+    return f"{threads} thread{'' if threads == 1 else 's'}"
+
+
+def by_threads(rows: list[Row]) -> dict[int, list[Row]]:
+    return {row["threads"]: [each for each in rows if each["threads"] == row["threads"]] for row in rows}
+
+
+def mean_speed(rows: list[Row], other: str) -> float | None:
+    """The geometric mean. There is none if a model lacks its figure, since leaving it out could flatter."""
+    speeds = [row["ratios"][other]["median"] for row in rows if other in row.get("ratios", {})]
+    return statistics.geometric_mean(speeds) if len(speeds) == len(rows) > 1 else None
+
+
+def speed_table(rows: list[Row]) -> Table:
+    peers = [name for name in ("openvino", "aotinductor") if any(name in row.get("seconds", {}) for row in rows)]
+    table = [["Model", "Threads", "Ingot", "ONNX Runtime", "Speed", "Range", "L2 error"]]
+    table[0] += [cell for peer in peers for cell in (LABELS[peer], "Speed")]
+    for threads, group in by_threads(rows).items():
+        for row in group:
+            if "failure" in row:
+                continue
+            seconds, ratios = row["seconds"], row["ratios"]
+            cells = [row["name"], str(threads), *(format_seconds(seconds[name]) for name in ("ingot", "onnxruntime"))]
+            cells += [format_speed(ratios["onnxruntime"]["median"]), format_range(ratios["onnxruntime"])]
+            cells.append(f"{row['error']:.1e}")
+            for peer in peers:
+                ran = peer in seconds
+                cells += [format_seconds(seconds[peer]), format_speed(ratios[peer]["median"])] if ran else ["", ""]
+            table.append(cells)
+        if mean := mean_speed(group, "onnxruntime"):
+            cells = ["**Geometric mean**", str(threads), "", "", format_speed(mean), "", ""]
+            for peer in peers:
+                cells += ["", format_speed(mean) if (mean := mean_speed(group, peer)) else ""]
+            table.append(cells)
+    return table
+
+
+def floor_table(rows: list[Row]) -> Table:
+    table = [["Model", "Threads", "FLOPs", "FMA peak", "Bytes", "Bandwidth", "Floor", "Ingot / floor", "Share of peak"]]
+    for row in rows:
+        if floor := row.get("floor"):
+            seconds, peak = row["seconds"]["ingot"], floor["peak_flops_per_second"]
+            limit = "FLOPs" if floor["flops"] / peak >= floor["seconds"] else "bytes"
+            cells = [row["name"], str(row["threads"])]
+            cells += [with_unit(floor["flops"] / 1e3, 1000, ["k", "M", "G", "T"]), f"{peak / 1e9:.1f} GFLOP/s"]
+            cells += [format_bytes(floor["bytes"]), f"{floor['bytes_per_second'] / 1e9:.1f} GB/s"]
+            cells += [f"{format_seconds(floor['seconds'])} ({limit})", f"{seconds / floor['seconds']:.2f}"]
+            table.append([*cells, f"{floor['flops'] / seconds / peak:.0%}"])
+    return table
+
+
+def startup_table(rows: list[Row]) -> Table:
+    table = [["Model", "Ingot starts in", "ONNX Runtime", "Speed", "Ingot's peak memory", "ONNX Runtime"]]
+    table[0] += ["Arena", "Above its bound"]
+    for row in rows:
+        cells = [row["name"], *(format_seconds(row["seconds"][name]) for name in ("ingot", "onnxruntime"))]
+        cells.append(format_speed(row["ratios"]["onnxruntime"]["median"]))
+        cells += [format_bytes(row["peak_bytes"][name]) for name in ("ingot", "onnxruntime")]
+        if "arena_bytes" in row:
+            arena, bound = row["arena_bytes"], row["lower_bound_bytes"]
+            table.append([*cells, format_bytes(arena), f"{(arena - bound) / max(bound, 1):.0%}"])
+        else:
+            table.append([*cells, "open", ""])
+    return table
+
+
+def compile_table(rows: list[Row]) -> Table:
+    cells = [[row["name"], format_seconds(row["seconds"]), format_bytes(row["peak_bytes"])] for row in rows]
+    return [["Model", "`ingot compile`", "Peak memory"], *cells]
+
+
+def passes_table(rows: list[Row]) -> Table:
+    table = [["Graph", "Nodes", "`ingot show`", "Nodes", "`ingot show`", "Ratio"]]
+    for row in rows:
+        runs = [[f"{row[size]['nodes']:,}", format_seconds(row[size]["seconds"])] for size in ("small", "large")]
+        table.append([row["name"], *runs[0], *runs[1], f"{row['ratio']:.1f}"])
+    return table
+
+
+def pair_table(rows: list[Row]) -> Table:
+    table: Table = []
+    for row in rows:
+        (ratio,) = row["ratios"].values()
+        table.append(["Work", *(LABELS[name] for name in row["seconds"]), "Ratio of times", "Range"])
+        times = map(format_seconds, row["seconds"].values())
+        table.append([row["name"], *times, f"{ratio['median']:.2f}", format_range(ratio)])
+    return table
+
+
+SPEED_TITLES = {"networks": "Networks", "cases": "Small models", "perceptron": "A 13-32-32-1 perceptron"}
+OTHER_SECTIONS: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
+    "startup": ("Start-up and memory", startup_table),
+    "open-sizes": ("Open sizes", pair_table),
+    "loop": ("Control flow", pair_table),
+    "compile": ("Compiling", compile_table),
+    "passes": ("Ingot's own passes", passes_table),
+}
+
+
+def markdown(table: Table) -> str:
+    table = [[cell.replace("|", "\\|") for cell in row] for row in table]
+    first, *widths = (max(3, *map(len, column)) for column in zip(*table, strict=True))
+    lines = [[row[0].ljust(first), *map(str.rjust, row[1:], widths)] for row in table]
+    lines.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def format_section(section: str, rows: list[Row]) -> str:
+    if section in SPEED_TITLES:
+        title, tables = SPEED_TITLES[section], [speed_table(rows), floor_table(rows)]
+    else:
+        title, make_table = OTHER_SECTIONS[section]
+        tables = [make_table([row for row in rows if "failure" not in row])]
+    failures = [f"**Failed:** {row['name']}: {row['failure']}" for row in rows if "failure" in row]
+    return "\n\n".join([f"## {title}", *(markdown(table) for table in tables if len(table) > 1), *failures]) + "\n"
+
+
+def format_setup(setup: dict[str, Any]) -> str:
+    versions = ", ".join(f"{LABELS[name]} {version}" for name, version in setup["versions"].items())
+    return (
+        f"{setup['processor']}, {setup['cores']} cores, `--cpu {setup['cpu']}`, {setup['compiler']}.\n"
+        f"{versions}. Rounds: {setup['rounds']}, of {setup['seconds']:g} s a turn.\n"
+        "Speed is the other's time divided by Ingot's, so above 1 Ingot is the faster.\n"
+    )
