@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "compiler/ir/known.h"
+#include "compiler/ir/shape_error.h"
 #include "compiler/ir/unbounded_size.h"
 #include "compiler/primitives/primitive.h"
 
@@ -28,7 +29,7 @@ void check_type(const Type& type) {
   if (type.rank() > kLargestRank) fail("a tensor has {} axes, and the limit is {}", type.rank(), kLargestRank);
   Ints least;
   for (const Dim& size : type.shape) {
-    if (size.high() < 0) fail("the shape {} has a negative size", to_string(type.shape));
+    if (size.high() < 0) fail_on_shape("the shape {} has a negative size", to_string(type.shape));
     least.push_back(std::max<std::int64_t>(size.low(), 0));
   }
   element_count(least);
@@ -71,7 +72,7 @@ Value Builder::parameter(const std::string& name, Type type) {
   try {
     check_type(type);
   } catch (const Error& error) {
-    throw error.at(location_);
+    rethrow(error, error.at(location_));
   }
   const Value value = define(std::move(type), nullptr);
   open_blocks_.back().parameters.push_back(value);
@@ -88,7 +89,7 @@ Values Builder::add_node(Op op, Values inputs, Attributes attributes, std::vecto
     types = primitive(op).infer(*node);
     for (const Type& type : types) check_type(type);
   } catch (const Error& error) {
-    throw error.at(location_);
+    rethrow(error, error.at(location_));
   }
   for (Type& type : types) node->outputs.push_back(define(std::move(type), node.get()));
   if (op == Op::bind_size) note_symbols({node->attributes.dim("symbol")});
@@ -265,7 +266,7 @@ Values Builder::if_else(Value condition, Block then_block, Block else_block) {
 
 void Builder::require_zero(const Dim& zero, const std::string& message) {
   if (provably_less_equal(zero, 0) && provably_less_equal(0, zero)) return;
-  if (provably_different(zero, 0)) throw Error(message, {}, location_);
+  if (provably_different(zero, 0)) throw ShapeError(message, {}, location_);
   for (const auto& required : required_) {
     if (required.contains(zero) || required.contains(-zero)) return;
   }

@@ -1,5 +1,6 @@
 #include "compiler/ops/convolution.h"
 
+#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
@@ -11,7 +12,7 @@ namespace {
 template <typename T>
 std::vector<T> per_axis(const std::vector<T>& list, int rank, const T& fallback, std::string_view name) {
   if (list.size() <= 1) return std::vector<T>(rank, list.empty() ? fallback : list[0]);
-  if (std::ssize(list) != rank) fail("the {} {} do not fit {} spatial axes", name, to_string(list), rank);
+  if (std::ssize(list) != rank) fail_on_shape("the {} {} do not fit {} spatial axes", name, to_string(list), rank);
   return list;
 }
 
@@ -32,7 +33,7 @@ std::vector<T> surround(std::vector<T> list, const T& outer) {
 }
 
 int spatial_rank(Value x) {
-  if (x.rank() < 3) fail("expected [batch, channels, space...], not {}", to_string(x.type()));
+  if (x.rank() < 3) fail_on_shape("expected [batch, channels, space...], not {}", to_string(x.type()));
   return x.rank() - 2;
 }
 
@@ -44,7 +45,7 @@ std::string check_operands(Value x, Value weights, std::int64_t groups) {
   std::string what =
       fmt::format("cannot convolve {} with the weights {}", to_string(x.type()), to_string(weights.type()));
   if (groups != 1) what += fmt::format(" in {} groups", groups);
-  if (groups < 1 || weights.rank() != spatial_rank(x) + 2) throw Error(what);
+  if (groups < 1 || weights.rank() != spatial_rank(x) + 2) throw ShapeError(what);
   return what;
 }
 
@@ -60,13 +61,13 @@ Value convolve(Builder& builder, Value x, Value weights, Value bias, const Slidi
                               {"groups", groups}});
   for (int axis = 2; axis < x.rank(); ++axis) {
     if (result.shape()[axis - 1] == 0 && x.shape()[axis] != 0) {
-      fail("cannot convolve {}: the window is larger than the padded axis {}", to_string(x.type()), axis);
+      fail_on_shape("cannot convolve {}: the window is larger than the padded axis {}", to_string(x.type()), axis);
     }
   }
   if (bias) {
     const std::string what =
         fmt::format("the bias {} does not have one element for each output channel", to_string(bias.type()));
-    if (bias.rank() != 1) throw Error(what);
+    if (bias.rank() != 1) throw ShapeError(what);
     result = add(builder, result, with_size(builder, bias, 0, result.shape().back(), what));
   }
   return channels_first(builder, result);

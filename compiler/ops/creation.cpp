@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/interpreter/interpreter.h"
+#include "compiler/ir/shape_error.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/table.h"
@@ -118,7 +119,7 @@ Value one_hot(Builder& builder, Value indices, const Dim& depth, std::int64_t ax
 
 Value triangle(Builder& builder, Value x, Value diagonal, bool upper) {
   const int rank = x.rank();
-  if (rank < 2) fail("a triangle is taken of a matrix, not of {}", to_string(x.type()));
+  if (rank < 2) fail_on_shape("a triangle is taken of a matrix, not of {}", to_string(x.type()));
   if (diagonal && (diagonal.rank() != 0 || !is_integer(diagonal.dtype())))
     fail("a diagonal is an integer scalar, not {}", to_string(diagonal.type()));
   const Value offset = subtract(builder, positions(builder, x.shape()[rank - 1], rank - 1, rank),

@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "compiler/ir/shape_error.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/table.h"
 #include "compiler/primitives/scalar.h"
@@ -40,8 +41,8 @@ Shape broadcast_shapes(const std::vector<Shape>& shapes) {
       Dim& size = result[result.size() - shape.size() + axis];
       const auto joined = broadcast_axis(size, shape[axis]);
       if (!joined)
-        fail("cannot broadcast {} with {}: {} and {} differ", to_string(before), to_string(shape), to_string(size),
-             to_string(shape[axis]));
+        fail_on_shape("cannot broadcast {} with {}: {} and {} differ", to_string(before), to_string(shape),
+                      to_string(size), to_string(shape[axis]));
       size = *joined;
     }
   }
@@ -50,7 +51,7 @@ Shape broadcast_shapes(const std::vector<Shape>& shapes) {
 
 Value align_to(Builder& builder, Value x, const Shape& shape) {
   if (x.rank() > std::ssize(shape))
-    fail("cannot broadcast {} to {}, which has fewer axes", to_string(x.type()), to_string(shape));
+    fail_on_shape("cannot broadcast {} to {}, which has fewer axes", to_string(x.type()), to_string(shape));
   x = with_rank(builder, x, static_cast<int>(shape.size()));
   Shape aligned = shape;
   for (int axis = 0; axis < x.rank(); ++axis) {
@@ -62,7 +63,7 @@ Value align_to(Builder& builder, Value x, const Shape& shape) {
 
 Value broadcast_to(Builder& builder, Value x, const Shape& shape) {
   if (x.rank() > std::ssize(shape))
-    fail("cannot broadcast {} to {}, which has fewer axes", to_string(x.type()), to_string(shape));
+    fail_on_shape("cannot broadcast {} to {}, which has fewer axes", to_string(x.type()), to_string(shape));
   return builder.broadcast(with_rank(builder, x, static_cast<int>(shape.size())), shape);
 }
 

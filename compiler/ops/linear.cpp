@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
@@ -134,7 +135,7 @@ Ints result_labels(const std::optional<std::string>& written, Ints all) {
 
 Value matmul(Builder& builder, Value a, Value b) {
   const std::string what = fmt::format("cannot multiply {} by {}", to_string(a.type()), to_string(b.type()));
-  if (a.rank() == 0 || b.rank() == 0) throw Error(what + " as matrices", "use * to multiply by a scalar");
+  if (a.rank() == 0 || b.rank() == 0) throw ShapeError(what + " as matrices", "use * to multiply by a scalar");
   const int inner = std::max(b.rank() - 2, 0);
   if (a.shape().back().is_constant() && !b.shape()[inner].is_constant()) {
     b = with_size(builder, b, inner, a.shape().back(), what);
@@ -173,7 +174,7 @@ Value einsum(Builder& builder, const std::string& equation, const Values& operan
     start += term.size() + 1;
     const Ints labels = parse_term(term, std::max<std::int64_t>(operand.rank() - std::ssize(parse_term(term, 0)), 0));
     if (std::ssize(labels) != operand.rank())
-      fail("the einsum term '{}' does not fit {}", term, to_string(operand.type()));
+      fail_on_shape("the einsum term '{}' does not fit {}", term, to_string(operand.type()));
     labelled.push_back({operand, labels});
     all = joined(all, labels);
   }

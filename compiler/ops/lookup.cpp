@@ -1,6 +1,7 @@
 #include "compiler/ops/lookup.h"
 
 #include "compiler/interpreter/interpreter.h"
+#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
@@ -14,7 +15,7 @@ namespace {
 // Signed, and all of one shape.
 Values prepare_indices(Builder& builder, Value x, Values indices, int axis) {
   if (indices.empty() || axis + std::ssize(indices) > x.rank()) {
-    fail("cannot index {} with {} indices from axis {}", to_string(x.type()), indices.size(), axis);
+    fail_on_shape("cannot index {} with {} indices from axis {}", to_string(x.type()), indices.size(), axis);
   }
   for (Value& index : indices) {
     if (!is_integer(index.dtype())) fail("an index must be an integer, not {}", to_string(index.type()));
@@ -27,7 +28,7 @@ Values prepare_indices(Builder& builder, Value x, Values indices, int axis) {
 Values element_indices(Builder& builder, Value x, Value indices, std::int64_t axis) {
   const std::string message =
       fmt::format("the indices {} do not fit {}", to_string(indices.type()), to_string(x.type()));
-  if (indices.rank() != x.rank()) fail("{}: their ranks differ", message);
+  if (indices.rank() != x.rank()) fail_on_shape("{}: their ranks differ", message);
   const int along = normalize_axis(axis, x.rank());
   Values all;
   for (int i = 0; i < x.rank(); ++i) {
@@ -40,7 +41,7 @@ Values element_indices(Builder& builder, Value x, Value indices, std::int64_t ax
 // `indices` stretched over the other axes of x.
 Value spread_indices(Builder& builder, Value x, Value indices, std::int64_t axis) {
   if (indices.rank() != x.rank())
-    fail("the indices {} must have the rank of {}", to_string(indices.type()), to_string(x.type()));
+    fail_on_shape("the indices {} must have the rank of {}", to_string(indices.type()), to_string(x.type()));
   const int along = normalize_axis(axis, x.rank());
   Shape shape = x.shape();
   shape[along] = 1;
@@ -115,7 +116,7 @@ Value repeat_each(Builder& builder, Value x, Value repeats, std::int64_t axis) {
 }
 
 Values nonzero(Builder& builder, Value x, const std::string& size_hint) {
-  if (x.rank() == 0) fail("nonzero takes a tensor with at least one axis");
+  if (x.rank() == 0) fail_on_shape("nonzero takes a tensor with at least one axis");
   const Dim capacity = element_count(x.shape());
   const Value found = flatten(builder, builder.cast(x, DType::boolean));
   const Value ones = builder.cast(found, DType::i64);

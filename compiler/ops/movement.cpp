@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
@@ -18,7 +19,7 @@ constexpr std::int64_t kMostSections = 1 << 16;
 Dim missing_size(Shape shape, const Shape& rest) {
   Dim divisor = 1;
   for (const Dim& size : rest) {
-    if (size == 0) fail("cannot work out the size -1 beside a size of 0");
+    if (size == 0) fail_on_shape("cannot work out the size -1 beside a size of 0");
     if (const auto same = std::ranges::find(shape, size); same != shape.end()) {
       shape.erase(same);
     } else {
@@ -40,7 +41,7 @@ Value padded_source(Builder& builder, Value position, const Dim& size, std::stri
 }  // namespace
 
 int normalize_axis(std::int64_t axis, int rank) {
-  if (axis < -rank || axis >= rank) fail("axis {} is out of range for a tensor of rank {}", axis, rank);
+  if (axis < -rank || axis >= rank) fail_on_shape("axis {} is out of range for a tensor of rank {}", axis, rank);
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 
@@ -61,7 +62,7 @@ Value reshape(Builder& builder, Value x, Shape shape) {
     rest.erase(rest.begin() + (open - shape.begin()));
     const Dim size = missing_size(x.shape(), rest);
     if (provably_different(size * element_count(rest), element_count(x.shape()))) {
-      fail("cannot reshape {} to {}: no size fits the -1", to_string(x.type()), to_string(shape));
+      fail_on_shape("cannot reshape {} to {}: no size fits the -1", to_string(x.type()), to_string(shape));
     }
     *open = size;
   }
@@ -123,7 +124,7 @@ Value with_size(Builder& builder, Value x, int axis, const Dim& size, const std:
 
 Value transpose(Builder& builder, Value x, const Ints& axes) {
   if (std::ssize(axes) != x.rank())
-    fail("cannot transpose {} by {}: every axis must appear once", to_string(x.type()), to_string(axes));
+    fail_on_shape("cannot transpose {} by {}: every axis must appear once", to_string(x.type()), to_string(axes));
   return builder.transpose(x, normalize_axes(axes, x.rank()));
 }
 
@@ -178,7 +179,7 @@ Value concatenate(Builder& builder, Values values, std::int64_t axis) {
   Shape agreed = first.shape;
   for (const Value value : values) {
     if (value.rank() != first.rank())
-      fail("cannot concatenate {} and {}: their ranks differ", to_string(first), to_string(value.type()));
+      fail_on_shape("cannot concatenate {} and {}: their ranks differ", to_string(first), to_string(value.type()));
     for (int i = 0; i < first.rank(); ++i) {
       if (!agreed[i].is_constant() && value.shape()[i].is_constant()) agreed[i] = value.shape()[i];
     }
@@ -257,8 +258,8 @@ Value pad(Builder& builder, Value x, const Shape& before, const Shape& after, st
                 "the modes are constant, edge, reflect, symmetric and wrap");
   }
   if (std::ssize(before) != x.rank() || std::ssize(after) != x.rank()) {
-    fail("padding {} takes a pair of amounts for each of its {} axes, not {}", to_string(x.type()), x.rank(),
-         before.size());
+    fail_on_shape("padding {} takes a pair of amounts for each of its {} axes, not {}", to_string(x.type()), x.rank(),
+                  before.size());
   }
   Shape front;
   Shape back;

@@ -4,6 +4,7 @@
 #include <limits>
 #include <numbers>
 
+#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/linear.h"
@@ -39,7 +40,7 @@ Value scale_and_shift(Builder& builder, Value x, Value scale, Value bias) {
 }
 
 void check_channels(Value x) {
-  if (x.rank() < 2) fail("expected [batch, channels, ...], not {}", to_string(x.type()));
+  if (x.rank() < 2) fail_on_shape("expected [batch, channels, ...], not {}", to_string(x.type()));
 }
 
 // A vector with an element for each channel of x, shaped to broadcast against it.
@@ -47,7 +48,7 @@ Value per_channel(Builder& builder, Value vector, Value x) {
   if (!vector) return vector;
   const std::string what =
       fmt::format("{} does not have one element for each channel of {}", to_string(vector.type()), to_string(x.type()));
-  if (vector.rank() != 1) throw Error(what);
+  if (vector.rank() != 1) throw ShapeError(what);
   Shape shape(x.rank(), 1);
   shape[1] = x.shape()[1];
   return builder.reshape(builder.cast(with_size(builder, vector, 0, shape[1], what), x.dtype()), shape);
@@ -139,7 +140,7 @@ Value batch_norm(Builder& builder, Value x, Value scale, Value bias, Value mean,
 }
 
 Value instance_norm(Builder& builder, Value x, Value scale, Value bias, double epsilon) {
-  if (x.rank() < 3) fail("expected [batch, channels, space...], not {}", to_string(x.type()));
+  if (x.rank() < 3) fail_on_shape("expected [batch, channels, space...], not {}", to_string(x.type()));
   const Value normal = standardize(builder, wide_float(builder, x), axes_from(2, x.rank()), epsilon).result;
   return builder.cast(scale_channels(builder, normal, scale, bias), x.dtype());
 }
@@ -162,7 +163,8 @@ Value group_norm(Builder& builder, Value x, Value scale, Value bias, std::int64_
 Value attention(Builder& builder, Value query, Value key, Value value, Value mask, std::optional<double> scale,
                 bool causal) {
   if (query.rank() < 2 || key.rank() < 2)
-    fail("attention takes [..., length, features], not {} and {}", to_string(query.type()), to_string(key.type()));
+    fail_on_shape("attention takes [..., length, features], not {} and {}", to_string(query.type()),
+                  to_string(key.type()));
   constexpr double kHidden = -std::numeric_limits<double>::infinity();
   Value scores = wide_float(builder, matmul(builder, query, swapaxes(builder, key, -1, -2)));
   scores = scale

@@ -1,5 +1,6 @@
 #include "compiler/ops/recurrent.h"
 
+#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/linear.h"
@@ -19,7 +20,7 @@ Value fit(Builder& builder, Value x, const Shape& shape, std::string_view role) 
   if (!x) return x;
   const std::string what =
       fmt::format("the {} of a recurrent layer must be {}, not {}", role, to_string(shape), to_string(x.shape()));
-  if (x.rank() != std::ssize(shape)) throw Error(what);
+  if (x.rank() != std::ssize(shape)) throw ShapeError(what);
   for (int axis = 0; axis < x.rank(); ++axis) x = with_size(builder, x, axis, shape[axis], what);
   return x;
 }
@@ -156,8 +157,9 @@ Values run_steps(Builder& builder, Stepper& stepper, const Values& states, const
 
 Values recurrent(Builder& builder, Recurrence layer) {
   if (layer.x.rank() != 3 || layer.input_weights.rank() != 2 || layer.recurrent_weights.rank() != 2) {
-    fail("a recurrent layer takes [length, batch, features] and two matrices, not {}, {} and {}",
-         to_string(layer.x.type()), to_string(layer.input_weights.type()), to_string(layer.recurrent_weights.type()));
+    fail_on_shape("a recurrent layer takes [length, batch, features] and two matrices, not {}, {} and {}",
+                  to_string(layer.x.type()), to_string(layer.input_weights.type()),
+                  to_string(layer.recurrent_weights.type()));
   }
   const Dim length = layer.x.shape()[0];
   const Dim batch = layer.x.shape()[1];

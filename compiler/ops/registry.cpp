@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/shape_error.h"
 #include "compiler/ops/table.h"
 #include "compiler/primitives/primitive.h"
 
@@ -197,7 +198,7 @@ Values apply_operator(Builder& builder, const Operator& op, Values inputs, const
     return op.build(builder, complete_inputs(op, std::move(inputs)), complete_attributes(op, attributes));
   } catch (const Error& error) {
     if (error.location()) throw;
-    throw error.at(builder.location());
+    rethrow(error, error.at(builder.location()));
   }
 }
 
@@ -206,7 +207,7 @@ Values apply_operator(Builder& builder, std::string_view name, Values inputs, co
     return apply_operator(builder, operator_named(name), std::move(inputs), attributes);
   } catch (const Error& error) {
     if (error.location()) throw;
-    throw error.at(builder.location());
+    rethrow(error, error.at(builder.location()));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
@@ -137,7 +138,8 @@ void add_resize_operators(Table& table) {
       [](Builder& builder, Inputs in, Settings at) {
         const Shape sizes = at.dims("sizes");
         int axis = in[0].rank() - static_cast<int>(sizes.size());
-        if (axis < 0) fail("cannot resize {} to {}, which has more axes", to_string(in[0].type()), to_string(sizes));
+        if (axis < 0)
+          fail_on_shape("cannot resize {} to {}, which has more axes", to_string(in[0].type()), to_string(sizes));
         std::vector<ops::ResizedAxis> axes;
         for (const Dim& size : sizes) axes.push_back({axis++, size});
         return ops::resize(builder, in[0], axes, {at.text("mode"), at.text("coordinates"), at.text("rounding")});

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "compiler/interpreter/interpreter.h"
+#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
@@ -214,7 +215,7 @@ Value fit_mask(Builder& builder, Value mask, Value x, int first_axis) {
 Plan make_plan(Builder& builder, Value x, std::vector<Index> items, const std::string& size_hint) {
   int consumed = 0;
   for (const Index& item : items) consumed += axes_consumed(item);
-  if (consumed > x.rank()) fail("too many indices for {}: {} were given", to_string(x.type()), consumed);
+  if (consumed > x.rank()) fail_on_shape("too many indices for {}: {} were given", to_string(x.type()), consumed);
   const auto ellipses = std::ranges::count(items, Index::Kind::ellipsis, &Index::kind);
   if (ellipses > 1) fail("a subscript can have only one '...'");
   if (ellipses == 0) items.push_back(Index::ellipsis());

@@ -1,6 +1,7 @@
 // Matrix products and convolutions. The reference computes floats in f64 and integers in 64 bits.
 #include <algorithm>
 
+#include "compiler/ir/shape_error.h"
 #include "compiler/primitives/family.h"
 #include "compiler/primitives/matrix_product.h"
 
@@ -18,7 +19,7 @@ Types infer_dot(const Node& node) {
   const Type& a = node.inputs[0].type();
   const Type& b = node.inputs[1].type();
   const auto refuse = [&](const std::string& why) {
-    fail("cannot multiply {} by {}: {}", to_string(a), to_string(b), why);
+    fail_on_shape("cannot multiply {} by {}: {}", to_string(a), to_string(b), why);
   };
   const auto differ = [&](const Dim& x, const Dim& y) {
     refuse(fmt::format("{} and {} differ", to_string(x), to_string(y)));
@@ -59,7 +60,7 @@ Types infer_conv(const Node& node) {
   const Type& x = node.inputs[0].type();
   const Type& w = node.inputs[1].type();
   const auto refuse = [&](const std::string& why) {
-    fail("cannot convolve {} with {}, channels last: {}", to_string(x), to_string(w), why);
+    fail_on_shape("cannot convolve {} with {}, channels last: {}", to_string(x), to_string(w), why);
   };
   if (x.rank() < 3 || w.rank() != x.rank()) refuse("they need one rank, of 3 or more");
   const int axes = x.rank() - 2;

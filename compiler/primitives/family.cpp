@@ -1,4 +1,5 @@
 #include "compiler/primitives/family.h"
+#include "compiler/ir/shape_error.h"
 
 #include <cstring>
 
@@ -30,15 +31,16 @@ void expect_scalar(const Node& node, Value value, DType dtype) {
 
 int axis_attribute(const Node& node, int rank) {
   const std::int64_t axis = node.attributes.integer("axis");
-  if (axis < 0 || axis >= rank) fail("{} has axis {}, but the tensor has rank {}", operator_name(node), axis, rank);
+  if (axis < 0 || axis >= rank)
+    fail_on_shape("{} has axis {}, but the tensor has rank {}", operator_name(node), axis, rank);
   return static_cast<int>(axis);
 }
 
 Shape dims_per_axis(const Node& node, std::string_view name, int count) {
   Shape dims = node.attributes.dims(name);
   if (std::ssize(dims) != count) {
-    fail("{} of {} needs {} entries in '{}', but has {}", operator_name(node), to_string(node.inputs.front().type()),
-         count, name, to_string(dims));
+    fail_on_shape("{} of {} needs {} entries in '{}', but has {}", operator_name(node),
+                  to_string(node.inputs.front().type()), count, name, to_string(dims));
   }
   return dims;
 }

@@ -1,4 +1,5 @@
 // Primitives that read or write at places given by data.
+#include "compiler/ir/shape_error.h"
 #include "compiler/primitives/family.h"
 #include "compiler/primitives/scalar.h"
 
@@ -11,12 +12,12 @@ Shape picked_shape(const Node& node, std::size_t first_index) {
   const Value x = node.inputs[0], first = node.inputs[first_index];
   const std::size_t axis = axis_attribute(node, x.rank()), count = node.inputs.size() - first_index;
   if (axis + count > x.shape().size())
-    fail("{} has too few axes for {} indices from axis {}", to_string(x.type()), count, axis);
+    fail_on_shape("{} has too few axes for {} indices from axis {}", to_string(x.type()), count, axis);
   for (std::size_t i = first_index; i < node.inputs.size(); ++i) {
     const Value index = node.inputs[i];
     if (!is_signed(index.dtype())) fail("an index must be a signed integer, but is {}", to_string(index.type()));
     if (index.shape() != first.shape())
-      fail("indices must have one shape, but are {} and {}", to_string(first.type()), to_string(index.type()));
+      fail_on_shape("indices must have one shape, but are {} and {}", to_string(first.type()), to_string(index.type()));
   }
   Shape shape = axes_between(x.shape(), 0, axis);
   shape.insert(shape.end(), first.shape().begin(), first.shape().end());
@@ -63,8 +64,8 @@ Types infer_scatter(const Node& node) {
   const Value x = node.inputs[0], updates = node.inputs[1];
   expect_same_dtype(node, x, updates);
   if (updates.shape() != shape) {
-    fail("the updates to {} must have shape {}, but are {}", to_string(x.type()), to_string(shape),
-         to_string(updates.type()));
+    fail_on_shape("the updates to {} must have shape {}, but are {}", to_string(x.type()), to_string(shape),
+                  to_string(updates.type()));
   }
   if (const std::string& function = node.attributes.text("function"); function != "replace")
     reducer_identity(function, x.dtype());

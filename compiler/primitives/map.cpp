@@ -1,4 +1,5 @@
 // The map primitive. Its functions are in scalar.cpp.
+#include "compiler/ir/shape_error.h"
 #include "compiler/primitives/family.h"
 #include "compiler/primitives/scalar.h"
 
@@ -16,7 +17,8 @@ Shape joined_shape(const Node& node) {
       fits = input.shape()[axis] == 1 || input.shape()[axis] == shape[axis];
     }
     if (!fits)
-      fail("{} cannot broadcast {} with {}", operator_name(node), to_string(widest.type()), to_string(input.type()));
+      fail_on_shape("{} cannot broadcast {} with {}", operator_name(node), to_string(widest.type()),
+                    to_string(input.type()));
   }
   return shape;
 }

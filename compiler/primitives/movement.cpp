@@ -1,6 +1,7 @@
 // Primitives that rearrange elements by a rule known when compiling.
 #include <algorithm>
 
+#include "compiler/ir/shape_error.h"
 #include "compiler/primitives/family.h"
 
 namespace ingot::primitives {
@@ -29,7 +30,7 @@ Types infer_reshape(const Node& node) {
   const Value x = node.inputs[0];
   const Shape shape = node.attributes.dims("shape");
   if (provably_different(element_count(x.shape()), element_count(shape))) {
-    fail("cannot reshape {} to {}: the element counts differ", to_string(x.type()), to_string(shape));
+    fail_on_shape("cannot reshape {} to {}: the element counts differ", to_string(x.type()), to_string(shape));
   }
   return {{x.dtype(), shape}};
 }
@@ -37,7 +38,7 @@ Types infer_reshape(const Node& node) {
 Array evaluate_reshape(const Node& node, Arrays inputs, const Sizes& sizes) {
   const Ints shape = output_shape(node, sizes);
   if (element_count(shape) != inputs[0].size()) {
-    fail("cannot reshape {} to {}: the element counts differ", to_string(inputs[0].type()), to_string(shape));
+    fail_on_shape("cannot reshape {} to {}: the element counts differ", to_string(inputs[0].type()), to_string(shape));
   }
   return inputs[0].reshaped(shape);
 }
@@ -47,7 +48,7 @@ Types infer_transpose(const Node& node) {
   const Value x = node.inputs[0];
   const Ints axes = node.attributes.integers("axes"), all = identity_permutation(x.rank());
   if (!std::is_permutation(axes.begin(), axes.end(), all.begin(), all.end())) {
-    fail("cannot transpose {} by {}: each axis must appear once", to_string(x.type()), to_string(axes));
+    fail_on_shape("cannot transpose {} by {}: each axis must appear once", to_string(x.type()), to_string(axes));
   }
   return {{x.dtype(), permute(x.shape(), axes)}};
 }
@@ -63,7 +64,7 @@ void check_broadcast(const Type& from, const Shape& to) {
     const Dim& size = from.shape[axis];
     fits = size == 1 || size == to[axis] || !provably_different(size, 1) || !provably_different(size, to[axis]);
   }
-  if (!fits) fail("cannot broadcast {} to {}", to_string(from), to_string(to));
+  if (!fits) fail_on_shape("cannot broadcast {} to {}", to_string(from), to_string(to));
 }
 
 Types infer_broadcast(const Node& node) {
@@ -85,7 +86,7 @@ void check_slice(const Type& from, const Shape& starts, const Shape& shape, cons
     if (shape[axis].low() < 1) continue;
     for (const Dim& end : {starts[axis], starts[axis] + (shape[axis] - 1) * steps[axis]}) {
       if (end.high() < 0 || provably_less_equal(from.shape[axis], end)) {
-        fail("a slice of {} reaches position {} on axis {}", to_string(from), to_string(end), axis);
+        fail_on_shape("a slice of {} reaches position {} on axis {}", to_string(from), to_string(end), axis);
       }
     }
   }
@@ -117,7 +118,7 @@ Array evaluate_slice(const Node& node, Arrays inputs, const Sizes& sizes) {
 void check_padding(const Shape& before, const Shape& after) {
   for (std::size_t axis = 0; axis < before.size(); ++axis) {
     if (before[axis].high() < 0 || after[axis].high() < 0) {
-      fail("cannot pad by a negative amount: {} before and {} after", to_string(before), to_string(after));
+      fail_on_shape("cannot pad by a negative amount: {} before and {} after", to_string(before), to_string(after));
     }
   }
 }
@@ -150,8 +151,8 @@ Types infer_concat(const Node& node) {
     Shape others = piece.shape();
     if (piece.rank() == first.rank()) others[axis] = first.shape()[axis];
     if (others != first.shape()) {
-      fail("cannot concatenate {} and {} along axis {}: their other axes differ", to_string(first.type()),
-           to_string(piece.type()), axis);
+      fail_on_shape("cannot concatenate {} and {} along axis {}: their other axes differ", to_string(first.type()),
+                    to_string(piece.type()), axis);
     }
     total = total + piece.shape()[axis];
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "compiler/ir/shape_error.h"
 #include "compiler/ops/movement.h"
 #include "frontend/onnx/call.h"
 #include "frontend/onnx/collected_lists.h"
@@ -68,7 +69,7 @@ Value fit_argument(Builder& builder, const ValueInfoProto& input, Value argument
   const std::string what = fmt::format("the model's input '{}' cannot be {}", input.name, to_string(argument.type()));
   if (argument.dtype() != dtype) fail("{}: it takes {}", what, name_of(dtype));
   if (!input.shape) return argument;
-  if (std::ssize(*input.shape) != argument.rank()) fail("{}: it takes {} axes", what, input.shape->size());
+  if (std::ssize(*input.shape) != argument.rank()) fail_on_shape("{}: it takes {} axes", what, input.shape->size());
   for (int axis = 0; axis < argument.rank(); ++axis) {
     const std::int64_t size = (*input.shape)[axis].value;
     if (size >= 0) argument = ops::with_size(builder, argument, axis, size, what);
@@ -221,7 +222,7 @@ void Importer::import_node(const NodeProto& node, Scope& scope) {
     throw Refusal(refusal.at(location));
   } catch (const Error& error) {
     if (error.location() && error.location() != location) throw;
-    throw Error(fmt::format("{}: {}", node.op_type, error.message()), error.hint(), location);
+    rethrow(error, Error(fmt::format("{}: {}", node.op_type, error.message()), error.hint(), location));
   }
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
     if (node.outputs[i].empty()) continue;
@@ -312,7 +313,7 @@ Values import_onnx(Builder& builder, const std::string& path, const Values& argu
   } catch (const Error& error) {
     builder.set_location(call);
     if (error.location()) throw;
-    throw error.at(place);
+    rethrow(error, error.at(place));
   }
 }
 

@@ -123,7 +123,7 @@ std::optional<Operand> Elaborator::call_builtin(const Expression& call, const st
   if (arguments.size() == 1 && parse_dtype(name)) return cast(first, *parse_dtype(name));
   if (arguments.size() == 1 && name == "len") {
     if (first.is_list()) return Operand::of(Number::of_integer(static_cast<std::int64_t>(first.items.size())));
-    if (first.rank() == 0) fail("len needs a tensor with at least one axis, not {}", describe(first));
+    if (first.rank() == 0) fail_on_shape("len needs a tensor with at least one axis, not {}", describe(first));
     return Operand::of_size(tensor(first).shape()[0]);
   }
   if (name == "print" && first.kind != Operand::Kind::string) {
@@ -349,7 +349,7 @@ void Elaborator::write_variable(std::size_t place, const Operand& operand) {
   const std::string message =
       fmt::format("the variable '{}' is {}, so it cannot hold {}", variable.name, to_string(type), to_string(x.type()));
   if (x.rank() == 0) x = ops::broadcast_to(builder_, x, type.shape);
-  if (x.rank() != type.rank()) throw Error(message, "a variable keeps its shape; reshape the value");
+  if (x.rank() != type.rank()) throw ShapeError(message, "a variable keeps its shape; reshape the value");
   for (int axis = 0; axis < x.rank(); ++axis) builder_.require_equal(x.shape()[axis], type.shape[axis], message);
   if (x.shape() != type.shape) x = builder_.add(Op::reshape, {x}, {{"shape", type.shape}});
   builder_.add_node(Op::write, {x}, {{"variable", variable.name}});

@@ -267,15 +267,14 @@ Operand Elaborator::logical(const std::string& symbol, const Operand& left, bool
   try {
     evaluated = within({}, [&] {
       const Scope::Layer layer(frame_->scope);
-      const Operand other = right();
+      Operand other;
+      placing_errors([&] { other = right(); });
       scalar = other.rank() == 0;
       return Values{tensor(is_flag(other) || !scalar ? other : binary("!=", other, Operand::of(Number())))};
     });
-  } catch (const Mistake&) {
-    throw;
-  } catch (const Error&) {
-    // As in `x.shape[0] > 0 and x[0] > 0` on an empty tensor.
-    if (!left.known_flag()) throw;
+  } catch (const ShapeError& error) {
+    // As in `i < n and x[0] > 0` on an empty tensor, where the right side is a branch like any other.
+    if (!left.known_flag()) evaluated = within(failing_branch(error), [&] { return Values{tensor(left)}; });
   }
   builder_.set_location(location);
   if (!scalar) return binary(symbol, left, right());
@@ -320,7 +319,7 @@ std::optional<Operand> Elaborator::list_subscript(const Operand& list, const Exp
     const std::optional<std::int64_t> index = constant(item, {});
     if (!index) return {};
     move_to(item.position);
-    if (*index < -count || *index >= count) fail("index {} is out of range for {}", *index, describe(list));
+    if (*index < -count || *index >= count) fail_on_shape("index {} is out of range for {}", *index, describe(list));
     return list.items[*index < 0 ? *index + count : *index];
   }
   const auto start = constant(item.operands[0], 0);

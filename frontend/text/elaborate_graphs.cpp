@@ -50,7 +50,7 @@ void Elaborator::placing_errors(const Action& action) {
     if (error.location()) throw;
     if (dynamic_cast<const Mistake*>(&error) != nullptr)
       throw Mistake(error.message(), error.hint(), builder_.location());
-    throw error.at(builder_.location());
+    rethrow(error, error.at(builder_.location()));
   }
 }
 

@@ -27,6 +27,23 @@ Block Elaborator::written_region(const Body& region, const std::vector<Type>& pa
   });
 }
 
+std::vector<Block> Elaborator::written_branches(const Body& first, const Body& second) {
+  std::vector<Block> regions(2);
+  std::optional<ShapeError> failure;
+  int failed = 0;
+  for (int side = 0; side < 2; ++side) {
+    try {
+      placing_errors([&] { regions[side] = written_region(side == 0 ? first : second, {}); });
+    } catch (const ShapeError& error) {
+      if (failure) throw ShapeError(*failure);
+      failure = error;
+      failed = side;
+    }
+  }
+  if (failure) regions[failed] = failing_branch(*failure, &regions[1 - failed]);
+  return regions;
+}
+
 // A parameter has the type that the first region to give one declares, or else that of its initial value.
 std::vector<Type> Elaborator::carried_types(const Statement& statement, const Values& inputs) {
   std::vector<Type> types;
@@ -67,14 +84,20 @@ void Elaborator::nested_statement(const Statement& statement) {
   std::string expected;
   for (const std::string_view name : definition.regions)
     expected += fmt::format("{}'{}'", expected.empty() ? "" : " and ", name);
-  std::vector<Block> regions;
+  std::vector<const Body*> bodies;
   for (const std::string_view name : definition.regions) {
     const auto region = std::find_if(statement.bodies.begin(), statement.bodies.end(),
                                      [&](const Body& body) { return body.name == name; });
     if (region == statement.bodies.end() || statement.bodies.size() != definition.regions.size()) {
       refuse(call.position, fmt::format("{} needs exactly the regions {}", call.text, expected));
     }
-    regions.push_back(written_region(*region, types));
+    bodies.push_back(&*region);
+  }
+  std::vector<Block> regions;
+  if (op == Op::if_) {
+    regions = written_branches(*bodies[0], *bodies[1]);
+  } else {
+    for (const Body* body : bodies) regions.push_back(written_region(*body, types));
   }
 
   move_to(call.position);

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "compiler/ops/creation.h"
-#include "frontend/onnx/onnx.h"
 #include "frontend/text/elaborator.h"
 
 namespace ingot::text {
@@ -11,19 +10,13 @@ namespace ingot::text {
 struct Elaborator::Branch {
   Block block;
   std::map<std::string, Operand> changes;
-  std::optional<Error> failure;        // Why it cannot be typed.
+  std::optional<ShapeError> failure;   // Why it cannot be typed.
   std::optional<bool> jumped = false;  // Nothing if only some paths through it jump.
 };
 
 namespace {
 
 using Kind = Statement::Kind;
-
-// Whether the error would remain at any sizes, or is one that the user can cure with a flag.
-bool must_be_reported(const Error& error) {
-  return dynamic_cast<const Mistake*>(&error) != nullptr || dynamic_cast<const NeedsInput*>(&error) != nullptr ||
-         size_needing_bound(error) || error.message().find("operator") != std::string::npos;
-}
 
 // A shape like this one that means something outside the block.
 Shape seen_outside(Shape shape, const Block& block) {
@@ -164,8 +157,22 @@ Block Elaborator::within(Block block, const std::function<Values()>& build) {
   return builder_.close(std::move(results));
 }
 
-// If `forgiving`, a branch that cannot be typed at these sizes becomes one that fails the call.
-Elaborator::Branch Elaborator::build_branch(const Action& action, bool forgiving) {
+// Stands for a branch that cannot be typed at these sizes. It has results like those of `other`, though none are used.
+Block Elaborator::failing_branch(const ShapeError& error, const Block* other) {
+  reading_.warnings.push_back(
+      format_report("warning", error.message(), "a call that takes this branch will fail", error.location()));
+  return within({}, [&] {
+    builder_.set_location(error.location());
+    builder_.add_node(Op::assert_, {tensor(Operand::of_flag(false))}, {{"message", error.message()}});
+    Values results;
+    if (other == nullptr) return results;
+    for (const Value result : other->results)
+      results.push_back(ops::zeros(builder_, seen_outside(result.shape(), *other), result.dtype()));
+    return results;
+  });
+}
+
+Elaborator::Branch Elaborator::build_branch(const Action& action) {
   Branch branch;
   try {
     branch.block = within({}, [&] {
@@ -175,16 +182,9 @@ Elaborator::Branch Elaborator::build_branch(const Action& action, bool forgiving
       if (frame_->carried != nullptr) branch.jumped = frame_->scope.find(kJumped)->known_flag();
       return Values();
     });
-  } catch (const Error& error) {
-    if (!forgiving || must_be_reported(error)) throw;
+  } catch (const ShapeError& error) {
     branch.failure = error;
-    branch.block = within({}, [&] {
-      builder_.set_location(error.location());
-      builder_.add_node(Op::assert_, {tensor(Operand::of_flag(false))}, {{"message", error.message()}});
-      return Values();
-    });
-    reading_.warnings.push_back(
-        format_report("warning", error.message(), "a call that takes this branch will fail", error.location()));
+    branch.block = failing_branch(error);
   }
   return branch;
 }
@@ -196,9 +196,9 @@ void Elaborator::if_statement(const Statement& statement, bool statements_follow
     return run(statement.bodies[*known ? 0 : 1].statements, onward);
   // Outside all blocks every name is kept, for --output.
   const Onward kept{block_depth_ == 1 ? statement.assigned : statement.needed, statements_follow};
-  Branch first = build_branch([&] { run(statement.bodies[0].statements, onward); }, true);
-  Branch second = build_branch([&] { run(statement.bodies[1].statements, onward); }, true);
-  if (first.failure && second.failure) throw Error(*first.failure);
+  Branch first = build_branch([&] { run(statement.bodies[0].statements, onward); });
+  Branch second = build_branch([&] { run(statement.bodies[1].statements, onward); });
+  if (first.failure && second.failure) throw ShapeError(*first.failure);
   join(test.tensor, statement.position, kept, first, second);
 }
 
@@ -211,8 +211,8 @@ void Elaborator::skip_if_jumped(std::span<const Statement> statements, const Onw
     frame_->scope.set(kJumped, Operand::of_flag(has_jumped));
     if (always_leaves || !has_jumped) frame_->scope.set(kLeft, Operand::of_flag(has_jumped));
   };
-  Branch skipped = build_branch([&] { assume(true); }, false);
-  Branch rest = build_branch([&] { assume(false), run(statements, onward); }, false);
+  Branch skipped = build_branch([&] { assume(true); });
+  Branch rest = build_branch([&] { assume(false), run(statements, onward); });
   join(jumped.tensor, position, onward, skipped, rest);
 }
 

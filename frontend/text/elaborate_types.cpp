@@ -101,7 +101,7 @@ Value Elaborator::with_dtype_and_rank(const Operand& operand, const Target& targ
                   fmt::format("cast the value, as in {}(x), or change the declaration", name_of(type.dtype)));
   }
   if (x.rank() != type.shape.size()) {
-    throw Error(
+    throw ShapeError(
         fmt::format("{} is declared with {} axes, but its value is {}", what, type.shape.size(), to_string(x.type())),
         "reshape the value, or change the declaration");
   }

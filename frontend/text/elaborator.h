@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "compiler/ir/shape_error.h"
 #include "compiler/ops/registry.h"
 #include "compiler/ops/subscript.h"
 #include "frontend/text/declared_sizes.h"
@@ -151,7 +152,8 @@ class Elaborator {
   void if_statement(const Statement& statement, bool statements_follow);
   void skip_if_jumped(std::span<const Statement> statements, const Onward& onward);
   Block within(Block block, const std::function<Values()>& build);
-  Branch build_branch(const Action& action, bool forgiving);
+  Block failing_branch(const ShapeError& error, const Block* other = nullptr);
+  Branch build_branch(const Action& action);
   void join(Value condition, Position position, const Onward& onward, Branch& first, Branch& second);
 
   // Loops.
@@ -169,6 +171,7 @@ class Elaborator {
   // Primitives whose regions are written out.
   void nested_statement(const Statement& statement);
   Block written_region(const Body& region, const std::vector<Type>& parameter_types);
+  std::vector<Block> written_branches(const Body& first, const Body& second);
   std::vector<Type> carried_types(const Statement& statement, const Values& inputs);
 
   Reading& reading_;

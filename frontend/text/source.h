@@ -19,7 +19,7 @@ struct Position {
   int column = 0;
 };
 
-// An error that no choice of sizes would cure, so a branch that holds one is refused rather than made to fail when run.
+// A misuse of the language itself, such as element types that do not mix, which some callers try and then go round.
 class Mistake : public Error {
  public:
   using Error::Error;

@@ -61,6 +61,17 @@ TEST_CASE("a graph of an import is called by name") {
   CHECK(run(read_json(folder.write("model.json", "\xef\xbb\xbf" + source)), {"[4]"}) == "f32[1] 8");
 }
 
+TEST_CASE("a branch whose sizes do not fit fails only the calls that take it") {
+  const Module module = parse_json(R"({"ingot": 1, "graphs": [{"name": "f", "outputs": ["y"],
+    "inputs": [{"name": "x", "dtype": "f32", "shape": [3]}, {"name": "c", "dtype": "bool", "shape": []}],
+    "nodes": [{"op": "if", "inputs": ["c"], "outputs": ["y"], "regions": {
+      "then": {"nodes": [{"op": "reshape", "inputs": ["x"], "attributes": {"shape": [4]}, "outputs": ["t"]}],
+               "outputs": ["t"]},
+      "else": {"outputs": ["x"]}}}]}]})");
+  CHECK(run(module, {"[1, 2, 3]", "false"}) == "f32[3] 1 2 3");
+  check_contains(error_of([&] { run(module, {"[1, 2, 3]", "true"}); }), "cannot reshape");
+}
+
 TEST_CASE("errors give a JSON pointer") {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"", "the file is empty"},

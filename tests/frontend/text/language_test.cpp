@@ -220,6 +220,13 @@ TEST_CASE("tensors that change size in a loop") {
       {"graph f(x: i64[n]) -> (y) { a = x; b = x; m = x\n for i in range(2) { a = concatenate([a, [i]]); b = "
        "concatenate([b, [5]]); m = a * b }; y = m }",
        {{{"[3]"}, "i64[3] 9 0 5"}}},
+      // Neither index would fit at the length that y starts with.
+      {"graph f(n: i64) -> (t) { y = [n]; t = 0\n for i in range(4) { y = concatenate([y, [i]]); if i < 2 { continue "
+       "}; t += y[-3] } }",
+       {{{"7"}, "i64 1"}}},
+      {"graph f(x: i64[n]) -> (y) { y = zeros([0], i64)\n for i in range(n) { if i == 0 or y[-1] != x[i] { y = "
+       "concatenate([y, [x[i]]]) } } }",
+       {{{"[4, 4, 5, 4]"}, "i64[3] 4 5 4"}}},
       {"graph f(x: f32[n]) -> (x) { while sum(x) > 5 { x = x[1:] } }", {{{"[4, 3, 2]"}, "f32[2] 3 2"}}},
       {"graph f(k: i64) -> (y: i64[m <= 3]) { y = [k]\n while k > 1 { k //= 2; y = concatenate([y, [k]]) } }",
        {{{"5"}, "i64[3] 5 2 1"}, {{"8"}, "fails: 3"}}},

@@ -128,6 +128,28 @@ TEST_CASE("a branch that cannot be typed warns once") {
   check_contains(warnings[0], "<text>:2:48: warning:");
 }
 
+TEST_CASE("only sizes and ranks that do not fit are left for a branch to fail on") {
+  const auto in_branch = [](const std::string& statement) {
+    return "var v: f32[2] = 0\ngraph f(operator: f32[3], k: i64[3], c: bool) { x = operator\n if c { " + statement +
+           " } }";
+  };
+  for (const char* statement :
+       {"y = x + x[1:]", "y = x @ ones([2, 2])", "y = x[3]", "y = x[0, 0]", "y = sum(x, axis=1)", "v = x",
+        "y = x.shape[1]", "y = concatenate([x, x[None]])", "y = conv(x, x)", "y = split(x, 2)", "y = squeeze(x, 0)",
+        "y = top_k(x, 4)", "operator: f32[2] = x", "if k[0] > 0 { y = x[3] } else { y = x[4] }"}) {
+    INFO(std::string(statement));
+    const Module module = parse_text(in_branch(statement));
+    CHECK(error_of([&] { run(module, {"0", "0", "false"}); }).empty());
+    CHECK(!error_of([&] { run(module, {"0", "0", "true"}); }).empty());
+  }
+  for (const char* statement : {"y = softmax(k)", "y = mean(k)", "y = pad(x, 1, mode=\"mirror\")", "y = x[::0]",
+                                "print(\"{} {}\", x)", "y = einsum(\"i,i\", x)", "y = sum(x, axis=\"rows\")",
+                                "y = take(x, x)", "y = reshape(x, [-1, -1])", "y = arange(k[0])", "assert(x[0])"}) {
+    INFO(std::string(statement));
+    CHECK(!error_in(in_branch(statement)).empty());
+  }
+}
+
 TEST_CASE("a counted loop carries only its counter and what it needs") {
   CHECK(print_text(parse_text(R"(
     graph f(n: i64, x: f32) -> (total) {
