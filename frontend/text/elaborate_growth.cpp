@@ -1,5 +1,6 @@
 // Carried tensors whose size changes from one pass through a loop to the next, and their capacities.
 #include <algorithm>
+#include <unordered_set>
 
 #include "frontend/text/loop.h"
 
@@ -29,9 +30,53 @@ Dim largest_limit(const Dim& size, const std::string& name) {
   return limit;
 }
 
-// The most that a size can reach if it starts at `initial` and each pass turns `size` into at most `next`.
-std::optional<Dim> derive_capacity(const Dim& initial, const Dim& size, const Dim& next,
-                                   const std::optional<Dim>& trips) {
+// smaller + gap <= larger.
+struct Ordering {
+  Value smaller, larger;
+  int gap;
+};
+
+// The comparisons that must all hold for a condition to be true.
+std::vector<Ordering> orderings_in(Value condition) {
+  std::vector<Ordering> found;
+  std::unordered_set<Value> seen;
+  for (Values pending{condition}; !pending.empty();) {
+    const Value test = pending.back();
+    pending.pop_back();
+    const Node* node = test.node();
+    if (node == nullptr || !seen.insert(test).second) continue;
+    const Values& inputs = node->inputs;
+    if (test.map_if("logical_and")) {
+      pending.insert(pending.end(), inputs.begin(), inputs.end());
+    } else if (test.map_if("less") || test.map_if("less_equal")) {
+      found.push_back({inputs[0], inputs[1], test.map_if("less") ? 1 : 0});
+    } else if (test.map_if("greater") || test.map_if("greater_equal")) {
+      found.push_back({inputs[1], inputs[0], test.map_if("greater") ? 1 : 0});
+    } else if (node->op == Op::if_ && node->outputs.size() == 1) {
+      // An `and` that may skip its right side.
+      const Array* skipped = node->regions[1].results[0].constant();
+      if (skipped != nullptr && skipped->integer(0) == 0)
+        pending.insert(pending.end(), {inputs[0], node->regions[0].results[0]});
+    }
+  }
+  return found;
+}
+
+// The constant that each pass adds to a carried integer, or 0.
+std::int64_t stride_of(const Block& body, std::size_t place) {
+  const Value next = body.results[place];
+  if (!next.map_if("add") && !next.map_if("subtract")) return 0;
+  const Values& inputs = next.node()->inputs;
+  const Array* amount = inputs[1].constant();
+  if (inputs[0] != body.parameters[place] || amount == nullptr || next.rank() != 0 || !is_integer(next.dtype()))
+    return 0;
+  const std::int64_t stride = std::clamp(amount->integer(0), -kLargestSize, kLargestSize);
+  return next.map_if("add") ? stride : -stride;
+}
+
+// The most that a size can reach if each pass turns it into at most `next`.
+std::optional<Dim> derive_capacity(const Growth& changing, const Dim& next, const std::optional<Dim>& trips) {
+  const Dim &initial = changing.initial, &size = changing.symbol;
   const std::string& name = size.as_symbol()->name;
   const auto at_most = [&](const Dim& limit) {
     const Dim within_limit = substitute(next, name, Dim::symbol(name, 0, limit));
@@ -43,6 +88,7 @@ std::optional<Dim> derive_capacity(const Dim& initial, const Dim& size, const Di
   std::optional<Dim> capacity;
   const Dim growth = substitute(next, name, 0);
   if (trips && provably_less_equal(next, size + growth)) capacity = initial + *trips * max(growth, 0);
+  if (changing.entry_limit) capacity = max(initial, at_most(max(*changing.entry_limit, 0)));
   // A window that stops growing, as in x[-8:].
   if (const Dim ceiling = max(initial, largest_limit(next, name)); provably_less_equal(at_most(ceiling), ceiling)) {
     capacity = min(capacity.value_or(ceiling), ceiling);
@@ -128,6 +174,36 @@ bool Elaborator::find_growth(Loop& loop, const Block& body) {
   return !changed.empty();
 }
 
+// What the condition of a `while` says of its sizes, as in len(x) < 64, or of its trips, as in k < n with k += 1.
+void Elaborator::read_condition(Loop& loop, const Block& condition, const Block& body) {
+  const auto steady = [&](Value limit) -> std::optional<ops::Interval> {
+    const std::optional<ops::Interval> interval = interval_of(limit, counters_);
+    if (!interval) return {};
+    Names changing = symbols_made_in(condition);
+    for (const Growth& growth : loop.growths) changing.insert(growth.symbol.as_symbol()->name);
+    const auto used = [&](const std::string& name) {
+      return mentions(interval->low, name) || mentions(interval->high, name);
+    };
+    return std::none_of(changing.begin(), changing.end(), used) ? interval : std::nullopt;
+  };
+  loop.most_trips.reset();
+  for (const auto& [smaller, larger, gap] : orderings_in(condition.results[0])) {
+    for (Growth& growth : loop.growths) {
+      if (smaller.known() != Shape{growth.symbol}) continue;
+      if (const auto limit = steady(larger)) growth.entry_limit = limit->high - gap;
+    }
+    for (std::size_t place = 0; place < condition.parameters.size(); ++place) {
+      const std::int64_t stride = stride_of(body, place);
+      if (stride == 0 || condition.parameters[place] != (stride > 0 ? smaller : larger)) continue;
+      const std::optional<Dim> start = loop.carried[place].initial.known_size();
+      const auto limit = steady(stride > 0 ? larger : smaller);
+      if (!start || !limit) continue;
+      const Dim distance = (stride > 0 ? limit->high - *start : *start - limit->low) + 1 - gap;
+      loop.most_trips = max(ceil_divide(distance, std::abs(stride)), 0);
+    }
+  }
+}
+
 // Replaces the stand-ins by symbols with capacities. True if there were any.
 bool Elaborator::bound_growth(Loop& loop, const Block& body) {
   const Names local = symbols_made_in(body);
@@ -158,7 +234,7 @@ bool Elaborator::bound_growth(Loop& loop, const Block& body) {
     auto chosen = std::find_if(waiting.begin(), waiting.end(), stands_alone);
     std::optional<Dim> capacity;
     if (chosen != waiting.end()) {
-      capacity = derive_capacity((*chosen)->initial, (*chosen)->symbol, next_of(**chosen), loop.most_trips);
+      capacity = derive_capacity(**chosen, next_of(**chosen), loop.most_trips);
     } else {
       chosen = waiting.begin();
     }

@@ -169,7 +169,9 @@ bool Elaborator::build_loop(Loop& loop) {
     return Values{tensor(logical("and", goes_on, guarded, test))};
   }));
   regions.push_back(within({}, [&] { return loop_body(loop); }));
-  if (find_growth(loop, regions[1]) || loop.retry || bound_growth(loop, regions[1])) return false;
+  if (find_growth(loop, regions[1]) || loop.retry) return false;
+  if (statement.kind == Kind::repeat && !loop.growths.empty()) read_condition(loop, regions[0], regions[1]);
+  if (bound_growth(loop, regions[1])) return false;
 
   Values initial;
   for (const Carried& carried : loop.carried) {

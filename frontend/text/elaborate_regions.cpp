@@ -5,6 +5,17 @@
 #include "frontend/text/elaborator.h"
 
 namespace ingot::text {
+namespace {
+
+// The element type that a region declares for a loop's input, which a bare literal then takes.
+std::optional<DType> declared_dtype(const Statement& statement, std::size_t place) {
+  for (const Body& region : statement.bodies) {
+    if (place < region.parameters.size() && region.parameters[place].type) return region.parameters[place].type->dtype;
+  }
+  return {};
+}
+
+}  // namespace
 
 Block Elaborator::written_region(const Body& region, const std::vector<Type>& parameter_types) {
   if (region.parameters.size() != parameter_types.size()) {
@@ -59,6 +70,31 @@ std::vector<Type> Elaborator::carried_types(const Statement& statement, const Va
   return types;
 }
 
+// An axis that the body changes, and that no region declares, gets a size of its own. The bound on that comes from an
+// output's type or from --dim.
+std::vector<Block> Elaborator::written_loop(const Body& condition, const Body& body, std::vector<Type> types) {
+  std::set<std::pair<std::size_t, int>> opened;
+  const std::size_t earlier_warnings = reading_.warnings.size();
+  const Location location = builder_.location();
+  for (;;) {
+    std::vector<Block> regions;
+    regions.push_back(written_region(condition, types));
+    regions.push_back(written_region(body, types));
+    builder_.set_location(location);
+    const Values& results = regions[1].results;
+    const std::size_t opened_before = opened.size();
+    for (std::size_t i = 0; i < std::min(types.size(), results.size()); ++i) {
+      if (condition.parameters[i].type || body.parameters[i].type || results[i].rank() != types[i].rank()) continue;
+      for (int axis = 0; axis < types[i].rank(); ++axis) {
+        if (results[i].shape()[axis] == types[i].shape[axis] || !opened.emplace(i, axis).second) continue;
+        types[i].shape[axis] = builder_.new_size(fmt::format("{}_{}", body.parameters[i].name(), axis), std::nullopt);
+      }
+    }
+    if (opened.size() == opened_before) return regions;
+    reading_.warnings.resize(earlier_warnings);
+  }
+}
+
 void Elaborator::nested_statement(const Statement& statement) {
   const Expression& call = statement.values[0];
   const Op op = call.text == "if" ? Op::if_ : call.text == "while" ? Op::while_ : Op::kernel;
@@ -69,7 +105,7 @@ void Elaborator::nested_statement(const Statement& statement) {
   for (const Expression& argument : call.operands) {
     move_to(argument.position);
     if (argument.kind != Expression::Kind::keyword) {
-      inputs.push_back(tensor(evaluate(argument)));
+      inputs.push_back(tensor(evaluate(argument), declared_dtype(statement, inputs.size())));
     } else if (op == Op::if_ && argument.text == "shapes") {
       shapes = argument.operands.data();
     } else if (op == Op::kernel && argument.text == "stage") {
@@ -96,8 +132,10 @@ void Elaborator::nested_statement(const Statement& statement) {
   std::vector<Block> regions;
   if (op == Op::if_) {
     regions = written_branches(*bodies[0], *bodies[1]);
+  } else if (op == Op::while_) {
+    regions = written_loop(*bodies[0], *bodies[1], types);
   } else {
-    for (const Body* body : bodies) regions.push_back(written_region(*body, types));
+    regions.push_back(written_region(*bodies[0], {}));
   }
 
   move_to(call.position);

@@ -165,6 +165,7 @@ class Elaborator {
   Values loop_body(Loop& loop);
   Value next_value(Loop& loop, std::size_t place);
   bool find_growth(Loop& loop, const Block& body);
+  void read_condition(Loop& loop, const Block& condition, const Block& body);
   bool bound_growth(Loop& loop, const Block& body);
   bool build_loop(Loop& loop);
 
@@ -173,6 +174,7 @@ class Elaborator {
   Block written_region(const Body& region, const std::vector<Type>& parameter_types);
   std::vector<Block> written_branches(const Body& first, const Body& second);
   std::vector<Type> carried_types(const Statement& statement, const Values& inputs);
+  std::vector<Block> written_loop(const Body& condition, const Body& body, std::vector<Type> types);
 
   Reading& reading_;
   Builder& builder_;

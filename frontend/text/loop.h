@@ -23,7 +23,8 @@ struct Growth {
   Dim symbol;
   std::string name;
   std::optional<Dim> declared_bound;
-  bool bounded = false;  // Until then the symbol is a stand-in, which shows how the size changes.
+  std::optional<Dim> entry_limit;  // The most with which the loop's condition lets a pass begin.
+  bool bounded = false;            // Until then the symbol is a stand-in, which shows how the size changes.
 };
 
 struct Elaborator::Loop {
@@ -33,12 +34,12 @@ struct Elaborator::Loop {
   Names late;          // Needed after the loop, but with no value before it.
   bool runs = false;   // At least once.
   bool retry = false;  // The last attempt found a type to change.
+  std::optional<Dim> most_trips;
 
   // Of a counted loop.
   Value stop, step;
   std::optional<std::int64_t> known_step;
   bool may_wrap = true;  // Whether a step past the end could overflow an i64.
-  std::optional<Dim> most_trips;
   std::optional<ops::Interval> counts;
 };
 

@@ -72,6 +72,21 @@ TEST_CASE("a branch whose sizes do not fit fails only the calls that take it") {
   check_contains(error_of([&] { run(module, {"[1, 2, 3]", "true"}); }), "cannot reshape");
 }
 
+TEST_CASE("a loop's literals take their declared type, and an output bounds what grows") {
+  const Module module = parse_json(R"({"ingot": 1, "graphs": [{"name": "f",
+    "inputs": [{"name": "x", "dtype": "f32", "shape": ["n"]}, {"name": "steps", "dtype": "i32", "shape": []}],
+    "nodes": [{"op": "while", "inputs": [0, "x"], "outputs": ["k", "y"], "regions": {
+      "condition": {"inputs": [{"name": "i", "dtype": "i32", "shape": []}, "a"], "outputs": ["more"],
+                    "nodes": [{"op": "less", "inputs": ["i", "steps"], "outputs": ["more"]}]},
+      "body": {"inputs": ["i", "a"], "outputs": ["j", "b"], "nodes": [
+        {"op": "add", "inputs": ["i", 1], "outputs": ["j"]},
+        {"op": "concatenate", "inputs": ["a", "x"], "outputs": ["b"]}]}}}],
+    "outputs": ["k", {"name": "y", "dtype": "f32", "shape": ["length <= 6"]}]}]})");
+  CHECK(run(module, {"[1, 2]", "2"}) == "i32 2; f32[6] 1 2 1 2 1 2");
+  CHECK(!error_of([&] { run(module, {"[1, 2]", "3"}); }).empty());
+  check_round_trip(module);
+}
+
 TEST_CASE("errors give a JSON pointer") {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"", "the file is empty"},

@@ -259,6 +259,21 @@ TEST_CASE("a loop's range bounds what is made from its counter") {
   });
 }
 
+TEST_CASE("a loop's condition bounds what grows in it") {
+  check({
+      {"graph f(x: i64[n]) -> (x) { while len(x) < 4 { x = concatenate([x, [sum(x), 0]]) } }",
+       {{{"[1]"}, "i64[5] 1 1 0 2 0"}, {{"[1, 2, 3, 4, 5, 6]"}, "i64[6] 1 2 3 4 5 6"}}},
+      {"graph f(x: i64[n]) -> (y) { y = [1]\n while y[-1] != 0 and n >= len(y) { y = concatenate([y, [x[len(y) - 1]]]) "
+       "} }",
+       {{{"[2, 3]"}, "i64[3] 1 2 3"}, {{"[0, 3]"}, "i64[2] 1 0"}}},
+      {"graph f(x: i64[n]) -> (y) { y = []; k = 0\n while k < n and x[k] > 0 { y = concatenate([y, [x[k]]]); k += 2 } "
+       "}",
+       {{{"[1, 2, 3]"}, "i64[2] 1 3"}, {{"[]"}, "i64[0]"}}},
+      {"graph f(x: i64[n]) -> (y) { y = []; k = n - 1\n while k >= 0 { y = concatenate([y, [x[k]]]); k -= 1 } }",
+       {{{"[1, 2, 3]"}, "i64[3] 3 2 1"}}},
+  });
+}
+
 TEST_CASE("min, max and reshape take Python's forms") {
   check({
       {"graph f(a: i32, x: f32[4]) -> (p, q, y) { p = min(7, a, 5); q = max(1, 9, a, 2); y = x.reshape(2, -1) }",
