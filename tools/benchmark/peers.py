@@ -32,8 +32,9 @@ def version_of(peer: str, settings: Settings) -> str:
     return next(iter(importlib.metadata.distributions(name=peer, path=[str(openvino_folder(settings))]))).version
 
 
-def inductor_package(model: Model, threads: int) -> Path:
-    """The number of threads is compiled into it."""
+@functools.cache
+def inductor_package(model: Model, threads: int) -> Path | None:
+    """The number of threads is compiled into it. There is none if PyTorch cannot compile the network."""
     folder = model.folder / f"aotinductor-{threads}"
 
     def make() -> None:
@@ -50,7 +51,11 @@ def inductor_package(model: Model, threads: int) -> Path:
                 inductor_configs={"freezing": True, "cpp.threads": threads},
             )
 
-    return builds.keep(folder, [(model.folder / "exported-by").read_text()], make) / "model.pt2"
+    try:
+        return builds.keep(folder, [(model.folder / "exported-by").read_text()], make) / "model.pt2"
+    except Exception as error:  # Its errors have no narrower base.
+        print(f"warning: AOTInductor cannot compile {model.name}: {error}", file=sys.stderr)
+        return None
 
 
 def contenders(model: Model, threads: int, settings: Settings) -> list[Contender]:
@@ -60,6 +65,6 @@ def contenders(model: Model, threads: int, settings: Settings) -> list[Contender
         arguments = ("openvino", model.path, openvino_folder(settings))
         chosen.append(Contender("openvino", model, command, arguments, model.bound))
     # It compiles from PyTorch, so it cannot take a case.
-    if "aotinductor" in settings.peers and model.network:
-        chosen.append(Contender("aotinductor", model, command, ("aotinductor", inductor_package(model, threads))))
+    if "aotinductor" in settings.peers and model.network and (package := inductor_package(model, threads)):
+        chosen.append(Contender("aotinductor", model, command, ("aotinductor", package)))
     return chosen
