@@ -62,7 +62,7 @@ template <typename T>
 INGOT_INLINE inline Vector<T> load(const T* from, int lanes) {
 #if defined(__AVX512F__)
   if constexpr (kSame<T, float>) return __builtin_ia32_loadups512_mask(from, Vector<float>{}, (1 << lanes) - 1);
-#elif defined(__AVX__)
+#elif defined(__AVX__) && !defined(INGOT_WIDEST_VECTORS)
   if constexpr (kSame<T, float>)
     return __builtin_ia32_maskloadps256(reinterpret_cast<const Vector<float>*>(from), active(lanes));
 #endif

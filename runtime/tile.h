@@ -14,12 +14,12 @@ constexpr int kPanel = 16;
 constexpr int kPanelVectors = kPanel / kLanes;
 
 // The accumulators, a row of weights and a broadcast must fit in the registers: 32 with AVX-512 and NEON, else 16.
-#if defined(__AVX512F__)
-constexpr int kTileRows = 6, kTilePanels = 4;
-#elif defined(__AVX__) || defined(__aarch64__)
-constexpr int kTileRows = 6, kTilePanels = 1;
+constexpr int kTilePanels = kLanes == 16 ? 4 : 1;
+#if defined(__aarch64__)
+// The compiler keeps each row's element in a register of its own, so five rows of four vectors is all that fits.
+constexpr int kTileRows = 5;
 #else
-constexpr int kTileRows = 2, kTilePanels = 1;
+constexpr int kTileRows = kLanes >= 8 ? 6 : 2;
 #endif
 
 // The most columns whose sums are held at once. Six rows of them take a fifth of a small L1 cache.
@@ -27,7 +27,7 @@ constexpr int kBlockColumns = 256;
 
 // Some rows, against a block of panels.
 struct Strip {
-  const float** segments;  // [segment][kTileRows]
+  const float* const* segments;  // [segment][kTileRows]
   int segment_count;
   Index length;  // Of a segment.
   float* sums;
@@ -37,8 +37,8 @@ struct Strip {
   Index prefetch_step;
 };
 
-template <int Rows, int Panels>
-INGOT_NOINLINE void multiply_tile(Strip& strip, const float* weights, float* sums) {
+template <int Rows, int Panels, bool Prefetch>
+INGOT_INLINE inline void sum_tile(Strip& strip, const float* weights, float* sums) {
   constexpr int kVectors = Panels * kPanelVectors;
   const Index length = strip.length, panel_size = strip.segment_count * length * kPanel, step = strip.prefetch_step;
   uintptr_t prefetch = strip.prefetch;
@@ -51,7 +51,7 @@ INGOT_NOINLINE void multiply_tile(Strip& strip, const float* weights, float* sum
     for (int row = 0; row < Rows; ++row) rows[row] = strip.segments[segment * kTileRows + row];
 #pragma GCC unroll 2
     for (Index k = 0; k < length; ++k, weights += kPanel, prefetch += step) {
-      __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
+      if constexpr (Prefetch) __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
       Vector<float> right[kVectors];
 #pragma GCC unroll 16
       for (int i = 0; i < kVectors; ++i)
@@ -70,6 +70,11 @@ INGOT_NOINLINE void multiply_tile(Strip& strip, const float* weights, float* sum
   for (int i = 0; i < Rows * kVectors; ++i) {
     store(sums + i / kVectors * stride + i % kVectors * kLanes, totals[i / kVectors][i % kVectors], Whole{});
   }
+}
+
+template <int Rows, int Panels>
+INGOT_NOINLINE void multiply_tile(Strip& strip, const float* weights, float* sums) {
+  sum_tile<Rows, Panels, true>(strip, weights, sums);
 }
 
 // With few rows, a tile takes more panels, to keep eight multiply-adds in flight.

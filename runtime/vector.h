@@ -19,7 +19,8 @@ namespace {
 
 using Index = int64_t;
 
-#if defined(__AVX512F__)
+// Defining INGOT_WIDEST_VECTORS runs AVX-512's loops and tiles, slowly, on a machine without it. It is for tests.
+#if defined(__AVX512F__) || defined(INGOT_WIDEST_VECTORS)
 constexpr int kLanes = 16;
 #elif defined(__AVX__)
 constexpr int kLanes = 8;
@@ -188,6 +189,8 @@ INGOT_INLINE inline Vector<float> fma(Vector<float> a, Vector<float> b, Vector<f
   return a * b + c;
 #elif defined(__AVX512F__)
   return __builtin_ia32_vfmaddps512_mask(a, b, c, static_cast<unsigned short>(0xffff), 4);
+#elif defined(INGOT_WIDEST_VECTORS)
+  return a * b + c;
 #elif defined(__FMA__)
   return __builtin_ia32_vfmaddps256(a, b, c);
 #else

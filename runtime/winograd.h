@@ -8,25 +8,13 @@
 namespace ingot_runtime {
 namespace {
 
-struct Images {
-  Index count;
-  Index height;
-  Index width;
-  Index channels;
-  Index result_height;
-  Index result_width;
-  Index columns;
-  Index top;  // Padding.
-  Index left;
-};
-
 template <int Tile>
 class Winograd {
  public:
   // The scratch holds [positions][capacity][channels] and [positions][capacity][columns], both in whole panels. One
   // more panel after each position keeps them from all falling in the same cache sets.
   Winograd(const Images& images, Index capacity, const float* input, const float* zeros, float* scratch,
-           const Callbacks& epilogue)
+           Epilogue epilogue)
       : images_(images),
         across_(ceil_quotient(images.result_width, Tile)),
         down_(ceil_quotient(images.result_height, Tile)),
@@ -51,7 +39,7 @@ class Winograd {
       run_blocks(
           threads,
           {kPositions, count, images_.columns, 1, images_.channels, transformed_, filter, nullptr, sums_, sums_stride_},
-          {this, locate, nullptr}, images_.channels, multiply_pieces);
+          {this, locate}, {});
       threads.share(count, 8 * kPositions * images_.columns, transform_sums, this);
     }
   }
@@ -165,7 +153,7 @@ class Winograd {
         const auto width = static_cast<int>(smaller(Tile, images.result_width - at.x));
         for (int i = 0; i < Tile && at.y + i < images.result_height; ++i) {
           const Index row = (at.image * images.result_height + at.y + i) * images.result_width + at.x;
-          self.epilogue_.finish(self.epilogue_.data, 0, row, width, first, last, pixels[i][0]);
+          self.epilogue_(0, row, width, first, last, pixels[i][0]);
         }
       }
     }
@@ -182,19 +170,15 @@ class Winograd {
   const float* zeros_;
   float* transformed_;
   float* sums_;
-  Callbacks epilogue_;
+  Epilogue epilogue_;
   Index first_tile_ = 0;
 };
 
 // The input is dense and channels last. `filter` has packed panels for each position, and `finish` is as for contract.
 template <int Tile, typename Finish>
-inline void winograd(Threads& threads, Index count, Index height, Index width, Index channels, Index result_height,
-                     Index result_width, Index columns, Index top, Index left, Index capacity, const float* input,
-                     const float* filter, const float* zeros, float* scratch, Finish finish) {
-  const Generated<1, int, Finish> generated{0, finish};
-  const Images images{count, height, width, channels, result_height, result_width, columns, top, left};
-  Winograd<Tile>(images, capacity, input, zeros, scratch, {&generated, nullptr, generated.finish_rows})
-      .run(threads, capacity, filter);
+inline void winograd(Threads& threads, const Images& images, Index capacity, const float* input, const float* filter,
+                     const float* zeros, float* scratch, Finish finish) {
+  Winograd<Tile>(images, capacity, input, zeros, scratch, epilogue_of(finish)).run(threads, capacity, filter);
 }
 
 }  // namespace

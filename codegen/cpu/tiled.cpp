@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "codegen/cpu/depthwise.h"
 #include "codegen/cpu/winograd.h"
 #include "codegen/kernel/elements.h"
 #include "compiler/primitives/primitive.h"
@@ -14,6 +15,9 @@ using Kind = Statement::Kind;
 
 // As in runtime/contraction.h.
 constexpr std::int64_t kMostSegments = 128;
+
+// A few microseconds of work, which a second thread would not shorten.
+constexpr std::int64_t kMostRowWeights = 32768;
 
 Shape concatenated(Shape front, const Shape& back) {
   front.insert(front.end(), back.begin(), back.end());
@@ -27,7 +31,7 @@ struct Product {
   Dim columns;
   Dim length;
   Ints taps;  // The segments, as the sizes of a convolution's window.
-  bool depthwise = false;
+
   bool padded = false;
   std::optional<Weight::Packing> packing;  // How to read the right operand, if it is constant.
 
@@ -87,9 +91,12 @@ std::optional<Product> describe_conv(const Node& node) {
 
   Product product{groups, element_count(row_shape), outputs / groups, channels,
                   Ints(filter.begin(), filter.begin() + axes)};
-  if (groups > 1 && channels == 1 && outputs == groups) {
-    product = {1, product.rows, outputs, outputs, product.taps, true};
-  } else if (w.constant() != nullptr) {
+  if (is_depthwise(node))
+    return Product{
+        .rows = product.rows,
+        .columns = outputs,
+        .result_position = [=](const Dim&, const Dim& row, const Dim& column) { return row * outputs + column; }};
+  if (w.constant() != nullptr) {
     product.packing = {1, element_count(filter) / outputs, groups, outputs / groups};
   }
   if (groups == 1 && !has_gaps(axes - 1) && dilations.back() == 1 && product.taps.back() > 1) {
@@ -125,48 +132,80 @@ class Tiling {
   Tiling(const Block& region, const Node& node, Product product)
       : root_(region.results[0]), node_(node), product_(std::move(product)), elements_(emitter_, region) {}
 
-  Kernel run() {
-    const std::string left = left_buffer();
-    const std::string right = product_.depthwise ? elements_.dense_buffer(node_.inputs[1]) : packed_right();
-    const std::string zeros =
-        product_.padded ? emitter_.weight({Array(DType::f32, {product_.length.value()}), {}}) : "nullptr";
-    Statement call{
-        .kind = Kind::invoke,
-        .function = fmt::format("{}<{}>", product_.depthwise ? "depthwise" : "contract", element_count(product_.taps))};
-    const Shape sizes = product_.depthwise ? Shape{product_.rows, product_.columns}
-                                           : Shape{product_.batches, product_.rows, product_.columns, product_.length};
-    for (const Dim& size : sizes) call.operands.push_back({DType::i64, size});
-    for (const std::string& buffer : {left, right, zeros}) call.operands.push_back({DType::f32, buffer});
-    // The callbacks are scopes of the root, so that what they share is computed once, before the call.
+  Kernel contract() {
+    const std::string left = left_buffer(), right = packed_right();
+    if (is_small_row())
+      return end_with(routine("contract_row", {product_.columns.value(), product_.length.value()}, {}, {left, right}));
+    Statement call = routine("contract", {element_count(product_.taps)},
+                             {product_.batches, product_.rows, product_.columns, product_.length},
+                             {left, right, product_.padded ? zeros(product_.length) : "nullptr"});
     call.body.push_back(locate());
-    call.body.push_back(finish());
-    emitter_.root()->owner.body.push_back(std::move(call));
-    return emitter_.finish(root_.type());
+    return end_with(std::move(call));
   }
 
-  Kernel run(const Winograd& plan) {
-    const Value x = node_.inputs[0];
-    const Shape& result = node_.output().shape();
-    const Shape before = node_.attributes.dims("before");
-    const std::int64_t channels = x.shape()[3].value(), columns = result[3].value();
-    const std::string left = elements_.dense_buffer(x);
-    const std::string right = emitter_.weight(
-        {*node_.inputs[1].constant(), Weight::Packing{plan.positions(), channels, 1, columns, plan.tile}});
-    const std::string zeros = emitter_.weight({Array(DType::f32, {channels}), {}});
-    Statement call{.kind = Kind::invoke, .function = fmt::format("winograd<{}>", plan.tile)};
-    for (const Dim& size : Shape{x.shape()[0], x.shape()[1], x.shape()[2], channels, result[1], result[2], columns,
-                                 before[0], before[1], plan.round_tiles}) {
-      call.operands.push_back({DType::i64, size});
-    }
-    for (const std::string& buffer : {left, right, zeros, emitter_.scratch({DType::f32, {plan.scratch_floats}})})
-      call.operands.push_back({DType::f32, buffer});
-    call.body.push_back(finish());
-    emitter_.root()->owner.body.push_back(std::move(call));
+  Kernel winograd(const Winograd& plan) {
+    const Dim& channels = node_.inputs[0].shape().back();
+    const Weight::Packing packing{plan.positions(), channels.value(), 1, product_.columns.value(), plan.tile};
     emitter_.kernel().saved_flops = count_flops(node_) - plan.flops;
-    return emitter_.finish(root_.type());
+    return on_images("winograd", {plan.tile}, {plan.round_tiles},
+                     {elements_.dense_buffer(node_.inputs[0]), emitter_.weight({*node_.inputs[1].constant(), packing}),
+                      zeros(channels), emitter_.scratch({DType::f32, {plan.scratch_floats}})});
+  }
+
+  Kernel depthwise(const Depthwise& plan) {
+    return on_images(
+        "depthwise", plan.tile, plan.vertical,
+        {elements_.dense_buffer(node_.inputs[0]), elements_.dense_buffer(node_.inputs[1]), zeros(product_.columns)});
   }
 
  private:
+  // Whether the product is one row, at the start of its buffer, against so few weights that blocking would only cost.
+  bool is_small_row() const {
+    const Dim weights = product_.columns * product_.length;
+    if (product_.batches * product_.rows * element_count(product_.taps) != 1 || product_.padded) return false;
+    Product::Bounds bounds;
+    return weights.is_constant() && weights.value() <= kMostRowWeights &&
+           left_offset(product_.left_index(0, 0, Shape(product_.taps.size()), bounds)) == 0;
+  }
+
+  Dim left_offset(const Shape& index) const {
+    return in_place_ ? elements_.place_of(node_.inputs[0], index)->offset : flatten(index, node_.inputs[0].shape());
+  }
+
+  std::string zeros(const Dim& count) { return emitter_.weight({Array(DType::f32, {count.value()}), {}}); }
+
+  static Statement routine(const std::string& name, const Ints& constants, const Shape& sizes,
+                           const std::vector<std::string>& buffers) {
+    const std::string list = to_string(constants);
+    Statement call{.kind = Kind::invoke, .function = fmt::format("{}<{}>", name, list.substr(1, list.size() - 2))};
+    for (const Dim& size : sizes) call.operands.push_back({DType::i64, size});
+    for (const std::string& buffer : buffers) call.operands.push_back({DType::f32, buffer});
+    return call;
+  }
+
+  // Calls a routine that starts with runtime/'s Images. A convolution on one axis is an image of one line.
+  Kernel on_images(const std::string& name, const Ints& constants, const Ints& sizes,
+                   const std::vector<std::string>& buffers) {
+    const auto as_image = [](Shape shape) {
+      if (shape.size() == 3) shape.insert(shape.begin() + 1, 1);
+      return shape;
+    };
+    const Shape input = as_image(node_.inputs[0].shape()), result = as_image(node_.output().shape()),
+                before = node_.attributes.dims("before");
+    const Shape images =
+        concatenated(input, {result[1], result[2], result[3], before.size() > 1 ? before[0] : 0, before.back()});
+    Statement call = routine(name, constants, concatenated(images, to_shape(sizes)), buffers);
+    call.grouped = static_cast<int>(images.size());
+    return end_with(std::move(call));
+  }
+
+  // The callbacks are scopes of the root, so that what they share is computed once, before the call.
+  Kernel end_with(Statement call) {
+    call.body.push_back(finish());
+    emitter_.root()->owner.body.push_back(std::move(call));
+    return emitter_.finish(root_.type());
+  }
+
   // The operand is read where it is if its segments are contiguous f32, whatever views lie between.
   std::string left_buffer() {
     const Value x = node_.inputs[0];
@@ -220,9 +259,7 @@ class Tiling {
     Scope* scope =
         emitter_.open_loops(callback, window, identity_permutation(static_cast<int>(window.size())), tap, true);
     Product::Bounds bounds;
-    const Value x = node_.inputs[0];
-    const Shape index = product_.left_index(or_zero(batch), or_zero(row), tap, bounds);
-    Scalar offset = emitter_.index(in_place_ ? elements_.place_of(x, index)->offset : flatten(index, x.shape()));
+    Scalar offset = emitter_.index(left_offset(product_.left_index(or_zero(batch), or_zero(row), tap, bounds)));
     for (const auto& [position, size] : bounds) {
       const Scalar inside = emitter_.call("within", DType::boolean, {emitter_.index(position), emitter_.index(size)});
       offset = emitter_.call("where", DType::i64, {inside, offset, emitter_.index(-1)});
@@ -273,8 +310,12 @@ std::optional<Kernel> lower_to_tiles(const Node& kernel, const GenerateOptions& 
   std::optional<Product> product = node.op == Op::dot ? describe_dot(node) : describe_conv(node);
   if (!product) return std::nullopt;
   Tiling tiling(region, node, std::move(*product));
-  const std::optional<Winograd> winograd = options.winograd ? plan_winograd(node) : std::nullopt;
-  return winograd ? tiling.run(*winograd) : tiling.run();
+  if (is_depthwise(node)) {
+    const std::optional<Depthwise> plan = plan_depthwise(node);
+    return plan ? std::optional(tiling.depthwise(*plan)) : std::nullopt;
+  }
+  const std::optional<Winograd> plan = options.winograd ? plan_winograd(node) : std::nullopt;
+  return plan ? tiling.winograd(*plan) : tiling.contract();
 }
 
 }  // namespace ingot::codegen

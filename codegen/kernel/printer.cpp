@@ -128,6 +128,10 @@ class Printer {
       const auto* size = std::get_if<Dim>(&value.content);
       arguments.push_back(size != nullptr ? text(*size) : operand(value, false));
     }
+    if (call.grouped > 0) {
+      arguments[1].insert(0, "{");
+      arguments[call.grouped] += "}";
+    }
     out_.line("{}({}{}", call.function, join(arguments), call.body.empty() ? ");" : ",");
     out_.indented([&] {
       for (const Statement& callback : call.body) {

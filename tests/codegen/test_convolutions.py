@@ -25,9 +25,9 @@ def write_case(ingot, shape, w, pads, groups=1):
     )
 
 
-def run(ingot, model, x, *options):
+def run(ingot, model, x, *options, flags=SANITIZE):
     np.save(ingot.folder / "x.npy", x)
-    ingot("run", model, "x.npy", "-o", "out", "--cxxflags", SANITIZE, *options)
+    ingot("run", model, "x.npy", "-o", "out", f"--cxxflags={flags}", *options)
     return np.load(ingot.folder / "out/output_0.npy")
 
 
@@ -52,6 +52,9 @@ def test_winograd(ingot, declared, shapes, outputs, pads, routine):
         assert got.shape == want.shape
         assert np.linalg.norm(got - want) <= 5e-6 * np.linalg.norm(want)
         assert np.array_equal(got, run(ingot, model, x, "--threads", 3))
+    x = random.standard_normal(shapes[0], np.float32)
+    got, want = run(ingot, model, x, flags="-DINGOT_WIDEST_VECTORS"), np.maximum(convolve(x, w, pads) + 1, 0)
+    assert np.linalg.norm(got - want) <= 5e-6 * np.linalg.norm(want)
 
 
 def test_strict_keeps_an_infinity_to_its_own_windows(ingot):
@@ -60,3 +63,14 @@ def test_strict_keeps_an_infinity_to_its_own_windows(ingot):
     x[0, 0, 5, 5] = np.inf
     got = run(ingot, write_case(ingot, "1, 64, 16, 16", w, (1, 1, 1, 1)), x, "--strict")
     assert np.array_equal(got, convolve(x, w, (1, 1, 1, 1)) + 1)
+
+
+@pytest.mark.parametrize(("window", "pads"), [((3, 3), (1, 1, 1, 1)), ((5, 7), (6, 0, 2, 9))])
+def test_depthwise(ingot, window, pads):
+    random = np.random.default_rng(0)
+    # Small whole numbers, whose sums are exact in any order.
+    w = random.integers(-4, 5, (267, 1, *window)).astype(np.float32)
+    model = write_case(ingot, "n, 267, h, v", w, pads, groups=267)
+    for shape in [(2, 267, 9, 21), (1, 267, 1, 1)]:
+        x = random.integers(-4, 5, shape).astype(np.float32)
+        assert np.array_equal(run(ingot, model, x, "--threads", 3), np.maximum(convolve(x, w, pads, 267) + 1, 0))

@@ -110,22 +110,26 @@ Results read_results(const RandomModule& drawn, const std::string& path) {
   return results;
 }
 
-Results under_sanitizers(const RandomModule& drawn) {
-  const std::string sanitizers = "-fsanitize=address,undefined,float-cast-overflow";
-  const Toolchain toolchain = {INGOT_TEST_COMPILER, "native", {sanitizers, "-fno-sanitize-recover=all", "-O1"}};
-  const GeneratedLibrary library = generate_library(drawn.module, "graphs", {});
-  const TemporaryFolder folder;
-  write_sources(library, folder.path());
-  build_archive(library, toolchain, folder.path(), "libgraphs.a");
-  write_calls(drawn, folder / "calls");
-  const Command link = {toolchain.compiler, sanitizers,    "-I.", "-xc",      INGOT_TEST_DRIVER,
-                        "-xnone",           "libgraphs.a", "-lm", "-pthread", "-odriver"};
-  for (const Command& command : {link, Command{folder / "driver", "calls", "results"}}) {
-    const ProcessResult result = run_process(command, folder.path());
-    const std::size_t last_call = result.output.rfind("calling ");
-    if (result.status != 0) fail("{}", result.output.substr(last_call == std::string::npos ? 0 : last_call));
-  }
-  return read_results(drawn, folder / "results");
+// Links driver.c with the same flags, and runs it, through the emulator if there is one.
+Runner in_a_program(const Toolchain& toolchain, const std::string& emulator = {}) {
+  return [=](const RandomModule& drawn) {
+    const GeneratedLibrary library = generate_library(drawn.module, "graphs", {});
+    const TemporaryFolder folder;
+    write_sources(library, folder.path());
+    build_archive(library, toolchain, folder.path(), "libgraphs.a");
+    write_calls(drawn, folder / "calls");
+    Command link = {toolchain.compiler, "-I.", "-xc",      INGOT_TEST_DRIVER, "-xnone",
+                    "libgraphs.a",      "-lm", "-pthread", "-odriver"};
+    link.insert(link.end(), toolchain.flags.begin(), toolchain.flags.end());
+    Command run = {folder / "driver", "calls", "results"};
+    if (!emulator.empty()) run.insert(run.begin(), emulator);
+    for (const Command& command : {link, run}) {
+      const ProcessResult result = run_process(command, folder.path());
+      const std::size_t last_call = result.output.rfind("calling ");
+      if (result.status != 0) fail("{}", result.output.substr(last_call == std::string::npos ? 0 : last_call));
+    }
+    return read_results(drawn, folder / "results");
+  };
 }
 
 TEST_CASE("optimised code equals the interpreter, on one thread and on three") {
@@ -141,10 +145,21 @@ TEST_CASE("baseline code equals the interpreter") {
   check_seeds(seeds_to_try(20, 2000), in_process({.toolchain = {.cpu = "x86-64"}}));
 }
 
-// Where the machine has AVX-512, native code never takes the tiles and masks for AVX2.
-TEST_CASE("AVX2 code equals the interpreter") {
-  if (!__builtin_cpu_supports("avx512f")) return;
-  check_seeds(seeds_to_try(20, 4000), in_process({.toolchain = {.cpu = "x86-64-v3"}}));
+// Native code has only one of the two widths.
+TEST_CASE("code for 8 and for 16 lanes equals the interpreter") {
+  const Toolchain other = __builtin_cpu_supports("avx512f") ? Toolchain{.cpu = "x86-64-v3"}
+                                                            : Toolchain{.flags = {"-DINGOT_WIDEST_VECTORS"}};
+  check_seeds(seeds_to_try(8, 4000), in_process({.toolchain = other}));
+}
+
+TEST_CASE("NEON code equals the interpreter") {
+  const std::optional<std::string> compiler = find_program("aarch64-linux-gnu-g++"),
+                                   emulator = find_program("qemu-aarch64");
+  if (!compiler || !emulator) {
+    MESSAGE("skipped: it needs g++-aarch64-linux-gnu and qemu-user");
+    return;
+  }
+  check_seeds(seeds_to_try(12, 6000), in_a_program({*compiler, "native", {"-march=armv8-a", "-static"}}, *emulator));
 }
 #endif
 
@@ -162,7 +177,8 @@ TEST_CASE("Clang's code equals the interpreter") {
 }
 
 TEST_CASE("sanitized code equals the interpreter, and stays inside its buffers") {
-  check_seeds(seeds_to_try(20, 3000), under_sanitizers);
+  const Command flags = {"-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all", "-O1"};
+  check_seeds(seeds_to_try(20, 3000), in_a_program({INGOT_TEST_COMPILER, "native", flags}));
 }
 
 }  // namespace

@@ -1,0 +1,19 @@
+// Chooses whether a convolution runs on runtime/depthwise.h, and the shape of its tile.
+#pragma once
+
+#include "compiler/ir/graph.h"
+
+namespace ingot::codegen {
+
+// Whether the node is a convolution with one filter for each of its channels.
+bool is_depthwise(const Node& node);
+
+struct Depthwise {
+  Ints tile;      // Along the last axis: the taps, the stride, the dilation, and the outputs in a tile.
+  Ints vertical;  // Along the one before it: the taps, the stride and the dilation.
+};
+
+// Nothing for one that is transposed, has three axes or has a huge window.
+std::optional<Depthwise> plan_depthwise(const Node& node);
+
+}  // namespace ingot::codegen

@@ -1,0 +1,99 @@
+// Convolutions in which each channel has a filter of its own, on one or two axes. Vectors run over channels. A tile is
+// several neighbouring outputs, so that an input is loaded once for all the taps that it meets in them.
+#pragma once
+
+#include "contraction.h"
+
+namespace ingot_runtime {
+namespace {
+
+// The most inputs that a tile may read, for one channel.
+constexpr int kMostTileInputs = 512;
+
+// What does not shape the tile.
+struct Depthwise {
+  Images images;
+  Index window_height;
+  Index stride_y;
+  Index dilation_y;
+  const float* input;
+  const float* filter;  // [window_height][Taps][channels]
+  const float* zeros;
+  Epilogue epilogue;
+};
+
+template <int Taps, int Stride, int Dilation, int Width>
+struct DepthwiseTile {
+  static constexpr int kSpan = (Width - 1) * Stride + (Taps - 1) * Dilation + 1;
+
+  // `pixels` is [lines][kSpan], and `sums` is [Width][kBlockColumns].
+  INGOT_INLINE static void sum(const float* const* pixels, Index lines, const float* filter, Index channels,
+                               Index first, Index last, float* sums) {
+    for_lanes<1>(first, last, [=](Index channel, auto lanes) INGOT_INLINE {
+      Vector<float> totals[Width];
+#pragma GCC unroll 8
+      for (int i = 0; i < Width; ++i) totals[i] = Vector<float>{};
+      for (Index line = 0; line < lines; ++line) {
+        Vector<float> weights[Taps];
+#pragma GCC unroll 32
+        for (int tap = 0; tap < Taps; ++tap)
+          weights[tap] = load(filter + (line * Taps + tap) * channels + channel, lanes);
+#pragma GCC unroll 128
+        for (int x = 0; x < kSpan; ++x) {
+          const Vector<float> pixel = load(pixels[line * kSpan + x] + channel, lanes);
+#pragma GCC unroll 8
+          for (int i = 0; i < Width; ++i) {
+            const int reach = x - i * Stride;
+            if (reach >= 0 && reach % Dilation == 0 && reach / Dilation < Taps)
+              totals[i] = fma(pixel, weights[reach / Dilation], totals[i]);
+          }
+        }
+      }
+#pragma GCC unroll 8
+      for (int i = 0; i < Width; ++i) store(sums + i * kBlockColumns + (channel - first), totals[i], Whole{});
+    });
+  }
+
+  // Computes whole lines of the result.
+  static void run(const void* data, Index first_line, Index last_line) {
+    const Depthwise job = *static_cast<const Depthwise*>(data);
+    const Images& images = job.images;
+    const Index channels = images.channels;
+    const float* pixels[kMostTileInputs];
+    alignas(64) float sums[Width * kBlockColumns];
+    for (Index line = first_line; line < last_line; ++line) {
+      // The window's lines that fall in the padding are left out.
+      const Index top = line % images.result_height * job.stride_y - images.top;
+      const Index skipped = smaller(ceil_quotient(larger(-top, 0), job.dilation_y), job.window_height);
+      const Index lines = smaller(ceil_quotient(images.height - top, job.dilation_y), job.window_height) - skipped;
+      const Index start = line / images.result_height * images.height + top + skipped * job.dilation_y;
+      for (Index x = 0; x < images.result_width; x += Width) {
+        const Index left = x * Stride - images.left;
+        for (Index i = 0; i < lines; ++i) {
+          const Index offset = ((start + i * job.dilation_y) * images.width + left) * channels;
+#pragma GCC unroll 16
+          for (int j = 0; j < kSpan; ++j)
+            pixels[i * kSpan + j] = within(left + j, images.width) ? job.input + (offset + j * channels) : job.zeros;
+        }
+        const auto width = static_cast<int>(smaller(Width, images.result_width - x));
+        for (Index first = 0; first < channels; first += kBlockColumns) {
+          const Index last = smaller(first + kBlockColumns, channels);
+          sum(pixels, lines, job.filter + skipped * Taps * channels, channels, first, last, sums);
+          job.epilogue(0, line * images.result_width + x, width, first, last, sums);
+        }
+      }
+    }
+  }
+};
+
+// The template arguments are for the last axis. The input is dense and channels last, and `finish` is as for contract.
+template <int Taps, int Stride, int Dilation, int Width, typename Finish>
+inline void depthwise(Threads& threads, const Images& images, Index window_height, Index stride_y, Index dilation_y,
+                      const float* input, const float* filter, const float* zeros, Finish finish) {
+  const Depthwise job{images, window_height, stride_y, dilation_y, input, filter, zeros, epilogue_of(finish)};
+  const Index work = images.result_width * images.channels * (window_height * Taps / 4 + 4);
+  threads.share(images.count * images.result_height, work, DepthwiseTile<Taps, Stride, Dilation, Width>::run, &job);
+}
+
+}  // namespace
+}  // namespace ingot_runtime
