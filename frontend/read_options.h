@@ -21,6 +21,8 @@ struct ReadOptions {
   SizeRanges ranges;                    // --dim, by symbol name. Hand these to each Builder.
   // --bind, by input name. It is given the declared type, since a literal has none of its own.
   std::map<std::string, std::function<Array(const Type& declared)>> bindings;
+  // If set, the only graph that the caller will use, with "" for the first. Another that needs a flag is left out.
+  std::optional<std::string> graph;
   // If not empty, the only values that the caller will ask for. A front end may leave out what they do not need.
   std::vector<std::string> outputs;
 

@@ -142,7 +142,15 @@ Module build_module(Source source, Program program, const ReadOptions& options) 
   Loader(reading).resolve(unit, {});
   Module module;
   for (const GraphSyntax& graph : unit.program.graphs) {
-    if (!graph.is_private) module.graphs.push_back(build_graph(reading, unit, graph));
+    if (graph.is_private) continue;
+    try {
+      module.graphs.push_back(build_graph(reading, unit, graph));
+    } catch (const Error& error) {
+      const bool needs_flag = dynamic_cast<const NeedsInput*>(&error) != nullptr || size_needing_bound(error);
+      const bool wanted =
+          !options.graph || (options.graph->empty() ? module.graphs.empty() : *options.graph == graph.body.name);
+      if (wanted || !needs_flag) throw;
+    }
   }
   if (module.graphs.empty()) {
     unit.source.refuse({}, "the file has no public graph", "a model needs at least one graph that is not private");

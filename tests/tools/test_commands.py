@@ -51,6 +51,7 @@ def test_help(ingot, root, command):
         ("compile m.ingot -o out --name 3d", 2, "--name"),
         ("compile m.ingot -o out --cpu z80", 2, "z80"),
         ("run m.ingot --colour", 2, "--colour"),
+        ("run m.ingot --shap x=1,2", 2, "did you mean '--shape'"),
         ("run m.ingot --repeat 0", 2, "--repeat"),
         ("show m.ingot --after polish", 2, "polish"),
         ("show m.ingot --dim batch=9..1", 2, "batch=1..64"),

@@ -88,3 +88,17 @@ def test_data_is_never_fixed(ingot):
     refused = run(ingot, "m.onnx", "--input", "x=[1, 1]", status=1).stderr
     assert ("--dim y=" in refused, "--bind" in refused) == (True, False)
     assert run(ingot, "m.onnx", "--input", "x=[1, 1]", "--dim", "y=0..4").stdout == "y: i64[2] = [0, 1]\n"
+
+
+def test_only_the_graph_that_runs_is_fixed(ingot):
+    graphs = [
+        "first(k: i64, n: i64) -> (y) { y = arange(n) + k }",
+        "second(n: i64, k: i64) -> (y) { y = arange(k) * n }",
+    ]
+    ingot.write("m.ingot", "\n".join("graph " + graph for graph in graphs))
+    for value in (2, 3):
+        np.save(ingot.folder / f"{value}.npy", np.int64(value))
+    for options, fixed, result in [([], "n", "[2, 3, 4]"), (["--graph", "second"], "k", "[0, 2, 4]")]:
+        done = run(ingot, "m.ingot", "2.npy", "3.npy", *options)
+        assert done.stdout == f"y: i64[3] = {result}\n"
+        assert done.stderr == f"note: input '{fixed}' is fixed to the given value, as by --bind\n"

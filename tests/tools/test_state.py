@@ -53,6 +53,7 @@ def test_a_decoder_agrees_with_feeding_its_state_back(ingot):
             for result, wanted in zip(results, expected[:3], strict=True):
                 np.testing.assert_allclose(result, wanted, rtol=1e-4, atol=1e-5, strict=True)
     assert "0 to 8" in ingot("run", "m.onnx", "x.npy", "w.npy", "r.npy", *options, "--repeat", 5, status=1).stderr
+    assert "median" in ingot("bench", "m.onnx", "x.npy", *options, "--runs", 9, "--seconds", 0).stdout
 
     ingot("compile", "m.onnx", "-o", "out", "--emit", "source", *options)
     copies = [line for line in (ingot.folder / "out/m.cpp").read_text().splitlines() if "copy_bytes(" in line]

@@ -41,8 +41,11 @@ class Declaration {
   CLI::Option* choice(const char* names, std::string& value, const char* placeholder, const Words& choices,
                       const std::string& help) {
     const std::string fallback = value.empty() ? "" : fmt::format(" (default: {})", value);
-    return option(names, value, placeholder, fmt::format("{}: {}{}", help, join(choices), fallback))
-        ->check(CLI::IsMember(choices));
+    const auto is_listed = [=](const std::string& text) {
+      if (std::ranges::count(choices, text) > 0) return std::string();
+      return fmt::format("'{}' is not one of {}", text, join(choices));
+    };
+    return option(names, value, placeholder, fmt::format("{}: {}{}", help, join(choices), fallback))->check(is_listed);
   }
 
   template <typename T>
@@ -181,6 +184,7 @@ void interpret(const Typed& typed, Arguments& arguments) {
   arguments.load.shapes = parse_shapes(typed.shapes);
   arguments.load.ranges = parse_ranges(typed.ranges);
   arguments.load.bindings = parse_values("--bind", typed.bindings);
+  arguments.load.one_graph = arguments.command == "run" || arguments.command == "bench";
   arguments.load.states = parse_states(typed.states);
   arguments.inputs.named = parse_values("--input", typed.inputs);
   arguments.seeding.sizes = parse_sizes(typed.sizes);
@@ -202,6 +206,21 @@ void interpret(const Typed& typed, Arguments& arguments) {
   build.passes.small = typed.level == "s";
   build.toolchain.flags = split_words(join(typed.flags, " "));
   if (!typed.no_cache) build.cache = default_cache();
+}
+
+// An unknown option leaves its value over too, and the parser would blame both.
+void require_known_options(const CLI::App& command, const Words& words) {
+  Words known;
+  for (const CLI::Option* option : command.get_options()) {
+    for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+  }
+  for (const std::string& word : words) {
+    const std::string name = word.substr(0, word.find('='));
+    if (!name.starts_with("--") || name == "--" || std::ranges::count(known, name) > 0) continue;
+    const std::string nearest = suggest(name, known);
+    throw UsageError(fmt::format("{} has no option {}", command.get_name(), name),
+                     nearest.empty() ? fmt::format("see ingot {} --help", command.get_name()) : nearest);
+  }
 }
 
 }  // namespace
@@ -236,6 +255,7 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
   } catch (const CLI::Success&) {
     return {.help = app.help()};
   } catch (const CLI::ParseError& error) {
+    for (const CLI::App* command : app.get_subcommands()) require_known_options(*command, command->remaining());
     throw UsageError(error.what(), fmt::format("see ingot {}--help", words[0].starts_with('-') ? "" : words[0] + " "));
   }
   arguments.command = app.get_subcommands().front()->get_name();

@@ -43,7 +43,7 @@ struct Measurement {
 
 double time_calls(CompiledModel::Call& call, std::int64_t count) {
   const auto start = std::chrono::steady_clock::now();
-  for (std::int64_t i = 0; i < count; ++i) call();
+  for (std::int64_t i = 0; i < count; ++i) call.wrapping_around();
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 

@@ -22,6 +22,7 @@ Arguments arguments_for(const Case& test, const Arguments& user) {
   const Arguments own = parse_arguments(words);
 
   Arguments merged = user;
+  merged.load.one_graph = true;
   merged.load.shapes.insert(own.load.shapes.begin(), own.load.shapes.end());
   merged.load.ranges.insert(own.load.ranges.begin(), own.load.ranges.end());
   merged.load.bindings.insert(own.load.bindings.begin(), own.load.bindings.end());
@@ -70,9 +71,10 @@ void check_case(const std::string& folder, const Arguments& user) {
 
 void check_model(const std::string& path, const Arguments& arguments) {
   GivenInputs given = arguments.inputs;
-  LoadedModel model = load_model_for(path, arguments.load, given);
-  // Inputs and sizes are given for one graph.
-  if (!given.empty() || !arguments.seeding.sizes.empty()) model.module.graphs.resize(1);
+  LoadOptions load = arguments.load;
+  load.one_graph = !given.empty() || !arguments.seeding.sizes.empty();  // Inputs and sizes are given for one graph.
+  LoadedModel model = load_model_for(path, load, given);
+  if (load.one_graph) model.module.graphs.resize(1);
   Seeding seeding = arguments.seeding;
   seeding.default_size = kSeededSize;
   const Tolerance tolerance{arguments.rtol.value_or(Tolerance().relative), arguments.atol};

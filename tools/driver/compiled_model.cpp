@@ -111,9 +111,18 @@ CompiledModel::Call CompiledModel::prepare(const Graph& graph, const std::vector
   return call;
 }
 
-void CompiledModel::Call::operator()() {
-  model_.check(model_.functions_->call(model_.instance_.get(), graph_, dims_.data(), input_pointers_.data(),
-                                       output_pointers_.data()));
+int CompiledModel::Call::status() {
+  return model_.functions_->call(model_.instance_.get(), graph_, dims_.data(), input_pointers_.data(),
+                                 output_pointers_.data());
+}
+
+void CompiledModel::Call::operator()() { model_.check(status()); }
+
+void CompiledModel::Call::wrapping_around() {
+  const int first = status();
+  if (first != ingot_over_capacity) return model_.check(first);
+  model_.check(model_.functions_->find<int(void*)>("reset")(model_.instance_.get()));
+  model_.check(status());
 }
 
 std::vector<Array> CompiledModel::Call::outputs() const {

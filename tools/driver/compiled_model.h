@@ -10,12 +10,16 @@ class CompiledModel {
   // A call with its arguments laid out, so that repeating it costs nothing but the graph's own work.
   class Call {
    public:
-    void operator()();                   // Throws an Error if the graph fails.
+    void operator()();  // Throws an Error if the graph fails.
+    // The same, but where a state that grows is full, this resets the variables and calls again.
+    void wrapping_around();
     std::vector<Array> outputs() const;  // Of the latest call.
 
    private:
     friend class CompiledModel;
     Call(CompiledModel& model, int graph) : model_(model), graph_(graph) {}
+
+    int status();
 
     CompiledModel& model_;
     int graph_;

@@ -29,6 +29,7 @@ Module read_module(const std::string& path, const LoadOptions& options, Declarat
     read.bindings[binding.first] = [&](const Type& type) { return read_value(binding.first, binding.second, type); };
     if (is_array_file(binding.second)) add_once(seen.files, binding.second);
   }
+  if (options.one_graph || !options.graph.empty()) read.graph = options.graph;
   read.outputs = options.outputs;
   for (const StatePair& state : options.states) {
     if (!read.outputs.empty()) read.outputs.push_back(state.output);

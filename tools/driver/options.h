@@ -23,6 +23,7 @@ struct LoadOptions {
   std::vector<std::string> outputs;             // --output
   std::vector<StatePair> states;                // --state
   std::string graph;                            // --graph: if set, the only graph that is kept.
+  bool one_graph = false;                       // Whether only the first graph will be used, even with no --graph.
   // Receives whole reports: warnings, and notes of what was decided for the user.
   std::function<void(const std::string& report)> on_warning;
 };

@@ -33,11 +33,13 @@ nested = Loop(rows, go, sums) <{STEP}) {{
 # As TorchScript writes `for i in range(rows)` with a `break` and a list, and `while len(v) < 9`.
 SCRIPTED = f"""
 endless = Constant<value_int = 9223372036854775807>() empty = SequenceEmpty()
-count, list, grown = Loop(endless, go, zero, empty, x) <body = step (int64 i, bool c, int64 k, seq(float[]) s, float[] v)
-        => (bool more, int64 later, seq(float[]) longer, float[] next) {{
+count, list, grown = Loop(endless, go, zero, empty, x) <body = step
+    (int64 i, bool c, int64 k, seq(float[]) s, float[] v)
+    => (bool more, int64 later, seq(float[]) longer, float[] next) {{
     row = Gather(x, k) scaled = Mul(x, row) longer = SequenceInsert(s, scaled) later = Add(k, one)
     u = Unsqueeze(row, first) next = Concat<axis = 0>(v, u)
-    least = ReduceMin<keepdims = 0>(row) mixed = Less(least, nought) below = Less(later, rows) more = And(below, mixed) }}>
+    least = ReduceMin<keepdims = 0>(row) mixed = Less(least, nought)
+    below = Less(later, rows) more = And(below, mixed) }}>
 piled = ConcatFromSequence<axis = -1, new_axis = 1>(list) joined = ConcatFromSequence<axis = 1>(list)
 filled = Loop(endless, go, sums) <{STEP}) {{
     top = ReduceMax(v) next = Concat<axis = 0>(v, top, top) length = Size(next) nine = Constant<value_int = 9>()
