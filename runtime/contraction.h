@@ -87,7 +87,7 @@ inline void multiply_pieces(const void* data, Index next, Index end) {
       strip.prefetch = reinterpret_cast<uintptr_t>(weights) + (blocking.strips > 1 ? next_block : kStreamAhead);
       if (product.result != nullptr)
         strip.sums = product.result + batch * product.result_batch_stride + row * stride + first;
-      multiply_strip(strip, rows, weights, panels);
+      multiply_strip(strip, rows, weights, last - first);
       if (product.result == nullptr) blocking.epilogue(batch, row, rows, first, last, sums);
     }
     next += count;
@@ -152,12 +152,12 @@ INGOT_INLINE inline void contract_row(Threads&, const float* left, const float* 
   alignas(64) float sums[kMost * kPanel];
   Strip strip{&left, 1, Length, sums, 0, 0, 0};
   for (Index first = 0; first < (kPanels - kRest) * kPanel; first += kMost * kPanel) {
-    sum_tile<1, kMost, false>(strip, right + first * Length, sums);
+    sum_tile<1, kMost * kPanelVectors, false>(strip, right + first * Length, sums);
     finish(0, 0, first, smaller(first + kMost * kPanel, Columns), sums);
   }
   if constexpr (kRest > 0) {
     constexpr Index kFirst = (kPanels - kRest) * kPanel;
-    sum_tile<1, kRest, false>(strip, right + kFirst * Length, sums);
+    sum_tile<1, kRest * kPanelVectors, false>(strip, right + kFirst * Length, sums);
     finish(0, 0, kFirst, Columns, sums);
   }
 }

@@ -6,6 +6,9 @@
 
 #include "threads.h"
 
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
 #ifdef INGOT_PROFILE
 #include <time.h>
 #endif
@@ -54,6 +57,19 @@ constexpr Index aligned(Index bytes) { return ceil_quotient(bytes, kAlignment) *
 
 inline char* align(void* memory) {
   return static_cast<char*>(memory) + (kAlignment - reinterpret_cast<uintptr_t>(memory) % kAlignment) % kAlignment;
+}
+
+// Kernels stride through their tensors, so large pages save many misses in the TLB. The system may ignore the advice.
+inline void* allocate(size_t bytes) {
+  void* memory = malloc(bytes);
+#ifdef MADV_HUGEPAGE
+  constexpr uintptr_t kLargePage = 2 << 20;
+  const uintptr_t start = reinterpret_cast<uintptr_t>(memory),
+                  first = (start + kLargePage - 1) / kLargePage * kLargePage;
+  const uintptr_t last = (start + bytes) / kLargePage * kLargePage;
+  if (memory != nullptr && first < last) madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
+#endif
+  return memory;
 }
 
 template <typename T>
@@ -156,7 +172,7 @@ struct Instance {
     if (allocation == nullptr)
       return fail(kOutOfMemory, "these sizes need ", bytes - arena_bytes, " more bytes than the caller's memory has");
     const auto size = static_cast<size_t>(bytes + kAlignment);
-    void* grown = static_cast<Index>(size) == bytes + kAlignment ? malloc(size) : nullptr;
+    void* grown = static_cast<Index>(size) == bytes + kAlignment ? allocate(size) : nullptr;
     if (grown == nullptr) return fail(kOutOfMemory, "could not allocate ", bytes, " bytes");
     free(grown_arena);
     grown_arena = grown;
@@ -212,7 +228,7 @@ inline int thread_count(const Options* options) {
 
 inline Index profile_bytes([[maybe_unused]] const Layout& layout) {
 #ifdef INGOT_PROFILE
-  return aligned(layout.kernel_calls * Index{sizeof(int64_t)});
+  return aligned(2 * layout.kernel_calls * Index{sizeof(int64_t)});
 #else
   return 0;
 #endif
@@ -279,7 +295,7 @@ inline int create(const Layout& layout, const Options* given, Model** model) {
   const Index needed = memory_bytes(layout, given);
   const Index bytes = options.memory != nullptr ? static_cast<Index>(options.memory_bytes) : needed;
   if (bytes < needed || static_cast<Index>(static_cast<size_t>(bytes)) != bytes) return kOutOfMemory;
-  void* memory = options.memory != nullptr ? options.memory : malloc(static_cast<size_t>(bytes));
+  void* memory = options.memory != nullptr ? options.memory : allocate(static_cast<size_t>(bytes));
   if (memory == nullptr) return kOutOfMemory;
   Instance::touch(static_cast<char*>(memory), bytes);
 
@@ -311,8 +327,9 @@ inline int64_t nanoseconds() {
   clock_gettime(CLOCK_MONOTONIC, &now);
   return now.tv_sec * int64_t{1000000000} + now.tv_nsec;
 }
-#define INGOT_TIMED(counter, ...) \
-  (self.profile[counter] -= nanoseconds(), __VA_ARGS__, self.profile[counter] += nanoseconds())
+#define INGOT_TIMED(call, ...)                                                             \
+  (++self.profile[2 * (call) + 1], self.profile[2 * (call)] -= nanoseconds(), __VA_ARGS__, \
+   self.profile[2 * (call)] += nanoseconds())
 #else
 #define INGOT_TIMED(counter, ...) __VA_ARGS__
 #endif

@@ -65,13 +65,20 @@ INGOT_BINARY(power) {
   }
 }
 
-// c0 + c1 x + c2 x^2 and so on. The coefficients below are minimax fits, weighted by the result's relative error.
+// c0 + c1 x + c2 x^2 and so on, taken in pairs, which halves the chain of dependent multiply-adds. The coefficients
+// below are minimax fits, weighted by the result's relative error.
+template <typename V>
+INGOT_INLINE inline V polynomial(V, float only) {
+  return filled<V>(only);
+}
+
 template <typename V, typename... Rest>
-INGOT_INLINE inline V polynomial(V x, float first, Rest... rest) {
+INGOT_INLINE inline V polynomial(V x, float first, float second, Rest... rest) {
+  const V pair = fma(filled<V>(second), x, filled<V>(first));
   if constexpr (sizeof...(rest) == 0) {
-    return filled<V>(first);
+    return pair;
   } else {
-    return fma(polynomial(x, rest...), x, filled<V>(first));
+    return fma(polynomial(x, rest...), x * x, pair);
   }
 }
 
@@ -79,34 +86,33 @@ INGOT_INLINE inline V polynomial(V x, float first, Rest... rest) {
 constexpr float kLn2High = 0.693359375F;
 constexpr float kLn2Low = -2.12194440e-4F;
 
-// e^x = 2^exponent * (1 + fraction)
+// e^x = 2^n * (1 + rest + rest^2 * tail)
 template <typename V>
 struct Exponential {
-  With<V, int32_t> exponent;
-  V fraction;
+  Bits<V> biased;  // n + 127, in the low bits.
+  V rest;
+  V tail;
+
+  INGOT_INLINE V scale() const { return reinterpret<V>(biased << 23); }  // For n from -126 to 128, which is infinity.
+  INGOT_INLINE V fraction() const { return fma(rest * rest, tail, rest); }
 };
 
-template <typename V>
+// For e^(Sign * x).
+template <int Sign = 1, typename V>
 INGOT_INLINE inline Exponential<V> split_exponential(V x) {
   // Adding 1.5 * 2^23 rounds to an integer, and leaves it in the low bits.
-  const V rounder = filled<V>(0x1.8p23F);
-  const V shifted = fma(x, filled<V>(1.44269504F), rounder), n = shifted - rounder;
-  const V r = fma(n, filled<V>(-kLn2Low), fma(n, filled<V>(-kLn2High), x));
-  const V tail = polynomial(r, 0.49999997F, 0.166665435F, 0.0416672006F, 0.00836653821F, 0.00138825178F);
-  return {convert<int32_t>(reinterpret<Bits<V>>(shifted) - reinterpret<Bits<V>>(rounder)), fma(r * r, tail, r)};
-}
-
-template <typename Integers>
-INGOT_INLINE inline With<Integers, float> power_of_two(Integers exponent) {
-  return reinterpret<With<Integers, float>>((convert<uint32_t>(exponent) + 127U) << 23);
+  const V rounder = filled<V>(0x1.8p23F + 127);
+  const V shifted = fma(x, filled<V>(Sign * 1.44269504F), rounder), n = shifted - rounder;
+  const V r = fma(n, filled<V>(-kLn2Low), fma(n, filled<V>(-kLn2High), Sign > 0 ? x : -x));
+  return {reinterpret<Bits<V>>(shifted), r,
+          polynomial(r, 0.49999997F, 0.166665435F, 0.0416672006F, 0.00836653821F, 0.00138825178F)};
 }
 
 // For |x| up to 87, or NaN.
 template <typename V>
 INGOT_INLINE inline V moderate_expm1(V x) {
   const Exponential<V> parts = split_exponential(x);
-  const V scale = power_of_two(parts.exponent);
-  return fma(scale, parts.fraction, scale - 1.0F);
+  return fma(parts.scale(), parts.fraction(), parts.scale() - 1.0F);
 }
 
 INGOT_UNARY(exp) {
@@ -115,8 +121,9 @@ INGOT_UNARY(exp) {
     const auto vanishes = less(a, filled<V>(-103.98F));
     const Exponential<V> parts = split_exponential(at_most(where(vanishes, V{}, a), filled<V>(89.0F)));
     // Two factors reach the subnormals and infinity, which one cannot.
-    const V first = power_of_two(parts.exponent >> 1), second = power_of_two(parts.exponent - (parts.exponent >> 1));
-    return where(vanishes, V{}, fma(first, parts.fraction, first) * second);
+    const Bits<V> both = (parts.biased + 127U) & 0x1ffU, half = both >> 1;
+    const V first = reinterpret<V>(half << 23), second = reinterpret<V>((both - half) << 23);
+    return where(vanishes, V{}, fma(first, parts.fraction(), first) * second);
   } else {
     return library_exp(a);
   }
@@ -185,9 +192,9 @@ INGOT_UNARY(log1p) {
 // For f32, a result that would be subnormal may be 0.
 INGOT_UNARY(sigmoid) {
   if constexpr (kIsSingle<V>) {
-    // At the upper limit the power of two is infinite, which makes the result exactly 0.
-    const Exponential<V> parts = split_exponential(at_most(at_least(-a, filled<V>(-20.0F)), filled<V>(88.7F)));
-    return 1.0F / fma(power_of_two(parts.exponent), parts.fraction + 1.0F, filled<V>(1.0F));
+    // At the lower limit the scale is infinite, which makes the result exactly 0.
+    const Exponential<V> parts = split_exponential<-1>(at_most(at_least(a, filled<V>(-88.7F)), filled<V>(20.0F)));
+    return 1.0F / fma(parts.scale(), fma(parts.rest * parts.rest, parts.tail, parts.rest + 1.0F), filled<V>(1.0F));
   } else {
     const V decay = exp(-abs(a));
     return where(less(a, V{}), decay, filled<V>(1)) / (decay + 1);

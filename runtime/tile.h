@@ -37,14 +37,13 @@ struct Strip {
   Index prefetch_step;
 };
 
-template <int Rows, int Panels, bool Prefetch>
+template <int Rows, int Vectors, bool Prefetch>
 INGOT_INLINE inline void sum_tile(Strip& strip, const float* weights, float* sums) {
-  constexpr int kVectors = Panels * kPanelVectors;
   const Index length = strip.length, panel_size = strip.segment_count * length * kPanel, step = strip.prefetch_step;
   uintptr_t prefetch = strip.prefetch;
-  Vector<float> totals[Rows][kVectors];
+  Vector<float> totals[Rows][Vectors];
 #pragma GCC unroll 32
-  for (int i = 0; i < Rows * kVectors; ++i) totals[i / kVectors][i % kVectors] = Vector<float>{};
+  for (int i = 0; i < Rows * Vectors; ++i) totals[i / Vectors][i % Vectors] = Vector<float>{};
   for (int segment = 0; segment < strip.segment_count; ++segment) {
     const float* rows[Rows];
 #pragma GCC unroll 8
@@ -52,29 +51,29 @@ INGOT_INLINE inline void sum_tile(Strip& strip, const float* weights, float* sum
 #pragma GCC unroll 2
     for (Index k = 0; k < length; ++k, weights += kPanel, prefetch += step) {
       if constexpr (Prefetch) __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
-      Vector<float> right[kVectors];
+      Vector<float> right[Vectors];
 #pragma GCC unroll 16
-      for (int i = 0; i < kVectors; ++i)
+      for (int i = 0; i < Vectors; ++i)
         right[i] = load(weights + i / kPanelVectors * panel_size + i % kPanelVectors * kLanes, Whole{});
 #pragma GCC unroll 8
       for (int row = 0; row < Rows; ++row) {
         const Vector<float> left = splat(load(rows[row] + k));
 #pragma GCC unroll 16
-        for (int i = 0; i < kVectors; ++i) totals[row][i] = fma(left, right[i], totals[row][i]);
+        for (int i = 0; i < Vectors; ++i) totals[row][i] = fma(left, right[i], totals[row][i]);
       }
     }
   }
   strip.prefetch = prefetch;
   const Index stride = strip.sums_stride;
 #pragma GCC unroll 32
-  for (int i = 0; i < Rows * kVectors; ++i) {
-    store(sums + i / kVectors * stride + i % kVectors * kLanes, totals[i / kVectors][i % kVectors], Whole{});
+  for (int i = 0; i < Rows * Vectors; ++i) {
+    store(sums + i / Vectors * stride + i % Vectors * kLanes, totals[i / Vectors][i % Vectors], Whole{});
   }
 }
 
-template <int Rows, int Panels>
+template <int Rows, int Vectors>
 INGOT_NOINLINE void multiply_tile(Strip& strip, const float* weights, float* sums) {
-  sum_tile<Rows, Panels, true>(strip, weights, sums);
+  sum_tile<Rows, Vectors, true>(strip, weights, sums);
 }
 
 // With few rows, a tile takes more panels, to keep eight multiply-adds in flight.
@@ -86,7 +85,7 @@ constexpr int panels_for(int rows) {
 template <int Rows, int Panels = panels_for(Rows)>
 inline void multiply_panels(Strip& strip, const float* weights, Index panels, float* sums) {
   for (; panels >= Panels; panels -= Panels) {
-    multiply_tile<Rows, Panels>(strip, weights, sums);
+    multiply_tile<Rows, Panels * kPanelVectors>(strip, weights, sums);
     weights += Panels * kPanel * strip.segment_count * strip.length;
     sums += Panels * kPanel;
   }
@@ -95,9 +94,20 @@ inline void multiply_panels(Strip& strip, const float* weights, Index panels, fl
 
 // Fills strip.sums for up to Rows rows.
 template <int Rows = kTileRows>
-inline void multiply_strip(Strip& strip, int rows, const float* weights, Index panels) {
-  if (rows == Rows) return multiply_panels<Rows>(strip, weights, panels, strip.sums);
-  if constexpr (Rows > 1) multiply_strip<Rows - 1>(strip, rows, weights, panels);
+inline void multiply_strip(Strip& strip, int rows, const float* weights, Index columns) {
+  if constexpr (Rows > 1) {
+    if (rows < Rows) return multiply_strip<Rows - 1>(strip, rows, weights, columns);
+  }
+  Index panels = (columns + kPanel - 1) / kPanel;
+  if constexpr (Rows == kTileRows && kPanelVectors > 1) {
+    // Layers of 8, 24 or 40 channels are common.
+    if (panels * kPanel - columns >= kPanel / 2) {
+      --panels;
+      multiply_tile<Rows, kPanelVectors / 2>(strip, weights + panels * kPanel * strip.segment_count * strip.length,
+                                             strip.sums + panels * kPanel);
+    }
+  }
+  multiply_panels<Rows>(strip, weights, panels, strip.sums);
 }
 
 }  // namespace

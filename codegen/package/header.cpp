@@ -51,7 +51,7 @@ int {0}_sizes(int graph, int64_t* dims);
 int {0}_call({0}_model* model, int graph, int64_t* dims, const void* const* inputs, void* const* outputs);
 
 #ifdef INGOT_PROFILE
-/* Nanoseconds spent so far at each place that calls a kernel. */
+/* Two numbers for each place that calls a kernel: the nanoseconds spent there so far, and the calls made. */
 int64_t* {0}_profile({0}_model* model);
 #endif
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <set>
+#include <utility>
 
 namespace ingot::codegen {
 namespace {
@@ -22,31 +24,90 @@ std::int64_t typical_bytes(const Dim& bytes) {
       .value();
 }
 
-}  // namespace
+// Beyond this many pairs of buffers that are alive together, placing the largest first takes too long.
+constexpr std::size_t kMostOverlaps = 1 << 20;
 
-OffsetPlan plan_offsets(const std::vector<Allocation>& allocations) {
-  const std::size_t count = allocations.size();
-  std::vector<std::int64_t> sizes;
-  sizes.reserve(count);
-  for (const Allocation& allocation : allocations) sizes.push_back(aligned(allocation.bytes).value());
-
-  OffsetPlan plan{std::vector<std::int64_t>(count, -1)};
-  std::vector<std::vector<int>> overlaps(count);
-  std::vector<int> alive;
-  for (const int next : order_by(count, [&](int i) { return allocations[i].first; })) {
-    std::erase_if(alive, [&](int other) { return allocations[other].last < allocations[next].first; });
-    std::int64_t total = sizes[next];
-    for (const int other : alive) {
-      // Only the one that is placed later needs to know of the other.
-      const bool other_first = std::pair(-sizes[other], other) < std::pair(-sizes[next], next);
-      overlaps[other_first ? next : other].push_back(other_first ? other : next);
-      total += sizes[other];
-    }
-    alive.push_back(next);
-    plan.lower_bound = std::max(plan.lower_bound, total);
+// The gaps between the buffers that are alive.
+class Gaps {
+ public:
+  // From the tightest gap, or else the end.
+  std::int64_t take(std::int64_t size) {
+    const auto fitting = by_size_.lower_bound({size, 0});
+    if (fitting == by_size_.end()) return std::exchange(end_, end_ + size);
+    const auto [room, offset] = *fitting;
+    remove(offset, room);
+    if (room > size) add(offset + size, room - size);
+    return offset;
   }
 
-  for (const int next : order_by(count, [&](int i) { return -sizes[i]; })) {
+  void give_back(std::int64_t offset, std::int64_t size) {
+    if (const auto after = by_offset_.find(offset + size); after != by_offset_.end())
+      size += remove(after->first, after->second);
+    if (auto before = by_offset_.lower_bound(offset);
+        before != by_offset_.begin() && (--before)->first + before->second == offset) {
+      offset = before->first;
+      size += remove(offset, before->second);
+    }
+    if (offset + size == end_) {
+      end_ = offset;
+    } else {
+      add(offset, size);
+    }
+  }
+
+ private:
+  void add(std::int64_t offset, std::int64_t size) {
+    by_offset_[offset] = size;
+    by_size_.emplace(size, offset);
+  }
+
+  std::int64_t remove(std::int64_t offset, std::int64_t size) {
+    by_offset_.erase(offset);
+    by_size_.erase({size, offset});
+    return size;
+  }
+
+  std::map<std::int64_t, std::int64_t> by_offset_;
+  std::set<std::pair<std::int64_t, std::int64_t>> by_size_;
+  std::int64_t end_ = 0;
+};
+
+using Bytes = std::vector<std::int64_t>;
+using Overlaps = std::vector<std::vector<int>>;  // For each buffer, the larger ones that it is alive with.
+
+// Places each buffer as it comes, as malloc would. On the way it lists the overlaps, or clears them if they are many.
+OffsetPlan place_in_order(const std::vector<Allocation>& allocations, const Bytes& sizes, Overlaps& overlaps) {
+  OffsetPlan plan{Bytes(sizes.size())};
+  Gaps gaps;
+  std::set<std::pair<int, int>> alive;  // By last step.
+  std::int64_t total = 0;
+  std::size_t pairs = 0;
+  for (const int next : order_by(sizes.size(), [&](int i) { return allocations[i].first; })) {
+    if (sizes[next] == 0) continue;
+    for (; !alive.empty() && alive.begin()->first < allocations[next].first; alive.erase(alive.begin())) {
+      const int ended = alive.begin()->second;
+      gaps.give_back(plan.offsets[ended], sizes[ended]);
+      total -= sizes[ended];
+    }
+    pairs += alive.size();
+    if (pairs > kMostOverlaps) overlaps.clear();
+    for (auto entry = alive.begin(); entry != alive.end() && !overlaps.empty(); ++entry) {
+      const int other = entry->second;
+      const bool other_first = std::pair(-sizes[other], other) < std::pair(-sizes[next], next);
+      overlaps[other_first ? next : other].push_back(other_first ? other : next);
+    }
+    alive.emplace(allocations[next].last, next);
+    total += sizes[next];
+    plan.offsets[next] = gaps.take(sizes[next]);
+    plan.bytes = std::max(plan.bytes, plan.offsets[next] + sizes[next]);
+    plan.lower_bound = std::max(plan.lower_bound, total);
+  }
+  return plan;
+}
+
+OffsetPlan place_largest_first(const Bytes& sizes, Overlaps overlaps, std::int64_t lower_bound) {
+  OffsetPlan plan{Bytes(sizes.size()), 0, lower_bound};
+  for (const int next : order_by(sizes.size(), [&](int i) { return -sizes[i]; })) {
     std::vector<int>& placed = overlaps[next];
     std::sort(placed.begin(), placed.end(), [&](int a, int b) { return plan.offsets[a] < plan.offsets[b]; });
     std::int64_t end = 0, best = -1, best_gap = std::numeric_limits<std::int64_t>::max();
@@ -61,6 +122,19 @@ OffsetPlan plan_offsets(const std::vector<Allocation>& allocations) {
     plan.bytes = std::max(plan.bytes, plan.offsets[next] + sizes[next]);
   }
   return plan;
+}
+
+}  // namespace
+
+OffsetPlan plan_offsets(const std::vector<Allocation>& allocations) {
+  Bytes sizes;
+  sizes.reserve(allocations.size());
+  for (const Allocation& allocation : allocations) sizes.push_back(aligned(allocation.bytes).value());
+  Overlaps overlaps(sizes.size());
+  OffsetPlan in_order = place_in_order(allocations, sizes, overlaps);
+  if (overlaps.empty()) return in_order;
+  OffsetPlan by_size = place_largest_first(sizes, std::move(overlaps), in_order.lower_bound);
+  return by_size.bytes <= in_order.bytes ? std::move(by_size) : std::move(in_order);
 }
 
 SlotPlan plan_slots(const std::vector<Allocation>& allocations) {

@@ -23,7 +23,8 @@ struct OffsetPlan {
   std::int64_t lower_bound = 0;  // The most that is alive at one step.
 };
 
-// For constant sizes: largest first, each into the tightest gap among those that it overlaps in time.
+// For constant sizes. Each buffer goes into the tightest gap among those that it overlaps in time, taking the largest
+// first or the earliest first, whichever needs less.
 OffsetPlan plan_offsets(const std::vector<Allocation>& allocations);
 
 struct SlotPlan {

@@ -10,7 +10,10 @@ namespace ingot::codegen {
 namespace {
 
 using Kind = Step::Kind;
-using Live = std::set<BufferId>;
+using Buffers = std::set<BufferId>;
+// Buffers by family, so that a step looks only at those that it could be merged with. The inputs count as one family.
+using Live = std::set<std::pair<BufferId, BufferId>>;
+constexpr BufferId kInputs = -1;
 
 class DisjointSets {
  public:
@@ -43,14 +46,14 @@ class Merger {
         clashes_(buffers_.size()) {}
 
   void run() {
-    find_affinities(program_.steps, 0);
-    find_twins(program_.steps);
-    Live live;
     for (BufferId id = 0; id < std::ssize(buffers_); ++id) {
       if (buffers_[id].kind == Buffer::Kind::variable) variables_.push_back(id);
-      if (buffers_[id].kind == Buffer::Kind::variable || buffers_[id].kind == Buffer::Kind::output) live.insert(id);
     }
-    walk(program_.steps, live, true);
+    walk_program(Goal::affinities);
+    std::reverse(affinities_.begin(), affinities_.end());
+    for (const Affinity& affinity : affinities_) families_.unite(affinity.from, affinity.to);
+    find_twins(program_.steps);
+    walk_program(Goal::clashes);
     // Copies matter more than memory, and those in loops most.
     for (const bool copies : {true, false}) {
       for (int depth = deepest_; depth >= 0; --depth) {
@@ -67,27 +70,17 @@ class Merger {
     return buffers_[id].kind != Buffer::Kind::input && buffers_[id].kind != Buffer::Kind::weight;
   }
 
-  void find_affinities(const Steps& steps, int depth) {
-    deepest_ = std::max(deepest_, depth);
-    for (const Step& step : steps) {
-      for (std::size_t i = 0; i + 1 < step.buffers.size() && (step.kind == Kind::copy || step.kind == Kind::launch);
-           ++i) {
-        const BufferId from = step.buffers[i], to = step.buffers.back();
-        const bool is_copy = step.kind == Kind::copy;
-        if (!is_writable(from) ||
-            !(is_copy || (step.kernel->parameters[i].in_place && buffers_[from].bytes == buffers_[to].bytes)))
-          continue;
-        affinities_.push_back({from, to, is_copy, depth});
-        families_.unite(from, to);
-      }
-      for (const Steps* inner : {&step.first, &step.second})
-        find_affinities(*inner, depth + (step.kind == Kind::loop ? 1 : 0));
-    }
+  // What a walk notes besides liveness.
+  enum class Goal : std::uint8_t { nothing, affinities, clashes };
+
+  void relate(BufferId from, BufferId to, bool is_copy) {
+    affinities_.push_back({from, to, is_copy, loop_depth_});
+    deepest_ = std::max(deepest_, loop_depth_);
   }
 
   // Follows chains of copies along straight stretches.
   void find_twins(const Steps& steps) {
-    std::map<BufferId, std::shared_ptr<Live>> holders;  // For a buffer, all that hold the same value.
+    std::map<BufferId, std::shared_ptr<Buffers>> holders;  // For a buffer, all that hold the same value.
     for (const Step& step : steps) {
       if (step.kind == Kind::branch || step.kind == Kind::loop) {
         find_twins(step.first);
@@ -98,8 +91,8 @@ class Merger {
       const BufferId written = step.buffers.back();
       if (const auto old = holders.extract(written)) old.mapped()->erase(written);
       if (step.kind == Kind::launch) continue;
-      std::shared_ptr<Live>& group = holders[step.buffers[0]];
-      if (!group) group = std::make_shared<Live>(Live{step.buffers[0]});
+      std::shared_ptr<Buffers>& group = holders[step.buffers[0]];
+      if (!group) group = std::make_shared<Buffers>(Buffers{step.buffers[0]});
       twins_[&step] = *group;
       group->insert(written);
       holders[written] = group;
@@ -114,34 +107,56 @@ class Merger {
     clashes_[needed].insert(written);
   }
 
-  void use(BufferId id, Live& live) const {
-    if (buffers_[id].kind != Buffer::Kind::weight) live.insert(id);
+  std::pair<BufferId, BufferId> entry(BufferId id) {
+    return {buffers_[id].kind == Buffer::Kind::input ? kInputs : families_.find(id), id};
+  }
+
+  void use(BufferId id, Live& live) {
+    if (buffers_[id].kind != Buffer::Kind::weight) live.insert(entry(id));
+  }
+
+  // `twins` already hold the value, so they may share it. A caller's input must not be written even so.
+  void define(BufferId id, Live& live, Goal goal, const Buffers& twins = {}) {
+    live.erase(entry(id));
+    if (goal != Goal::clashes) return;
+    if (!live.empty() && live.begin()->first == kInputs) clash(id, live.begin()->second);
+    const BufferId family = families_.find(id);
+    for (auto other = live.lower_bound({family, 0}); other != live.end() && other->first == family; ++other) {
+      if (!twins.contains(other->second)) clash(id, other->second);
+    }
   }
 
   // A call that fails here leaves the variables as the program has written them so far.
-  void may_fail(Live& live) const { live.insert(variables_.begin(), variables_.end()); }
+  void may_fail(Live& live) {
+    for (const BufferId id : variables_) use(id, live);
+  }
+
+  void walk_program(Goal goal) {
+    Live live;
+    for (BufferId id = 0; id < std::ssize(buffers_); ++id) {
+      if (buffers_[id].kind == Buffer::Kind::variable || buffers_[id].kind == Buffer::Kind::output) use(id, live);
+    }
+    walk(program_.steps, live, goal);
+  }
 
   // Turns what is live after the steps into what is live before them.
-  void walk(const Steps& steps, Live& live, bool record) {
+  void walk(const Steps& steps, Live& live, Goal goal) {
     for (auto position = steps.rbegin(); position != steps.rend(); ++position) {
       const Step& step = *position;
       if (step.kind == Kind::launch) {
-        walk_launch(step, live, record);
+        walk_launch(step, live, goal);
       } else if (step.kind == Kind::copy) {
-        live.erase(step.buffers[1]);
-        for (auto id = live.begin(); record && id != live.end(); ++id) {
-          // Buffers may share one value, but a caller's input must not be written while it is still needed.
-          if (!twins_.at(&step).contains(*id) || !is_writable(*id)) clash(step.buffers[1], *id);
-        }
+        if (goal == Goal::affinities && is_writable(step.buffers[0])) relate(step.buffers[0], step.buffers[1], true);
+        define(step.buffers[1], live, goal, twins_[&step]);
         use(step.buffers[0], live);
       } else if (step.kind == Kind::branch) {
         Live other = live;
-        walk(step.first, live, record);
-        walk(step.second, other, record);
+        walk(step.first, live, goal);
+        walk(step.second, other, goal);
         live.merge(other);
         use(step.buffers[0], live);
       } else if (step.kind == Kind::loop) {
-        walk_loop(step, live, record);
+        walk_loop(step, live, goal);
       } else {
         for (const BufferId id : step.buffers) use(id, live);
         if (step.kind != Kind::set_sizes && step.node->op != Op::print) may_fail(live);
@@ -149,31 +164,42 @@ class Merger {
     }
   }
 
-  void walk_launch(const Step& step, Live& live, bool record) {
+  void walk_launch(const Step& step, Live& live, Goal goal) {
     const Kernel& kernel = *step.kernel;
     const bool faults = contains(kernel.body, Statement::Kind::lookup);
     if (faults && !contains(kernel.body, Statement::Kind::stop)) may_fail(live);
     const BufferId output = step.buffers.back();
-    live.erase(output);
-    for (auto id = live.begin(); record && id != live.end(); ++id) clash(output, *id);
+    define(output, live, goal);
+    // Of the inputs that end here and could give the output their memory, the latest is the likeliest to be in cache.
+    BufferId donor = -1;
     for (std::size_t i = 0; i < step.buffers.size(); ++i) {
+      const BufferId id = step.buffers[i];
       if (kernel.parameters[i].role != Parameter::Role::input) continue;
-      if (record && !kernel.parameters[i].in_place) clash(output, step.buffers[i]);
-      use(step.buffers[i], live);
+      if (!kernel.parameters[i].in_place) {
+        if (goal == Goal::clashes) clash(output, id);
+      } else if (is_writable(id) && !live.contains(entry(id)) && buffers_[id].bytes == buffers_[output].bytes) {
+        donor = std::max(donor, id);
+      }
+      use(id, live);
     }
+    if (goal == Goal::affinities && donor >= 0) relate(donor, output, false);
     if (kernel.updates) use(output, live);
     if (faults) may_fail(live);
   }
 
-  void walk_loop(const Step& step, Live& live, bool record) {
+  void walk_loop(const Step& step, Live& live, Goal goal) {
     const Live after = std::exchange(live, {});
-    // One trip from nothing finds all that is live at the loop's head.
-    for (int trip = 0; trip < (record ? 2 : 1); ++trip) {
-      walk(step.second, live, trip == 1);
+    const auto trip = [&](Goal trip_goal) {
+      walk(step.second, live, trip_goal);
       live.insert(after.begin(), after.end());
       use(step.buffers[0], live);
-      walk(step.first, live, trip == 1);
-    }
+      walk(step.first, live, trip_goal);
+    };
+    ++loop_depth_;
+    // One trip from nothing finds all that is live at the loop's head.
+    trip(Goal::nothing);
+    if (goal != Goal::nothing) trip(goal);
+    --loop_depth_;
   }
 
   void try_merge(const Affinity& affinity) {
@@ -208,10 +234,11 @@ class Merger {
   std::vector<Buffer>& buffers_;
   std::vector<Affinity> affinities_;
   std::vector<BufferId> variables_;
-  std::map<const Step*, Live> twins_;  // For each copy, the buffers that hold its source's value.
-  DisjointSets families_;              // Buffers that affinities connect.
+  std::map<const Step*, Buffers> twins_;  // For each copy, the buffers that hold its source's value.
+  DisjointSets families_;                 // Buffers that affinities connect.
   DisjointSets merged_;
-  std::vector<std::set<BufferId>> clashes_;
+  std::vector<Buffers> clashes_;
+  int loop_depth_ = 0;
   int deepest_ = 0;
 };
 

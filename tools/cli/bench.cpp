@@ -81,18 +81,19 @@ Measurement measure(CompiledModel& model, const Graph& graph, const std::vector<
   }
   CompiledModel::Call call = model.prepare(graph, inputs);
   const std::int64_t calls_per_sample = warm_up(call, arguments.seconds / 10);
-  const Ints before = arguments.profile ? model.profile() : Ints();
+  const auto before = arguments.profile ? model.profile() : std::vector<CompiledModel::KernelUse>();
   result.latency = sample_latency(call, calls_per_sample, arguments);
   result.instance_bytes = model.memory_in_use();
   if (!arguments.profile) return result;
 
-  const Ints after = model.profile();
+  const auto after = model.profile();
   const Sizes sizes = bind_inputs(graph, inputs);
   const auto calls = static_cast<double>(std::ssize(result.latency.samples) * calls_per_sample);
   for (std::size_t i = 0; i < after.size(); ++i) {
     const KernelCall& kernel = model.library().kernel_calls[i];
-    result.kernels.push_back({&kernel, static_cast<double>(after[i] - before[i]) * 1e-9 / calls,
-                              static_cast<double>(evaluate(kernel.flops, sizes))});
+    const double runs = static_cast<double>(after[i].runs - before[i].runs) / calls;
+    result.kernels.push_back({&kernel, static_cast<double>(after[i].nanoseconds - before[i].nanoseconds) * 1e-9 / calls,
+                              static_cast<double>(evaluate(kernel.flops, sizes)) * runs});
   }
   std::ranges::stable_sort(result.kernels, std::greater(), &KernelTime::seconds);
   return result;

@@ -156,9 +156,11 @@ std::int64_t CompiledModel::memory_in_use() const {
   return static_cast<std::int64_t>(functions_->find<std::size_t(const void*)>("memory_in_use")(instance_.get()));
 }
 
-Ints CompiledModel::profile() const {
+std::vector<CompiledModel::KernelUse> CompiledModel::profile() const {
   const std::int64_t* counters = functions_->find<std::int64_t*(void*)>("profile")(instance_.get());
-  return {counters, counters + library_.kernel_calls.size()};
+  std::vector<KernelUse> uses(library_.kernel_calls.size());
+  for (std::size_t i = 0; i < uses.size(); ++i) uses[i] = {counters[2 * i], counters[2 * i + 1]};
+  return uses;
 }
 
 }  // namespace ingot

@@ -45,7 +45,11 @@ class CompiledModel {
   Array variable(const std::string& name) const;
 
   std::int64_t memory_in_use() const;  // By the instance, without the weights.
-  Ints profile() const;                // Nanoseconds so far in each of library().kernel_calls.
+  struct KernelUse {
+    std::int64_t nanoseconds;
+    std::int64_t runs;
+  };
+  std::vector<KernelUse> profile() const;  // So far, for each of library().kernel_calls.
   const GeneratedLibrary& library() const { return library_; }
 
   // Receives what the graph prints. Standard output by default.

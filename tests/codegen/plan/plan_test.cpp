@@ -70,6 +70,15 @@ TEST_CASE("buffers that are alive together never share memory") {
   }
 }
 
+TEST_CASE("thousands of buffers alive at once are placed without a gap") {
+  std::vector<Allocation> allocations;
+  allocations.reserve(6000);
+  for (int i = 0; i < 6000; ++i) allocations.push_back({64, i, i + 1999});
+  const OffsetPlan plan = plan_offsets(allocations);
+  CHECK(plan.bytes == 2000 * 64);
+  CHECK(std::set(plan.offsets.begin() + 3000, plan.offsets.begin() + 5000).size() == 2000);
+}
+
 TEST_CASE("a chain needs two buffers, which is its lower bound") {
   const OffsetPlan plan = plan_offsets({{640, 0, 1}, {640, 1, 2}, {640, 2, 3}, {640, 3, 4}});
   CHECK(plan.bytes == 1280);
