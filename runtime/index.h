@@ -12,6 +12,11 @@ INGOT_INLINE constexpr Index broadcast_size(Index a, Index b) { return a == 1 ? 
 INGOT_INLINE constexpr Index ceil_quotient(Index a, Index b) { return (a + b - 1) / b; }
 INGOT_INLINE constexpr bool within(Index position, Index size) { return position >= 0 && position < size; }
 
+// For operands that are not negative. A divisor of 0 gives 0.
+INGOT_INLINE constexpr Index natural_quotient(Index a, Index b) {
+  return b == 0 ? 0 : static_cast<Index>(static_cast<uint64_t>(a) / static_cast<uint64_t>(b));
+}
+
 // Rounds down, and gives 0 for a divisor of 0.
 INGOT_INLINE constexpr Index floor_quotient(Index a, Index b) {
   return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);

@@ -109,6 +109,35 @@ INGOT_INLINE inline void store_strided(T* to, Index stride, Vector<T> value, Lan
   }
 }
 
+typedef float Half __attribute__((vector_size(kLanes / 2 * sizeof(float))));
+typedef double Doubles __attribute__((vector_size(kLanes / 2 * sizeof(double))));
+
+// A sum of f32 that is kept in f64. A vector of them is two registers, where Vector<double> would live in memory.
+template <typename V>
+struct WideSum {
+  struct Halves {
+    Half low, high;
+  };
+  Doubles low{}, high{};
+
+  INGOT_INLINE void add(V value) {
+    const auto halves = reinterpret<Halves>(value);
+    low += __builtin_convertvector(halves.low, Doubles);
+    high += __builtin_convertvector(halves.high, Doubles);
+  }
+  INGOT_INLINE V total() const {
+    return reinterpret<V>(Halves{__builtin_convertvector(low, Half), __builtin_convertvector(high, Half)});
+  }
+};
+
+template <>
+struct WideSum<float> {
+  double sum = 0;
+
+  INGOT_INLINE void add(float value) { sum += value; }
+  INGOT_INLINE float total() const { return static_cast<float>(sum); }
+};
+
 template <int Distance, typename V>
 INGOT_INLINE inline V swap_lanes(V value) {
   V swapped{};

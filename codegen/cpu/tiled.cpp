@@ -37,7 +37,8 @@ struct Product {
 
   // The left operand's index at the start of a segment, and the Dims that must each be below a size for it to exist.
   using Bounds = std::vector<std::pair<Dim, Dim>>;
-  std::function<Shape(const Dim& batch, const Dim& row, const Shape& tap, Bounds&)> left_index;
+  std::function<Shape(const Dim& batch, const Shape& row, const Shape& tap, Bounds&)> left_index;
+  Shape row_shape;  // What the rows are numbered over.
   // How many of the left operand's last axes a segment runs over.
   int contiguous_axes = 1;
   std::function<Shape(const Dim& batch, const Dim& k, const Dim& column)> right_index;
@@ -60,14 +61,15 @@ std::optional<Product> describe_dot(const Node& node) {
   }
   // Packing at run time pays only if each packed element is used more than once.
   if (product.columns == 1 || (product.rows == 1 && !product.packing)) return std::nullopt;
-  const auto index = [=](const Dim& batch, const Dim& row, const Dim& column) {
-    return concatenated(concatenated(unflatten(batch, batch_shape), unflatten(row, row_shape)), {column});
+  const auto index = [=](const Dim& batch, const Shape& row, const Dim& column) {
+    return concatenated(concatenated(unflatten(batch, batch_shape), row), {column});
   };
-  product.left_index = [=, &node](const Dim& batch, const Dim& row, const Shape&, Product::Bounds&) {
+  product.row_shape = row_shape;
+  product.left_index = [=, &node](const Dim& batch, const Shape& row, const Shape&, Product::Bounds&) {
     return dot_indices(node, index(batch, row, 0), 0).first;
   };
   product.right_index = [=, &node](const Dim& batch, const Dim& k, const Dim& column) {
-    return dot_indices(node, index(batch, 0, column), k).second;
+    return dot_indices(node, index(batch, Shape(row_shape.size()), column), k).second;
   };
   product.result_position = [rows = product.rows, columns = product.columns](const Dim& batch, const Dim& row,
                                                                              const Dim& column) {
@@ -107,8 +109,8 @@ std::optional<Product> describe_conv(const Node& node) {
   if (product.columns == 1 || element_count(product.taps) > kMostSegments) return std::nullopt;
   for (int axis = 0; axis < axes; ++axis) product.padded = product.padded || has_gaps(axis);
 
-  product.left_index = [=](const Dim& batch, const Dim& row, const Shape& tap, Product::Bounds& bounds) {
-    Shape index = unflatten(row, row_shape);
+  product.row_shape = row_shape;
+  product.left_index = [=](const Dim& batch, Shape index, const Shape& tap, Product::Bounds& bounds) {
     for (int axis = 0; axis < axes; ++axis) {
       const Dim at = index[axis + 1] * strides[axis] + tap[axis] * dilations[axis] - before[axis];
       index[axis + 1] = floor_divide(at, spread[axis]);
@@ -165,7 +167,8 @@ class Tiling {
     if (product_.batches * product_.rows * element_count(product_.taps) != 1 || product_.padded) return false;
     Product::Bounds bounds;
     return weights.is_constant() && weights.value() <= kMostRowWeights &&
-           left_offset(product_.left_index(0, 0, Shape(product_.taps.size()), bounds)) == 0;
+           left_offset(product_.left_index(0, Shape(product_.row_shape.size()), Shape(product_.taps.size()), bounds)) ==
+               0;
   }
 
   Dim left_offset(const Shape& index) const {
@@ -250,16 +253,32 @@ class Tiling {
 
   static Dim or_zero(const Dim& position) { return position.high() == 0 ? 0 : position; }
 
+  // Division by an open size is slow, so each is done once for the row, not for each of its taps.
+  Shape split_row(Dim row) {
+    const Shape& shape = product_.row_shape;
+    if (element_count(product_.taps) == 1 || is_static(Shape(shape.begin() + 1, shape.end())))
+      return unflatten(row, shape);
+    Shape index(shape.size());
+    for (std::size_t axis = shape.size(); axis-- > 1;) {
+      const Dim outer =
+          emitter_.define(floor_divide(row, shape[axis]), element_count(Shape(shape.begin(), shape.begin() + axis)));
+      index[axis] = row - outer * shape[axis];
+      row = outer;
+    }
+    index[0] = row;
+    return index;
+  }
+
   Statement locate() {
     const Dim batch = emitter_.kernel().new_position(product_.batches, "batch"),
               row = emitter_.kernel().new_position(product_.rows, "row");
     Scope* callback = open_callback({batch, row}, "offsets", DType::i64, true);
-    const Shape window = to_shape(product_.taps);
+    const Shape row_index = split_row(or_zero(row)), window = to_shape(product_.taps);
     Shape tap(window.size());
     Scope* scope =
         emitter_.open_loops(callback, window, identity_permutation(static_cast<int>(window.size())), tap, true);
     Product::Bounds bounds;
-    Scalar offset = emitter_.index(left_offset(product_.left_index(or_zero(batch), or_zero(row), tap, bounds)));
+    Scalar offset = emitter_.index(left_offset(product_.left_index(or_zero(batch), row_index, tap, bounds)));
     for (const auto& [position, size] : bounds) {
       const Scalar inside = emitter_.call("within", DType::boolean, {emitter_.index(position), emitter_.index(size)});
       offset = emitter_.call("where", DType::i64, {inside, offset, emitter_.index(-1)});

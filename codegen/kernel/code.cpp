@@ -88,6 +88,8 @@ std::string SymbolNames::factor(const Atom& atom) {
     };
     return fmt::format("({} / {})", operand(a), operand(b));
   }
+  if (atom.kind == Atom::Kind::floor_divide && b.low() >= 0 && a.low() >= 0)
+    return fmt::format("natural_quotient({}, {})", expression(a), expression(b));
   const char* function = atom.kind == Atom::Kind::floor_divide ? "floor_quotient"
                          : atom.kind == Atom::Kind::min        ? "smaller"
                          : atom.kind == Atom::Kind::max        ? "larger"

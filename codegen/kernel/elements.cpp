@@ -201,15 +201,14 @@ Scalar Elements::gather(const Node& node, const Shape& index) {
 Scalar Elements::fold(const Node& node, const std::string& function, const Shape& index, const Dim& count,
                       const TermBuilder& term) {
   const DType dtype = computed_dtype(node.output().dtype());
-  const bool widen = dtype == DType::f32 && function == "add" && count.high() > kLongestSingleSum;
   Scope* outer = emitter_.scope_of(index);
-  const Emitter::Accumulator accumulator = emitter_.declare(outer, function, widen ? DType::f64 : dtype);
+  const Emitter::Accumulator accumulator = emitter_.declare(outer, function, dtype, count.high() > kLongestSingleSum);
   if (count != 0) {
     const auto [inner, value] = term(outer);
     emitter_.accumulate(inner, accumulator, value);
     emitter_.close(inner, outer);
   }
-  return emitter_.cast(emitter_.total(outer, accumulator), dtype);
+  return emitter_.total(outer, accumulator);
 }
 
 Scalar Elements::reduce(const Node& node, const Shape& index) {

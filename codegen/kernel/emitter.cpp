@@ -129,6 +129,14 @@ Dim Emitter::lookup(const Scalar& value, const Dim& size) {
   return symbol;
 }
 
+Dim Emitter::define(const Dim& index, const Dim& size) {
+  Scope* scope = scope_of({&index, 1});
+  Dim symbol = kernel_.new_position(size, "at");
+  scope->owner.body.push_back({.kind = Kind::define, .symbol = symbol, .index = index});
+  symbol_scopes_[name_of(symbol)] = scope;
+  return symbol;
+}
+
 Loop Emitter::open_loop(Scope* parent, const Dim& begin, const Dim& end, const Dim& extent, bool ordered) {
   if (end - begin == 1) return {begin, parent};
   const Dim symbol = kernel_.new_position(extent);
@@ -155,19 +163,20 @@ void Emitter::close(Scope* scope, Scope* outer) {
   for (; scope != outer; scope = scope->parent) scope->parent->owner.body.push_back(std::move(scope->owner));
 }
 
-Emitter::Accumulator Emitter::declare(Scope* scope, const std::string& function, DType dtype) {
+Emitter::Accumulator Emitter::declare(Scope* scope, const std::string& function, DType dtype, bool is_long) {
+  const bool wide = is_long && function == "add" && dtype == DType::f32;
   const Operand identity = literal(reducer_identity(function, dtype)).operand;
-  const Scalar variable = assign(scope, {.kind = Kind::declare, .dtype = dtype, .operands = {identity}});
-  return {std::get<std::string>(variable.operand.content), function, identity, scope};
+  const Scalar variable = assign(scope, {.kind = Kind::declare, .dtype = dtype, .operands = {identity}, .wide = wide});
+  return {std::get<std::string>(variable.operand.content), function, identity, wide};
 }
 
 void Emitter::accumulate(Scope* scope, const Accumulator& accumulator, const Scalar& value) {
-  const Scalar term = cast(value, accumulator.identity.dtype);
   scope->owner.body.push_back({.kind = Kind::accumulate,
                                .name = accumulator.name,
-                               .dtype = term.operand.dtype,
+                               .dtype = value.operand.dtype,
                                .function = accumulator.function,
-                               .operands = {term.operand, accumulator.identity}});
+                               .operands = {value.operand, accumulator.identity},
+                               .wide = accumulator.wide});
 }
 
 Scalar Emitter::total(Scope* scope, const Accumulator& accumulator) {
@@ -175,7 +184,8 @@ Scalar Emitter::total(Scope* scope, const Accumulator& accumulator) {
   return assign(scope, {.kind = Kind::finish,
                         .dtype = dtype,
                         .function = accumulator.function,
-                        .operands = {{dtype, accumulator.name}}});
+                        .operands = {{dtype, accumulator.name}},
+                        .wide = accumulator.wide});
 }
 
 }  // namespace ingot::codegen

@@ -55,6 +55,9 @@ class Emitter {
   // An index from data, as a position below `size`.
   Dim lookup(const Scalar& value, const Dim& size);
 
+  // Computes an index once, as a position below `size`, rather than wherever it is used.
+  Dim define(const Dim& index, const Dim& size);
+
   // A loop over [begin, end), which lies within [0, extent). One that runs exactly once is left out.
   Loop open_loop(Scope* parent, const Dim& begin, const Dim& end, const Dim& extent, bool ordered = false);
   Loop open_loop(Scope* parent, const Dim& extent) { return open_loop(parent, 0, extent, extent); }
@@ -69,10 +72,11 @@ class Emitter {
     std::string name;
     std::string function;
     Operand identity;
-    Scope* scope;
+    bool wide;
   };
-  // Declare it before the loops that add to it are closed, and take its total after.
-  Accumulator declare(Scope* scope, const std::string& function, DType dtype);
+  // Declare it before the loops that add to it are closed, and take its total after. A long sum gets more
+  // precision.
+  Accumulator declare(Scope* scope, const std::string& function, DType dtype, bool is_long);
   void accumulate(Scope* scope, const Accumulator& accumulator, const Scalar& value);
   Scalar total(Scope* scope, const Accumulator& accumulator);
 

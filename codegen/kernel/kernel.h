@@ -62,6 +62,7 @@ struct Statement {
   Dim end;
   Statements body;
   bool ordered = false;  // A loop whose iterations must run in turn. A callback that writes its buffer.
+  bool wide = false;     // The accumulator is a sum of f32 that is kept in f64.
   int grouped = 0;       // How many of an invoke's first operands make one struct.
   int multiple = 1;      // Divides a loop's length. For threads, it divides the start of each share.
   Schedule schedule = Schedule::serial;

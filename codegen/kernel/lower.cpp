@@ -161,12 +161,12 @@ class Lowering {
     lines[axis] = 1;
     elements_.for_each_index(lines, [&](Scope* outer, Shape index) {
       // Every partial sum is a result, so none may lose what a long f32 sum would.
-      const DType dtype = computed_dtype(x.dtype());
+
       const auto accumulator =
-          emitter_.declare(outer, node.attributes.text("function"), is_float(dtype) ? DType::f64 : dtype);
+          emitter_.declare(outer, node.attributes.text("function"), computed_dtype(x.dtype()), true);
       Scope* scope = emitter_.open_loops(outer, x.shape(), {axis}, index, true);
       emitter_.accumulate(scope, accumulator, elements_.at(x, index));
-      store(scope, index, emitter_.cast(emitter_.total(scope, accumulator), dtype));
+      store(scope, index, emitter_.total(scope, accumulator));
       emitter_.close(scope, outer);
     });
   }

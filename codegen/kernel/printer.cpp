@@ -79,12 +79,15 @@ class Printer {
       case Kind::stop:
         return out_.line("if (*fault != 0) return;");
       case Kind::declare:
+        if (statement.wide) return out_.line("WideSum<{}> {};", type(statement), statement.name);
         return out_.line("{} {} = {};", type(statement), statement.name, operands[0]);
       case Kind::accumulate: {
         const std::string term = statement.vector ? fmt::format("keep({}, lanes)", join(operands)) : operands[0];
+        if (statement.wide) return out_.line("{}.add({});", statement.name, term);
         return out_.line("{0} = {1}({0}, {2});", statement.name, statement.function, term);
       }
       case Kind::finish:
+        if (statement.wide) operands[0] += ".total()";
         if (statement.vector || !statement.operands[0].vector) return define(statement, operands[0]);
         return define(statement, fmt::format("join_lanes({}, [](auto a, auto b) {{ return {}(a, b); }})", operands[0],
                                              statement.function));

@@ -46,6 +46,9 @@ Graph hoist(const Graph& graph, const PassOptions& options);
 // Moves the transposes around convolutions and products down the graph, to where they cancel or cost nothing.
 Graph choose_layouts(const Graph& graph, const PassOptions& options);
 
+// Turns a strided transposed convolution into a plain one, whose channels are then interleaved into space.
+Graph split_transposed_convolutions(const Graph& graph, const PassOptions& options);
+
 // Gives convolutions with few input channels a padded input, so that a kernel can read whole rows of a window at once.
 Graph pad_thin_convolutions(const Graph& graph, const PassOptions& options);
 

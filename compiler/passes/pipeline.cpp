@@ -24,7 +24,9 @@ const std::vector<Pass>& pipeline() {
       {"fold-weights", {fold_weights}},
       {"hoist", {hoist}},
       // Padding comes last, since simplify folds a pad into the convolution after it.
-      {"layout", {choose_layouts, simplify, merge_duplicates, fold_constants, pad_thin_convolutions}},
+      {"layout",
+       {choose_layouts, split_transposed_convolutions, simplify, merge_duplicates, fold_constants,
+        pad_thin_convolutions}},
       {"fuse", {dissolve_kernels, guard_sizes, fuse}, true},
   };
   return passes;

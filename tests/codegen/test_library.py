@@ -108,7 +108,8 @@ def test_variables_belong_to_an_instance_and_survive_a_failed_call(ingot):
     CHECK(m_scale(two, &by, &y) == m_ok && y == 2);
     CHECK(m_set(two, "table", table, sizeof table) == m_ok && m_scale(two, &by, &y) == m_ok && y == 20);
     CHECK(m_reset(two) == m_ok && m_scale(two, &by, &y) == m_ok && y == 2);
-    CHECK(m_get(one, "tabel", table, sizeof table) == m_bad_argument && m_set(one, "table", table, 4) == m_bad_argument);
+    CHECK(m_get(one, "tabel", table, sizeof table) == m_bad_argument);
+    CHECK(m_set(one, "table", table, 4) == m_bad_argument);
     m_destroy(one);
     m_destroy(two);
     """

@@ -137,5 +137,32 @@ TEST_CASE("layout pads the input of a convolution with few channels, and of no o
               });
 }
 
+TEST_CASE("a transposed convolution becomes a plain one") {
+  const auto source = [](const std::string& x, const std::string& w, const std::string& spread,
+                         const std::string& before, const std::string& after, const std::string& ones) {
+    return fmt::format(
+        "graph f(x: f32[{0}], w: f32[{1}]) -> (y) {{ y = conv_channels_last(x, w, strides={5}, dilations={5}, "
+        "input_dilations={2}, before={3}, after={4}, groups=1) }}",
+        x, w, spread, before, after, ones);
+  };
+  const auto with = [](const PassOptions& options) {
+    return [=](const Graph& graph) { return fold_constants(split_transposed_convolutions(graph, options), options); };
+  };
+  const auto input_dilations = [&](const std::string& text, const PassOptions& options) {
+    std::int64_t product = 0;
+    for_each_node(transformed(text, with(options), 1e-5).graph().body, [&](const Node& node) {
+      if (node.op == Op::conv) product = element_count(node.attributes.integers("input_dilations"));
+    });
+    return product;
+  };
+  const std::string uneven = source("2, 5, 3, 3", "3, 5, 3, 2", "[2, 3]", "[1, -1]", "[3, 6]", "[1, 1]");
+  CHECK(input_dilations(source("n, 4, 6, 3", "4, 4, 3, 5", "[2, 2]", "[2, 2]", "[2, 2]", "[1, 1]"), {.strict = true}) ==
+        1);
+  CHECK(input_dilations(source("1, n, 3", "16, 3, 2", "[8]", "[11]", "[11]", "[1]"), {}) == 1);
+  CHECK(input_dilations(uneven, {}) == 1);
+  CHECK(input_dilations(uneven, {.strict = true}) == 6);
+  CHECK(input_dilations(source("1, 9, 3", "2, 3, 2", "[2]", "[4]", "[0]", "[1]"), {}) == 2);
+}
+
 }  // namespace
 }  // namespace ingot::testing
