@@ -110,7 +110,7 @@ INGOT_NOINLINE inline void run_blocks(Threads& threads, const Product& product, 
   threads.share(product.batches * blocking.blocks * strips, work, multiply_pieces, &blocking);
 }
 
-template <int Segments, typename Locate>
+template <int Segments, bool Padded, typename Locate>
 inline void locate_rows(const void* data, const Product& product, Index batch, Index row, int rows,
                         const float** segments) {
   static_assert(Segments <= kMostSegments);
@@ -121,7 +121,8 @@ inline void locate_rows(const void* data, const Product& product, Index batch, I
     Index offsets[Segments];
     locate(batch, row + i, offsets);
 #pragma GCC unroll 9
-    for (int k = 0; k < Segments; ++k) segments[k * kTileRows + i] = offsets[k] < 0 ? zeros : left + offsets[k];
+    for (int k = 0; k < Segments; ++k)
+      segments[k * kTileRows + i] = Padded && offsets[k] < 0 ? zeros : left + offsets[k];
   }
 }
 
@@ -138,11 +139,12 @@ inline Epilogue epilogue_of(const Finish& finish) {
   return {&finish, finish_rows<Finish>};
 }
 
-template <int Segments, typename Locate, typename Finish>
+// `zeros` is nullptr if no segment is padding.
+template <int Segments, typename Zeros, typename Locate, typename Finish>
 inline void contract(Threads& threads, Index batches, Index rows, Index columns, Index length, const float* left,
-                     const float* right, const float* zeros, Locate locate, Finish finish) {
+                     const float* right, Zeros zeros, Locate locate, Finish finish) {
   run_blocks(threads, {batches, rows, columns, Segments, length, left, right, zeros},
-             {&locate, locate_rows<Segments, Locate>}, epilogue_of(finish));
+             {&locate, locate_rows<Segments, !kSame<Zeros, decltype(nullptr)>, Locate>}, epilogue_of(finish));
 }
 
 // One row against weights that are too few to share among threads. Inlined at constant sizes, it has no overhead.

@@ -28,7 +28,8 @@ float element(Index position, int salt) { return static_cast<float>((position * 
 // Two segments a row, where the second is padding in every third row.
 bool product_is_right(rt::Threads& threads, Index batches, Index rows, Index columns, Index length) {
   const Index panels = rt::ceil_quotient(columns, rt::kPanel), depth = 2 * length;
-  std::vector<float> left(batches * rows * depth), packed(batches * panels * depth * rt::kPanel), zeros(length);
+  std::vector<float> left(batches * rows * depth), packed(batches * panels * depth * rt::kPanel);
+  const std::vector<float> zeros(length);
   std::vector<float> got(batches * rows * columns, 1e9F), want(got.size());
   for (std::size_t i = 0; i < left.size(); ++i) left[i] = element(i, 1);
   for (Index batch = 0; batch < batches; ++batch) {
