@@ -29,6 +29,25 @@ inline void relax() {
 #endif
 }
 
+// The thread's rounding and flush-to-zero settings. Audio hosts change them, and every thread of a call must agree.
+inline uint64_t float_mode() {
+  uint64_t mode = 0;
+#if defined(__SSE__)
+  mode = __builtin_ia32_stmxcsr() & ~0x3fU;  // Without the exception flags.
+#elif defined(__aarch64__)
+  __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+#endif
+  return mode;
+}
+
+inline void set_float_mode([[maybe_unused]] uint64_t mode) {
+#if defined(__SSE__)
+  __builtin_ia32_ldmxcsr(static_cast<unsigned>(mode));
+#elif defined(__aarch64__)
+  __asm__ volatile("msr fpcr, %0" : : "r"(mode));
+#endif
+}
+
 // Does the pieces of some work from `first` up to `last`.
 using Range = void (*)(const void* data, Index first, Index last);
 
@@ -88,6 +107,7 @@ class Threads {
     Index bite;
     Range range;
     const void* data;
+    uint64_t mode;
   };
 
   INGOT_NOINLINE void share_among(int tasks, Index pieces, Index bite, Range range, const void* data) {
@@ -95,12 +115,14 @@ class Threads {
       seats_[i].next = i > 0 ? seats_[i - 1].end : 0;
       seats_[i].end = seats_[i].next + pieces / tasks + (i < pieces % tasks ? 1 : 0);
     }
-    Sharing sharing{seats_, tasks, bite, range, data};
+    Sharing sharing{seats_, tasks, bite, range, data, float_mode()};
     run(tasks, eat, &sharing);
   }
 
   static void eat(void* data, int index) {
     const Sharing sharing = *static_cast<const Sharing*>(data);
+    const uint64_t own_mode = float_mode();
+    if (own_mode != sharing.mode) set_float_mode(sharing.mode);
     for (int i = 0; i < sharing.tasks; ++i) {
       Seat& seat = sharing.seats[(index + i) % sharing.tasks];
       while (__atomic_load_n(&seat.next, __ATOMIC_RELAXED) < seat.end) {
@@ -108,6 +130,7 @@ class Threads {
         if (first < seat.end) sharing.range(sharing.data, first, smaller(first + sharing.bite, seat.end));
       }
     }
+    if (own_mode != sharing.mode) set_float_mode(own_mode);
   }
 
   void run(int tasks, Task task, void* data) {

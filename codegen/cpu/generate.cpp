@@ -16,7 +16,9 @@ using namespace codegen;
 constexpr std::string_view kOpening =
     R"(// The model {0}, compiled by Ingot: its kernels, then its graphs, then the functions of {0}.h.
 // Build it in this folder, with {1}
-{2}
+#include <stddef.h>
+#include <stdint.h>
+
 #ifdef INGOT_SHARED
 #pragma GCC visibility push(default)
 #else
@@ -25,6 +27,7 @@ constexpr std::string_view kOpening =
 #include "{0}.h"
 #pragma GCC visibility pop
 
+{2}
 // The weights' digest is {3}. It stands here so that this file changes whenever they do.
 __asm__(".pushsection .rodata\n.balign 64\n{0}_weights:\n{4}.byte 0\n.popsection");
 extern "C" __attribute__((visibility("hidden"))) const char {0}_weights[];
@@ -42,6 +45,9 @@ constexpr const char* weights = ::{0}_weights;
 
 // Bounded sizes get their whole arena at creation, unless the bounds are so loose that this would be absurd.
 constexpr std::int64_t kLargestArenaAhead = std::int64_t{4} << 30;
+
+// Code reaches data through 32-bit offsets, and the host program needs some of that room.
+constexpr std::int64_t kMostWeightBytes = std::int64_t{1920} << 20;
 
 std::int64_t arena_at_creation(const Program& program) {
   const std::int64_t largest = program.arena_bytes().high();
@@ -107,6 +113,11 @@ GeneratedLibrary generate_cpu(const Module& module, const std::string& name, con
                              program.slot_bytes.empty() ? std::optional(program.fixed_lower_bound) : std::nullopt});
   }
   write_layout(module, variable_bytes, arena_bytes, library, graphs);
+  if (library.weights.byte_count() > kMostWeightBytes) {
+    throw Error(fmt::format("the weights take {} MiB, and a library can link in {} MiB",
+                            library.weights.byte_count() >> 20, kMostWeightBytes >> 20),
+                "-Os keeps them smallest; otherwise split the model with --output");
+  }
   write_entry_points(interface, library.weights.byte_count(), graphs);
 
   CodeWriter source;

@@ -49,6 +49,8 @@ class RunFunction {
     }
     for (const auto& [role, tensors] :
          {std::pair("input", &interface_.inputs), std::pair("output", &interface_.outputs)}) {
+      if (!tensors->empty())
+        fail_if(fmt::format("{}s == nullptr", role), "kBadArgument", fmt::format("\"{}s is null\"", role));
       for (std::size_t i = 0; i < tensors->size(); ++i) {
         const Dim bytes = program_.capacity((*tensors)[i].type);
         if (bytes == 0) continue;

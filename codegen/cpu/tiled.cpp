@@ -202,7 +202,6 @@ class Tiling {
     return end_with(std::move(call));
   }
 
-  // The callbacks are scopes of the root, so that what they share is computed once, before the call.
   Kernel end_with(Statement call) {
     call.body.push_back(finish());
     emitter_.root()->owner.body.push_back(std::move(call));
@@ -294,6 +293,7 @@ class Tiling {
     const Dim first = kernel.new_position(product_.columns, "first"),
               last = kernel.new_position(product_.columns + 1, "last");
     Scope* callback = open_callback({batch, row, first, last}, "sums", DType::f32, false);
+    emitter_.floor = callback;  // It is not called for an empty product.
     const Loop column = emitter_.open_loop(callback, first, last, product_.columns);
     if (product_.columns.is_constant())
       column.scope->owner.multiple = static_cast<int>(std::gcd(product_.columns.value(), kPanel));

@@ -70,15 +70,15 @@ Scalar Elements::at(Value value, const Shape& index) {
   if (const auto found = supplied_.find(value); found != supplied_.end()) return found->second;
   // Only a loop that never runs reads an empty tensor.
   if (element_count(value.shape()) == 0) return emitter_.literal(value.dtype(), 0);
-  for (const auto& [earlier, scalar] : computed_[value]) {
-    if (earlier == index) return scalar;
+  for (const Computed& earlier : computed_[value]) {
+    if (earlier.index == index && earlier.floor == emitter_.floor) return earlier.scalar;
   }
   const bool in_output = stashed_ && value == stash_;
   const Scalar scalar = computes(value) && !in_output
                             ? compute(*value.node(), index)
                             : emitter_.load(in_output ? Emitter::kOutput : emitter_.input(value), value.dtype(),
                                             flatten(index, value.shape()));
-  return computed_[value].emplace_back(index, scalar).second;
+  return computed_[value].emplace_back(Computed{index, emitter_.floor, scalar}).scalar;
 }
 
 std::optional<Elements::Place> Elements::place_of(Value value, Shape index) const {
@@ -121,7 +121,7 @@ std::string Elements::copy_to_scratch(Value value) {
 }
 
 Scalar Elements::compute(const Node& node, const Shape& index) {
-  if (trait_of(node) == Trait::view) return at(node.inputs[0], viewed_index(node, index));
+  if (trait_of(node) == Trait::view) return view(node, index);
   switch (node.op) {
     case Op::constant:
       return emitter_.literal(node.attributes.array("value"));
@@ -143,6 +143,19 @@ Scalar Elements::compute(const Node& node, const Shape& index) {
       INGOT_ASSERT(node.op == Op::conv);
       return conv(node, index);
   }
+}
+
+Scalar Elements::view(const Node& node, const Shape& index) {
+  const Shape source = viewed_index(node, index);
+  // A counter's range can simplify it away, as i // 3 is 0 for i below 3 * min(n, 1), yet n may be 0.
+  Scope* const outer = emitter_.floor;
+  for (std::size_t axis = 0; axis < source.size(); ++axis) {
+    const bool may_be_empty = node.inputs[0].shape()[axis].low() <= 0;
+    if (may_be_empty && upper_bound(source[axis], is_local) == source[axis]) emitter_.floor = emitter_.scope_of(index);
+  }
+  Scalar scalar = at(node.inputs[0], source);
+  emitter_.floor = outer;
+  return scalar;
 }
 
 Scalar Elements::map(const Node& node, const Shape& index) {

@@ -39,6 +39,7 @@ class Elements {
 
  private:
   Scalar compute(const Node& node, const Shape& index);
+  Scalar view(const Node& node, const Shape& index);
   Scalar map(const Node& node, const Shape& index);
   Scalar clamp(const std::string& function, const Scalar& a, const Scalar& b);
   Scalar sizes(const Node& node, const Shape& index);
@@ -57,7 +58,12 @@ class Elements {
 
   Emitter& emitter_;
   std::unordered_set<const Node*> inside_;
-  std::unordered_map<Value, std::vector<std::pair<Shape, Scalar>>> computed_;
+  struct Computed {
+    Shape index;
+    Scope* floor;
+    Scalar scalar;
+  };
+  std::unordered_map<Value, std::vector<Computed>> computed_;
   std::unordered_map<Value, Scalar> supplied_;
   Value stash_;
   bool stashed_ = false;

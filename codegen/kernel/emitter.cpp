@@ -12,6 +12,7 @@ Scope* deeper(Scope* a, Scope* b) { return a->depth >= b->depth ? a : b; }
 
 // An input can share the output's memory if each element is read only where, and just before, it is written.
 bool can_share(const Kernel& kernel, const Parameter& input, const Type& output) {
+  if (kernel.updates) return kernel.appends && input.value == kernel.updates;
   if (size_of(input.type.dtype) != size_of(output.dtype)) return false;
   std::vector<Dim> written, read;
   bool handed_on = false;
@@ -23,12 +24,12 @@ bool can_share(const Kernel& kernel, const Parameter& input, const Type& output)
       handed_on = handed_on || (name != nullptr && *name == input.name);
     }
   });
-  return !handed_on && !kernel.updates && written.size() == 1 && read == std::vector<Dim>(read.size(), written[0]);
+  return !handed_on && written.size() == 1 && read == std::vector<Dim>(read.size(), written[0]);
 }
 
 }  // namespace
 
-Emitter::Emitter() { scopes_.push_back({nullptr, 0, {}}); }
+Emitter::Emitter() { floor = &scopes_.emplace_back(Scope{nullptr, 0, {}}); }
 
 Kernel Emitter::finish(const Type& output) {
   kernel_.body = std::move(root()->owner.body);
@@ -61,7 +62,7 @@ std::string Emitter::scratch(const Type& type) {
 }
 
 Scope* Emitter::scope_of(std::span<const Dim> index) {
-  Scope* scope = root();
+  Scope* scope = floor;
   for (const Dim& dim : index) {
     for (const Dim& symbol : symbols_of(dim)) {
       if (is_local(*symbol.as_symbol())) scope = deeper(scope, symbol_scopes_.at(name_of(symbol)));

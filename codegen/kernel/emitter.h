@@ -41,6 +41,10 @@ class Emitter {
   std::string scratch(const Type& type);
   static constexpr const char* kOutput = "out";
 
+  // Nothing that reads memory is placed outside this scope. It is for an element that may not exist unless a loop runs,
+  // though its index does not mention that loop.
+  Scope* floor;
+
   Scope* scope_of(std::span<const Dim> index);
   Scalar literal(const Array& scalar);
   Scalar literal(DType dtype, double value) { return literal(Array::scalar(dtype, value)); }

@@ -95,9 +95,10 @@ struct Parameter {
 struct Kernel {
   std::vector<Parameter> parameters;  // The output is last.
   Statements body;
-  Value updates;       // If set, the output must start as a copy of this value.
-  Dim saved_flops;     // How many fewer operations it does than its nodes count.
-  int next_local = 0;  // Numbers the symbols.
+  Value updates;         // If set, the output must start as a copy of this value.
+  bool appends = false;  // It writes only past the end of that copy.
+  Dim saved_flops;       // How many fewer operations it does than its nodes count.
+  int next_local = 0;    // Numbers the symbols.
 
   // A new symbol for a position in [0, extent).
   Dim new_position(const Dim& extent, const std::string& stem = "i");

@@ -65,8 +65,7 @@ class Lowering {
       const Node& node = **position;
       if (!reached.contains(node.output()) || (node.op != Op::map && node.op != Op::reduce)) continue;
       reached.insert(node.inputs.begin(), node.inputs.end());
-      if (node.op == Op::reduce && node.inputs[0].shape() == root_.shape() && node.output().shape() != root_.shape())
-        found.insert(found.begin(), &node);
+      if (node.op == Op::reduce && node.output().shape() != root_.shape()) found.insert(found.begin(), &node);
     }
     return found;
   }
@@ -77,7 +76,7 @@ class Lowering {
     const auto uses = count_uses(region_);
     const auto stashing = std::find_if(reductions.begin(), reductions.end(), [&](const Node* reduction) {
       const Value x = reduction->inputs[0];
-      return elements_.computes(x) && x.node()->op == Op::map && x.dtype() == root_.dtype() && uses.at(x) > 1 &&
+      return elements_.computes(x) && x.node()->op == Op::map && x.type() == root_.type() && uses.at(x) > 1 &&
              scalar_function(x.node()->attributes.text("function")).expensive;
     });
     const auto body = [&](Scope* scope, const Shape& index) {
@@ -95,8 +94,13 @@ class Lowering {
   void concat(const Node& node) {
     const std::int64_t axis = node.attributes.integer("axis");
     Shape corner(root_.rank());
-    for (const Value piece : node.inputs) {
-      fill(corner, piece.shape(), piece);
+    // Where the first piece is the start of the result, the others are appended to it, in place if it is then dead.
+    Value& start = emitter_.kernel().updates;
+    if (element_count(Shape(root_.shape().begin(), root_.shape().begin() + axis)) == 1)
+      start = elements_.dense_source(node.inputs[0]);
+    emitter_.kernel().appends = static_cast<bool>(start);
+    for (const Value& piece : node.inputs) {
+      if (!start || &piece != node.inputs.data()) fill(corner, piece.shape(), piece);
       corner[axis] = corner[axis] + piece.shape()[axis];
     }
   }

@@ -28,7 +28,7 @@ void Digest::absorb(const char* block) {
 void Digest::add(std::string_view bytes) {
   const std::array<std::uint64_t, 4> length = {bytes.size()};
   absorb(reinterpret_cast<const char*>(length.data()));
-  for (; bytes.size() >= kBlock; bytes.remove_prefix(kBlock)) absorb(bytes.data());
+  for (; bytes.size() >= kBlock; bytes.remove_prefix(kBlock)) absorb(&bytes.front());
   std::array<char, kBlock> rest{};
   bytes.copy(rest.data(), bytes.size());
   absorb(rest.data());

@@ -90,7 +90,10 @@ void write_info(const Interface& interface, std::int64_t weight_bytes, CodeWrite
            variables, weight_bytes);
 }
 
-void write_typed_call(const Interface& interface, const GraphInterface& graph, CodeWriter& out) {
+void write_typed_call(const Interface& interface, GraphInterface graph, CodeWriter& out) {
+  // The model's own names might be macros of the system headers that are included by now.
+  for (std::size_t i = 0; i < graph.inputs.size(); ++i) graph.inputs[i].parameter = fmt::format("input{}", i);
+  for (std::size_t i = 0; i < graph.outputs.size(); ++i) graph.outputs[i].parameter = fmt::format("output{}", i);
   const auto pointers = [&](const char* type, const char* name, const std::vector<TensorInterface>& tensors) {
     std::vector<std::string> items;
     items.reserve(tensors.size());
@@ -99,10 +102,10 @@ void write_typed_call(const Interface& interface, const GraphInterface& graph, C
   };
   out.blank();
   out.block(graph_signature(interface, graph), [&] {
-    pointers("const void* const", "inputs_", graph.inputs);
-    pointers("void* const", "outputs_", graph.outputs);
+    pointers("const void* const", "inputs", graph.inputs);
+    pointers("void* const", "outputs", graph.outputs);
     out.line("if (model == nullptr) return rt::kBadArgument;");
-    out.line("return rt::{}_run(*rt::instance(model), {}, inputs_, outputs_);", internal_name(graph),
+    out.line("return rt::{}_run(*rt::instance(model), {}, inputs, outputs);", internal_name(graph),
              graph.sizes.empty() ? "nullptr" : "reinterpret_cast<int64_t*>(dims)");
   });
   if (!graph.sizes.empty()) out.append(fmt::format(kOpenSizes, interface.name, graph.stem, internal_name(graph)));

@@ -56,9 +56,9 @@ std::string claim_stem(const std::string& graph, std::set<std::string>& taken) {
   return stem;
 }
 
-GraphInterface describe_graph(const Graph& graph, const std::string& model, std::string stem) {
+GraphInterface describe_graph(const Graph& graph, std::string stem) {
   GraphInterface result{graph.name, std::move(stem)};
-  Identifiers parameters({"model", "dims", "inputs_", "outputs_", model + "_model", model + "_call"}), fields;
+  Identifiers parameters({"model", "dims"}), fields;
   for (const Value input : graph.body.parameters)
     result.inputs.push_back({input.name(), parameters.claim(input.name()), input.type()});
   for (std::size_t i = 0; i < graph.body.results.size(); ++i) {
@@ -87,10 +87,17 @@ GraphInterface describe_graph(const Graph& graph, const std::string& model, std:
 }  // namespace
 
 Interface describe_interface(const Module& module, const std::string& name) {
+  // With these prefixes, the library's calls would take the place of the C library's own, such as timer_create.
+  static const std::set<std::string> system_prefixes = {"aio",     "cnd", "epoll", "memfd", "mtx",     "pkey",
+                                                        "pthread", "sem", "thrd",  "timer", "timerfd", "tss"};
+  if (system_prefixes.contains(name)) {
+    throw Error(fmt::format("a model cannot be called '{}', as the C library has functions with that prefix", name),
+                fmt::format("give it another name: --name {}_model", name));
+  }
   Interface interface{name};
   std::set<std::string> taken = other_names();
   for (const Graph& graph : module.graphs)
-    interface.graphs.push_back(describe_graph(graph, name, claim_stem(graph.name, taken)));
+    interface.graphs.push_back(describe_graph(graph, claim_stem(graph.name, taken)));
   for (const Variable& variable : module.variables)
     interface.variables.push_back({variable.name, {}, variable.initial.type()});
   return interface;

@@ -43,8 +43,9 @@ class Gaps {
   void give_back(std::int64_t offset, std::int64_t size) {
     if (const auto after = by_offset_.find(offset + size); after != by_offset_.end())
       size += remove(after->first, after->second);
-    if (auto before = by_offset_.lower_bound(offset);
-        before != by_offset_.begin() && (--before)->first + before->second == offset) {
+    const auto next = by_offset_.lower_bound(offset);
+    const auto before = next == by_offset_.begin() ? by_offset_.end() : std::prev(next);
+    if (before != by_offset_.end() && before->first + before->second == offset) {
       offset = before->first;
       size += remove(offset, before->second);
     }

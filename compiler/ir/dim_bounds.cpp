@@ -108,7 +108,7 @@ Dim bound(const Dim& dim, bool upper, const Eliminate& eliminate);
 Dim bound(const std::shared_ptr<const Atom>& atom, bool upper, const Eliminate& eliminate) {
   if (!any_eliminated(to_dim(atom), eliminate)) return to_dim(atom);
   if (atom->kind == Atom::Kind::symbol) return upper ? bound(atom->operands[0], true, eliminate) : atom->low;
-  const Dim a = bound(atom->operands[0], upper, eliminate);
+  Dim a = bound(atom->operands[0], upper, eliminate);
   if (atom->kind == Atom::Kind::floor_divide) {
     const Dim& divisor = atom->operands[1];
     if (divisor.low() > 0 && !any_eliminated(divisor, eliminate)) return floor_divide(a, divisor);

@@ -18,6 +18,21 @@ Array to_array(Value value) {
   return Array::from_integers(value.dtype(), evaluate(value.shape()), evaluate(*value.known()));
 }
 
+// Repeated arithmetic on a size can double its expression at each step, so past this it is left to run time.
+constexpr int kMostAtoms = 100;
+
+bool within_budget(const Dim& dim, int& budget) {
+  for (const Term& term : dim.terms()) {
+    for (const auto& atom : term.factors) {
+      if (--budget < 0) return false;
+      if (atom->kind != Atom::Kind::symbol &&
+          !(within_budget(atom->operands[0], budget) && within_budget(atom->operands[1], budget)))
+        return false;
+    }
+  }
+  return true;
+}
+
 // 1 or 0, as a Dim.
 Dim is_positive(const Dim& a) { return min(max(a, 0), 1); }
 Dim differs(const Dim& a, const Dim& b) { return provably_different(a, b) ? 1 : min(max(a - b, b - a), 1); }
@@ -52,10 +67,11 @@ std::optional<Dim> apply_symbolic(std::string_view function, const std::vector<D
 // Whether the value cannot wrap. Exporters keep sizes in i32 freely, so a modest multiple of a size is taken to fit
 // that and i64. A large one, as in a hash of a size, is meant to wrap.
 bool fits(const Dim& value, DType dtype) {
+  if (int budget = kMostAtoms; !within_budget(value, budget)) return false;
   if (dtype == DType::boolean) return true;
   if ((dtype == DType::i32 || dtype == DType::i64) && !value.is_constant()) {
     const auto within = [](std::int64_t number, int bits) { return number >> bits == 0 || number >> bits == -1; };
-    const auto modest = [&](const Term& term) { return within(term.coefficient, dtype == DType::i32 ? 20 : 40); };
+    const auto modest = [&](const Term& term) { return within(term.coefficient, dtype == DType::i32 ? 16 : 40); };
     return within(value.offset(), dtype == DType::i32 ? 30 : 62) &&
            std::all_of(value.terms().begin(), value.terms().end(), modest);
   }

@@ -18,6 +18,8 @@ namespace {
 
 // These bound the recursion of lowering, and the size of one function for the C++ compiler.
 constexpr int kDeepestChain = 64;
+// A reshape can double the length of an index expression, so it counts as this many links of a chain.
+constexpr int kReshapeDepth = 10;
 constexpr int kMostMembers = 192;
 
 // The latest contraction or reduction that a value depends on.
@@ -249,6 +251,7 @@ class Fusion {
       case Trait::view:
         demand.frame = ++counter_;
         demand.flat = own.flat && node.op == Op::reshape;
+        if (node.op == Op::reshape && !own.flat) demand.depth += kReshapeDepth;
         demand.shared = own.shared || !own.stretched.empty() || node.op == Op::broadcast;
         break;
       case Trait::assembly:

@@ -14,7 +14,7 @@ using Unsigned = std::uint64_t;
 
 // Floats are computed in f64 and rounded once, which for + - * / and sqrt is exactly the narrower operation.
 // Integers are computed in 64 bits and cut to size.
-#define INGOT_AS(T, result) +[]([[maybe_unused]] T a, [[maybe_unused]] T b) -> T { return result; }
+#define INGOT_AS(T, result) (+[]([[maybe_unused]] T a, [[maybe_unused]] T b) -> T { return result; })
 #define INGOT_REAL(result) .real = INGOT_AS(double, result)
 #define INGOT_SIGNED(result) .integer = INGOT_AS(Signed, result)
 #define INGOT_UNSIGNED(result) .natural = INGOT_AS(Unsigned, result)

@@ -188,3 +188,57 @@ def test_a_primitive_written_by_hand_stays_in_its_buffers(ingot):
     model = ingot.write("m.ingot", "graph g(x: f32[n]) -> (y) { y = strided_slice(x, [2], [3], [1]) }")
     assert "5" in ingot("run", model, "--input", "x=[1, 2, 3, 4, 5]").stdout
     assert "reaches outside it, with n = 4" in ingot("run", model, "--input", "x=[1, 2, 3, 4]", status=1).stderr
+
+
+def test_nothing_is_read_of_an_empty_input(ingot):
+    graph = "graph g(x: f32[n], PROT_READ: f32[1]) -> (y) { y = concatenate([repeat(x[:1], 3) * 2, PROT_READ]) }"
+    body = """
+    m_model* model;
+    CHECK(m_create(NULL, &model) == m_ok);
+    float x = 4, last = 7, y[4];
+    m_g_dims dims = {0, 0};
+    CHECK(m_g(model, &dims, NULL, &last, y) == m_ok && dims.y_0 == 1 && y[0] == 7);
+    dims.n = 1;
+    CHECK(m_g(model, &dims, &x, &last, y) == m_ok && y[2] == 8 && y[3] == 7);
+    CHECK(m_call(model, 0, &dims.n, NULL, NULL) == m_bad_argument);
+    m_destroy(model);
+    """
+    run_c(ingot, graph, body)
+
+
+def test_every_thread_rounds_as_the_caller_does(ingot):
+    body = """
+    static float x[1 << 20], y[1 << 20];
+    for (int i = 0; i < 1 << 20; ++i) x[i] = 1;
+    m_options options = {0};
+    options.threads = 3;
+    m_model* model;
+    CHECK(m_create(&options, &model) == m_ok);
+    fesetround(FE_UPWARD);
+    for (int call = 0; call < 20; ++call) {
+      CHECK(m_g(model, x, y) == m_ok);
+      for (int i = 0; i < 1 << 20; ++i) CHECK(y[i] > 1);
+    }
+    CHECK(fegetround() == FE_UPWARD);
+    m_destroy(model);
+    """
+    run_c(ingot, "graph g(x: f32[1048576]) -> (y) { y = x + 1e-20 }", body, before="#include <fenv.h>")
+
+
+def test_a_model_may_not_replace_a_function_of_the_c_library(ingot):
+    done = ingot("compile", ingot.write("timer.ingot", "graph g(x: f32) -> (y) { y = x }"), "-o", "out", status=1)
+    assert "--name timer_model" in done.stderr
+
+
+def test_repeated_arithmetic_on_sizes_stays_small(ingot):
+    steps = "k = where(k % 2 == 0, k // 2, 3 * k + 1)\n" * 8 + "y = reshape(transpose(y), [7, 11])\n" * 30
+    model = ingot.write("m.ingot", f"graph g(x: f32[n], y: f32[7, 11]) -> (k, y) {{\nk = x.shape[0]\n{steps}}}")
+    ingot("compile", model, "-o", "out", "--emit", "source")
+    assert (ingot.folder / "out/m.cpp").stat().st_size < 100_000
+
+
+def test_a_reduction_of_another_tensor_is_not_repeated_for_each_row(ingot):
+    graph = "graph g(a: f32[200, 64], b: f32[300, 64]) -> (y) { y = a - sum(b, axis=0, keepdims=true) }"
+    ingot("compile", ingot.write("m.ingot", graph), "-o", "out", "--emit", "source")
+    source = (ingot.folder / "out/m.cpp").read_text()
+    assert source.index("< 300") < source.index("< 200")

@@ -110,6 +110,15 @@ TEST_CASE("variables and carried tensors are updated in place") {
             .copies_in_loops() == 0);
 }
 
+TEST_CASE("a carried tensor grows in place") {
+  CHECK(Planned(R"(graph g(x: f32[1, 64]) -> (y) {
+    c = x
+    for k in range(0, 9) { c = concatenate([c, x * c[0]], axis=0) }
+    y = sum(c)
+  })")
+            .copies_in_loops() == 0);
+}
+
 TEST_CASE("a copy stays where the old value is still needed") {
   CHECK(Planned("var v: f32[64] = 0\n graph g(x: f32[64]) -> (old) {\n old = v\n v = x * 2\n}").copies() > 0);
   CHECK(Planned(R"(graph g(a: f32[64], b: f32[64], n: i64) -> (p, q) {

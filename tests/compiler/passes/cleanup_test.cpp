@@ -10,7 +10,7 @@
 namespace ingot::testing {
 namespace {
 
-Transform with(Graph (*pass)(const Graph&, const PassOptions&), PassOptions options = {}) {
+Transform with(Graph (*pass)(const Graph&, const PassOptions&), const PassOptions& options = {}) {
   return [=](const Graph& graph) { return pass(prune(graph, options), options); };
 }
 
