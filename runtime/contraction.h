@@ -13,7 +13,7 @@ namespace {
 
 constexpr int kMostSegments = 128;
 // A block of weights stays in L2 while every row passes over it, and the next block arrives beside it.
-constexpr Index kBlockBytes = 96 * 1024;
+constexpr Index kBlockBytes = 192 * 1024;
 
 // Weights that are used once are fetched this many bytes ahead of their use.
 constexpr Index kStreamAhead = 2048;

@@ -82,6 +82,9 @@ class Threads {
     pthread_mutex_destroy(&mutex_);
   }
 
+  // 0 before start(), when all work runs on the caller.
+  int count() const { return count_; }
+
   // Covers `pieces`, each of about `work` operations, with calls of `range`. Each thread starts on a share of its own,
   // which keeps its data in its cache from kernel to kernel, and then helps with the others', since cores differ.
   INGOT_INLINE void share(Index pieces, Index work, Range range, const void* data) {

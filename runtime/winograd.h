@@ -28,26 +28,55 @@ class Winograd {
         sums_(scratch + kPositions * input_stride_),
         epilogue_(epilogue) {}
 
-  INGOT_NOINLINE void run(Threads& threads, Index capacity, const float* filter) {
+  // The scratch is there `copies` times over. If that gives each thread one, and there are rounds enough, the threads
+  // take whole rounds, which keeps each in one core's cache. Otherwise they share every step of every round.
+  INGOT_NOINLINE void run(Threads& threads, Index capacity, Index copies, const float* filter) {
     const Index tiles = images_.count * down_ * across_;
     if (tiles == 0) return;
-    const Index even = ceil_quotient(tiles, ceil_quotient(tiles, capacity));
-    const Index round = smaller(ceil_quotient(even, kTileRows) * kTileRows, capacity);
-    for (first_tile_ = 0; first_tile_ < tiles; first_tile_ += round) {
-      const Index count = smaller(round, tiles - first_tile_);
-      threads.share(count, 8 * kPositions * images_.channels, transform_inputs, this);
-      run_blocks(
-          threads,
-          {kPositions, count, images_.columns, 1, images_.channels, transformed_, filter, nullptr, sums_, sums_stride_},
-          {this, locate}, {});
-      threads.share(count, 8 * kPositions * images_.columns, transform_sums, this);
-    }
+    const Index fewest = ceil_quotient(tiles, capacity);
+    const Index workers = threads.count() <= smaller(copies, fewest) ? threads.count() : 1;
+    const Index even = ceil_quotient(tiles, ceil_quotient(fewest, workers) * workers);
+    Index next = 0;
+    const Rounds rounds{*this, filter, tiles,
+                        workers > 1 ? even : smaller(ceil_quotient(even, kTileRows) * kTileRows, capacity), &next};
+    if (workers == 1) return take_rounds(threads, rounds);
+    threads.share(workers, kLeastTaskWork, take_rounds_alone, &rounds);
   }
 
  private:
   using Floats = Vector<float>;
   static constexpr int kSide = Tile + 2;
   static constexpr int kPositions = kSide * kSide;
+
+  struct Rounds {
+    const Winograd& job;
+    const float* filter;
+    Index tiles;
+    Index length;
+    Index* next;  // The first tile that nobody has taken.
+  };
+
+  INGOT_NOINLINE void take_rounds(Threads& threads, const Rounds& rounds) {
+    while ((first_tile_ = __atomic_fetch_add(rounds.next, rounds.length, __ATOMIC_RELAXED)) < rounds.tiles) {
+      const Index count = smaller(rounds.length, rounds.tiles - first_tile_);
+      threads.share(count, 8 * kPositions * images_.channels, transform_inputs, this);
+      run_blocks(threads,
+                 {kPositions, count, images_.columns, 1, images_.channels, transformed_, rounds.filter, nullptr, sums_,
+                  sums_stride_},
+                 {this, locate}, {});
+      threads.share(count, 8 * kPositions * images_.columns, transform_sums, this);
+    }
+  }
+
+  static void take_rounds_alone(const void* data, Index copy, Index) {
+    const Rounds& rounds = *static_cast<const Rounds*>(data);
+    Winograd own = rounds.job;
+    const Index offset = copy * kPositions * (own.input_stride_ + own.sums_stride_);
+    own.transformed_ += offset;
+    own.sums_ += offset;
+    Threads none{};
+    own.take_rounds(none, rounds);
+  }
 
   struct Corner {
     Index image, y, x;
@@ -176,9 +205,9 @@ class Winograd {
 
 // The input is dense and channels last. `filter` has packed panels for each position, and `finish` is as for contract.
 template <int Tile, typename Finish>
-inline void winograd(Threads& threads, const Images& images, Index capacity, const float* input, const float* filter,
-                     const float* zeros, float* scratch, Finish finish) {
-  Winograd<Tile>(images, capacity, input, zeros, scratch, epilogue_of(finish)).run(threads, capacity, filter);
+inline void winograd(Threads& threads, const Images& images, Index capacity, Index copies, const float* input,
+                     const float* filter, const float* zeros, float* scratch, Finish finish) {
+  Winograd<Tile>(images, capacity, input, zeros, scratch, epilogue_of(finish)).run(threads, capacity, copies, filter);
 }
 
 }  // namespace

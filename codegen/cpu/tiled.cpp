@@ -149,7 +149,7 @@ class Tiling {
     const Dim& channels = node_.inputs[0].shape().back();
     const Weight::Packing packing{plan.positions(), channels.value(), 1, product_.columns.value(), plan.tile};
     emitter_.kernel().saved_flops = count_flops(node_) - plan.flops;
-    return on_images("winograd", {plan.tile}, {plan.round_tiles},
+    return on_images("winograd", {plan.tile}, {plan.round_tiles, plan.copies},
                      {elements_.dense_buffer(node_.inputs[0]), emitter_.weight({*node_.inputs[1].constant(), packing}),
                       zeros(channels), emitter_.scratch({DType::f32, {plan.scratch_floats}})});
   }

@@ -21,6 +21,9 @@ constexpr std::int64_t kRoundBytes = 448 << 10;
 // Weights up to this size are still in L3 for the next round. Larger ones get longer rounds, to be fetched less often.
 constexpr std::int64_t kCachedWeightBytes = 3 << 20;
 
+// With more threads than this, they share each round.
+constexpr std::int64_t kMostCopies = 4;
+
 // Deeper layers have more channels and smaller images, which is all there is to go on where the size is open.
 double typical_side(const Dim& side, std::int64_t channels) {
   return static_cast<double>(std::clamp(std::max<std::int64_t>(3584 / channels, 7), side.low(), side.high()));
@@ -54,9 +57,11 @@ std::optional<Winograd> plan_winograd(const Node& node) {
     if (cost > kMargin * best_cost) continue;
     const Dim count = result[0] * ceil_divide(result[1], tile) * ceil_divide(result[2], tile);
     const std::int64_t row = (ceil_divide(channels, kPanel) + ceil_divide(outputs, kPanel)).value() * kPanel;
-    const std::int64_t shortest = plan.positions() * channels * outputs * 4 <= kCachedWeightBytes ? 24 : 54;
+    const bool cached = plan.positions() * channels * outputs * 4 <= kCachedWeightBytes;
+    const std::int64_t shortest = cached ? 30 : 54;
     plan.round_tiles = std::min(count.high(), std::max(shortest, kRoundBytes / (plan.positions() * row * 4) / 6 * 6));
-    plan.scratch_floats = plan.positions() * (plan.round_tiles * row + 2 * kPanel);
+    plan.copies = cached ? std::min(kMostCopies, ceil_divide(count, plan.round_tiles).high()) : 1;
+    plan.scratch_floats = plan.copies * plan.positions() * (plan.round_tiles * row + 2 * kPanel);
     // The transforms take about six operations for each element.
     plan.flops = count * plan.positions() * (2 * channels * outputs + 6 * (channels + outputs));
     best = plan;

@@ -8,6 +8,7 @@ namespace ingot::codegen {
 struct Winograd {
   std::int64_t tile;         // Outputs along each side of a tile: 2 or 4.
   std::int64_t round_tiles;  // The most tiles that the scratch holds.
+  std::int64_t copies;       // Of that scratch, for threads that take whole rounds.
   std::int64_t scratch_floats;
   Dim flops;
 
