@@ -42,19 +42,31 @@ bool operator==(const Attribute& a, const Attribute& b) {
   return a.content_ == b.content_;
 }
 
-Attributes::Attributes(std::initializer_list<Map::value_type> entries) : entries_(entries) {}
+Attributes::Attributes(std::initializer_list<Map::value_type> entries) : entries_(std::make_shared<Map>(entries)) {}
 
-bool Attributes::has(std::string_view name) const {
-  const auto found = entries_.find(name);
-  return found != entries_.end() && !found->second.is_none();
+const Attributes::Map& Attributes::entries() const {
+  static const Map none;
+  return entries_ ? *entries_ : none;
 }
 
-void Attributes::set(const std::string& name, Attribute value) { entries_.insert_or_assign(name, std::move(value)); }
-void Attributes::erase(const std::string& name) { entries_.erase(name); }
+Attributes::Map& Attributes::own_entries() {
+  if (entries_.use_count() != 1) entries_ = std::make_shared<Map>(entries());
+  return *entries_;
+}
+
+bool Attributes::has(std::string_view name) const {
+  const auto found = entries().find(name);
+  return found != entries().end() && !found->second.is_none();
+}
+
+void Attributes::set(const std::string& name, Attribute value) {
+  own_entries().insert_or_assign(name, std::move(value));
+}
+void Attributes::erase(const std::string& name) { own_entries().erase(name); }
 
 const Attribute& Attributes::at(std::string_view name) const {
-  const auto found = entries_.find(name);
-  if (found == entries_.end()) fail("the attribute '{}' is missing", name);
+  const auto found = entries().find(name);
+  if (found == entries().end()) fail("the attribute '{}' is missing", name);
   return found->second;
 }
 
@@ -95,7 +107,9 @@ std::vector<Shape> Attributes::shapes(std::string_view name) const {
   return result;
 }
 
-bool operator==(const Attributes& a, const Attributes& b) { return a.entries_ == b.entries_; }
+bool operator==(const Attributes& a, const Attributes& b) {
+  return a.entries_ == b.entries_ || a.entries() == b.entries();
+}
 
 std::string to_string(const Attribute& attribute) {
   struct Writer {

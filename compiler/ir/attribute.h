@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <map>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
@@ -51,7 +52,7 @@ class Attributes {
   Attributes() = default;
   Attributes(std::initializer_list<Map::value_type> entries);
 
-  const Map& entries() const { return entries_; }
+  const Map& entries() const;
   bool has(std::string_view name) const;  // Present, and not none.
   void set(const std::string& name, Attribute value);
   void erase(const std::string& name);
@@ -71,7 +72,9 @@ class Attributes {
   friend bool operator==(const Attributes& a, const Attributes& b);
 
  private:
-  Map entries_;
+  Map& own_entries();
+
+  std::shared_ptr<Map> entries_;  // Copies share it until one changes. May be null.
 };
 
 // For messages and keys. An array is shown by its type alone.

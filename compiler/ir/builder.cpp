@@ -28,6 +28,7 @@ void check_form(const Node& node) {
 void check_type(const Type& type) {
   if (type.rank() > kLargestRank) fail("a tensor has {} axes, and the limit is {}", type.rank(), kLargestRank);
   Ints least;
+  least.reserve(type.shape.size());
   for (const Dim& size : type.shape) {
     if (size.high() < 0) fail_on_shape("the shape {} has a negative size", to_string(type.shape));
     least.push_back(std::max<std::int64_t>(size.low(), 0));
@@ -58,7 +59,7 @@ Builder::Builder(std::string graph_name, SizeRanges ranges) : ranges_(std::move(
 Value Builder::define(Type type, const Node* node) {
   note_symbols(type.shape);
   auto& definitions = open_blocks_.back().definitions;
-  definitions.push_back(std::make_unique<Definition>(Definition{std::move(type), node, {}, {}}));
+  definitions.push_back(std::make_unique<Definition>(Definition{std::move(type), node, {}, {}, values_made_++}));
   return Value(definitions.back().get());
 }
 
@@ -80,9 +81,9 @@ Value Builder::parameter(const std::string& name, Type type) {
   return value;
 }
 
-Values Builder::add_node(Op op, Values inputs, Attributes attributes, std::vector<Block> regions) {
-  auto node =
-      std::make_unique<Node>(Node{op, std::move(inputs), std::move(attributes), std::move(regions), {}, location_});
+const Node& Builder::append(Op op, Values inputs, Attributes attributes, std::vector<Block> regions) {
+  auto node = std::make_unique<Node>(
+      Node{op, std::move(inputs), std::move(attributes), std::move(regions), {}, location_, nodes_made_++});
   std::vector<Type> types;
   try {
     check_form(*node);
@@ -95,13 +96,15 @@ Values Builder::add_node(Op op, Values inputs, Attributes attributes, std::vecto
   if (op == Op::bind_size) note_symbols({node->attributes.dim("symbol")});
   if (op == Op::require) required_.back().insert(node->attributes.dim("zero"));
   if (auto known = infer_known(*node)) node->output().definition()->known = std::move(known);
-  return open_blocks_.back().nodes.emplace_back(std::move(node))->outputs;
+  return *open_blocks_.back().nodes.emplace_back(std::move(node));
+}
+
+Values Builder::add_node(Op op, Values inputs, Attributes attributes, std::vector<Block> regions) {
+  return append(op, std::move(inputs), std::move(attributes), std::move(regions)).outputs;
 }
 
 Value Builder::add(Op op, Values inputs, Attributes attributes) {
-  const Values outputs = add_node(op, std::move(inputs), std::move(attributes));
-  INGOT_ASSERT(outputs.size() == 1);
-  return outputs.front();
+  return append(op, std::move(inputs), std::move(attributes), {}).output();
 }
 
 Block Builder::region(const std::function<Values()>& build) {
@@ -157,7 +160,8 @@ Dim Builder::input_size(const std::string& name, SizeRange range) {
 Dim Builder::new_size(const std::string& hint, const std::optional<Dim>& capacity) {
   const std::string stem = plain_name(hint);
   std::string name = stem;
-  for (int suffix = 2; !symbol_names_.insert(name).second; ++suffix) name = fmt::format("{}_{}", stem, suffix);
+  int& suffix = last_suffixes_.try_emplace(stem, 1).first->second;
+  while (!symbol_names_.insert(name).second) name = fmt::format("{}_{}", stem, ++suffix);
   auto range = ranges_.find(name);
   if (range == ranges_.end()) range = ranges_.find(stem);
   if (range != ranges_.end())
@@ -187,7 +191,10 @@ Dim Builder::to_size(Value scalar, const std::string& hint, const std::optional<
 }
 
 Value Builder::map(std::string_view function, Values inputs) {
-  return add(Op::map, std::move(inputs), {{"function", std::string(function)}});
+  auto shared = map_attributes_.find(function);
+  if (shared == map_attributes_.end())
+    shared = map_attributes_.emplace(function, Attributes{{"function", std::string(function)}}).first;
+  return add(Op::map, std::move(inputs), shared->second);
 }
 
 Value Builder::cast(Value x, DType dtype) {

@@ -69,6 +69,7 @@ class Builder {
   void require_less_equal(const Dim& a, const Dim& b, const std::string& message);
 
  private:
+  const Node& append(Op op, Values inputs, Attributes attributes, std::vector<Block> regions);
   Value define(Type type, const Node* node);
   void require_zero(const Dim& zero, const std::string& message);
   void note_symbols(const Shape& shape);
@@ -78,7 +79,11 @@ class Builder {
   std::vector<Block> open_blocks_;
   std::vector<std::set<Dim, DimOrder>> required_;  // What each open block has already checked.
   std::set<std::string> symbol_names_;
+  std::map<std::string, int> last_suffixes_;  // That new_size has tried, by stem.
   Location location_;
+  std::map<std::string, Attributes, std::less<>> map_attributes_;  // By function, for all its nodes to share.
+  std::uint32_t values_made_ = 0;
+  std::uint32_t nodes_made_ = 0;
 };
 
 }  // namespace ingot

@@ -1,7 +1,7 @@
 #include "compiler/ir/graph.h"
 
 #include <algorithm>
-#include <unordered_set>
+#include <atomic>
 
 #include "compiler/primitives/primitive.h"
 
@@ -9,17 +9,17 @@ namespace ingot {
 namespace {
 
 // Appends the values that the block uses and that are not yet in `seen`, which also collects those that it defines.
-void collect_captures(const Block& block, std::unordered_set<Value>& seen, Values& captures) {
+void collect_captures(const Block& block, ValueSet& seen, Values& captures) {
   const auto use = [&](const Values& values) {
     for (const Value value : values) {
-      if (seen.insert(value).second) captures.push_back(value);
+      if (seen.insert(value)) captures.push_back(value);
     }
   };
-  seen.insert(block.parameters.begin(), block.parameters.end());
+  for (const Value parameter : block.parameters) seen.insert(parameter);
   for (const auto& node : block.nodes) {
     use(node->inputs);
     for (const Block& region : node->regions) collect_captures(region, seen, captures);
-    seen.insert(node->outputs.begin(), node->outputs.end());
+    for (const Value output : node->outputs) seen.insert(output);
   }
   use(block.results);
 }
@@ -39,6 +39,11 @@ const Array* Value::constant() const {
 Value Node::output() const {
   INGOT_ASSERT(outputs.size() == 1);
   return outputs.front();
+}
+
+std::uint64_t new_revision() {
+  static std::atomic<std::uint64_t> latest;
+  return ++latest;
 }
 
 const Variable* Module::find_variable(std::string_view name) const {
@@ -64,16 +69,27 @@ void for_each_node(const Block& block, const std::function<void(const Node&)>& v
   }
 }
 
+bool any_node(const Block& block, const std::function<bool(const Node&)>& matches) {
+  const auto holds_one = [&](const Block& region) { return any_node(region, matches); };
+  return std::any_of(block.nodes.begin(), block.nodes.end(), [&](const auto& node) {
+    return matches(*node) || std::any_of(node->regions.begin(), node->regions.end(), holds_one);
+  });
+}
+
+bool any_node(const Block& block, Op op) {
+  return any_node(block, [op](const Node& node) { return node.op == op; });
+}
+
 Values operands_of(const Node& node) {
   Values operands = node.inputs;
   if (node.regions.empty()) return operands;
-  std::unordered_set<Value> seen;
+  ValueSet seen;
   for (const Block& region : node.regions) collect_captures(region, seen, operands);
   return operands;
 }
 
-std::unordered_map<Value, int> count_uses(const Block& block) {
-  std::unordered_map<Value, int> uses;
+ValueMap<int> count_uses(const Block& block) {
+  ValueMap<int> uses;
   const auto count = [&](const Values& values) {
     for (const Value value : values) ++uses[value];
   };

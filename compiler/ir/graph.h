@@ -1,6 +1,6 @@
 // The graph IR: a module holds graphs, a graph is a block of nodes in program order, and nodes may hold blocks.
-// Values are in SSA form, and a region may use any value defined before its node. A finished graph never changes:
-// a pass builds a new one (see rewrite.h).
+// Values are in SSA form, and a region may use any value defined before its node. Nodes are never added to a
+// finished graph: a pass removes some, or builds a new graph (see rewrite.h).
 #pragma once
 
 #include <functional>
@@ -14,6 +14,7 @@
 #include "compiler/ir/attribute.h"
 #include "compiler/ir/error.h"
 #include "compiler/ir/op.h"
+#include "compiler/ir/side_table.h"
 
 namespace ingot {
 
@@ -26,6 +27,7 @@ struct Definition {
   std::string name;            // A hint for printing: it may be empty, and need not be unique.
   // The elements of a small integer or bool tensor, where they follow from constants and sizes alone.
   std::optional<std::vector<Dim>> known;
+  std::uint32_t serial = 0;  // For hashing: it counts up as values are made, and need not be unique.
 };
 
 // A handle, valid as long as the block that defines the value.
@@ -78,9 +80,22 @@ struct Node {
   std::vector<Block> regions;
   Values outputs;
   Location location;
+  std::uint32_t serial = 0;  // As a value's.
 
   Value output() const;  // The only one.
 };
+
+inline std::uint32_t serial_of(Value value) { return value ? value.definition()->serial : 0; }
+inline std::uint32_t serial_of(const Node* node) { return node != nullptr ? node->serial : 0; }
+
+template <typename Item>
+using ValueMap = SideTable<Value, Item>;
+template <typename Item>
+using NodeMap = SideTable<const Node*, Item>;
+using ValueSet = SideSet<Value>;
+using NodeSet = SideSet<const Node*>;
+
+std::uint64_t new_revision();
 
 struct Graph {
   std::string name;
@@ -88,6 +103,7 @@ struct Graph {
   std::vector<std::string> output_names;
   // Every name that the source gave to a value of `body`, for --output. Passes drop it.
   std::map<std::string, Value> labels;
+  std::uint64_t revision = new_revision();  // Stays the same only if a pass has changed nothing.
 };
 
 // State that lasts between calls, shared by the module's graphs. Its shape is static.
@@ -109,11 +125,15 @@ struct Module {
 // Visits every node, those in regions included, each before the nodes inside it.
 void for_each_node(const Block& block, const std::function<void(const Node&)>& visit);
 
+// Whether there is such a node, in regions or outside them.
+bool any_node(const Block& block, const std::function<bool(const Node&)>& matches);
+bool any_node(const Block& block, Op op);
+
 // The node's inputs, then the outer values that its regions use, each of those once.
 Values operands_of(const Node& node);
 
 // How often each value is used, as an input or as a result, regions included.
-std::unordered_map<Value, int> count_uses(const Block& block);
+ValueMap<int> count_uses(const Block& block);
 
 // Whether the node, or any inside it, reads or changes something other than its operands. Such nodes keep their order.
 bool has_effects(const Node& node);

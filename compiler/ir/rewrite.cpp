@@ -1,10 +1,34 @@
 #include "compiler/ir/rewrite.h"
 
 namespace ingot {
+namespace {
+
+// Returns whether there were any.
+bool erase_from(Block& block, const std::function<bool(const Node&)>& unwanted) {
+  bool inside = false, here = false;
+  for (const auto& node : block.nodes) {
+    if (unwanted(*node)) {
+      here = true;
+      continue;
+    }
+    for (Block& region : node->regions) inside = erase_from(region, unwanted) || inside;
+  }
+  if (!here) return inside;
+  // The outputs go last, so that `unwanted` may look at them.
+  std::vector<std::unique_ptr<Definition>> erased;
+  for (auto& definition : block.definitions) {
+    if (definition->node != nullptr && unwanted(*definition->node)) erased.push_back(std::move(definition));
+  }
+  std::erase(block.definitions, nullptr);
+  std::erase_if(block.nodes, [&](const auto& node) { return unwanted(*node); });
+  return true;
+}
+
+}  // namespace
 
 Value Rewriter::operator[](Value old_value) const {
-  const auto found = values_.find(old_value);
-  return found != values_.end() ? found->second : Value();
+  const Value* found = values_.find(old_value);
+  return found != nullptr ? *found : Value();
 }
 
 Values Rewriter::operator[](const Values& old_values) const {
@@ -16,7 +40,7 @@ Values Rewriter::operator[](const Values& old_values) const {
 
 void Rewriter::set(Value old_value, Value new_value) {
   if (new_value && new_value.name().empty()) new_value.definition()->name = old_value.name();
-  values_.insert_or_assign(old_value, new_value);
+  values_[old_value] = new_value;
 }
 
 void Rewriter::visit(const Node& node) {
@@ -62,6 +86,13 @@ Graph rewrite(const Graph& graph, const Rewriter::Rule& rule) {
   Graph result = builder.finish(std::move(results), graph.output_names);
   result.labels.clear();
   return result;
+}
+
+Graph clone(const Graph& graph) { return rewrite(graph, nullptr); }
+
+void erase_nodes(Graph& graph, const std::function<bool(const Node&)>& unwanted) {
+  graph.labels.clear();
+  if (erase_from(graph.body, unwanted)) graph.revision = new_revision();
 }
 
 }  // namespace ingot

@@ -1,4 +1,4 @@
-// The one way that passes change a graph: copy it in order, letting a rule replace each node.
+// The two ways that passes change a graph: copy it in order, letting a rule replace each node, or remove nodes from it.
 #pragma once
 
 #include "compiler/ir/builder.h"
@@ -32,9 +32,13 @@ class Rewriter {
  private:
   Builder& builder_;
   Rule rule_;
-  std::unordered_map<Value, Value> values_;
+  ValueMap<Value> values_;
 };
 
 Graph rewrite(const Graph& graph, const Rewriter::Rule& rule);
+Graph clone(const Graph& graph);  // Without its labels.
+
+// Removes these nodes, whose outputs the others must not use, and drops the labels.
+void erase_nodes(Graph& graph, const std::function<bool(const Node&)>& unwanted);
 
 }  // namespace ingot

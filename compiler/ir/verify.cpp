@@ -1,7 +1,6 @@
 #include "compiler/ir/verify.h"
 
 #include <set>
-#include <unordered_set>
 
 #include "compiler/primitives/primitive.h"
 
@@ -25,7 +24,7 @@ class Verifier {
       }
     }
     use(block.results);
-    for (const auto& definition : block.definitions) values_.erase(Value(definition.get()));
+    for (const auto& definition : block.definitions) in_scope_[Value(definition.get())] = false;
     for (; symbol_order_.size() > outer_symbols; symbol_order_.pop_back()) symbols_.erase(symbol_order_.back());
   }
 
@@ -70,17 +69,19 @@ class Verifier {
   void define(const Values& values) {
     for (const Value value : values) {
       for (const Dim& size : value.shape()) use(size);
-      if (!values_.insert(value).second) fail("the value '{}' is defined twice", value.name());
+      if (std::exchange(in_scope_[value], true)) fail("the value '{}' is defined twice", value.name());
     }
   }
 
   void use(const Values& values) const {
     for (const Value value : values) {
-      if (!values_.contains(value)) fail("a value is used before its definition, or outside its region");
+      const bool* in_scope = in_scope_.find(value);
+      if (in_scope == nullptr || !*in_scope) fail("a value is used before its definition, or outside its region");
     }
   }
 
   void use(const Dim& dim) const {
+    if (dim.is_constant()) return;
     for (const Dim& symbol : symbols_of(dim)) {
       if (!symbols_.contains(symbol.as_symbol()->name)) {
         throw Error(fmt::format("the size '{}' has no value here", symbol.as_symbol()->name),
@@ -90,7 +91,7 @@ class Verifier {
   }
 
   const Module& module_;
-  std::unordered_set<Value> values_;
+  ValueMap<bool> in_scope_;
   std::set<std::string> symbols_;
   std::vector<std::string> symbol_order_;
 };

@@ -46,10 +46,8 @@ class Folder {
     });
   }
 
-  const Constant* find(Value value) const {
-    const auto found = constants_.find(value);
-    return found == constants_.end() ? nullptr : &found->second;
-  }
+  const Constant* find(Value value) const { return constants_.find(value); }
+  bool folds_any() const { return folds_any_; }
 
  private:
   void store(Value value, const Array& array) {
@@ -79,6 +77,7 @@ class Folder {
     const std::optional<Array> result = compute(node, std::max(kSmallElements, information));
     if (!result) return;
     allowance_ -= growth;
+    folds_any_ = true;
     store(node.output(), *result);
     for (const Value input : node.inputs) release(input);
   }
@@ -109,23 +108,25 @@ class Folder {
   }
 
   void release(Value value) {
-    std::optional<Array>& array = constants_.at(value).array;
+    std::optional<Array>& array = constants_[value].array;
     if (!array) return;
     --storage_uses_[array->data()];
     if (--uses_[value] == 0) array.reset();
   }
 
   bool small_;
-  std::unordered_map<Value, int> uses_;  // By nodes that have not been folded.
+  bool folds_any_ = false;
+  ValueMap<int> uses_;  // By nodes that have not been folded.
   std::unordered_map<const std::byte*, int> storage_uses_;
-  std::unordered_map<Value, Constant> constants_;
+  ValueMap<Constant> constants_;
   std::int64_t allowance_ = kGrowthBytes;
 };
 
 }  // namespace
 
-Graph fold_constants(const Graph& graph, const PassOptions& options) {
+Graph fold_constants(Graph graph, const PassOptions& options) {
   const Folder folder(graph, options);
+  if (!folder.folds_any()) return graph;
   const auto replace = [&](Rewriter& rewriter, const Node& node, const Values&) -> std::optional<Values> {
     const Constant* constant = node.outputs.size() == 1 ? folder.find(node.output()) : nullptr;
     if (!constant || !constant->folded) return std::nullopt;

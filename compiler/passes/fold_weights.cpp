@@ -118,17 +118,15 @@ class WeightFolder {
   }
 
   std::optional<Values> operator()(Rewriter& rewriter, const Node& node, const Values& inputs) {
-    if (const auto absorbed = absorbed_.find(&node); absorbed != absorbed_.end()) {
-      return Values{rewriter[absorbed->second]};
-    }
+    if (const Value* absorbed = absorbed_.find(&node)) return Values{rewriter[*absorbed]};
     const std::optional<Channels> channels = find_channels(node);
     return channels ? fold(rewriter.builder(), node, inputs, *channels) : std::nullopt;
   }
 
  private:
   const Node* only_user(Value value) const {
-    const auto user = last_user_.find(value);
-    return user != last_user_.end() && uses_.at(value) == 1 ? user->second : nullptr;
+    const auto* user = last_user_.find(value);
+    return user != nullptr && uses_.at(value) == 1 ? *user : nullptr;
   }
 
   std::optional<Values> fold(Builder& builder, const Node& node, Values inputs, const Channels& channels) {
@@ -165,7 +163,7 @@ class WeightFolder {
       inputs[channels.weights] = builder.constant(*scaled);
       builder.label(inputs[channels.weights], node.inputs[channels.weights].name());
     }
-    absorbed_.insert(maps.begin(), maps.end());
+    for (const auto& [map, input] : maps) absorbed_[map] = input;
     Value result = builder.add(node.op, inputs, node.attributes);
     if (affine.shifts > 0) {
       builder.set_location(maps.back().first->location);
@@ -177,16 +175,17 @@ class WeightFolder {
   }
 
   bool small_;
-  std::unordered_map<Value, int> uses_;
-  std::unordered_map<Value, const Node*> last_user_;
+  ValueMap<int> uses_;
+  ValueMap<const Node*> last_user_;
   std::unordered_map<const std::byte*, int> storage_uses_;
-  std::unordered_map<const Node*, Value> absorbed_;  // Maps that are now the identity on this input.
+  NodeMap<Value> absorbed_;  // Maps that are now the identity on this input.
 };
 
 }  // namespace
 
-Graph fold_weights(const Graph& graph, const PassOptions& options) {
-  if (options.strict) return prune(graph, options);
+Graph fold_weights(Graph graph, const PassOptions& options) {
+  const auto has_weights = [](const Node& node) { return find_channels(node).has_value(); };
+  if (options.strict || !any_node(graph.body, has_weights)) return graph;
   WeightFolder folder(graph, options);
   return prune(rewrite(graph, std::ref(folder)), options);
 }

@@ -6,7 +6,6 @@
 // kernel takes its own copy of them.
 #include <algorithm>
 #include <deque>
-#include <unordered_set>
 
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/passes.h"
@@ -98,7 +97,7 @@ class Fusion {
     if (!computes(node) || kept_.contains(&node)) return std::nullopt;
     if (!roots_.contains(&node)) return Values(1);
     std::string stage = "map";
-    std::unordered_map<Value, Value> copies;
+    ValueMap<Value> copies;
     std::vector<Block> body;
     body.push_back(rewriter.builder().region([&] { return Values{copy_in(rewriter, node, copies, stage)}; }));
     rewriter.builder().set_location(node.location);
@@ -115,9 +114,8 @@ class Fusion {
     return (roots_.contains(node) || kept_.contains(node)) && (node->op != Op::constant || is_weight(*node));
   }
 
-  Value copy_in(Rewriter& rewriter, const Node& node, std::unordered_map<Value, Value>& copies,
-                std::string& stage) const {
-    if (const auto found = copies.find(node.output()); found != copies.end()) return found->second;
+  Value copy_in(Rewriter& rewriter, const Node& node, ValueMap<Value>& copies, std::string& stage) const {
+    if (const Value* found = copies.find(node.output())) return *found;
     Values inputs;
     for (const Value input : node.inputs)
       inputs.push_back(in_memory(input) ? rewriter[input] : copy_in(rewriter, *input.node(), copies, stage));
@@ -131,10 +129,11 @@ class Fusion {
     return copies[node.output()] = copy;
   }
 
-  static std::unordered_map<Value, Ancestry> trace_ancestry(const Block& block) {
-    std::unordered_map<Value, Ancestry> ancestry;
+  static ValueMap<Ancestry> trace_ancestry(const Block& block) {
+    ValueMap<Ancestry> ancestry;
     // An epilogue ends at a value that anything outside it needs, since that value is stored anyway.
-    std::unordered_set<Value> ends(block.results.begin(), block.results.end());
+    ValueSet ends;
+    for (const Value result : block.results) ends.insert(result);
     for (std::size_t i = 0; i < block.nodes.size(); ++i) {
       const Node& node = *block.nodes[i];
       const Values operands = operands_of(node);
@@ -164,7 +163,7 @@ class Fusion {
   }
 
   void group_block(const Block& block) {
-    std::unordered_map<Value, Ancestry> ancestry = trace_ancestry(block);
+    ValueMap<Ancestry> ancestry = trace_ancestry(block);
     for (const Value result : block.results) demands_[result].escapes = true;
     for (auto position = block.nodes.rbegin(); position != block.nodes.rend(); ++position) {
       const Node& node = **position;
@@ -267,25 +266,27 @@ class Fusion {
   bool merge_;
   int counter_ = 0;
   std::deque<Group> groups_;
-  std::unordered_map<Value, Demand> demands_;
-  std::unordered_set<Value> reduced_;  // Inputs of reductions.
-  std::unordered_set<const Node*> roots_;
-  std::unordered_set<const Node*> kept_;  // Constants and reshapes that stay outside kernels, as plain memory.
+  ValueMap<Demand> demands_;
+  ValueSet reduced_;  // Inputs of reductions.
+  NodeSet roots_;
+  NodeSet kept_;  // Constants and reshapes that stay outside kernels, as plain memory.
 };
 
 }  // namespace
 
-Graph dissolve_kernels(const Graph& graph, const PassOptions&) {
+Graph dissolve_kernels(Graph graph, const PassOptions&) {
+  if (!any_node(graph.body, Op::kernel)) return graph;
   return rewrite(graph, [](Rewriter& rewriter, const Node& node, const Values&) -> std::optional<Values> {
     if (node.op != Op::kernel) return std::nullopt;
     return rewriter.splice(node.regions[0], {});
   });
 }
 
-Graph fuse(const Graph& graph, const PassOptions& options) {
+Graph fuse(Graph graph, const PassOptions& options) {
   const Fusion fusion(graph, options.optimise);
-  return rewrite(graph,
-                 [&](Rewriter& rewriter, const Node& node, const Values&) { return fusion.replace(rewriter, node); });
+  graph = rewrite(graph,
+                  [&](Rewriter& rewriter, const Node& node, const Values&) { return fusion.replace(rewriter, node); });
+  return graph;
 }
 
 }  // namespace ingot

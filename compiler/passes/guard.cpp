@@ -10,14 +10,12 @@ namespace {
 // How far `a` is above `b`, or 0.
 Dim excess(const Dim& a, const Dim& b) { return provably_less_equal(a, b) ? 0 : max(a - b, 0); }
 
-void require(Builder& builder, const Dim& zero, const std::string& message) {
-  if (zero == 0) return;
-  if (zero.low() <= 0) return builder.require_equal(zero, 0, message);
-  // Certain to fail, but perhaps in a branch that never runs.
-  builder.add_node(Op::require, {}, {{"zero", zero}, {"message", message}});
-}
+struct Guard {
+  Dim zero;
+  std::string message;
+};
 
-void guard_slice(Builder& builder, const Node& node) {
+void guard_slice(const Node& node, std::vector<Guard>& guards) {
   const Shape starts = node.attributes.dims("starts");
   const Ints steps = node.attributes.integers("steps");
   const Value x = node.inputs[0], slice = node.output();
@@ -26,25 +24,40 @@ void guard_slice(Builder& builder, const Node& node) {
     const auto [low, high] = steps[axis] > 0 ? std::pair(starts[axis], last) : std::pair(last, starts[axis]);
     const Dim outside = max(excess(0, low), excess(high + 1, x.shape()[axis]));
     if (outside == 0) continue;
-    require(builder, min(outside, element_count(slice.shape())),
-            fmt::format("a slice of {} to {} reaches outside it", to_string(x.type()), to_string(slice.shape())));
+    guards.push_back(
+        {min(outside, element_count(slice.shape())),
+         fmt::format("a slice of {} to {} reaches outside it", to_string(x.type()), to_string(slice.shape()))});
   }
+}
+
+std::vector<Guard> guards_for(const Node& node) {
+  std::vector<Guard> guards;
+  if (primitive(node.op).evaluate == nullptr) return guards;
+  Shape sizes = node.attributes.has("shape") ? node.output().shape() : Shape();
+  if (node.op == Op::pad) {
+    sizes = node.attributes.dims("before");
+    for (const Dim& amount : node.attributes.dims("after")) sizes.push_back(amount);
+  }
+  for (const Dim& size : sizes) {
+    if (const Dim lack = excess(0, size); lack != 0)
+      guards.push_back({lack, fmt::format("the size {} is negative", to_string(size))});
+  }
+  if (node.op == Op::slice) guard_slice(node, guards);
+  return guards;
+}
+
+void require(Builder& builder, const Guard& guard) {
+  if (guard.zero.low() <= 0) return builder.require_equal(guard.zero, 0, guard.message);
+  // Certain to fail, but perhaps in a branch that never runs.
+  builder.add_node(Op::require, {}, {{"zero", guard.zero}, {"message", guard.message}});
 }
 
 }  // namespace
 
-Graph guard_sizes(const Graph& graph, const PassOptions&) {
+Graph guard_sizes(Graph graph, const PassOptions&) {
+  if (!any_node(graph.body, [](const Node& node) { return !guards_for(node).empty(); })) return graph;
   return rewrite(graph, [](Rewriter& rewriter, const Node& node, const Values&) -> std::optional<Values> {
-    Builder& builder = rewriter.builder();
-    if (primitive(node.op).evaluate == nullptr) return std::nullopt;
-    Shape sizes = node.attributes.has("shape") ? node.output().shape() : Shape();
-    if (node.op == Op::pad) {
-      sizes = node.attributes.dims("before");
-      for (const Dim& amount : node.attributes.dims("after")) sizes.push_back(amount);
-    }
-    for (const Dim& size : sizes)
-      require(builder, excess(0, size), fmt::format("the size {} is negative", to_string(size)));
-    if (node.op == Op::slice) guard_slice(builder, node);
+    for (const Guard& guard : guards_for(node)) require(rewriter.builder(), guard);
     return std::nullopt;
   });
 }

@@ -110,11 +110,11 @@ std::optional<Graph> hoist_one_level(const Graph& graph) {
 
 }  // namespace
 
-Graph hoist(const Graph& graph, const PassOptions& options) {
+Graph hoist(Graph graph, const PassOptions& options) {
   std::optional<Graph> result = hoist_one_level(graph);
-  if (!result) return prune(graph, options);
+  if (!result) return graph;
   while (std::optional<Graph> further = hoist_one_level(*result)) result = std::move(further);
-  return prune(*result, options);
+  return prune(std::move(*result), options);
 }
 
 }  // namespace ingot

@@ -4,7 +4,6 @@
 //
 // A layout is a permutation `axes` such that a value is transpose(stored, axes).
 #include <algorithm>
-#include <unordered_set>
 
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/analysis.h"
@@ -38,9 +37,9 @@ Values aligned_inputs(const Node& node, Values inputs) {
 
 // Where each value of the old graph stands relative to the contractions.
 struct Surroundings {
-  std::unordered_set<Value> after_conv;
-  std::unordered_set<Value> in_epilogue;  // Only maps, reshapes and transposes lie between a contraction and it.
-  std::unordered_set<Value> before_conv;
+  ValueSet after_conv;
+  ValueSet in_epilogue;  // Only maps, reshapes and transposes lie between a contraction and it.
+  ValueSet before_conv;
   std::unordered_map<Value, Ints> wanted;  // The layout in which it would reach a convolution with no transpose.
 
   explicit Surroundings(const Graph& graph) {
@@ -341,7 +340,7 @@ class Pusher {
 
   const PassOptions& options_;
   Surroundings surroundings_;
-  std::unordered_map<Value, int> uses_;
+  ValueMap<int> uses_;
 };
 
 std::optional<Values> pad_if_thin(Rewriter& rewriter, const Node& node, const Values& inputs) {
@@ -370,12 +369,14 @@ std::optional<Values> pad_if_thin(Rewriter& rewriter, const Node& node, const Va
 
 }  // namespace
 
-Graph choose_layouts(const Graph& graph, const PassOptions& options) {
+Graph choose_layouts(Graph graph, const PassOptions& options) {
+  if (!any_node(graph.body, Op::conv) && !any_node(graph.body, Op::transpose)) return graph;
   const Pusher pusher(graph, options);
   return prune(rewrite(graph, std::cref(pusher)), options);
 }
 
-Graph pad_thin_convolutions(const Graph& graph, const PassOptions& options) {
+Graph pad_thin_convolutions(Graph graph, const PassOptions& options) {
+  if (!any_node(graph.body, Op::conv)) return graph;
   return prune(rewrite(graph, pad_if_thin), options);
 }
 

@@ -1,5 +1,6 @@
 // Value numbering with one table for all the blocks in scope. Nodes with regions or effects are never merged.
 #include <algorithm>
+#include <unordered_set>
 
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/passes.h"
@@ -17,70 +18,102 @@ bool is_commutative(const Node& node) {
   return scalar_function(function).commutative;
 }
 
-// What a node computes: an old node for its primitive and attributes, on inputs in the new graph.
+std::size_t mixed(std::size_t hash, std::size_t part) { return (hash ^ part) * 0x9e3779b97f4a7c15U + (hash >> 29); }
+
+std::size_t hash_of(const Attribute& attribute) {
+  const Attribute::Content& content = attribute.content();
+  if (const auto* text = std::get_if<std::string>(&content)) return std::hash<std::string>()(*text);
+  if (const auto* dim = std::get_if<Dim>(&content); dim && dim->is_constant()) return dim->value();
+  std::size_t hash = 0;
+  if (const auto* items = std::get_if<Attribute::List>(&content)) {
+    for (const Attribute& item : *items) hash = mixed(hash + 1, hash_of(item));
+    return hash;
+  }
+  if (const auto* array = std::get_if<Array>(&content)) {
+    const auto* bytes = reinterpret_cast<const char*>(array->data());
+    hash = std::hash<std::string_view>()({bytes, static_cast<std::size_t>(array->byte_count())});
+    for (const std::int64_t size : array->shape()) hash = mixed(hash, size);
+    return hash;
+  }
+  return std::hash<std::string>()(to_string(attribute));
+}
+
+// What a node computes.
 struct Computation {
   const Node* node;
-  Values inputs;
-  std::size_t hash = 0;
+  std::size_t hash;
 
-  Computation(const Node& source, Values new_inputs) : node(&source), inputs(std::move(new_inputs)) {
+  explicit Computation(const Node& source) : node(&source), hash(static_cast<std::size_t>(source.op)) {
+    const auto hash_input = std::hash<Value>();
     if (is_commutative(source)) {
-      std::sort(inputs.begin(), inputs.end(),
-                [](Value a, Value b) { return std::less<>()(a.definition(), b.definition()); });
+      const std::size_t a = hash_input(source.inputs[0]), b = hash_input(source.inputs[1]);
+      hash = mixed(mixed(hash, std::min(a, b)), std::max(a, b));
+    } else {
+      for (const Value input : source.inputs) hash = mixed(hash, hash_input(input));
     }
-    const auto mix = [&](std::size_t part) { hash = (hash ^ part) * 0x9e3779b97f4a7c15U + (hash >> 29); };
-    mix(static_cast<std::size_t>(source.op));
-    for (const Value input : inputs) mix(std::hash<Value>()(input));
-    for (const auto& entry : source.attributes.entries()) mix(std::hash<std::string>()(to_string(entry.second)));
-    if (const Array* array = source.output().constant()) {
-      const auto* bytes = reinterpret_cast<const char*>(array->data());
-      mix(std::hash<std::string_view>()({bytes, static_cast<std::size_t>(array->byte_count())}));
-    }
+    for (const auto& entry : source.attributes.entries()) hash = mixed(hash, hash_of(entry.second));
   }
 
   friend bool operator==(const Computation& a, const Computation& b) {
-    return a.hash == b.hash && a.node->op == b.node->op && a.inputs == b.inputs &&
-           a.node->attributes == b.node->attributes;
+    if (a.hash != b.hash || a.node->op != b.node->op || a.node->attributes != b.node->attributes) return false;
+    const Values &left = a.node->inputs, &right = b.node->inputs;
+    return left == right ||
+           (is_commutative(*a.node) && std::equal(left.begin(), left.end(), right.rbegin(), right.rend()));
   }
 };
 
 struct ComputationHash {
-  std::size_t operator()(const Computation& computation) const { return computation.hash; }
+  std::size_t operator()(const Computation& computation) const noexcept { return computation.hash; }
 };
 
+// Points each use of a duplicate at the original, which has the same type, so no node needs to be checked again.
 class Merger {
  public:
-  std::optional<Values> operator()(Rewriter& rewriter, const Node& node, const Values& inputs) {
-    if (!node.regions.empty()) return copy_with_scopes(rewriter, node, inputs);
-    if (node.outputs.size() != 1 || trait_of(node) == Trait::effect) return std::nullopt;
-    const auto [entry, is_new] = available_.try_emplace(Computation(node, inputs));
-    if (is_new) {
-      entry->second = rewriter.copy(node, inputs)[0];
-      history_.push_back(&entry->first);
-    }
-    return Values{entry->second};
+  explicit Merger(Block& body) {
+    available_.reserve(body.nodes.size());
+    merge(body);
   }
+
+  bool is_duplicate(const Node& node) const { return node.outputs.size() == 1 && originals_.contains(node.output()); }
 
  private:
-  Values copy_with_scopes(Rewriter& rewriter, const Node& node, const Values& inputs) {
-    std::vector<Block> regions;
-    for (const Block& region : node.regions) {
-      const std::size_t outside = history_.size();
-      regions.push_back(rewriter.copy_region(region));
-      for (; history_.size() > outside; history_.pop_back()) available_.erase(available_.find(*history_.back()));
+  void merge(Block& block) {
+    for (const auto& node : block.nodes) {
+      redirect(node->inputs);
+      for (Block& region : node->regions) {
+        const std::size_t outside = history_.size();
+        merge(region);
+        for (; history_.size() > outside; history_.pop_back()) available_.erase(history_.back());
+      }
+      if (node->regions.empty() && node->outputs.size() == 1 && trait_of(*node) != Trait::effect) look_up(*node);
     }
-    return rewriter.builder().add_node(node.op, inputs, node.attributes, std::move(regions));
+    redirect(block.results);
   }
 
-  std::unordered_map<Computation, Value, ComputationHash> available_;
-  std::vector<const Computation*> history_;  // The keys of `available_`, oldest first.
+  void look_up(const Node& node) {
+    const auto [entry, is_new] = available_.emplace(node);
+    if (is_new) return history_.push_back(*entry);
+    const Value original = originals_[node.output()] = entry->node->output();
+    if (original.name().empty()) original.definition()->name = node.output().name();
+  }
+
+  void redirect(Values& values) const {
+    for (Value& value : values) {
+      if (const Value* original = originals_.find(value)) value = *original;
+    }
+  }
+
+  std::unordered_set<Computation, ComputationHash> available_;
+  std::vector<Computation> history_;  // The members of `available_`, oldest first.
+  ValueMap<Value> originals_;
 };
 
 }  // namespace
 
-Graph merge_duplicates(const Graph& graph, const PassOptions& /*options*/) {
-  Merger merger;
-  return rewrite(graph, std::ref(merger));
+Graph merge_duplicates(Graph graph, const PassOptions& /*options*/) {
+  const Merger merger(graph.body);
+  erase_nodes(graph, [&](const Node& node) { return merger.is_duplicate(node); });
+  return graph;
 }
 
 }  // namespace ingot

@@ -1,4 +1,5 @@
-// The optimisation pipeline. Each pass is a free function from a graph to an equivalent graph.
+// The optimisation pipeline. Each pass is a free function from a graph to an equivalent graph. One that
+// finds nothing to do hands back the graph that it was given, since building another is most of what a pass costs.
 //
 // Equivalent means the same integers, the same NaNs, infinities and signed zeros, other reals within rounding, and the
 // same effects in the same order. A failure in work whose result is not needed, such as a bad index, may go unnoticed.
@@ -21,44 +22,44 @@ struct PassOptions {
 // The names that --after takes, in the order that they run.
 std::vector<std::string> pass_names();
 
-// Runs the pipeline, verifying after each pass, up to and including `last`, or all of it if that is empty.
+// Runs the pipeline, verifying each change, up to and including `last`, or all of it if that is empty.
 // The whole pipeline ends in `fuse`, and gives what the back ends take.
 Module run_passes(Module module, const PassOptions& options, const std::string& last = {});
 
 // Applies small local rules, each of which leaves less work than it found. simplify_rules.h has the table.
-Graph simplify(const Graph& graph, const PassOptions& options);
+Graph simplify(Graph graph, const PassOptions& options);
 
 // Computes what depends on constants alone, unless the result would be much larger than what it is made from.
-Graph fold_constants(const Graph& graph, const PassOptions& options);
+Graph fold_constants(Graph graph, const PassOptions& options);
 
 // Replaces a node by an earlier one in scope that computes the same thing.
-Graph merge_duplicates(const Graph& graph, const PassOptions& options);
+Graph merge_duplicates(Graph graph, const PassOptions& options);
 
 // Removes the nodes, `if` results and carried values that no output or effect needs. Inputs stay.
-Graph prune(const Graph& graph, const PassOptions& options);
+Graph prune(Graph graph, const PassOptions& options);
 
 // Turns constant scales and shifts after a convolution or a product into scaled weights and one added bias.
-Graph fold_weights(const Graph& graph, const PassOptions& options);
+Graph fold_weights(Graph graph, const PassOptions& options);
 
 // Moves work that is the same in every iteration out of loops, where it cannot fail.
-Graph hoist(const Graph& graph, const PassOptions& options);
+Graph hoist(Graph graph, const PassOptions& options);
 
 // Moves the transposes around convolutions and products down the graph, to where they cancel or cost nothing.
-Graph choose_layouts(const Graph& graph, const PassOptions& options);
+Graph choose_layouts(Graph graph, const PassOptions& options);
 
 // Turns a strided transposed convolution into a plain one, whose channels are then interleaved into space.
-Graph split_transposed_convolutions(const Graph& graph, const PassOptions& options);
+Graph split_transposed_convolutions(Graph graph, const PassOptions& options);
 
 // Gives convolutions with few input channels a padded input, so that a kernel can read whole rows of a window at once.
-Graph pad_thin_convolutions(const Graph& graph, const PassOptions& options);
+Graph pad_thin_convolutions(Graph graph, const PassOptions& options);
 
 // Undoes `fuse`. The back ends count on its rules, which kernels written by hand need not follow.
-Graph dissolve_kernels(const Graph& graph, const PassOptions& options);
+Graph dissolve_kernels(Graph graph, const PassOptions& options);
 
 // Requires at run time that sizes are not negative and that slices are in range, where that cannot be proved.
-Graph guard_sizes(const Graph& graph, const PassOptions& options);
+Graph guard_sizes(Graph graph, const PassOptions& options);
 
 // Groups all computation into `kernel` nodes. Outside them remain only constants, reshapes, control flow and effects.
-Graph fuse(const Graph& graph, const PassOptions& options);
+Graph fuse(Graph graph, const PassOptions& options);
 
 }  // namespace ingot

@@ -6,10 +6,12 @@
 namespace ingot {
 namespace {
 
+using Step = Graph (*)(Graph, const PassOptions&);
+
 // What a user sees as one pass: a transformation, with the steps that prepare for it and tidy up after it.
 struct Pass {
   std::string name;
-  std::vector<Graph (*)(const Graph&, const PassOptions&)> steps;
+  std::vector<Step> steps;
   bool required = false;  // Runs at -O0 too.
 };
 
@@ -45,13 +47,25 @@ std::set<const std::byte*> weights_in_several_graphs(const Module& module) {
   return shared;
 }
 
-void run_pass(const Pass& pass, Module& module, PassOptions options) {
-  if (options.small) options.shared_weights = weights_in_several_graphs(module);
+// For each revision of a graph, the steps that have found nothing to do in it.
+using IdleSteps = std::map<std::uint64_t, std::set<Step>>;
+
+void run_pass(const Pass& pass, Module& module, PassOptions options, IdleSteps& idle) {
+  if (options.small && module.graphs.size() > 1) {
+    options.shared_weights = weights_in_several_graphs(module);
+    idle.clear();  // What a step may do now depends on the other graphs too.
+  }
+  bool changed = false;
   try {
     for (Graph& graph : module.graphs) {
-      for (const auto step : pass.steps) graph = step(graph, options);
+      for (const Step step : pass.steps) {
+        const std::uint64_t revision = graph.revision;
+        if (!idle[revision].insert(step).second) continue;
+        graph = step(std::move(graph), options);
+        changed = changed || graph.revision != revision;
+      }
     }
-    verify(module);
+    if (changed) verify(module);
   } catch (const Error& error) {
     throw InternalError(fmt::format("the pass '{}' broke the graph: {}", pass.name, error.what()));
   }
@@ -74,8 +88,10 @@ Module run_passes(Module module, const PassOptions& options, const std::string& 
   }
   // What is wrong before the first pass is the model's fault.
   verify(module);
+  for (Graph& graph : module.graphs) graph.labels.clear();
+  IdleSteps idle;
   for (const Pass& pass : pipeline()) {
-    if (options.optimise || pass.required) run_pass(pass, module, options);
+    if (options.optimise || pass.required) run_pass(pass, module, options, idle);
     if (pass.name == last) break;
   }
   return module;

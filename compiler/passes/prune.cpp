@@ -1,7 +1,5 @@
-// Marks what the outputs and effects need, then copies only that. Each result of an `if` and each carried value of a
+// Marks what the outputs and effects need, and removes the rest. Each result of an `if` and each carried value of a
 // `while` is needed or not on its own, so a value that only feeds itself around a loop is dead.
-#include <unordered_set>
-
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/analysis.h"
 #include "compiler/passes/passes.h"
@@ -34,6 +32,16 @@ class Liveness {
   bool needs(const Node& node) const { return nodes_.contains(&node); }
   bool needs(Value value) const { return values_.contains(value); }
 
+  // Whether an `if` or a `while` has an output to lose.
+  bool narrows_control() const {
+    for (const Node* node : controls_) {
+      for (std::size_t i = 0; i < node->outputs.size(); ++i) {
+        if (!needs(node->outputs[i]) || (node->op == Op::while_ && is_unchanged(*node, i))) return true;
+      }
+    }
+    return false;
+  }
+
  private:
   // One result of an `if`, or one carried value of a `while`.
   struct Slot {
@@ -57,6 +65,7 @@ class Liveness {
       // A read keeps its place among the effects, but has none of its own.
       if (trait_of(*node) == Trait::effect && node->op != Op::read) need(*node);
       if (node->op == Op::if_ || node->op == Op::while_) {
+        controls_.push_back(node.get());
         for (int i = 0; i < node->outputs.size(); ++i) slots_[node->outputs[i]] = {node.get(), i};
         for (const Block& region : node->regions) {
           for (int i = 0; i < region.parameters.size(); ++i) slots_[region.parameters[i]] = {node.get(), i};
@@ -67,11 +76,11 @@ class Liveness {
   }
 
   void need(Value value) {
-    if (values_.insert(value).second) pending_values_.push_back(value);
+    if (values_.insert(value)) pending_values_.push_back(value);
   }
 
   void need(const Node& node) {
-    if (nodes_.insert(&node).second) pending_nodes_.push_back(&node);
+    if (nodes_.insert(&node)) pending_nodes_.push_back(&node);
   }
 
   template <typename T>
@@ -95,12 +104,12 @@ class Liveness {
 
   void follow(Value value) {
     need_symbols(value.shape());
-    const auto slot = slots_.find(value);
-    if (slot == slots_.end()) {
+    const Slot* slot = slots_.find(value);
+    if (slot == nullptr) {
       if (value.node()) need(*value.node());
       return;
     }
-    const auto [node, i] = slot->second;
+    const auto [node, i] = *slot;
     if (node->op == Op::if_) {
       need(*node);
       for (const Block& branch : node->regions) need(branch.results[i]);
@@ -114,7 +123,7 @@ class Liveness {
   }
 
   void follow(const Node& node) {
-    if (const auto parent = parents_.find(&node); parent != parents_.end()) need(*parent->second);
+    if (const auto* parent = parents_.find(&node)) need(**parent);
     if (node.op == Op::if_) return need(node.inputs[0]);
     if (node.op == Op::while_) return need(node.regions[0].results[0]);
     need_symbols(node.attributes);
@@ -124,11 +133,12 @@ class Liveness {
     }
   }
 
-  std::unordered_map<const Node*, const Node*> parents_;
-  std::unordered_map<Value, Slot> slots_;
+  NodeMap<const Node*> parents_;
+  ValueMap<Slot> slots_;
   std::map<std::string, std::vector<Slot>> definers_;  // Of the symbols that nothing has needed yet.
-  std::unordered_set<Value> values_;
-  std::unordered_set<const Node*> nodes_;
+  ValueSet values_;
+  NodeSet nodes_;
+  std::vector<const Node*> controls_;
   Values pending_values_;
   std::vector<const Node*> pending_nodes_;
 };
@@ -162,8 +172,12 @@ Values narrow_loop(Rewriter& rewriter, const Node& node, const Values& initial, 
 
 }  // namespace
 
-Graph prune(const Graph& graph, const PassOptions& /*options*/) {
+Graph prune(Graph graph, const PassOptions& /*options*/) {
   const Liveness liveness(graph);
+  if (!liveness.narrows_control()) {
+    erase_nodes(graph, [&](const Node& node) { return !liveness.needs(node); });
+    return graph;
+  }
   return rewrite(graph, [&](Rewriter& rewriter, const Node& node, const Values& inputs) -> std::optional<Values> {
     Values outputs(node.outputs.size());
     if (node.op != Op::if_ && node.op != Op::while_) {

@@ -184,13 +184,20 @@ std::vector<std::string_view> simplify_rule_names() {
   return names;
 }
 
-Graph simplify_observed(const Graph& graph, const RuleObserver& observe) {
-  Walk walk(observe);
-  return prune(rewrite(graph, std::ref(walk)), {});
+Graph simplify_observed(Graph graph, const RuleObserver& observe) {
+  bool changed = false;
+  const RuleObserver note = [&](std::string_view rule) {
+    changed = true;
+    observe(rule);
+  };
+  Walk walk(note);
+  // Keeping the old graph tells the pipeline that it need not simplify or verify it again.
+  if (Graph result = rewrite(graph, std::ref(walk)); changed) graph = std::move(result);
+  return prune(std::move(graph), {});
 }
 
-Graph simplify(const Graph& graph, const PassOptions& /*options*/) {
-  return simplify_observed(graph, [](std::string_view) {});
+Graph simplify(Graph graph, const PassOptions& /*options*/) {
+  return simplify_observed(std::move(graph), [](std::string_view) {});
 }
 
 }  // namespace ingot

@@ -44,6 +44,6 @@ std::span<const SimplifyRule> map_rules();
 
 // For tests: the name of every rule, and the pass with a report of each rule that fires.
 std::vector<std::string_view> simplify_rule_names();
-Graph simplify_observed(const Graph& graph, const RuleObserver& observe);
+Graph simplify_observed(Graph graph, const RuleObserver& observe);
 
 }  // namespace ingot

@@ -71,7 +71,8 @@ std::optional<Values> split_into_phases(Builder& builder, const Node& conv, cons
 
 }  // namespace
 
-Graph split_transposed_convolutions(const Graph& graph, const PassOptions& options) {
+Graph split_transposed_convolutions(Graph graph, const PassOptions& options) {
+  if (!any_node(graph.body, Op::conv)) return graph;
   return rewrite(graph, [&](Rewriter& rewriter, const Node& node, const Values& inputs) {
     return node.op == Op::conv ? split_into_phases(rewriter.builder(), node, inputs, options) : std::nullopt;
   });

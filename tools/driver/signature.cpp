@@ -113,7 +113,7 @@ void change_signature(Graph& graph, const Names& chosen, std::vector<StatePair> 
   graph.body.results.clear();
   for (const std::string& name : outputs) graph.body.results.push_back(values.at(name));
   graph.output_names = outputs;
-  graph = prune(graph, {});
+  graph = prune(std::move(graph), {});
   if (!states.empty()) graph = keep_state(graph, inputs, variables);
 }
 

@@ -90,3 +90,25 @@ TEST_CASE("the verifier refuses") {
     CHECK_THROWS_WITH(verify(module_of(builder, negated)), Contains("gives bool, but its output is bool[3]"));
   }
 }
+
+TEST_CASE("a side table tells apart the values of two graphs, and its items stay where they are") {
+  Builder first, second;
+  Values values;
+  for (int i = 0; i < 600; ++i) values.push_back((i % 2 == 0 ? first : second).scalar(DType::f32, i));
+  ValueMap<int> table;
+  const int* earliest = &table[values[0]];
+  for (int i = 0; i < 500; ++i) table[values[i]] = i;
+  bool right = table.find(values[0]) == earliest;
+  for (int i = 0; i < 600; ++i) right = right && (i < 500 ? table.at(values[i]) == i : !table.contains(values[i]));
+  CHECK(right);
+}
+
+TEST_CASE("changing a copy of some attributes leaves the original alone") {
+  const Attributes original = {{"axis", 1}, {"keep", true}};
+  Attributes changed = original, shortened = original;
+  changed.set("axis", 2);
+  shortened.erase("keep");
+  CHECK(original == Attributes{{"axis", 1}, {"keep", true}});
+  CHECK(changed.integer("axis") == 2);
+  CHECK(!shortened.has("keep"));
+}

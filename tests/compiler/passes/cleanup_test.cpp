@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
-#include "compiler/ir/builder.h"
+#include "compiler/ir/rewrite.h"
 #include "tests/compiler/passes/pass_check.h"
 
 namespace ingot::testing {
 namespace {
 
-Transform with(Graph (*pass)(const Graph&, const PassOptions&), const PassOptions& options = {}) {
-  return [=](const Graph& graph) { return pass(prune(graph, options), options); };
+Transform with(Graph (*pass)(Graph, const PassOptions&), const PassOptions& options = {}) {
+  return [=](const Graph& graph) { return pass(prune(clone(graph), options), options); };
 }
 
 TEST_CASE("fold-constants computes what is constant, and expands nothing") {
@@ -81,7 +81,7 @@ TEST_CASE("merge-duplicates merges what is equal and in scope") {
 }
 
 TEST_CASE("prune keeps what outputs and effects need") {
-  check_cases([](const Graph& graph) { return prune(graph, {}); },
+  check_cases([](const Graph& graph) { return prune(clone(graph), {}); },
               {
                   {"graph f(x: f32[n], unused: f32) -> (y) { z = exp(sin(x))\n y = -x }", "negative"},
                   {"var v: i32 = 0\ngraph f(y: i32) -> (y) { z = v\n v = -y\n print(\"{}\", y + 1) }",
@@ -106,7 +106,7 @@ TEST_CASE("prune narrows branches and loops") {
     before.graphs[0].body.results.pop_back();
     before.graphs[0].output_names.pop_back();
     Module after;
-    after.graphs.push_back(prune(before.graph(), {}));
+    after.graphs.push_back(prune(clone(before.graph()), {}));
     check_equivalent(before, after);
     return after;
   };

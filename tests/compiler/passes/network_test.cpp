@@ -146,7 +146,9 @@ TEST_CASE("a transposed convolution becomes a plain one") {
         x, w, spread, before, after, ones);
   };
   const auto with = [](const PassOptions& options) {
-    return [=](const Graph& graph) { return fold_constants(split_transposed_convolutions(graph, options), options); };
+    return [=](const Graph& graph) {
+      return fold_constants(split_transposed_convolutions(clone(graph), options), options);
+    };
   };
   const auto input_dilations = [&](const std::string& text, const PassOptions& options) {
     std::int64_t product = 0;

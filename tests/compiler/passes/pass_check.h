@@ -1,6 +1,7 @@
 // Runs a pass on a graph in the text format, and checks both what is left and that it computes the same.
 #pragma once
 
+#include "compiler/ir/rewrite.h"
 #include "compiler/passes/passes.h"
 
 namespace ingot::testing {

@@ -70,7 +70,7 @@ TEST_CASE("printed graphs parse back to the same graph") {
 TEST_CASE("random graphs draw on every primitive, scalar function and element type") {
   std::set<std::string, std::less<>> seen;
   for (const Graph& graph : random_module(0, 400).module.graphs) {
-    for_each_node(prune(graph, {}).body, [&](const Node& node) {
+    for_each_node(prune(clone(graph), {}).body, [&](const Node& node) {
       seen.emplace(primitive(node.op).name);
       seen.insert(operator_name(node));
       for (const Value output : node.outputs) seen.emplace(name_of(output.dtype()));

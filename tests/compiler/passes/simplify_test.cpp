@@ -110,7 +110,7 @@ TEST_CASE("every simplify rule fires, and keeps values") {
   for (const RuleCase& each : kCases) {
     std::set<std::string, std::less<>> fired;
     const auto pass = [&](const Graph& graph) {
-      return simplify_observed(graph, [&](std::string_view rule) { fired.emplace(rule); });
+      return simplify_observed(clone(graph), [&](std::string_view rule) { fired.emplace(rule); });
     };
     const std::string source =
         fmt::format("var state: f32[3] = 1\ngraph f({}) -> (y) {{\n{}\n}}", each.inputs, each.body);
