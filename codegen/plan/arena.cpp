@@ -125,6 +125,48 @@ OffsetPlan place_largest_first(const Bytes& sizes, Overlaps overlaps, std::int64
   return plan;
 }
 
+// Gives each buffer in turn the first slot that is free for its whole life. Nothing if that takes too many tries.
+std::optional<std::vector<int>> first_free_slots(const std::vector<Allocation>& allocations,
+                                                 const std::vector<int>& order) {
+  std::vector<int> slots(allocations.size());
+  std::vector<std::map<int, int>> busy;  // For each slot, from the last step of each use to its first.
+  std::size_t tries = 0;
+  for (const int next : order) {
+    const Allocation& allocation = allocations[next];
+    const auto is_free = [&](const std::map<int, int>& uses) {
+      const auto use = uses.lower_bound(allocation.first);
+      return use == uses.end() || use->second > allocation.last;
+    };
+    const int slot = slots[next] = static_cast<int>(std::find_if(busy.begin(), busy.end(), is_free) - busy.begin());
+    tries += slot;
+    if (tries > kMostOverlaps) return std::nullopt;
+    if (slot == std::ssize(busy)) busy.emplace_back();
+    busy[slot][allocation.last] = allocation.first;
+  }
+  return slots;
+}
+
+// Gives each buffer, as it comes, the tightest slot that is free, or else grows the largest.
+std::vector<int> slots_in_order(const std::vector<Allocation>& allocations, const Bytes& sizes) {
+  std::vector<int> slots(allocations.size());
+  Bytes rooms;
+  std::set<std::pair<int, int>> busy;           // By last step.
+  std::set<std::pair<std::int64_t, int>> idle;  // By room.
+  for (const int next : order_by(allocations.size(), [&](int i) { return allocations[i].first; })) {
+    for (; !busy.empty() && busy.begin()->first < allocations[next].first; busy.erase(busy.begin()))
+      idle.emplace(rooms[busy.begin()->second], busy.begin()->second);
+    if (idle.empty()) {
+      idle.emplace(sizes[next], static_cast<int>(rooms.size()));
+      rooms.push_back(sizes[next]);
+    }
+    const auto fitting = idle.lower_bound({sizes[next], 0});
+    const int slot = slots[next] = idle.extract(fitting != idle.end() ? fitting : std::prev(fitting)).value().second;
+    rooms[slot] = std::max(rooms[slot], sizes[next]);
+    busy.emplace(allocations[next].last, slot);
+  }
+  return slots;
+}
+
 }  // namespace
 
 OffsetPlan plan_offsets(const std::vector<Allocation>& allocations) {
@@ -139,28 +181,20 @@ OffsetPlan plan_offsets(const std::vector<Allocation>& allocations) {
 }
 
 SlotPlan plan_slots(const std::vector<Allocation>& allocations) {
-  std::vector<std::int64_t> typical;
+  Bytes typical;
   typical.reserve(allocations.size());
   for (const Allocation& allocation : allocations) typical.push_back(typical_bytes(allocation.bytes));
+  const std::vector<int> largest_first = order_by(allocations.size(), [&](int i) { return -typical[i]; });
+  std::optional<std::vector<int>> slots = first_free_slots(allocations, largest_first);
 
-  SlotPlan plan{std::vector<int>(allocations.size())};
-  std::vector<std::map<int, int>> busy;  // For each slot, from the last step of each use to its first.
+  SlotPlan plan{slots ? std::move(*slots) : slots_in_order(allocations, typical)};
   std::vector<std::vector<Dim>> sizes;
-  for (const int next : order_by(allocations.size(), [&](int i) { return -typical[i]; })) {
-    const Allocation& allocation = allocations[next];
-    const auto is_free = [&](const std::map<int, int>& uses) {
-      const auto use = uses.lower_bound(allocation.first);
-      return use == uses.end() || use->second > allocation.last;
-    };
-    const auto slot = static_cast<std::size_t>(std::find_if(busy.begin(), busy.end(), is_free) - busy.begin());
-    if (slot == busy.size()) {
-      busy.emplace_back();
-      sizes.emplace_back();
-    }
-    busy[slot][allocation.last] = allocation.first;
-    plan.slots[next] = static_cast<int>(slot);
-    const auto covers = [&](const Dim& size) { return provably_less_equal(allocation.bytes, size); };
-    if (std::none_of(sizes[slot].begin(), sizes[slot].end(), covers)) sizes[slot].push_back(allocation.bytes);
+  for (const int next : largest_first) {
+    const int slot = plan.slots[next];
+    if (slot >= std::ssize(sizes)) sizes.resize(slot + 1);
+    const Dim& bytes = allocations[next].bytes;
+    const auto covers = [&](const Dim& size) { return provably_less_equal(bytes, size); };
+    if (std::none_of(sizes[slot].begin(), sizes[slot].end(), covers)) sizes[slot].push_back(bytes);
   }
   for (const std::vector<Dim>& candidates : sizes) {
     // A branch that does not run at these sizes may have negative ones.

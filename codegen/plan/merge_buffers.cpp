@@ -4,6 +4,7 @@
 #include <numeric>
 #include <set>
 
+#include "codegen/plan/occupancy.h"
 #include "codegen/plan/program.h"
 
 namespace ingot::codegen {
@@ -11,9 +12,60 @@ namespace {
 
 using Kind = Step::Kind;
 using Buffers = std::set<BufferId>;
-// Buffers by family, so that a step looks only at those that it could be merged with. The inputs count as one family.
-using Live = std::set<std::pair<BufferId, BufferId>>;
-constexpr BufferId kInputs = -1;
+
+// The buffers that are still needed, on a walk backwards. It notes its changes, so that a branch or a loop costs what
+// it touches and not a copy of all that is live around it.
+class Live {
+ public:
+  explicit Live(const std::vector<Buffer>& buffers) : since_(buffers.size(), kDead), occupancies_(buffers.size()) {
+    for (const Buffer& buffer : buffers) is_input_.push_back(buffer.kind == Buffer::Kind::input);
+  }
+
+  bool contains(BufferId id) const { return since_[id] != kDead; }
+  bool has_input() const { return inputs_ > 0; }
+
+  void set(BufferId id, bool live) {
+    if (live == contains(id)) return;
+    changes_.emplace_back(id, !live);
+    if (is_input_[id]) inputs_ += live ? 1 : -1;
+    if (!live) occupancies_[id].add_need(since_[id], writes_);
+    since_[id] = live ? writes_ : kDead;
+  }
+
+  std::size_t now() const { return changes_.size(); }
+
+  // Each buffer that has changed since then, and whether it was live then.
+  std::map<BufferId, bool> as_at(std::size_t moment) const {
+    std::map<BufferId, bool> states;
+    for (std::size_t i = moment; i < changes_.size(); ++i) states.insert(changes_[i]);
+    return states;
+  }
+
+  // Records a write that clashes with all that is live, except `twins`.
+  void write(BufferId id, const Buffers& twins) {
+    for (const BufferId twin : twins) {
+      if (contains(twin)) occupancies_[twin].add_need(std::exchange(since_[twin], writes_ + 1), writes_);
+    }
+    occupancies_[id].add_write(writes_++);
+  }
+
+  void clash_with_last_write(BufferId id) { occupancies_[id].add_need(writes_ - 1, writes_); }
+
+  std::vector<Occupancy> finish() {
+    for (BufferId id = 0; id < std::ssize(since_); ++id) set(id, false);
+    return std::move(occupancies_);
+  }
+
+ private:
+  static constexpr int kDead = -1;
+
+  std::vector<int> since_;  // The count of writes when each became live.
+  std::vector<bool> is_input_;
+  std::vector<std::pair<BufferId, bool>> changes_;
+  std::vector<Occupancy> occupancies_;
+  int inputs_ = 0;
+  int writes_ = 0;
+};
 
 class DisjointSets {
  public:
@@ -38,12 +90,7 @@ struct Affinity {
 
 class Merger {
  public:
-  explicit Merger(Program& program)
-      : program_(program),
-        buffers_(program.buffers),
-        families_(buffers_.size()),
-        merged_(buffers_.size()),
-        clashes_(buffers_.size()) {}
+  explicit Merger(Program& program) : program_(program), buffers_(program.buffers), merged_(buffers_.size()) {}
 
   void run() {
     for (BufferId id = 0; id < std::ssize(buffers_); ++id) {
@@ -51,9 +98,8 @@ class Merger {
     }
     walk_program(Goal::affinities);
     std::reverse(affinities_.begin(), affinities_.end());
-    for (const Affinity& affinity : affinities_) families_.unite(affinity.from, affinity.to);
     find_twins(program_.steps);
-    walk_program(Goal::clashes);
+    occupancies_ = walk_program(Goal::clashes).finish();
     // Copies matter more than memory, and those in loops most.
     for (const bool copies : {true, false}) {
       for (int depth = deepest_; depth >= 0; --depth) {
@@ -99,31 +145,16 @@ class Merger {
     }
   }
 
-  void clash(BufferId written, BufferId needed) {
-    if (buffers_[needed].kind == Buffer::Kind::input) buffers_[written].staged = true;
-    // Only relatives are ever merged, which keeps these sets small.
-    if (written == needed || families_.find(written) != families_.find(needed)) return;
-    clashes_[written].insert(needed);
-    clashes_[needed].insert(written);
-  }
-
-  std::pair<BufferId, BufferId> entry(BufferId id) {
-    return {buffers_[id].kind == Buffer::Kind::input ? kInputs : families_.find(id), id};
-  }
-
   void use(BufferId id, Live& live) {
-    if (buffers_[id].kind != Buffer::Kind::weight) live.insert(entry(id));
+    if (buffers_[id].kind != Buffer::Kind::weight) live.set(id, true);
   }
 
   // `twins` already hold the value, so they may share it. A caller's input must not be written even so.
   void define(BufferId id, Live& live, Goal goal, const Buffers& twins = {}) {
-    live.erase(entry(id));
+    live.set(id, false);
     if (goal != Goal::clashes) return;
-    if (!live.empty() && live.begin()->first == kInputs) clash(id, live.begin()->second);
-    const BufferId family = families_.find(id);
-    for (auto other = live.lower_bound({family, 0}); other != live.end() && other->first == family; ++other) {
-      if (!twins.contains(other->second)) clash(id, other->second);
-    }
+    if (live.has_input()) buffers_[id].staged = true;
+    live.write(id, twins);
   }
 
   // A call that fails here leaves the variables as the program has written them so far.
@@ -131,12 +162,13 @@ class Merger {
     for (const BufferId id : variables_) use(id, live);
   }
 
-  void walk_program(Goal goal) {
-    Live live;
+  Live walk_program(Goal goal) {
+    Live live(buffers_);
     for (BufferId id = 0; id < std::ssize(buffers_); ++id) {
       if (buffers_[id].kind == Buffer::Kind::variable || buffers_[id].kind == Buffer::Kind::output) use(id, live);
     }
     walk(program_.steps, live, goal);
+    return live;
   }
 
   // Turns what is live after the steps into what is live before them.
@@ -150,11 +182,7 @@ class Merger {
         define(step.buffers[1], live, goal, twins_[&step]);
         use(step.buffers[0], live);
       } else if (step.kind == Kind::branch) {
-        Live other = live;
-        walk(step.first, live, goal);
-        walk(step.second, other, goal);
-        live.merge(other);
-        use(step.buffers[0], live);
+        walk_branch(step, live, goal);
       } else if (step.kind == Kind::loop) {
         walk_loop(step, live, goal);
       } else {
@@ -176,8 +204,9 @@ class Merger {
       const BufferId id = step.buffers[i];
       if (kernel.parameters[i].role != Parameter::Role::input) continue;
       if (!kernel.parameters[i].in_place) {
-        if (goal == Goal::clashes) clash(output, id);
-      } else if (is_writable(id) && !live.contains(entry(id)) && buffers_[id].bytes == buffers_[output].bytes) {
+        if (goal == Goal::clashes) live.clash_with_last_write(id);
+        if (goal == Goal::clashes && buffers_[id].kind == Buffer::Kind::input) buffers_[output].staged = true;
+      } else if (is_writable(id) && !live.contains(id) && buffers_[id].bytes == buffers_[output].bytes) {
         donor = std::max(donor, id);
       }
       use(id, live);
@@ -187,16 +216,31 @@ class Merger {
     if (faults) may_fail(live);
   }
 
+  void walk_branch(const Step& step, Live& live, Goal goal) {
+    const std::size_t after = live.now();
+    walk(step.first, live, goal);
+    std::map<BufferId, bool> before_first = live.as_at(after);
+    for (auto& [changed, state] : before_first) live.set(changed, std::exchange(state, live.contains(changed)));
+    walk(step.second, live, goal);
+    before_first.merge(live.as_at(after));  // What only the second has changed, the first leaves as it was.
+    for (const auto& [changed, state] : before_first) {
+      if (state) live.set(changed, true);
+    }
+    use(step.buffers[0], live);
+  }
+
   void walk_loop(const Step& step, Live& live, Goal goal) {
-    const Live after = std::exchange(live, {});
+    const std::size_t after = live.now();
     const auto trip = [&](Goal trip_goal) {
       walk(step.second, live, trip_goal);
-      live.insert(after.begin(), after.end());
+      for (const auto& [changed, state] : live.as_at(after)) {
+        if (state) live.set(changed, true);
+      }
       use(step.buffers[0], live);
       walk(step.first, live, trip_goal);
     };
     ++loop_depth_;
-    // One trip from nothing finds all that is live at the loop's head.
+    // One trip finds all that is live at the loop's head.
     trip(Goal::nothing);
     if (goal != Goal::nothing) trip(goal);
     --loop_depth_;
@@ -211,13 +255,9 @@ class Merger {
     if (buffer.kind != Buffer::Kind::temporary && !provably_less_equal(buffers_[gone].bytes, buffer.bytes)) return;
     // Working in the caller's memory early saves nothing, as it makes the output need staging.
     if (buffer.kind == Buffer::Kind::output && !affinity.is_copy) return;
-    const bool fewer_kept = clashes_[kept].size() < clashes_[gone].size();
-    for (const BufferId other : clashes_[fewer_kept ? kept : gone]) {
-      if (merged_.find(other) == (fewer_kept ? gone : kept)) return;
-    }
+    if (occupancies_[kept].clashes_with(occupancies_[gone])) return;
     merged_.unite(kept, gone);
-    if (fewer_kept) std::swap(clashes_[kept], clashes_[gone]);
-    clashes_[kept].merge(clashes_[gone]);
+    occupancies_[kept].absorb(std::move(occupancies_[gone]));
     buffer.bytes = max(buffer.bytes, buffers_[gone].bytes);
     buffer.staged = buffer.staged || buffers_[gone].staged;
   }
@@ -235,9 +275,8 @@ class Merger {
   std::vector<Affinity> affinities_;
   std::vector<BufferId> variables_;
   std::map<const Step*, Buffers> twins_;  // For each copy, the buffers that hold its source's value.
-  DisjointSets families_;                 // Buffers that affinities connect.
   DisjointSets merged_;
-  std::vector<Buffers> clashes_;
+  std::vector<Occupancy> occupancies_;
   int loop_depth_ = 0;
   int deepest_ = 0;
 };

@@ -1,6 +1,7 @@
 #include "codegen/plan/program.h"
 
 #include <algorithm>
+#include <set>
 
 #include "compiler/primitives/primitive.h"
 
@@ -54,8 +55,7 @@ class StepWriter {
 
   void write(const Node& node, Steps& steps) {
     for (const Dim& symbol : symbols_bound_by(node)) {
-      if (std::count(program_.data_sizes.begin(), program_.data_sizes.end(), symbol) == 0)
-        program_.data_sizes.push_back(symbol);
+      if (data_sizes_.insert(symbol).second) program_.data_sizes.push_back(symbol);
     }
     switch (node.op) {
       case Op::constant:
@@ -148,7 +148,8 @@ class StepWriter {
 
   Program& program_;
   const KernelLowering& lower_;
-  std::unordered_map<Value, BufferId> buffers_;
+  ValueMap<BufferId> buffers_;
+  std::set<Dim, DimOrder> data_sizes_;
   std::map<std::string, BufferId> variables_;
 };
 

@@ -79,6 +79,22 @@ TEST_CASE("thousands of buffers alive at once are placed without a gap") {
   CHECK(std::set(plan.offsets.begin() + 3000, plan.offsets.begin() + 5000).size() == 2000);
 }
 
+TEST_CASE("thousands of buffers of open size get a slot each, and no more") {
+  const Dim n = Dim::symbol("n");
+  std::vector<Allocation> allocations;
+  allocations.reserve(6000);
+  for (int i = 0; i < 6000; ++i) allocations.push_back({n * (1 + i % 7), i, i + 1999});
+  const SlotPlan plan = plan_slots(allocations);
+  CHECK(plan.slot_bytes.size() == 2000);
+  std::vector<int> busy_until(plan.slot_bytes.size(), -1);
+  bool sound = true;
+  for (int i = 0; i < 6000; ++i) {
+    sound = sound && std::exchange(busy_until[plan.slots[i]], allocations[i].last) < allocations[i].first &&
+            evaluate(allocations[i].bytes, {{"n", 5}}) <= evaluate(plan.slot_bytes[plan.slots[i]], {{"n", 5}});
+  }
+  CHECK(sound);
+}
+
 TEST_CASE("a chain needs two buffers, which is its lower bound") {
   const OffsetPlan plan = plan_offsets({{640, 0, 1}, {640, 1, 2}, {640, 2, 3}, {640, 3, 4}});
   CHECK(plan.bytes == 1280);
