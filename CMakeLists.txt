@@ -13,7 +13,9 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
   find_program(INGOT_CCACHE ccache)
   if(INGOT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-    set(CMAKE_CXX_COMPILER_LAUNCHER "${INGOT_CCACHE}")
+    # Without these, ccache passes over every file that uses a precompiled header.
+    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros "${INGOT_CCACHE}")
+    add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fpch-preprocess>)
   endif()
 endif()
 
@@ -33,6 +35,18 @@ target_compile_options(ingot_settings INTERFACE -Wall -Wextra -Wno-sign-compare 
                        $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 target_link_libraries(ingot_settings INTERFACE fmt::fmt)
 
+# ingot_precompiled(NAME [header...]) makes a target whose precompiled headers others reuse. Parsing the standard
+# library would otherwise be half of the build. clang-tidy runs without them, and so still finds a missing #include.
+function(ingot_precompiled name)
+  file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/empty.cpp" CONTENT "")
+  add_library(${name} OBJECT "${PROJECT_BINARY_DIR}/empty.cpp")
+  target_link_libraries(${name} PRIVATE ingot_settings)
+  target_precompile_headers(${name} PRIVATE <algorithm> <array> <charconv> <cmath> <filesystem> <functional> <map>
+                            <memory> <numeric> <optional> <set> <span> <string> <unordered_map> <unordered_set>
+                            <variant> <vector> <fmt/format.h> ${ARGN})
+endfunction()
+ingot_precompiled(ingot_headers)
+
 # ingot_library(NAME [FOLDERS folder...] [USES target...]) builds every .cpp file under the folders, by default the
 # current one. USES lists all that the library may depend on.
 function(ingot_library name)
@@ -44,6 +58,7 @@ function(ingot_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${arg_FOLDERS})
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ingot_settings ${arg_USES})
+  target_precompile_headers(${name} REUSE_FROM ingot_headers)
 endfunction()
 
 add_subdirectory(compiler)

@@ -4,6 +4,9 @@ add_library(ingot_test_main OBJECT support/main.cpp)
 target_link_libraries(ingot_test_main PUBLIC doctest::doctest ingot_settings)
 target_compile_definitions(ingot_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 
+ingot_precompiled(ingot_test_headers)
+target_compile_options(ingot_test_headers PRIVATE -O0)
+
 # ingot_test(FOLDER target...) makes the program test_<folder> from the .cpp files in tests/FOLDER.
 function(ingot_test folder)
   string(REPLACE "/" "_" name "test_${folder}")
@@ -12,6 +15,7 @@ function(ingot_test folder)
   # Optimising test bodies would take longer than running them.
   target_compile_options(${name} PRIVATE -O0)
   target_link_libraries(${name} PRIVATE ingot_test_main ${ARGN})
+  target_precompile_headers(${name} REUSE_FROM ingot_test_headers)
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
@@ -31,6 +35,7 @@ ingot_test(runtime ingot_compiler Threads::Threads)
 get_target_property(runtime_tests test_runtime SOURCES)
 add_executable(test_runtime_native ${runtime_tests})
 target_link_libraries(test_runtime_native PRIVATE ingot_test_main ingot_compiler Threads::Threads)
+set_target_properties(test_runtime PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 target_compile_options(test_runtime PRIVATE -O2 -Wno-psabi)
 target_compile_options(test_runtime_native PRIVATE -O2 -Wno-psabi -march=native)
 add_test(NAME test_runtime_native COMMAND test_runtime_native)
