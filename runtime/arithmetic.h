@@ -51,29 +51,34 @@ INGOT_BINARY(bitwise_or) { return static_cast<V>(a | b); }
 INGOT_BINARY(bitwise_xor) { return static_cast<V>(a ^ b); }
 INGOT_UNARY(invert) { return static_cast<V>(~a); }
 
-INGOT_BINARY(maximum) {
-  const V chosen = where(greater(a, b), a, b);
-  if constexpr (kIsFloat<V>) return where(isnan(a), a, chosen);
-  return chosen;
-}
-
-INGOT_BINARY(minimum) {
-  const V chosen = where(less(a, b), a, b);
-  if constexpr (kIsFloat<V>) return where(isnan(a), a, chosen);
-  return chosen;
-}
-
-// maximum and minimum for a `limit` that is neither NaN nor a zero, when each is one instruction.
+// `limit` if it is above (or below) a, and otherwise a, so NaN and -0 stay. GCC would make a comparison and a select of
+// what is one instruction on x86.
 template <typename V>
 INGOT_INLINE inline V at_least(V a, V limit) {
+#ifdef INGOT_X86
+  if constexpr (kSame<V, Vector<float>>) return INGOT_X86(max, limit, a);
+#endif
   return limit > a ? limit : a;
 }
 template <typename V>
 INGOT_INLINE inline V at_most(V a, V limit) {
+#ifdef INGOT_X86
+  if constexpr (kSame<V, Vector<float>>) return INGOT_X86(min, limit, a);
+#endif
   return limit < a ? limit : a;
 }
 
-INGOT_UNARY(relu) { return where(less(a, V{}), V{}, a); }
+INGOT_BINARY(maximum) {
+  if constexpr (kIsFloat<V>) return where(isnan(a), a, at_least(b, a));
+  return where(greater(a, b), a, b);
+}
+
+INGOT_BINARY(minimum) {
+  if constexpr (kIsFloat<V>) return where(isnan(a), a, at_most(b, a));
+  return where(less(a, b), a, b);
+}
+
+INGOT_UNARY(relu) { return at_least(a, V{}); }
 
 // The magnitude of a, with the sign of b.
 INGOT_BINARY(copy_sign) {

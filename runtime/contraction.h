@@ -18,7 +18,22 @@ constexpr Index kBlockBytes = 192 * 1024;
 // Weights that are used once are fetched this many bytes ahead of their use.
 constexpr Index kStreamAhead = 2048;
 
+// Products of this many rows or more all take the same tiles.
+constexpr int kManyRows = 36;
+
+// The fewest or most rows in a strip, for products of `least` to `most` rows. Only those tiles are compiled.
+constexpr int strip_rows(int least, int most, bool fewest) {
+  if (most >= kManyRows) most = kManyRows + kTileRows;
+  Index found = fewest ? kTileRows : 1;
+  for (int rows = least; rows <= most; ++rows) {
+    const Index strips = ceil_quotient(rows, kTileRows);
+    found = fewest ? smaller(found, rows / strips) : larger(found, ceil_quotient(rows, strips));
+  }
+  return static_cast<int>(found);
+}
+
 struct Product {
+  void (*multiply)(Strip& strip, int rows, const float* weights, Index columns);
   Index batches;
   Index rows;
   Index columns;
@@ -87,7 +102,7 @@ inline void multiply_pieces(const void* data, Index next, Index end) {
       strip.prefetch = reinterpret_cast<uintptr_t>(weights) + (blocking.strips > 1 ? next_block : kStreamAhead);
       if (product.result != nullptr)
         strip.sums = product.result + batch * product.result_batch_stride + row * stride + first;
-      multiply_strip(strip, rows, weights, last - first);
+      product.multiply(strip, rows, weights, last - first);
       if (product.result == nullptr) blocking.epilogue(batch, row, rows, first, last, sums);
     }
     next += count;
@@ -140,10 +155,11 @@ inline Epilogue epilogue_of(const Finish& finish) {
 }
 
 // `zeros` is nullptr if no segment is padding.
-template <int Segments, typename Zeros, typename Locate, typename Finish>
+template <int Segments, int LeastRows, int MostRows, typename Zeros, typename Locate, typename Finish>
 inline void contract(Threads& threads, Index batches, Index rows, Index columns, Index length, const float* left,
                      const float* right, Zeros zeros, Locate locate, Finish finish) {
-  run_blocks(threads, {batches, rows, columns, Segments, length, left, right, zeros},
+  const auto multiply = multiply_strip<strip_rows(LeastRows, MostRows, true), strip_rows(LeastRows, MostRows, false)>;
+  run_blocks(threads, {multiply, batches, rows, columns, Segments, length, left, right, zeros},
              {&locate, locate_rows<Segments, !kSame<Zeros, decltype(nullptr)>, Locate>}, epilogue_of(finish));
 }
 

@@ -65,54 +65,52 @@ INGOT_BINARY(power) {
   }
 }
 
-// c0 + c1 x + c2 x^2 and so on, taken in pairs, which halves the chain of dependent multiply-adds. The coefficients
-// below are minimax fits, weighted by the result's relative error.
-template <typename V>
-INGOT_INLINE inline V polynomial(V, float only) {
-  return filled<V>(only);
+// c0 + c1 x + c2 x^2 and so on. The coefficients below are minimax fits, weighted by the result's relative error.
+template <typename V, typename... Rest>
+INGOT_INLINE inline V polynomial([[maybe_unused]] V x, float first, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return filled<V>(first);
+  } else {
+    return fma(polynomial(x, rest...), x, filled<V>(first));
+  }
 }
 
-template <typename V, typename... Rest>
-INGOT_INLINE inline V polynomial(V x, float first, float second, Rest... rest) {
-  const V pair = fma(filled<V>(second), x, filled<V>(first));
-  if constexpr (sizeof...(rest) == 0) {
-    return pair;
-  } else {
-    return fma(polynomial(x, rest...), x * x, pair);
-  }
+// Adding this rounds a small number to an integer, and leaves it in the low bits, biased as an exponent is.
+constexpr float kRounder = 0x1.8p23F + 127;
+
+// 2^n for n + kRounder, with n from -126 to 128, which is infinity.
+template <typename V>
+INGOT_INLINE inline V power_of_two(V shifted) {
+  return reinterpret<V>(reinterpret<Bits<V>>(shifted) << 23);
 }
 
 // ln 2 in two parts, the first short enough for its product with any exponent to be exact.
 constexpr float kLn2High = 0.693359375F;
 constexpr float kLn2Low = -2.12194440e-4F;
 
-// e^x = 2^n * (1 + rest + rest^2 * tail)
+constexpr float kLog2E = 1.44269504F;
+
+// e^x = 2^n * (1 + fraction)
 template <typename V>
 struct Exponential {
-  Bits<V> biased;  // n + 127, in the low bits.
-  V rest;
-  V tail;
-
-  INGOT_INLINE V scale() const { return reinterpret<V>(biased << 23); }  // For n from -126 to 128, which is infinity.
-  INGOT_INLINE V fraction() const { return fma(rest * rest, tail, rest); }
+  V shifted;  // n + kRounder
+  V fraction;
 };
 
-// For e^(Sign * x).
-template <int Sign = 1, typename V>
+template <typename V>
 INGOT_INLINE inline Exponential<V> split_exponential(V x) {
-  // Adding 1.5 * 2^23 rounds to an integer, and leaves it in the low bits.
-  const V rounder = filled<V>(0x1.8p23F + 127);
-  const V shifted = fma(x, filled<V>(Sign * 1.44269504F), rounder), n = shifted - rounder;
-  const V r = fma(n, filled<V>(-kLn2Low), fma(n, filled<V>(-kLn2High), Sign > 0 ? x : -x));
-  return {reinterpret<Bits<V>>(shifted), r,
-          polynomial(r, 0.49999997F, 0.166665435F, 0.0416672006F, 0.00836653821F, 0.00138825178F)};
+  const V shifted = fma(x, filled<V>(kLog2E), filled<V>(kRounder)), n = shifted - kRounder;
+  const V r = fma(n, filled<V>(-kLn2Low), fma(n, filled<V>(-kLn2High), x));
+  return {shifted,
+          fma(r * r, polynomial(r, 0.49999997F, 0.166665435F, 0.0416672006F, 0.00836653821F, 0.00138825178F), r)};
 }
 
 // For |x| up to 87, or NaN.
 template <typename V>
 INGOT_INLINE inline V moderate_expm1(V x) {
   const Exponential<V> parts = split_exponential(x);
-  return fma(parts.scale(), parts.fraction(), parts.scale() - 1.0F);
+  const V scale = power_of_two(parts.shifted);
+  return fma(scale, parts.fraction, scale - 1.0F);
 }
 
 INGOT_UNARY(exp) {
@@ -121,9 +119,9 @@ INGOT_UNARY(exp) {
     const auto vanishes = less(a, filled<V>(-103.98F));
     const Exponential<V> parts = split_exponential(at_most(where(vanishes, V{}, a), filled<V>(89.0F)));
     // Two factors reach the subnormals and infinity, which one cannot.
-    const Bits<V> both = (parts.biased + 127U) & 0x1ffU, half = both >> 1;
+    const Bits<V> both = (reinterpret<Bits<V>>(parts.shifted) + 127U) & 0x1ffU, half = both >> 1;
     const V first = reinterpret<V>(half << 23), second = reinterpret<V>((both - half) << 23);
-    return where(vanishes, V{}, fma(first, parts.fraction(), first) * second);
+    return where(vanishes, V{}, fma(first, parts.fraction, first) * second);
   } else {
     return library_exp(a);
   }
@@ -147,13 +145,16 @@ INGOT_UNARY(tanh) {
   }
 }
 
-// 1 - e^(x q(x)), where q fits log(erfc(x)) / x. It is exactly 1 from 4 on, so GELU's tail is exactly 0.
+// 1 - 2^(x q(x)), where q fits log2(erfc(x)) / x. It is exactly 1 from 4 on, so GELU's tail is exactly 0.
 INGOT_UNARY(erf) {
   if constexpr (kIsSingle<V>) {
     const V x = at_most(abs(a), filled<V>(4.0F));
-    const V q = polynomial(x, -1.12837923F, -0.636616468F, -0.102814414F, 0.0193217285F, -0.000205734177F,
-                           -0.00125173398F, 0.000380996295F, -4.07073458e-05F);
-    return copy_sign(moderate_expm1(x * q), a);
+    const V q = polynomial(x, -1.62790712F, -0.918443421F, -0.148329845F, 0.0278753619F, -0.000296811677F,
+                           -0.00180587041F, 0.000549661465F, -5.87282859e-05F);
+    const V shifted = fma(x, q, filled<V>(kRounder)), r = fma(x, q, kRounder - shifted), scale = power_of_two(shifted);
+    const V growth =
+        polynomial(r, 0.693147182F, 0.240226492F, 0.0555035733F, 0.00961823761F, 0.0013390762F, 0.000154035195F);
+    return copy_sign(fma(scale * r, growth, scale - 1.0F), a);
   } else {
     return library_erf(a);
   }
@@ -193,8 +194,11 @@ INGOT_UNARY(log1p) {
 INGOT_UNARY(sigmoid) {
   if constexpr (kIsSingle<V>) {
     // At the lower limit the scale is infinite, which makes the result exactly 0.
-    const Exponential<V> parts = split_exponential<-1>(at_most(at_least(a, filled<V>(-88.7F)), filled<V>(20.0F)));
-    return 1.0F / fma(parts.scale(), fma(parts.rest * parts.rest, parts.tail, parts.rest + 1.0F), filled<V>(1.0F));
+    const V x = at_most(at_least(a, filled<V>(-88.7F)), filled<V>(20.0F));
+    const V shifted = fma(x, filled<V>(-kLog2E), filled<V>(kRounder)), n = shifted - kRounder;
+    const V r = fma(n, filled<V>(kLn2Low), fma(n, filled<V>(kLn2High), x));
+    const V decay = polynomial(r, 1.0F, -0.999999702F, 0.499991477F, -0.166676372F, 0.0418981165F, -0.00829029083F);
+    return 1.0F / fma(power_of_two(shifted), decay, filled<V>(1.0F));
   } else {
     const V decay = exp(-abs(a));
     return where(less(a, V{}), decay, filled<V>(1)) / (decay + 1);

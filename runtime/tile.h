@@ -92,11 +92,11 @@ inline void multiply_panels(Strip& strip, const float* weights, Index panels, fl
   if constexpr (Panels > 1) multiply_panels<Rows, Panels / 2>(strip, weights, panels, sums);
 }
 
-// Fills strip.sums for up to Rows rows.
-template <int Rows = kTileRows>
+// Fills strip.sums, for Fewest to Rows rows.
+template <int Fewest, int Rows>
 inline void multiply_strip(Strip& strip, int rows, const float* weights, Index columns) {
-  if constexpr (Rows > 1) {
-    if (rows < Rows) return multiply_strip<Rows - 1>(strip, rows, weights, columns);
+  if constexpr (Rows > Fewest) {
+    if (rows < Rows) return multiply_strip<Fewest, Rows - 1>(strip, rows, weights, columns);
   }
   Index panels = (columns + kPanel - 1) / kPanel;
   if constexpr (Rows == kTileRows && kPanelVectors > 1) {

@@ -28,6 +28,16 @@ constexpr int kLanes = 8;
 constexpr int kLanes = 4;
 #endif
 
+// GCC's built-in for an x86 instruction on two vectors of f32.
+#if defined(__clang__) || defined(INGOT_WIDEST_VECTORS)
+#elif defined(__AVX512F__)
+#define INGOT_X86(name, a, b) __builtin_ia32_##name##ps512_mask(a, b, a, static_cast<unsigned short>(0xffff), 4)
+#elif defined(__AVX__)
+#define INGOT_X86(name, a, b) __builtin_ia32_##name##ps256(a, b)
+#elif defined(__SSE__)
+#define INGOT_X86(name, a, b) __builtin_ia32_##name##ps(a, b)
+#endif
+
 template <typename T>
 struct VectorOf {
   typedef T Type __attribute__((vector_size(sizeof(T) * kLanes)));

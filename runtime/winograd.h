@@ -61,8 +61,8 @@ class Winograd {
       const Index count = smaller(rounds.length, rounds.tiles - first_tile_);
       threads.share(count, 8 * kPositions * images_.channels, transform_inputs, this);
       run_blocks(threads,
-                 {kPositions, count, images_.columns, 1, images_.channels, transformed_, rounds.filter, nullptr, sums_,
-                  sums_stride_},
+                 {multiply_strip<1, kTileRows>, kPositions, count, images_.columns, 1, images_.channels, transformed_,
+                  rounds.filter, nullptr, sums_, sums_stride_},
                  {this, locate}, {});
       threads.share(count, 8 * kPositions * images_.columns, transform_sums, this);
     }

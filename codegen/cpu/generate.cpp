@@ -78,7 +78,8 @@ void write_layout(const Module& module, std::int64_t variable_bytes, std::int64_
 
 std::string write_opening(const std::string& name, const LibraryParts& library) {
   std::string includes;
-  for (const std::string_view header : {"contraction", "depthwise", "instance", "maths", "print", "sort", "winograd"}) {
+  for (const std::string_view header :
+       {"contraction", "depthwise", "instance", "maths", "print", "sort", "thin", "winograd"}) {
     if (header != "print" || library.prints) includes += fmt::format("#include \"{}_runtime/{}.h\"\n", name, header);
   }
   const std::string incbin = library.weights.byte_count() > 0 ? fmt::format(R"(.incbin \"{}.weights\"\n)", name) : "";

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "codegen/cpu/depthwise.h"
+#include "codegen/cpu/thin.h"
 #include "codegen/cpu/winograd.h"
 #include "codegen/kernel/elements.h"
 #include "compiler/primitives/primitive.h"
@@ -15,6 +16,7 @@ using Kind = Statement::Kind;
 
 // As in runtime/contraction.h.
 constexpr std::int64_t kMostSegments = 128;
+constexpr std::int64_t kManyRows = 36;
 
 // A few microseconds of work, which a second thread would not shorten.
 constexpr std::int64_t kMostRowWeights = 32768;
@@ -138,9 +140,11 @@ class Tiling {
     const std::string left = left_buffer(), right = packed_right();
     if (is_small_row())
       return end_with(routine("contract_row", {product_.columns.value(), product_.length.value()}, {}, {left, right}));
-    Statement call = routine("contract", {element_count(product_.taps)},
-                             {product_.batches, product_.rows, product_.columns, product_.length},
-                             {left, right, product_.padded ? zeros(product_.length) : "nullptr"});
+    const Ints constants = {element_count(product_.taps), std::clamp<std::int64_t>(product_.rows.low(), 1, kManyRows),
+                            std::min(product_.rows.high(), kManyRows)};
+    Statement call =
+        routine("contract", constants, {product_.batches, product_.rows, product_.columns, product_.length},
+                {left, right, product_.padded ? zeros(product_.length) : "nullptr"});
     call.body.push_back(locate());
     return end_with(std::move(call));
   }
@@ -158,6 +162,10 @@ class Tiling {
     return on_images(
         "depthwise", plan.tile, plan.vertical,
         {elements_.dense_buffer(node_.inputs[0]), elements_.dense_buffer(node_.inputs[1]), zeros(product_.columns)});
+  }
+
+  Kernel thin(const Thin& plan) {
+    return on_images("thin", plan.constants, plan.vertical, {elements_.dense_buffer(node_.inputs[0]), packed_right()});
   }
 
  private:
@@ -333,6 +341,7 @@ std::optional<Kernel> lower_to_tiles(const Node& kernel, const GenerateOptions& 
     const std::optional<Depthwise> plan = plan_depthwise(node);
     return plan ? std::optional(tiling.depthwise(*plan)) : std::nullopt;
   }
+  if (const std::optional<Thin> plan = plan_thin(node)) return tiling.thin(*plan);
   const std::optional<Winograd> plan = options.winograd ? plan_winograd(node) : std::nullopt;
   return plan ? tiling.winograd(*plan) : tiling.contract();
 }

@@ -185,6 +185,10 @@ Scalar Elements::clamp(const std::string& function, const Scalar& a, const Scala
   if (limit == nullptr || std::isnan(limit->real(0))) return emitter_.call(function, DType::f32, {a, b});
   const bool raises = function == "maximum";
   if (limit->real(0) != 0) return emitter_.call(raises ? "at_least" : "at_most", DType::f32, {a, b});
+  if (raises && !std::signbit(limit->real(0))) {
+    // Adding 0 turns -0 into 0, as maximum does, and costs less than a select.
+    return emitter_.call("add", DType::f32, {emitter_.call("at_least", DType::f32, {a, b}), b});
+  }
   return emitter_.call("where", DType::f32,
                        {emitter_.call(raises ? "less_equal" : "greater_equal", DType::boolean, {a, b}), b, a});
 }

@@ -74,3 +74,34 @@ def test_depthwise(ingot, window, pads):
     for shape in [(2, 267, 9, 21), (1, 267, 1, 1)]:
         x = random.integers(-4, 5, shape).astype(np.float32)
         assert np.array_equal(run(ingot, model, x, "--threads", 3), np.maximum(convolve(x, w, pads, 267) + 1, 0))
+
+
+@pytest.mark.parametrize(
+    ("declared", "shape", "filters", "strides", "dilations"),
+    [
+        ("2, 1, 15, 23", (2, 1, 15, 23), (8, 1, 5, 5), (1, 1), (1, 1)),
+        ("n, 3, h, 61", (3, 3, 40, 61), (41, 3, 3, 3), (2, 2), (2, 1)),
+        ("2, 2, 4000", (2, 2, 4000), (64, 2, 9), (3,), (1,)),
+    ],
+)
+def test_few_input_channels(ingot, declared, shape, filters, strides, dilations):
+    random = np.random.default_rng(0)
+    w, x = (random.integers(-4, 5, size).astype(np.float32) for size in (filters, shape))
+    np.save(ingot.folder / "w.npy", w)
+    model = ingot.write(
+        "m.ingot",
+        f"""const w: f32{list(filters)} = load("w.npy")
+        graph g(x: f32[{declared}]) -> (y) {{
+          y = relu(conv(x, w, strides={list(strides)}, dilations={list(dilations)}) + 1)
+        }}""",
+    )
+    ingot("compile", model, "-o", "source", "--emit", "source")
+    assert "thin<" in (ingot.folder / "source/m.cpp").read_text()
+
+    lines = (slice(None), slice(None)) + ((None,) if x.ndim == 3 else ())
+    spread = np.zeros(filters[:2] + tuple((n - 1) * d + 1 for n, d in zip(filters[2:], dilations, strict=True)))
+    spread[(..., *(slice(None, None, d) for d in dilations))] = w
+    want = convolve(x[lines], spread[lines], (0, 0, 0, 0))[(..., *(slice(None, None, s) for s in strides))]
+    want = np.maximum(want + 1, 0)
+    for flags, threads in [(SANITIZE, 1), (SANITIZE, 3), ("-DINGOT_WIDEST_VECTORS", 1)]:
+        assert np.array_equal(run(ingot, model, x, "--threads", threads, flags=flags)[lines], want)

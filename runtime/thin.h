@@ -1,0 +1,76 @@
+// Convolutions with few input channels and no padding, such as a network's first layer. Each sum is so short that
+// finding its window would cost as much as multiplying it, so a tile is neighbouring outputs, at fixed distances.
+#pragma once
+
+#include "contraction.h"
+
+namespace ingot_runtime {
+namespace {
+
+// The most outputs side by side, up to `most`, that leave little of a line of `length` to be computed twice.
+constexpr int width_for(int most, int length) {
+  int best = most < length ? most : length;
+  for (int width = best - 1; 3 * width >= 2 * most; --width) {
+    if (ceil_quotient(length, width) * (4 * width + 1) < ceil_quotient(length, best) * (4 * best + 1)) best = width;
+  }
+  return best;
+}
+
+// A line of the window is Length floats, and the next output's starts Step further on. The result is at least
+// ResultWidth wide. `filter` is in packed panels, and `finish` is as for contract.
+template <int Length, int Step, int Columns, int ResultWidth, typename Finish>
+inline void thin(Threads& threads, const Images& images, Index window_height, Index stride_y, Index dilation_y,
+                 const float* input, const float* filter, Finish finish) {
+  constexpr int kNeeded = ceil_quotient(Columns, kLanes), kMost = kTilePanels * kPanelVectors;
+  constexpr int kVectors = ceil_quotient(kNeeded, ceil_quotient(kNeeded, kMost)) > 2 ? kMost : smaller(kNeeded, 2);
+  constexpr int kWidth = width_for(smaller(kTileRows * kMost / kVectors, 12), ResultWidth);
+  constexpr int kStride = ceil_quotient(kNeeded, kVectors) * kVectors * kLanes;
+  const Index work = images.result_width * Columns * (window_height * Length / kLanes + 4);
+  parallel_for<1>(threads, images.count * images.result_height, work, [=](Index first, Index last) INGOT_INLINE {
+    alignas(64) float sums[kWidth * kStride];
+    const Index line_floats = images.width * images.channels, panel_size = window_height * Length * kPanel;
+    for (Index line = first; line < last; ++line) {
+      const Index top = line / images.result_height * images.height + line % images.result_height * stride_y;
+      for (Index done = 0; done < images.result_width; done += kWidth) {
+        // The last tile steps back to stay inside the line.
+        const Index x = smaller(done, images.result_width - kWidth);
+        for (int vector = 0; vector < kNeeded; vector += kVectors) {
+          const float* weights[kVectors];
+#pragma GCC unroll 4
+          for (int i = 0; i < kVectors; ++i) {
+            const Index at = smaller(vector + i, kNeeded - 1);
+            weights[i] = filter + at / kPanelVectors * panel_size + at % kPanelVectors * kLanes;
+          }
+          Vector<float> totals[kWidth][kVectors];
+#pragma GCC unroll 32
+          for (int i = 0; i < kWidth * kVectors; ++i) totals[i / kVectors][i % kVectors] = Vector<float>{};
+          for (Index y = 0; y < window_height; ++y) {
+            const float* pixels = input + (top + y * dilation_y) * line_floats + x * Step;
+#pragma GCC unroll 1
+            for (int k = 0; k < Length; ++k) {
+              Vector<float> right[kVectors];
+#pragma GCC unroll 4
+              for (int i = 0; i < kVectors; ++i) right[i] = load(weights[i] + (y * Length + k) * kPanel, Whole{});
+#pragma GCC unroll 12
+              for (int output = 0; output < kWidth; ++output) {
+                const Vector<float> left = splat(load(pixels + output * Step + k));
+#pragma GCC unroll 4
+                for (int i = 0; i < kVectors; ++i) totals[output][i] = fma(left, right[i], totals[output][i]);
+              }
+            }
+          }
+#pragma GCC unroll 32
+          for (int i = 0; i < kWidth * kVectors; ++i) {
+            store(sums + i / kVectors * kStride + (vector + i % kVectors) * kLanes, totals[i / kVectors][i % kVectors],
+                  Whole{});
+          }
+        }
+        for (Index i = done - x; i < kWidth; ++i)
+          finish(0, line * images.result_width + x + i, 0, Columns, sums + i * kStride);
+      }
+    }
+  });
+}
+
+}  // namespace
+}  // namespace ingot_runtime
