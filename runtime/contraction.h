@@ -154,11 +154,12 @@ inline Epilogue epilogue_of(const Finish& finish) {
   return {&finish, finish_rows<Finish>};
 }
 
-// `zeros` is nullptr if no segment is padding.
-template <int Segments, int LeastRows, int MostRows, typename Zeros, typename Locate, typename Finish>
+// `zeros` is nullptr if no segment is padding. Columns is 0 if their number is open.
+template <int Segments, int LeastRows, int MostRows, Index Columns, typename Zeros, typename Locate, typename Finish>
 inline void contract(Threads& threads, Index batches, Index rows, Index columns, Index length, const float* left,
                      const float* right, Zeros zeros, Locate locate, Finish finish) {
-  const auto multiply = multiply_strip<strip_rows(LeastRows, MostRows, true), strip_rows(LeastRows, MostRows, false)>;
+  const auto multiply = multiply_strip<strip_rows(LeastRows, MostRows, true), strip_rows(LeastRows, MostRows, false),
+                                       widths_for(Columns)>;
   run_blocks(threads, {multiply, batches, rows, columns, Segments, length, left, right, zeros},
              {&locate, locate_rows<Segments, !kSame<Zeros, decltype(nullptr)>, Locate>}, epilogue_of(finish));
 }

@@ -287,7 +287,7 @@ inline void destroy(Instance* self) {
 }
 
 template <typename Options, typename Model>
-inline int create(const Layout& layout, const Options* given, Model** model) {
+__attribute__((cold)) inline int create(const Layout& layout, const Options* given, Model** model) {
   if (model == nullptr) return kBadArgument;
   *model = nullptr;
   const Options options = given != nullptr ? *given : Options{};

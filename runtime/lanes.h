@@ -87,26 +87,31 @@ INGOT_INLINE inline void store(T* to, Vector<T> value, int lanes) {
   }
 }
 
+// Unrolled if the number of lanes is known. Otherwise that would be a branch for each, and slow to compile.
+template <typename Lanes, typename Body>
+INGOT_INLINE inline void each_of(Lanes lanes, Body body) {
+  if (kSame<Lanes, Whole> || __builtin_constant_p(static_cast<int>(lanes))) {
+#pragma GCC unroll 16
+    for (int lane = 0; lane < lanes; ++lane) body(lane);
+  } else {
+    for (int lane = 0; lane < lanes; ++lane) body(lane);
+  }
+}
+
 // A stride that depends on sizes is most often 1, or 0 for a broadcast.
 template <typename T, typename Lanes>
 INGOT_INLINE inline Vector<T> load_strided(const T* from, Index stride, Lanes lanes) {
   if (stride == 1) return load(from, lanes);
   if (stride == 0) return splat(load(from));
   Vector<T> value{};
-#pragma GCC unroll 16
-  for (int lane = 0; lane < kLanes; ++lane) {
-    if (lane < lanes) value[lane] = load(from + lane * stride);
-  }
+  each_of(lanes, [&](int lane) INGOT_INLINE { value[lane] = load(from + lane * stride); });
   return value;
 }
 
 template <typename T, typename Lanes>
 INGOT_INLINE inline void store_strided(T* to, Index stride, Vector<T> value, Lanes lanes) {
   if (stride == 1) return store(to, value, lanes);
-#pragma GCC unroll 16
-  for (int lane = 0; lane < kLanes; ++lane) {
-    if (lane < lanes) store(to + lane * stride, static_cast<T>(value[lane]));
-  }
+  each_of(lanes, [&](int lane) INGOT_INLINE { store(to + lane * stride, static_cast<T>(value[lane])); });
 }
 
 typedef float Half __attribute__((vector_size(kLanes / 2 * sizeof(float))));

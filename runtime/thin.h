@@ -48,12 +48,15 @@ inline void thin(Threads& threads, const Images& images, Index window_height, In
             const float* pixels = input + (top + y * dilation_y) * line_floats + x * Step;
 #pragma GCC unroll 1
             for (int k = 0; k < Length; ++k) {
+              // Hidden from GCC, which would carry the overlap of the windows from step to step in integer registers.
+              const float* pixel = pixels + k;
+              __asm__("" : "+r"(pixel));
               Vector<float> right[kVectors];
 #pragma GCC unroll 4
               for (int i = 0; i < kVectors; ++i) right[i] = load(weights[i] + (y * Length + k) * kPanel, Whole{});
 #pragma GCC unroll 12
               for (int output = 0; output < kWidth; ++output) {
-                const Vector<float> left = splat(load(pixels + output * Step + k));
+                const Vector<float> left = splat(load(pixel + output * Step));
 #pragma GCC unroll 4
                 for (int i = 0; i < kVectors; ++i) totals[output][i] = fma(left, right[i], totals[output][i]);
               }

@@ -82,21 +82,36 @@ constexpr int panels_for(int rows) {
   return wanted > kTilePanels ? wanted : kTilePanels;
 }
 
-template <int Rows, int Panels = panels_for(Rows)>
-inline void multiply_panels(Strip& strip, const float* weights, Index panels, float* sums) {
-  for (; panels >= Panels; panels -= Panels) {
-    multiply_tile<Rows, Panels * kPanelVectors>(strip, weights, sums);
-    weights += Panels * kPanel * strip.segment_count * strip.length;
-    sums += Panels * kPanel;
+// A set of tile widths, in panels, as their sum. Widths that a product cannot use are not compiled for it.
+constexpr int kEveryWidth = 15;
+
+// The widths that cover `columns`, or any number of them if that is 0. Blocks are multiples of kTilePanels.
+constexpr int widths_for(Index columns) {
+  const Index panels = (columns + kPanel - 1) / kPanel;
+  int widths = 0;
+  for (int width = 1; width <= kEveryWidth; width *= 2) {
+    if (columns == 0 || (width < kTilePanels ? (panels & width) != 0 : panels >= width)) widths += width;
   }
-  if constexpr (Panels > 1) multiply_panels<Rows, Panels / 2>(strip, weights, panels, sums);
+  return widths;
+}
+
+template <int Rows, int Widths, int Panels = panels_for(Rows)>
+inline void multiply_panels(Strip& strip, const float* weights, Index panels, float* sums) {
+  if constexpr ((Widths & Panels) != 0) {
+    for (; panels >= Panels; panels -= Panels) {
+      multiply_tile<Rows, Panels * kPanelVectors>(strip, weights, sums);
+      weights += Panels * kPanel * strip.segment_count * strip.length;
+      sums += Panels * kPanel;
+    }
+  }
+  if constexpr (Panels > 1) multiply_panels<Rows, Widths, Panels / 2>(strip, weights, panels, sums);
 }
 
 // Fills strip.sums, for Fewest to Rows rows.
-template <int Fewest, int Rows>
+template <int Fewest, int Rows, int Widths = kEveryWidth>
 inline void multiply_strip(Strip& strip, int rows, const float* weights, Index columns) {
   if constexpr (Rows > Fewest) {
-    if (rows < Rows) return multiply_strip<Fewest, Rows - 1>(strip, rows, weights, columns);
+    if (rows < Rows) return multiply_strip<Fewest, Rows - 1, Widths>(strip, rows, weights, columns);
   }
   Index panels = (columns + kPanel - 1) / kPanel;
   if constexpr (Rows == kTileRows && kPanelVectors > 1) {
@@ -107,7 +122,7 @@ inline void multiply_strip(Strip& strip, int rows, const float* weights, Index c
                                              strip.sums + panels * kPanel);
     }
   }
-  multiply_panels<Rows>(strip, weights, panels, strip.sums);
+  multiply_panels<Rows, Widths>(strip, weights, panels, strip.sums);
 }
 
 }  // namespace

@@ -141,7 +141,8 @@ class Tiling {
     if (is_small_row())
       return end_with(routine("contract_row", {product_.columns.value(), product_.length.value()}, {}, {left, right}));
     const Ints constants = {element_count(product_.taps), std::clamp<std::int64_t>(product_.rows.low(), 1, kManyRows),
-                            std::min(product_.rows.high(), kManyRows)};
+                            std::min(product_.rows.high(), kManyRows),
+                            product_.columns.is_constant() ? product_.columns.value() : 0};
     Statement call =
         routine("contract", constants, {product_.batches, product_.rows, product_.columns, product_.length},
                 {left, right, product_.padded ? zeros(product_.length) : "nullptr"});

@@ -106,7 +106,7 @@ Command compile_objects(const GeneratedLibrary& library, const Command& compiler
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
     for (std::size_t i = next++; i < objects.size(); i = next++) {
-      run_compiler(compiler, {"-c", library.sources[i], "-o", objects[i]}, folder);
+      run_compiler(compiler, {"-pipe", "-c", library.sources[i], "-o", objects[i]}, folder);
     }
   };
   std::vector<std::future<void>> helpers;
