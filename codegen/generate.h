@@ -34,6 +34,7 @@ struct GeneratedLibrary {
   std::vector<GeneratedFile> files;
   std::string header;                // N.h
   std::vector<std::string> sources;  // The files to compile, each with the folder as its working directory.
+  std::string external_weights;      // The file of weights, if they are not linked in.
   // A digest of everything in `files`. It serves as a cache key without writing them.
   std::string digest;
   std::vector<KernelCall> kernel_calls;  // In the order of N_profile's counters.
@@ -41,8 +42,17 @@ struct GeneratedLibrary {
   std::int64_t weight_bytes = 0;
 };
 
+enum class WeightStorage : std::uint8_t {
+  automatic,  // External only if they are too large to link.
+  linked,
+  external
+};
+
 struct GenerateOptions {
-  bool winograd = true;  // It assumes finite values, and makes the weights larger.
+  bool winograd = true;   // It assumes finite values, and makes the weights larger.
+  bool portable = false;  // Adds the sources that build the kernels again for AVX2 and AVX-512.
+  WeightStorage weights = WeightStorage::automatic;
+  bool program = false;  // Adds a main function.
 };
 
 // `name` must be a C identifier, and the module must have been through run_passes. The result shares the module's
@@ -51,6 +61,11 @@ GeneratedLibrary generate_cpu(const Module& module, const std::string& name, con
 
 // Flags that generated sources need, whatever the compiler and instruction set.
 std::vector<std::string> required_compiler_flags();
+// Those of them without which results would be wrong or the weights lost, and which no other flag may undo.
+std::vector<std::string> overriding_compiler_flags();
+
+// The sources that the library `name` has under some options and not under others.
+std::vector<std::string> optional_sources(const std::string& name);
 
 // `text` with every character that C does not allow in a name replaced by _, and changed further if it would start
 // with a digit or be a keyword.

@@ -14,7 +14,11 @@ enum ingot_status {
   ingot_index_out_of_range = 4, /* The data held an index past the end of a tensor. */
   ingot_over_capacity = 5,      /* A size that depends on data passed its bound. */
   ingot_assertion_failed = 6,   /* An assert in the graph. */
-  ingot_system_error = 7        /* A thread could not be started. */
+  ingot_system_error = 7,       /* A thread could not be started. */
+  ingot_file_error = 8,         /* A file, such as that of external weights, is missing or cannot be read. */
+  ingot_wrong_file = 9,         /* It is not this model's. */
+  ingot_wrong_version = 10,     /* It is in another version of its format. */
+  ingot_damaged_file = 11       /* It is cut short, or fails its checksum. */
 };
 
 /* Zeros give one thread, memory from malloc, and printing to standard output. */
@@ -31,6 +35,14 @@ typedef struct ingot_options {
   void (*print)(void* user, const char* text, size_t length);
   /* Handed to both hooks. */
   void* user;
+  /* If not 0, calls take denormal numbers as zero, which spares some processors a slow path. */
+  int flush_denormals;
+  /* For a library whose weights are external: their file. By default it is looked for beside the program or shared
+     library, and then in the working directory. */
+  const char* weights_path;
+  /* Or that file's content, which must outlive the instance. It is fastest at a multiple of 64 bytes. */
+  const void* weights;
+  size_t weights_bytes;
 } ingot_options;
 
 typedef struct ingot_tensor_info {

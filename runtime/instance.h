@@ -1,11 +1,13 @@
 // An instance of a model: its threads, variables and arena, in one block of memory. Nothing else in a library changes.
 #pragma once
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "threads.h"
 
+#if INGOT_HEAP
+#include <stdlib.h>
+#endif
 #ifdef __linux__
 #include <sys/mman.h>
 #endif
@@ -25,31 +27,12 @@ enum Status : int {
   kIndexOutOfRange,
   kOverCapacity,
   kAssertionFailed,
-  kSystemError
+  kSystemError,
+  kFileError,
+  kWrongFile,
+  kWrongVersion,
+  kDamagedFile
 };
-
-inline const char* status_text(int status) {
-  switch (status) {
-    case kOk:
-      return "success";
-    case kBadArgument:
-      return "an argument is not valid";
-    case kBadSize:
-      return "the sizes are out of range or do not fit together";
-    case kOutOfMemory:
-      return "there is not enough memory";
-    case kIndexOutOfRange:
-      return "an index is out of range";
-    case kOverCapacity:
-      return "a size that depends on data is outside its range";
-    case kAssertionFailed:
-      return "an assertion failed";
-    case kSystemError:
-      return "a thread could not be started";
-    default:
-      return "unknown status";
-  }
-}
 
 // A cache line, and the widest vector.
 constexpr Index kAlignment = 64;
@@ -59,6 +42,7 @@ inline char* align(void* memory) {
   return static_cast<char*>(memory) + (kAlignment - reinterpret_cast<uintptr_t>(memory) % kAlignment) % kAlignment;
 }
 
+#if INGOT_HEAP
 // Kernels stride through their tensors, so large pages save many misses in the TLB. The system may ignore the advice.
 inline void* allocate(size_t bytes) {
   void* memory = malloc(bytes);
@@ -71,6 +55,13 @@ inline void* allocate(size_t bytes) {
 #endif
   return memory;
 }
+inline void deallocate(void* memory) {
+  if (memory != nullptr) free(memory);
+}
+#else
+inline void* allocate(size_t) { return nullptr; }
+inline void deallocate(void*) {}
+#endif
 
 template <typename T>
 INGOT_INLINE inline T* at(char* base, Index offset) {
@@ -126,21 +117,42 @@ struct Layout {
   Index variable_bytes;
   Index arena_bytes;  // Enough for every graph whose sizes are fixed or bounded.
   Index kernel_calls;
-  const char* weights;
   const VariableSlot* variables;
   int variable_count;
+};
+
+struct Instance;
+
+// A graph with open sizes also has a function that checks them and fills in the rest, and one that lays out the arena
+// for them and returns its size. Each takes a null pointer in place of what it need not write.
+struct GraphCode {
+  int (*run)(Instance& self, int64_t* dims, const void* const* inputs, void* const* outputs);
+  int (*sizes)(Instance* self, int64_t* dims);
+  Index (*plan)(const int64_t* dims, Index* slots);
+};
+
+// A model's graphs, as built for one instruction set. An Instance is laid out alike for all of them.
+struct Code {
+  const char* instruction_set;
+  int graph_count;
+  const GraphCode* graphs;
 };
 
 struct Instance {
   Threads threads;
   int fault;  // Set by a kernel that meets an index out of range.
+  bool flush_denormals;
   const Layout* layout;
+  const Code* code;
+  const char* weights;
   char* variables;
   char* arena;
   Index arena_bytes;
   Index fixed_bytes;  // The block that holds this instance.
   void* allocation;   // That block, unless it is the caller's.
   void* grown_arena;
+  void* mapping;  // Of external weights.
+  size_t mapped_bytes;
   int64_t* profile;
   void (*print)(void* user, const char* text, size_t length);
   void* user;
@@ -174,7 +186,7 @@ struct Instance {
     const auto size = static_cast<size_t>(bytes + kAlignment);
     void* grown = static_cast<Index>(size) == bytes + kAlignment ? allocate(size) : nullptr;
     if (grown == nullptr) return fail(kOutOfMemory, "could not allocate ", bytes, " bytes");
-    free(grown_arena);
+    deallocate(grown_arena);
     grown_arena = grown;
     arena = align(grown);
     arena_bytes = bytes;
@@ -195,7 +207,7 @@ struct Instance {
       if (slot.initial < 0) {
         memset(variables + slot.offset, 0, static_cast<size_t>(slot.bytes));
       } else {
-        copy_bytes(variables + slot.offset, layout->weights + slot.initial, slot.bytes);
+        copy_bytes(variables + slot.offset, weights + slot.initial, slot.bytes);
       }
     }
     return kOk;
@@ -221,38 +233,6 @@ struct Instance {
   Index memory_in_use() const { return fixed_bytes + (grown_arena != nullptr ? arena_bytes + kAlignment : 0); }
 };
 
-template <typename Options>
-inline int thread_count(const Options* options) {
-  return options == nullptr ? 1 : static_cast<int>(larger(smaller(options->threads, kMostThreads), 1));
-}
-
-inline Index profile_bytes([[maybe_unused]] const Layout& layout) {
-#ifdef INGOT_PROFILE
-  return aligned(2 * layout.kernel_calls * Index{sizeof(int64_t)});
-#else
-  return 0;
-#endif
-}
-
-inline Index seat_bytes(int threads) { return threads * Index{sizeof(Seat)}; }
-
-// With room to align the block, wherever it starts.
-template <typename Options>
-inline Index memory_bytes(const Layout& layout, const Options* options, Index arena_bytes = 0) {
-  return kAlignment + aligned(sizeof(Instance)) + seat_bytes(thread_count(options)) + profile_bytes(layout) +
-         layout.variable_bytes + larger(layout.arena_bytes, arena_bytes);
-}
-
-template <typename Model>
-inline Instance* instance(const Model* model) {
-  return reinterpret_cast<Instance*>(const_cast<Model*>(model));
-}
-
-// A graph with open sizes has a function that checks them and fills in the rest, and one that lays out the arena for
-// them and returns its size. Each takes a null pointer in place of what it need not write.
-using SizesFunction = int (*)(Instance* self, int64_t* dims);
-using PlanFunction = Index (*)(const int64_t* dims, Index* slots);
-
 template <typename... Parts>
 inline int refuse(Instance* self, Status status, Parts... parts) {
   return self != nullptr ? self->fail(status, parts...) : status;
@@ -261,64 +241,8 @@ inline int refuse(Instance* self, Status status, Parts... parts) {
 // No product of sizes may pass this, which leaves room to add up many of them in 64 bits.
 constexpr double kLargestProduct = 0x1p48;
 
-template <typename Dims>
-inline int reserve(Instance* self, const Dims* dims, SizesFunction sizes, PlanFunction plan) {
-  if (self == nullptr || dims == nullptr) return refuse(self, kBadArgument, "dims is null");
-  int64_t copy[sizeof(Dims) / sizeof(int64_t)];
-  memcpy(copy, dims, sizeof copy);
-  const int status = sizes(self, copy);
-  return status != kOk ? status : self->reserve(plan(copy, nullptr));
-}
-
-template <typename Options, typename Dims>
-inline Index memory_bytes(const Layout& layout, const Options* options, const Dims* dims, SizesFunction sizes,
-                          PlanFunction plan) {
-  if (dims == nullptr) return 0;
-  int64_t copy[sizeof(Dims) / sizeof(int64_t)];
-  memcpy(copy, dims, sizeof copy);
-  return sizes(nullptr, copy) != kOk ? 0 : memory_bytes(layout, options, plan(copy, nullptr));
-}
-
-inline void destroy(Instance* self) {
-  if (self == nullptr) return;
-  self->threads.stop();
-  free(self->grown_arena);
-  free(self->allocation);
-}
-
-template <typename Options, typename Model>
-__attribute__((cold)) inline int create(const Layout& layout, const Options* given, Model** model) {
-  if (model == nullptr) return kBadArgument;
-  *model = nullptr;
-  const Options options = given != nullptr ? *given : Options{};
-  if (options.threads < 0) return kBadArgument;
-  const Index needed = memory_bytes(layout, given);
-  const Index bytes = options.memory != nullptr ? static_cast<Index>(options.memory_bytes) : needed;
-  if (bytes < needed || static_cast<Index>(static_cast<size_t>(bytes)) != bytes) return kOutOfMemory;
-  void* memory = options.memory != nullptr ? options.memory : allocate(static_cast<size_t>(bytes));
-  if (memory == nullptr) return kOutOfMemory;
-  Instance::touch(static_cast<char*>(memory), bytes);
-
-  auto* self = at<Instance>(align(memory), 0);
-  char* seats = align(memory) + aligned(sizeof(Instance));
-  char* profile = seats + seat_bytes(thread_count(given));
-  self->layout = &layout;
-  self->profile = at<int64_t>(profile, 0);
-  self->variables = profile + profile_bytes(layout);
-  self->arena = self->variables + layout.variable_bytes;
-  self->arena_bytes = layout.arena_bytes + bytes - needed;
-  self->fixed_bytes = bytes;
-  self->allocation = options.memory != nullptr ? nullptr : memory;
-  self->print = options.print;
-  self->user = options.user;
-  self->reset();
-  if (!self->threads.start(thread_count(given), at<Seat>(seats, 0), options.parallel_for, options.user)) {
-    destroy(self);
-    return kSystemError;
-  }
-  *model = reinterpret_cast<Model*>(self);
-  return kOk;
-}
+// The only symbols that a library's files share.
+#define INGOT_DECLARE_CODE(name) extern "C" __attribute__((visibility("hidden"))) const ingot_runtime::Code name
 
 // Each kernel call is wrapped in INGOT_TIMED, which adds to its counter in a build for profiling.
 #ifdef INGOT_PROFILE

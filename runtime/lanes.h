@@ -60,9 +60,9 @@ INGOT_INLINE inline void store(T* to, Vector<T> value, Whole) {
 
 template <typename T>
 INGOT_INLINE inline Vector<T> load(const T* from, int lanes) {
-#if defined(__AVX512F__)
+#if defined(INGOT_AVX512)
   if constexpr (kSame<T, float>) return __builtin_ia32_loadups512_mask(from, Vector<float>{}, (1 << lanes) - 1);
-#elif defined(__AVX__) && !defined(INGOT_WIDEST_VECTORS)
+#elif defined(INGOT_AVX) && !defined(INGOT_WIDEST_VECTORS)
   if constexpr (kSame<T, float>)
     return __builtin_ia32_maskloadps256(reinterpret_cast<const Vector<float>*>(from), active(lanes));
 #endif
@@ -73,7 +73,7 @@ INGOT_INLINE inline Vector<T> load(const T* from, int lanes) {
 
 template <typename T>
 INGOT_INLINE inline void store(T* to, Vector<T> value, int lanes) {
-#if defined(__AVX512F__)
+#if defined(INGOT_AVX512)
   if constexpr (kSame<T, float>) return __builtin_ia32_storeups512_mask(to, value, (1 << lanes) - 1);
 #endif
   // AVX's masked store is slower than this on AMD's cores.

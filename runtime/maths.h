@@ -44,7 +44,7 @@ INGOT_LIBRARY(library_tanh, tanh, x)
 INGOT_LIBRARY(library_erf, erf, x)
 
 INGOT_UNARY(sqrt) {
-#if defined(__AVX__) && !defined(__clang__)
+#if defined(INGOT_AVX) && !defined(__clang__)
   if constexpr (kSame<V, Vector<float>> && kLanes == 8) return __builtin_ia32_sqrtps256(a);
 #endif
   return library_sqrt(a);

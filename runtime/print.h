@@ -42,7 +42,9 @@ class Line {
     if (instance_.print != nullptr) {
       instance_.print(instance_.user, buffer_, used_);
     } else {
+#if INGOT_HOSTED
       fwrite(buffer_, 1, used_, stdout);
+#endif
     }
     used_ = 0;
   }

@@ -2,10 +2,13 @@
 // independent, so results never depend on the number of threads.
 #pragma once
 
+#include "float_mode.h"
+#include "index.h"
+
+#if INGOT_THREADS
 #include <pthread.h>
 #include <sched.h>
-
-#include "index.h"
+#endif
 
 namespace ingot_runtime {
 namespace {
@@ -29,28 +32,10 @@ inline void relax() {
 #endif
 }
 
-// The thread's rounding and flush-to-zero settings. Audio hosts change them, and every thread of a call must agree.
-inline uint64_t float_mode() {
-  uint64_t mode = 0;
-#if defined(__SSE__)
-  mode = __builtin_ia32_stmxcsr() & ~0x3fU;  // Without the exception flags.
-#elif defined(__aarch64__)
-  __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
-#endif
-  return mode;
-}
-
-inline void set_float_mode([[maybe_unused]] uint64_t mode) {
-#if defined(__SSE__)
-  __builtin_ia32_ldmxcsr(static_cast<unsigned>(mode));
-#elif defined(__aarch64__)
-  __asm__ volatile("msr fpcr, %0" : : "r"(mode));
-#endif
-}
-
 // Does the pieces of some work from `first` up to `last`.
 using Range = void (*)(const void* data, Index first, Index last);
 
+#if INGOT_THREADS
 // What there is one of for each thread.
 struct alignas(64) Seat {
   Index next;  // What is left of this seat's share of the pieces.
@@ -124,8 +109,8 @@ class Threads {
 
   static void eat(void* data, int index) {
     const Sharing sharing = *static_cast<const Sharing*>(data);
-    const uint64_t own_mode = float_mode();
-    if (own_mode != sharing.mode) set_float_mode(sharing.mode);
+    // Audio hosts change the rounding and flushing of their threads, and every thread of a call must agree.
+    const FloatScope scope(float_mode(), sharing.mode);
     for (int i = 0; i < sharing.tasks; ++i) {
       Seat& seat = sharing.seats[(index + i) % sharing.tasks];
       while (__atomic_load_n(&seat.next, __ATOMIC_RELAXED) < seat.end) {
@@ -133,7 +118,6 @@ class Threads {
         if (first < seat.end) sharing.range(sharing.data, first, smaller(first + sharing.bite, seat.end));
       }
     }
-    if (own_mode != sharing.mode) set_float_mode(own_mode);
   }
 
   void run(int tasks, Task task, void* data) {
@@ -221,6 +205,20 @@ class Threads {
   pthread_mutex_t mutex_;
   pthread_cond_t wake_;
 };
+#else
+struct alignas(64) Seat {};
+
+// All work runs on the caller.
+class Threads {
+ public:
+  static bool start(int, Seat*, HostParallelFor, void*) { return true; }
+  static void stop() {}
+  static int count() { return 1; }
+  INGOT_INLINE static void share(Index pieces, Index, Range range, const void* data) {
+    if (pieces > 0) range(data, 0, pieces);
+  }
+};
+#endif
 
 // Calls body(first, last) on ranges that cover [0, count) and start at multiples of Step. `work` is the cost of one.
 template <int Step, typename Body>

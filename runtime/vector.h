@@ -4,8 +4,7 @@
 // Everything in this folder has internal linkage, so that the linker never mixes code built for different CPUs.
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "platform.h"
 
 // Vectors of 64-bit elements are wider than a register, but they never cross a library's boundary.
 #pragma GCC diagnostic ignored "-Wpsabi"
@@ -20,9 +19,9 @@ namespace {
 using Index = int64_t;
 
 // Defining INGOT_WIDEST_VECTORS runs AVX-512's loops and tiles, slowly, on a machine without it. It is for tests.
-#if defined(__AVX512F__) || defined(INGOT_WIDEST_VECTORS)
+#if defined(INGOT_AVX512) || defined(INGOT_WIDEST_VECTORS)
 constexpr int kLanes = 16;
-#elif defined(__AVX__)
+#elif defined(INGOT_AVX)
 constexpr int kLanes = 8;
 #else
 constexpr int kLanes = 4;
@@ -30,9 +29,9 @@ constexpr int kLanes = 4;
 
 // GCC's built-in for an x86 instruction on two vectors of f32.
 #if defined(__clang__) || defined(INGOT_WIDEST_VECTORS)
-#elif defined(__AVX512F__)
+#elif defined(INGOT_AVX512)
 #define INGOT_X86(name, a, b) __builtin_ia32_##name##ps512_mask(a, b, a, static_cast<unsigned short>(0xffff), 4)
-#elif defined(__AVX__)
+#elif defined(INGOT_AVX)
 #define INGOT_X86(name, a, b) __builtin_ia32_##name##ps256(a, b)
 #elif defined(__SSE__)
 #define INGOT_X86(name, a, b) __builtin_ia32_##name##ps(a, b)
@@ -184,7 +183,7 @@ inline V each_lane(V a, V b, Function function) {
 
 // a * b + c, rounded once where the machine can. Nothing else is fused: the code is built with -ffp-contract=off.
 INGOT_INLINE inline float fma(float a, float b, float c) {
-#if defined(__FMA__) || defined(__aarch64__)
+#if defined(INGOT_FMA)
   return __builtin_fmaf(a, b, c);
 #else
   return a * b + c;
@@ -192,16 +191,16 @@ INGOT_INLINE inline float fma(float a, float b, float c) {
 }
 
 INGOT_INLINE inline Vector<float> fma(Vector<float> a, Vector<float> b, Vector<float> c) {
-#if !defined(__FMA__) && !defined(__aarch64__)
+#if !defined(INGOT_FMA)
   return a * b + c;
 #elif defined(__clang__)
 #pragma clang fp contract(on)
   return a * b + c;
-#elif defined(__AVX512F__)
+#elif defined(INGOT_AVX512)
   return __builtin_ia32_vfmaddps512_mask(a, b, c, static_cast<unsigned short>(0xffff), 4);
 #elif defined(INGOT_WIDEST_VECTORS)
   return a * b + c;
-#elif defined(__FMA__)
+#elif defined(INGOT_AVX)
   return __builtin_ia32_vfmaddps256(a, b, c);
 #else
   return __builtin_aarch64_fmav4sf(a, b, c);

@@ -5,6 +5,7 @@
 #include <ostream>
 
 #include "codegen/cpu/graph_functions.h"
+#include "codegen/cpu/variants.h"
 #include "codegen/package/digest.h"
 #include "codegen/package/runtime_files.h"
 
@@ -13,9 +14,31 @@ namespace {
 
 using namespace codegen;
 
-constexpr std::string_view kOpening =
-    R"(// The model {0}, compiled by Ingot: its kernels, then its graphs, then the functions of {0}.h.
-// Build it in this folder, with {1}
+constexpr std::string_view kCodeOpening = R"(// The model {0}, compiled by Ingot: its kernels, then its graphs.
+// Build each {0}*.cpp with this folder on the include path, and with
+// {1}
+{2}
+// A kernel's parameters and a callback's follow a pattern, and not each is used.
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#pragma GCC diagnostic ignored "-Wunused-variable"
+
+namespace ingot_runtime {{
+namespace {{
+
+)";
+
+constexpr std::string_view kCodeClosing = R"(
+}}  // namespace
+}}  // namespace ingot_runtime
+
+#ifndef INGOT_CODE
+#define INGOT_CODE {0}_code
+#endif
+INGOT_DECLARE_CODE(INGOT_CODE) = {{INGOT_INSTRUCTION_SET, {1}, ingot_runtime::kGraphs}};
+)";
+
+constexpr std::string_view kApiOpening =
+    R"(// The functions of {0}.h, compiled by Ingot. The top of {0}.cpp says how to build them.
 #include <stddef.h>
 #include <stdint.h>
 
@@ -27,19 +50,7 @@ constexpr std::string_view kOpening =
 #include "{0}.h"
 #pragma GCC visibility pop
 
-{2}
-// The weights' digest is {3}. It stands here so that this file changes whenever they do.
-__asm__(".pushsection .rodata\n.balign 64\n{0}_weights:\n{4}.byte 0\n.popsection");
-extern "C" __attribute__((visibility("hidden"))) const char {0}_weights[];
-
-// A kernel's parameters and a callback's follow a pattern, and not each is used.
-#pragma GCC diagnostic ignored "-Wunused-parameter"
-#pragma GCC diagnostic ignored "-Wunused-variable"
-
-namespace ingot_runtime {{
-namespace {{
-
-constexpr const char* weights = ::{0}_weights;
+{1}#include "{0}_runtime/calls.h"
 
 )";
 
@@ -47,15 +58,19 @@ constexpr const char* weights = ::{0}_weights;
 constexpr std::int64_t kLargestArenaAhead = std::int64_t{4} << 30;
 
 // Code reaches data through 32-bit offsets, and the host program needs some of that room.
-constexpr std::int64_t kMostWeightBytes = std::int64_t{1920} << 20;
+constexpr std::int64_t kMostLinkedBytes = std::int64_t{1920} << 20;
+
+// As in runtime/calls.h: room to align the block, the instance, and one thread's seat.
+constexpr std::int64_t kOverheadBytes = 64 + 1024 + 64;
 
 std::int64_t arena_at_creation(const Program& program) {
   const std::int64_t largest = program.arena_bytes().high();
   return largest <= kLargestArenaAhead ? largest : program.fixed_bytes;
 }
 
-void write_layout(const Module& module, std::int64_t variable_bytes, std::int64_t arena_bytes, LibraryParts& library,
-                  CodeWriter& out) {
+std::string write_layout(const Module& module, std::int64_t variable_bytes, std::int64_t arena_bytes,
+                         LibraryParts& library) {
+  CodeWriter out;
   if (!module.variables.empty()) {
     out.block(
         "constexpr VariableSlot kVariables[] =",
@@ -70,32 +85,87 @@ void write_layout(const Module& module, std::int64_t variable_bytes, std::int64_
         },
         ";");
   }
-  out.line("constexpr Layout kLayout = {{{}, {}, {}, weights, {}, {}}};", variable_bytes, arena_bytes,
+  out.line("constexpr Layout kLayout = {{{}, {}, {}, {}, {}}};", variable_bytes, arena_bytes,
            library.kernels.calls().size(), module.variables.empty() ? "nullptr" : "kVariables",
            module.variables.size());
-  out.blank();
+  return out.text();
 }
 
-std::string write_opening(const std::string& name, const LibraryParts& library) {
+std::string write_code(const Interface& interface, const LibraryParts& library, const CodeWriter& graphs) {
   std::string includes;
   for (const std::string_view header :
        {"contraction", "depthwise", "instance", "maths", "print", "sort", "thin", "winograd"}) {
-    if (header != "print" || library.prints) includes += fmt::format("#include \"{}_runtime/{}.h\"\n", name, header);
+    if (header != "print" || library.prints)
+      includes += fmt::format("#include \"{}_runtime/{}.h\"\n", interface.name, header);
   }
-  const std::string incbin = library.weights.byte_count() > 0 ? fmt::format(R"(.incbin \"{}.weights\"\n)", name) : "";
-  return fmt::format(kOpening, name, join(required_compiler_flags(), " "), includes, library.weights.digest(), incbin);
+  CodeWriter out;
+  out.append(fmt::format(kCodeOpening, interface.name, join(required_compiler_flags(), " "), includes));
+  library.kernels.write(out);
+  out.append(graphs.text());
+  out.block(
+      "constexpr GraphCode kGraphs[] =",
+      [&] {
+        for (const GraphInterface& graph : interface.graphs) {
+          if (graph.sizes.empty()) {
+            out.line("{{{}_run, nullptr, nullptr}},", internal_name(graph));
+          } else {
+            out.line("{{{0}_run, {0}_sizes, {0}_plan}},", internal_name(graph));
+          }
+        }
+      },
+      ";");
+  out.append(fmt::format(kCodeClosing, interface.name, interface.graphs.size()));
+  return out.text();
+}
+
+// The hash stands in the source, so that the source changes whenever the weights do.
+std::string write_api(const Interface& interface, const GeneratedLibrary& library, const std::string& layout,
+                      const std::string& model_hash, bool portable) {
+  const std::string& name = interface.name;
+  const bool linked = library.external_weights.empty();
+  CodeWriter out;
+  out.append(fmt::format(kApiOpening, name, linked ? "" : "#define INGOT_EXTERNAL_WEIGHTS\n"));
+  declare_code(name, portable, out);
+  if (linked) out.line("INGOT_LINK_WEIGHTS({0}_weights, \"{0}.weights\");", name);
+  out.append("\nnamespace ingot_runtime {\nnamespace {\n\n");
+  write_code_choice(name, portable, out);
+  out.line(R"(constexpr WeightsSource kWeights = {{{}, "{}.weights", "{}", {}}};)",
+           linked ? fmt::format("::{}_weights", name) : "nullptr", name, model_hash, library.weight_bytes);
+  out.append(layout);
+  write_entry_points(interface, library.weight_bytes, out);
+  return out.text();
+}
+
+bool is_external(WeightStorage storage, std::int64_t bytes) {
+  if (storage == WeightStorage::linked && bytes > kMostLinkedBytes) {
+    throw Error(
+        fmt::format("the weights take {} MiB, and a library can link in {} MiB", bytes >> 20, kMostLinkedBytes >> 20),
+        "keep them in a file: --weights external");
+  }
+  return storage == WeightStorage::external || bytes > kMostLinkedBytes;
 }
 
 }  // namespace
 
+std::vector<std::string> overriding_compiler_flags() {
+  return {"-fno-fast-math", "-ffp-contract=off", "-fno-math-errno", "-fno-lto"};
+}
+
 std::vector<std::string> required_compiler_flags() {
-  return {"-std=c++17",      "-O2",      "-fPIC",     "-fno-exceptions", "-fno-rtti", "-ffp-contract=off",
-          "-fno-math-errno", "-fno-lto", "-Wno-psabi"};
+  std::vector<std::string> flags = {"-std=c++17", "-O2", "-fno-exceptions", "-fno-rtti", "-Wno-psabi"};
+  std::ranges::copy(overriding_compiler_flags(), std::back_inserter(flags));
+  return flags;
+}
+
+std::vector<std::string> optional_sources(const std::string& name) {
+  std::vector<std::string> sources = {name + ".main.cpp"};
+  for (const Variant& variant : kVariants) sources.push_back(variant_file(name, variant));
+  return sources;
 }
 
 GeneratedLibrary generate_cpu(const Module& module, const std::string& name, const GenerateOptions& options) {
-  const Interface interface = describe_interface(module, name);
-  GeneratedLibrary result{.header = name + ".h", .sources = {name + ".cpp"}};
+  Interface interface = describe_interface(module, name);
+  GeneratedLibrary result{.header = name + ".h"};
   LibraryParts library;
   std::int64_t variable_bytes = 0, arena_bytes = 0;
   for (const Variable& variable : module.variables) {
@@ -113,35 +183,40 @@ GeneratedLibrary generate_cpu(const Module& module, const std::string& name, con
     result.memory.push_back({module.graphs[i].name, program.arena_bytes(),
                              program.slot_bytes.empty() ? std::optional(program.fixed_lower_bound) : std::nullopt});
   }
-  write_layout(module, variable_bytes, arena_bytes, library, graphs);
-  if (library.weights.byte_count() > kMostWeightBytes) {
-    throw Error(fmt::format("the weights take {} MiB, and a library can link in {} MiB",
-                            library.weights.byte_count() >> 20, kMostWeightBytes >> 20),
-                "-Os keeps them smallest; otherwise split the model with --output");
-  }
-  write_entry_points(interface, library.weights.byte_count(), graphs);
+  const std::string layout = write_layout(module, variable_bytes, arena_bytes, library);
+  interface.memory_bytes = kOverheadBytes + variable_bytes + arena_bytes;
+  result.kernel_calls = library.kernels.calls();
+  result.weight_bytes = library.weights.byte_count();
+  const std::string weights_file = name + ".weights";
+  if (is_external(options.weights, result.weight_bytes)) result.external_weights = weights_file;
 
-  CodeWriter source;
-  source.append(write_opening(name, library));
-  library.kernels.write(source);
-  source.append(graphs.text());
-
+  std::string code = write_code(interface, library, graphs);
   Digest digest;
+  digest.add(code);
+  digest.add(layout);
+  digest.add(library.weights.digest());
+  const std::string model_hash = digest.hex();
+
   const auto add_text = [&](std::string path, std::string text) {
     digest.add(path);
     digest.add(text);
+    if (path.ends_with(".cpp")) result.sources.push_back(path);
     result.files.push_back({std::move(path), [text = std::move(text)](std::ostream& out) { out << text; }});
   };
   add_text(result.header, write_header(interface));
-  add_text(result.sources[0], source.text());
+  add_text(name + ".cpp", std::move(code));
+  for (const Variant& variant : kVariants) {
+    if (options.portable) add_text(variant_file(name, variant), write_variant(name, variant));
+  }
+  add_text(name + ".api.cpp", write_api(interface, result, layout, model_hash, options.portable));
+  if (options.program) add_text(name + ".main.cpp", write_program(name));
   for (const auto& [file, text] : runtime_files()) {
     if (file != "api.h") add_text(fmt::format("{}_runtime/{}", name, file), std::string(text));
   }
   result.digest = digest.hex();
-  result.kernel_calls = library.kernels.calls();
-  result.weight_bytes = library.weights.byte_count();
-  result.files.push_back(
-      {name + ".weights", [weights = std::move(library.weights)](std::ostream& out) { weights.write(out); }});
+  result.files.push_back({weights_file, [weights = std::move(library.weights), model_hash](std::ostream& out) {
+                            weights.write(model_hash, out);
+                          }});
   return result;
 }
 

@@ -65,6 +65,7 @@ class RunFunction {
 
   void declare_buffers() {
     out_.line("[[maybe_unused]] char* const arena = self.arena;");
+    out_.line("[[maybe_unused]] const char* const weights = self.weights;");
     for (std::size_t id = 0; id < program_.buffers.size(); ++id) {
       const Buffer& buffer = program_.buffers[id];
       if (buffer.place == Buffer::Place::stack)

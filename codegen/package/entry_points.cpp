@@ -7,10 +7,12 @@ namespace ingot::codegen {
 namespace {
 
 constexpr std::string_view kCommon = R"(
-int {0}_create(const {0}_options* options, {0}_model** model) {{ return rt::create(rt::kLayout, options, model); }}
+int {0}_create(const {0}_options* options, {0}_model** model) {{
+  return rt::create(rt::kLayout, rt::kWeights, rt::choose_code(), options, model);
+}}
 void {0}_destroy({0}_model* model) {{ rt::destroy(rt::instance(model)); }}
 
-size_t {0}_memory_bytes(const {0}_options* options) {{ return rt::memory_bytes(rt::kLayout, options); }}
+size_t {0}_memory_bytes(const {0}_options* options) {{ return rt::addressable(rt::memory_bytes(rt::kLayout, options)); }}
 size_t {0}_memory_in_use(const {0}_model* model) {{ return model ? rt::instance(model)->memory_in_use() : 0; }}
 
 int {0}_reset({0}_model* model) {{ return model ? rt::instance(model)->reset() : rt::kBadArgument; }}
@@ -25,22 +27,31 @@ int {0}_set({0}_model* model, const char* variable, const void* data, size_t byt
 
 const char* {0}_status_text(int status) {{ return rt::status_text(status); }}
 const char* {0}_error(const {0}_model* model) {{ return model ? rt::instance(model)->error : "the model is null"; }}
+const char* {0}_instruction_set(const {0}_model* model) {{ return model ? rt::instance(model)->code->instruction_set : ""; }}
+
 const {0}_model_info* {0}_info(void) {{ return &rt::kInfo; }}
+int {0}_sizes(int graph, int64_t* dims) {{ return rt::fill_sizes({0}_code, graph, dims); }}
+
+int {0}_call({0}_model* model, int graph, int64_t* dims, const void* const* inputs, void* const* outputs) {{
+  return rt::call(rt::instance(model), graph, dims, inputs, outputs);
+}}
 
 #ifdef INGOT_PROFILE
 int64_t* {0}_profile({0}_model* model) {{ return rt::instance(model)->profile; }}
+#else
+static_assert(rt::memory_bytes<{0}_options>(rt::kLayout, nullptr) == {0}_MEMORY_BYTES);
 #endif
 )";
 
 constexpr std::string_view kOpenSizes = R"(
-int {0}_{1}_sizes({0}_{1}_dims* dims) {{ return rt::{2}_sizes(nullptr, reinterpret_cast<int64_t*>(dims)); }}
+int {0}_{1}_sizes({0}_{1}_dims* dims) {{ return rt::fill_sizes({0}_code, {2}, reinterpret_cast<int64_t*>(dims)); }}
 
 int {0}_{1}_reserve({0}_model* model, const {0}_{1}_dims* dims) {{
-  return rt::reserve(rt::instance(model), dims, rt::{2}_sizes, rt::{2}_plan);
+  return rt::reserve(rt::instance(model), dims, {0}_code.graphs[{2}]);
 }}
 
 size_t {0}_{1}_memory_bytes(const {0}_options* options, const {0}_{1}_dims* dims) {{
-  return rt::memory_bytes(rt::kLayout, options, dims, rt::{2}_sizes, rt::{2}_plan);
+  return rt::addressable(rt::memory_bytes(rt::kLayout, options, dims, {0}_code.graphs[{2}]));
 }}
 )";
 
@@ -90,7 +101,8 @@ void write_info(const Interface& interface, std::int64_t weight_bytes, CodeWrite
            variables, weight_bytes);
 }
 
-void write_typed_call(const Interface& interface, GraphInterface graph, CodeWriter& out) {
+void write_typed_call(const Interface& interface, std::size_t index, CodeWriter& out) {
+  GraphInterface graph = interface.graphs[index];
   // The model's own names might be macros of the system headers that are included by now.
   for (std::size_t i = 0; i < graph.inputs.size(); ++i) graph.inputs[i].parameter = fmt::format("input{}", i);
   for (std::size_t i = 0; i < graph.outputs.size(); ++i) graph.outputs[i].parameter = fmt::format("output{}", i);
@@ -104,36 +116,10 @@ void write_typed_call(const Interface& interface, GraphInterface graph, CodeWrit
   out.block(graph_signature(interface, graph), [&] {
     pointers("const void* const", "inputs", graph.inputs);
     pointers("void* const", "outputs", graph.outputs);
-    out.line("if (model == nullptr) return rt::kBadArgument;");
-    out.line("return rt::{}_run(*rt::instance(model), {}, inputs, outputs);", internal_name(graph),
+    out.line("return rt::call(rt::instance(model), {}, {}, inputs, outputs);", index,
              graph.sizes.empty() ? "nullptr" : "reinterpret_cast<int64_t*>(dims)");
   });
-  if (!graph.sizes.empty()) out.append(fmt::format(kOpenSizes, interface.name, graph.stem, internal_name(graph)));
-}
-
-void write_untyped_calls(const Interface& interface, CodeWriter& out) {
-  out.blank();
-  out.block(fmt::format("int {}_sizes(int graph, [[maybe_unused]] int64_t* dims)", interface.name), [&] {
-    for (std::size_t i = 0; i < interface.graphs.size(); ++i) {
-      const GraphInterface& graph = interface.graphs[i];
-      out.line("if (graph == {}) return {};", i,
-               graph.sizes.empty() ? "rt::kOk" : fmt::format("rt::{}_sizes(nullptr, dims)", internal_name(graph)));
-    }
-    out.line("return rt::kBadArgument;");
-  });
-  out.blank();
-  out.block(
-      fmt::format(
-          "int {0}_call({0}_model* model, int graph, int64_t* dims, const void* const* inputs, void* const* outputs)",
-          interface.name),
-      [&] {
-        out.line("if (model == nullptr) return rt::kBadArgument;");
-        for (std::size_t i = 0; i < interface.graphs.size(); ++i) {
-          out.line("if (graph == {}) return rt::{}_run(*rt::instance(model), dims, inputs, outputs);", i,
-                   internal_name(interface.graphs[i]));
-        }
-        out.line("return rt::instance(model)->fail(rt::kBadArgument, \"there is no graph \", rt::Index{{graph}});");
-      });
+  if (!graph.sizes.empty()) out.append(fmt::format(kOpenSizes, interface.name, graph.stem, index));
 }
 
 }  // namespace
@@ -142,8 +128,7 @@ void write_entry_points(const Interface& interface, std::int64_t weight_bytes, C
   write_info(interface, weight_bytes, out);
   out.append("\n}  // namespace\n}  // namespace ingot_runtime\n\nnamespace rt = ingot_runtime;\n");
   out.append(fmt::format(kCommon, interface.name));
-  for (const GraphInterface& graph : interface.graphs) write_typed_call(interface, graph, out);
-  write_untyped_calls(interface, out);
+  for (std::size_t i = 0; i < interface.graphs.size(); ++i) write_typed_call(interface, i, out);
 }
 
 }  // namespace ingot::codegen

@@ -35,6 +35,11 @@ constexpr std::string_view kClosing = R"(
 /* The memory that an instance needs for fixed and bounded sizes, and the memory that one has now. */
 size_t {0}_memory_bytes(const {0}_options* options);
 size_t {0}_memory_in_use(const {0}_model* model);
+/* What {0}_memory_bytes gives for one thread, to size a static block. */
+#define {0}_MEMORY_BYTES {1}
+
+/* The kernels that the instance runs: "avx512", "avx2", "sse2", "neon" and so on. */
+const char* {0}_instruction_set(const {0}_model* model);
 
 /* Returns every variable to its first value; copies one out; copies one in. `bytes` must be its exact size. */
 int {0}_reset({0}_model* model);
@@ -56,6 +61,39 @@ int64_t* {0}_profile({0}_model* model);
 #endif
 
 #ifdef __cplusplus
+}}
+#endif
+)";
+
+constexpr std::string_view kWrapperOpening = R"(
+#if defined(__cplusplus) && __cplusplus >= 201103L
+extern "C++" {{
+/* Owns an instance, and passes for its pointer in any call above. That is null if it could not be made. */
+class {0}_instance {{
+ public:
+  explicit {0}_instance(const {0}_options* options = nullptr) noexcept {{ status_ = {0}_create(options, &model_); }}
+  {0}_instance({0}_instance&& other) noexcept : model_(other.model_), status_(other.status_) {{ other.model_ = nullptr; }}
+  {0}_instance& operator=({0}_instance&& other) noexcept {{
+    if (this == &other) return *this;
+    {0}_destroy(model_);
+    model_ = other.model_;
+    status_ = other.status_;
+    other.model_ = nullptr;
+    return *this;
+  }}
+  ~{0}_instance() {{ {0}_destroy(model_); }}
+
+  operator {0}_model*() const noexcept {{ return model_; }}
+  int status() const noexcept {{ return status_; }} /* Of its creation. */
+  const char* error() const noexcept {{ return status_ != 0 ? {0}_status_text(status_) : {0}_error(model_); }}
+  int reset() noexcept {{ return {0}_reset(model_); }}
+)";
+
+constexpr std::string_view kWrapperClosing = R"(
+ private:
+  {0}_model* model_ = nullptr;
+  int status_ = 0;
+}};
 }}
 #endif
 
@@ -125,6 +163,22 @@ void write_graph(const Interface& interface, const GraphInterface& graph, CodeWr
   out.line("size_t {0}_memory_bytes(const {1}_options* options, const {0}_dims* dims);", function, interface.name);
 }
 
+void write_wrapper(const Interface& interface, CodeWriter& out) {
+  out.append(fmt::format(kWrapperOpening, interface.name));
+  Identifiers methods({"model_", "status_", "assert", "offsetof", interface.name + "_instance"});
+  for (const GraphInterface& graph : interface.graphs) {
+    std::vector<std::string> declared, passed = {"*this"};
+    for (const auto& [type, name] : graph_parameters(interface, graph)) {
+      declared.push_back(fmt::format("{} {}", type, name));
+      passed.push_back(name);
+    }
+    out.line("  int {}({}) noexcept {{", methods.claim(graph.stem), join(declared));
+    out.line("    return ::{}_{}({});", interface.name, graph.stem, join(passed));
+    out.line("  }}");
+  }
+  out.append(fmt::format(kWrapperClosing, interface.name));
+}
+
 }  // namespace
 
 std::string write_header(const Interface& interface) {
@@ -139,7 +193,8 @@ std::string write_header(const Interface& interface) {
     for (const TensorInterface& variable : interface.variables) describe_tensor("variable", variable, {}, out);
     out.line("*/");
   }
-  out.append(fmt::format(kClosing, interface.name));
+  out.append(fmt::format(kClosing, interface.name, interface.memory_bytes));
+  write_wrapper(interface, out);
   return out.text();
 }
 

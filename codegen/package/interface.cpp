@@ -34,7 +34,17 @@ std::set<std::string> other_names() {
           "index_out_of_range",
           "over_capacity",
           "assertion_failed",
-          "system_error"};
+          "system_error",
+          "file_error",
+          "wrong_file",
+          "wrong_version",
+          "damaged_file",
+          "instance",
+          "instruction_set",
+          "MEMORY_BYTES",
+          "code",
+          "avx2_code",
+          "avx512_code"};
 }
 
 std::string claim_stem(const std::string& graph, std::set<std::string>& taken) {
@@ -103,17 +113,24 @@ Interface describe_interface(const Module& module, const std::string& name) {
   return interface;
 }
 
-std::string graph_signature(const Interface& interface, const GraphInterface& graph) {
+std::vector<std::pair<std::string, std::string>> graph_parameters(const Interface& interface,
+                                                                  const GraphInterface& graph) {
   const auto element = [](const TensorInterface& tensor) {
     return tensor.type.dtype == DType::boolean ? "bool" : stored_type(tensor.type.dtype);
   };
-  std::vector<std::string> parameters = {interface.name + "_model* model"};
-  if (!graph.sizes.empty()) parameters.push_back(fmt::format("{}_{}_dims* dims", interface.name, graph.stem));
+  std::vector<std::pair<std::string, std::string>> parameters;
+  if (!graph.sizes.empty()) parameters.emplace_back(fmt::format("{}_{}_dims*", interface.name, graph.stem), "dims");
   for (const TensorInterface& input : graph.inputs)
-    parameters.push_back(fmt::format("const {}* {}", element(input), input.parameter));
+    parameters.emplace_back(fmt::format("const {}*", element(input)), input.parameter);
   for (const TensorInterface& output : graph.outputs)
-    parameters.push_back(fmt::format("{}* {}", element(output), output.parameter));
-  return fmt::format("int {}_{}({})", interface.name, graph.stem, join(parameters));
+    parameters.emplace_back(fmt::format("{}*", element(output)), output.parameter);
+  return parameters;
+}
+
+std::string graph_signature(const Interface& interface, const GraphInterface& graph) {
+  std::string parameters = interface.name + "_model* model";
+  for (const auto& [type, name] : graph_parameters(interface, graph)) parameters += fmt::format(", {} {}", type, name);
+  return fmt::format("int {}_{}({})", interface.name, graph.stem, parameters);
 }
 
 }  // namespace ingot::codegen

@@ -31,6 +31,7 @@ struct Interface {
   std::string name;
   std::vector<GraphInterface> graphs;
   std::vector<TensorInterface> variables;
+  std::int64_t memory_bytes = 0;  // Of an instance with one thread.
 };
 
 // Throws an Error if a graph has the name of one of the library's own calls.
@@ -39,6 +40,10 @@ Interface describe_interface(const Module& module, const std::string& name);
 // "int mnist_run(mnist_model* model, const float* image, float* scores)"
 std::string graph_signature(const Interface& interface, const GraphInterface& graph);
 
+// The parameters after the model, as (type, name).
+std::vector<std::pair<std::string, std::string>> graph_parameters(const Interface& interface,
+                                                                  const GraphInterface& graph);
+
 // The text of <name>.h.
 std::string write_header(const Interface& interface);
 
@@ -46,7 +51,10 @@ std::string write_header(const Interface& interface);
 inline std::string internal_name(const GraphInterface& graph) { return "graph_" + graph.stem; }
 
 // Closes the source's private namespace, and defines the header's functions. That namespace must by now hold `kLayout`,
-// and for each graph <internal name>_run, with _sizes and _plan too if it has open sizes.
+// `kWeights` and `choose_code()`, and the Code `<name>_code` must be declared.
 void write_entry_points(const Interface& interface, std::int64_t weight_bytes, CodeWriter& out);
+
+// The text of <name>.main.cpp, which makes a program of the library.
+std::string write_program(const std::string& name);
 
 }  // namespace ingot::codegen

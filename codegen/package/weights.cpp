@@ -7,6 +7,7 @@
 #include "codegen/cpu/winograd.h"
 #include "codegen/package/digest.h"
 #include "codegen/plan/arena.h"
+#include "runtime/weights_format.h"
 
 namespace ingot::codegen {
 namespace {
@@ -21,7 +22,32 @@ std::int64_t stored_bytes(const Weight& weight) {
   return batches * groups * ceil_divide(columns, kPanel).value() * depth * kPanel * size_of(DType::f32);
 }
 
-void write_panels(const Array& array, const Weight::Packing& packing, std::ostream& out) {
+// Writes pieces of the constants, each padded to a cache line, and keeps their checksum.
+class Sink {
+ public:
+  explicit Sink(std::ostream& out) : out_(out) {}
+
+  void operator<<(std::string_view bytes) {
+    const std::size_t whole = bytes.size() / kLine * kLine;
+    write(bytes.substr(0, whole));
+    if (whole < bytes.size()) write(std::string(bytes.substr(whole)).append(whole + kLine - bytes.size(), '\0'));
+  }
+
+  void finish() { out_.write(reinterpret_cast<const char*>(&checksum_), sizeof checksum_); }
+
+ private:
+  static constexpr std::size_t kLine = 64;
+
+  void write(std::string_view lines) {
+    checksum_.add(lines.data(), lines.size());
+    out_ << lines;
+  }
+
+  std::ostream& out_;
+  ingot_runtime::WeightsChecksum checksum_{};
+};
+
+void write_panels(const Array& array, const Weight::Packing& packing, Sink& out) {
   const auto [batches, depth, groups, columns, winograd_tile] = packing;
   for (std::int64_t matrix = 0; matrix < batches * groups; ++matrix) {
     for (std::int64_t first = 0; first < columns; first += kPanel) {
@@ -68,7 +94,13 @@ std::string Weights::digest() const {
   return digest.hex();
 }
 
-void Weights::write(std::ostream& out) const {
+void Weights::write(const std::string& model_hash, std::ostream& file) const {
+  ingot_runtime::WeightsHeader header{.version = ingot_runtime::kWeightsVersion,
+                                      .bytes = static_cast<std::uint64_t>(bytes_)};
+  std::memcpy(header.magic, ingot_runtime::kWeightsMagic, sizeof header.magic);
+  model_hash.copy(header.model_hash, sizeof header.model_hash);
+  file.write(reinterpret_cast<const char*>(&header), sizeof header);
+  Sink out(file);
   for (const auto& [weight, offset] : entries_) {
     if (weight.packing) {
       const std::int64_t tile = weight.packing->winograd_tile;
@@ -76,8 +108,8 @@ void Weights::write(std::ostream& out) const {
     } else {
       out << bytes_of(weight.array);
     }
-    out << std::string(aligned(stored_bytes(weight)).value() - stored_bytes(weight), '\0');
   }
+  out.finish();
 }
 
 }  // namespace ingot::codegen

@@ -1,5 +1,5 @@
-// The file of constants that a library links in. They are laid out in order of first use, so that a kernel which
-// prefetches past its own weights reaches the next kernel's.
+// A library's file of constants, in the format of runtime/weights_format.h. They are laid out in order of first use, so
+// that a kernel which prefetches past its own weights reaches the next kernel's.
 #pragma once
 
 #include <iosfwd>
@@ -15,7 +15,7 @@ class Weights {
 
   std::int64_t byte_count() const { return bytes_; }
   std::string digest() const;
-  void write(std::ostream& out) const;
+  void write(const std::string& model_hash, std::ostream& file) const;
 
  private:
   struct Entry {

@@ -56,11 +56,15 @@ def test_models_share_a_folder_and_a_program(ingot):
     assert link_and_run(ingot, ["main.c", "out/libtimes_2.a", "out/libspread.a"]) == "2 40 600"
 
 
-def test_sources_need_no_compiler_and_drop_a_stale_archive(ingot):
+def test_sources_need_no_compiler_and_drop_only_a_stale_archive(ingot):
     ingot("compile", ingot.write("m.ingot", scaling(2)), "-o", "out")
-    with_archive = snapshot(ingot.folder / "out")
     ingot("compile", "m.ingot", "-o", "out", "--emit", "source", "--cxx", "no-such-compiler")
-    assert snapshot(ingot.folder / "out") == {path: data for path, data in with_archive.items() if path.suffix != ".a"}
+    assert (ingot.folder / "out/libm.a").exists()
+    ingot("compile", ingot.write("m.ingot", scaling(3)), "-o", "out", "--emit", "source", "--cpu", "native")
+    assert sorted(path.name for path in (ingot.folder / "out").glob("*.[ac]*") if path.suffix != ".cmake") == [
+        "m.api.cpp",
+        "m.cpp",
+    ]
 
 
 def test_failed_compile_leaves_earlier_output_whole(ingot):

@@ -18,6 +18,8 @@ struct Typed {
   std::string level = "2";
   std::string engine = "compiled";
   std::string emit = "static";
+  std::string target = "cpu";
+  std::string cpu, weights;  // Their defaults depend on the command.
   bool no_cache = false;
 };
 
@@ -80,9 +82,13 @@ class Declaration {
     }
   }
 
-  void building() {
+  void building(const char* default_cpu, const char* default_weights) {
     Toolchain& toolchain = arguments_.run.build.toolchain;
-    choice("--cpu", toolchain.cpu, "CPU", cpu_names(), "The instruction set")->group(kBuildGroup);
+    choice("--cpu", typed_.cpu, "CPU", cpu_names(), fmt::format("The instruction set ({} by default)", default_cpu))
+        ->group(kBuildGroup);
+    choice("--weights", typed_.weights, "PLACE", {"linked", "external"},
+           fmt::format("Where the weights are ({} by default)", default_weights))
+        ->group(kBuildGroup);
     option("--cxx", toolchain.compiler, "COMPILER", "The C++ compiler (default: $CXX, or c++)")->group(kBuildGroup);
     option("--cxxflags", typed_.flags, "FLAGS", "More flags for it, split at spaces")->group(kBuildGroup);
   }
@@ -91,7 +97,7 @@ class Declaration {
     option("--input", typed_.inputs, "NAME=VALUE", "An input by name: a file, or a literal such as [1, 2]");
     number("--threads", arguments_.run.threads, "N", 1, 1024, "Threads that share a call (default: 1)");
     reading();
-    building();
+    building("native", "linked if they fit");
     flag("--no-cache", typed_.no_cache, "Build afresh, and keep nothing")->group(kBuildGroup);
   }
 
@@ -120,9 +126,11 @@ void declare_commands(CLI::App& app, Arguments& arguments, Typed& typed) {
   compile.option("-o,--output-dir", arguments.destination, "DIR", "The folder for N.h, libN.a and the sources")
       ->required();
   compile.option("--name", arguments.name, "N", "The prefix of every C name (default: the file's stem)");
-  compile.choice("--emit", typed.emit, "KIND", {"static", "source"}, "What to make");
+  compile.choice("--emit", typed.emit, "KIND", {"static", "source", "shared", "exe"}, "What to make");
+  compile.choice("--target", typed.target, "DEVICE", {"cpu"}, "What runs it");
+  compile.option("--depfile", arguments.depfile, "FILE", "List the model's files there, for Make, Ninja or Meson");
   compile.reading();
-  compile.building();
+  compile.building("portable", "linked");
 
   Declaration run(app, arguments, typed, "run", "Build a model (cached), run it and print its outputs",
                   "  ingot run net.onnx image.npy -o results\n  ingot run affine.ingot --input a=2 --input 'x=[1, 2]'");
@@ -198,12 +206,19 @@ void interpret(const Typed& typed, Arguments& arguments) {
     throw UsageError(fmt::format("both --state and {} give '{}'", bound ? "--bind" : "--input", state.input),
                      "keep one: a state starts at zeros");
   }
-  arguments.emit = typed.emit == "source" ? Emit::source : Emit::static_library;
+  arguments.emit = typed.emit == "source"   ? Emit::source
+                   : typed.emit == "shared" ? Emit::shared_library
+                   : typed.emit == "exe"    ? Emit::program
+                                            : Emit::static_library;
   arguments.run.engine = typed.engine == "interpreter" ? Engine::interpreter : Engine::compiled;
 
   BuildOptions& build = arguments.run.build;
   build.passes.optimise = typed.level != "0";
   build.passes.small = typed.level == "s";
+  const bool deploys = arguments.command == "compile";
+  build.toolchain.cpu = !typed.cpu.empty() ? typed.cpu : deploys ? "portable" : "native";
+  if (deploys || !typed.weights.empty())
+    build.weights = typed.weights == "external" ? WeightStorage::external : WeightStorage::linked;
   build.toolchain.flags = split_words(join(typed.flags, " "));
   if (!typed.no_cache) build.cache = default_cache();
 }

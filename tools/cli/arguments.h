@@ -16,6 +16,7 @@ struct Arguments {
   std::string destination;  // -o, or the second argument of `convert`.
   std::string name;         // Of the library, or of the operator to describe.
   Emit emit = Emit::static_library;
+  std::string depfile;
   std::string output_format = "npy";
 
   std::vector<std::string> paths;  // Of `check`.

@@ -17,14 +17,18 @@ int compile(const Arguments& arguments) {
 
   show_progress("reading the model");
   const LoadedModel model = load_model(arguments.model, arguments.load);
-  const GeneratedLibrary library =
-      compile_to_folder(model, name, arguments.emit, arguments.destination, arguments.run.build);
+  const GeneratedLibrary library = compile_to_folder(
+      model, {arguments.destination, name, arguments.emit, arguments.depfile, arguments.load.on_warning},
+      arguments.run.build);
 
   const std::filesystem::path folder = arguments.destination;
   const std::string product =
-      arguments.emit == Emit::source ? "the sources" : (folder / fmt::format("lib{}.a", name)).string();
-  write_message(fmt::format("wrote {} and {}: {}, {} of weights", (folder / library.header).string(), product,
-                            count_of(std::ssize(library.kernel_calls), "kernel"), format_bytes(library.weight_bytes)));
+      arguments.emit == Emit::source ? "the sources" : (folder / product_of(name, arguments.emit)).string();
+  const std::string place =
+      library.external_weights.empty() ? "" : " in " + (folder / library.external_weights).string();
+  write_message(fmt::format("wrote {} and {}: {}, {} of weights{}", (folder / library.header).string(), product,
+                            count_of(std::ssize(library.kernel_calls), "kernel"), format_bytes(library.weight_bytes),
+                            place));
   return kDone;
 }
 

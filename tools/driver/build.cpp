@@ -1,9 +1,12 @@
 #include "tools/driver/build.h"
 
 #include <filesystem>
+#include <fstream>
 
 #include "compiler/ir/rewrite.h"
 #include "frontend/files.h"
+#include "tools/driver/build_files.h"
+#include "tools/driver/depfile.h"
 
 namespace ingot {
 namespace {
@@ -29,9 +32,47 @@ void prepare_target(const fs::path& target, const std::vector<std::string>& mode
   make_folder(target.parent_path());
 }
 
+std::string first_line(const fs::path& file) {
+  std::string line;
+  std::getline(std::ifstream(file), line);
+  return line;
+}
+
+// What an earlier compile may have left that would not match this one.
+std::vector<std::string> stale_files(const GeneratedLibrary& library, const Destination& destination,
+                                     const TemporaryFolder& staging) {
+  const std::string& name = destination.name;
+  std::vector<std::string> stale = optional_sources(name);
+  stale.push_back(name + ".cmake");
+  // A model's static and shared libraries may stand side by side. This source holds the model's hash.
+  const auto is_unchanged = [&](const std::string& file) {
+    const fs::path old = fs::path(destination.folder) / file;
+    return fs::is_regular_file(old) && read_file(old) == read_file(staging / file);
+  };
+  if (!is_unchanged(library.header) || !is_unchanged(name + ".api.cpp")) {
+    stale.push_back(product_of(name, Emit::static_library));
+    stale.push_back(product_of(name, Emit::shared_library));
+  }
+  return stale;
+}
+
+void build_product(const GeneratedLibrary& library, const Destination& destination, const Toolchain& toolchain,
+                   const std::string& folder) {
+  const std::string product = product_of(destination.name, destination.emit);
+  if (destination.emit == Emit::static_library) build_archive(library, toolchain, folder, product);
+  if (destination.emit == Emit::shared_library) build_shared_object(library, toolchain, folder, product);
+  if (destination.emit == Emit::program) build_program(library, toolchain, folder, product);
+}
+
 }  // namespace
 
-GeneratedLibrary generate_library(const Module& module, const std::string& name, const BuildOptions& options) {
+std::string product_of(const std::string& name, Emit emit) {
+  if (emit == Emit::source) return name + ".cpp";
+  return emit == Emit::program ? name : fmt::format("lib{}.{}", name, emit == Emit::shared_library ? "so" : "a");
+}
+
+GeneratedLibrary generate_library(const Module& module, const std::string& name, const BuildOptions& options,
+                                  Emit emit) {
   options.report("optimising");
   Module copy{.variables = module.variables};
   for (const Graph& graph : module.graphs) {
@@ -40,35 +81,56 @@ GeneratedLibrary generate_library(const Module& module, const std::string& name,
   const Module fused = run_passes(std::move(copy), options.passes);
   options.report("generating code");
   const PassOptions& passes = options.passes;
-  return generate_cpu(fused, name, {.winograd = passes.optimise && !passes.small && !passes.strict});
+  return generate_cpu(fused, name,
+                      {.winograd = passes.optimise && !passes.small && !passes.strict,
+                       .portable = options.toolchain.cpu == "portable",
+                       .weights = options.weights,
+                       .program = emit == Emit::program});
 }
 
-GeneratedLibrary compile_to_folder(const LoadedModel& model, const std::string& name, Emit emit,
-                                   const std::string& folder, const BuildOptions& options) {
-  GeneratedLibrary library = generate_library(model.module, name, options);
-  const std::string archive = fmt::format("lib{}.a", name);
-  std::vector<std::string> products;
-  products.reserve(library.files.size() + 1);
-  for (const GeneratedFile& file : library.files) products.push_back(file.path);
+GeneratedLibrary compile_to_folder(const LoadedModel& model, const Destination& destination,
+                                   const BuildOptions& options) {
+  const fs::path folder = destination.folder;
+  const std::string product = product_of(destination.name, destination.emit);
+  GeneratedLibrary library = generate_library(model.module, destination.name, options, destination.emit);
+  if (destination.emit == Emit::source)
+    std::ranges::move(build_files(library, destination.name, options.toolchain.cpu), std::back_inserter(library.files));
+  const std::string dependencies =
+      destination.depfile.empty() ? "" : depfile_text({folder / product, folder / library.header}, model.files);
 
   make_folder(folder);
   const TemporaryFolder staging(folder);
   options.report("writing sources");
   write_sources(library, staging.path());
-  if (emit == Emit::static_library) {
+  std::vector<std::string> written;
+  for (const GeneratedFile& file : library.files) {
+    const fs::path target = folder / file.path;
+    if (file.path != "CMakeLists.txt" || !fs::exists(target) || first_line(target) == first_line(staging / file.path)) {
+      written.push_back(file.path);
+    } else if (destination.on_warning) {
+      destination.on_warning(format_report("warning", "this file is not Ingot's, so it is left as it is",
+                                           fmt::format("include {}.cmake from it", destination.name),
+                                           file_location(target)));
+    }
+  }
+  if (destination.emit != Emit::source) {
     options.report("compiling C++");
-    build_archive(library, options.toolchain, staging.path(), archive);
-    products.push_back(archive);
+    build_product(library, destination, options.toolchain, staging.path());
+    written.push_back(product);
   }
 
-  for (const std::string& product : products) prepare_target(fs::path(folder) / product, model.files);
+  for (const std::string& file : written) prepare_target(folder / file, model.files);
+  if (!destination.depfile.empty()) {
+    prepare_target(fs::absolute(destination.depfile), model.files);
+    write_file(destination.depfile, dependencies);
+  }
   std::error_code error;
-  // An archive from an earlier compile would not match the new header.
-  if (emit == Emit::source) fs::remove(fs::path(folder) / archive, error);
-  for (const std::string& product : products) {
-    const fs::path target = fs::path(folder) / product;
-    fs::rename(staging / product, target, error);
-    if (error) throw Error("cannot write the file: " + error.message(), {}, file_location(target));
+  for (const std::string& file : stale_files(library, destination, staging)) {
+    if (std::ranges::count(written, file) == 0) fs::remove(folder / file, error);
+  }
+  for (const std::string& file : written) {
+    fs::rename(staging / file, folder / file, error);
+    if (error) throw Error("cannot write the file: " + error.message(), {}, file_location(folder / file));
   }
   return library;
 }

@@ -10,6 +10,7 @@ namespace ingot {
 struct BuildOptions {
   PassOptions passes;
   Toolchain toolchain;
+  WeightStorage weights = WeightStorage::automatic;
   CacheOptions cache;                                    // For CompiledModel. By default there is none.
   std::function<void(const std::string& step)> on_step;  // For showing progress.
 
@@ -18,14 +19,27 @@ struct BuildOptions {
   }
 };
 
+enum class Emit : std::uint8_t { static_library, source, shared_library, program };
+
 // Runs the passes on a copy of the module, and generates the library `name` from the result.
-GeneratedLibrary generate_library(const Module& module, const std::string& name, const BuildOptions& options);
+GeneratedLibrary generate_library(const Module& module, const std::string& name, const BuildOptions& options,
+                                  Emit emit = Emit::static_library);
 
-enum class Emit : std::uint8_t { static_library, source };
+// What `ingot compile` is to leave, and where.
+struct Destination {
+  std::string folder;
+  std::string name;
+  Emit emit = Emit::static_library;
+  std::string depfile;  // If not empty.
+  std::function<void(const std::string& report)> on_warning;
+};
 
-// Writes the sources, and for a static library libN.a, into `folder`. Everything is built aside and then moved into
-// place, so a failure changes nothing, and other files in the folder are left alone.
-GeneratedLibrary compile_to_folder(const LoadedModel& model, const std::string& name, Emit emit,
-                                   const std::string& folder, const BuildOptions& options);
+// libN.a, libN.so, N, or for sources N.cpp.
+std::string product_of(const std::string& name, Emit emit);
+
+// Writes the sources and the product into the folder. Everything is built aside and then moved into place, so a failure
+// changes nothing, and other files in the folder are left alone.
+GeneratedLibrary compile_to_folder(const LoadedModel& model, const Destination& destination,
+                                   const BuildOptions& options);
 
 }  // namespace ingot

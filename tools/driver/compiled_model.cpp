@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "compiler/interpreter/interpreter.h"
+#include "frontend/files.h"
 #include "runtime/api.h"
 
 namespace ingot {
@@ -56,6 +57,12 @@ CompiledModel::CompiledModel(const Module& module, const BuildOptions& options, 
     : print([](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }),
       module_(module),
       library_(generate_library(module, kLibraryName, options)) {
+  std::erase_if(library_.files, [&](const GeneratedFile& file) {
+    if (file.path != library_.external_weights) return false;
+    options.report("writing weights");
+    write_file(weights_folder_.emplace() / file.path, file.write);
+    return true;
+  });
   options.report("compiling C++");
   functions_ = std::make_unique<Functions>(load_shared_object(library_, options.toolchain, options.cache));
   library_.files.clear();  // They hold the weights, which the shared object now has.
@@ -66,7 +73,8 @@ CompiledModel::~CompiledModel() = default;
 
 void CompiledModel::restart(int threads) {
   instance_.reset();
-  ingot_options options{.threads = threads, .user = this};
+  const std::string weights = weights_folder_ ? *weights_folder_ / library_.external_weights : "";
+  ingot_options options{.threads = threads, .user = this, .weights_path = weights.c_str()};
   options.print = [](void* self, const char* text, std::size_t length) {
     static_cast<CompiledModel*>(self)->print({text, length});
   };

@@ -62,6 +62,7 @@ class CompiledModel {
 
   const Module& module_;
   GeneratedLibrary library_;
+  std::optional<TemporaryFolder> weights_folder_;  // If they are external.
   std::unique_ptr<Functions> functions_;
   std::shared_ptr<void> instance_;
 };

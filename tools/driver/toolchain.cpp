@@ -38,21 +38,57 @@ Command find_compiler(const Toolchain& toolchain) {
               "install g++ or clang++, or name one with --cxx");
 }
 
-Command find_archiver() {
-  const std::string chosen = environment_variable("AR").empty() ? "ar" : environment_variable("AR");
-  if (const auto command = find_tool(chosen)) return *command;
-  throw Error(fmt::format("cannot find the archiver '{}'", chosen), "install binutils, or name one in $AR");
-}
+// What the compiler builds for, from its macros.
+class Target {
+ public:
+  explicit Target(const Toolchain& toolchain) : compiler_(find_compiler(toolchain) + toolchain.flags) {
+    const ProcessResult result = run_process(compiler_ + Command{"-dM", "-E", "-xc++", "/dev/null"});
+    // A compiler that cannot answer will fail on the sources too, and that failure is reported.
+    if (result.status == 0) macros_ = result.output;
+  }
 
-std::string cpu_flag(const std::string& cpu) {
-#if defined(__aarch64__)
-  if (cpu == "native") return "-mcpu=native";
-#endif
-  return "-march=" + cpu;
-}
+  bool defines(const char* macro) const { return macros_.find(fmt::format("#define {} ", macro)) != std::string::npos; }
+  bool is_posix() const {
+    return macros_.empty() || defines("__APPLE__") || (defines("__unix__") && !defines("__wasm__"));
+  }
 
-Command compiler_command(const Toolchain& toolchain) {
-  return find_compiler(toolchain) + required_compiler_flags() + Command{cpu_flag(toolchain.cpu)} + toolchain.flags;
+  Command compile_flags(const std::string& cpu) const {
+    // A linker script for bare metal seldom places a global offset table.
+    Command flags = is_posix() ? Command{"-fPIC"} : Command{};
+    if (cpu != "portable") flags.push_back((cpu == "native" && defines("__aarch64__") ? "-mcpu=" : "-march=") + cpu);
+    return flags;
+  }
+
+  // The C++ driver links the C++ library, of which nothing is used.
+  Command link_flags() const {
+    Command flags = is_posix() ? Command{"-lm", "-pthread"} : Command{"-lm"};
+    if (defines("__ELF__")) flags.insert(flags.begin(), "-Wl,--as-needed");
+    if (defines("__clang__") && !defines("__ELF__")) flags.emplace_back("-nostdlib++");
+    return flags;
+  }
+
+  // GNU ar cannot index the symbols of other formats than ELF.
+  Command archiver() const {
+    std::string name = environment_variable("AR");
+    if (name.empty() && !macros_.empty()) {
+      const bool llvm = defines("__clang__") && !defines("__ELF__");
+      name = run_process(compiler_ + Command{llvm ? "-print-prog-name=llvm-ar" : "-print-prog-name=ar"}).output;
+      while (name.ends_with('\n')) name.pop_back();
+      if (!find_program(name)) name.clear();
+    }
+    if (name.empty()) name = "ar";
+    if (const auto command = find_tool(name)) return *command;
+    throw Error(fmt::format("cannot find the archiver '{}'", name), "install binutils, or name one in $AR");
+  }
+
+ private:
+  Command compiler_;
+  std::string macros_;
+};
+
+Command compiler_command(const Toolchain& toolchain, const Target& target) {
+  return find_compiler(toolchain) + required_compiler_flags() + target.compile_flags(toolchain.cpu) + toolchain.flags +
+         overriding_compiler_flags();
 }
 
 std::string describe_host_cpu() {
@@ -81,9 +117,10 @@ void run_compiler(const Command& compiler, const Command& arguments, const std::
   if (result.status == 0) return;
 
   const TemporaryFolder scratch;
-  write_file(scratch / "probe.cpp", "#include <math.h>\nint probe() { return 0; }\n");
-  const bool links = std::ranges::find(arguments, "-shared") != arguments.end();
-  const Command probe = compiler + Command{links ? "-shared" : "-c", scratch / "probe.cpp", "-o", scratch / "probe"};
+  write_file(scratch / "probe.cpp", "#include <string.h>\nint main() { return 0; }\n");
+  const auto has = [&](const char* flag) { return std::ranges::count(arguments, flag) > 0; };
+  const Command mode = has("-c") ? Command{"-c"} : has("-shared") ? Command{"-shared"} : Command{};
+  const Command probe = compiler + mode + Command{scratch / "probe.cpp", "-o", scratch / "probe"};
   if (const ProcessResult probed = run_process(probe, folder); probed.status != 0) {
     throw Error("the C++ compiler fails even on a trivial file:\n" + describe_failure(probe, probed),
                 "check --cxx, --cxxflags and --cpu");
@@ -128,13 +165,13 @@ bool host_supports(const std::string& cpu) {
   }
   return true;
 #else
-  return cpu == "native";
+  return cpu == "native" || cpu == "portable";
 #endif
 }
 
 }  // namespace
 
-std::vector<std::string> cpu_names() { return {"native", "x86-64", "x86-64-v3", "x86-64-v4"}; }
+std::vector<std::string> cpu_names() { return {"portable", "native", "x86-64", "x86-64-v3", "x86-64-v4"}; }
 
 void require_runnable(const Toolchain& toolchain) {
   if (host_supports(toolchain.cpu)) return;
@@ -144,7 +181,7 @@ void require_runnable(const Toolchain& toolchain) {
 std::string describe_toolchain(const Toolchain& toolchain) {
   const Command compiler = find_compiler(toolchain);
   // The file alone would miss a new compiler behind a wrapper, and the version alone a changed wrapper.
-  return join({join(compiler_command(toolchain), "\n"), describe_file(compiler.front()),
+  return join({join(compiler + toolchain.flags, "\n"), toolchain.cpu, describe_file(compiler.front()),
                run_process(compiler + Command{"--version"}).output, describe_host_cpu()},
               "\n");
 }
@@ -155,10 +192,11 @@ void write_sources(const GeneratedLibrary& library, const std::string& folder) {
 
 void build_archive(const GeneratedLibrary& library, const Toolchain& toolchain, const std::string& folder,
                    const std::string& output) {
-  const Command archiver = find_archiver();
+  const Target target(toolchain);
+  const Command archiver = target.archiver();
   // D leaves out times and owners, so that the same model gives the same archive.
   const Command command =
-      archiver + Command{"rcsD", output} + compile_objects(library, compiler_command(toolchain), folder);
+      archiver + Command{"rcsD", output} + compile_objects(library, compiler_command(toolchain, target), folder);
   if (const ProcessResult result = run_process(command, folder); result.status != 0) {
     throw Error("the archiver failed:\n" + describe_failure(command, result), "check $AR and the free disk space");
   }
@@ -166,9 +204,20 @@ void build_archive(const GeneratedLibrary& library, const Toolchain& toolchain, 
 
 void build_shared_object(const GeneratedLibrary& library, const Toolchain& toolchain, const std::string& folder,
                          const std::string& output) {
-  const Command compiler = compiler_command(toolchain) + Command{"-DINGOT_SHARED"};
-  const Command objects = compile_objects(library, compiler, folder);
-  run_compiler(compiler, Command{"-shared", "-o", output} + objects + Command{"-lm", "-pthread"}, folder);
+  const Target target(toolchain);
+  if (!target.is_posix()) throw Error("this compiler's target has no shared libraries", "use --emit static");
+  const Command compiler = compiler_command(toolchain, target) + Command{"-DINGOT_SHARED"};
+  Command link = {"-shared", "-o", output};
+  if (target.defines("__ELF__")) link.push_back("-Wl,-soname," + output);
+  run_compiler(compiler, link + compile_objects(library, compiler, folder) + target.link_flags(), folder);
+}
+
+void build_program(const GeneratedLibrary& library, const Toolchain& toolchain, const std::string& folder,
+                   const std::string& output) {
+  const Target target(toolchain);
+  const Command compiler = compiler_command(toolchain, target);
+  run_compiler(compiler, Command{"-o", output} + compile_objects(library, compiler, folder) + target.link_flags(),
+               folder);
 }
 
 std::string describe_file(const std::string& path) {

@@ -9,7 +9,7 @@ namespace ingot {
 struct Toolchain {
   std::string compiler;            // --cxx. If empty: $CXX, or the first of c++, g++ and clang++ on PATH.
   std::string cpu = "native";      // One of cpu_names().
-  std::vector<std::string> flags;  // --cxxflags. They come last, so they win.
+  std::vector<std::string> flags;  // --cxxflags. They win over Ingot's, except where results would change.
 };
 
 std::vector<std::string> cpu_names();
@@ -28,6 +28,9 @@ void build_archive(const GeneratedLibrary& library, const Toolchain& toolchain, 
                    const std::string& output);
 void build_shared_object(const GeneratedLibrary& library, const Toolchain& toolchain, const std::string& folder,
                          const std::string& output);
+
+void build_program(const GeneratedLibrary& library, const Toolchain& toolchain, const std::string& folder,
+                   const std::string& output);
 
 // The path, size and time of a file, which change when it is replaced.
 std::string describe_file(const std::string& path);

@@ -1,0 +1,20 @@
+// Writes the main function of a standalone program.
+#include "codegen/package/interface.h"
+
+namespace ingot::codegen {
+
+std::string write_program(const std::string& name) {
+  return fmt::format(R"(// A program that runs the model {0} on .npy files, compiled by Ingot.
+#include "{0}.h"
+#include "{0}_runtime/program.h"
+
+int main(int argc, char** argv) {{
+  return ingot_runtime::run_program(
+      argc, argv,
+      ingot_runtime::library_of({0}_info, {0}_create, {0}_destroy, {0}_sizes, {0}_call, {0}_error, {0}_status_text));
+}}
+)",
+                     name);
+}
+
+}  // namespace ingot::codegen

@@ -1,0 +1,79 @@
+// What the target offers: its system services, and the vector instructions that this file is being built for.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__
+#error "fast-math would change this model's results: add -fno-fast-math"
+#endif
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "the weights are little-endian"
+#endif
+
+#if defined(__unix__) || defined(__APPLE__) || defined(__wasi__)
+#define INGOT_HOSTED 1
+#else
+#define INGOT_HOSTED 0
+#endif
+#if INGOT_HOSTED && !defined(__wasm__)
+#define INGOT_POSIX 1
+#else
+#define INGOT_POSIX 0
+#endif
+
+// Each may be given on the command line, as 0 or 1.
+#ifndef INGOT_THREADS
+#define INGOT_THREADS INGOT_POSIX
+#endif
+#ifndef INGOT_HEAP
+#define INGOT_HEAP INGOT_HOSTED
+#endif
+#ifndef INGOT_FILES
+#define INGOT_FILES INGOT_POSIX
+#endif
+
+// A portable library holds its kernels again for each of these, unless the compiler's flags already assume it.
+#if defined(__x86_64__) && !defined(__AVX512F__) && !defined(INGOT_WIDEST_VECTORS)
+#define INGOT_WITH_AVX512
+#if !defined(__AVX2__) || !defined(__FMA__)
+#define INGOT_WITH_AVX2
+#endif
+#endif
+
+// Those copies are built by a pragma, which does not set the compiler's own macros.
+#if defined(__AVX512F__) || defined(INGOT_FOR_AVX512)
+#define INGOT_AVX512
+#endif
+#if defined(__AVX__) || defined(INGOT_FOR_AVX512) || defined(INGOT_FOR_AVX2)
+#define INGOT_AVX
+#endif
+#if defined(__FMA__) || defined(INGOT_FOR_AVX512) || defined(INGOT_FOR_AVX2) || defined(__aarch64__)
+#define INGOT_FMA
+#endif
+
+#define INGOT_PRAGMA(text) _Pragma(#text)
+#ifdef __clang__
+#define INGOT_BEGIN_TARGET(features) \
+  INGOT_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
+#define INGOT_END_TARGET INGOT_PRAGMA(clang attribute pop)
+#else
+#define INGOT_BEGIN_TARGET(features) INGOT_PRAGMA(GCC target(features))
+#define INGOT_END_TARGET
+#endif
+
+#if defined(INGOT_AVX512)
+#define INGOT_INSTRUCTION_SET "avx512"
+#elif defined(INGOT_AVX) && defined(INGOT_FMA)
+#define INGOT_INSTRUCTION_SET "avx2"
+#elif defined(INGOT_AVX)
+#define INGOT_INSTRUCTION_SET "avx"
+#elif defined(__SSE2__)
+#define INGOT_INSTRUCTION_SET "sse2"
+#elif defined(__ARM_NEON)
+#define INGOT_INSTRUCTION_SET "neon"
+#elif defined(__wasm_simd128__)
+#define INGOT_INSTRUCTION_SET "simd128"
+#else
+#define INGOT_INSTRUCTION_SET "scalar"
+#endif
