@@ -1,15 +1,27 @@
 cmake_minimum_required(VERSION 3.22)
-project(Ingot VERSION 0.1.0 DESCRIPTION "An ahead-of-time tensor-graph compiler" LANGUAGES C CXX)
+project(Ingot VERSION 0.1.0 DESCRIPTION "An ahead-of-time tensor-graph compiler" LANGUAGES NONE)
+
+include(tools/cmake/add_model.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  enable_language(C CXX)
+elseif(INGOT_EXECUTABLE)
+  return()
+elseif(CMAKE_CROSSCOMPILING)
+  message(FATAL_ERROR "This is a cross build, so an Ingot built here could not run on this machine. "
+                      "Build or install one for this machine, and pass -DINGOT_EXECUTABLE=/path/to/ingot.")
+else()
+  enable_language(CXX)
+  include(tools/cmake/subproject.cmake)
+endif()
 
 option(INGOT_BUILD_TESTS "Build Ingot's tests" ${PROJECT_IS_TOP_LEVEL})
+option(INGOT_INSTALL "Install Ingot with the project" ${PROJECT_IS_TOP_LEVEL})
 option(INGOT_WARNINGS_AS_ERRORS "Stop the build at a compiler warning" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
   endif()
-  # -O3 costs a third more build time and makes the compiler no faster.
-  string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
   find_program(INGOT_CCACHE ccache)
   if(INGOT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
@@ -19,13 +31,14 @@ if(PROJECT_IS_TOP_LEVEL)
   endif()
 endif()
 
+# -O3 costs a third more build time and makes the compiler no faster.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
-find_package(fmt REQUIRED)
-find_package(Threads REQUIRED)
+include(tools/cmake/dependencies.cmake)
 
 add_library(ingot_settings INTERFACE)
 target_include_directories(ingot_settings INTERFACE "${PROJECT_SOURCE_DIR}")
@@ -66,6 +79,9 @@ add_subdirectory(frontend)
 add_subdirectory(codegen)
 add_subdirectory(tools)
 
+if(INGOT_INSTALL)
+  include(tools/cmake/install.cmake)
+endif()
 if(INGOT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

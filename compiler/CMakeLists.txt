@@ -1,4 +1,2 @@
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
-
 ingot_library(ingot_compiler)
 target_link_libraries(ingot_compiler PRIVATE Eigen3::Eigen)

@@ -1,6 +1,3 @@
-find_package(nlohmann_json 3.9 REQUIRED)
-find_path(INGOT_PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-
 ingot_library(ingot_frontend USES ingot_compiler)
 target_link_libraries(ingot_frontend PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(ingot_frontend SYSTEM PRIVATE "${INGOT_PROTOZERO_INCLUDE_DIR}")

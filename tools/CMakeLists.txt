@@ -1,11 +1,9 @@
-find_package(CLI11 2 REQUIRED)
-find_package(nlohmann_json 3.9 REQUIRED)
-
 ingot_library(ingot_driver FOLDERS driver USES ingot_frontend ingot_codegen)
 target_link_libraries(ingot_driver PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(ingot ${cli_sources})
+add_executable(Ingot::compiler ALIAS ingot)
 target_link_libraries(ingot PRIVATE ingot_driver CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_precompile_headers(ingot REUSE_FROM ingot_headers)
 # Passes allocate and free every node many times. On large graphs, mimalloc halves their time and keeps it linear.

@@ -1,0 +1,73 @@
+# Makes a CMake library of the sources that Ingot generated, with the project's own toolchain.
+# Both ingot_add_model() and a generated folder's N.cmake come here.
+cmake_policy(VERSION 3.22)
+
+# _ingot_add_library(TARGET N FOLDER CPU IS_SHARED SOURCES file... [FLAGS flag...])
+function(_ingot_add_library target name folder cpu is_shared)
+  cmake_parse_arguments(PARSE_ARGV 5 arg "" "" "SOURCES;FLAGS")
+  list(TRANSFORM arg_SOURCES PREPEND "${folder}/")
+  set(weights "${folder}/${name}.weights")
+
+  set(flags -std=c++17 -O2 -fno-exceptions -fno-rtti -Wno-psabi)
+  # The project's warnings are meant for its own code.
+  list(APPEND flags -w)
+
+  if(CMAKE_CXX_COMPILER_LOADED)
+    set(language CXX)
+  elseif(CMAKE_C_COMPILER_LOADED)
+    # Enabling C++ would guess at a second compiler, miss the C flags and link the C++ library into the program.
+    set(language C)
+    # GCC objects to each warning option that is for C alone as it reads it, and only -Wp gets a -w ahead of them.
+    list(APPEND flags -x c++ -Wp,-w)
+  else()
+    message(FATAL_ERROR "The model '${target}' needs a compiler: enable C or CXX in project().")
+  endif()
+  if(MSVC)
+    message(FATAL_ERROR "The model '${target}' needs GCC or Clang, and cannot be built with MSVC or clang-cl.")
+  endif()
+
+  if(cpu STREQUAL "native" AND CMAKE_CROSSCOMPILING)
+    message(FATAL_ERROR "The model '${target}' is for the CPU 'native', but this is a cross build. Use 'portable'.")
+  elseif(cpu STREQUAL "native" AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)")
+    list(APPEND flags -mcpu=native)
+  elseif(NOT cpu STREQUAL "portable")
+    list(APPEND flags "-march=${cpu}")
+  endif()
+  # Without the last four, results would be wrong or the weights lost.
+  list(APPEND flags ${arg_FLAGS} -fno-fast-math -ffp-contract=off -fno-math-errno -fno-lto)
+
+  set(type STATIC)
+  if(is_shared)
+    set(type SHARED)
+  endif()
+  add_library(${target} ${type} ${arg_SOURCES} "${folder}/${name}.h")
+  # The assembler finds the weights through this too.
+  target_include_directories(${target} BEFORE PUBLIC "$<BUILD_INTERFACE:${folder}>")
+  # Only a source's own options come after everything that the project sets, and so win.
+  set_source_files_properties(${arg_SOURCES} PROPERTIES LANGUAGE ${language} COMPILE_OPTIONS "${flags}")
+  set_source_files_properties("${folder}/${name}.api.cpp" PROPERTIES OBJECT_DEPENDS "${weights}")
+  set_target_properties(${target} PROPERTIES
+    INGOT_HEADER "${folder}/${name}.h"
+    INGOT_WEIGHTS "${weights}"
+    UNITY_BUILD OFF
+    INTERPROCEDURAL_OPTIMIZATION OFF
+    AUTOMOC OFF
+    AUTOUIC OFF
+    CXX_SCAN_FOR_MODULES OFF)
+  foreach(checker CLANG_TIDY CPPCHECK CPPLINT INCLUDE_WHAT_YOU_USE)
+    set_property(TARGET ${target} PROPERTY ${language}_${checker})
+  endforeach()
+
+  # As a flag, since a model may be called m.
+  target_link_libraries(${target} PRIVATE -lm)
+  if(NOT CMAKE_SYSTEM_NAME MATCHES "^(Generic|WASI|Emscripten)")
+    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+    target_link_libraries(${target} PRIVATE -pthread)
+  endif()
+  if(is_shared)
+    set_target_properties(${target} PROPERTIES DEFINE_SYMBOL INGOT_SHARED ${language}_VISIBILITY_PRESET hidden)
+    target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
+    # Linked with -ffast-math or -Ofast, the library would flush denormals for any process that loads it.
+    target_link_options(${target} PRIVATE -O2 -fno-fast-math $<$<PLATFORM_ID:Linux>:LINKER:--as-needed>)
+  endif()
+endfunction()
