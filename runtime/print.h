@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "arithmetic.h"
+#include "decimal.h"
 #include "instance.h"
 #include "lanes.h"
 
@@ -56,11 +57,7 @@ class Line {
   void element(T value) {
     char digits[32];
     if constexpr (kIsFloat<T>) {
-      if (isnan(value)) return text("nan", 3);
-      const int length = snprintf(digits, sizeof digits, "%g", static_cast<double>(value));
-      for (int i = 0; i < length; ++i) {
-        text(digits[i] == ',' ? "." : digits + i, 1);  // The host's locale may have a decimal comma.
-      }
+      text(digits, static_cast<size_t>(write_real(value, digits) - digits));
     } else {
       char* end = digits + sizeof digits;
       const char* start = kIsSigned<T> ? write_integer(static_cast<int64_t>(value), end)
