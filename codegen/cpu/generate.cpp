@@ -21,6 +21,8 @@ constexpr std::string_view kCodeOpening = R"(// The model {0}, compiled by Ingot
 // A kernel's parameters and a callback's follow a pattern, and not each is used.
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #pragma GCC diagnostic ignored "-Wunused-variable"
+// So do the checks on sizes, and not each can fail.
+#pragma GCC diagnostic ignored "-Wtautological-compare"
 
 namespace ingot_runtime {{
 namespace {{
