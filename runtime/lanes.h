@@ -88,14 +88,15 @@ INGOT_INLINE inline void store(T* to, Vector<T> value, int lanes) {
 }
 
 // Unrolled if the number of lanes is known. Otherwise that would be a branch for each, and slow to compile.
-template <typename Lanes, typename Body>
-INGOT_INLINE inline void each_of(Lanes lanes, Body body) {
-  const int count = lanes;  // GCC will not unroll a loop whose condition calls a conversion.
-  if (kSame<Lanes, Whole> || __builtin_constant_p(count)) {
+template <typename Body>
+INGOT_INLINE inline void each_of(int lanes, Body body) {
+  if (__builtin_constant_p(lanes) != 0) {
 #pragma GCC unroll 16
-    for (int lane = 0; lane < count; ++lane) body(lane);
+    for (int lane = 0; lane < kLanes; ++lane) {
+      if (lane < lanes) body(lane);
+    }
   } else {
-    for (int lane = 0; lane < count; ++lane) body(lane);
+    for (int lane = 0; lane < lanes; ++lane) body(lane);
   }
 }
 

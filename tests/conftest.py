@@ -9,6 +9,16 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 
 
+C_PRELUDE = """
+#define _GNU_SOURCE
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include "m.h"
+#define CHECK(condition) do { if (!(condition)) { printf("line %d: %s\\n", __LINE__, #condition); exit(1); } } while (0)
+"""
+
+
 class Ingot:
     """Runs the program in a test's own folder, with its own cache."""
 
@@ -27,6 +37,23 @@ class Ingot:
     def write(self, name, text):
         (self.folder / name).write_text(text)
         return name
+
+    def shell(self, *command):
+        done = subprocess.run(list(map(str, command)), cwd=self.folder, capture_output=True, text=True, timeout=300)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def link_c(self, body, *flags, before=""):
+        """Makes a.out from the body of a main function and the library out/libm.a. CHECK ends it if it is false."""
+        self.write("main.c", f"{C_PRELUDE}{before}\nint main(void) {{\n{body}\nreturn 0;\n}}\n")
+        strict = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-Iout"]
+        self.shell("cc", *strict, "main.c", "out/libm.a", *flags, "-lm", "-pthread")
+
+    def run_c(self, graph, body, *options, before="", flags=()):
+        """Compiles the graph as the model m, links it to the body and returns what that prints."""
+        self("compile", self.write("m.ingot", graph), "-o", "out", "--cpu", "native", *options)
+        self.link_c(body, *flags, before=before)
+        return self.shell("./a.out")
 
     def script(self, name, body):
         path = self.folder / self.write(name, f"#!/bin/sh\n{body}\n")

@@ -1,25 +1,5 @@
 """The generated C interface, used from C programs that check it and exit with the line of the first failure."""
 
-import subprocess
-
-PRELUDE = """
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include "m.h"
-#define CHECK(condition) do { if (!(condition)) { printf("line %d: %s\\n", __LINE__, #condition); exit(1); } } while (0)
-"""
-
-
-def run_c(ingot, graph, body, *options, before=""):
-    ingot("compile", ingot.write("m.ingot", graph), "-o", "out", *options)
-    ingot.write("main.c", f"{PRELUDE}{before}\nint main(void) {{\n{body}\nreturn 0;\n}}\n")
-    flags = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-Iout"]
-    subprocess.run(["cc", *flags, "main.c", "out/libm.a", "-lm", "-pthread"], cwd=ingot.folder, check=True)
-    done = subprocess.run(["./a.out"], cwd=ingot.folder, capture_output=True, text=True, timeout=60)
-    assert done.returncode == 0, done.stdout
-    return done.stdout
-
 
 def test_an_output_may_be_an_input(ingot):
     graph = """
@@ -44,7 +24,7 @@ def test_an_output_may_be_an_input(ingot):
     CHECK(b[0] == 4 && b[1] == 6 && y[0] == 10 && y[1] == 20);
     m_destroy(model);
     """
-    run_c(ingot, graph, body)
+    ingot.run_c(graph, body)
 
 
 def test_bad_sizes_are_refused_with_nothing_written(ingot):
@@ -78,7 +58,7 @@ def test_bad_sizes_are_refused_with_nothing_written(ingot):
     CHECK(m_add(model, &dims, NULL, b, NULL) == m_ok && dims.y_0 == 0);
     m_destroy(model);
     """
-    run_c(ingot, graph, body, "--dim", "n=0..8")
+    ingot.run_c(graph, body, "--dim", "n=0..8")
 
 
 def test_variables_belong_to_an_instance_and_survive_a_failed_call(ingot):
@@ -113,7 +93,7 @@ def test_variables_belong_to_an_instance_and_survive_a_failed_call(ingot):
     m_destroy(one);
     m_destroy(two);
     """
-    run_c(ingot, graph, body)
+    ingot.run_c(graph, body)
 
 
 def test_sizes_that_depend_on_data(ingot):
@@ -130,7 +110,7 @@ def test_sizes_that_depend_on_data(ingot):
     CHECK(!strcmp(graph->dim_names[-1 - graph->outputs[0].shape[0]], "found") && graph->input_dim_count == 1);
     m_destroy(model);
     """
-    run_c(ingot, "graph keep(x: f32[n]) -> (y: f32[found <= 2]) { y = x[x > 0] }", body)
+    ingot.run_c("graph keep(x: f32[n]) -> (y: f32[found <= 2]) { y = x[x > 0] }", body)
 
 
 def test_the_hosts_memory_threads_and_printing(ingot):
@@ -171,7 +151,7 @@ def test_the_hosts_memory_threads_and_printing(ingot):
     CHECK(m_create(&options, &model) == m_out_of_memory && model == NULL);
     free(memory);
     """
-    assert run_c(ingot, graph, body, before=before) == "! 100 rows, [0.5, 1.5] {and} true\n"
+    assert ingot.run_c(graph, body, before=before) == "! 100 rows, [0.5, 1.5] {and} true\n"
 
 
 def test_a_graph_may_not_take_the_name_of_a_call(ingot):
@@ -203,7 +183,7 @@ def test_nothing_is_read_of_an_empty_input(ingot):
     CHECK(m_call(model, 0, &dims.n, NULL, NULL) == m_bad_argument);
     m_destroy(model);
     """
-    run_c(ingot, graph, body)
+    ingot.run_c(graph, body)
 
 
 def test_every_thread_rounds_as_the_caller_does(ingot):
@@ -222,7 +202,7 @@ def test_every_thread_rounds_as_the_caller_does(ingot):
     CHECK(fegetround() == FE_UPWARD);
     m_destroy(model);
     """
-    run_c(ingot, "graph g(x: f32[1048576]) -> (y) { y = x + 1e-20 }", body, before="#include <fenv.h>")
+    ingot.run_c("graph g(x: f32[1048576]) -> (y) { y = x + 1e-20 }", body, before="#include <fenv.h>")
 
 
 def test_a_model_may_not_replace_a_function_of_the_c_library(ingot):

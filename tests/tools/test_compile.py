@@ -92,3 +92,36 @@ def test_flags_and_paths_reach_the_compiler_as_they_are(ingot):
     assert {"-O1", "-DWORDS=$HOME is *"} <= set(log.read_text().splitlines())
     shutil.move(ingot.folder / folder, ingot.folder / "out")
     assert link_and_run(ingot, [ingot.write("main.c", program_calling("m")), "out/libm.a"]) == "2 4 6"
+
+
+def test_the_same_model_gives_the_same_bytes_wherever_it_is(ingot):
+    folders = [ingot.folder / "here", ingot.folder / "and there"]
+    for folder in folders:
+        folder.mkdir()
+        np.save(folder / "w.npy", np.arange(300, dtype=np.float32))
+        graph = 'const w: f32[300] = load("w.npy")\ngraph g(i: i64) -> (y) {\nassert(i > 0, "no")\ny = w[i]\n}'
+        ingot("compile", folder / ingot.write(folder / "m.ingot", graph), "-o", folder / "out")
+    first, second = (snapshot(folder / "out") for folder in folders)
+    assert first == second
+    assert not any(content and bytes(ingot.folder) in content for content in first.values())
+
+
+def test_depfile_lists_every_file_that_is_read(ingot):
+    np.save(ingot.folder / "w #1 $x.npy", np.ones(3, np.float32))
+    ingot.write("inner.ingot", 'const w: f32[3] = load("w #1 $x.npy")\ngraph run(x: f32[3]) -> (y) { y = x * w }')
+    np.save(ingot.folder / "x.npy", np.ones(3, np.float32))
+    ingot.write("m.ingot", 'import "inner.ingot" as inner\ngraph g(x: f32[3]) -> (y) { y = inner(x) }')
+    ingot("compile", "m.ingot", "-o", "my out", "--emit", "source", "--bind", "x=x.npy", "--depfile", "m.d")
+    ingot.write("Makefile", "my\\ out/m.cpp:\n\t@echo remade\ninclude m.d\n")
+    assert "remade" not in ingot.shell("make")
+    for name in ("m.ingot", "inner.ingot", "w #1 $x.npy", "x.npy"):
+        assert "remade" in ingot.shell("make", "--assume-new", name)
+    (ingot.folder / "inner.ingot").unlink()
+    assert "remade" in ingot.shell("make")
+
+
+def test_sources_leave_a_users_cmakelists_alone(ingot):
+    ingot.write("CMakeLists.txt", "project(mine)\n")
+    done = ingot("compile", ingot.write("m.ingot", scaling(2)), "-o", ".", "--emit", "source")
+    assert "include m.cmake" in done.stderr
+    assert (ingot.folder / "CMakeLists.txt").read_text() == "project(mine)\n"

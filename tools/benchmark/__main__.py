@@ -27,6 +27,7 @@ SECTIONS: dict[str, Callable[[Settings], Rows]] = {
     "cases": speed.time_cases,
     "perceptron": speed.time_perceptron,
     "startup": startup.time_startup,
+    "portable": dynamic.time_portable,
     "open-sizes": dynamic.time_open_sizes,
     "loop": dynamic.time_loop,
     "compile": compiling.time_compiles,

@@ -77,7 +77,8 @@ def native_sources() -> list[str]:
 def c_program(source: str, settings: Settings, *more: str | Path) -> Path:
     """A program from one of the files in native/, at -O2 for the chosen instruction set."""
     folder = settings.folder / "programs" / f"{Path(source).stem}-{settings.cpu}"
-    cpu = f"-mcpu={settings.cpu}" if platform.machine() == "aarch64" else f"-march={settings.cpu}"
+    level = "native" if settings.cpu == "portable" else settings.cpu
+    cpu = f"-mcpu={level}" if platform.machine() == "aarch64" else f"-march={level}"
     command = ["cc", "-O2", cpu, NATIVE / source, *more, "-o", folder / "program", "-pthread", "-ldl"]
     return keep(folder, [command, native_sources()], lambda: run(*map(str, command))) / "program"
 

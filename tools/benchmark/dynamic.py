@@ -1,4 +1,4 @@
-"""The sections on what open sizes and control flow cost."""
+"""The sections on what open sizes, control flow and a portable library cost."""
 
 from dataclasses import replace
 
@@ -22,6 +22,15 @@ def time_open_sizes(settings: Settings) -> Rows:
     fixed = replace(model, folder=model.folder / "fixed", flags=("--dim", "batch=1", "--dim", "length=128"))
     subject, base = builds.in_parallel(lambda each: programs.ingot(each, settings), [model, fixed])
     return compare("MiniLM at 1x128", replace(subject, name="open"), replace(base, name="fixed"), settings)
+
+
+def time_portable(settings: Settings) -> Rows:
+    builds_of = [replace(settings, cpu=cpu) for cpu in ("portable", "native")]
+    pairs = [
+        [replace(programs.ingot(model, each), name=each.cpu) for each in builds_of]
+        for model in [*models.chosen_networks(settings), *models.chosen_cases(settings)]
+    ]
+    return (row for portable, native in pairs for row in compare(native.model.name, portable, native, settings))
 
 
 def time_loop(settings: Settings) -> Rows:

@@ -13,6 +13,8 @@ LABELS = {
     "onnxruntime": "ONNX Runtime",
     "openvino": "OpenVINO",
     "aotinductor": "AOTInductor",
+    "portable": "`--cpu portable`",
+    "native": "`--cpu native`",
     "open": "Open sizes",
     "fixed": "Fixed sizes",
     "c": "C at -O2",
@@ -125,7 +127,7 @@ def pair_table(rows: list[Row]) -> Table:
     table: Table = []
     for row in rows:
         (ratio,) = row["ratios"].values()
-        table.append(["Work", *(LABELS[name] for name in row["seconds"]), "Ratio of times", "Range"])
+        table = table or [["Work", *(LABELS[name] for name in row["seconds"]), "Ratio of times", "Range"]]
         times = map(format_seconds, row["seconds"].values())
         table.append([row["name"], *times, f"{ratio['median']:.2f}", format_range(ratio)])
     return table
@@ -134,6 +136,7 @@ def pair_table(rows: list[Row]) -> Table:
 SPEED_TITLES = {"networks": "Networks", "cases": "Small models", "perceptron": "A 13-32-32-1 perceptron"}
 OTHER_SECTIONS: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
     "startup": ("Start-up and memory", startup_table),
+    "portable": ("A portable library", pair_table),
     "open-sizes": ("Open sizes", pair_table),
     "loop": ("Control flow", pair_table),
     "compile": ("Compiling", compile_table),
