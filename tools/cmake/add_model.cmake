@@ -1,6 +1,11 @@
 # Defines ingot_add_model(), which docs/building.md describes.
 cmake_policy(VERSION 3.22)
 
+if("$CACHE{INGOT_EXECUTABLE}" MATCHES "/")
+  # Giving it a type makes a relative path on the command line start at the working directory.
+  set(INGOT_EXECUTABLE "" CACHE FILEPATH "An ingot program that runs on this machine")
+endif()
+
 # The program that generates sources: INGOT_EXECUTABLE, or else the one that came with this file.
 function(_ingot_find_compiler result)
   if(NOT INGOT_EXECUTABLE)

@@ -3,9 +3,9 @@
 
 # This comes first, so any level that the project gives wins.
 string(PREPEND CMAKE_CXX_FLAGS "-O2 ")
-add_compile_options(-g0 -w -fexceptions -frtti -fno-fast-math)
+add_compile_options(-g0 -w -fexceptions -frtti -fno-fast-math -fno-sanitize=all)
 # Linking with -ffast-math or -Ofast would flush denormals as constants are folded.
-add_link_options(-O2 -fno-fast-math)
+add_link_options(-O2 -fno-fast-math -fno-sanitize=all)
 
 set(CMAKE_UNITY_BUILD OFF)
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)

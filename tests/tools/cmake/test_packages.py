@@ -27,6 +27,21 @@ endforeach()
 """
 
 
+# Compiling all of Ingot again would take minutes. This launcher takes the main build's objects, but for the generated
+# files and one that uses each dependency. INGOT_TEST_WHOLE_BUILD=1 does without it.
+REUSE_OBJECTS = """
+for word; do
+  [ "$last" = -o ] && object=$word
+  last=$word
+done
+case $object in
+  *.gch | *.pch | */matrix_product.cpp.o | */proto.cpp.o | */document.cpp.o | */arguments.cpp.o | */embedded_*) ;;
+  *) cp "$MAIN_BUILD/${object#_deps/ingot-build/}" "$object" 2>/dev/null && exit ;;
+esac
+exec "$@"
+"""
+
+
 def fetch(project, root):
     """Makes the sample fetch Ingot from a repository that holds the working tree. Gives the option for its URL."""
     repository = project.folder / "ingot.git"
@@ -75,12 +90,14 @@ def test_deb_and_archive(project, ingot):
     project.check_digits(project.binary / "classify")
 
 
-def test_fetch_content_builds_ingot(project, root):
-    url = fetch(project, root)
-    hostile = "-ffast-math -fno-exceptions -fno-rtti -Wconversion -Werror"
-    # -O0 makes this affordable.
-    project.configure(url, f"-DCMAKE_CXX_FLAGS=-O0 {hostile}", "-DCMAKE_UNITY_BUILD=ON")
-    project.build("--parallel", os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", "2"))
+def test_fetch_content_builds_ingot(project, root, ingot, monkeypatch):
+    hostile = "-O0 -ffast-math -fno-exceptions -fno-rtti -Wconversion -Werror"
+    options = [fetch(project, root), f"-DCMAKE_CXX_FLAGS={hostile}", "-DCMAKE_UNITY_BUILD=ON"]
+    if not os.environ.get("INGOT_TEST_WHOLE_BUILD"):
+        monkeypatch.setenv("MAIN_BUILD", str(ingot.executable.parent.parent))
+        options.append(f"-DCMAKE_CXX_COMPILER_LAUNCHER={ingot.script('reuse', REUSE_OBJECTS)}")
+    project.configure(*options)
+    project.build()
     project.check_digits(project.binary / "classify")
     assert "libstdc++" not in project.run("readelf", "--dynamic", project.binary / "classify")
     assert "no work to do" in project.build()
@@ -102,7 +119,7 @@ def test_as_a_subproject_ingot_is_optimised_and_has_no_tests(project, root):
 def test_fetch_content_with_a_host_program(project, root, ingot):
     options = [fetch(project, root), "-DCMAKE_SYSTEM_NAME=Linux"]
     assert "pass -DINGOT_EXECUTABLE=" in project.configure(*options, fails=True)
-    project.configure(f"-DINGOT_EXECUTABLE={ingot.executable}")
+    project.configure(f"-DINGOT_EXECUTABLE={os.path.relpath(ingot.executable, project.folder)}")
     assert not re.search("CMAKE_CXX_COMPILER:|fmt_DIR", (project.binary / "CMakeCache.txt").read_text())
     project.build()
     project.check_digits(project.binary / "classify")
