@@ -7,6 +7,9 @@
 #if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__
 #error "fast-math would change this model's results: add -fno-fast-math"
 #endif
+#if __FLT_EVAL_METHOD__ == 1 || __FLT_EVAL_METHOD__ == 2
+#error "excess precision would change this model's results: on 32-bit x86, add -msse2 -mfpmath=sse"
+#endif
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "the weights are little-endian"
 #endif

@@ -130,6 +130,8 @@ void run_compiler(const Command& compiler, const Command& arguments, const std::
   if (result.status > 128 || says("Killed") || says("No space left") || says("out of memory")) {
     throw Error("the C++ compiler was stopped:\n" + report, "check that there is enough memory and disk space");
   }
+  // The runtime refuses a target on which it would be wrong.
+  if (says("#error")) throw Error("this target is not supported:\n" + report, "check --cxx and --cxxflags");
   throw InternalError("the generated code does not build; `ingot compile --emit source` writes it out\n" + report);
 }
 
@@ -215,6 +217,8 @@ void build_shared_object(const GeneratedLibrary& library, const Toolchain& toolc
 void build_program(const GeneratedLibrary& library, const Toolchain& toolchain, const std::string& folder,
                    const std::string& output) {
   const Target target(toolchain);
+  if (!target.is_posix() && !target.defines("__wasi__"))
+    throw Error("this compiler's target has no files for a program to read", "use --emit static");
   const Command compiler = compiler_command(toolchain, target);
   run_compiler(compiler, Command{"-o", output} + compile_objects(library, compiler, folder) + target.link_flags(),
                folder);
