@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 
 #include "frontend/text/text.h"
@@ -111,18 +112,17 @@ Results read_results(const RandomModule& drawn, const std::string& path) {
 }
 
 // Links driver.c with the same flags, and runs it, through the emulator if there is one.
-Runner in_a_program(const Toolchain& toolchain, const std::string& emulator = {}) {
+Runner in_a_program(const Toolchain& toolchain, const Command& emulator = {}) {
   return [=](const RandomModule& drawn) {
     const GeneratedLibrary library = generate_library(drawn.module, "graphs", {});
     const TemporaryFolder folder;
     write_sources(library, folder.path());
     build_archive(library, toolchain, folder.path(), "libgraphs.a");
     write_calls(drawn, folder / "calls");
-    Command link = {toolchain.compiler, "-I.", "-xc",      INGOT_TEST_DRIVER, "-xnone",
-                    "libgraphs.a",      "-lm", "-pthread", "-odriver"};
+    Command link = {toolchain.compiler, "-I.", "-xc", INGOT_TEST_DRIVER, "-xnone", "libgraphs.a", "-lm", "-odriver"};
     link.insert(link.end(), toolchain.flags.begin(), toolchain.flags.end());
     Command run = {folder / "driver", "calls", "results"};
-    if (!emulator.empty()) run.insert(run.begin(), emulator);
+    run.insert(run.begin(), emulator.begin(), emulator.end());
     for (const Command& command : {link, run}) {
       const ProcessResult result = run_process(command, folder.path());
       const std::size_t last_call = result.output.rfind("calling ");
@@ -159,9 +159,35 @@ TEST_CASE("NEON code equals the interpreter") {
     MESSAGE("skipped: it needs g++-aarch64-linux-gnu and qemu-user");
     return;
   }
-  check_seeds(seeds_to_try(12, 6000), in_a_program({*compiler, "native", {"-march=armv8-a", "-static"}}, *emulator));
+  check_seeds(seeds_to_try(12, 6000),
+              in_a_program({*compiler, "native", {"-march=armv8-a", "-static", "-pthread"}}, {*emulator}));
 }
 #endif
+
+// These two have 32-bit pointers. On Arm's bare metal, int32_t is also another type than int.
+TEST_CASE("WebAssembly equals the interpreter") {
+  const std::optional<std::string> clang = find_program("clang-19"), node = find_program("node");
+  if (!clang || !node || !find_program("wasm-ld-19") || !std::filesystem::exists("/usr/lib/wasm32-wasi") ||
+      !std::filesystem::exists("/usr/lib/llvm-19/lib/clang/19/lib/wasi")) {
+    MESSAGE("skipped: it needs the packages that samples/webassembly/run installs");
+    return;
+  }
+  const std::filesystem::path host =
+      std::filesystem::path(INGOT_TEST_DRIVER).parent_path() / "../../platforms/wasi.mjs";
+  check_seeds(seeds_to_try(8, 7000),
+              in_a_program({*clang, "portable", {"--target=wasm32-wasi", "-msimd128"}}, {*node, host}));
+}
+
+TEST_CASE("bare-metal Arm code equals the interpreter") {
+  const std::optional<std::string> compiler = find_program("arm-none-eabi-gcc"), emulator = find_program("qemu-arm");
+  if (!compiler || !emulator || !std::filesystem::exists("/usr/lib/arm-none-eabi/newlib")) {
+    MESSAGE("skipped: it needs gcc-arm-none-eabi, libnewlib-arm-none-eabi and qemu-user");
+    return;
+  }
+  // Semihosting gives the driver its files and its heap.
+  const Command flags = {"-mthumb", "-march=armv7-a+fp", "-mfloat-abi=hard", "--specs=rdimon.specs", "-DINGOT_HEAP=1"};
+  check_seeds(seeds_to_try(4, 8000), in_a_program({*compiler, "portable", flags}, {*emulator}));
+}
 
 TEST_CASE("Clang's code equals the interpreter") {
   std::optional<std::string> clang = find_program("clang++");
@@ -177,7 +203,8 @@ TEST_CASE("Clang's code equals the interpreter") {
 }
 
 TEST_CASE("sanitized code equals the interpreter, and stays inside its buffers") {
-  const Command flags = {"-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all", "-O1"};
+  const Command flags = {"-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all", "-O1",
+                         "-pthread"};
   check_seeds(seeds_to_try(20, 3000), in_a_program({INGOT_TEST_COMPILER, "native", flags}));
 }
 
