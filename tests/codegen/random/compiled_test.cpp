@@ -160,7 +160,7 @@ TEST_CASE("NEON code equals the interpreter") {
     return;
   }
   check_seeds(seeds_to_try(12, 6000),
-              in_a_program({*compiler, "native", {"-march=armv8-a", "-static", "-pthread"}}, {*emulator}));
+              in_a_program({*compiler, "portable", {"-march=armv8-a", "-static", "-pthread"}}, {*emulator}));
 }
 #endif
 
