@@ -27,9 +27,10 @@ extern "C" int _NSGetExecutablePath(char* path, uint32_t* size);  // NOLINT(bugp
 #define INGOT_INCLUDE_BYTES(name, file) \
   ".pushsection .rodata." name ",\"a\"\n.p2align 6\n" name ":\n.incbin \"" file "\"\n.popsection"
 #endif
-#define INGOT_LINK_WEIGHTS(name, file)       \
-  __asm__(INGOT_INCLUDE_BYTES(#name, file)); \
-  extern "C" __attribute__((visibility("hidden"))) const char name[] __asm__(#name)
+#define INGOT_LINK_WEIGHTS(name, file)             \
+  __asm__(INGOT_INCLUDE_BYTES(#name, file));       \
+  extern "C" __attribute__((visibility("hidden"))) \
+  const char name[] __asm__(#name)  // NOLINT(bugprone-macro-parentheses)
 
 namespace ingot_runtime {
 namespace {

@@ -208,6 +208,8 @@ def test_every_thread_rounds_as_the_caller_does(ingot):
 def test_a_model_may_not_replace_a_function_of_the_c_library(ingot):
     done = ingot("compile", ingot.write("timer.ingot", "graph g(x: f32) -> (y) { y = x }"), "-o", "out", status=1)
     assert "--name timer_model" in done.stderr
+    done = ingot("compile", "timer.ingot", "-o", "out", "--name", "features", "--emit", "source")
+    assert "features.h has the name of a system header" in done.stderr
 
 
 def test_repeated_arithmetic_on_sizes_stays_small(ingot):

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <set>
 
 #include "compiler/ir/rewrite.h"
 #include "frontend/files.h"
@@ -36,6 +37,17 @@ std::string first_line(const fs::path& file) {
   std::string line;
   std::getline(std::ifstream(file), line);
   return line;
+}
+
+// With the folder on the include path, the model's header would be found in place of the C library's.
+void warn_of_shadowing(const Destination& destination) {
+  static const std::set<std::string> headers = {
+      "alloca", "assert", "ctype",   "endian", "errno",  "fcntl", "features", "float",  "limits",  "math", "pthread",
+      "sched",  "signal", "stdbool", "stddef", "stdint", "stdio", "stdlib",   "string", "strings", "time", "unistd"};
+  if (!headers.contains(destination.name) || !destination.on_warning) return;
+  destination.on_warning(format_report(
+      "warning", fmt::format("{}.h has the name of a system header, and may hide it", destination.name),
+      fmt::format("give it another name: --name {}_model", destination.name), file_location(destination.folder)));
 }
 
 // What an earlier compile may have left that would not match this one.
@@ -98,6 +110,7 @@ GeneratedLibrary compile_to_folder(const LoadedModel& model, const Destination& 
   const std::string dependencies =
       destination.depfile.empty() ? "" : depfile_text({folder / product, folder / library.header}, model.files);
 
+  warn_of_shadowing(destination);
   make_folder(folder);
   const TemporaryFolder staging(folder);
   options.report("writing sources");
