@@ -110,8 +110,10 @@ inline Status find_weights(const WeightsSource& source, const Options& options, 
   if (source.linked != nullptr) {
     // The assembler takes any file of the right name, so a stale one may have been linked.
     if (const Status status = check_header(source, source.linked)) return status;
-    constexpr size_t kPage = 4096;
-    for (size_t i = 0; i < source.file_bytes(); i += kPage) __asm__ volatile("" : : "r"(source.linked[i]));
+    // This spares the first call its page faults. Larger weights are often tables, of which little is ever read.
+    constexpr size_t kPage = 4096, kMostTouched = 16 << 20;
+    const size_t touched = source.bytes <= kMostTouched ? static_cast<size_t>(source.file_bytes()) : 0;
+    for (size_t i = 0; i < touched; i += kPage) __asm__ volatile("" : : "r"(source.linked[i]));
     self.weights = source.linked + sizeof(WeightsHeader);
     return kOk;
   }

@@ -31,7 +31,7 @@ class Ingot:
     def __call__(self, *words, status=0):
         command = [self.executable, *map(str, words)]
         done = subprocess.run(command, cwd=self.folder, env=self.environment, capture_output=True, text=True)
-        assert done.returncode == status, done.stderr
+        assert status is None or done.returncode == status, done.stderr
         return done
 
     def write(self, name, text):
@@ -59,6 +59,10 @@ class Ingot:
         path = self.folder / self.write(name, f"#!/bin/sh\n{body}\n")
         path.chmod(0o755)
         return path
+
+
+def pytest_addoption(parser):
+    parser.addoption("--whole-suite", action="store_true", help="run every ONNX operator case through generated code")
 
 
 @pytest.fixture

@@ -1,16 +1,20 @@
 """The operator cases that ship in the onnx package: each must pass or be refused, and most must pass."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx.defs
 import onnx.numpy_helper
-
-from tests.support.interpreter import ingot
+import pytest
 
 SUITE = Path(onnx.__file__).parent / "backend/test/data/node"
 # Raise it as operators are added, so that none can be lost unnoticed.
 LEAST_PASSES = 1170
+# These store one draw of NumPy's generator, which the specification does not ask for.
+RANDOM = re.compile(r"test_bernoulli.*|test_training_dropout(_default)?(_mask)?")
+CASES = [case for case in sorted(SUITE.iterdir()) if not RANDOM.fullmatch(case.name)]
 # The stored half-precision results were rounded after every step.
 RELATIVE_TOLERANCES = {"float16": 2.0**-8, "bfloat16": 2.0**-6}
 
@@ -29,15 +33,12 @@ def agree(written: Path, stored: Path) -> bool:
     return np.allclose(got.astype(np.float64), wanted.astype(np.float64), tolerance, 1e-7, equal_nan=True)
 
 
-def test_no_case_is_wrong(tmp_path: Path) -> None:
-    passes = 0
-    faults = []
-    for case in sorted(SUITE.iterdir()):
-        data = case / "test_data_set_0"
-        out = tmp_path / case.name
-        out.mkdir()
-        options = ["-o", str(out), "--output-format", "pb"]
-        done = ingot("run", "--engine", "interpreter", case / "model.onnx", *numbered(data, "input"), *options)
+def count_passes(ingot, cases, engine):
+    passes, faults = 0, []
+    for case in cases:
+        data, out = case / "test_data_set_0", ingot.folder / case.name
+        options = ["-o", out, "--output-format", "pb", "--engine", engine, "--no-cache"]
+        done = ingot("run", case / "model.onnx", *numbered(data, "input"), *options, status=None)
         if done.returncode == 1:
             continue
         written, stored = numbered(out, "output"), numbered(data, "output")
@@ -46,4 +47,27 @@ def test_no_case_is_wrong(tmp_path: Path) -> None:
         else:
             faults.append(case.name)
     assert faults == []
-    assert passes >= LEAST_PASSES
+    return passes
+
+
+def test_no_case_is_wrong_in_the_interpreter(ingot):
+    assert count_passes(ingot, CASES, "interpreter") >= LEAST_PASSES
+
+
+@pytest.mark.parametrize("part", range(4))
+def test_generated_code_passes_what_the_interpreter_does(ingot, part, pytestconfig):
+    cases = CASES[:: 1 if pytestconfig.getoption("--whole-suite") else 37][part::4]
+    assert count_passes(ingot, cases, "compiled") == count_passes(ingot, cases, "interpreter") > 0
+
+
+def test_the_manual_lists_every_operator_as_read_or_missing(ingot):
+    read, missing = ingot("ops", "--markdown").stdout.split("## ONNX operators")[1].split("| Missing |")
+    read = set(re.findall(r"(?<![\w.])[A-Z]\w+(?=[,.])", read))
+    missing = {
+        name
+        for row in missing.splitlines()[2:]
+        if row.startswith("|")
+        for name in re.findall(r"\w+", row.split("|")[1])
+    }
+    assert not read & missing
+    assert {schema.name for schema in onnx.defs.get_all_schemas() if schema.domain == ""} <= read | missing
