@@ -52,6 +52,15 @@ enum class Op : std::uint8_t {
   // argsort(x; axis, descending): i64 positions. Stable, with NaN as the largest value.
   sort,
 
+  // fourier_transform(x; length, inverse, real): of f32 or f64 [..., length, 2], computed in f64 and never scaled.
+  // With `real`, the signal is [..., length], and its spectrum is [..., length // 2 + 1, 2], the rest being conjugates.
+  // Its transpose is the other direction, up to a factor of 2 on the bins that stand for two.
+  fourier,
+  // suppress_boxes(boxes, scores, limit, iou_threshold[, score_threshold]; most, centered): non-maximum suppression of
+  // [batch, n, 4] by each line of [batch, classes, n], keeping min(limit, most) a line at most. The result is
+  // i64[batch * classes * most + 1]: the number kept, their positions in the flattened scores, then zeros.
+  suppress,
+
   // matmul(a, b): [..., m, k] by [k, n], or by [..., k, n] of the same rank, where a leading axis of either may be 1.
   dot,
   // conv_channels_last(x, w; strides, dilations, input_dilations, before, after, groups): x is [batch, space..., c],

@@ -13,6 +13,8 @@ std::vector<Primitive> maps();
 std::vector<Primitive> movements();
 std::vector<Primitive> indexing();
 std::vector<Primitive> reductions();
+std::vector<Primitive> transforms();
+std::vector<Primitive> suppression();
 std::vector<Primitive> contractions();
 std::vector<Primitive> control();
 
