@@ -30,7 +30,7 @@ std::optional<Dim> known_element(Value list, std::int64_t index) {
 
 }  // namespace
 
-Call::Call(Importer& importer, const Scope& scope, const NodeProto& node, Values inputs)
+Call::Call(Importer& importer, const Scope& scope, const NodeProto& node, Data inputs)
     : builder(importer.builder()),
       importer(importer),
       scope_(scope),
@@ -50,6 +50,20 @@ Value Call::input(std::size_t index) {
 }
 
 Value Call::optional_input(std::size_t index) {
+  const Datum given = datum(index);
+  if (!given.is_tensor() && !given.is_left_out()) fail("input {} is {}, not a tensor", index, given.kind());
+  return given.tensor;
+}
+
+Data Call::data_from(std::size_t first) {
+  Data data;
+  for (std::size_t index = first; index < inputs_.size(); ++index) {
+    if (data.emplace_back(datum(index)).is_left_out()) fail("input {} is missing", index);
+  }
+  return data;
+}
+
+Datum Call::datum(std::size_t index) {
   if (index >= inputs_.size()) return {};
   input_read_[index] = true;
   return inputs_[index];
@@ -187,8 +201,20 @@ std::optional<Ints> Call::axes(std::int64_t moved) {
 }
 
 Values Call::import_graph(const GraphProto& graph, const Values& arguments) {
+  return tensors_of(graph, import_subgraph(graph, {arguments.begin(), arguments.end()}));
+}
+
+Data Call::captured_by(const GraphProto& graph) const {
+  Data data;
+  for (const std::string& name : graph.captures) {
+    if (const Datum* found = scope_.home_of(graph).find_if_made(name)) data.push_back(*found);
+  }
+  return data;
+}
+
+Data Call::import_subgraph(const GraphProto& graph, const Data& arguments) {
   try {
-    return importer.import_graph(graph, scope_.inner(), arguments);
+    return importer.import_graph(graph, scope_.home_of(graph).inner(), arguments);
   } catch (const Error&) {
     builder.set_location(location_);
     throw;
@@ -205,7 +231,8 @@ void Call::check_all_read() const {
     if (!attributes_read_.contains(attribute)) refuse(fmt::format("the attribute '{}'", attribute), hint);
   }
   for (std::size_t index = 0; index < inputs_.size(); ++index) {
-    if (inputs_[index] && !input_read_[index]) refuse(fmt::format("an input at position {}", index), hint);
+    if (!inputs_[index].is_left_out() && !input_read_[index])
+      refuse(fmt::format("an input at position {}", index), hint);
   }
 }
 

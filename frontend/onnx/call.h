@@ -8,7 +8,7 @@ namespace ingot::onnx {
 
 class Call {
  public:
-  Call(Importer& importer, const Scope& scope, const NodeProto& node, Values inputs);
+  Call(Importer& importer, const Scope& scope, const NodeProto& node, Data inputs);
 
   Builder& builder;
   Importer& importer;
@@ -21,6 +21,9 @@ class Call {
   Value optional_input(std::size_t index);  // Null if it is left out.
   Values inputs_from(std::size_t first);
   Value scalar_input(std::size_t index);  // An optional input of one element, without its axes.
+  // The same for inputs that may be sequences or optional values.
+  Datum datum(std::size_t index);
+  Data data_from(std::size_t first);
 
   // Inputs that must be known when compiling. If one is not, the error says which flag would make it so.
   Array constant(Value value, std::string_view role);
@@ -49,7 +52,9 @@ class Call {
   // Axes that were an attribute before opset `moved`, and are input 1 from then on. Nothing if they are left out.
   std::optional<Ints> axes(std::int64_t moved);
 
-  Values import_graph(const GraphProto& graph, const Values& arguments);
+  Data import_subgraph(const GraphProto& graph, const Data& arguments);
+  Values import_graph(const GraphProto& graph, const Values& arguments);  // For one that must give tensors.
+  Data captured_by(const GraphProto& graph) const;
   [[noreturn]] void refuse(const std::string& feature, const std::string& hint = {}) const;
   void check_all_read() const;
 
@@ -59,17 +64,19 @@ class Call {
   const Scope& scope_;
   const NodeProto& node_;
   Location location_;
-  Values inputs_;
+  Data inputs_;
   std::vector<bool> input_read_;
   std::map<std::string_view, const AttributeProto*> attributes_;
   std::set<std::string, std::less<>> attributes_read_;
 };
 
 struct Results {
-  Results(Value value) : values{value} {}
-  Results(Values values) : values(std::move(values)) {}
+  Results(Value value) : data{value} {}
+  Results(const Values& values) : data(values.begin(), values.end()) {}
+  Results(Datum datum) : data{std::move(datum)} {}
+  Results(Data data) : data(std::move(data)) {}
 
-  Values values;
+  Data data;
 };
 
 using OperatorTable = std::map<std::string, std::function<Results(Call&)>>;
@@ -77,6 +84,7 @@ using OperatorTable = std::map<std::string, std::function<Results(Call&)>>;
 void add_control_operators(OperatorTable& table);
 void add_layer_operators(OperatorTable& table);
 void add_math_operators(OperatorTable& table);
+void add_sequence_operators(OperatorTable& table);
 void add_tensor_operators(OperatorTable& table);
 
 }  // namespace ingot::onnx

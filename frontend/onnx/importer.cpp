@@ -6,7 +6,7 @@
 #include "compiler/ir/shape_error.h"
 #include "compiler/ops/movement.h"
 #include "frontend/onnx/call.h"
-#include "frontend/onnx/collected_lists.h"
+
 #include "frontend/onnx/prune.h"
 
 namespace ingot {
@@ -19,7 +19,8 @@ constexpr int kDeepestCall = 32;
 const OperatorTable& operators() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (const auto add : {add_control_operators, add_layer_operators, add_math_operators, add_tensor_operators})
+    for (const auto add :
+         {add_control_operators, add_layer_operators, add_math_operators, add_sequence_operators, add_tensor_operators})
       add(all);
     return all;
   }();
@@ -77,14 +78,42 @@ Value fit_argument(Builder& builder, const ValueInfoProto& input, Value argument
   return argument;
 }
 
+// Counts one more level of nesting for as long as it lives.
+struct Nested {
+  explicit Nested(int& depth) : depth(++depth) {}
+  ~Nested() { --depth; }
+
+  int& depth;
+};
+
+const std::variant<Datum, Refusal>* look_up(const Scope* scope, const std::string& name) {
+  for (; scope != nullptr; scope = scope->outer) {
+    if (const auto found = scope->values.find(name); found != scope->values.end()) return &found->second;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
-Value Scope::find(const std::string& name) const {
-  for (const Scope* scope = this; scope != nullptr; scope = scope->outer) {
-    const auto found = scope->values.find(name);
-    if (found == scope->values.end()) continue;
-    if (const auto* refusal = std::get_if<Refusal>(&found->second)) throw Refusal(*refusal);
-    return std::get<Value>(found->second);
+Values tensors_of(const GraphProto& graph, const Data& results) {
+  Values tensors;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (!results[i].is_tensor()) {
+      throw Refusal(Error(
+          fmt::format("the output '{}' is {}, and only tensors are supported", graph.outputs[i], results[i].kind()),
+          "export the model with the tensors that it holds as outputs"));
+    }
+    tensors.push_back(results[i].tensor);
+  }
+  return tensors;
+}
+
+const Datum* Scope::find_if_made(const std::string& name) const { return std::get_if<Datum>(look_up(this, name)); }
+
+const Datum& Scope::find(const std::string& name) const {
+  if (const auto* found = look_up(this, name)) {
+    if (const auto* refusal = std::get_if<Refusal>(found)) throw Refusal(*refusal);
+    return std::get<Datum>(*found);
   }
   throw Refusal(Error(fmt::format("nothing defines the value '{}'", name), "the model is incomplete: export it again"));
 }
@@ -104,7 +133,7 @@ Importer::Importer(Builder& builder, std::string path, const ReadOptions& option
   if (options.on_file) options.on_file(path_);
   model_ = parse_model(map_file(path_));
   if (!wanted.empty()) prune_to(model_, wanted);
-  stack_collected_lists(model_.graph);
+
   check_operators();
   if (!model_.opset && model_.functions.empty() && !model_.graph.nodes.empty()) {
     throw Error("the model does not say which opset it uses", "the file is cut short, or older than ONNX 1.0");
@@ -167,10 +196,16 @@ Values Importer::import_model(const Values& arguments, const Values& user_inputs
     warn(fmt::format("the model uses opset {}, and is read as opset {}, the newest that Ingot knows", *model_.opset,
                      kNewestOpset));
   }
-  return import_graph(model_.graph, {.opset = model_.opset.value_or(kNewestOpset)}, arguments);
+  const Scope scope{.opset = model_.opset.value_or(kNewestOpset)};
+  return tensors_of(model_.graph, import_graph(model_.graph, scope, {arguments.begin(), arguments.end()}));
 }
 
-Values Importer::import_graph(const GraphProto& graph, Scope scope, const Values& arguments) {
+Block Importer::trial(const std::function<Values()>& build) {
+  const Nested nested(trial_depth_);
+  return builder_.region(build);
+}
+
+Data Importer::import_graph(const GraphProto& graph, Scope scope, const Data& arguments) {
   const Location outer = builder_.location();
   const auto inputs = real_inputs(graph);
   if (inputs.size() != arguments.size()) fail("a graph with {} inputs is given {}", inputs.size(), arguments.size());
@@ -184,32 +219,32 @@ Values Importer::import_graph(const GraphProto& graph, Scope scope, const Values
   }
   for (const NodeProto& node : graph.nodes) import_node(node, scope);
   builder_.set_location(outer);
-  Values results;
+  Data results;
   for (const std::string& name : graph.outputs) {
     results.push_back(scope.find(name));
-    if (!results.back()) fail("the output '{}' is an input that was left out", name);
+    if (results.back().is_left_out()) fail("the output '{}' is an input that was left out", name);
   }
   return results;
 }
 
-void Importer::define(Scope& scope, const std::string& name, Value value) {
-  scope.values.insert_or_assign(name, value);
+void Importer::define(Scope& scope, const std::string& name, const Datum& datum) {
+  scope.values.insert_or_assign(name, datum);
   // An inlined branch may reuse a name of the graph around it, which must keep it.
   const bool shadows = scope.outer != nullptr && scope.outer->values.contains(name);
-  if (value && labels_values_ && !shadows) builder_.label(value, scope.prefix + name);
+  if (datum.is_tensor() && labels_values_ && !shadows) builder_.label(datum.tensor, scope.prefix + name);
 }
 
 void Importer::import_node(const NodeProto& node, Scope& scope) {
   const std::string name = scope.prefix + node.display_name();
   const Location location = make_location({.file = path_, .node = name});
   builder_.set_location(location);
-  Values results;
+  Data results;
   try {
-    Values inputs;
-    for (const std::string& input : node.inputs) inputs.push_back(input.empty() ? Value() : scope.find(input));
+    Data inputs;
+    for (const std::string& input : node.inputs) inputs.push_back(input.empty() ? Datum() : scope.find(input));
     if (const auto found = operators().find(node.qualified_type()); found != operators().end()) {
       Call call(*this, scope, node, std::move(inputs));
-      results = found->second(call).values;
+      results = found->second(call).data;
       call.check_all_read();
     } else {
       results = call_function(*model_.function_for(node), node, scope, inputs);
@@ -236,21 +271,19 @@ void Importer::import_node(const NodeProto& node, Scope& scope) {
   }
 }
 
-Values Importer::call_function(const FunctionProto& function, const NodeProto& node, const Scope& scope,
-                               const Values& inputs) {
+Data Importer::call_function(const FunctionProto& function, const NodeProto& node, const Scope& scope, Data arguments) {
   if (call_depth_ >= kDeepestCall)
     throw Refusal(Error(fmt::format("the function {} calls itself, or is nested too deeply", node.op_type)));
   Scope inner{.opset = function.opset.value_or(scope.opset), .prefix = builder_.location()->node + "/"};
   for (const AttributeProto& attribute : function.defaults) inner.function_attributes[attribute.name] = &attribute;
   for (const AttributeProto& attribute : node.attributes) {
-    if (const AttributeProto* given = scope.resolve(attribute)) inner.function_attributes[attribute.name] = given;
+    const AttributeProto* given = scope.resolve(attribute);
+    if (given == nullptr) continue;
+    inner.function_attributes[attribute.name] = given;
+    if (given->graph) inner.homes[given->graph.get()] = &scope.home_of(*given->graph);
   }
-  Values arguments = inputs;
-  arguments.resize(std::max(inputs.size(), function.body.inputs.size()));
-  struct Depth {
-    int& depth;
-    ~Depth() { --depth; }
-  } const entered{++call_depth_};
+  arguments.resize(std::max(arguments.size(), function.body.inputs.size()));
+  const Nested nested(call_depth_);
   return import_graph(function.body, std::move(inner), arguments);
 }
 
@@ -264,7 +297,7 @@ Array Importer::tensor(const Bytes& message) const {
 
 void Importer::warn(const std::string& message, const std::string& hint) {
   const std::string report = format_report("warning", message, hint, builder_.location());
-  if (options_.on_warning && warnings_.insert(report).second) options_.on_warning(report);
+  if (options_.on_warning && trial_depth_ == 0 && warnings_.insert(report).second) options_.on_warning(report);
 }
 
 void Importer::blame(const Values& causes, const Error& problem) const {
@@ -319,9 +352,7 @@ Values import_onnx(Builder& builder, const std::string& path, const Values& argu
 
 std::vector<std::string> onnx_operator_names() {
   std::vector<std::string> names;
-  for (const auto& [name, import] : onnx::operators()) {
-    if (!name.starts_with(onnx::kInternalDomain)) names.push_back(name);
-  }
+  for (const auto& [name, import] : onnx::operators()) names.push_back(name);
   return names;
 }
 

@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "frontend/arrays/arrays.h"
+#include "frontend/onnx/datum.h"
 #include "frontend/onnx/onnx.h"
 #include "frontend/onnx/proto.h"
 
@@ -21,14 +22,21 @@ struct Scope {
   std::int64_t opset = 0;
   std::map<std::string, const AttributeProto*> function_attributes;
   std::string prefix;  // Of the names of nodes inside a function.
+  // A graph that is passed to a function uses the names of the place where it was written.
+  std::map<const GraphProto*, const Scope*> homes;
   // A value that could not be made is an error only if something uses it.
-  std::unordered_map<std::string, std::variant<Value, Refusal>> values;
+  std::unordered_map<std::string, std::variant<Datum, Refusal>> values;
 
-  Scope inner() const { return {this, opset, function_attributes, prefix}; }
-  Value find(const std::string& name) const;
+  Scope inner() const { return {this, opset, function_attributes, prefix, homes}; }
+  const Scope& home_of(const GraphProto& graph) const { return homes.contains(&graph) ? *homes.at(&graph) : *this; }
+  const Datum& find(const std::string& name) const;
+  const Datum* find_if_made(const std::string& name) const;
   // The attribute itself, or the caller's that it refers to. Null if the caller gave none.
   const AttributeProto* resolve(const AttributeProto& attribute) const;
 };
+
+// A graph's results. Throws a Refusal that names any which is not a tensor.
+Values tensors_of(const GraphProto& graph, const Data& results);
 
 class Importer {
  public:
@@ -42,7 +50,9 @@ class Importer {
 
   // `user_inputs` are those that --shape and --bind can fix. Only a whole graph's values keep their names.
   Values import_model(const Values& arguments, const Values& user_inputs, bool is_whole_graph);
-  Values import_graph(const GraphProto& graph, Scope scope, const Values& arguments);
+  Data import_graph(const GraphProto& graph, Scope scope, const Data& arguments);
+  // A region that is built only to be looked at, and so gives no warnings.
+  Block trial(const std::function<Values()>& build);
 
   Array tensor(const Bytes& message) const;
   void warn(const std::string& message, const std::string& hint = {});
@@ -55,8 +65,8 @@ class Importer {
  private:
   void check_operators() const;
   void import_node(const NodeProto& node, Scope& scope);
-  Values call_function(const FunctionProto& function, const NodeProto& node, const Scope& scope, const Values& inputs);
-  void define(Scope& scope, const std::string& name, Value value);
+  Data call_function(const FunctionProto& function, const NodeProto& node, const Scope& scope, Data arguments);
+  void define(Scope& scope, const std::string& name, const Datum& datum);
 
   Builder& builder_;
   std::string path_;
@@ -66,6 +76,7 @@ class Importer {
   Values user_inputs_;
   bool labels_values_ = false;
   int call_depth_ = 0;
+  int trial_depth_ = 0;
   std::set<std::string> warnings_;
 };
 

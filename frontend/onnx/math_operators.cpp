@@ -22,7 +22,7 @@ constexpr std::pair<const char*, const char*> kRenamed[] = {
   {"Asinh", "arcsinh"}, {"Atan", "arctan"}, {"Atanh", "arctanh"}, {"BitwiseAnd", "bitwise_and"},
   {"BitwiseNot", "invert"}, {"BitwiseOr", "bitwise_or"}, {"BitwiseXor", "bitwise_xor"}, {"Ceil", "ceil"},
   {"Cos", "cos"}, {"Cosh", "cosh"}, {"Equal", "equal"}, {"Erf", "erf"}, {"Exp", "exp"}, {"Floor", "floor"},
-  {"Greater", "greater"}, {"GreaterOrEqual", "greater_equal"}, {"HardSwish", "hard_swish"}, {"Identity", "identity"},
+  {"Greater", "greater"}, {"GreaterOrEqual", "greater_equal"}, {"HardSwish", "hard_swish"}, 
   {"IsNaN", "isnan"}, {"Less", "less"}, {"LessOrEqual", "less_equal"}, {"Log", "log"}, {"MatMul", "matmul"},
   {"Mish", "mish"}, {"Mul", "multiply"}, {"Neg", "negative"}, {"Not", "logical_not"}, {"Or", "logical_or"},
   {"Reciprocal", "reciprocal"}, {"Relu", "relu"}, {"Round", "round"}, {"Sigmoid", "sigmoid"}, {"Sign", "sign"},
