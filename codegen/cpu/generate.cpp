@@ -93,11 +93,17 @@ std::string write_layout(const Module& module, std::int64_t variable_bytes, std:
   return out.text();
 }
 
-std::string write_code(const Interface& interface, const LibraryParts& library, const CodeWriter& graphs) {
+std::string write_code(const Module& module, const Interface& interface, const LibraryParts& library,
+                       const CodeWriter& graphs) {
   std::string includes;
   for (const std::string_view header :
        {"contraction", "depthwise", "instance", "maths", "print", "sort", "thin", "winograd"}) {
     if (header != "print" || library.prints)
+      includes += fmt::format("#include \"{}_runtime/{}.h\"\n", interface.name, header);
+  }
+  // These take a while to compile even where nothing calls them.
+  for (const auto& [op, header] : {std::pair(Op::fourier, "fourier"), std::pair(Op::suppress, "suppression")}) {
+    if (std::ranges::any_of(module.graphs, [op](const Graph& graph) { return any_node(graph.body, op); }))
       includes += fmt::format("#include \"{}_runtime/{}.h\"\n", interface.name, header);
   }
   CodeWriter out;
@@ -192,7 +198,7 @@ GeneratedLibrary generate_cpu(const Module& module, const std::string& name, con
   const std::string weights_file = name + ".weights";
   if (is_external(options.weights, result.weight_bytes)) result.external_weights = weights_file;
 
-  std::string code = write_code(interface, library, graphs);
+  std::string code = write_code(module, interface, library, graphs);
   Digest digest;
   digest.add(code);
   digest.add(layout);

@@ -50,7 +50,7 @@ std::string Emitter::input(Value value) {
 }
 
 std::string Emitter::weight(Weight weight) {
-  const Type type{DType::f32, to_shape(weight.array.shape())};
+  const Type type{weight.packing ? DType::f32 : weight.array.dtype(), to_shape(weight.array.shape())};
   const std::string name = fmt::format("{}{}", weight.packing ? "panels" : "constant", kernel_.parameters.size());
   return kernel_.parameters.emplace_back(Parameter{Role::weight, name, type, {}, std::move(weight)}).name;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/kernel/elements.h"
+#include "codegen/kernel/library.h"
 #include "compiler/primitives/scalar.h"
 
 namespace ingot::codegen {
@@ -35,7 +36,13 @@ class Lowering {
         cumulative(node);
         break;
       case Op::sort:
-        sort(node);
+        call(call_sort(node, elements_));
+        break;
+      case Op::fourier:
+        call(call_fourier(node, emitter_, elements_));
+        break;
+      case Op::suppress:
+        call(call_suppress(node, emitter_, elements_));
         break;
       default:
         rows();
@@ -175,20 +182,7 @@ class Lowering {
     });
   }
 
-  void sort(const Node& node) {
-    const Value x = node.inputs[0];
-    const auto axis = x.shape().begin() + node.attributes.integer("axis");
-    const std::string keys = elements_.dense_buffer(x);
-    emitter_.root()->owner.body.push_back({
-        .kind = Statement::Kind::invoke,
-        .function = node.attributes.flag("descending") ? "argsort<true>" : "argsort<false>",
-        .operands = {{DType::i64, element_count(Shape(x.shape().begin(), axis))},
-                     {DType::i64, *axis},
-                     {DType::i64, element_count(Shape(axis + 1, x.shape().end()))},
-                     {x.dtype(), keys},
-                     {DType::i64, Emitter::kOutput}},
-    });
-  }
+  void call(Statement routine) { emitter_.root()->owner.body.push_back(std::move(routine)); }
 
   const Block& region_;
   Value root_;

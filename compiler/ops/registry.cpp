@@ -28,6 +28,11 @@ void Table::add_many(std::string_view name, std::string_view summary, std::vecto
   operators.push_back({name, summary, std::move(parameters), std::move(build)});
 }
 
+void add_random_operators(Table& table);
+void add_shorthand_operators(Table& table);
+void add_signal_operators(Table& table);
+void add_suppression_operators(Table& table);
+
 }  // namespace table
 
 namespace {
@@ -83,6 +88,9 @@ std::vector<Operator> make_operators() {
         add_recurrent_operators, add_reduction_operators, add_resize_operators}) {
     add(table);
   }
+  for (const auto add :
+       {add_random_operators, add_shorthand_operators, add_signal_operators, add_suppression_operators})
+    add(table);
   std::ranges::sort(table.operators, {}, &Operator::name);
   INGOT_ASSERT(std::ranges::adjacent_find(table.operators, {}, &Operator::name) == table.operators.end());
   return std::move(table.operators);

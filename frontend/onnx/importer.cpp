@@ -5,12 +5,17 @@
 
 #include "compiler/ir/shape_error.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/random.h"
 #include "frontend/onnx/call.h"
 
 #include "frontend/onnx/prune.h"
 
 namespace ingot {
 namespace onnx {
+
+void add_random_operators(OperatorTable& table);
+void add_signal_operators(OperatorTable& table);
+
 namespace {
 
 constexpr std::int64_t kNewestOpset = 27;
@@ -22,6 +27,7 @@ const OperatorTable& operators() {
     for (const auto add :
          {add_control_operators, add_layer_operators, add_math_operators, add_sequence_operators, add_tensor_operators})
       add(all);
+    for (const auto add : {add_random_operators, add_signal_operators}) add(all);
     return all;
   }();
   return table;
@@ -320,6 +326,7 @@ Module read_onnx(const std::string& path, const ReadOptions& options) {
     const Values outputs = importer.import_model(inputs, inputs, true);
     Module module;
     module.graphs.push_back(builder.finish(outputs, importer.model().graph.outputs));
+    ops::declare_random_variables(module);
     return module;
   } catch (const Error& error) {
     if (error.location()) throw;

@@ -162,23 +162,6 @@ Results local_response_normalization(Call& call) {
   return ops::divide(builder, x, ops::elementwise(builder, "power", {base, call.real("beta", 0.75)}));
 }
 
-Results dropout(Call& call) {
-  call.ignore({"ratio", "seed"});
-  const Value x = call.input(0);
-  const auto is_zero = [&](Value setting, std::string_view role) {
-    return call.constant(call.builder.reshape(setting, {}), role).real(0) == 0;
-  };
-  const Value ratio = call.optional_input(1);
-  const Value training = call.optional_input(2);
-  if (!call.flag("is_test", true) ||
-      (training && !is_zero(training, "training mode") && !(ratio && is_zero(ratio, "ratio")))) {
-    call.refuse("training mode", "export the model in evaluation mode");
-  }
-  if (call.output_count() == 1) return x;
-  return Values{
-      x, ops::full(call.builder, x.shape(), call.builder.scalar(call.opset() < 10 ? x.dtype() : DType::boolean, 1))};
-}
-
 std::vector<ops::ResizedAxis> scaled_axes(Value x, const Ints& axes, const std::vector<double>& scales) {
   if (scales.size() != axes.size()) fail("{} scales do not fit {} axes", scales.size(), axes.size());
   std::vector<ops::ResizedAxis> resized;
@@ -375,7 +358,6 @@ void add_layer_operators(OperatorTable& table) {
   table["LpNormalization"] = lp_normalization;
   table["MeanVarianceNormalization"] = mean_variance_normalization;
   table["LRN"] = local_response_normalization;
-  table["Dropout"] = dropout;
 
   table["Resize"] = resize;
   table["Upsample"] = upsample;

@@ -84,7 +84,7 @@ class NameChecker {
   void check_value(const Expression& use) const {
     const std::string& name = use.text;
     if (names_.contains(name) || unit_.constants.contains(name) || unit_.variables.contains(name)) return;
-    if (parse_dtype(name) || name == "newaxis") return;
+    if (parse_dtype(name) || name == "newaxis" || name == "pi") return;
     std::vector<std::string> candidates(names_.begin(), names_.end());
     for (const auto& [known, value] : unit_.constants) candidates.push_back(known);
     for (const auto& [known, place] : unit_.variables) candidates.push_back(known);

@@ -136,7 +136,8 @@ std::optional<Operand> Elaborator::call_builtin(const Expression& call, const st
   }
   if (arguments.size() == 2 && name == "astype" && last.kind == Operand::Kind::dtype) return cast(first, last.dtype);
 
-  if (arguments.size() > 2 && name == "reshape" && call.kind == Kind::method && !has_operator_prefix(call)) {
+  if (arguments.size() > 2 && (name == "reshape" || name == "transpose") && call.kind == Kind::method &&
+      !has_operator_prefix(call)) {
     Operand shape{Operand::Kind::list};
     for (const Argument& size : std::span(arguments).subspan(1)) shape.items.push_back(size.operand);
     return apply(name, {first, shape});

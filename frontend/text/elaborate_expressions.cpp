@@ -1,6 +1,7 @@
 // Names, operators and subscripts.
 #include <algorithm>
 #include <array>
+#include <numbers>
 
 #include "compiler/ops/movement.h"
 #include "compiler/primitives/scalar.h"
@@ -165,6 +166,7 @@ Operand Elaborator::look_up(const Expression& name) {
   }
   if (const std::optional<DType> dtype = parse_dtype(text)) return {.kind = Operand::Kind::dtype, .dtype = *dtype};
   if (text == "newaxis") return {};
+  if (text == "pi") return Operand::of(Number::of_real(std::numbers::pi));
   refuse(name.position, fmt::format("'{}' has no value yet", text),
          in_type_ ? "a dimension gets its value from being a whole axis, as in x: f32[n]" : "assign it before this");
 }
@@ -188,7 +190,7 @@ Operand Elaborator::unary(const Expression& expression) {
     return is_number ? Operand::of_flag(operand.number.magnitude == 0) : apply("logical_not", {operand});
   }
   if (expression.text == "not") return binary("==", operand, Operand::of(Number()));
-  return is_number ? binary("-", Operand::of(Number::of_integer(-1)), operand) : apply("bitwise_not", {operand});
+  return is_number ? binary("-", Operand::of(Number::of_integer(-1)), operand) : apply("invert", {operand});
 }
 
 Operand Elaborator::chain(const Expression& expression) {
@@ -288,6 +290,7 @@ Operand Elaborator::member(const Expression& expression) {
   const Operand operand = evaluate(expression.operands[0]);
   move_to(expression.position);
   const std::string& name = expression.text;
+  if (name == "real" || name == "imag") return apply(name, {operand});
   const Value x = tensor(operand);
   if (name == "ndim") return Operand::of(Number::of_integer(x.rank()));
   if (name == "size") return Operand::of_size(element_count(x.shape()));
@@ -299,7 +302,7 @@ Operand Elaborator::member(const Expression& expression) {
   }
   if (name != "shape") {
     refuse(expression.position, fmt::format("a tensor has no '.{}'", name),
-           "it has .shape, .ndim, .size, .dtype and .T");
+           "it has .shape, .ndim, .size, .dtype, .T, .real and .imag");
   }
   Operand shape{Operand::Kind::shape};
   for (const Dim& size : x.shape()) shape.items.push_back(Operand::of_size(size));

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "compiler/ir/verify.h"
+#include "compiler/ops/random.h"
 #include "frontend/files.h"
 #include "frontend/json/reader.h"
 #include "frontend/text/elaborator.h"
@@ -89,8 +90,13 @@ class Loader {
       unit.constants[name] = std::move(value);
       return;
     }
-    unit.variables[name] = reading_.variables.size();
-    reading_.variables.push_back({prefix + name, *value.array, declaration.kind == Declaration::Kind::parameter});
+    // All files draw from one generator, or two imports would draw the same numbers. The outermost gives its start.
+    const Variable variable{name == ops::kRandomState ? name : prefix + name, *value.array,
+                            declaration.kind == Declaration::Kind::parameter};
+    std::vector<Variable>& all = reading_.variables;
+    const auto earlier = name == ops::kRandomState ? std::ranges::find(all, name, &Variable::name) : all.end();
+    unit.variables[name] = earlier - all.begin();
+    (earlier == all.end() ? all.emplace_back() : *earlier) = variable;
   }
 
   Reading& reading_;
@@ -157,6 +163,7 @@ Module build_module(Source source, Program program, const ReadOptions& options) 
   }
   module.variables = std::move(reading.variables);
   try {
+    ops::declare_random_variables(module);
     verify(module);
   } catch (const Error& error) {
     throw error.at(unit.source.locate({}));

@@ -37,6 +37,8 @@ Graph every_primitive() {
   apply("pad", {x}, {{"pad_width", 1}});
   apply("softmax", {x});
   apply("sort", {x});
+  apply("irfft", {apply("rfft", {x}, {{"axis", 0}})});
+  apply("non_max_suppression", {x, apply("sum", {y}, {{"axis", 1}})});
   apply("nonzero", {x});
   apply("top_k", {x, k});
   apply("conv_transpose", {apply("max_pool", {image}, {{"window", 2}}), weights}, {{"strides", 2}});

@@ -46,6 +46,10 @@ EXPRESSIONS = [
     "take_along_axis(x, argsort(x[:1], axis=1), axis=1)", "tril(x)", "triu(x, k)", "arange(x.shape[1])",
     "arange(9, x.shape[0], -2)", "zeros_like(x)", "full_like(i, 3)", "full([2, x.shape[0]], k)", "isfinite(v / v)",
     "log2(abs(x))", "log10(abs(x))", "exp2(x)", "square(x)", "reciprocal(x)",
+    "~i", "v * pi", "x.transpose(2, 0, 1)", "x.flatten()", "x.copy()", "array([k, 3])", "flatnonzero(x > 1)",
+    "meshgrid(v, i)[1]", 'meshgrid(i, v, j, indexing="ij")[0]', "hstack([x, x[:, :1]])", "hstack([k, i])",
+    "vstack([v, x[0]])", "column_stack([v, x[0].T])", "append(x, v)", "append(x, x[:1], axis=0)", "diff(x, 2, 1)",
+    "diff(i, 4)", "diff(v > 0)", "dot(x, v)", "dot(v, 2)", "hypot(x, v)",
 ]  # fmt: skip
 
 # Operators that NumPy lacks or spells otherwise: statements that set y, and its definition.
@@ -60,6 +64,8 @@ DEFINITIONS = [
     ('y = put_along_axis(v, i, 1, 0, function="add")', "v + float32([1, 0, 1, 1, 0])"),
     ("y = softmax(x, axis=1)", "exp(x) / exp(x).sum(1, keepdims=True)"),
     ("y = logsumexp(x, axis=1)", "log(exp(x).sum(1))"),
+    ("y = norm(x)", "linalg.norm(x)"),
+    *((f"y = norm(x, {order}, 1)", f"linalg.norm(x, {order}, 1)") for order in ["0", "1", "3", "inf"]),
     ("y = silu(x)", "x / (1 + exp(-x))"),
     ("y = hard_sigmoid(x * 3)", "clip(x * 3 + 3, 0, 6) / 6"),
     ("y = layer_norm(x, v, v, epsilon=0)", "(x - x.mean(2)[..., None]) / x.std(2)[..., None] * v + v"),

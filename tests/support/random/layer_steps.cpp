@@ -6,6 +6,8 @@
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/neural.h"
 #include "compiler/ops/reduction.h"
+#include "compiler/ops/signal.h"
+#include "compiler/ops/suppression.h"
 #include "tests/support/random/generator.h"
 
 namespace ingot::testing {
@@ -99,6 +101,34 @@ void order(Generator& generator) {
   } else {
     generator.keep(ops::sort(builder, x.value, axis, generator.one_in(2)), x.bounds);
   }
+}
+
+void fourier(Generator& generator) {
+  const Drawn x = generator.pick_or_input(is_float_tensor, DType::f32, 2);
+  const int axis = generator.any_axis(x);
+  const Dim length = generator.one_in(3) ? Dim(generator.between(1, 80)) : x.shape()[axis] + generator.between(1, 3);
+  const bool inverse = generator.one_in(2), real = generator.one_in(2);
+  const Value given = real && !inverse ? x.value : ops::as_complex(generator.builder, x.value);
+  const Value result =
+      ops::fourier(generator.builder, given, {inverse, real, length, axis, inverse ? "forward" : "backward"});
+  // The roots of unity are rounded, so no result is exact.
+  const Bounds term = {x.bounds.magnitude, x.bounds.error + 64 * unit_roundoff(DType::f64) * x.bounds.magnitude};
+  generator.keep(result, rounded({2 * generator.most(length) * term.magnitude, 2 * generator.most(length) * term.error},
+                                 x.dtype()));
+}
+
+void suppress(Generator& generator) {
+  Builder& builder = generator.builder;
+  const Dim batch = generator.between(1, 2), count = generator.any_size();
+  const DType dtype = generator.choose({DType::f32, DType::f32, DType::f64});
+  const Drawn boxes = generator.operand(dtype, {batch, count, 4});
+  const Drawn scores = generator.operand(dtype, {batch, generator.between(1, 2), count});
+  if (!boxes.exact() || !scores.exact()) return;
+  ops::Suppression settings{builder.scalar(dtype, generator.choose({0.0, 0.125, 0.5}))};
+  if (generator.one_in(2)) settings.score_threshold = builder.scalar(dtype, 0);
+  if (generator.one_in(2)) settings.limit = builder.size(generator.between(0, 5));
+  settings.centered = generator.one_in(2);
+  generator.keep(ops::non_max_suppression(builder, boxes.value, scores.value, settings));
 }
 
 // Reductions that are broadcast back over their input, in the many ways that a normalisation can be spelled.
@@ -306,8 +336,9 @@ void network(Generator& generator) {
 
 std::span<const Step> layer_steps() {
   static constexpr Step kSteps[] = {
-      {reduce, 7},    {cumulative, 1}, {window, 2}, {order, 2},   {softmax, 2},   {layer_norm, 2},  {matmul, 8},
-      {attention, 1}, {conv, 5},       {pool, 2},   {network, 2}, {normalise, 5}, {long_matmul, 8},
+      {reduce, 7},     {cumulative, 1}, {window, 2},      {order, 2},   {softmax, 2},
+      {layer_norm, 2}, {matmul, 8},     {attention, 1},   {conv, 5},    {pool, 2},
+      {network, 2},    {normalise, 5},  {long_matmul, 8}, {fourier, 1}, {suppress, 1},
   };
   return kSteps;
 }

@@ -1,0 +1,12 @@
+// Primitives that are one call of a routine in runtime/, with the scratch memory and the tables that it needs.
+#pragma once
+
+#include "codegen/kernel/elements.h"
+
+namespace ingot::codegen {
+
+Statement call_sort(const Node& node, Elements& elements);
+Statement call_fourier(const Node& node, Emitter& emitter, Elements& elements);
+Statement call_suppress(const Node& node, Emitter& emitter, Elements& elements);
+
+}  // namespace ingot::codegen
