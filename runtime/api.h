@@ -43,32 +43,36 @@ typedef struct ingot_options {
   /* Or that file's content, which must outlive the instance. It is fastest at a multiple of 64 bytes. */
   const void* weights;
   size_t weights_bytes;
+  /* Zeros. Later options take their room from here, so that a binding keeps working with a newer library. */
+  void* reserved[8];
 } ingot_options;
 
-typedef struct ingot_tensor_info {
+typedef struct ingot_tensor_description {
   const char* name;
   const char* dtype; /* "f32", "i64", "bool" and so on. */
   int rank;
   const int64_t* shape; /* An axis is its size, or -1 - i where field i of the graph's dims gives it. */
-} ingot_tensor_info;
+} ingot_tensor_description;
 
-typedef struct ingot_graph_info {
+typedef struct ingot_graph_description {
   const char* name;
   int input_count;
-  const ingot_tensor_info* inputs;
+  const ingot_tensor_description* inputs;
   int output_count;
-  const ingot_tensor_info* outputs;
+  const ingot_tensor_description* outputs;
   /* The fields of the graph's dims. The caller sets the first input_dim_count, and calls fill in the rest. */
   int dim_count;
   int input_dim_count;
   const char* const* dim_names;
-} ingot_graph_info;
+} ingot_graph_description;
 
-typedef struct ingot_model_info {
+typedef struct ingot_model_description {
+  /* 1. It changes only if these structures change in a way that a binding would misread. */
+  int layout_version;
   const char* name;
   int graph_count;
-  const ingot_graph_info* graphs;
+  const ingot_graph_description* graphs;
   int variable_count;
-  const ingot_tensor_info* variables;
+  const ingot_tensor_description* variables;
   size_t weight_bytes;
-} ingot_model_info;
+} ingot_model_description;

@@ -33,8 +33,11 @@ function(_ingot_add_library target name folder cpu is_shared)
   elseif(NOT cpu STREQUAL "portable")
     list(APPEND flags "-march=${cpu}")
   endif()
-  # Without the last four, results would be wrong or the weights lost.
+  # Without those that follow the model's own, results would be wrong or the weights lost.
   list(APPEND flags ${arg_FLAGS} -fno-fast-math -ffp-contract=off -fno-math-errno -fno-lto)
+  if(CMAKE_${language}_COMPILER_ID STREQUAL "GNU")
+    list(APPEND flags -fno-single-precision-constant)
+  endif()
 
   set(type STATIC)
   if(is_shared)
@@ -66,7 +69,7 @@ function(_ingot_add_library target name folder cpu is_shared)
   endif()
   if(is_shared)
     set_target_properties(${target} PROPERTIES DEFINE_SYMBOL INGOT_SHARED ${language}_VISIBILITY_PRESET hidden)
-    target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
+    
     # Linked with -ffast-math or -Ofast, the library would flush denormals for any process that loads it.
     target_link_options(${target} PRIVATE -O2 -fno-fast-math $<$<PLATFORM_ID:Linux>:LINKER:--as-needed>)
   endif()

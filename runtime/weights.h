@@ -6,13 +6,14 @@
 
 #if INGOT_FILES && defined(INGOT_EXTERNAL_WEIGHTS)
 #define INGOT_MAPS_WEIGHTS
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#ifdef __APPLE__
-extern "C" int _NSGetExecutablePath(char* path, uint32_t* size);  // NOLINT(bugprone-reserved-identifier)
+#ifdef __linux__
+#include <stdio.h>
+#else
+#include <dlfcn.h>
 #endif
 #endif
 
@@ -66,15 +67,23 @@ inline Status check_file(const WeightsSource& source, const char* file, size_t b
 #ifdef INGOT_MAPS_WEIGHTS
 // The path of the shared library or program that holds this code, or nothing.
 inline void find_own_path(char* path, size_t room) {
-#if defined(INGOT_SHARED)
+#ifdef __linux__
+  // Unlike dladdr, this gives a path that outlasts a change of directory, and needs no libdl.
+  FILE* maps = fopen("/proc/self/maps", "re");
+  if (maps == nullptr) return;
+  const auto own = reinterpret_cast<uintptr_t>(kWeightsMagic);
+  const char* found = nullptr;
+  while (found == nullptr && fgets(path, static_cast<int>(room), maps) != nullptr) {
+    unsigned long first = 0, end = 0;
+    if (sscanf(path, "%lx-%lx", &first, &end) == 2 && first <= own && own < end) found = strchr(path, '/');
+  }
+  fclose(maps);
+  if (found == nullptr) found = "";
+  memmove(path, found, strlen(found) + 1);
+#else
   Dl_info own;
   if (dladdr(kWeightsMagic, &own) != 0 && strlen(own.dli_fname) < room)
     memcpy(path, own.dli_fname, strlen(own.dli_fname));
-#elif defined(__APPLE__)
-  auto size = static_cast<uint32_t>(room);
-  _NSGetExecutablePath(path, &size);
-#else
-  if (readlink("/proc/self/exe", path, room) < 0) path[0] = '\0';
 #endif
 }
 

@@ -34,7 +34,7 @@ constexpr std::string_view kCodeClosing = R"(
 }}  // namespace ingot_runtime
 
 #ifndef INGOT_CODE
-#define INGOT_CODE {0}_code
+#define INGOT_CODE {0}
 #endif
 INGOT_DECLARE_CODE(INGOT_CODE) = {{INGOT_INSTRUCTION_SET, {1}, ingot_runtime::kGraphs}};
 )";
@@ -122,7 +122,7 @@ std::string write_code(const Module& module, const Interface& interface, const L
         }
       },
       ";");
-  out.append(fmt::format(kCodeClosing, interface.name, interface.graphs.size()));
+  out.append(fmt::format(kCodeClosing, code_symbol(interface.name), interface.graphs.size()));
   return out.text();
 }
 

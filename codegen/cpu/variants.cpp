@@ -12,7 +12,7 @@ constexpr std::string_view kVariant =
 #include "{0}_runtime/platform.h"
 
 #ifdef INGOT_WITH_{2}
-#define INGOT_CODE {0}_{1}_code
+#define INGOT_CODE {1}
 INGOT_BEGIN_TARGET("{3}")
 #include "{0}.cpp"
 INGOT_END_TARGET
@@ -21,30 +21,36 @@ INGOT_END_TARGET
 
 }  // namespace
 
+std::string code_symbol(const std::string& name, std::string_view variant) {
+  return fmt::format("{}_{}_ingot_code", name, variant);
+}
+
 std::string variant_file(const std::string& name, const Variant& variant) {
   return fmt::format("{}.{}.cpp", name, variant.name);
 }
 
 std::string write_variant(const std::string& name, const Variant& variant) {
-  return fmt::format(kVariant, name, variant.name, variant.macro, variant.features);
+  return fmt::format(kVariant, name, code_symbol(name, variant.name), variant.macro, variant.features);
 }
 
 void declare_code(const std::string& name, bool portable, CodeWriter& out) {
-  out.line("INGOT_DECLARE_CODE({}_code);", name);
+  out.line("INGOT_DECLARE_CODE({});", code_symbol(name));
   for (const Variant& variant : kVariants) {
-    if (portable) out.line("INGOT_DECLARE_CODE({}_{}_code);", name, variant.name);
+    if (portable) out.line("INGOT_DECLARE_CODE({});", code_symbol(name, variant.name));
   }
 }
 
 void write_code_choice(const std::string& name, bool portable, CodeWriter& out) {
+  out.line("constexpr const Code& kBaseline = ::{};", code_symbol(name));
+  out.blank();
   out.block("const Code& choose_code()", [&] {
     for (const Variant& variant : kVariants) {
       if (!portable) break;
       out.append(fmt::format("#ifdef INGOT_WITH_{}\n", variant.macro));
-      out.line("if (cpu_features().{1}) return ::{0}_{1}_code;", name, variant.name);
+      out.line("if (cpu_features().{}) return ::{};", variant.name, code_symbol(name, variant.name));
       out.append("#endif\n");
     }
-    out.line("return ::{}_code;", name);
+    out.line("return kBaseline;");
   });
   out.blank();
 }

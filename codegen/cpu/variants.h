@@ -19,12 +19,15 @@ inline constexpr std::array<Variant, 2> kVariants = {{
     {"avx2", "AVX2", "avx2,fma,bmi,bmi2"},
 }};
 
+// The symbol of a copy's table of graphs. No other model's name and variant give the same one.
+std::string code_symbol(const std::string& name, std::string_view variant = "baseline");
+
 std::string variant_file(const std::string& name, const Variant& variant);
 std::string write_variant(const std::string& name, const Variant& variant);
 
 // Declares the Code of each copy, outside any namespace.
 void declare_code(const std::string& name, bool portable, CodeWriter& out);
-// Defines choose_code(), which returns the best of them that the processor can run.
+// Defines kBaseline, and choose_code(), which returns the best of them that the processor can run.
 void write_code_choice(const std::string& name, bool portable, CodeWriter& out);
 
 }  // namespace ingot::codegen

@@ -29,8 +29,8 @@ const char* {0}_status_text(int status) {{ return rt::status_text(status); }}
 const char* {0}_error(const {0}_model* model) {{ return model ? rt::instance(model)->error : "the model is null"; }}
 const char* {0}_instruction_set(const {0}_model* model) {{ return model ? rt::instance(model)->code->instruction_set : ""; }}
 
-const {0}_model_info* {0}_info(void) {{ return &rt::kInfo; }}
-int {0}_sizes(int graph, int64_t* dims) {{ return rt::fill_sizes({0}_code, graph, dims); }}
+const {0}_model_description* {0}_info(void) {{ return &rt::kInfo; }}
+int {0}_sizes(int graph, int64_t* dims) {{ return rt::fill_sizes(rt::kBaseline, graph, dims); }}
 
 int {0}_call({0}_model* model, int graph, int64_t* dims, const void* const* inputs, void* const* outputs) {{
   return rt::call(rt::instance(model), graph, dims, inputs, outputs);
@@ -44,14 +44,14 @@ static_assert(rt::memory_bytes<{0}_options>(rt::kLayout, nullptr) == {0}_MEMORY_
 )";
 
 constexpr std::string_view kOpenSizes = R"(
-int {0}_{1}_sizes({0}_{1}_dims* dims) {{ return rt::fill_sizes({0}_code, {2}, reinterpret_cast<int64_t*>(dims)); }}
+int {0}_{1}_sizes({0}_{1}_dims* dims) {{ return rt::fill_sizes(rt::kBaseline, {2}, reinterpret_cast<int64_t*>(dims)); }}
 
 int {0}_{1}_reserve({0}_model* model, const {0}_{1}_dims* dims) {{
-  return rt::reserve(rt::instance(model), dims, {0}_code.graphs[{2}]);
+  return rt::reserve(rt::instance(model), dims, rt::kBaseline.graphs[{2}]);
 }}
 
 size_t {0}_{1}_memory_bytes(const {0}_options* options, const {0}_{1}_dims* dims) {{
-  return rt::addressable(rt::memory_bytes(rt::kLayout, options, dims, {0}_code.graphs[{2}]));
+  return rt::addressable(rt::memory_bytes(rt::kLayout, options, dims, rt::kBaseline.graphs[{2}]));
 }}
 )";
 
@@ -79,7 +79,7 @@ std::string write_tensors(const Interface& interface, const std::string& name,
                                axes.size(), shape));
   }
   return fmt::format("{}, {}", rows.size(),
-                     write_array(fmt::format("::{}_tensor_info", interface.name), name, rows, out));
+                     write_array(fmt::format("::{}_tensor_description", interface.name), name, rows, out));
 }
 
 void write_info(const Interface& interface, std::int64_t weight_bytes, CodeWriter& out) {
@@ -95,10 +95,10 @@ void write_info(const Interface& interface, std::int64_t weight_bytes, CodeWrite
                                  fields.size(), graph.input_size_count,
                                  write_array("const char*", name + "Dims", fields, out)));
   }
-  const std::string table = write_array(fmt::format("::{}_graph_info", interface.name), "kGraphs", graphs, out);
+  const std::string table = write_array(fmt::format("::{}_graph_description", interface.name), "kGraphs", graphs, out);
   const std::string variables = write_tensors(interface, "kVariableInfo", interface.variables, {}, out);
-  out.line("constexpr ::{0}_model_info kInfo = {{\"{0}\", {1}, {2}, {3}, {4}}};", interface.name, graphs.size(), table,
-           variables, weight_bytes);
+  out.line("constexpr ::{0}_model_description kInfo = {{1, \"{0}\", {1}, {2}, {3}, {4}}};", interface.name,
+           graphs.size(), table, variables, weight_bytes);
 }
 
 void write_typed_call(const Interface& interface, std::size_t index, CodeWriter& out) {

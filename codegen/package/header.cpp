@@ -51,7 +51,7 @@ const char* {0}_status_text(int status);
 const char* {0}_error(const {0}_model* model);
 
 /* For bindings: names, types and shapes, and any graph by its position there, with its dims as an array. */
-const {0}_model_info* {0}_info(void);
+const {0}_model_description* {0}_info(void);
 int {0}_sizes(int graph, int64_t* dims);
 int {0}_call({0}_model* model, int graph, int64_t* dims, const void* const* inputs, void* const* outputs);
 

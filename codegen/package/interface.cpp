@@ -22,9 +22,9 @@ std::set<std::string> other_names() {
           "profile",
           "memory_in_use",
           "status",
-          "tensor_info",
-          "graph_info",
-          "model_info",
+          "tensor_description",
+          "graph_description",
+          "model_description",
           "h_included",
           "weights",
           "ok",
@@ -41,10 +41,7 @@ std::set<std::string> other_names() {
           "damaged_file",
           "instance",
           "instruction_set",
-          "MEMORY_BYTES",
-          "code",
-          "avx2_code",
-          "avx512_code"};
+          "MEMORY_BYTES"};
 }
 
 std::string claim_stem(const std::string& graph, std::set<std::string>& taken) {

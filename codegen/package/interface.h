@@ -51,7 +51,7 @@ std::string write_header(const Interface& interface);
 inline std::string internal_name(const GraphInterface& graph) { return "graph_" + graph.stem; }
 
 // Closes the source's private namespace, and defines the header's functions. That namespace must by now hold `kLayout`,
-// `kWeights` and `choose_code()`, and the Code `<name>_code` must be declared.
+// `kWeights`, `choose_code()` and `kBaseline`, the Code that any processor runs.
 void write_entry_points(const Interface& interface, std::int64_t weight_bytes, CodeWriter& out);
 
 // The text of <name>.main.cpp, which makes a program of the library.

@@ -41,6 +41,7 @@ class _Options(ctypes.Structure):
         ("weights_path", c_char_p),
         ("weights", c_void_p),
         ("weights_bytes", c_size_t),
+        ("reserved", c_void_p * 8),
     )
 
 
@@ -63,6 +64,7 @@ class _GraphInfo(ctypes.Structure):
 
 class _ModelInfo(ctypes.Structure):
     _fields_ = (
+        ("layout_version", c_int),
         ("name", c_char_p),
         ("graph_count", c_int),
         ("graphs", POINTER(_GraphInfo)),
@@ -165,6 +167,8 @@ class Model:
             self._functions[call].restype, self._functions[call].argtypes = result, parameters
 
         info = self._functions["info"]().contents
+        if info.layout_version != 1:
+            raise ModelError(f"{path} has layout {info.layout_version}, and this binding reads layout 1")
         self.graphs = {g.name.decode(): _graph(i, g) for i, g in enumerate(info.graphs[: info.graph_count])}
         self.variables = {tensor.name: tensor for tensor in _tensors(info.variables[: info.variable_count])}
 

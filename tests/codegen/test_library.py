@@ -106,7 +106,7 @@ def test_sizes_that_depend_on_data(ingot):
     CHECK(m_keep(model, &dims, x, y) == m_over_capacity && strstr(m_error(model), "is 3"));
     dims.n = 2;
     CHECK(m_keep(model, &dims, x + 1, y) == m_ok && dims.found == 1 && y[0] == 2);
-    const m_graph_info* graph = m_info()->graphs;
+    const m_graph_description* graph = m_info()->graphs;
     CHECK(!strcmp(graph->dim_names[-1 - graph->outputs[0].shape[0]], "found") && graph->input_dim_count == 1);
     m_destroy(model);
     """

@@ -1,6 +1,7 @@
 """The file of weights: where it is looked for, and what is refused."""
 
 import shutil
+import sys
 
 import numpy as np
 
@@ -63,6 +64,14 @@ def test_a_shared_library_finds_the_weights_beside_it(ingot):
     ingot.shell("ar", "rc", "out/libm.a")
     ingot.link_c(MAIN, "out/libm.so", "-Wl,-rpath,$ORIGIN/out")
     assert ingot.shell("./a.out") == "4950"
+
+
+def test_a_plugin_finds_the_weights_beside_it_after_a_change_of_directory(ingot):
+    compile_with(ingot, 0, "out", "--weights", "external")
+    ingot.write("plug.c", '#include "m.h"\nint start(void) { m_model* model; return m_create(NULL, &model); }')
+    ingot.shell("cc", "-shared", "-fPIC", "-Iout", "plug.c", "out/libm.a", "-o", "out/plug.so", "-lm", "-pthread")
+    host = "import ctypes, os; plug = ctypes.CDLL('out/plug.so'); os.chdir('/'); print(plug.start())"
+    assert ingot.shell(sys.executable, "-c", host) == "0\n"
 
 
 def test_linking_another_models_weights_is_noticed(ingot):

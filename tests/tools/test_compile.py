@@ -3,6 +3,7 @@
 import shutil
 import signal
 import subprocess
+import sys
 
 import numpy as np
 import onnxruntime
@@ -18,8 +19,9 @@ def scaling(factor):
 def program_calling(*names):
     includes = "".join(f'#include "{name}.h"\n' for name in names)
     calls = "".join(
-        f"  {name}_model* {name};\n  if ({name}_create(NULL, &{name}) || {name}_run({name}, x, x)) return 1;\n"
-        f"  {name}_destroy({name});\n"
+        f"  {name}_model* the_{name};\n"
+        f"  if ({name}_create(NULL, &the_{name}) || {name}_run(the_{name}, x, x)) return 1;\n"
+        f"  {name}_destroy(the_{name});\n"
         for name in names
     )
     start = "#include <stdio.h>\nint main(void) {\n  float x[3] = {1, 2, 3};\n"
@@ -125,3 +127,41 @@ def test_sources_leave_a_users_cmakelists_alone(ingot):
     done = ingot("compile", ingot.write("m.ingot", scaling(2)), "-o", ".", "--emit", "source")
     assert "include m.cmake" in done.stderr
     assert (ingot.folder / "CMakeLists.txt").read_text() == "project(mine)\n"
+
+
+def test_a_users_own_files_are_neither_replaced_nor_removed(ingot):
+    ingot.write("m.ingot", scaling(2))
+    for name in ("m.cpp", "m.h", "m.weights"):
+        ingot.write(name, "mine")
+        assert f"{name}: error" in ingot("compile", "m.ingot", "-o", ".", "--emit", "source", status=1).stderr
+        assert (ingot.folder / name).read_text() == "mine"
+        (ingot.folder / name).unlink()
+    kept = [ingot.write(name, "mine") for name in ("m.main.cpp", "libm.so", "m")]
+    ingot("compile", "m.ingot", "-o", ".", "--emit", "source", "--depfile", "a=b.d")
+    assert all((ingot.folder / name).read_text() == "mine" for name in kept)
+
+
+def test_a_stale_program_is_removed(ingot):
+    ingot("compile", ingot.write("m.ingot", scaling(2)), "-o", "out", "--emit", "exe", "--cpu", "native")
+    ingot("compile", "m.ingot", "-o", "out", "--emit", "source", "--cpu", "native")
+    assert (ingot.folder / "out/m").exists()
+    ingot("compile", ingot.write("m.ingot", scaling(3)), "-o", "out", "--emit", "source", "--cpu", "native")
+    assert not (ingot.folder / "out/m").exists()
+
+
+def test_models_whose_names_extend_each_other_stay_apart(ingot):
+    names = ["net", "net_avx2", "net_avx512", "net_model"]
+    for name, factor in zip(names, (2, 3, 5, 7), strict=True):
+        ingot("compile", ingot.write("m.ingot", scaling(factor)), "-o", "out", "--name", name)
+    ingot.write("main.c", program_calling(*names))
+    assert link_and_run(ingot, ["main.c", *(f"out/lib{name}.a" for name in names)]) == "210 420 630"
+
+
+def test_flags_cannot_change_the_arithmetic(ingot):
+    model = ingot.write("m.ingot", "graph g(x: f64) -> (y) { y = x * 0.1 }")
+    flags = "--cxxflags=-Ofast -fsingle-precision-constant"
+    ingot("run", model, "--input", "x=3", "-o", "results", flags)
+    assert np.load(ingot.folder / "results/output_0.npy") == 3 * 0.1
+    ingot("compile", model, "-o", "out", "--emit", "shared", "--cpu", "native", flags)
+    host = "import ctypes; tiny = 5e-324; ctypes.CDLL('out/libm.so'); print(tiny * 2)"
+    assert ingot.shell(sys.executable, "-c", host) == "1e-323\n"

@@ -50,21 +50,51 @@ void warn_of_shadowing(const Destination& destination) {
       fmt::format("give it another name: --name {}_model", destination.name), file_location(destination.folder)));
 }
 
-// What an earlier compile may have left that would not match this one.
+// Each of the model's own files says so at its start.
+bool is_ingots(const fs::path& file) {
+  std::string start(200, '\0');
+  std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
+  return start.starts_with("INGOTWTS") || start.starts_with("# Written by Ingot") ||
+         start.find("compiled by Ingot") != std::string::npos;
+}
+
+// A user's net.cpp or net.weights may well stand beside net.onnx. Where the model has been compiled before, a file that
+// does not look like Ingot's is only a damaged one.
+void protect_users_files(const GeneratedLibrary& library, const Destination& destination) {
+  const fs::path folder = destination.folder;
+  if (is_ingots(folder / (destination.name + ".api.cpp"))) return;
+  for (const GeneratedFile& file : library.files) {
+    const fs::path target = folder / file.path;
+    std::error_code error;
+    if (!file.path.starts_with(destination.name + ".") || !fs::is_regular_file(target, error) ||
+        fs::is_empty(target, error) || is_ingots(target))
+      continue;
+    throw Error("the output would replace this file, which Ingot did not write",
+                "move it, or choose another -o or --name", file_location(target));
+  }
+}
+
+// What an earlier compile has left that would not match this one.
 std::vector<std::string> stale_files(const GeneratedLibrary& library, const Destination& destination,
                                      const TemporaryFolder& staging) {
-  const std::string& name = destination.name;
+  const std::string &name = destination.name, api = name + ".api.cpp";
+  const fs::path folder = destination.folder;
   std::vector<std::string> stale = optional_sources(name);
   stale.push_back(name + ".cmake");
-  // A model's static and shared libraries may stand side by side. This source holds the model's hash.
+  std::erase_if(stale, [&](const std::string& file) { return !is_ingots(folder / file); });
+  // A model's products may stand side by side. The source of its functions holds its hash.
   const auto is_unchanged = [&](const std::string& file) {
-    const fs::path old = fs::path(destination.folder) / file;
-    return fs::is_regular_file(old) && read_file(old) == read_file(staging / file);
+    return fs::is_regular_file(folder / file) && read_file(folder / file) == read_file(staging / file);
   };
-  if (!is_unchanged(library.header) || !is_unchanged(name + ".api.cpp")) {
-    stale.push_back(product_of(name, Emit::static_library));
-    stale.push_back(product_of(name, Emit::shared_library));
+  if (!is_ingots(folder / api)) return stale;
+  if (is_unchanged(library.header) && is_unchanged(api)) {
+    std::erase(stale, name + ".main.cpp");
+    return stale;
   }
+  stale.push_back(product_of(name, Emit::static_library));
+  stale.push_back(product_of(name, Emit::shared_library));
+  // Without this source, a program of that name is the user's own.
+  if (is_ingots(folder / (name + ".main.cpp"))) stale.push_back(product_of(name, Emit::program));
   return stale;
 }
 
@@ -110,6 +140,7 @@ GeneratedLibrary compile_to_folder(const LoadedModel& model, const Destination& 
   const std::string dependencies =
       destination.depfile.empty() ? "" : depfile_text({folder / product, folder / library.header}, model.files);
 
+  protect_users_files(library, destination);
   warn_of_shadowing(destination);
   make_folder(folder);
   const TemporaryFolder staging(folder);

@@ -15,7 +15,7 @@ namespace {
 // Every loaded library has the same name, so that a cache entry serves a model wherever its file is.
 constexpr const char* kLibraryName = "model";
 
-Ints shape_of(const ingot_tensor_info& tensor, const Ints& dims) {
+Ints shape_of(const ingot_tensor_description& tensor, const Ints& dims) {
   Ints shape(tensor.shape, tensor.shape + tensor.rank);
   for (std::int64_t& size : shape) size = size >= 0 ? size : dims.at(-1 - size);
   return shape;
@@ -50,7 +50,7 @@ struct CompiledModel::Functions {
   // Only this one is called in timed loops; the rest are looked up when needed.
   using CallFunction = int(void*, int, std::int64_t*, const void* const*, void* const*);
   CallFunction* call = find<CallFunction>("call");
-  const ingot_model_info* info = find<const ingot_model_info*()>("info")();
+  const ingot_model_description* info = find<const ingot_model_description*()>("info")();
 };
 
 CompiledModel::CompiledModel(const Module& module, const BuildOptions& options, int threads)
@@ -94,7 +94,7 @@ CompiledModel::Call CompiledModel::prepare(const Graph& graph, const std::vector
   const Sizes sizes = bind_inputs(graph, inputs);
   const std::ptrdiff_t index = &module_.graph(graph.name) - module_.graphs.data();
   INGOT_ASSERT(index < functions_->info->graph_count);
-  const ingot_graph_info& info = functions_->info->graphs[index];
+  const ingot_graph_description& info = functions_->info->graphs[index];
   INGOT_ASSERT(info.input_count == std::ssize(inputs) && info.output_count == std::ssize(graph.body.results));
 
   Call call(*this, static_cast<int>(index));
@@ -134,7 +134,7 @@ void CompiledModel::Call::wrapping_around() {
 }
 
 std::vector<Array> CompiledModel::Call::outputs() const {
-  const ingot_graph_info& info = model_.functions_->info->graphs[graph_];
+  const ingot_graph_description& info = model_.functions_->info->graphs[graph_];
   std::vector<Array> outputs;
   for (const Array& buffer : buffers_) {
     Array output(buffer.dtype(), shape_of(info.outputs[outputs.size()], dims_));

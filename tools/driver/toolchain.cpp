@@ -59,9 +59,16 @@ class Target {
     return flags;
   }
 
+  // Flags for Cortex-M often make every literal a float.
+  Command own_overriding_flags() const {
+    return defines("__GNUC__") && !defines("__clang__") ? Command{"-fno-single-precision-constant"} : Command{};
+  }
+
   // The C++ driver links the C++ library, of which nothing is used.
   Command link_flags() const {
     Command flags = is_posix() ? Command{"-lm", "-pthread"} : Command{"-lm"};
+    // Linked with -Ofast or this, the product would flush denormals for the whole process.
+    flags.insert(flags.end(), {"-O2", "-fno-unsafe-math-optimizations"});
     if (defines("__ELF__")) flags.insert(flags.begin(), "-Wl,--as-needed");
     if (defines("__clang__") && !defines("__ELF__")) flags.emplace_back("-nostdlib++");
     return flags;
@@ -88,7 +95,7 @@ class Target {
 
 Command compiler_command(const Toolchain& toolchain, const Target& target) {
   return find_compiler(toolchain) + required_compiler_flags() + target.compile_flags(toolchain.cpu) + toolchain.flags +
-         overriding_compiler_flags();
+         overriding_compiler_flags() + target.own_overriding_flags();
 }
 
 std::string describe_host_cpu() {

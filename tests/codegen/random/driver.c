@@ -17,16 +17,16 @@ static void require(int condition, const char* what) {
   exit(1);
 }
 
-static int64_t axis_size(const graphs_tensor_info* tensor, int axis, const int64_t* dims) {
+static int64_t axis_size(const graphs_tensor_description* tensor, int axis, const int64_t* dims) {
   return tensor->shape[axis] >= 0 ? tensor->shape[axis] : dims[-1 - tensor->shape[axis]];
 }
 
-static size_t element_bytes(const graphs_tensor_info* tensor) {
+static size_t element_bytes(const graphs_tensor_description* tensor) {
   const char* bits = strpbrk(tensor->dtype, "1368");
   return bits ? (size_t)atoi(bits) / 8 : 1;
 }
 
-static size_t tensor_bytes(const graphs_tensor_info* tensor, const int64_t* dims) {
+static size_t tensor_bytes(const graphs_tensor_description* tensor, const int64_t* dims) {
   size_t bytes = element_bytes(tensor);
   for (int axis = 0; axis < tensor->rank; ++axis) bytes *= (size_t)axis_size(tensor, axis, dims);
   return bytes;
@@ -34,7 +34,7 @@ static size_t tensor_bytes(const graphs_tensor_info* tensor, const int64_t* dims
 
 static void print(void* results, const char* text, size_t length) { fwrite(text, 1, length, (FILE*)results); }
 
-static int same_type(const graphs_tensor_info* a, const graphs_tensor_info* b) {
+static int same_type(const graphs_tensor_description* a, const graphs_tensor_description* b) {
   if (a->rank != b->rank || strcmp(a->dtype, b->dtype) != 0) return 0;
   return a->rank == 0 || memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape) == 0;
 }
@@ -48,7 +48,7 @@ enum Placement {
 
 static void call(graphs_model* model, int graph, enum Placement placement, FILE* calls, FILE* results) {
   const size_t shifted = placement == kShifted;
-  const graphs_graph_info* info = &graphs_info()->graphs[graph];
+  const graphs_graph_description* info = &graphs_info()->graphs[graph];
   int64_t dims[kMostDims] = {0};
   char* inputs[kMostTensors];
   char* outputs[kMostTensors] = {0};
@@ -58,7 +58,7 @@ static void call(graphs_model* model, int graph, enum Placement placement, FILE*
   fprintf(stderr, "calling %s\n", info->name);
 
   for (int i = 0; i < info->input_count; ++i) {
-    const graphs_tensor_info* tensor = &info->inputs[i];
+    const graphs_tensor_description* tensor = &info->inputs[i];
     for (int axis = 0; axis < tensor->rank; ++axis) {
       int64_t size;
       require(fread(&size, sizeof size, 1, calls) == 1, "a shape is cut short");
@@ -85,7 +85,7 @@ static void call(graphs_model* model, int graph, enum Placement placement, FILE*
   fputc(0, results);
 
   for (int i = 0; i < info->output_count; ++i) {
-    const graphs_tensor_info* tensor = &info->outputs[i];
+    const graphs_tensor_description* tensor = &info->outputs[i];
     for (int axis = 0; axis < tensor->rank; ++axis) {
       const int64_t size = axis_size(tensor, axis, dims);
       fwrite(&size, sizeof size, 1, results);

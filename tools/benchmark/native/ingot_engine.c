@@ -16,17 +16,17 @@ static void check(int status) {
   if (status != 0) require(0, model != NULL && *net_error(model) ? net_error(model) : net_status_text(status));
 }
 
-static int64_t size_of_axis(const net_tensor_info* tensor, int axis) {
+static int64_t size_of_axis(const net_tensor_description* tensor, int axis) {
   return tensor->shape[axis] >= 0 ? tensor->shape[axis] : dims[-1 - tensor->shape[axis]];
 }
 
-static size_t byte_count(const net_tensor_info* tensor) {
+static size_t byte_count(const net_tensor_description* tensor) {
   size_t bytes = strcmp(tensor->dtype, "bool") == 0 ? 1 : atoi(strpbrk(tensor->dtype, "123468")) / 8;
   for (int axis = 0; axis < tensor->rank; ++axis) bytes *= size_of_axis(tensor, axis);
   return bytes;
 }
 
-static int fits(const net_tensor_info* tensor, const Tensor* given) {
+static int fits(const net_tensor_description* tensor, const Tensor* given) {
   if (tensor->rank != given->rank || byte_count(tensor) != given->bytes) return 0;
   for (int axis = 0; axis < tensor->rank; ++axis) {
     if (size_of_axis(tensor, axis) != given->shape[axis]) return 0;
@@ -39,7 +39,7 @@ static void discard(void* user, const char* text, size_t length) { (void)user, (
 
 void engine_start(int threads, char** arguments, const Tensors* inputs, Tensors* outputs) {
   (void)arguments;
-  const net_graph_info* graph = &net_info()->graphs[0];
+  const net_graph_description* graph = &net_info()->graphs[0];
   require(graph->input_count == inputs->count && graph->output_count == outputs->count,
           "Ingot's library has another number of inputs or outputs than the model");
   require(graph->dim_count <= kMostDims, "there are too many open sizes");
@@ -47,7 +47,7 @@ void engine_start(int threads, char** arguments, const Tensors* inputs, Tensors*
   check(net_create(&options, &model));
 
   for (int i = 0; i < inputs->count; ++i) {
-    const net_tensor_info* input = &graph->inputs[i];
+    const net_tensor_description* input = &graph->inputs[i];
     for (int axis = 0; axis < input->rank; ++axis) {
       if (input->shape[axis] < 0) dims[-1 - input->shape[axis]] = inputs->items[i].shape[axis];
     }
