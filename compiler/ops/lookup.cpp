@@ -19,6 +19,8 @@ Values prepare_indices(Builder& builder, Value x, Values indices, int axis) {
   }
   for (Value& index : indices) {
     if (!is_integer(index.dtype())) fail("an index must be an integer, not {}", to_string(index.type()));
+    // The largest ones would turn negative, and so count from the end.
+    if (index.dtype() == DType::u64) index = minimum(builder, index, 0x1p62);
     if (is_unsigned(index.dtype())) index = builder.cast(index, DType::i64);
   }
   return broadcast_arrays(builder, indices);

@@ -1,13 +1,10 @@
 #include "compiler/ops/neural.h"
 
 #include <cmath>
-#include <limits>
 #include <numbers>
 
 #include "compiler/ir/shape_error.h"
-#include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
-#include "compiler/ops/linear.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/table.h"
@@ -160,28 +157,6 @@ Value group_norm(Builder& builder, Value x, Value scale, Value bias, std::int64_
   return builder.cast(scale_channels(builder, builder.reshape(normal, x.shape()), scale, bias), x.dtype());
 }
 
-Value attention(Builder& builder, Value query, Value key, Value value, Value mask, std::optional<double> scale,
-                bool causal) {
-  if (query.rank() < 2 || key.rank() < 2)
-    fail_on_shape("attention takes [..., length, features], not {} and {}", to_string(query.type()),
-                  to_string(key.type()));
-  constexpr double kHidden = -std::numeric_limits<double>::infinity();
-  Value scores = wide_float(builder, matmul(builder, query, swapaxes(builder, key, -1, -2)));
-  scores = scale
-               ? multiply(builder, scores, *scale)
-               : divide(builder, scores, builder.map("sqrt", {size_as(builder, query.shape().back(), scores.dtype())}));
-  if (mask)
-    scores = mask.dtype() == DType::boolean ? where(builder, mask, scores, kHidden)
-                                            : add(builder, scores, widen(builder, mask));
-  if (causal) {
-    const int rank = scores.rank();
-    const Value queries = positions(builder, scores.shape()[rank - 2], rank - 2, rank);
-    scores = where(builder, less(builder, queries, positions(builder, scores.shape()[rank - 1], rank - 1, rank)),
-                   kHidden, scores);
-  }
-  return matmul(builder, builder.cast(softmax(builder, scores, {-1}), query.dtype()), value);
-}
-
 }  // namespace ingot::ops
 
 namespace ingot::table {
@@ -245,13 +220,6 @@ void add_neural_operators(Table& table) {
   table.add("group_norm", "Normalises each group of channels of each item of [batch, channels, ...]",
             {x, required("groups", Kind::integer), scale, bias, epsilon}, [](Builder& builder, Inputs in, Settings at) {
               return ops::group_norm(builder, in[0], in[1], in[2], at.integer("groups"), at.real("epsilon"));
-            });
-  table.add("attention", "softmax(query @ key' * scale + mask) @ value. A bool mask is true where a query may look",
-            {input("query"), input("key"), input("value"), optional_input("mask", Literal::own),
-             defaulted("scale", Kind::real), defaulted("causal", Kind::flag, false)},
-            [](Builder& builder, Inputs in, Settings at) {
-              const auto factor = at.has("scale") ? std::optional(at.real("scale")) : std::nullopt;
-              return ops::attention(builder, in[0], in[1], in[2], in[3], factor, at.flag("causal"));
             });
 }
 

@@ -1,4 +1,4 @@
-// Activations, normalisations and attention. A null scale or bias is left out.
+// Activations and normalisations. A null scale or bias is left out.
 #pragma once
 
 #include "compiler/ir/builder.h"
@@ -31,10 +31,5 @@ Value rms_norm(Builder& builder, Value x, Value scale, std::int64_t axis, double
 Value batch_norm(Builder& builder, Value x, Value scale, Value bias, Value mean, Value variance, double epsilon);
 Value instance_norm(Builder& builder, Value x, Value scale, Value bias, double epsilon);
 Value group_norm(Builder& builder, Value x, Value scale, Value bias, std::int64_t groups, double epsilon);
-
-// softmax(query @ key' * scale + mask) @ value, on [..., length, features]. A bool mask is true where a query may look.
-// With no scale it is 1 / sqrt(features). If `causal`, query i sees keys 0 to i.
-Value attention(Builder& builder, Value query, Value key, Value value, Value mask, std::optional<double> scale,
-                bool causal);
 
 }  // namespace ingot::ops

@@ -28,10 +28,14 @@ void Table::add_many(std::string_view name, std::string_view summary, std::vecto
   operators.push_back({name, summary, std::move(parameters), std::move(build)});
 }
 
+void add_attention_operators(Table& table);
+void add_determinant_operators(Table& table);
+void add_loss_operators(Table& table);
 void add_random_operators(Table& table);
 void add_shorthand_operators(Table& table);
 void add_signal_operators(Table& table);
 void add_suppression_operators(Table& table);
+void add_unique_operators(Table& table);
 
 }  // namespace table
 
@@ -85,7 +89,8 @@ std::vector<Operator> make_operators() {
   for (const auto add :
        {add_plain_primitives, add_convolution_operators, add_creation_operators, add_elementwise_operators,
         add_linear_operators, add_lookup_operators, add_movement_operators, add_neural_operators,
-        add_recurrent_operators, add_reduction_operators, add_resize_operators}) {
+        add_recurrent_operators, add_reduction_operators, add_resize_operators, add_attention_operators,
+        add_determinant_operators, add_loss_operators, add_unique_operators}) {
     add(table);
   }
   for (const auto add :

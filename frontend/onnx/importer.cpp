@@ -13,6 +13,8 @@
 namespace ingot {
 namespace onnx {
 
+void add_language_operators(OperatorTable& table);
+void add_ngram_operators(OperatorTable& table);
 void add_random_operators(OperatorTable& table);
 void add_signal_operators(OperatorTable& table);
 
@@ -24,8 +26,8 @@ constexpr int kDeepestCall = 32;
 const OperatorTable& operators() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (const auto add :
-         {add_control_operators, add_layer_operators, add_math_operators, add_sequence_operators, add_tensor_operators})
+    for (const auto add : {add_control_operators, add_language_operators, add_layer_operators, add_math_operators,
+                           add_ngram_operators, add_sequence_operators, add_tensor_operators})
       add(all);
     for (const auto add : {add_random_operators, add_signal_operators}) add(all);
     return all;

@@ -3,6 +3,7 @@
 #include <cctype>
 #include <cmath>
 
+#include "compiler/ir/shape_error.h"
 #include "compiler/ops/convolution.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
@@ -92,13 +93,53 @@ Results lp_normalization(Call& call) {
   return builder.cast(ops::where(builder, ops::equal(builder, length, 0), 0, quotient), x.dtype());
 }
 
+// The result, the running mean and variance, and then the batch's own, which only opsets before 14 give out.
+Values normalize_in_training(Call& call, Value x, const Values& parameters, double epsilon) {
+  Builder& builder = call.builder;
+  if (x.rank() < 2) fail_on_shape("expected [batch, channels, ...], not {}", to_string(x.type()));
+  Ints axes = identity_permutation(x.rank());
+  axes.erase(axes.begin() + 1);
+  const Value wide = ops::widen(builder, x);
+  const Values measured = {ops::mean(builder, wide, axes, false), ops::variance(builder, wide, axes, false)};
+  // Centring first keeps the digits of a channel whose mean dwarfs its spread, as that of a batch of one does.
+  const Value centred = ops::subtract(builder, wide, ops::expand_dims(builder, measured[0], axes));
+  const Value no_mean = ops::zeros(builder, measured[0].shape(), wide.dtype());
+  Values results = {builder.cast(
+      ops::batch_norm(builder, centred, parameters[0], parameters[1], no_mean, measured[1], epsilon), x.dtype())};
+  const double momentum = call.real("momentum", 0.9);
+  for (std::size_t i = 0; i < measured.size(); ++i) {
+    const Value old = parameters[2 + i];
+    const Value kept = ops::multiply(builder, builder.cast(old, wide.dtype()), momentum);
+    const Value running = ops::add(builder, kept, ops::multiply(builder, measured[i], 1 - momentum));
+    results.push_back(builder.cast(running, old.dtype()));
+  }
+  if (call.opset() >= 14) return results;
+  for (const Value statistic : measured) results.push_back(builder.cast(statistic, x.dtype()));
+  return results;
+}
+
 Results batch_normalization(Call& call) {
+  Builder& builder = call.builder;
   call.ignore({"momentum"});
-  const bool training = call.opset() >= 14 ? call.flag("training_mode") : call.output_count() > 1;
-  if (training || !call.flag("is_test", true)) call.refuse("training mode", "export the model in evaluation mode");
-  if (!call.flag("spatial", true)) call.refuse("spatial=0");
-  return ops::batch_norm(call.builder, call.input(0), call.input(1), call.input(2), call.input(3), call.input(4),
-                         call.real("epsilon", 1e-5));
+  const Shape shape = call.input(0).shape();
+  Value x = call.input(0);
+  Values parameters = {call.input(1), call.input(2), call.input(3), call.input(4)};
+  // A vector is one channel, and without `spatial` each element of an item is a channel of its own.
+  if (x.rank() == 1 || (x.rank() > 2 && !call.flag("spatial", true))) {
+    x = builder.reshape(x, {shape[0], element_count(Shape(shape.begin() + 1, shape.end()))});
+    for (Value& parameter : parameters) parameter = ops::flatten(builder, parameter);
+  }
+  call.ignore({"spatial"});
+  const double epsilon = call.real("epsilon", 1e-5);
+  const bool training =
+      call.opset() >= 14 ? call.flag("training_mode") : !call.flag("is_test", call.output_count() == 1);
+  Values results =
+      training
+          ? normalize_in_training(call, x, parameters, epsilon)
+          : Values{ops::batch_norm(builder, x, parameters[0], parameters[1], parameters[2], parameters[3], epsilon)};
+  for (std::size_t i = 0; i < results.size(); ++i)
+    results[i] = builder.reshape(results[i], i == 0 ? shape : call.input(3).shape());
+  return results;
 }
 
 Results layer_normalization(Call& call) {
@@ -274,6 +315,14 @@ std::vector<std::function<Value(Value)>> recurrent_activations(Call& call) {
     } else if (name == "affine") {
       activations.emplace_back([&builder, alpha = next(alphas, 1), beta = next(betas, 0)](Value x) {
         return ops::add(builder, ops::multiply(builder, x, alpha), beta);
+      });
+    } else if (name == "thresholdedrelu") {
+      activations.emplace_back([&builder, alpha = next(alphas, 1)](Value x) {
+        return ops::where(builder, ops::less(builder, x, alpha), 0, x);
+      });
+    } else if (name == "scaledtanh") {
+      activations.emplace_back([&builder, alpha = next(alphas, 1), beta = next(betas, 1)](Value x) {
+        return ops::multiply(builder, builder.map("tanh", {ops::multiply(builder, x, beta)}), alpha);
       });
     } else {
       call.refuse(fmt::format("the activation {}", written));

@@ -1,8 +1,10 @@
 // ONNX's elementwise operators, activations, reductions and matrix products.
 #include <algorithm>
+#include <limits>
 
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/ops/creation.h"
+#include "compiler/ops/determinant.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/linear.h"
 #include "compiler/ops/movement.h"
@@ -21,8 +23,8 @@ constexpr std::pair<const char*, const char*> kRenamed[] = {
   {"Abs", "abs"}, {"Acos", "arccos"}, {"Acosh", "arccosh"}, {"Add", "add"}, {"And", "logical_and"}, {"Asin", "arcsin"},
   {"Asinh", "arcsinh"}, {"Atan", "arctan"}, {"Atanh", "arctanh"}, {"BitwiseAnd", "bitwise_and"},
   {"BitwiseNot", "invert"}, {"BitwiseOr", "bitwise_or"}, {"BitwiseXor", "bitwise_xor"}, {"Ceil", "ceil"},
-  {"Cos", "cos"}, {"Cosh", "cosh"}, {"Equal", "equal"}, {"Erf", "erf"}, {"Exp", "exp"}, {"Floor", "floor"},
-  {"Greater", "greater"}, {"GreaterOrEqual", "greater_equal"}, {"HardSwish", "hard_swish"}, 
+  {"Cos", "cos"}, {"Cosh", "cosh"}, {"Equal", "equal"}, {"Exp", "exp"}, {"Floor", "floor"},
+  {"Greater", "greater"}, {"GreaterOrEqual", "greater_equal"}, {"HardSwish", "hard_swish"},
   {"IsNaN", "isnan"}, {"Less", "less"}, {"LessOrEqual", "less_equal"}, {"Log", "log"}, {"MatMul", "matmul"},
   {"Mish", "mish"}, {"Mul", "multiply"}, {"Neg", "negative"}, {"Not", "logical_not"}, {"Or", "logical_or"},
   {"Reciprocal", "reciprocal"}, {"Relu", "relu"}, {"Round", "round"}, {"Sigmoid", "sigmoid"}, {"Sign", "sign"},
@@ -77,12 +79,14 @@ Results power(Call& call) {
 
 Results clip(Call& call) {
   const Value x = call.input(0);
-  const auto bound = [&](std::size_t index, std::string_view attribute) {
-    if (call.opset() >= 11) return call.scalar_input(index);
-    return call.has(attribute) ? call.builder.scalar(x.dtype(), call.real(attribute)) : Value();
-  };
-  const Value low = bound(1, "min");
-  return ops::clip(call.builder, x, low, bound(2, "max"));
+  if (call.opset() >= 11) {
+    const Value low = call.scalar_input(1);
+    return ops::clip(call.builder, x, low, call.scalar_input(2));
+  }
+  // The attributes default to the ends of f32, so an infinity is clipped even where no bound is written.
+  constexpr double kLargest = std::numeric_limits<float>::max();
+  const Value low = call.builder.scalar(x.dtype(), call.real("min", -kLargest));
+  return ops::clip(call.builder, x, low, call.builder.scalar(x.dtype(), call.real("max", kLargest)));
 }
 
 Results is_infinite(Call& call) {
@@ -135,7 +139,12 @@ Results hardmax(Call& call) {
   Shape shape = x.shape();
   shape[axes[0]] = element_count(permute(shape, axes));
   shape.erase(shape.begin() + axes.front() + 1, shape.begin() + axes.back() + 1);
-  const Value best = ops::argmax(builder, builder.reshape(x, shape), axes[0], false);
+  Value rows = builder.reshape(x, shape);
+  // An empty row has no largest element, and needs none.
+  Shape filler(shape.size(), 0);
+  if (shape[axes[0]].low() < 1) filler[axes[0]] = 1 - min(shape[axes[0]], 1);
+  rows = ops::pad(builder, rows, Shape(shape.size(), 0), filler);
+  const Value best = ops::argmax(builder, rows, axes[0], false);
   return builder.reshape(builder.cast(ops::one_hot(builder, best, shape[axes[0]], axes[0]), x.dtype()), x.shape());
 }
 
@@ -221,8 +230,12 @@ void add_activations(OperatorTable& table) {
   };
   table["Celu"] = [](Call& call) {
     const double alpha = call.real("alpha", 1);
-    if (!(alpha > 0)) call.refuse("an alpha that is not positive");
-    return ops::scaled_elu(call.builder, scaled(call.builder, call.input(0), 1 / alpha), 1, alpha);
+    Builder& builder = call.builder;
+    const Value x = call.input(0);
+    if (alpha > 0) return ops::scaled_elu(builder, scaled(builder, x, 1 / alpha), 1, alpha);
+    if (!(alpha < 0)) call.refuse("an alpha of 0");
+    const Value bent = scaled(builder, builder.map("expm1", {scaled(builder, x, 1 / alpha)}), alpha);
+    return ops::where(builder, ops::less(builder, x, 0), bent, x);
   };
   table["HardSigmoid"] = [](Call& call) {
     return ops::hard_sigmoid(call.builder, call.input(0), call.real("alpha", 0.2), call.real("beta", 0.5));
@@ -266,12 +279,17 @@ void add_math_operators(OperatorTable& table) {
   table["Mean"] = [](Call& call) {
     return ops::divide(call.builder, fold_inputs(call, "add"), static_cast<double>(call.inputs_from(0).size()));
   };
+  table["Erf"] = [](Call& call) {
+    return call.builder.cast(call.builder.map("erf", {real_valued(call.builder, call.input(0))}),
+                             call.input(0).dtype());
+  };
   table["Pow"] = power;
   table["Clip"] = clip;
   table["IsInf"] = is_infinite;
   table["Cast"] = [](Call& call) { return cast_to(call, call.dtype("to")); };
   table["CastLike"] = [](Call& call) { return cast_to(call, call.input(1).dtype()); };
   table["Gemm"] = gemm;
+  table["Det"] = [](Call& call) { return ops::determinant(call.builder, call.input(0)); };
   table["Einsum"] = [](Call& call) { return ops::einsum(call.builder, call.text("equation"), call.inputs_from(0)); };
   add_reductions(table);
   add_activations(table);

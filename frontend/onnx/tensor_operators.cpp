@@ -6,6 +6,7 @@
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/subscript.h"
+#include "compiler/ops/unique.h"
 #include "frontend/onnx/call.h"
 
 namespace ingot::onnx {
@@ -288,9 +289,18 @@ Results compress(Call& call) {
                    call.integer("axis", 0));
 }
 
+Results unique(Call& call) {
+  const Value x = call.has("axis") ? call.input(0) : ops::flatten(call.builder, call.input(0));
+  const ops::Unique found =
+      ops::unique(call.builder, x, call.integer("axis", 0), call.flag("sorted", true), call.name());
+  return Values{found.values, found.first, found.inverse, found.counts};
+}
+
 Results nonzero(Call& call) {
-  return ops::stack(call.builder,
-                    ops::nonzero(call.builder, ops::with_rank(call.builder, call.input(0), 1), call.name()), 0);
+  Builder& builder = call.builder;
+  const Value x = call.input(0);
+  const Value places = ops::stack(builder, ops::nonzero(builder, ops::with_rank(builder, x, 1), call.name()), 0);
+  return ops::narrow(builder, places, 0, 0, x.rank());  // A scalar has no coordinates.
 }
 
 }  // namespace
@@ -336,6 +346,7 @@ void add_tensor_operators(OperatorTable& table) {
   };
   table["Compress"] = compress;
   table["NonZero"] = nonzero;
+  table["Unique"] = unique;
 }
 
 }  // namespace ingot::onnx

@@ -50,6 +50,7 @@ EXPRESSIONS = [
     "meshgrid(v, i)[1]", 'meshgrid(i, v, j, indexing="ij")[0]', "hstack([x, x[:, :1]])", "hstack([k, i])",
     "vstack([v, x[0]])", "column_stack([v, x[0].T])", "append(x, v)", "append(x, x[:1], axis=0)", "diff(x, 2, 1)",
     "diff(i, 4)", "diff(v > 0)", "dot(x, v)", "dot(v, 2)", "hypot(x, v)",
+    "unique(v)", "unique(floor(x / 9), axis=2)",
 ]  # fmt: skip
 
 # Operators that NumPy lacks or spells otherwise: statements that set y, and its definition.
@@ -80,6 +81,14 @@ DEFINITIONS = [
         "y = attention(x, x, x, causal=true)",
         "(w := tril(exp(x @ x.swapaxes(1, 2) / 5**0.5))) / w.sum(2)[..., None] @ x",
     ),
+    ("y = attention(x, x[:1], x[:1], x[:1, :, :4] > 9)", "zeros_like(x)"),
+    ("y = rotary_embedding(v, v[:2], v[2:4])", "float32([0, 1, 8, 0, 7])"),
+    ("y = rotary_embedding(v, v[:2], v[2:4], interleaved=true)", "float32([6, 2, -2, 0, 7])"),
+    ("y = nll_loss(x[:, :, 0], i, ignore_index=-2)", "-(x[0, 2, 0] + x[1, 0, 0]) / 2"),
+    ('y = cross_entropy(v[None], [4], v, reduction="none")', "7 * (log(exp(v[None]).sum(1)) - 7)"),
+    ("y = det(x[:, :, :4])", "linalg.det(x[:, :, :4])"),
+    ("distinct, y = unique(x > 0, return_inverse=true)", "int64(x > 0)"),
+    ("distinct, y = unique(v, return_counts=true, sorted=false)", "array([2, 1, 1, 1])"),
     ("all, y = rnn(x[:2], x[0], x[1, :, :4])", "tanh(x[1] @ x[0].T + tanh(x[0] @ x[0].T) @ x[1, :, :4].T)"),
 ]
 
