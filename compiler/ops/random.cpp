@@ -22,11 +22,12 @@ Value word(Builder& builder, std::uint64_t bits) {
 
 Value shifted(Builder& builder, Value x, int count) { return builder.map("right_shift", {x, word(builder, count)}); }
 
-// Word `index` of the SplitMix64 sequence that starts from `key`.
+// Word `index` of the SplitMix64 sequence, from a place that `key` gives. The key comes in first, so that two draws of
+// one shape have no work in common, which would be stored.
 Value split_mix(Builder& builder, Value key, Value index) {
   const Value step = word(builder, 0x9e3779b97f4a7c15);
   const auto stirred = [&](Value x, int count) { return builder.map("bitwise_xor", {x, shifted(builder, x, count)}); };
-  Value x = add(builder, multiply(builder, index, step), add(builder, key, step));
+  Value x = multiply(builder, add(builder, index, add(builder, key, step)), step);
   x = multiply(builder, stirred(x, 30), word(builder, 0xbf58476d1ce4e5b9));
   x = multiply(builder, stirred(x, 27), word(builder, 0x94d049bb133111eb));
   return stirred(x, 31);
@@ -73,6 +74,15 @@ Value random_fraction(Builder& builder, Value key, const Shape& shape, DType dty
                   single ? 0x1p-24 : 0x1p-53);
 }
 
+// For angles up to a quarter turn either way, by a Taylor series. It runs in vectors, unlike the C library's.
+Value sine(Builder& builder, Value angle, int terms) {
+  const Value square = multiply(builder, angle, angle);
+  Value series = builder.scalar(angle.dtype(), 1);
+  for (int k = terms - 1; k > 0; --k)
+    series = add(builder, multiply(builder, series, multiply(builder, square, -1.0 / (2 * k * (2 * k + 1)))), 1);
+  return multiply(builder, series, angle);
+}
+
 void expect_float(std::string_view name, Value x) {
   if (!is_float(x.dtype())) fail("{} takes floats, not {}", name, to_string(x.type()));
 }
@@ -97,12 +107,14 @@ Value permutation(Builder& builder, Value x, std::int64_t axis, Seed seed) {
 
 }  // namespace
 
+bool is_random_variable(const std::string& name) { return name == kRandomState || name.starts_with(kOwnCountPrefix); }
+
 void declare_random_variables(Module& module) {
   for (const Graph& graph : module.graphs) {
     for_each_node(graph.body, [&](const Node& node) {
       if (node.op != Op::read) return;
       const std::string& name = node.attributes.text("variable");
-      if (name != kRandomState && !name.starts_with(kOwnCountPrefix)) return;
+      if (!is_random_variable(name)) return;
       const Type& type = node.output().type();
       const Variable* declared = module.find_variable(name);
       if (declared == nullptr) {
@@ -127,7 +139,7 @@ Value uniform(Builder& builder, Value low, Value high, const Shape& shape, Seed 
   return where(builder, equal(builder, result, high), low, result);
 }
 
-// Box and Muller's transform. In f64 every engine calls the C library, so they agree to the last bit.
+// Box and Muller's transform. In f64 every engine takes the C library's logarithm, so they agree to the last bit.
 Value normal(Builder& builder, Value mean, Value deviation, const Shape& shape, Seed seed) {
   expect_float("normal", mean);
   const Value key = next_key(builder, seed);
@@ -136,8 +148,8 @@ Value normal(Builder& builder, Value mean, Value deviation, const Shape& shape, 
   };
   const Value energy = multiply(builder, builder.map("log", {subtract(builder, 1, fraction(0))}), -2);
   const Value radius = builder.map("sqrt", {energy});
-  const Value standard =
-      multiply(builder, radius, builder.map("cos", {multiply(builder, fraction(1), std::numbers::pi)}));
+  const Value angle = multiply(builder, subtract(builder, fraction(1), 0.5), std::numbers::pi);
+  const Value standard = multiply(builder, radius, sine(builder, angle, mean.dtype() == DType::f64 ? 11 : 7));
   const auto wide = [&](Value x) { return align_to(builder, builder.cast(x, DType::f64), shape); };
   const Value spread = multiply(builder, standard, wide(deviation));
   return builder.cast(add(builder, spread, wide(mean)), mean.dtype());

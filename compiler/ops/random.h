@@ -13,6 +13,7 @@ inline constexpr std::string_view kRandomState = "random_state";
 // A draw with a seed counts in a variable of its own, named after the builder's location, so no other draw affects it.
 using Seed = std::optional<std::int64_t>;
 
+bool is_random_variable(const std::string& name);
 // Adds the variables that the module's draws use and that it does not have. Call it once its graphs are built.
 void declare_random_variables(Module& module);
 

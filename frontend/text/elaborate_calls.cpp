@@ -5,6 +5,7 @@
 #include "compiler/ops/movement.h"
 #include "compiler/primitives/scalar.h"
 #include "frontend/arrays/arrays.h"
+#include "frontend/onnx/real_sizes.h"
 #include "frontend/text/elaborator.h"
 
 namespace ingot::text {
@@ -175,7 +176,11 @@ Operand Elaborator::cast(const Operand& operand, DType dtype) {
     const DType own = operand.suggested_dtype();
     if (is_float(own) || (dtype == DType::boolean && own != dtype)) literal_dtype = DType::f64;
   }
-  return Operand::of(builder_.cast(tensor(operand, literal_dtype), dtype));
+  const Value x = tensor(operand, literal_dtype);
+  // i64(ceil(f32(height) / 32)) is still a size.
+  const auto sizes = dtype == DType::i64 && is_float(x.dtype()) ? onnx::truncated_sizes(x) : std::nullopt;
+  if (sizes && !is_static(*sizes)) return Operand::of(builder_.sizes(*sizes, ingot::evaluate(x.shape())));
+  return Operand::of(builder_.cast(x, dtype));
 }
 
 Operand Elaborator::load(const std::vector<Argument>& arguments) {

@@ -2,11 +2,30 @@
 #include <algorithm>
 
 #include "compiler/interpreter/interpreter.h"
+#include "compiler/ops/random.h"
 #include "frontend/onnx/onnx.h"
 #include "frontend/text/elaborator.h"
 
 namespace ingot::text {
 namespace {
+
+// The result of a graph that needs nothing but random numbers. Each declaration has a stretch of the stream to itself,
+// far from the draws that calls will make.
+std::optional<Array> draw_when_compiling(Graph graph, const Reading& reading, const Unit& unit) {
+  const auto needs_a_call = [](const Node& node) {
+    if (node.op == Op::read || node.op == Op::write) return !ops::is_random_variable(node.attributes.text("variable"));
+    return node.op == Op::print || node.op == Op::while_;
+  };
+  if (!any_node(graph.body, Op::read) || any_node(graph.body, needs_a_call)) return std::nullopt;
+  const auto declared = std::ranges::find(reading.variables, ops::kRandomState, &Variable::name);
+  const bool seeded = declared != reading.variables.end() && declared->initial.size() > 0;
+  const std::int64_t start = ((std::int64_t{1} << 20) + std::ssize(reading.variables)) << 42;
+  const Ints state = {seeded ? declared->initial.integer(0) : 0, start + (std::ssize(unit.constants) << 21)};
+  Module module{{{std::string(ops::kRandomState), Array::from_integers(DType::u64, {2}, state)}}};
+  module.graphs.push_back(std::move(graph));
+  ops::declare_random_variables(module);
+  return Interpreter(module).run(module.graph(), {})[0];
+}
 
 std::string list_names(const std::vector<Target>& targets) {
   std::string names;
@@ -70,7 +89,8 @@ Operand Elaborator::top_level_value(const Unit& unit, const Declaration& declara
     const Value value = target.type
                             ? with_declared_sizes(with_dtype_and_rank(result, target, what), *target.type, what, false)
                             : tensor(result);
-    const std::optional<Array> array = evaluate_constant(value);
+    std::optional<Array> array = evaluate_constant(value);
+    if (!array) array = draw_when_compiling(builder_.finish({value}, {"value"}), reading_, unit);
     if (!array) {
       throw Mistake(what + " is not known when compiling", "build it from literals, load() and earlier constants");
     }

@@ -1,8 +1,10 @@
 #include "frontend/text/parser.h"
 
+#include <algorithm>
 #include <span>
 
 #include "frontend/text/expression_parser.h"
+#include "frontend/text/liveness.h"
 
 namespace ingot::text {
 namespace {
@@ -22,6 +24,30 @@ Expression any_test(std::span<const Case> cases) {
     }
   }
   return chain;
+}
+
+// A `break` or `continue` that belongs to the loop that has these statements.
+const Statement* find_jump(const std::vector<Statement>& statements) {
+  for (const Statement& statement : statements) {
+    if (statement.kind == Statement::Kind::leave || statement.kind == Statement::Kind::skip) return &statement;
+    for (const Body& body : statement.bodies) {
+      const Statement* jump = statement.kind == Statement::Kind::branch ? find_jump(body.statements) : nullptr;
+      if (jump != nullptr) return jump;
+    }
+  }
+  return nullptr;
+}
+
+// How many statements and expressions there are.
+std::size_t weight(const std::vector<Statement>& statements) {
+  std::size_t total = statements.size();
+  const auto count = [&](const Expression&) { ++total; };
+  for (const Statement& statement : statements) {
+    for (const Target& target : statement.targets) for_each_part(target.place, count);
+    for (const Expression& value : statement.values) for_each_part(value, count);
+    for (const Body& body : statement.bodies) total += weight(body.statements);
+  }
+  return total;
 }
 
 // The cases as nested branches. The last is taken when no other is. A long switch is halved, so that it nests little.
@@ -188,6 +214,8 @@ class Parser : ExpressionParser {
       statements.push_back(nested_node({Statement::Kind::nested, position}));
     } else if (at("if")) {
       statements.push_back(branch());
+    } else if (at_list_loop()) {
+      add_list_loop(statements);
     } else if (at("while") || at("for")) {
       statements.push_back(loop());
     } else if (at("switch")) {
@@ -232,7 +260,7 @@ class Parser : ExpressionParser {
     if (result.kind == Statement::Kind::repeat) {
       result.values.push_back(expression());
     } else {
-      const std::string form = "write for k in range(start, stop), with an optional step";
+      const std::string form = "write for k in range(start, stop), with an optional step, or for x in [a, b]";
       result.targets.push_back({name("a name for the counter"), {}, true});
       expect("in", form);
       if (!at("range") || !at("(", 1)) unexpected("range(...)", form);
@@ -246,6 +274,52 @@ class Parser : ExpressionParser {
     result.bodies.push_back(block());
     --loop_depth_;
     return result;
+  }
+
+  bool at_list_loop() const {
+    if (!at("for")) return false;
+    std::size_t ahead = 2;
+    while (at(",", ahead)) ahead += 2;
+    return at("in", ahead) && (at("[", ahead + 1) || at("(", ahead + 1));
+  }
+
+  // `for a, b in [(x, 1), (y, 2)]` repeats its body for each item, so the items may differ in type and shape.
+  void add_list_loop(std::vector<Statement>& statements) {
+    const Position position = take().position;
+    std::vector<Target> names;
+    do {
+      names.push_back({name("a name for the item"), {}, true});
+    } while (accept(","));
+    expect("in");
+    Expression list = postfix();
+    if (list.kind != Kind::list) source().refuse(list.position, "expected range(...) or a list such as [a, b]");
+    ++loop_depth_;
+    const std::vector<Statement> body = block().statements;
+    --loop_depth_;
+    if (const Statement* jump = find_jump(body))
+      source().refuse(jump->position, "a loop over a list cannot use `break` or `continue`", "use `if` or a range");
+    constexpr std::size_t kMostRepeated = 1 << 18;
+    repeated_ += list.operands.size() * weight(body);
+    if (repeated_ > kMostRepeated) source().refuse(position, "the loops over lists are too long", "loop over a range");
+
+    // As in Python, the whole list is evaluated first.
+    std::vector<Statement> passes;
+    std::size_t count = 0;
+    for (Expression& item : list.operands) {
+      const bool spread = names.size() > 1 && item.kind == Kind::list;
+      Statement naming{Statement::Kind::assign, item.position, names};
+      for (Expression& value : spread ? std::span(item.operands) : std::span(&item, 1)) {
+        const Expression held{Kind::name, value.position,
+                              fmt::format("{}item{} {}", kHiddenMark, block_depth_, count++)};
+        statements.push_back({Statement::Kind::assign, held.position, {{held}}, {std::move(value)}});
+        naming.values.push_back(held);
+      }
+      if (spread && naming.values.size() != names.size())
+        source().refuse(naming.position, fmt::format("this item needs {} values, one for each name", names.size()));
+      passes.push_back(std::move(naming));
+      passes.insert(passes.end(), body.begin(), body.end());
+    }
+    std::ranges::move(passes, std::back_inserter(statements));
   }
 
   void add_switch(std::vector<Statement>& statements) {
@@ -354,6 +428,7 @@ class Parser : ExpressionParser {
 
   int block_depth_ = 0;
   int loop_depth_ = 0;
+  std::size_t repeated_ = 0;  // The weight of all the copies that loops over lists have made.
 };
 
 }  // namespace

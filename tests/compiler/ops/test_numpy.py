@@ -51,6 +51,7 @@ EXPRESSIONS = [
     "vstack([v, x[0]])", "column_stack([v, x[0].T])", "append(x, v)", "append(x, x[:1], axis=0)", "diff(x, 2, 1)",
     "diff(i, 4)", "diff(v > 0)", "dot(x, v)", "dot(v, 2)", "hypot(x, v)",
     "unique(v)", "unique(floor(x / 9), axis=2)",
+    "diff(i, 4)", "diff(v > 0)", "dot(x, v)", "dot(i, k)", "hypot(x, v)",
 ]  # fmt: skip
 
 # Operators that NumPy lacks or spells otherwise: statements that set y, and its definition.
@@ -65,6 +66,12 @@ DEFINITIONS = [
     ('y = put_along_axis(v, i, 1, 0, function="add")', "v + float32([1, 0, 1, 1, 0])"),
     ("y = softmax(x, axis=1)", "exp(x) / exp(x).sum(1, keepdims=True)"),
     ("y = logsumexp(x, axis=1)", "log(exp(x).sum(1))"),
+    ("y = zeros([i64(ceil(f32(len(v)) / 4)) * 4])", "zeros(8, float32)"),
+    (
+        "y = v\nfor a, s in [(x, 2), (y, 3), (i, 1)] { y = append(y, f32(a[::s])) }",
+        "float32([*v, *x[::2].flat, *v[::3], *i])",
+    ),
+    ("y = 0\nfor n in range(k) { for s in (1, n) { for t in [2, 3] { y = y * t + s } } }", "array(892)"),
     ("y = norm(x)", "linalg.norm(x)"),
     *((f"y = norm(x, {order}, 1)", f"linalg.norm(x, {order}, 1)") for order in ["0", "1", "3", "inf"]),
     ("y = silu(x)", "x / (1 + exp(-x))"),

@@ -128,6 +128,21 @@ def test_streams_advance_restart_and_take_a_seed(ingot):
     assert np.load(ingot.folder / "results/output_0.npy")[[1, 5]].tolist() == reseeded
 
 
+def test_declarations_draw_once(ingot):
+    source = """
+    const a = normal(size=[4000])
+    const b = normal(size=[4000])
+    param c = normal(size=[4000])
+    graph g() -> (y) { y = stack([a, b, c, normal(size=[4000])]) }
+    """
+    calls = []
+    for repeats in [1, 2]:
+        ingot("run", ingot.write("m.ingot", source), "--engine", "interpreter", "--repeat", repeats, "-o", "out")
+        calls.append(np.load(ingot.folder / "out/output_0.npy"))
+    np.testing.assert_allclose(np.cov(calls[0]), np.eye(4), atol=0.1)
+    assert (calls[0] == calls[1]).all(1).tolist() == [True, True, True, False]
+
+
 @pytest.mark.parametrize(
     ("source", "message"),
     [

@@ -56,6 +56,8 @@ TEST_CASE("faulty statements are refused") {
       {"for i in range(0, 3, 0) { }", "cannot be 0"},
       {"for i in range(x[0]) { }", "integer scalars"},
       {"for i in x { }", "range(...)"},
+      {"for i in [1, 2] { if i > 1 { break } }", "cannot use `break`"},
+      {"for i, j in [(1, 2, 3)] { }", "needs 2 values"},
       {"switch k { case 1 { } case 1 { } }", "already has a case 1"},
       {"break", "outside any loop"},
       {"if c { return x }", "last statement of a graph"},
