@@ -1,101 +1,14 @@
-// ONNX's If, Loop and Scan.
+// ONNX's Loop and Scan.
 #include <algorithm>
 
-#include "compiler/interpreter/interpreter.h"
+#include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
-#include "frontend/onnx/call.h"
-#include "frontend/onnx/forms.h"
+#include "frontend/onnx/branches.h"
 #include "frontend/onnx/loops.h"
 
 namespace ingot::onnx {
 namespace {
-
-struct Branch {
-  Block block;  // Its results are not yet set.
-  Data results;
-};
-
-// A branch, or the type error that building it gave.
-std::variant<Branch, Error> try_branch(Call& call, const GraphProto& graph) {
-  try {
-    Branch branch;
-    branch.block = call.builder.region([&] {
-      branch.results = call.import_subgraph(graph, {});
-      return Values();
-    });
-    return branch;
-  } catch (const NeedsInput&) {
-    throw;
-  } catch (const Refusal&) {
-    throw;
-  } catch (const UnboundedSize&) {
-    throw;
-  } catch (const Error& error) {
-    return error;
-  }
-}
-
-Data join_branches(Call& call, Value condition, Branch then_branch, Branch else_branch) {
-  Builder& builder = call.builder;
-  if (then_branch.results.size() != else_branch.results.size())
-    fail("the branches give {} and {} values", then_branch.results.size(), else_branch.results.size());
-  InnerSizes inner;
-  inner.note(then_branch.block);
-  inner.note(else_branch.block);
-  std::vector<Form> forms;
-  for (std::size_t i = 0; i < then_branch.results.size(); ++i)
-    forms.push_back(join(form_of(then_branch.results[i]), form_of(else_branch.results[i]), inner));
-  const auto finish = [&](Branch& branch) {
-    return builder.region([&] {
-      builder.close({});
-      builder.open(std::move(branch.block));
-      Values tensors;
-      for (std::size_t i = 0; i < forms.size(); ++i) spread(builder, branch.results[i], forms[i], tensors);
-      return tensors;
-    });
-  };
-  Block then_block = finish(then_branch);
-  Block else_block = finish(else_branch);
-  for (std::size_t i = 0; i < then_block.results.size(); ++i) {
-    const Type& first = then_block.results[i].type();
-    const Type& second = else_block.results[i].type();
-    if (first.rank() != second.rank()) {
-      call.importer.blame({condition},
-                          Error(fmt::format("If gives {} or {}, so its condition must be known when compiling",
-                                            to_string(first), to_string(second))));
-    }
-  }
-  const Values tensors = builder.if_else(condition, std::move(then_block), std::move(else_block));
-  std::span<const Value> rest = tensors;
-  return assemble(forms, rest);
-}
-
-Results if_else(Call& call) {
-  Builder& builder = call.builder;
-  const Value condition = builder.reshape(call.input(0), {});
-  const GraphProto& then_graph = call.graph("then_branch");
-  const GraphProto& else_graph = call.graph("else_branch");
-  if (const auto known = evaluate_constant(condition))
-    return call.import_subgraph(known->integer(0) != 0 ? then_graph : else_graph, {});
-
-  auto then_branch = try_branch(call, then_graph);
-  auto else_branch = try_branch(call, else_graph);
-  const Error* then_error = std::get_if<Error>(&then_branch);
-  const Error* else_error = std::get_if<Error>(&else_branch);
-  if (then_error && else_error) throw Error(*then_error);
-  if (const Error* error = then_error ? then_error : else_error) {
-    const std::string message = fmt::format("the {} branch of If cannot run at these sizes: at '{}': {}",
-                                            then_error ? "then" : "else", brief(error->location()), error->message());
-    call.importer.warn(message, "a call that takes it will fail");
-    builder.add_node(Op::assert_, {then_error ? builder.map("logical_not", {condition}) : condition},
-                     {{"message", message}});
-    return call.import_subgraph(then_error ? else_graph : then_graph, {});
-  }
-
-  return join_branches(call, condition, std::get<Branch>(std::move(then_branch)),
-                       std::get<Branch>(std::move(else_branch)));
-}
 
 Results loop(Call& call) {
   Builder& builder = call.builder;
@@ -114,16 +27,84 @@ Results loop(Call& call) {
   return run_loop(call, {call.scalar_input(0), call.scalar_input(1), call.data_from(2), body, call.captured_by(graph)});
 }
 
+// The last `count` of Scan's inputs, which leaves the states.
+Values take_scanned(Values& inputs, std::int64_t count) {
+  if (count < 1 || count > std::ssize(inputs)) fail("cannot scan {} of {} inputs", count, inputs.size());
+  Values scanned(inputs.end() - count, inputs.end());
+  inputs.resize(inputs.size() - count);
+  return scanned;
+}
+
+// One item of the batch in opset 8. With a `length`, only so many steps are made, and the outputs end in zeros.
+Data scan_item(Call& call, const Values& states, const Values& scanned, Value length) {
+  Builder& builder = call.builder;
+  Ints backwards = call.integers("directions");
+  if (backwards.empty()) backwards.resize(scanned.size());
+  if (backwards.size() != scanned.size()) fail("directions needs {} entries, not {}", scanned.size(), backwards.size());
+  const Dim longest = scanned[0].shape()[0];
+  const Value steps = length ? builder.cast(length, DType::i64) : builder.size(longest);
+  if (length) {
+    const Value fits = ops::equal(builder, steps, ops::clip(builder, steps, builder.size(0), builder.size(longest)));
+    builder.add_node(Op::assert_, {fits}, {{"message", "a length in sequence_lens is out of range"}});
+  }
+  const auto body = [&](Value trip, const Data& carried) {
+    Values arguments;
+    for (const Datum& state : carried) arguments.push_back(state.tensor);
+    const Value made = ops::add(builder, trip, 1);
+    for (std::size_t i = 0; i < scanned.size(); ++i)
+      arguments.push_back(
+          ops::take(builder, scanned[i], backwards[i] != 0 ? ops::subtract(builder, steps, made) : trip, 0));
+    Values next = call.import_graph(call.graph("body"), arguments);
+    next.insert(next.begin(), length ? ops::less(builder, made, steps) : builder.scalar(DType::boolean, 1));
+    return Data(next.begin(), next.end());
+  };
+  const Value starts = length ? ops::less(builder, 0, steps) : Value();
+  Data results = run_loop(call, {builder.size(longest), starts, {states.begin(), states.end()}, body});
+  for (std::size_t i = states.size(); length && i < results.size(); ++i) {
+    Value& output = results[i].tensor;
+    const Shape none(output.rank(), 0);
+    Shape missing = none;
+    missing[0] = longest - output.shape()[0];
+    output = builder.add(Op::pad, {output, builder.scalar(output.dtype(), 0)}, {{"before", none}, {"after", missing}});
+  }
+  return results;
+}
+
+// In opset 8 every tensor has a batch axis first, and each of the batch is scanned by itself.
+Results scan_batch(Call& call) {
+  Builder& builder = call.builder;
+  Values states = call.inputs_from(1);
+  Values scanned = take_scanned(states, call.integer("num_scan_inputs"));
+  Value lengths = call.optional_input(0);
+  const Shape first = scanned[0].shape();
+  const auto fit = [&](Value& x, int axes) {
+    if (x.rank() < axes) fail("{} lacks the axis of the batch or of the sequence", to_string(x.type()));
+    for (int axis = 0; axis < axes; ++axis)
+      x = ops::with_size(builder, x, axis, first[axis], "the inputs must have one batch size and one length");
+  };
+  for (Value& sequence : scanned) fit(sequence, 2);
+  for (Value& state : states) fit(state, 1);
+  if (lengths) fit(lengths, 1);
+  const auto body = [&](Value item, const Data&) {
+    const auto items_of = [&](Values tensors) {
+      for (Value& x : tensors) x = ops::take(builder, x, item, 0);
+      return tensors;
+    };
+    const Values initial = items_of(states);
+    const Value length = lengths ? builder.reshape(items_of({lengths})[0], {}) : Value();
+    Data next = scan_item(call, initial, items_of(scanned), length);
+    next.insert(next.begin(), builder.scalar(DType::boolean, 1));
+    return next;
+  };
+  return run_loop(call, {builder.size(first[0]), {}, {}, body});
+}
+
 Results scan(Call& call) {
-  if (call.opset() < 9) call.refuse("the batch axis of opset 8", "export with a newer opset");
+  if (call.opset() < 9) return scan_batch(call);
   Builder& builder = call.builder;
   const GraphProto& graph = call.graph("body");
-  const Values inputs = call.inputs_from(0);
-  const std::int64_t scanned_count = call.integer("num_scan_inputs");
-  if (scanned_count < 1 || scanned_count > std::ssize(inputs))
-    fail("cannot scan {} of {} inputs", scanned_count, inputs.size());
-  const Data states(inputs.begin(), inputs.end() - scanned_count);
-  Values scanned(inputs.end() - scanned_count, inputs.end());
+  Values states = call.inputs_from(0);
+  Values scanned = take_scanned(states, call.integer("num_scan_inputs"));
   const auto per_tensor = [&](std::string_view attribute, std::size_t count) {
     const Ints list = call.integers(attribute);
     if (!list.empty() && list.size() != count) fail("{} needs {} entries, not {}", attribute, count, list.size());
@@ -146,7 +127,7 @@ Results scan(Call& call) {
     next.insert(next.begin(), builder.scalar(DType::boolean, 1));
     return Data(next.begin(), next.end());
   };
-  Data results = run_loop(call, {builder.size(scanned[0].shape()[0]), {}, states, body});
+  Data results = run_loop(call, {builder.size(scanned[0].shape()[0]), {}, {states.begin(), states.end()}, body});
 
   const Ints output_axes = per_tensor("scan_output_axes", results.size() - states.size());
   const Ints output_backwards = per_tensor("scan_output_directions", output_axes.size());

@@ -6,6 +6,7 @@
 #include "compiler/ir/shape_error.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/random.h"
+#include "frontend/onnx/branches.h"
 #include "frontend/onnx/call.h"
 
 #include "frontend/onnx/prune.h"
@@ -225,7 +226,25 @@ Data Importer::import_graph(const GraphProto& graph, Scope scope, const Data& ar
       scope.values.insert_or_assign(initializer.name, Refusal(refusal.at(file_location(path_))));
     }
   }
-  for (const NodeProto& node : graph.nodes) import_node(node, scope);
+  Data results = import_nodes(graph, 0, scope);
+  builder_.set_location(outer);
+  return results;
+}
+
+Data Importer::import_nodes(const GraphProto& graph, std::size_t first, Scope& scope) {
+  const Location outer = builder_.location();
+  for (std::size_t i = first; i < graph.nodes.size(); ++i) {
+    try {
+      import_node(graph.nodes[i], scope);
+    } catch (const Fork& fork) {
+      const auto finish = [&, location = builder_.location()](const GraphProto& branch) {
+        Scope rest = scope;
+        define_outputs(graph.nodes[i], import_graph(branch, scope.home_of(branch).inner(), {}), location, rest);
+        return import_nodes(graph, i + 1, rest);
+      };
+      return follow(*this, fork, finish, fork_budget_);
+    }
+  }
   builder_.set_location(outer);
   Data results;
   for (const std::string& name : graph.outputs) {
@@ -267,6 +286,10 @@ void Importer::import_node(const NodeProto& node, Scope& scope) {
     if (error.location() && error.location() != location) throw;
     rethrow(error, Error(fmt::format("{}: {}", node.op_type, error.message()), error.hint(), location));
   }
+  define_outputs(node, results, location, scope);
+}
+
+void Importer::define_outputs(const NodeProto& node, const Data& results, const Location& location, Scope& scope) {
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
     if (node.outputs[i].empty()) continue;
     if (i < results.size()) {

@@ -64,7 +64,9 @@ class Importer {
 
  private:
   void check_operators() const;
+  Data import_nodes(const GraphProto& graph, std::size_t first, Scope& scope);  // Returns the graph's results.
   void import_node(const NodeProto& node, Scope& scope);
+  void define_outputs(const NodeProto& node, const Data& results, const Location& location, Scope& scope);
   Data call_function(const FunctionProto& function, const NodeProto& node, const Scope& scope, Data arguments);
   void define(Scope& scope, const std::string& name, const Datum& datum);
 
@@ -77,6 +79,7 @@ class Importer {
   bool labels_values_ = false;
   int call_depth_ = 0;
   int trial_depth_ = 0;
+  int fork_budget_ = 256;
   std::set<std::string> warnings_;
 };
 

@@ -17,7 +17,7 @@ def run(ingot, model, *words, status=0):
 
 def test_output_cuts_off_what_cannot_be_read(ingot):
     inputs = "string[1] label, float[2] unused, float[n] sized, float[2] x"
-    save(ingot, inputs, "a = Neg(x) s = Shape(sized) b = Det(unused) y = local.Decode(a, b, label)")
+    save(ingot, inputs, "a = Neg(x) s = Shape(sized) b = ImageDecoder(unused) y = local.Decode(a, b, label)")
     assert "--output" in ingot("show", "m.onnx", status=1).stderr
     summary = ingot("show", "m.onnx", "--output", "a", "--output", "s").stdout
     assert [line.split()[1] for line in summary.splitlines() if line.split()[:1] == ["input"]] == ["sized:", "x:"]
@@ -25,7 +25,7 @@ def test_output_cuts_off_what_cannot_be_read(ingot):
     np.save(ingot.folder / "other.npy", np.float32([7, 7]))
     for given in (["x.npy"], ["other.npy"] * 3 + ["x.npy"], ["x.npy", "--input", "unused=0"]):
         assert run(ingot, "m.onnx", *given, "--output", "a").stdout == "a: f32[2] = [-1, -2]\n"
-    assert "Det" in ingot("show", "m.onnx", "--output", "b", status=1).stderr
+    assert "ImageDecoder" in ingot("show", "m.onnx", "--output", "b", status=1).stderr
     assert "did you mean 'sized'" in ingot("show", "m.onnx", "--output", "sizes", status=1).stderr
 
 

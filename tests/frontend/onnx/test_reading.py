@@ -26,7 +26,7 @@ def branches(then_body: str, else_body: str) -> str:
 @pytest.mark.parametrize(
     ("inputs", "body", "message"),
     [
-        ("float[3] x", "a = Det(x) b = local.Mine(a) y = Det(b)", "operators: Det (2 nodes), local.Mine"),
+        ("float[3] x", "a = Odd(x) b = local.Mine(a) y = Odd(b)", "operators: Odd (2 nodes), local.Mine"),
         ("float[3] x", "y = Relu<slope = 2>(x)", "the attribute 'slope'"),
         ("float[3] x", "y = Softmax(x, x)", "an input at position 1"),
         ("float[3] x", "y = Softmax<axis = 1.5>(x)", "'axis' is of the wrong type"),

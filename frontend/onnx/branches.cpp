@@ -1,0 +1,147 @@
+#include "frontend/onnx/branches.h"
+
+#include "compiler/interpreter/interpreter.h"
+#include "frontend/onnx/forms.h"
+
+namespace ingot::onnx {
+namespace {
+
+// Reading the rest of a graph twice may double its code, so a budget allows only a few of those.
+constexpr int kCostOfReadingTwice = 64;
+
+struct Branch {
+  Block block;  // Its results are not yet set.
+  Data results;
+};
+
+// A branch, or the type error that building it gave.
+std::variant<Branch, Error> try_branch(Builder& builder, const std::function<Data()>& read) {
+  try {
+    Branch branch;
+    branch.block = builder.region([&] {
+      branch.results = read();
+      return Values();
+    });
+    return branch;
+  } catch (const NeedsInput&) {
+    throw;
+  } catch (const Refusal&) {
+    throw;
+  } catch (const UnboundedSize&) {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  }
+}
+
+Error ranks_differ(const Type& first, const Type& second) {
+  return Error(fmt::format("If gives {} or {}, so its condition must be known when compiling", to_string(first),
+                           to_string(second)));
+}
+
+// Fails the call that takes a branch which cannot be typed.
+void rule_out(Importer& importer, Value condition, bool is_then, const Error& error) {
+  Builder& builder = importer.builder();
+  const std::string message = fmt::format("the {} branch of If cannot run at these sizes: at '{}': {}",
+                                          is_then ? "then" : "else", brief(error.location()), error.message());
+  importer.warn(message, "a call that takes it will fail");
+  builder.add_node(Op::assert_, {is_then ? builder.map("logical_not", {condition}) : condition},
+                   {{"message", message}});
+}
+
+Data join_branches(Importer& importer, Value condition, Branch then_branch, Branch else_branch) {
+  Builder& builder = importer.builder();
+  if (then_branch.results.size() != else_branch.results.size())
+    fail("the branches give {} and {} values", then_branch.results.size(), else_branch.results.size());
+  InnerSizes inner;
+  inner.note(then_branch.block);
+  inner.note(else_branch.block);
+  std::vector<Form> forms;
+  for (std::size_t i = 0; i < then_branch.results.size(); ++i)
+    forms.push_back(join(form_of(then_branch.results[i]), form_of(else_branch.results[i]), inner));
+  const auto finish = [&](Branch& branch) {
+    return builder.region([&] {
+      builder.close({});
+      builder.open(std::move(branch.block));
+      Values tensors;
+      for (std::size_t i = 0; i < forms.size(); ++i) spread(builder, branch.results[i], forms[i], tensors);
+      return tensors;
+    });
+  };
+  Block then_block = finish(then_branch);
+  Block else_block = finish(else_branch);
+  for (std::size_t i = 0; i < then_block.results.size(); ++i) {
+    const Type& first = then_block.results[i].type();
+    const Type& second = else_block.results[i].type();
+    if (first.rank() != second.rank()) importer.blame({condition}, ranks_differ(first, second).at(builder.location()));
+  }
+  const Values tensors = builder.if_else(condition, std::move(then_block), std::move(else_block));
+  std::span<const Value> rest = tensors;
+  return assemble(forms, rest);
+}
+
+}  // namespace
+
+Results if_else(Call& call) {
+  Builder& builder = call.builder;
+  const Value condition = builder.reshape(call.input(0), {});
+  const GraphProto& then_graph = call.graph("then_branch");
+  const GraphProto& else_graph = call.graph("else_branch");
+  if (const auto known = evaluate_constant(condition))
+    return call.import_subgraph(known->integer(0) != 0 ? then_graph : else_graph, {});
+
+  auto then_branch = try_branch(builder, [&] { return call.import_subgraph(then_graph, {}); });
+  auto else_branch = try_branch(builder, [&] { return call.import_subgraph(else_graph, {}); });
+  const Error* then_error = std::get_if<Error>(&then_branch);
+  const Error* else_error = std::get_if<Error>(&else_branch);
+  if (then_error && else_error) throw Error(*then_error);
+  if (const Error* error = then_error ? then_error : else_error) {
+    rule_out(call.importer, condition, then_error != nullptr, *error);
+    return call.import_subgraph(then_error ? else_graph : then_graph, {});
+  }
+
+  const Data& first = std::get<Branch>(then_branch).results;
+  const Data& second = std::get<Branch>(else_branch).results;
+  for (std::size_t i = 0; i < first.size() && first.size() == second.size(); ++i) {
+    if (!first[i].is_tensor() || !second[i].is_tensor() || first[i].tensor.rank() == second[i].tensor.rank()) continue;
+    call.check_all_read();
+    throw Fork{condition, &then_graph, &else_graph, first[i].tensor.type(), second[i].tensor.type()};
+  }
+  return join_branches(call.importer, condition, std::get<Branch>(std::move(then_branch)),
+                       std::get<Branch>(std::move(else_branch)));
+}
+
+Data follow(Importer& importer, const Fork& fork, const std::function<Data(const GraphProto&)>& finish, int& budget) {
+  Builder& builder = importer.builder();
+  const Location location = builder.location();
+  const auto give_up = [&] {
+    importer.blame({fork.condition}, ranks_differ(fork.then_type, fork.else_type).at(location));
+  };
+  const auto read = [&](bool is_then) { return finish(is_then ? *fork.then_graph : *fork.else_graph); };
+  const auto attempt = [&](bool is_then, int cost) {
+    if ((budget -= cost) < 0) give_up();
+    auto branch = try_branch(builder, [&] { return read(is_then); });
+    builder.set_location(location);
+    return branch;
+  };
+  // The higher rank is nearly always the one that cannot go on, and then the rest is read only once.
+  const bool then_first = fork.then_type.rank() > fork.else_type.rank();
+  std::vector<Branch> branches;
+  for (const bool is_then : {then_first, !then_first}) {
+    std::variant<Branch, Error> branch;
+    try {
+      branch = attempt(is_then, branches.empty() ? 1 : kCostOfReadingTwice);
+    } catch (const Refusal&) {
+      // What is refused may be met only after a branch that the model's inputs never take.
+      give_up();
+    }
+    if (const Error* error = std::get_if<Error>(&branch)) {
+      rule_out(importer, fork.condition, is_then, *error);
+      return read(!is_then);
+    }
+    branches.insert(is_then ? branches.begin() : branches.end(), std::get<Branch>(std::move(branch)));
+  }
+  return join_branches(importer, fork.condition, std::move(branches[0]), std::move(branches[1]));
+}
+
+}  // namespace ingot::onnx
