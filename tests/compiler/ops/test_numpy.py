@@ -49,7 +49,6 @@ EXPRESSIONS = [
     "~i", "v * pi", "x.transpose(2, 0, 1)", "x.flatten()", "x.copy()", "array([k, 3])", "flatnonzero(x > 1)",
     "meshgrid(v, i)[1]", 'meshgrid(i, v, j, indexing="ij")[0]', "hstack([x, x[:, :1]])", "hstack([k, i])",
     "vstack([v, x[0]])", "column_stack([v, x[0].T])", "append(x, v)", "append(x, x[:1], axis=0)", "diff(x, 2, 1)",
-    "diff(i, 4)", "diff(v > 0)", "dot(x, v)", "dot(v, 2)", "hypot(x, v)",
     "unique(v)", "unique(floor(x / 9), axis=2)",
     "diff(i, 4)", "diff(v > 0)", "dot(x, v)", "dot(i, k)", "hypot(x, v)",
 ]  # fmt: skip
