@@ -182,6 +182,10 @@ INGOT_INLINE inline With<V, T> cast(V a) {
     using Result = With<V, T>;
     constexpr T kHighest = static_cast<T>(~uint64_t{0} >> (64 - 8 * sizeof(T) + (kIsSigned<T> ? 1 : 0)));
     constexpr T kLowest = static_cast<T>(~kHighest);
+    if constexpr (sizeof(T) < 4) {
+      // A float holds both bounds, and every select stays as wide as it is.
+      return convert<T>(at_most(at_least(where(isnan(a), V{}, a), filled<V>(kLowest)), filled<V>(kHighest)));
+    }
     // Both bounds are zero or a power of two, so a float holds them exactly.
     constexpr T kHalf = kHighest / 2 + 1;
     const V low = filled<V>(static_cast<Element<V>>(kLowest)), past = filled<V>(static_cast<Element<V>>(kHalf) * 2);
@@ -193,12 +197,19 @@ INGOT_INLINE inline With<V, T> cast(V a) {
   }
 }
 
-// 16-bit floats are stored as their bits and computed as f32. Narrowing rounds to nearest, ties to even.
+template <typename T, typename V>
+INGOT_INLINE inline With<V, T> bitcast(V a) {
+  return reinterpret<With<V, T>>(a);
+}
+
+// 16-bit floats are stored as their bits and computed as f32. Narrowing rounds to nearest, ties to even, and leaves a
+// NaN that was widened with the bits that it had.
 INGOT_UNARY(from_bf16) { return reinterpret<With<V, float>>(convert<uint32_t>(a) << 16); }
 
 INGOT_UNARY(to_bf16) {
   const auto bits = reinterpret<Bits<V>>(a);
-  return convert<uint16_t>(where(isnan(a), bits | 0x400000U, bits + 0x7fffU + ((bits >> 16) & 1U)) >> 16);
+  const Bits<V> nan = where(equal(bits & 0x7f0000U, Bits<V>{}), bits | 0x400000U, bits);
+  return convert<uint16_t>(where(isnan(a), nan, bits + 0x7fffU + ((bits >> 16) & 1U)) >> 16);
 }
 
 INGOT_UNARY(from_f16) {
@@ -218,7 +229,8 @@ INGOT_UNARY(to_f16) {
   const Words tiny = reinterpret<Words>(abs(a) + 0.5F) - 0x3f000000U;
   const Words normal = (magnitude - (112U << 23) + 0xfffU + ((magnitude >> 13) & 1U)) >> 13;
   const Words finite = where(less(abs(a), filled<V>(0x1p-14F)), tiny, minimum(normal, filled<Words>(0x7c00)));
-  return convert<uint16_t>(where(isnan(a), filled<Words>(0x7e00), finite) | ((reinterpret<Words>(a) >> 16) & 0x8000U));
+  const Words nan = maximum((magnitude >> 13) & 0x7fffU, filled<Words>(0x7c01));
+  return convert<uint16_t>(where(isnan(a), nan, finite) | ((reinterpret<Words>(a) >> 16) & 0x8000U));
 }
 
 }  // namespace

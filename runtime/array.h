@@ -6,6 +6,7 @@
 #include "arithmetic.h"
 #include "console.h"
 #include "lanes.h"
+#include "storage.h"
 
 namespace ingot_runtime {
 namespace {
@@ -77,6 +78,20 @@ inline const char* parse_narrow(const char* text, void* element) {
   return end;
 }
 
+// And for an integer of fewer than 8 bits.
+template <auto Decode>
+inline void show_small(const void* element) {
+  printf("%d", Decode(load(static_cast<const uint8_t*>(element))));
+}
+
+template <auto Decode, auto Encode>
+inline const char* parse_small(const char* text, void* element) {
+  int8_t value = 0;
+  const char* end = parse_element<int8_t>(text, &value);
+  store(static_cast<uint8_t*>(element), Encode(value));
+  return Decode(Encode(value)) == value ? end : nullptr;
+}
+
 struct ElementType {
   const char* name;
   const char* npy_code;
@@ -95,6 +110,11 @@ constexpr ElementType narrow_type(const char* name, const char* npy_code) {
   return {name, npy_code, sizeof(Stored), show_narrow<Stored, Decode>, parse_narrow<Stored, Encode>};
 }
 
+template <auto Decode, auto Encode>
+constexpr ElementType small_type(const char* name) {
+  return {name, "V1", 1, show_small<Decode>, parse_small<Decode, Encode>};
+}
+
 constexpr ElementType kElementTypes[] = {
     narrow_type<uint16_t, from_f16<uint16_t>, to_f16<float>>("f16", "f2"),
     narrow_type<uint16_t, from_bf16<uint16_t>, to_bf16<float>>("bf16", "V2"),  // As the ml_dtypes package saves it.
@@ -109,6 +129,16 @@ constexpr ElementType kElementTypes[] = {
     plain_type<uint32_t>("u32", "u4"),
     plain_type<uint64_t>("u64", "u8"),
     plain_type<bool>("bool", "b1"),
+    narrow_type<uint8_t, from_f8e4m3fn<uint8_t>, to_f8e4m3fn<float>>("f8e4m3fn", "V1"),
+    narrow_type<uint8_t, from_f8e4m3fnuz<uint8_t>, to_f8e4m3fnuz<float>>("f8e4m3fnuz", "V1"),
+    narrow_type<uint8_t, from_f8e5m2<uint8_t>, to_f8e5m2<float>>("f8e5m2", "V1"),
+    narrow_type<uint8_t, from_f8e5m2fnuz<uint8_t>, to_f8e5m2fnuz<float>>("f8e5m2fnuz", "V1"),
+    narrow_type<uint8_t, from_f8e8m0<uint8_t>, to_f8e8m0<float>>("f8e8m0", "V1"),
+    narrow_type<uint8_t, from_f4e2m1<uint8_t>, to_f4e2m1<float>>("f4e2m1", "V1"),
+    small_type<from_i4<uint8_t>, to_i4<int8_t>>("i4"),
+    small_type<from_u4<uint8_t>, to_u4<int8_t>>("u4"),
+    small_type<from_i2<uint8_t>, to_i2<int8_t>>("i2"),
+    small_type<from_u2<uint8_t>, to_u2<int8_t>>("u2"),
 };
 
 inline const ElementType* element_type(const char* name) {

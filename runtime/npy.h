@@ -70,8 +70,15 @@ class NpyReader {
     if (end == nullptr) quit(kFailed, "'%s' has a structured element type; save one plain numeric array", path_);
     const char* code = value + 1 + strspn(value + 1, "<>|=");
     const auto length = static_cast<size_t>(end - code);
+    // Raw bytes do not say which storage type they are, so they are taken as the one that is expected.
+    const bool raw = length == 2 && strncmp(code, "V1", 2) == 0;
+    if (raw && strcmp(array.type->npy_code, "V1") == 0) return false;
+    if (strncmp(code, "f1", 2) == 0 && length == 2) {
+      array.type = element_type("f8e5m2");
+      return false;
+    }
     for (const ElementType& type : kElementTypes) {
-      if (strlen(type.npy_code) != length || strncmp(type.npy_code, code, length) != 0) continue;
+      if (raw || strlen(type.npy_code) != length || strncmp(type.npy_code, code, length) != 0) continue;
       array.type = &type;
       return value[1] == '>';
     }
@@ -134,6 +141,7 @@ class NpyReader {
   Buffer<char> header_;
 };
 
+// `array.type` starts as the type that is expected.
 inline void read_npy(const char* path, Array& array) { NpyReader(path).read(array); }
 
 // A file that is already at `path` stays whole until the new one is.

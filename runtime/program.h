@@ -157,6 +157,7 @@ class Call {
              graph_.inputs[i].name, declared_type(graph_, graph_.inputs[i]).characters, graph_.inputs[i].name);
       }
       if (!named) sources_[i] = *file++;
+      input_arrays_[i].type = element_type(graph_.inputs[i].dtype);
       if (!named || !read_literal(i)) read_npy(sources_[i], input_arrays_[i]);
       inputs[i] = input_arrays_[i].data.data();
       fit(i, graph_.input_dim_count);
@@ -219,7 +220,6 @@ class Call {
     const auto& tensor = graph_.inputs[index];
     const char* text = sources_[index];
     Array& array = input_arrays_[index];
-    array.type = element_type(tensor.dtype);
     if (!parse_array(text, array)) {
       struct stat status;
       if (stat(text, &status) == 0 || strstr(text, ".npy") != nullptr) return false;

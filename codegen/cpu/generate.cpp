@@ -97,7 +97,7 @@ std::string write_code(const Module& module, const Interface& interface, const L
                        const CodeWriter& graphs) {
   std::string includes;
   for (const std::string_view header :
-       {"contraction", "depthwise", "instance", "maths", "print", "sort", "thin", "winograd"}) {
+       {"contraction", "depthwise", "instance", "maths", "print", "sort", "storage", "thin", "winograd"}) {
     if (header != "print" || library.prints)
       includes += fmt::format("#include \"{}_runtime/{}.h\"\n", interface.name, header);
   }

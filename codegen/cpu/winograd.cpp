@@ -29,6 +29,14 @@ double typical_side(const Dim& side, std::int64_t channels) {
   return static_cast<double>(std::clamp(std::max<std::int64_t>(3584 / channels, 7), side.low(), side.high()));
 }
 
+// Whole weights are how a quantised convolution arrives, and it counts on exact sums.
+bool is_whole(const Array& weights) {
+  for (std::int64_t i = 0; i < weights.size(); ++i) {
+    if (weights.real(i) != std::floor(weights.real(i))) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 std::optional<Winograd> plan_winograd(const Node& node) {
@@ -40,6 +48,7 @@ std::optional<Winograd> plan_winograd(const Node& node) {
   for (const char* name : {"strides", "dilations", "input_dilations"}) {
     if (element_count(node.attributes.integers(name)) != 1) return std::nullopt;
   }
+  if (is_whole(*node.inputs[1].constant())) return std::nullopt;
   const Shape& result = node.output().shape();
   const std::int64_t channels = filter[2], outputs = filter[3];
   const double images = static_cast<double>(std::max<std::int64_t>(result[0].low(), 1));

@@ -169,7 +169,7 @@ std::string_view value_type(DType dtype) {
   static constexpr std::string_view kNames[] = {"float",    "float",    "float",   "double",  "int8_t",
                                                 "int16_t",  "int32_t",  "int64_t", "uint8_t", "uint16_t",
                                                 "uint32_t", "uint64_t", "bool"};
-  return kNames[static_cast<std::size_t>(dtype)];
+  return kNames[static_cast<std::size_t>(computed_dtype(dtype))];
 }
 
 std::string_view stored_type(DType dtype) { return value_type(stored_dtype(dtype)); }

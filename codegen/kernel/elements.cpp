@@ -162,9 +162,12 @@ Scalar Elements::map(const Node& node, const Shape& index) {
   const std::string& function = node.attributes.text("function");
   std::vector<Scalar> arguments;
   for (const Value input : node.inputs) arguments.push_back(at(input, stretched_index(index, input.shape())));
-  if (function == "cast") return emitter_.cast(arguments[0], node.output().dtype());
-  const DType dtype = computed_dtype(node.output().dtype());
-  if (node.inputs[0].dtype() == DType::boolean && function != "where" && !function.starts_with("logical_")) {
+  const DType from = node.inputs[0].dtype(), to = node.output().dtype();
+  if (function == "cast" && from == to && is_storage_type(to)) return arguments[0];
+  if (function == "cast") return emitter_.cast(emitter_.decode(arguments[0], from), to);
+  if (function == "bitcast") return emitter_.bitcast(arguments[0], from, to);
+  const DType dtype = computed_dtype(to);
+  if (from == DType::boolean && function != "where" && !function.starts_with("logical_")) {
     // A vector holds true as -1, which would compare below false.
     for (Scalar& argument : arguments) argument = emitter_.cast(argument, DType::i32);
   }

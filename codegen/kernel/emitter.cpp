@@ -72,6 +72,7 @@ Scope* Emitter::scope_of(std::span<const Dim> index) {
 }
 
 Scalar Emitter::literal(const Array& scalar) {
+  if (is_storage_type(scalar.dtype())) return literal(DType::u8, std::to_integer<int>(scalar.data()[0]));
   const DType dtype = computed_dtype(scalar.dtype());
   return {{dtype, dtype == scalar.dtype() ? scalar : Array::scalar(dtype, scalar.real(0))}, root()};
 }
@@ -97,6 +98,7 @@ Scalar Emitter::call(const std::string& function, DType result, const std::vecto
 Scalar Emitter::cast(const Scalar& value, DType dtype) {
   const DType from = value.operand.dtype, to = computed_dtype(dtype);
   if (from == dtype) return value;
+  if (is_storage_type(dtype)) return encode(value, dtype);
   if (dtype == DType::boolean) return call("not_equal", dtype, {value, literal(from, 0)});
   if (from == DType::boolean) return call("where", to, {value, literal(to, 1), literal(to, 0)});
   if (to == dtype) return call("cast", to, {value});
@@ -104,17 +106,42 @@ Scalar Emitter::cast(const Scalar& value, DType dtype) {
   return call("from_" + format, to, {call("to_" + format, DType::u16, {cast(value, to)})});
 }
 
+Scalar Emitter::encode(const Scalar& value, DType dtype) {
+  const DType wide = decoded_dtype(dtype);
+  Scalar decoded = cast(value, wide);
+  if (is_float(value.operand.dtype) && !is_float(wide)) {
+    decoded = call("maximum", wide, {decoded, literal(wide, static_cast<double>(lowest_integer(dtype)))});
+    decoded = call("minimum", wide, {decoded, literal(wide, static_cast<double>(highest_integer(dtype)))});
+  }
+  return call("to_" + std::string(name_of(dtype)), DType::u8, {decoded});
+}
+
+Scalar Emitter::decode(const Scalar& value, DType dtype) {
+  return is_storage_type(dtype) ? call("from_" + std::string(name_of(dtype)), decoded_dtype(dtype), {value}) : value;
+}
+
+Scalar Emitter::from_stored(const Scalar& stored, DType dtype) {
+  if (stored_dtype(dtype) == computed_dtype(dtype)) return stored;
+  return is_float(dtype) ? call("from_" + std::string(name_of(dtype)), DType::f32, {stored}) : cast(stored, dtype);
+}
+
+Scalar Emitter::to_stored(const Scalar& value, DType dtype) {
+  const bool narrows = is_float(dtype) && computed_dtype(dtype) != dtype;
+  return narrows ? call("to_" + std::string(name_of(dtype)), DType::u16, {value}) : cast(value, stored_dtype(dtype));
+}
+
+Scalar Emitter::bitcast(const Scalar& value, DType from, DType to) {
+  return from_stored(call("bitcast", stored_dtype(to), {to_stored(value, from)}), to);
+}
+
 Scalar Emitter::load(const std::string& buffer, DType dtype, const Dim& offset, Scope* scope) {
   if (scope == nullptr) scope = scope_of({&offset, 1});
-  const Scalar stored =
-      assign(scope, {.kind = Kind::load, .dtype = stored_dtype(dtype), .buffer = buffer, .index = offset});
-  if (computed_dtype(dtype) == dtype) return cast(stored, dtype);
-  return call("from_" + std::string(name_of(dtype)), DType::f32, {stored});
+  return from_stored(
+      assign(scope, {.kind = Kind::load, .dtype = stored_dtype(dtype), .buffer = buffer, .index = offset}), dtype);
 }
 
 void Emitter::store(Scope* scope, const std::string& buffer, DType dtype, const Dim& offset, const Scalar& value) {
-  const Scalar stored = computed_dtype(dtype) == dtype ? cast(value, stored_dtype(dtype))
-                                                       : call("to_" + std::string(name_of(dtype)), DType::u16, {value});
+  const Scalar stored = to_stored(value, dtype);
   scope->owner.body.push_back({.kind = Kind::store,
                                .dtype = stored.operand.dtype,
                                .buffer = buffer,

@@ -52,6 +52,9 @@ class Emitter {
   Scalar call(const std::string& function, DType result, const std::vector<Scalar>& arguments);
   // To the computed form of `dtype`, rounding as storing it would.
   Scalar cast(const Scalar& value, DType dtype);
+  // The number that an element of a storage type stands for. Any other element is that already.
+  Scalar decode(const Scalar& value, DType dtype);
+  Scalar bitcast(const Scalar& value, DType from, DType to);
   // These convert between the stored and the computed form. A load that can see the kernel's own stores must be
   // given a scope.
   Scalar load(const std::string& buffer, DType dtype, const Dim& offset, Scope* scope = nullptr);
@@ -86,6 +89,9 @@ class Emitter {
 
  private:
   Scalar assign(Scope* scope, Statement statement);
+  Scalar encode(const Scalar& value, DType dtype);
+  Scalar from_stored(const Scalar& stored, DType dtype);
+  Scalar to_stored(const Scalar& value, DType dtype);
 
   Kernel kernel_;
   std::deque<Scope> scopes_;

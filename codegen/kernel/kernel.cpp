@@ -4,10 +4,15 @@
 
 namespace ingot::codegen {
 
-DType computed_dtype(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16 ? DType::f32 : dtype; }
+// A storage type is its byte throughout, since only a cast looks into it.
+DType computed_dtype(DType dtype) {
+  if (is_storage_type(dtype)) return DType::u8;
+  return dtype == DType::f16 || dtype == DType::bf16 ? DType::f32 : dtype;
+}
 
 DType stored_dtype(DType dtype) {
-  return dtype == DType::boolean ? DType::u8 : computed_dtype(dtype) != dtype ? DType::u16 : dtype;
+  if (dtype == DType::boolean || is_storage_type(dtype)) return DType::u8;
+  return computed_dtype(dtype) != dtype ? DType::u16 : dtype;
 }
 
 Dim Kernel::new_position(const Dim& extent, const std::string& stem) {

@@ -64,7 +64,8 @@ class Printer {
     for (const Operand& value : statement.operands) operands.push_back(operand(value, statement.vector));
     switch (statement.kind) {
       case Kind::call: {
-        const std::string target = statement.function == "cast" ? fmt::format("<{}>", value_type(statement.dtype)) : "";
+        const bool converts = statement.function == "cast" || statement.function == "bitcast";
+        const std::string target = converts ? fmt::format("<{}>", value_type(statement.dtype)) : "";
         return define(statement, fmt::format("{}{}({})", statement.function, target, join(operands)));
       }
       case Kind::load:

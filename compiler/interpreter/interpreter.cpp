@@ -14,7 +14,7 @@ using Arrays = std::vector<Array>;
 // What `print` shows, which generated code must match: floats as C's %g gives them, and tensors as nested lists.
 void format_elements(const Array& array, int axis, std::int64_t& index, std::string& text) {
   if (axis == array.rank()) {
-    const bool general = is_float(array.dtype()) && !std::isnan(array.real(index));
+    const bool general = holds_reals(array.dtype()) && !std::isnan(array.real(index));
     text += general ? fmt::format("{:g}", array.real(index)) : element_to_string(array, index);
     ++index;
     return;

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "compiler/ir/error.h"
+#include "compiler/ir/storage.h"
 
 namespace ingot {
 namespace {
@@ -113,7 +114,8 @@ double Array::real(std::int64_t index) const {
     case DType::u64:
       return static_cast<double>(load<std::uint64_t>(data(), index));
     default:
-      return static_cast<double>(integer(index));
+      return is_storage_type(dtype_) ? decode_stored(dtype_, load<std::uint8_t>(data(), index))
+                                     : static_cast<double>(integer(index));
   }
 }
 
@@ -152,16 +154,18 @@ void Array::set_real(std::int64_t index, double value) {
     case DType::f64:
       return store(mutable_data(), index, value);
     default:
+      if (holds_reals(dtype_)) return store(mutable_data(), index, encode_stored(dtype_, static_cast<float>(value)));
       return set_integer(index, saturate(value, dtype_));
   }
 }
 
 void Array::set_integer(std::int64_t index, std::int64_t value) {
-  if (is_float(dtype_)) {
+  if (holds_reals(dtype_)) {
     // Going to f32 by way of f64 would round twice.
     return set_real(index, dtype_ == DType::f64 ? static_cast<double>(value) : static_cast<float>(value));
   }
   if (dtype_ == DType::boolean) value = value != 0 ? 1 : 0;
+  if (is_storage_type(dtype_)) value &= (1 << bits_of(dtype_)) - 1;
   std::memcpy(mutable_data() + index * size_of(dtype_), &value, size_of(dtype_));
 }
 
@@ -196,7 +200,7 @@ bool operator==(const Array& a, const Array& b) {
 std::string element_to_string(const Array& array, std::int64_t index) {
   if (array.dtype() == DType::boolean) return array.integer(index) != 0 ? "true" : "false";
   if (is_unsigned(array.dtype())) return std::to_string(static_cast<std::uint64_t>(array.integer(index)));
-  if (is_signed(array.dtype())) return std::to_string(array.integer(index));
+  if (!holds_reals(array.dtype())) return std::to_string(array.integer(index));
   const double value = array.real(index);
   if (std::isnan(value)) return "nan";
   if (array.dtype() == DType::f64) return fmt::format("{}", value);

@@ -144,7 +144,8 @@ Known moved_known(const Node& node, std::size_t data_inputs) {
 Known infer_known(const Node& node) {
   if (node.outputs.size() != 1 || primitive(node.op).evaluate == nullptr) return std::nullopt;
   const Type& type = node.output().type();
-  if (is_float(type.dtype) || type.dtype == DType::u64 || !is_static(type.shape)) return std::nullopt;
+  if (is_float(type.dtype) || is_storage_type(type.dtype) || type.dtype == DType::u64 || !is_static(type.shape))
+    return std::nullopt;
   if (element_count(type.shape).value() > kMostKnownElements) return std::nullopt;
   if (node.op == Op::sizes) return node.attributes.dims("values");
   if (has_symbolic_attribute(node)) return std::nullopt;

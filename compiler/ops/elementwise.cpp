@@ -120,7 +120,7 @@ namespace ingot::table {
 
 void add_elementwise_operators(Table& table) {
   for (const ScalarFunction& function : scalar_functions()) {
-    if (function.name == "cast") continue;
+    if (function.name == "cast" || function.name == "bitcast") continue;
     std::vector<Parameter> parameters = {input("a"), input("b"), input("c")};
     parameters.resize(function.arity);
     if (function.name == "where") parameters[0].literal = Literal::boolean;
@@ -132,6 +132,10 @@ void add_elementwise_operators(Table& table) {
   table.add("cast", scalar_function("cast").summary, {input("x", Literal::own), required("dtype", Kind::dtype)},
             [](Builder& builder, Inputs in, Settings at) {
               return builder.add(Op::map, in, {{"function", "cast"}, {"dtype", at.dtype("dtype")}});
+            });
+  table.add("bitcast", scalar_function("bitcast").summary, {input("x", Literal::own), required("dtype", Kind::dtype)},
+            [](Builder& builder, Inputs in, Settings at) {
+              return builder.add(Op::map, in, {{"function", "bitcast"}, {"dtype", at.dtype("dtype")}});
             });
   table.add("broadcast_to", "Stretches axes of size 1, and adds leading ones, to reach a shape",
             {input("x"), required("shape", Kind::sizes)}, [](Builder& builder, Inputs in, Settings at) {

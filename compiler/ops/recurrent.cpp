@@ -6,6 +6,7 @@
 #include "compiler/ops/linear.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/quantization.h"
 #include "compiler/ops/table.h"
 
 namespace ingot::ops {
@@ -31,7 +32,7 @@ class Stepper {
   Stepper(Builder& builder, const Recurrence& layer)
       : builder_(builder), layer_(layer), hidden_(layer.recurrent_weights.shape()[1]) {
     const Dim width = hidden_ * gate_count(layer.cell);
-    projected_ = matmul(builder, layer.x, builder.transpose(layer.input_weights, {1, 0}));
+    projected_ = matmul(builder, operand(layer.x), builder.transpose(layer.input_weights, {1, 0}));
     weights_ = builder.transpose(layer.recurrent_weights, {1, 0});
     if (layer.bias) {
       Value recurrent_bias = narrow(builder, layer.bias, 0, width, width);
@@ -51,7 +52,7 @@ class Stepper {
   // The states after the step at `time`, followed by that step's output.
   Values step(Value time, const Values& states) {
     const Value input = take(builder_, projected_, time, 0);
-    const Value recurrent = matmul(builder_, states[0], weights_);
+    const Value recurrent = matmul(builder_, operand(states[0]), weights_);
     Values next;
     switch (layer_.cell) {
       case Cell::rnn:
@@ -75,6 +76,12 @@ class Stepper {
   }
 
  private:
+  Value operand(Value x) {
+    if (!layer_.quantized) return x;
+    const auto [values, scale, zero_point] = quantize_dynamically(builder_, x);
+    return dequantize(builder_, values, scale, zero_point);
+  }
+
   Value gates(Value x, int first, int count = 1) {
     return narrow(builder_, x, x.rank() - 1, hidden_ * first, hidden_ * count);
   }

@@ -21,6 +21,7 @@ struct Recurrence {
   bool reverse = false;
   bool linear_before_reset = false;  // The GRU of PyTorch and cuDNN.
   bool couple_input_forget = false;
+  bool quantized = false;  // x, and each hidden state, is rounded to 8 bits of its own range before it is multiplied.
   std::optional<double> clip;  // Bounds what goes into each gate's activation.
   // One for an RNN, two for a GRU, three for an LSTM; or none, for sigmoid on the gates and tanh elsewhere.
   std::vector<std::function<Value(Value)>> activations;

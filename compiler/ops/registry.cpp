@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/shape_error.h"
+#include "compiler/ops/quantization.h"
 #include "compiler/ops/table.h"
 #include "compiler/primitives/primitive.h"
 
@@ -93,8 +94,8 @@ std::vector<Operator> make_operators() {
         add_determinant_operators, add_loss_operators, add_unique_operators}) {
     add(table);
   }
-  for (const auto add :
-       {add_random_operators, add_shorthand_operators, add_signal_operators, add_suppression_operators})
+  for (const auto add : {add_quantization_operators, add_random_operators, add_shorthand_operators,
+                         add_signal_operators, add_suppression_operators})
     add(table);
   std::ranges::sort(table.operators, {}, &Operator::name);
   INGOT_ASSERT(std::ranges::adjacent_find(table.operators, {}, &Operator::name) == table.operators.end());

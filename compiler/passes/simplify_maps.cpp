@@ -123,6 +123,7 @@ Value double_negation(Simplifier& /*simplifier*/, const Node& node) {
 
 // Whether a cast keeps every value as it is.
 bool is_lossless(DType from, DType to) {
+  if (is_storage_type(from) || is_storage_type(to)) return false;
   if (from == to || from == DType::boolean) return true;
   if (is_float(from)) return is_float(to) && size_of(to) > size_of(from);
   return is_integer(to) && size_of(to) > size_of(from) && (is_signed(to) || is_unsigned(from));

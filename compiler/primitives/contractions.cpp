@@ -11,6 +11,7 @@ namespace {
 void expect_numbers(const Node& node) {
   expect_inputs(node, 2);
   expect_same_dtype(node, node.inputs[0], node.inputs[1]);
+  expect_computable(node, node.inputs[0].dtype());
   if (node.inputs[0].dtype() == DType::boolean) fail("{} does not take bool", operator_name(node));
 }
 

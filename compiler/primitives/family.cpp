@@ -29,6 +29,12 @@ void expect_scalar(const Node& node, Value value, DType dtype) {
   }
 }
 
+void expect_computable(const Node& node, DType dtype) {
+  if (!is_storage_type(dtype)) return;
+  throw Error(fmt::format("{} does not take {}, which is only for storage", operator_name(node), name_of(dtype)),
+              fmt::format("cast it first, as in {}(x)", name_of(decoded_dtype(dtype))));
+}
+
 int axis_attribute(const Node& node, int rank) {
   const std::int64_t axis = node.attributes.integer("axis");
   if (axis < 0 || axis >= rank)
@@ -83,7 +89,7 @@ Array filled(const Array& scalar, const Ints& shape) {
 Array converted(const Array& array, DType dtype) {
   if (array.dtype() == dtype) return array;
   Array result(dtype, array.shape());
-  const bool through_real = is_float(array.dtype()) || (array.dtype() == DType::u64 && is_float(dtype));
+  const bool through_real = holds_reals(array.dtype()) || (array.dtype() == DType::u64 && holds_reals(dtype));
   for (std::int64_t i = 0; i < array.size(); ++i) {
     if (through_real) {
       result.set_real(i, array.real(i));

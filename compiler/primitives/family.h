@@ -23,6 +23,7 @@ void expect_inputs(const Node& node, std::size_t count);
 void expect_at_least(const Node& node, std::size_t count);
 void expect_same_dtype(const Node& node, Value a, Value b);
 void expect_scalar(const Node& node, Value value, DType dtype);
+void expect_computable(const Node& node, DType dtype);  // Refuses a storage type.
 int axis_attribute(const Node& node, int rank);
 Shape dims_per_axis(const Node& node, std::string_view name, int count);
 Ints positive_per_axis(const Node& node, std::string_view name, int count);

@@ -23,10 +23,20 @@ Shape joined_shape(const Node& node) {
   return shape;
 }
 
+Type infer_bitcast(const Type& from, DType dtype) {
+  if (bits_of(from.dtype) != bits_of(dtype)) {
+    throw Error(fmt::format("cannot bitcast {} to {}: their elements have {} and {} bits", to_string(from),
+                            name_of(dtype), bits_of(from.dtype), bits_of(dtype)),
+                "use cast to convert the values");
+  }
+  return {dtype, from.shape};
+}
+
 Types infer_map(const Node& node) {
   const ScalarFunction& function = scalar_function(node.attributes.text("function"));
   expect_inputs(node, function.arity);
   if (function.name == "cast") return {{node.attributes.dtype("dtype"), node.inputs[0].shape()}};
+  if (function.name == "bitcast") return {infer_bitcast(node.inputs[0].type(), node.attributes.dtype("dtype"))};
   if (node.attributes.entries().contains("dtype")) fail("{} has no attribute 'dtype'", function.name);
   const Value last = node.inputs.back();
   if (function.arity > 1) expect_same_dtype(node, node.inputs[function.arity - 2], last);
@@ -34,6 +44,7 @@ Types infer_map(const Node& node) {
     fail("where needs a bool condition, but has {}", to_string(node.inputs[0].type()));
   }
   if (!function.accepts(last.dtype())) {
+    expect_computable(node, last.dtype());
     throw Error(fmt::format("{} does not take {}", function.name, to_string(last.type())),
                 function.name == "divide" ? "use // for integers, or cast to f32 first" : "cast it first");
   }
@@ -43,6 +54,8 @@ Types infer_map(const Node& node) {
 Array evaluate_map(const Node& node, Arrays inputs, const Sizes& sizes) {
   const ScalarFunction& function = scalar_function(node.attributes.text("function"));
   if (function.name == "cast") return converted(inputs[0], node.output().dtype());
+  if (function.name == "bitcast")
+    return Array::view(node.output().dtype(), inputs[0].shape(), inputs[0].data(), std::make_shared<Array>(inputs[0]));
   Array result(node.output().dtype(), output_shape(node, sizes));
   Walk first = stretched_walk(result.shape(), inputs.front().shape());
   Walk last = stretched_walk(result.shape(), inputs.back().shape());

@@ -13,6 +13,7 @@ Array widened(const Array& x) { return is_float(x.dtype()) ? converted(x, DType:
 
 Type reduced_input(const Node& node) {
   expect_inputs(node, 1);
+  expect_computable(node, node.inputs[0].dtype());
   reducer_identity(node.attributes.text("function"), node.inputs[0].dtype());
   return node.inputs[0].type();
 }
@@ -109,6 +110,7 @@ Array evaluate_cumulative(const Node& node, Arrays inputs, const Sizes&) {
 Types infer_sort(const Node& node) {
   expect_inputs(node, 1);
   axis_attribute(node, node.inputs[0].rank());
+  expect_computable(node, node.inputs[0].dtype());
   node.attributes.flag("descending");
   return {{DType::i64, node.inputs[0].shape()}};
 }

@@ -141,6 +141,7 @@ constexpr ScalarFunction kFunctions[] = {
 
   {.name = "where", .arity = 3, .summary = "b where a is true, else c"},
   {.name = "cast", .arity = 1, .summary = "Converts to another element type"},
+  {.name = "bitcast", .arity = 1, .summary = "The same bits, as another element type of the same width"},
 };
 // clang-format on
 
@@ -148,6 +149,7 @@ constexpr ScalarFunction kFunctions[] = {
 
 bool ScalarFunction::accepts(DType dtype) const {
   if (name == "where" || name == "cast") return true;
+  if (is_storage_type(dtype)) return false;
   if (is_float(dtype)) return real != nullptr;
   return dtype == DType::boolean ? logical != nullptr : integer != nullptr;
 }

@@ -34,12 +34,12 @@ bool is_array_file(const std::string& path) {
   return extension == ".npy" || extension == ".pb" || extension == ".safetensors";
 }
 
-Array read_array(const std::string& path, const std::string& name) {
+Array read_array(const std::string& path, const std::string& name, std::optional<DType> expected) {
   require_array_file(path);
   const std::string extension = extension_of(path);
   const Bytes file = map_file(path);
   try {
-    if (extension == ".npy") return parse_npy(file);
+    if (extension == ".npy") return parse_npy(file, expected);
     if (extension == ".pb") return parse_tensor_proto(file, external_data_beside(path)).array;
     return pick_array(parse_safetensors(file), name);
   } catch (const Error& error) {

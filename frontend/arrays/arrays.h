@@ -17,8 +17,8 @@ struct NamedArray {
 bool is_array_file(const std::string& path);  // By its extension.
 
 // Reads a file of any of the three formats, by its extension. `name` picks an array from a .safetensors file, and
-// may be left out if that holds only one.
-Array read_array(const std::string& path, const std::string& name = {});
+// may be left out if that holds only one. `expected` is for parse_npy.
+Array read_array(const std::string& path, const std::string& name = {}, std::optional<DType> expected = {});
 // Writes a file of any of the three formats, by its extension. A .npy file has no place for `name`.
 void write_array(const std::string& path, const Array& array, const std::string& name = {});
 
@@ -27,7 +27,8 @@ Array array_from_bytes(DType dtype, const Ints& shape, const Bytes& bytes);
 std::string_view bytes_of(const Array& array);
 
 // NumPy has no bf16, so it is stored as two raw bytes ("<V2"), as the ml_dtypes package does.
-Array parse_npy(const Bytes& file);
+// The storage types are all one raw byte ("|V1"), which is read as `expected` and refused without it.
+Array parse_npy(const Bytes& file, std::optional<DType> expected = {});
 void write_npy(std::ostream& stream, const Array& array);
 
 // The whole of the file that a TensorProto's external data names by `location`.

@@ -12,9 +12,11 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 
-// In the order of DType.
+// In the order of DType, up to the storage types.
 constexpr std::array<std::string_view, 13> kTypeCodes = {"f2", "V2", "f4", "f8", "i1", "i2", "i4",
                                                          "i8", "u1", "u2", "u4", "u8", "b1"};
+
+constexpr std::string_view kRawByte = "V1";
 
 [[noreturn]] void fail_on_header(std::string_view problem) {
   throw Error(fmt::format("not a valid .npy file: {}", problem), "write it with numpy.save");
@@ -34,13 +36,20 @@ struct ElementType {
   bool big_endian;
 };
 
-ElementType parse_element_type(std::string_view value) {
+ElementType parse_element_type(std::string_view value, std::optional<DType> expected) {
   const std::size_t end = value.find(value.front(), 1);
   if ((value.front() != '\'' && value.front() != '"') || end == std::string_view::npos) {
     throw Error("the array has a structured element type", "save one plain numeric array");
   }
   const std::string_view descriptor = value.substr(1, end - 1);
   const std::string_view code = descriptor.substr(descriptor.find_first_of("<>|=") == 0 ? 1 : 0);
+  if (code == "f1") return {DType::f8e5m2, false};  // As the ml_dtypes package saves it.
+  if (code == kRawByte) {
+    if (expected && is_storage_type(*expected)) return {*expected, false};
+    throw Error(
+        "the array holds raw bytes, as float8 and 4-bit arrays are saved, which only an input of such a type takes",
+        "convert it with astype, or save it as .pb or .safetensors, which name the type");
+  }
   const auto* found = std::ranges::find(kTypeCodes, code);
   if (found == kTypeCodes.end()) {
     throw Error(fmt::format("NumPy's element type '{}' is not supported", descriptor),
@@ -90,7 +99,7 @@ Array from_column_major(const Array& stored) {
 
 }  // namespace
 
-Array parse_npy(const Bytes& file) {
+Array parse_npy(const Bytes& file, std::optional<DType> expected) {
   const std::string_view bytes = file.view;
   if (bytes.size() < 12 || !bytes.starts_with(kMagic)) fail_on_header("it does not start as one");
   const int version = static_cast<unsigned char>(bytes[6]);
@@ -101,7 +110,7 @@ Array parse_npy(const Bytes& file) {
   if (header_size > bytes.size() - header_start) fail_on_header("the header is cut short");
 
   const std::string_view header = bytes.substr(header_start, header_size);
-  const ElementType element = parse_element_type(value_of(header, "descr"));
+  const ElementType element = parse_element_type(value_of(header, "descr"), expected);
   const Ints shape = parse_shape(value_of(header, "shape"));
   Array array = array_from_bytes(element.dtype, shape, file.part(bytes.substr(header_start + header_size)));
   if (element.big_endian) array = swap_bytes(array);
@@ -113,9 +122,9 @@ void write_npy(std::ostream& stream, const Array& array) {
   std::string shape;
   for (const std::int64_t size : array.shape()) shape += fmt::format("{}{}", shape.empty() ? "" : ", ", size);
   if (array.rank() == 1) shape += ',';
-  std::string header =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                  size_of(array.dtype()) == 1 ? '|' : '<', kTypeCodes[static_cast<int>(array.dtype())], shape);
+  std::string header = fmt::format(
+      "{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}", size_of(array.dtype()) == 1 ? '|' : '<',
+      is_storage_type(array.dtype()) ? kRawByte : kTypeCodes[static_cast<int>(array.dtype())], shape);
   // The format wants the data at a multiple of 64 bytes. Ten come before the header, and a newline ends it.
   header.append(63 - (10 + header.size()) % 64, ' ').push_back('\n');
   stream << kMagic << '\1' << '\0' << static_cast<char>(header.size() % 256) << static_cast<char>(header.size() / 256)

@@ -6,6 +6,7 @@
 #include <ostream>
 
 #include "frontend/arrays/arrays.h"
+#include "frontend/arrays/packing.h"
 
 namespace ingot {
 namespace {
@@ -14,9 +15,35 @@ using Json = nlohmann::json;
 
 constexpr std::string_view kMetadataKey = "__metadata__";
 
-// In the order of DType.
-constexpr std::array<std::string_view, 13> kTypeNames = {"F16", "BF16", "F32", "F64", "I8",  "I16", "I32",
-                                                         "I64", "U8",   "U16", "U32", "U64", "BOOL"};
+// In the order of DType, up to the integers narrower than a byte, which the format does not have.
+constexpr auto kTypeNames =
+    std::to_array<std::string_view>({"F16", "BF16", "F32", "F64", "I8", "I16", "I32", "I64", "U8", "U16", "U32", "U64",
+                                     "BOOL", "F8_E4M3", "F8_E4M3FNUZ", "F8_E5M2", "F8_E5M2FNUZ", "F8_E8M0", "F4"});
+
+// An array that the format cannot hold is stored in a wider type, and its own is in the metadata under this and its
+// name.
+constexpr std::string_view kOwnTypePrefix = "ingot.dtype.";
+
+Array with_dtype(const Array& array, DType dtype) {
+  if (array.dtype() == dtype) return array;
+  Array result(dtype, array.shape());
+  for (std::int64_t i = 0; i < array.size(); ++i) result.set_real(i, array.real(i));
+  return result;
+}
+
+DType written_dtype(const Array& array) {
+  // F4 must fill whole bytes.
+  if (array.dtype() == DType::f4e2m1) return array.size() % 2 == 0 ? DType::f4e2m1 : DType::f8e4m3fn;
+  return bits_of(array.dtype()) < 8 ? decoded_dtype(array.dtype()) : array.dtype();
+}
+
+Array in_own_dtype(const Array& array, const std::string& name, const Json& header) {
+  const auto metadata = header.find(kMetadataKey);
+  if (metadata == header.end()) return array;
+  const auto own = metadata->find(std::string(kOwnTypePrefix) + name);
+  if (own == metadata->end() || !own->is_string()) return array;
+  return with_dtype(array, parse_dtype(own->get_ref<const std::string&>()).value_or(array.dtype()));
+}
 
 [[noreturn]] void fail_on_header(std::string_view problem) {
   throw Error(fmt::format("not a valid .safetensors file: {}", problem), "write or fetch it again");
@@ -47,8 +74,8 @@ Array read_entry(const Json& entry, const Bytes& data) {
   if (offsets.size() != 2 || offsets[0] > offsets[1] || offsets[1] > std::ssize(data.view)) {
     fail_on_header("the data lies outside the file");
   }
-  return array_from_bytes(static_cast<DType>(found - kTypeNames.begin()), read_sizes(entry, "shape"),
-                          data.part(data.view.substr(offsets[0], offsets[1] - offsets[0])));
+  return array_from_packed(static_cast<DType>(found - kTypeNames.begin()), read_sizes(entry, "shape"),
+                           data.part(data.view.substr(offsets[0], offsets[1] - offsets[0])));
 }
 
 }  // namespace
@@ -66,7 +93,7 @@ std::vector<NamedArray> parse_safetensors(const Bytes& file) {
   for (const auto& [name, entry] : header.get_ref<const Json::object_t&>()) {
     if (name == kMetadataKey) continue;
     try {
-      arrays.push_back({name, read_entry(entry, file.part(rest.substr(header_size)))});
+      arrays.push_back({name, in_own_dtype(read_entry(entry, file.part(rest.substr(header_size))), name, header)});
     } catch (const Error& error) {
       throw Error(fmt::format("array '{}': {}", name, error.message()), error.hint());
     }
@@ -99,10 +126,13 @@ void write_safetensors(std::ostream& stream, const std::vector<NamedArray>& arra
     }
     const Array& array = entry->array;
     Json& row = table[entry->name];
-    row["dtype"] = kTypeNames[static_cast<int>(array.dtype())];
+    const DType dtype = written_dtype(array);
+    const std::int64_t bytes = packed_byte_count(dtype, array.shape());
+    row["dtype"] = kTypeNames[static_cast<int>(dtype)];
     row["shape"] = array.shape();
-    row["data_offsets"] = Ints{offset, offset + array.byte_count()};
-    offset += array.byte_count();
+    row["data_offsets"] = Ints{offset, offset + bytes};
+    offset += bytes;
+    if (dtype != array.dtype()) table[kMetadataKey][std::string(kOwnTypePrefix) + entry->name] = name_of(array.dtype());
   }
   std::string header;
   try {
@@ -113,7 +143,8 @@ void write_safetensors(std::ostream& stream, const std::vector<NamedArray>& arra
   header.append((8 - header.size() % 8) % 8, ' ');
   const std::uint64_t header_size = header.size();
   stream.write(reinterpret_cast<const char*>(&header_size), sizeof header_size) << header;
-  for (const NamedArray* entry : order) stream << bytes_of(entry->array);
+  for (const NamedArray* entry : order)
+    stream << bytes_of(packed(with_dtype(entry->array, written_dtype(entry->array))));
 }
 
 void write_safetensors(const std::string& path, const std::vector<NamedArray>& arrays) {

@@ -7,6 +7,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "frontend/arrays/arrays.h"
+#include "frontend/arrays/packing.h"
 
 namespace ingot {
 namespace {
@@ -53,16 +54,16 @@ constexpr auto kOnnxTypes = std::to_array<OnnxType>({
     {"complex64", {}},
     {"complex128", {}},
     {"bfloat16", DType::bf16},
-    {"float8e4m3fn", {}},
-    {"float8e4m3fnuz", {}},
-    {"float8e5m2", {}},
-    {"float8e5m2fnuz", {}},
-    {"uint4", {}},
-    {"int4", {}},
-    {"float4e2m1", {}},
-    {"float8e8m0", {}},
-    {"uint2", {}},
-    {"int2", {}},
+    {"float8e4m3fn", DType::f8e4m3fn},
+    {"float8e4m3fnuz", DType::f8e4m3fnuz},
+    {"float8e5m2", DType::f8e5m2},
+    {"float8e5m2fnuz", DType::f8e5m2fnuz},
+    {"uint4", DType::u4},
+    {"int4", DType::i4},
+    {"float4e2m1", DType::f4e2m1},
+    {"float8e8m0", DType::f8e8m0},
+    {"uint2", DType::u2},
+    {"int2", DType::i2},
 });
 
 struct Fields {
@@ -184,7 +185,7 @@ Bytes external_bytes(const Fields& fields, DType dtype, const ExternalData& exte
   const std::uint64_t offset = external_number(fields, "offset").value_or(0);
   // Some writers give a length of 0 to mean that they did not record it.
   std::uint64_t length = external_number(fields, "length").value_or(0);
-  if (length == 0) length = static_cast<std::uint64_t>(element_count(fields.shape)) * size_of(dtype);
+  if (length == 0) length = packed_byte_count(dtype, fields.shape);
   if (offset > file.view.size() || length > file.view.size() - offset) {
     throw Error(fmt::format("the data is {} bytes at offset {} of '{}', which has only {} bytes", length, offset,
                             location->second, file.view.size()),
@@ -193,7 +194,7 @@ Bytes external_bytes(const Fields& fields, DType dtype, const ExternalData& exte
   return file.part(file.view.substr(offset, length));
 }
 
-// Narrow integers, and the bits of 16-bit floats, are stored widened.
+// Narrow integers, the bits of narrow floats and bytes of packed elements are stored widened.
 Bytes narrow_varints(const Ints& values, DType dtype) {
   std::string bytes;
   bytes.reserve(values.size() * size_of(dtype));
@@ -221,7 +222,7 @@ DType dtype_from_onnx(std::int64_t data_type) {
   const OnnxType& type = kOnnxTypes[data_type];
   if (!type.dtype) {
     throw Error(fmt::format("the ONNX element type {} is not supported", type.name),
-                "export with float, integer or bool tensors of 8 to 64 bits");
+                "export with float, integer or bool tensors");
   }
   return *type.dtype;
 }
@@ -257,7 +258,7 @@ NamedArray parse_tensor_proto(const Bytes& message, const ExternalData& external
   if (fields.data_type == 0) fail_on_encoding();
   try {
     const DType dtype = dtype_from_onnx(fields.data_type);
-    return {fields.name, array_from_bytes(dtype, fields.shape, element_bytes(fields, dtype, message, external))};
+    return {fields.name, array_from_packed(dtype, fields.shape, element_bytes(fields, dtype, message, external))};
   } catch (const Error& error) {
     if (fields.name.empty()) throw;
     throw Error(fmt::format("tensor '{}': {}", fields.name, error.message()), error.hint(), error.location());
@@ -272,9 +273,10 @@ void write_tensor_proto(std::ostream& stream, const NamedArray& tensor) {
   if (!tensor.name.empty()) writer.add_string(kName, tensor.name);
   // The last field's key and length are written by hand, so that the elements need not be copied.
   head.push_back(static_cast<char>(kRawData << 3 | static_cast<unsigned>(pbf_wire_type::length_delimited)));
+  const Array elements = packed(tensor.array);
   std::array<char, protozero::max_varint_length> length;
-  head.append(length.data(), protozero::add_varint_to_buffer(length.data(), tensor.array.byte_count()));
-  stream << head << bytes_of(tensor.array);
+  head.append(length.data(), protozero::add_varint_to_buffer(length.data(), elements.byte_count()));
+  stream << head << bytes_of(elements);
 }
 
 }  // namespace ingot

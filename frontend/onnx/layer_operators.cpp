@@ -10,6 +10,7 @@
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/neural.h"
+#include "compiler/ops/quantization.h"
 #include "compiler/ops/recurrent.h"
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/resize.h"
@@ -331,7 +332,19 @@ std::vector<std::function<Value(Value)>> recurrent_activations(Call& call) {
   return activations;
 }
 
-Results recurrent(Call& call, ops::Cell cell, std::size_t activations_each) {
+// Input 1 or 2 of DynamicQuantizeLSTM, as LSTM would have it. Its scale is for each direction, and perhaps each column.
+Value dequantized_weights(Call& call, std::size_t index) {
+  Builder& builder = call.builder;
+  const Value weights = call.input(index);
+  if (weights.rank() != 3) fail("expected weights with 3 axes, not {}", to_string(weights.type()));
+  const auto parameter = [&](std::size_t at) {
+    return ops::reshape(builder, call.input(at), {weights.shape()[0], 1, -1});
+  };
+  const Value scale = parameter(6 + 2 * index);
+  return ops::swapaxes(builder, ops::dequantize(builder, weights, scale, parameter(7 + 2 * index)), 1, 2);
+}
+
+Results recurrent(Call& call, ops::Cell cell, std::size_t activations_each, bool quantized = false) {
   Builder& builder = call.builder;
   const std::string direction = call.choice("direction", {"forward", "reverse", "bidirectional"});
   const std::size_t directions = direction == "bidirectional" ? 2 : 1;
@@ -339,7 +352,8 @@ Results recurrent(Call& call, ops::Cell cell, std::size_t activations_each) {
   const auto activations = recurrent_activations(call);
   if (!activations.empty() && activations.size() < directions * activations_each)
     fail("expected {} activations, not {}", directions * activations_each, activations.size());
-  const Value weights = call.input(2);
+  const Value input_weights = quantized ? dequantized_weights(call, 1) : call.input(1);
+  const Value weights = quantized ? dequantized_weights(call, 2) : call.input(2);
   if (weights.rank() != 3 || provably_different(weights.shape()[0], static_cast<std::int64_t>(directions)) ||
       (call.has("hidden_size") && provably_different(weights.shape()[2], call.integer("hidden_size")))) {
     fail("the recurrent weights {} do not fit the direction and hidden_size", to_string(weights.type()));
@@ -347,6 +361,7 @@ Results recurrent(Call& call, ops::Cell cell, std::size_t activations_each) {
 
   ops::Recurrence layer{cell, batch_first ? ops::swapaxes(builder, call.input(0), 0, 1) : call.input(0)};
   layer.lengths = call.optional_input(4);
+  layer.quantized = quantized;
   layer.linear_before_reset = cell == ops::Cell::gru && call.flag("linear_before_reset");
   layer.couple_input_forget = cell == ops::Cell::lstm && call.flag("input_forget");
   if (call.has("clip")) layer.clip = call.real("clip");
@@ -355,7 +370,7 @@ Results recurrent(Call& call, ops::Cell cell, std::size_t activations_each) {
     const auto part = [&](Value x, bool is_state = false) {
       return x ? ops::take(builder, x, builder.size(static_cast<std::int64_t>(d)), is_state && batch_first ? 1 : 0) : x;
     };
-    layer.input_weights = part(call.input(1));
+    layer.input_weights = part(input_weights);
     layer.recurrent_weights = part(weights);
     layer.bias = part(call.optional_input(3));
     layer.initial_hidden = part(call.optional_input(5), true);
@@ -414,6 +429,7 @@ void add_layer_operators(OperatorTable& table) {
   table["RNN"] = [](Call& call) { return recurrent(call, ops::Cell::rnn, 1); };
   table["GRU"] = [](Call& call) { return recurrent(call, ops::Cell::gru, 2); };
   table["LSTM"] = [](Call& call) { return recurrent(call, ops::Cell::lstm, 3); };
+  table["com.microsoft.DynamicQuantizeLSTM"] = [](Call& call) { return recurrent(call, ops::Cell::lstm, 3, true); };
 }
 
 }  // namespace ingot::onnx

@@ -12,6 +12,7 @@
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/registry.h"
 #include "frontend/onnx/call.h"
+#include "frontend/onnx/quantization.h"
 #include "frontend/onnx/real_sizes.h"
 
 namespace ingot::onnx {
@@ -25,7 +26,7 @@ constexpr std::pair<const char*, const char*> kRenamed[] = {
   {"BitwiseNot", "invert"}, {"BitwiseOr", "bitwise_or"}, {"BitwiseXor", "bitwise_xor"}, {"Ceil", "ceil"},
   {"Cos", "cos"}, {"Cosh", "cosh"}, {"Equal", "equal"}, {"Exp", "exp"}, {"Floor", "floor"},
   {"Greater", "greater"}, {"GreaterOrEqual", "greater_equal"}, {"HardSwish", "hard_swish"},
-  {"IsNaN", "isnan"}, {"Less", "less"}, {"LessOrEqual", "less_equal"}, {"Log", "log"}, {"MatMul", "matmul"},
+  {"Less", "less"}, {"LessOrEqual", "less_equal"}, {"Log", "log"}, {"MatMul", "matmul"},
   {"Mish", "mish"}, {"Mul", "multiply"}, {"Neg", "negative"}, {"Not", "logical_not"}, {"Or", "logical_or"},
   {"Reciprocal", "reciprocal"}, {"Relu", "relu"}, {"Round", "round"}, {"Sigmoid", "sigmoid"}, {"Sign", "sign"},
   {"Sin", "sin"}, {"Sinh", "sinh"}, {"Size", "size"}, {"Softplus", "softplus"}, {"Softsign", "softsign"},
@@ -49,6 +50,7 @@ Value scaled(Builder& builder, Value x, double factor) {
 }
 
 Value cast_to(Call& call, DType dtype) {
+  if (is_storage_type(dtype)) return cast_to_storage(call, dtype);
   call.ignore({"saturate", "round_mode"});  // These are for float8.
   Builder& builder = call.builder;
   const Value x = call.input(0);
@@ -89,9 +91,12 @@ Results clip(Call& call) {
   return ops::clip(call.builder, x, low, call.builder.scalar(x.dtype(), call.real("max", kLargest)));
 }
 
+// IsInf and IsNaN take float8.
+Value decoded_input(Call& call) { return call.builder.cast(call.input(0), decoded_dtype(call.input(0).dtype())); }
+
 Results is_infinite(Call& call) {
   Builder& builder = call.builder;
-  const Value x = call.input(0);
+  const Value x = decoded_input(call);
   Value result = builder.map("isinf", {x});
   if (!call.flag("detect_negative", true)) result = builder.map("logical_and", {result, ops::less(builder, 0, x)});
   if (!call.flag("detect_positive", true)) result = builder.map("logical_and", {result, ops::less(builder, x, 0)});
@@ -286,6 +291,7 @@ void add_math_operators(OperatorTable& table) {
   table["Pow"] = power;
   table["Clip"] = clip;
   table["IsInf"] = is_infinite;
+  table["IsNaN"] = [](Call& call) { return call.builder.map("isnan", {decoded_input(call)}); };
   table["Cast"] = [](Call& call) { return cast_to(call, call.dtype("to")); };
   table["CastLike"] = [](Call& call) { return cast_to(call, call.input(1).dtype()); };
   table["Gemm"] = gemm;
@@ -293,6 +299,7 @@ void add_math_operators(OperatorTable& table) {
   table["Einsum"] = [](Call& call) { return ops::einsum(call.builder, call.text("equation"), call.inputs_from(0)); };
   add_reductions(table);
   add_activations(table);
+  add_quantization_operators(table);
 }
 
 }  // namespace ingot::onnx

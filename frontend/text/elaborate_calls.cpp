@@ -171,7 +171,7 @@ std::optional<Operand> Elaborator::call_builtin(const Expression& call, const st
 
 Operand Elaborator::cast(const Operand& operand, DType dtype) {
   std::optional<DType> literal_dtype = dtype;
-  if (operand.is_literal() && !is_float(dtype)) {
+  if (operand.is_literal() && !holds_reals(dtype)) {
     // A real is cut off, and any number can be true, which only a node will do. An integer must fit.
     const DType own = operand.suggested_dtype();
     if (is_float(own) || (dtype == DType::boolean && own != dtype)) literal_dtype = DType::f64;
@@ -258,7 +258,7 @@ Operand Elaborator::call_operator(const Operator& op, const std::vector<Argument
   }
   DType dtype = common_dtype(shared);
   const auto is_literal = [](const Operand* operand) { return operand->is_literal(); };
-  if (stated && (is_float(*stated) || (is_integer(*stated) && is_integer(dtype))) &&
+  if (stated && (holds_reals(*stated) || (is_integer(decoded_dtype(*stated)) && is_integer(dtype))) &&
       std::all_of(shared.begin(), shared.end(), is_literal)) {
     dtype = *stated;
   }

@@ -28,7 +28,7 @@ Attribute nest(const Ints& shape, const std::function<Attribute(std::int64_t)>& 
 Attribute array_attribute(const Array& array) {
   return nest(array.shape(), [&](std::int64_t index) -> Attribute {
     if (array.dtype() == DType::boolean) return array.integer(index) != 0;
-    if (is_float(array.dtype())) return array.real(index);
+    if (holds_reals(array.dtype())) return array.real(index);
     return array.integer(index);
   });
 }

@@ -257,7 +257,7 @@ Expression parse_expression(const Source& source, std::string_view text, std::op
 DType dtype_named(const Source& source, Position position, const std::string& name) {
   if (const std::optional<DType> dtype = parse_dtype(name)) return *dtype;
   std::string choices = "the types are";
-  for (int i = 0; i <= static_cast<int>(DType::boolean); ++i) {
+  for (int i = 0; i < kDTypeCount; ++i) {
     choices += fmt::format(" {}", name_of(static_cast<DType>(i)));
   }
   source.refuse(position, fmt::format("unknown element type '{}'", name), choices);

@@ -18,7 +18,7 @@ bool is_uniform(const Array& array) {
 
 std::string format_element(const Array& array, std::int64_t index, bool quote_words) {
   std::string text = element_to_string(array, index);
-  if (!is_float(array.dtype())) return text;
+  if (!holds_reals(array.dtype())) return text;
   const double value = array.real(index);
   if (text == "nan" && std::signbit(value)) text = "-nan";
   if (text == "-0") text = "-0.0";

@@ -159,7 +159,7 @@ std::string to_string(const Number& number) {
 
 void store(const Number& number, Array& array, std::int64_t index) {
   const DType dtype = array.dtype();
-  if (is_float(dtype)) {
+  if (holds_reals(dtype)) {
     array.set_real(index, dtype == DType::f32 ? number.single : number.real);
     return;
   }

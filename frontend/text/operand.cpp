@@ -18,7 +18,7 @@ void check_literal(const Number& number, DType dtype) {
     throw Mistake(fmt::format("cannot mix {} with {}", to_string(number), name_of(dtype)),
                   dtype == DType::boolean ? "cast the bool to a number first, as in f32(x)" : "write 0 or 1 instead");
   }
-  if (number.kind == Number::Kind::real && is_integer(dtype)) {
+  if (number.kind == Number::Kind::real && is_integer(decoded_dtype(dtype))) {
     throw Mistake(fmt::format("cannot mix the fractional literal {} with {}", to_string(number), name_of(dtype)),
                   "cast the integer first, as in f32(x)");
   }
@@ -151,7 +151,7 @@ std::string describe(const Operand& operand) {
 void adapt(const Operand& operand, DType dtype) {
   if (!operand.is_pliable()) return;
   Pliable& pliable = *operand.pliable;
-  if (dtype == DType::boolean || (is_float(pliable.dtype) && !is_float(dtype))) return;
+  if (dtype == DType::boolean || (holds_reals(pliable.dtype) && !holds_reals(dtype))) return;
   pliable.settled = true;
   if (std::exchange(pliable.dtype, dtype) != dtype) throw Retyped{&pliable};
 }

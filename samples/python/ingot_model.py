@@ -18,13 +18,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-# NumPy has no bf16, so that is passed as its bits.
+# NumPy has neither bf16 nor the storage types, so those are passed as their bits.
+AS_BITS = {
+    "bf16": np.dtype("uint16"),
+    **dict.fromkeys(("f8e4m3fn", "f8e4m3fnuz", "f8e5m2", "f8e5m2fnuz", "f8e8m0", "f4e2m1"), np.dtype("uint8")),
+    **dict.fromkeys(("i4", "u4", "i2", "u2"), np.dtype("uint8")),
+}
 DTYPES = {
     **{f"f{bits}": np.dtype(f"float{bits}") for bits in (16, 32, 64)},
     **{f"i{bits}": np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
     **{f"u{bits}": np.dtype(f"uint{bits}") for bits in (8, 16, 32, 64)},
     "bool": np.dtype("bool"),
-    "bf16": np.dtype("uint16"),
+    **AS_BITS,
 }
 
 
@@ -117,7 +122,7 @@ class Tensor:
             fits = np.can_cast(array.dtype, dtype, "equiv")
         else:
             kinds = {"f": "fiu", "b": "b"}.get(dtype.kind, "iu")
-            fits = self.dtype != "bf16" and (array.size == 0 or array.dtype.kind in kinds)
+            fits = self.dtype not in AS_BITS and (array.size == 0 or array.dtype.kind in kinds)
         if not fits:
             raise TypeError(f"{self} needs {dtype}, not {array.dtype}")
         for size, given in zip(self.shape, array.shape, strict=False):

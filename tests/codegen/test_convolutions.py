@@ -58,7 +58,7 @@ def test_winograd(ingot, declared, shapes, outputs, pads, routine):
 
 
 def test_strict_keeps_an_infinity_to_its_own_windows(ingot):
-    w = np.ones((64, 64, 3, 3), np.float32)
+    w = np.full((64, 64, 3, 3), 0.5, np.float32)
     x = np.ones((1, 64, 16, 16), np.float32)
     x[0, 0, 5, 5] = np.inf
     got = run(ingot, write_case(ingot, "1, 64, 16, 16", w, (1, 1, 1, 1)), x, "--strict")

@@ -52,7 +52,8 @@ void check_data_set(const Case& test, const DataSet& data, const Arguments& argu
   }
   const Tolerance tolerance{arguments.rtol.value_or(test.rtol), arguments.atol.value_or(test.atol)};
   for (std::size_t i = 0; i < data.outputs.size(); ++i) {
-    if (const auto difference = describe_difference(result.outputs[i], read_array(data.outputs[i]), tolerance)) {
+    const Array stored = read_array(data.outputs[i], {}, result.outputs[i].dtype());
+    if (const auto difference = describe_difference(result.outputs[i], stored, tolerance)) {
       fail("{}: output '{}': {}", data.name, graph.output_names[i], *difference);
     }
   }

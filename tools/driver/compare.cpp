@@ -41,7 +41,7 @@ std::optional<std::string> describe_difference(const Array& got, const Array& ex
   const double absolute = tolerance.absolute ? *tolerance.absolute : std::max(1e-4, least) * largest_finite(expected);
   const auto passes = [&](std::int64_t i) {
     if (expected.dtype() == DType::boolean) return got.data()[i] == expected.data()[i];
-    if (!is_float(expected.dtype())) return got.integer(i) == expected.integer(i);
+    if (!holds_reals(expected.dtype())) return got.integer(i) == expected.integer(i);
     const double a = got.real(i);
     const double b = expected.real(i);
     if (!std::isfinite(a) || !std::isfinite(b)) return a == b || (std::isnan(a) && std::isnan(b));

@@ -25,8 +25,9 @@ std::vector<std::optional<Array>> read_given(const Graph& graph, const GivenInpu
 Array seeded_array(DType dtype, const Ints& shape, std::mt19937_64& random) {
   Array array(dtype, shape);
   for (std::int64_t i = 0; i < array.size(); ++i) {
-    if (is_float(dtype)) {
-      array.set_real(i, static_cast<double>(random() >> 11) * 0x1p-52 - 1);
+    if (holds_reals(dtype)) {
+      const double value = static_cast<double>(random() >> 11) * 0x1p-52 - 1;
+      array.set_real(i, dtype == DType::f8e8m0 ? value + 2 : value);
     } else {
       array.set_integer(i, static_cast<std::int64_t>(random() >> (dtype == DType::u8 ? 56 : 63)));
     }

@@ -112,11 +112,11 @@ Array read_value(const std::string& name, const std::string& text, const Type& d
   if (extension_of(text) == ".safetensors") {
     return read_array(text, read_safetensors(text).size() == 1 ? std::string() : name);
   }
-  if (is_array_file(text)) return read_array(text);
+  if (is_array_file(text)) return read_array(text, {}, declared.dtype);
   try {
     return parse_literal(text, declared);
   } catch (const Error& error) {
-    if (std::error_code ignored; std::filesystem::exists(text, ignored)) return read_array(text);
+    if (std::error_code ignored; std::filesystem::exists(text, ignored)) return read_array(text, {}, declared.dtype);
     throw Error(
         fmt::format("cannot read '{}' for input '{}' of type {}: {}", text, name, to_string(declared), error.message()),
         "give a .npy, .pb or .safetensors file, or a literal such as 3 or [[1, 2], [3, 4]]");

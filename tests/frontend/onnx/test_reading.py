@@ -30,7 +30,7 @@ def branches(then_body: str, else_body: str) -> str:
         ("float[3] x", "y = Relu<slope = 2>(x)", "the attribute 'slope'"),
         ("float[3] x", "y = Softmax(x, x)", "an input at position 1"),
         ("float[3] x", "y = Softmax<axis = 1.5>(x)", "'axis' is of the wrong type"),
-        ("float[3] x", "y = Cast<to = 17>(x)", "float8e4m3fn"),
+        ("float[3] x", "y = Cast<to = 14>(x)", "complex64"),
         ("float[1, 1, 3] x", 'y = MaxPool<kernel_shape = [2], auto_pad = "SAME">(x)', "auto_pad='SAME'"),
         ("float[1, 1, 3] x", "y = MaxPool<kernel_shape = [2], strides = [0]>(x)", "at least 1"),
         ("float[1, 1, 3] x", "a, y = MaxPool<kernel_shape = [2]>(x)", "output 1 of MaxPool"),
