@@ -1,6 +1,7 @@
 #include "codegen/cpu/kernel_table.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "codegen/cpu/schedule.h"
 #include "codegen/cpu/tiled.h"
@@ -32,6 +33,23 @@ KernelCall describe(const Node& kernel) {
   return call;
 }
 
+// The text with each open size called by its position, since kernels that differ only in those names are the same.
+std::string with_numbered_sizes(const PrintedKernel& printed, SymbolNames& names) {
+  std::map<std::string, std::string> numbers;
+  for (const Dim& size : printed.sizes) numbers.emplace(names.expression(size), fmt::format("#{}", numbers.size()));
+  std::string text, word;
+  for (const char c : printed.text) {
+    if (std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_') {
+      word += c;
+      continue;
+    }
+    const auto found = numbers.find(word);
+    text.append(found == numbers.end() ? word : found->second).push_back(c);
+    word.clear();
+  }
+  return text + word;
+}
+
 }  // namespace
 
 Kernel lower_for_cpu(const Node& kernel, const GenerateOptions& options) {
@@ -47,8 +65,9 @@ const KernelTable::Entry& KernelTable::add_call(const std::string& graph, const 
                                                 Dim flops) {
   KernelCall& call = calls_.emplace_back(describe(node));
   PrintedKernel printed = print_kernel(kernel, names_);
-  const auto [position, is_new] = by_text_.try_emplace(printed.text);
+  const auto [position, is_new] = by_text_.try_emplace(with_numbered_sizes(printed, names_));
   Entry& entry = position->second;
+  entry.printed.sizes = printed.sizes;
   if (is_new) {
     entry = {fmt::format("{}_{}", call.stage, in_order_.size()), std::move(printed), {}, call.description};
     in_order_.push_back(&entry);

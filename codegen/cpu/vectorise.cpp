@@ -23,6 +23,13 @@ double typical_length(const Statement& loop) {
   return std::min(kTypicalOpenLength, static_cast<double>(loop.symbol.high()) + 1);
 }
 
+// No processor does this on vectors.
+bool divides_integers(const Statement& call) {
+  const std::string& function = call.function;
+  const bool divides = function.ends_with("_divide") || function == "remainder" || function == "fmod";
+  return divides && is_integer(call.dtype) && !std::holds_alternative<Array>(call.operands[1].content);
+}
+
 // Marks what varies across the lanes of one loop, and counts the cost of a step of it.
 class Widening {
  public:
@@ -75,6 +82,8 @@ class Widening {
         statement.vector = true;
         break;
       case Kind::call:
+        if (statement.vector && divides_integers(statement)) cost *= kTypicalLanes;
+        break;
       case Kind::finish:
         break;
       default:

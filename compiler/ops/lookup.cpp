@@ -133,6 +133,10 @@ Values nonzero(Builder& builder, Value x, const std::string& size_hint) {
   Value rest = narrow(builder, packed, 0, 0, count);
   Values results(x.rank());
   for (int axis = x.rank() - 1; axis > 0; --axis) {
+    if (x.shape()[axis] == 1) {
+      results[axis] = zeros(builder, {count}, DType::i64);
+      continue;
+    }
     const Value size = builder.size(x.shape()[axis]);
     results[axis] = builder.map("remainder", {rest, size});
     rest = builder.map("floor_divide", {rest, size});
