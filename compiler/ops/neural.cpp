@@ -56,6 +56,20 @@ Value scale_channels(Builder& builder, Value x, Value scale, Value bias) {
   return scale_and_shift(builder, x, factor, per_channel(builder, bias, x));
 }
 
+// PyTorch exports a group norm as an instance norm of [batch, groups, -1]. Giving that its axes back, as
+// [batch, groups, channels, space...], lets the tensor stay channels last.
+Value unflatten_groups(Builder& builder, Value x) {
+  const Node* reshape = x.node_if(Op::reshape);
+  if (reshape == nullptr || x.rank() != 3) return x;
+  Shape shape = reshape->inputs[0].shape();
+  const Dim groups = x.shape()[1];
+  if (shape.size() < 3 || shape.size() >= kLargestRank || shape[0] != x.shape()[0]) return x;
+  if (!groups.is_constant() || groups == 0 || modulo(shape[1], groups) != 0) return x;
+  shape[1] = floor_divide(shape[1], groups);
+  shape.insert(shape.begin() + 1, groups);
+  return builder.reshape(x, shape);
+}
+
 }  // namespace
 
 Value gelu(Builder& builder, Value x, bool tanh_approximation) {
@@ -138,8 +152,9 @@ Value batch_norm(Builder& builder, Value x, Value scale, Value bias, Value mean,
 
 Value instance_norm(Builder& builder, Value x, Value scale, Value bias, double epsilon) {
   if (x.rank() < 3) fail_on_shape("expected [batch, channels, space...], not {}", to_string(x.type()));
-  const Value normal = standardize(builder, wide_float(builder, x), axes_from(2, x.rank()), epsilon).result;
-  return builder.cast(scale_channels(builder, normal, scale, bias), x.dtype());
+  const Value spread = unflatten_groups(builder, x);
+  const Value normal = standardize(builder, wide_float(builder, spread), axes_from(2, spread.rank()), epsilon).result;
+  return builder.reshape(builder.cast(scale_channels(builder, normal, scale, bias), x.dtype()), x.shape());
 }
 
 Value group_norm(Builder& builder, Value x, Value scale, Value bias, std::int64_t groups, double epsilon) {

@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "compiler/ir/verify.h"
+#include "compiler/passes/merge_sizes.h"
+#include "compiler/passes/move_scales.h"
 #include "compiler/passes/passes.h"
 
 namespace ingot {
@@ -20,10 +22,10 @@ const std::vector<Pass>& pipeline() {
       {"simplify", {simplify}},
       // Merging first keeps a weight that is transposed in many places from being copied for each.
       {"fold-constants", {merge_duplicates, fold_constants, simplify}},
-      {"merge-duplicates", {merge_duplicates}},
+      {"merge-duplicates", {merge_duplicates, merge_sizes}},
       {"prune", {prune}},
       // Needs constant weights, and use counts that dead nodes do not inflate.
-      {"fold-weights", {fold_weights}},
+      {"fold-weights", {fold_weights, move_scales}},
       {"hoist", {hoist}},
       // Padding comes last, since simplify folds a pad into the convolution after it.
       {"layout",

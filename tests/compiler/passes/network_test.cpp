@@ -39,6 +39,22 @@ TEST_CASE("fold-weights leaves scaled weights and one bias") {
       });
 }
 
+TEST_CASE("fold-weights moves a scale from the operand of a product to its result") {
+  const auto scores = [](const std::string& body) {
+    return "graph f(q: f32[n, 4], k: f32[m, 4]) -> (y) {\n" + body + "\n}";
+  };
+  check_after("fold-weights", {},
+              {
+                  {scores("y = (q * 0.3) @ (transpose(k) * 0.7)"), "transpose matmul multiply"},
+                  {scores("y = q @ transpose(0.7 * k)"), "transpose matmul multiply"},
+                  {scores("y = (abs(q) * 0.3) @ transpose(k)"), "abs multiply transpose matmul"},
+                  {scores("y = (q * 0.000001) @ transpose(k)"), "multiply transpose matmul"},
+                  {scores("z = q * 0.3\n y = z @ transpose(z)"), "multiply transpose matmul"},
+              });
+  check_after("fold-weights", {.strict = true},
+              {{scores("y = (q * 0.3) @ transpose(k)"), "multiply transpose matmul"}});
+}
+
 TEST_CASE("fold-weights leaves alone what is not a constant per channel") {
   check_after("fold-weights", {},
               {
