@@ -17,7 +17,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from . import builds, compiling, dynamic, networks, peers, published, speed, startup, tables
+from . import builds, compiling, dynamic, networks, peers, speed, startup, tables
 from .report import FORMAT_VERSION
 from .settings import BenchmarkError, Row, Rows, Settings
 
@@ -104,7 +104,6 @@ def parse_arguments() -> argparse.Namespace:
     add("--cpu", default="native", metavar="LEVEL", help="the instruction set of Ingot's code and of the peak")
     add("--no-floors", dest="floors", action="store_false", help="leave out the floors, which take a second build")
     add("--prepare", action="store_true", help="only export and build, so that the next run starts at once")
-    add("--published", action="store_true", help="only check agreement, on published models")
     add("--exporter", choices=networks.EXPORTERS, default="dynamo", help="default: dynamo")
     add("--json", type=path, metavar="FILE", help="also write the results here")
     add("--ingot", type=path, default=BUILD / "bin/ingot", metavar="FILE", help="the program to test")
@@ -113,8 +112,6 @@ def parse_arguments() -> argparse.Namespace:
 
     if unknown := sorted(set(arguments.networks) - set(names)):
         parser.error(f"there is no network {unknown[0]}; choose from {', '.join(names)}")
-    if arguments.published and (arguments.networks or arguments.sections or arguments.cases or arguments.json):
-        parser.error("--published takes no network, --sections, --cases or --json")
     if "cases" in (arguments.sections or []) and not arguments.cases:
         parser.error("the section cases needs --cases")
     if arguments.json and not arguments.json.parent.is_dir():
@@ -135,8 +132,6 @@ def main() -> int:
     settings = Settings(**{field.name: values[field.name] for field in fields(Settings)})
     try:
         settings.folder.mkdir(parents=True, exist_ok=True)
-        if arguments.published:
-            return 0 if published.check(settings) else 1
         plans = {section: SECTIONS[section](settings) for section in values["sections"]}
         return 0 if arguments.prepare or measure(plans, settings, arguments.json) else 1
     except (BenchmarkError, OSError) as error:

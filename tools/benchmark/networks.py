@@ -129,23 +129,15 @@ def seeded_perceptron() -> Any:
     return nn.Sequential(nn.Linear(13, 32), nn.ReLU(), nn.Linear(32, 32), nn.ReLU(), nn.Linear(32, 1))
 
 
-def trained_resnet50() -> Any:
-    import timm
-
-    return timm.create_model("resnet50.a1_in1k", pretrained=True)
-
-
 RESNET50 = Network("resnet50", lambda: seeded_convolutional("resnet50"), image)
-MOBILENET_V2 = Network("mobilenet_v2", lambda: seeded_convolutional("mobilenet_v2"), image)
 OPEN_MINILM = Network("minilm_open", seeded_minilm, lambda: sentences(128), open_axes=("batch", "length"))
 PERCEPTRON = Network("perceptron", seeded_perceptron, features)
-TRAINED_RESNET50 = Network("resnet50.a1_in1k", trained_resnet50, image)
 
 # What the benchmark's main table times. A new network needs only a row here.
 NETWORKS = (
     Network("resnet18", lambda: seeded_convolutional("resnet18"), image),
     RESNET50,
-    MOBILENET_V2,
+    Network("mobilenet_v2", lambda: seeded_convolutional("mobilenet_v2"), image),
     Network("efficientnet_b0", lambda: seeded_convolutional("efficientnet_b0"), image),
     Network("minilm", seeded_minilm, lambda: sentences(128)),
     Network("vit_s16", seeded_vit, image),
@@ -185,9 +177,3 @@ def export(network: Network, exporter: str, folder: Path) -> Path:
         )
     stamp.write_text(recipe)
     return path
-
-
-def published_minilm() -> Path:
-    from huggingface_hub import hf_hub_download
-
-    return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
