@@ -139,6 +139,12 @@ inline void locate_rows(const void* data, const Product& product, Index batch, I
     for (int k = 0; k < Segments; ++k)
       segments[k * kTileRows + i] = Padded && offsets[k] < 0 ? zeros : left + offsets[k];
   }
+  // Most taps of a widely dilated window miss a small image altogether.
+  for (int k = 0; Padded && k < Segments; ++k) {
+    int outside = 0;
+    while (outside < rows && segments[k * kTileRows + outside] == zeros) ++outside;
+    if (outside == rows) segments[k * kTileRows] = nullptr;
+  }
 }
 
 template <typename Finish>

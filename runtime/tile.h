@@ -27,7 +27,7 @@ constexpr int kBlockColumns = 256;
 
 // Some rows, against a block of panels.
 struct Strip {
-  const float* const* segments;  // [segment][kTileRows]
+  const float* const* segments;  // [segment][kTileRows]. The first is null where all the rows are padding.
   int segment_count;
   Index length;  // Of a segment.
   float* sums;
@@ -45,6 +45,10 @@ INGOT_INLINE inline void sum_tile(Strip& strip, const float* weights, float* sum
 #pragma GCC unroll 32
   for (int i = 0; i < Rows * Vectors; ++i) totals[i / Vectors][i % Vectors] = Vector<float>{};
   for (int segment = 0; segment < strip.segment_count; ++segment) {
+    if (strip.segments[segment * kTileRows] == nullptr) {
+      weights += length * kPanel;
+      continue;
+    }
     const float* rows[Rows];
 #pragma GCC unroll 8
     for (int row = 0; row < Rows; ++row) rows[row] = strip.segments[segment * kTileRows + row];
