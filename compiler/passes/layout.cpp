@@ -238,6 +238,27 @@ const Node* flattened_transpose(Value x) {
   return reshape->inputs[0].node_if(Op::transpose);
 }
 
+// The one operand of a map that is not a scalar, if it has just one.
+Value only_tensor(Values inputs) {
+  std::erase_if(inputs, [](Value input) { return input.rank() == 0; });
+  return inputs.size() == 1 ? inputs[0] : Value();
+}
+
+// What a reduction leaves is often too thin for its transpose to move anything. Arithmetic on it is still done in the
+// reduction's own shape, where it can join that kernel.
+Value beside_reduction(Builder& builder, const Node& map, Values inputs) {
+  constexpr int kLongestChain = 8;
+  const Value reshaped = only_tensor(inputs);
+  if (!reshaped || reshaped.node_if(Op::reshape) == nullptr) return {};
+  const Value stored = reshaped.node()->inputs[0];
+  Value source = stored;
+  for (int i = 0; i < kLongestChain && source && source.node_if(Op::map); ++i)
+    source = only_tensor(source.node()->inputs);
+  if (!source || source.node_if(Op::reduce) == nullptr) return {};
+  std::ranges::replace(inputs, reshaped, stored);
+  return builder.reshape(builder.add(Op::map, inputs, map.attributes), reshaped.shape());
+}
+
 class Pusher {
  public:
   Pusher(const Graph& graph, const PassOptions& options)
@@ -262,6 +283,9 @@ class Pusher {
       const bool empty = element_count(output.shape()) == 0;
       return inputs[0].node_if(Op::transpose) && !empty ? reshape_in_layout(builder, inputs[0], output.shape())
                                                         : Value();
+    }
+    if (node.op == Op::map) {
+      if (const Value result = beside_reduction(builder, node, inputs)) return result;
     }
     const std::optional<Ints> layout = choose_layout(node, aligned_inputs(node, inputs));
     return layout ? in_layout(builder, node, inputs, *layout) : Value();

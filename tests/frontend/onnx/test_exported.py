@@ -41,10 +41,10 @@ def save(ingot, body, outputs):
 def test_agrees_with_onnx_runtime(ingot):
     model = save(ingot, GROUPS + MASKS, "groups masked")
     session = onnxruntime.InferenceSession(model.SerializeToString())
-    for shape in [(2, 4, 7, 5), (1, 4, 1, 3)]:
+    for shape in [(3, 4, 61, 53), (1, 4, 1, 3)]:
         x = np.random.default_rng(1).standard_normal(shape, np.float32)
         np.save(ingot.folder / "x.npy", x)
-        assert ingot("run", "m.onnx", "x.npy", "-o", "r").stderr == ""
+        assert ingot("run", "m.onnx", "x.npy", "--threads", "3", "-o", "r").stderr == ""
         for i, wanted in enumerate(session.run(None, {"x": x})):
             result = np.load(ingot.folder / f"r/output_{i}.npy")
             np.testing.assert_allclose(result, wanted, rtol=1e-4, atol=1e-5, strict=True)
@@ -52,7 +52,8 @@ def test_agrees_with_onnx_runtime(ingot):
 
 def test_a_group_norm_stays_channels_last(ingot):
     save(ingot, GROUPS, "groups")
-    assert ingot("show", "m.onnx", "--format", "text", "--after", "layout").stdout.count("transpose(") == 2
+    text = ingot("show", "m.onnx", "--format", "text", "--after", "fuse").stdout
+    assert (text.count("transpose("), text.count('stage="row"')) == (2, 1)
 
 
 def test_a_mask_is_searched_once(ingot):
