@@ -12,7 +12,7 @@ using Schedule = Statement::Schedule;
 
 // Twice runtime/threads.h's least work for a task: a loop that can never reach it stays plain.
 constexpr std::int64_t kLeastSharedWork = 2 * 16384;
-// An outer loop shorter than this shares out unevenly, so the next one is folded into it.
+// An outer loop shorter than this shares out unevenly, so the next one is shared with it.
 constexpr std::int64_t kEnoughIterations = 32;
 
 Dim work_of(const Statements& body) {
@@ -39,28 +39,33 @@ bool is_independent(const Statement& loop) {
   return independent;
 }
 
-// Folds the loop that ends `outer`'s body into it. The few statements before that loop are then repeated.
-bool collapse(Kernel& kernel, Statement& outer) {
-  if (outer.schedule != Schedule::serial || outer.end.low() >= kEnoughIterations || outer.body.empty()) return false;
+// Whether the loop that ends `outer`'s body can be shared along with it. Each thread repeats what comes before that.
+bool can_share_inner(const Statement& outer) {
+  if (outer.schedule != Schedule::serial || outer.body.empty()) return false;
   const Statement& last = outer.body.back();
   if (!is_independent(last) || last.schedule != Schedule::serial || !contains(last.body, Kind::loop)) return false;
-  if (upper_bound(last.end, is_local) != last.end || outer.end.low() < 0 || last.end.low() < 0) return false;
+  const auto is_counter = [](const Dim& symbol) { return is_local(*symbol.as_symbol()); };
+  if (std::ranges::any_of(symbols_of(last.end), is_counter) || outer.end.low() < 0 || last.end.low() < 0) return false;
   const auto repeatable = [](const Statement& statement) {
     return statement.kind == Kind::call || statement.kind == Kind::load || statement.kind == Kind::define ||
            statement.kind == Kind::lookup;
   };
-  if (!std::all_of(outer.body.begin(), outer.body.end() - 1, repeatable)) return false;
+  return std::all_of(outer.body.begin(), outer.body.end() - 1, repeatable);
+}
 
-  Statement inner = std::move(outer.body.back());
-  outer.body.pop_back();
-  const Dim count = outer.end * inner.end, both = kernel.new_position(count);
-  outer.body.insert(outer.body.begin(),
-                    {{.kind = Kind::define, .symbol = outer.symbol, .index = floor_divide(both, inner.end)},
-                     {.kind = Kind::define, .symbol = inner.symbol, .index = both - outer.symbol * inner.end}});
-  std::move(inner.body.begin(), inner.body.end(), std::back_inserter(outer.body));
-  outer.symbol = both;
-  outer.end = count;
-  return true;
+// Limits nested loops to the iterations from `first` to `last` of them all. One flat loop would divide in each.
+void limit_nest(const std::vector<Statement*>& nest, const Dim& first, const Dim& last) {
+  Dim before = 0;  // How many iterations of this loop the enclosing ones have passed.
+  for (std::size_t level = 0; level < nest.size(); ++level) {
+    Statement& loop = *nest[level];
+    Dim stride = 1;
+    for (std::size_t inner = level + 1; inner < nest.size(); ++inner) stride = stride * nest[inner]->end;
+    const Dim begin = floor_divide(first, stride), end = ceil_divide(last, stride);
+    before = before * loop.end;
+    loop.begin = level == 0 ? begin : max(begin - before, 0);
+    loop.end = level == 0 ? end : min(end - before, loop.end);
+    before = before + loop.symbol;
+  }
 }
 
 }  // namespace
@@ -68,17 +73,20 @@ bool collapse(Kernel& kernel, Statement& outer) {
 void parallelise(Kernel& kernel) {
   for (Statement& loop : kernel.body) {
     if (!is_independent(loop) || (work_of(loop.body) * loop.end).high() < kLeastSharedWork) continue;
-    while (collapse(kernel, loop)) {
+    std::vector<Statement*> nest = {&loop};
+    Dim count = loop.end;
+    while (count.low() < kEnoughIterations && can_share_inner(*nest.back())) {
+      nest.push_back(&nest.back()->body.back());
+      count = count * nest.back()->end;
     }
-    const Dim first = kernel.new_position(loop.end, "first"), last = kernel.new_position(loop.end + 1, "last");
+    const Dim first = kernel.new_position(count, "first"), last = kernel.new_position(count + 1, "last");
     Statement shared{.kind = Kind::loop,
                      .operands = {{DType::i64, first}, {DType::i64, last}},
-                     .index = work_of(loop.body),
-                     .end = loop.end,
+                     .index = work_of(nest.back()->body),
+                     .end = count,
                      .multiple = loop.schedule == Schedule::lanes ? kWidestLanes : 1,
                      .schedule = Schedule::threads};
-    loop.begin = first;
-    loop.end = last;
+    limit_nest(nest, first, last);
     shared.body.push_back(std::move(loop));
     loop = std::move(shared);
   }
