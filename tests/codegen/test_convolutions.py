@@ -105,3 +105,19 @@ def test_few_input_channels(ingot, declared, shape, filters, strides, dilations)
     want = np.maximum(want + 1, 0)
     for flags, threads in [(SANITIZE, 1), (SANITIZE, 3), ("-DINGOT_WIDEST_VECTORS", 1)]:
         assert np.array_equal(run(ingot, model, x, "--threads", threads, flags=flags)[lines], want)
+
+
+def test_taps_that_miss_the_image(ingot):
+    random = np.random.default_rng(0)
+    w = random.integers(-4, 5, (24, 16, 3, 3)).astype(np.float32)
+    np.save(ingot.folder / "w.npy", w)
+    model = ingot.write(
+        "m.ingot",
+        """const w: f32[24, 16, 3, 3] = load("w.npy")
+        graph g(x: f32[n, 16, h, v]) -> (y) { y = conv(x, w, dilations=[8, 8], pads=[8, 20, 8, 20]) }""",
+    )
+    spread = np.zeros((24, 16, 17, 17))
+    spread[..., ::8, ::8] = w
+    for shape in [(2, 16, 11, 13), (1, 16, 1, 1)]:
+        x = random.integers(-4, 5, shape).astype(np.float32)
+        assert np.array_equal(run(ingot, model, x), convolve(x, spread, (8, 20, 8, 20)))

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from huggingface_hub import hf_hub_download
-
 from benchmark.networks import sentences
+from huggingface_hub import hf_hub_download
 
 from .export import Array, Export, Sample
 
