@@ -4,7 +4,10 @@
 
 #include "compiler/ir/shape_error.h"
 #include "compiler/ops/quantization.h"
+#include "compiler/ops/regions.h"
+#include "compiler/ops/sampling.h"
 #include "compiler/ops/table.h"
+#include "compiler/ops/windows.h"
 #include "compiler/primitives/primitive.h"
 
 namespace ingot {
@@ -97,6 +100,7 @@ std::vector<Operator> make_operators() {
   for (const auto add : {add_quantization_operators, add_random_operators, add_shorthand_operators,
                          add_signal_operators, add_suppression_operators})
     add(table);
+  for (const auto add : {add_region_operators, add_sampling_operators, add_window_operators}) add(table);
   std::ranges::sort(table.operators, {}, &Operator::name);
   INGOT_ASSERT(std::ranges::adjacent_find(table.operators, {}, &Operator::name) == table.operators.end());
   return std::move(table.operators);

@@ -1,29 +1,59 @@
 #include "compiler/ops/resize.h"
 
+#include <algorithm>
 #include <cmath>
 
+#include "compiler/interpreter/interpreter.h"
 #include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/reduction.h"
 #include "compiler/ops/table.h"
+#include "compiler/ops/taps.h"
 
 namespace ingot::ops {
 namespace {
 
+std::optional<double> known_real(Value scalar, double absent) {
+  if (!scalar) return absent;
+  const auto array = evaluate_constant(scalar);
+  return array ? std::optional(array->real(0)) : std::nullopt;
+}
+
+bool changes_nothing(const ResizedAxis& target, const Dim& size) {
+  return target.size == size && known_real(target.scale, 1) == 1 && known_real(target.start, 0) == 0 &&
+         known_real(target.end, 1) == 1;
+}
+
+Value scale_of(Builder& builder, const Dim& input_size, const ResizedAxis& target, DType dtype) {
+  return target.scale ? builder.cast(target.scale, dtype)
+                      : divide(builder, size_as(builder, target.size, dtype), size_as(builder, input_size, dtype));
+}
+
 // Where each output position falls in the input. The steps are those of ONNX Runtime, so that ties round alike.
-Value source_coordinates(Builder& builder, const Dim& input_size, const ResizedAxis& target, const std::string& mode,
-                         DType dtype) {
+Value source_coordinates(Builder& builder, const Dim& input_size, const ResizedAxis& target,
+                         const ResizeOptions& options, DType dtype) {
+  const std::string& mode = options.coordinates;
   const auto real = [&](const Dim& size) { return size_as(builder, size, dtype); };
   const Value position = positions(builder, target.size, 0, 1, dtype);
+  const Value scale = scale_of(builder, input_size, target, dtype);
+  const Value last = real(input_size - 1);
+  Value steps = real(max(target.size - 1, 1));
   if (mode == "align_corners") {
-    const Value stretched = multiply(builder, position, real(input_size - 1));
-    return divide(builder, stretched, real(max(target.size - 1, 1)));
+    if (options.aligns_unrounded && target.scale)
+      steps = maximum(builder, subtract(builder, multiply(builder, real(input_size), scale), 1), 1);
+    return divide(builder, multiply(builder, position, last), steps);
   }
-  const Value input_length = real(input_size);
-  const Value scale =
-      target.scale ? builder.scalar(dtype, *target.scale) : divide(builder, real(target.size), input_length);
+  if (mode == "tf_crop_and_resize") {
+    const Value start = target.start ? builder.cast(target.start, dtype) : real(0);
+    const Value end = target.end ? builder.cast(target.end, dtype) : real(1);
+    const Value along = multiply(builder, multiply(builder, position, subtract(builder, end, start)), last);
+    return where(builder, less(builder, 1, builder.size(target.size)),
+                 add(builder, multiply(builder, start, last), divide(builder, along, steps)),
+                 multiply(builder, multiply(builder, add(builder, start, end), 0.5), last));
+  }
   if (mode == "asymmetric") return divide(builder, position, scale);
   const Value centre = divide(builder, add(builder, position, 0.5), scale);
   if (mode == "tf_half_pixel_for_nn") return centre;
@@ -31,12 +61,12 @@ Value source_coordinates(Builder& builder, const Dim& input_size, const ResizedA
   if (mode == "half_pixel") return half_pixel;
   if (mode == "pytorch_half_pixel") return multiply(builder, half_pixel, real(min(max(target.size - 1, 0), 1)));
   if (mode == "half_pixel_symmetric") {
-    const Value uncovered = subtract(builder, input_length, divide(builder, real(target.size), scale));
+    const Value uncovered = subtract(builder, real(input_size), divide(builder, real(target.size), scale));
     return add(builder, half_pixel, multiply(builder, uncovered, 0.5));
   }
   throw Error(fmt::format("resizing with the coordinate mode '{}' is not supported", mode),
-              "the modes are half_pixel, half_pixel_symmetric, pytorch_half_pixel, align_corners, asymmetric and "
-              "tf_half_pixel_for_nn");
+              "the modes are half_pixel, half_pixel_symmetric, pytorch_half_pixel, align_corners, asymmetric, "
+              "tf_half_pixel_for_nn and tf_crop_and_resize");
 }
 
 Value round_coordinates(Builder& builder, Value coordinates, const std::string& rounding) {
@@ -47,80 +77,134 @@ Value round_coordinates(Builder& builder, Value coordinates, const std::string& 
               "choose round_prefer_floor, round_prefer_ceil, floor or ceil");
 }
 
-// x at whole coordinates along one axis, with the edges repeated.
-Value sample(Builder& builder, Value x, int axis, Value coordinates) {
-  const Value indices = maximum(builder, builder.cast(coordinates, DType::i64), 0);
-  return gather(builder, x, {minimum(builder, indices, builder.size(x.shape()[axis] - 1))}, axis);
+Value clipped(Builder& builder, Value coordinates, const Dim& size) {
+  return minimum(builder, maximum(builder, coordinates, 0), size_as(builder, size - 1, coordinates.dtype()));
 }
 
-// Keys' cubic kernel, at distances up to 1 if `near`, and from 1 to 2 otherwise.
-Value cubic_weight(Builder& builder, Value distance, bool near, double a) {
-  const std::vector<double> coefficients =
-      near ? std::vector{a + 2, -(a + 3), 0.0, 1.0} : std::vector{a, -5 * a, 8 * a, -4 * a};
-  Value weight = builder.scalar(distance.dtype(), coefficients[0]);
-  for (std::size_t i = 1; i < coefficients.size(); ++i)
-    weight = add(builder, multiply(builder, weight, distance), coefficients[i]);
-  return weight;
+// How far a kernel of that radius reaches once antialiasing has widened it, or a little more.
+Dim widened_radius(std::int64_t radius, const Dim& size, const ResizedAxis& target) {
+  if (!target.scale) return max(ceil_divide(size * radius, max(target.size, 1)), radius);
+  if (const auto scale = known_real(target.scale, 1); scale && *scale > 1e-9)
+    return static_cast<std::int64_t>(std::ceil(static_cast<double>(radius) / std::min(*scale, 1.0)));
+  // The size may have been rounded up by a half.
+  return max(ceil_divide(size * radius * 2, max(target.size * 2 - 1, 1)), radius);
 }
 
-Value interpolate(Builder& builder, Value x, int axis, Value coordinates, const ResizeOptions& options) {
+Taps interpolating_taps(Builder& builder, Value coordinates, const Dim& size, const ResizedAxis& target,
+                        const ResizeOptions& options) {
   const bool cubic = options.mode == "cubic";
-  const Value last = size_as(builder, x.shape()[axis] - 1, x.dtype());
-  if (!cubic) coordinates = clip(builder, coordinates, builder.scalar(x.dtype(), 0), last);
-  Shape along(x.rank(), 1);
-  along[axis] = coordinates.shape()[0];
-  const Value base = builder.map("floor", {coordinates});
-  Value result;
-  Value total_weight;
-  for (int tap = cubic ? -1 : 0; tap <= (cubic ? 2 : 1); ++tap) {
-    const Value place = add(builder, base, tap);
-    const Value distance = builder.map("abs", {subtract(builder, coordinates, place)});
-    Value weight = cubic ? cubic_weight(builder, distance, tap == 0 || tap == 1, options.cubic_coefficient)
-                         : subtract(builder, 1, distance);
-    if (cubic && options.exclude_outside) {
-      weight =
-          where(builder, equal(builder, place, clip(builder, place, builder.scalar(x.dtype(), 0), last)), weight, 0);
-      total_weight = total_weight ? add(builder, total_weight, weight) : weight;
-    }
-    const Value samples = sample(builder, x, axis, place);
-    const Value term = multiply(builder, samples, builder.reshape(weight, along));
-    result = result ? add(builder, result, term) : term;
+  const std::int64_t radius = cubic ? 2 : 1;
+  const Dim reach = options.antialias ? widened_radius(radius, size, target) : radius;
+  const bool widens = reach != radius;
+  if (!cubic && !widens) coordinates = clipped(builder, coordinates, size);
+  const Value places = neighbours(builder, coordinates, reach * 2);
+  Value distance = subtract(builder, coordinates, places);
+  if (widens)
+    distance = multiply(builder, distance, minimum(builder, scale_of(builder, size, target, distance.dtype()), 1));
+  Value weights = cubic ? cubic_weight(builder, distance, options.cubic_coefficient) : linear_weight(builder, distance);
+  if (options.exclude_outside)
+    weights = where(builder, equal(builder, places, clipped(builder, places, size)), weights, 0);
+  if (options.exclude_outside || widens) {
+    const Value total = sum(builder, weights, {0});
+    weights = divide(builder, weights, where(builder, equal(builder, total, 0), 1, total));
   }
-  return total_weight ? divide(builder, result, builder.reshape(total_weight, along)) : result;
+  return {clamped_places(builder, places, size), weights};
+}
+
+// How many times over the nearest elements repeat each one in turn, if they do. That is a view, with no indices to
+// read.
+std::optional<std::int64_t> repeats_of(const ResizedAxis& target, const Dim& size, const ResizeOptions& options) {
+  constexpr std::int64_t kMostRepeats = 64;
+  const std::string& mode = options.coordinates;
+  const bool centred = mode == "half_pixel" || mode == "pytorch_half_pixel" || mode == "half_pixel_symmetric";
+  const bool floored = mode == "asymmetric" || mode == "tf_half_pixel_for_nn";
+  const bool rounds = options.rounding == "round_prefer_floor" || options.rounding == "round_prefer_ceil";
+  if (options.mode != "nearest" || !(rounds ? centred : floored && options.rounding == "floor")) return std::nullopt;
+  for (std::int64_t repeats = 2; repeats <= kMostRepeats; ++repeats) {
+    const auto scale = static_cast<double>(repeats);
+    if (target.size == size * repeats && known_real(target.scale, scale) == scale) return repeats;
+  }
+  return std::nullopt;
+}
+
+// Neighbouring axes share one gather, so that nothing is stored between them.
+Value pick_nearest(Builder& builder, Value x, const std::map<int, Value>& coordinates, const std::string& rounding) {
+  for (auto next = coordinates.begin(); next != coordinates.end();) {
+    const int first = next->first;
+    Values places;
+    for (; next != coordinates.end() && next->first == first + std::ssize(places); ++next) {
+      for (Value& earlier : places) earlier = expand_dims(builder, earlier, {-1});
+      places.push_back(
+          clamped_places(builder, round_coordinates(builder, next->second, rounding), x.shape()[next->first]));
+    }
+    x = gather(builder, x, places, first);
+  }
+  return x;
 }
 
 }  // namespace
 
 Dim scaled_size(const Dim& size, double scale) {
   const auto factor = static_cast<float>(scale);
-  if (!(factor > 0 && factor < 1e6F)) fail("cannot resize by the scale {}", scale);
+  if (!(factor > 1e-6F && factor < 1e6F)) fail("cannot resize by the scale {}", scale);
   if (size.is_constant()) return static_cast<std::int64_t>(std::floor(factor * static_cast<float>(size.value())));
-  for (std::int64_t denominator = 1; denominator <= 1024; ++denominator) {
-    const double numerator = std::round(scale * static_cast<double>(denominator));
+  // An f32 scale such as 0.7 stands for the simplest fraction that rounds to it.
+  for (std::int64_t denominator = 1;; ++denominator) {
+    const double numerator = std::round(static_cast<double>(factor) * static_cast<double>(denominator));
     if (static_cast<float>(numerator / static_cast<double>(denominator)) == factor)
       return floor_divide(size * static_cast<std::int64_t>(numerator), denominator);
   }
-  throw Error(fmt::format("cannot resize the open size {} by {}, which is no simple fraction", to_string(size), scale),
-              "fix the size with --shape or --dim");
 }
 
-Value resize(Builder& builder, Value x, const std::vector<ResizedAxis>& axes, const ResizeOptions& options) {
+Value resize(Builder& builder, Value x, std::vector<ResizedAxis> axes, const ResizeOptions& options) {
   const bool nearest = options.mode == "nearest";
   if (!nearest && options.mode != "linear" && options.mode != "cubic") {
     throw Error(fmt::format("unknown resize mode '{}'", options.mode), "the modes are nearest, linear and cubic");
   }
-  if (!nearest && !is_float(x.dtype())) fail("{} resizing takes floats, not {}", options.mode, to_string(x.type()));
-  Value result = nearest ? x : widen(builder, x);
-  for (const ResizedAxis& target : axes) {
-    const Dim size = result.shape()[target.axis];
-    if (target.size == size && target.scale.value_or(1) == 1) continue;
-    builder.require_less_equal(0, target.size, "cannot resize to a negative size");
-    const Value coordinates =
-        source_coordinates(builder, size, target, options.coordinates, nearest ? DType::f32 : result.dtype());
-    result = nearest ? sample(builder, result, target.axis, round_coordinates(builder, coordinates, options.rounding))
-                     : interpolate(builder, result, target.axis, coordinates, options);
+  if (!nearest && x.dtype() == DType::boolean)
+    fail("{} resizing takes numbers, not {}", options.mode, to_string(x.type()));
+  const Shape shape = x.shape();
+  std::erase_if(axes, [&](const ResizedAxis& target) { return changes_nothing(target, shape[target.axis]); });
+  std::vector<ResizedAxis> others;
+  for (auto target = axes.rbegin(); target != axes.rend(); ++target) {
+    if (const auto repeats = repeats_of(*target, shape[target->axis], options)) {
+      x = repeat(builder, x, *repeats, target->axis);
+    } else {
+      others.push_back(*target);
+    }
   }
-  return builder.cast(result, x.dtype());
+  axes = std::move(others);
+  if (axes.empty()) return x;
+  Value result = nearest ? x : as_real(builder, x);
+  std::map<int, Value> coordinates;
+  for (const ResizedAxis& target : axes) {
+    builder.require_less_equal(0, target.size, "cannot resize to a negative size");
+    coordinates[target.axis] =
+        source_coordinates(builder, shape[target.axis], target, options, nearest ? DType::f32 : result.dtype());
+  }
+
+  if (nearest) {
+    result = pick_nearest(builder, x, coordinates, options.rounding);
+  } else {
+    // The last axis is read one element at a time, so it goes where the tensor is smallest.
+    std::ranges::stable_sort(axes, {}, [&](const ResizedAxis& target) {
+      const bool shrinks = options.antialias || provably_less_equal(target.size, shape[target.axis]);
+      return target.axis == x.rank() - 1 ? 1 : shrinks ? 0 : 2;
+    });
+    for (const ResizedAxis& target : axes) {
+      result = blend(builder, result, target.axis, {},
+                     {interpolating_taps(builder, coordinates[target.axis], shape[target.axis], target, options)});
+    }
+    result = builder.cast(is_float(x.dtype()) ? result : builder.map("round", {result}), x.dtype());
+  }
+  if (options.coordinates != "tf_crop_and_resize") return result;
+  for (const auto& [axis, along] : coordinates) {
+    Shape aligned(x.rank(), 1);
+    aligned[axis] = along.shape()[0];
+    const Value inside = builder.reshape(equal(builder, along, clipped(builder, along, shape[axis])), aligned);
+    result = where(builder, inside, result, options.extrapolation);
+  }
+  return result;
 }
 
 }  // namespace ingot::ops
@@ -131,10 +215,11 @@ void add_resize_operators(Table& table) {
   const ops::ResizeOptions usual;
   table.add(
       "resize",
-      "Resamples the last axes to new sizes. The mode is nearest, linear or cubic; coordinates and rounding are as in "
-      "ONNX",
+      "Resamples the last axes to new sizes. The mode is nearest, linear or cubic; the other settings are as in ONNX",
       {input("x"), required("sizes", Kind::sizes), defaulted("mode", Kind::text, usual.mode),
-       defaulted("coordinates", Kind::text, usual.coordinates), defaulted("rounding", Kind::text, usual.rounding)},
+       defaulted("coordinates", Kind::text, usual.coordinates), defaulted("rounding", Kind::text, usual.rounding),
+       defaulted("antialias", Kind::flag, false), defaulted("exclude_outside", Kind::flag, false),
+       defaulted("cubic_coefficient", Kind::real, usual.cubic_coefficient)},
       [](Builder& builder, Inputs in, Settings at) {
         const Shape sizes = at.dims("sizes");
         int axis = in[0].rank() - static_cast<int>(sizes.size());
@@ -142,7 +227,9 @@ void add_resize_operators(Table& table) {
           fail_on_shape("cannot resize {} to {}, which has more axes", to_string(in[0].type()), to_string(sizes));
         std::vector<ops::ResizedAxis> axes;
         for (const Dim& size : sizes) axes.push_back({axis++, size});
-        return ops::resize(builder, in[0], axes, {at.text("mode"), at.text("coordinates"), at.text("rounding")});
+        return ops::resize(builder, in[0], axes,
+                           {at.text("mode"), at.text("coordinates"), at.text("rounding"), at.real("cubic_coefficient"),
+                            at.flag("exclude_outside"), at.flag("antialias")});
       });
 }
 

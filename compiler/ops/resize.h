@@ -8,19 +8,26 @@ namespace ingot::ops {
 struct ResizedAxis {
   int axis;
   Dim size;
-  std::optional<double> scale;  // Maps coordinates, where it is given, in place of the ratio of the sizes.
+  // Float scalars, each of which may be null.
+  Value scale = {};  // Maps coordinates in place of the ratio of the sizes.
+  Value start = {};  // The part of the axis that tf_crop_and_resize reads, from 0 to 1.
+  Value end = {};
 };
 
 struct ResizeOptions {
   std::string mode = "nearest";  // Or linear, or cubic.
-  // Or half_pixel_symmetric, pytorch_half_pixel, align_corners, asymmetric or tf_half_pixel_for_nn.
+  // Or half_pixel_symmetric, pytorch_half_pixel, align_corners, asymmetric, tf_half_pixel_for_nn or tf_crop_and_resize.
   std::string coordinates = "half_pixel";
   std::string rounding = "round_prefer_floor";  // For nearest. Or round_prefer_ceil, floor or ceil.
   double cubic_coefficient = -0.75;
-  bool exclude_outside = false;  // For cubic: samples beyond the edge get no weight.
+  bool exclude_outside = false;   // Samples beyond the edge get no weight, rather than the edge's value.
+  bool antialias = false;         // The kernel widens as an axis shrinks.
+  double extrapolation = 0;       // What tf_crop_and_resize finds beyond the edge.
+  bool aligns_unrounded = false;  // align_corners aims at the corner of size * scale, before that is rounded down.
 };
 
 Dim scaled_size(const Dim& size, double scale);  // floor(size * scale)
-Value resize(Builder& builder, Value x, const std::vector<ResizedAxis>& axes, const ResizeOptions& options);
+// Interpolated integers are rounded to nearest, and saturate.
+Value resize(Builder& builder, Value x, std::vector<ResizedAxis> axes, const ResizeOptions& options);
 
 }  // namespace ingot::ops

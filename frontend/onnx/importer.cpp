@@ -14,9 +14,12 @@
 namespace ingot {
 namespace onnx {
 
+void add_image_operators(OperatorTable& table);
 void add_language_operators(OperatorTable& table);
+void add_learner_operators(OperatorTable& table);
 void add_ngram_operators(OperatorTable& table);
 void add_random_operators(OperatorTable& table);
+void add_resize_operators(OperatorTable& table);
 void add_signal_operators(OperatorTable& table);
 
 namespace {
@@ -31,6 +34,7 @@ const OperatorTable& operators() {
                            add_ngram_operators, add_sequence_operators, add_tensor_operators})
       add(all);
     for (const auto add : {add_random_operators, add_signal_operators}) add(all);
+    for (const auto add : {add_image_operators, add_learner_operators, add_resize_operators}) add(all);
     return all;
   }();
   return table;
@@ -144,7 +148,8 @@ Importer::Importer(Builder& builder, std::string path, const ReadOptions& option
   if (!wanted.empty()) prune_to(model_, wanted);
 
   check_operators();
-  if (!model_.opset && model_.functions.empty() && !model_.graph.nodes.empty()) {
+  const auto is_standard = [](const NodeProto& node) { return node.domain.empty(); };
+  if (!model_.opset && model_.functions.empty() && std::ranges::any_of(model_.graph.nodes, is_standard)) {
     throw Error("the model does not say which opset it uses", "the file is cut short, or older than ONNX 1.0");
   }
 }

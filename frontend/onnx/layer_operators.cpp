@@ -13,7 +13,7 @@
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/recurrent.h"
 #include "compiler/ops/reduction.h"
-#include "compiler/ops/resize.h"
+
 #include "frontend/onnx/call.h"
 #include "frontend/onnx/sliding.h"
 
@@ -48,12 +48,6 @@ Results conv_transpose(Call& call) {
   }
   return ops::conv_transpose(call.builder, call.input(0), call.input(1), call.optional_input(2), sliding,
                              call.integer("group", 1));
-}
-
-Results max_pool(Call& call) {
-  call.ignore({"storage_order"});  // It orders the indices, an output that is refused.
-  const Pooling pooling(call);
-  return ops::max_pool(call.builder, call.input(0), pooling.window, pooling.sliding, pooling.ceil_mode);
 }
 
 Results average_pool(Call& call) {
@@ -204,85 +198,6 @@ Results local_response_normalization(Call& call) {
   return ops::divide(builder, x, ops::elementwise(builder, "power", {base, call.real("beta", 0.75)}));
 }
 
-std::vector<ops::ResizedAxis> scaled_axes(Value x, const Ints& axes, const std::vector<double>& scales) {
-  if (scales.size() != axes.size()) fail("{} scales do not fit {} axes", scales.size(), axes.size());
-  std::vector<ops::ResizedAxis> resized;
-  resized.reserve(axes.size());
-  for (std::size_t i = 0; i < axes.size(); ++i)
-    resized.push_back({static_cast<int>(axes[i]), ops::scaled_size(x.shape()[axes[i]], scales[i]), scales[i]});
-  return resized;
-}
-
-std::vector<ops::ResizedAxis> sized_axes(Call& call, const Ints& axes, const std::string& policy) {
-  const Shape sizes = call.sizes(call.input(3));
-  if (sizes.size() != axes.size()) fail("the sizes {} do not fit {} axes", to_string(sizes), axes.size());
-  std::vector<ops::ResizedAxis> resized;
-  resized.reserve(axes.size());
-  for (std::size_t i = 0; i < axes.size(); ++i) resized.push_back({static_cast<int>(axes[i]), sizes[i]});
-  if (policy == "stretch" || axes.empty()) return resized;
-
-  const Shape given = permute(call.input(0).shape(), axes);
-  for (const Shape& shape : {given, sizes}) {
-    if (!is_static(shape))
-      call.importer.blame(shape, Error("to keep the aspect ratio, Resize must know its sizes when compiling"));
-  }
-  std::vector<double> ratios;
-  for (std::size_t i = 0; i < axes.size(); ++i) {
-    if (given[i] == 0) fail("an empty tensor has no aspect ratio");
-    ratios.push_back(static_cast<double>(sizes[i].value()) / static_cast<double>(given[i].value()));
-  }
-  const double scale = policy == "not_larger" ? std::ranges::min(ratios) : std::ranges::max(ratios);
-  for (std::size_t i = 0; i < axes.size(); ++i)
-    resized[i] = {resized[i].axis, std::llround(scale * static_cast<double>(given[i].value())), scale};
-  return resized;
-}
-
-// Upsample, and Resize in opset 10.
-Results upsample(Call& call) {
-  Value x = call.input(0);
-  const std::vector<double> scales =
-      call.opset() < 9 ? call.reals("scales") : call.constant(call.input(1), "scales").reals();
-  const std::string mode = call.choice("mode", {"nearest", "linear", "bilinear"}) == "nearest" ? "nearest" : "linear";
-  for (const ops::ResizedAxis& axis : scaled_axes(x, identity_permutation(x.rank()), scales)) {
-    x = ops::resize(call.builder, x, {axis}, {mode, "asymmetric", *axis.scale < 1 ? "ceil" : "floor"});
-  }
-  return x;
-}
-
-Results resize(Call& call) {
-  if (call.opset() < 11) return upsample(call);
-  const Value x = call.input(0);
-  const ops::ResizeOptions options{
-      call.choice("mode", {"nearest", "linear", "cubic"}),
-      call.choice("coordinate_transformation_mode", {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
-                                                     "align_corners", "asymmetric", "tf_half_pixel_for_nn"}),
-      call.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
-      call.real("cubic_coeff_a", -0.75), call.flag("exclude_outside")};
-  if (call.flag("antialias")) call.refuse("antialias=1");
-  // These two serve only tf_crop_and_resize.
-  call.optional_input(1);
-  call.ignore({"extrapolation_value"});
-  const Ints axes =
-      call.has("axes") ? ops::normalize_axes(call.integers("axes"), x.rank()) : identity_permutation(x.rank());
-  const std::string policy = call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
-  const Value scales = call.optional_input(2);
-  const Value sizes = call.optional_input(3);
-  if (!scales || (sizes && element_count(sizes.shape()) != 0))
-    return ops::resize(call.builder, x, sized_axes(call, axes, policy), options);
-
-  const auto resized = scaled_axes(x, axes, call.constant(scales, "scales").reals());
-  for (const auto& [axis, size, scale] : resized) {
-    // From opset 19 the specification aligns the corner of the unrounded size, and ONNX Runtime that of the rounded.
-    if (call.opset() >= 19 && options.coordinates == "align_corners" && size.is_constant() &&
-        x.shape()[axis].is_constant() &&
-        std::abs(*scale * static_cast<double>(x.shape()[axis].value()) - static_cast<double>(size.value())) > 1e-3) {
-      call.refuse("align_corners and a scale that gives a fractional size",
-                  "runtimes disagree on its meaning: give sizes rather than scales");
-    }
-  }
-  return ops::resize(call.builder, x, resized, options);
-}
-
 // The activations of all directions. Each takes its alpha and beta, if it has any, from the front of two shared lists.
 std::vector<std::function<Value(Value)>> recurrent_activations(Call& call) {
   Builder& builder = call.builder;
@@ -401,7 +316,7 @@ Results recurrent(Call& call, ops::Cell cell, std::size_t activations_each, bool
 void add_layer_operators(OperatorTable& table) {
   table["Conv"] = conv;
   table["ConvTranspose"] = conv_transpose;
-  table["MaxPool"] = max_pool;
+
   table["AveragePool"] = average_pool;
   table["LpPool"] = lp_pool;
   table["GlobalLpPool"] = global_lp_pool;
@@ -422,9 +337,6 @@ void add_layer_operators(OperatorTable& table) {
   table["LpNormalization"] = lp_normalization;
   table["MeanVarianceNormalization"] = mean_variance_normalization;
   table["LRN"] = local_response_normalization;
-
-  table["Resize"] = resize;
-  table["Upsample"] = upsample;
 
   table["RNN"] = [](Call& call) { return recurrent(call, ops::Cell::rnn, 1); };
   table["GRU"] = [](Call& call) { return recurrent(call, ops::Cell::gru, 2); };

@@ -314,6 +314,7 @@ ModelProto parse_model(const Bytes& file) try {
   bool has_graph = false;
   for (Message message(file.view); message.next();) {
     if (message.field() == 8) parse_opset(message.bytes(), model.opset);
+    if (message.field() == 2) model.producer = message.bytes();
     if (message.field() == 25) parse_function(file.part(message.bytes()), model);
     if (message.field() != 7) continue;
     model.graph = parse_graph(file.part(message.bytes()), 0);

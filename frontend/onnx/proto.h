@@ -82,6 +82,7 @@ struct FunctionProto {
 
 struct ModelProto {
   GraphProto graph;
+  std::string producer;
   std::optional<std::int64_t> opset;                                       // Of the standard operators.
   std::map<std::pair<std::string, std::string>, FunctionProto> functions;  // By qualified type and overload.
 

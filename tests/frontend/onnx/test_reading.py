@@ -33,7 +33,7 @@ def branches(then_body: str, else_body: str) -> str:
         ("float[3] x", "y = Cast<to = 14>(x)", "complex64"),
         ("float[1, 1, 3] x", 'y = MaxPool<kernel_shape = [2], auto_pad = "SAME">(x)', "auto_pad='SAME'"),
         ("float[1, 1, 3] x", "y = MaxPool<kernel_shape = [2], strides = [0]>(x)", "at least 1"),
-        ("float[1, 1, 3] x", "a, y = MaxPool<kernel_shape = [2]>(x)", "output 1 of MaxPool"),
+        ("float[3] x", "a, y = Relu(x)", "output 1 of Relu"),
         ("float[3] x", "a = Neg(y) y = Neg(a)", "depends on itself"),
         ("float[3] x", "y = Neg(x) y = Abs(x)", "'y' is defined twice"),
         ("float[3] x", "y = Neg(z)", "nothing defines the value 'z'"),

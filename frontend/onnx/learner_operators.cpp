@@ -1,0 +1,227 @@
+// The operators of ai.onnx.ml that scikit-learn and the boosting libraries export for models on numbers.
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/linear.h"
+#include "compiler/ops/lookup.h"
+#include "compiler/ops/movement.h"
+#include "compiler/ops/reduction.h"
+#include "compiler/ops/registry.h"
+#include "frontend/onnx/forests.h"
+
+namespace ingot::onnx {
+namespace {
+
+// Of the table of each leaf's weight for each target.
+constexpr std::int64_t kMostLeafWeights = 1 << 27;
+
+Value vector_of(Builder& builder, const std::vector<double>& values, DType dtype) {
+  return builder.constant(Array::from_reals(dtype, {std::ssize(values)}, values));
+}
+
+// The input in the float type that it is computed in. Results are f32 whatever that is.
+Value real_input(Call& call) {
+  const Value x = call.input(0);
+  return x.dtype() == DType::f64 ? x : call.builder.cast(x, DType::f32);
+}
+
+Value rows_of(Call& call) {
+  const Value x = ops::with_rank(call.builder, real_input(call), 2);
+  if (x.rank() != 2) fail("expected [rows, features], not {}", to_string(x.type()));
+  return x;
+}
+
+// One value for all features of x, or one for each.
+Value per_feature(Call& call, Value x, const Array& values, std::string_view attribute) {
+  if (values.size() == 1) return call.builder.constant(values.reshaped({}));
+  const std::string what =
+      fmt::format("{} must have one entry, or one for each feature of {}", attribute, to_string(x.type()));
+  if (x.rank() == 0) throw Error(what);
+  call.builder.require_equal(x.shape().back(), values.size(), what);
+  return call.builder.constant(values);
+}
+
+Value per_feature(Call& call, Value x, std::string_view attribute) {
+  const std::vector<double> values = call.reals(attribute);
+  return per_feature(call, x, Array::from_reals(x.dtype(), {std::ssize(values)}, values), attribute);
+}
+
+Results scaler(Call& call) {
+  Value x = real_input(call);
+  if (call.has("offset")) x = ops::subtract(call.builder, x, per_feature(call, x, "offset"));
+  if (call.has("scale")) x = ops::multiply(call.builder, x, per_feature(call, x, "scale"));
+  return call.builder.cast(x, DType::f32);
+}
+
+Results imputer(Call& call) {
+  Builder& builder = call.builder;
+  const Value x = call.input(0);
+  if (is_float(x.dtype())) {
+    call.ignore({"replaced_value_int64"});
+    const double replaced = call.real("replaced_value_float", 0);
+    return ops::where(builder, std::isnan(replaced) ? builder.map("isnan", {x}) : ops::equal(builder, x, replaced),
+                      per_feature(call, x, "imputed_value_floats"), x);
+  }
+  call.ignore({"replaced_value_float"});
+  const Ints values = call.integers("imputed_value_int64s");
+  const Value missing =
+      ops::equal(builder, builder.cast(x, DType::i64), builder.size(call.integer("replaced_value_int64", 0)));
+  return ops::where(
+      builder, missing,
+      per_feature(call, x, Array::from_integers(x.dtype(), {std::ssize(values)}, values), "imputed_value_int64s"), x);
+}
+
+Results normalizer(Call& call) {
+  Builder& builder = call.builder;
+  const Value x = real_input(call);
+  const std::string kind = call.choice("norm", {"MAX", "L1", "L2"});
+  const Value norm = kind == "MAX"  ? ops::reduce(builder, "maximum", x, {-1})
+                     : kind == "L1" ? ops::sum(builder, builder.map("abs", {x}), {-1})
+                                    : builder.map("sqrt", {ops::sum(builder, ops::multiply(builder, x, x), {-1})});
+  return builder.cast(ops::divide(builder, x, ops::where(builder, ops::equal(builder, norm, 0), 1, norm)), DType::f32);
+}
+
+Results binarizer(Call& call) {
+  const Value x = call.input(0);
+  const Value above = ops::less(call.builder, call.real("threshold", 0),
+                                call.builder.cast(x, is_float(x.dtype()) ? x.dtype() : DType::f64));
+  return call.builder.cast(above, x.dtype());
+}
+
+Results array_feature_extractor(Call& call) {
+  return ops::take(call.builder, ops::with_rank(call.builder, call.input(0), 2),
+                   ops::flatten(call.builder, call.input(1)), -1);
+}
+
+std::string post_transform(Call& call) { return call.choice("post_transform", {"NONE", "SOFTMAX", "LOGISTIC"}); }
+
+Value transformed(Builder& builder, Value scores, std::string_view transform) {
+  if (transform == "SOFTMAX") return apply_operator(builder, "softmax", {scores})[0];
+  return transform == "LOGISTIC" ? builder.map("sigmoid", {scores}) : scores;
+}
+
+Ints class_labels(Call& call, std::string_view attribute) {
+  if (call.has("classlabels_strings")) call.refuse("labels that are strings", "train it on integer labels");
+  Ints labels = call.integers(attribute);
+  if (labels.size() < 2) call.refuse("fewer than two classes");
+  return labels;
+}
+
+Values classified(Call& call, Value scores, const Ints& labels) {
+  Builder& builder = call.builder;
+  const Value table = builder.constant(Array::from_integers(DType::i64, {std::ssize(labels)}, labels));
+  return {ops::gather(builder, table, {ops::argmax(builder, scores, 1, false)}, 0),
+          builder.cast(transformed(builder, scores, post_transform(call)), DType::f32)};
+}
+
+Value with_offsets(Builder& builder, Value scores, const std::vector<double>& offsets) {
+  if (offsets.empty()) return scores;
+  if (scores.shape()[1] != std::ssize(offsets))
+    fail("{} offsets do not fit the scores {}", offsets.size(), to_string(scores.type()));
+  return ops::add(builder, scores, vector_of(builder, offsets, scores.dtype()));
+}
+
+Value linear_scores(Call& call, std::int64_t targets) {
+  Builder& builder = call.builder;
+  const Value x = rows_of(call);
+  const std::vector<double> coefficients = call.reals("coefficients");
+  if (targets < 1 || std::ssize(coefficients) % targets != 0)
+    fail("{} coefficients do not fit {} scores", coefficients.size(), targets);
+  const Value weights =
+      builder.reshape(vector_of(builder, coefficients, x.dtype()), {targets, std::ssize(coefficients) / targets});
+  return with_offsets(builder, ops::matmul(builder, x, builder.transpose(weights, {1, 0})), call.reals("intercepts"));
+}
+
+Results linear_regressor(Call& call) {
+  return call.builder.cast(
+      transformed(call.builder, linear_scores(call, call.integer("targets", 1)), post_transform(call)), DType::f32);
+}
+
+Results linear_classifier(Call& call) {
+  call.ignore({"multi_class"});  // It says how the model was trained.
+  const Ints labels = class_labels(call, "classlabels_ints");
+  return classified(call, linear_scores(call, std::ssize(labels)), labels);
+}
+
+// The votes of the leaves that each row reaches, joined for each target by AVERAGE, SUM, MIN or MAX.
+Value tree_scores(Call& call, const Ensemble& ensemble, std::int64_t targets, std::string_view aggregate) {
+  Builder& builder = call.builder;
+  const std::int64_t leaves = ensemble.forest.leaves;
+  if (targets < 1 || targets > kMostLeafWeights / std::max<std::int64_t>(leaves, 1))
+    call.refuse(fmt::format("{} leaves and {} targets", leaves, targets));
+  const bool least = aggregate == "MIN", greatest = aggregate == "MAX";
+  const double no_vote = least ? HUGE_VAL : greatest ? -HUGE_VAL : 0;
+  std::vector<double> table(leaves * targets, no_vote);
+  for (const auto& [leaf, target, weight] : ensemble.votes) {
+    if (target < 0 || target >= targets) fail("a leaf votes for target {} of {}", target, targets);
+    double& entry = table[leaf * targets + target];
+    entry = least ? std::min(entry, weight) : greatest ? std::max(entry, weight) : entry + weight;
+  }
+  const Value x = rows_of(call);
+  const Value weights = builder.constant(Array::from_reals(x.dtype(), {leaves, targets}, table));
+  const Value votes = ops::gather(builder, weights, {ops::find_leaves(builder, x, ensemble.forest)}, 0);
+  if (!least && !greatest)
+    return aggregate == "SUM" ? ops::sum(builder, votes, {1}, false) : ops::mean(builder, votes, {1}, false);
+  const Value extreme = ops::reduce(builder, least ? "minimum" : "maximum", votes, {1}, false);
+  return ops::where(builder, ops::equal(builder, extreme, no_vote), 0, extreme);
+}
+
+Results tree_regressor(Call& call) {
+  Builder& builder = call.builder;
+  const Value votes = tree_scores(call, read_labelled_ensemble(call, "target"), call.integer("n_targets"),
+                                  call.choice("aggregate_function", {"SUM", "AVERAGE", "MIN", "MAX"}));
+  const Value scores = with_offsets(builder, votes, reals_in_either_form(call, "base_values"));
+  return builder.cast(transformed(builder, scores, post_transform(call)), DType::f32);
+}
+
+Results tree_classifier(Call& call) {
+  Builder& builder = call.builder;
+  const Ints labels = class_labels(call, "classlabels_int64s");
+  Ensemble ensemble = read_labelled_ensemble(call, "class");
+  const std::vector<double> base = reals_in_either_form(call, "base_values");
+  auto& votes = ensemble.votes;
+  if (labels.size() > 2 ||
+      std::ranges::adjacent_find(votes, std::not_equal_to(), &Ensemble::Vote::target) != votes.end())
+    return classified(call, with_offsets(builder, tree_scores(call, ensemble, std::ssize(labels), "SUM"), base),
+                      labels);
+
+  // With two classes, exporters write only the score of the second: a probability, or else a margin.
+  for (Ensemble::Vote& vote : votes) vote.target = 0;
+  const Value second = with_offsets(builder, tree_scores(call, ensemble, 1, "SUM"), base);
+  const bool is_probability =
+      post_transform(call) == "NONE" && std::ranges::all_of(votes, [](const auto& vote) { return vote.weight >= 0; });
+  return classified(
+      call, ops::concatenate(builder, {ops::subtract(builder, is_probability ? 1 : 0, second), second}, 1), labels);
+}
+
+Results tree_ensemble(Call& call) {
+  const auto numbered = [&](std::string_view attribute, std::int64_t fallback,
+                            const std::vector<std::string_view>& names) {
+    const std::int64_t number = call.integer(attribute, fallback);
+    if (number < 0 || number >= std::ssize(names)) call.refuse(fmt::format("{}={}", attribute, number));
+    return names[number];
+  };
+  const Value scores = tree_scores(call, read_indexed_ensemble(call), call.integer("n_targets"),
+                                   numbered("aggregate_function", 1, {"AVERAGE", "SUM", "MIN", "MAX"}));
+  return call.builder.cast(
+      transformed(call.builder, scores, numbered("post_transform", 0, {"NONE", "SOFTMAX", "LOGISTIC"})),
+      call.input(0).dtype());
+}
+
+}  // namespace
+
+void add_learner_operators(OperatorTable& table) {
+  table["ai.onnx.ml.Scaler"] = scaler;
+  table["ai.onnx.ml.Imputer"] = imputer;
+  table["ai.onnx.ml.Normalizer"] = normalizer;
+  table["ai.onnx.ml.Binarizer"] = binarizer;
+  table["ai.onnx.ml.ArrayFeatureExtractor"] = array_feature_extractor;
+  table["ai.onnx.ml.LinearRegressor"] = linear_regressor;
+  table["ai.onnx.ml.LinearClassifier"] = linear_classifier;
+  table["ai.onnx.ml.TreeEnsembleRegressor"] = tree_regressor;
+  table["ai.onnx.ml.TreeEnsembleClassifier"] = tree_classifier;
+  table["ai.onnx.ml.TreeEnsemble"] = tree_ensemble;
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,185 @@
+// ONNX's Resize and Upsample.
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/interpreter/interpreter.h"
+#include "compiler/ops/creation.h"
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/lookup.h"
+#include "compiler/ops/movement.h"
+#include "compiler/ops/resize.h"
+#include "frontend/onnx/call.h"
+#include "frontend/onnx/real_sizes.h"
+
+namespace ingot::onnx {
+namespace {
+
+using Axes = std::vector<ops::ResizedAxis>;
+
+// One element of a vector, as a scalar that depends only on what that element does.
+Value element(Builder& builder, Value vector, std::int64_t index, int depth = 0) {
+  constexpr int kDeepest = 4;
+  const auto is_plain = [](Value part) { return part.rank() <= 1 && is_static(part.shape()); };
+  const Node* node = vector.node();
+  if (node != nullptr && depth < kDeepest && vector.rank() == 1 && std::ranges::all_of(node->inputs, is_plain)) {
+    if (node->op == Op::concat) {
+      auto part = node->inputs.begin();
+      for (; index >= part->shape()[0].value(); ++part) index -= part->shape()[0].value();
+      return element(builder, *part, index, depth + 1);
+    }
+    if (node->op == Op::map) {
+      Values inputs;
+      for (const Value input : node->inputs)
+        inputs.push_back(element(builder, input, element_count(input.shape()) == 1 ? 0 : index, depth + 1));
+      return builder.add(Op::map, inputs, node->attributes);
+    }
+  }
+  return ops::take(builder, ops::flatten(builder, vector), builder.size(index), 0);
+}
+
+Values elements(Call& call, Value vector, std::size_t count, std::string_view role) {
+  const std::string what = fmt::format("the {} {} must be {} floats", role, to_string(vector.type()), count);
+  if (vector.rank() != 1 || !is_float(vector.dtype())) throw Error(what);
+  vector = ops::with_size(call.builder, vector, 0, static_cast<std::int64_t>(count), what);
+  Values scalars;
+  for (std::size_t i = 0; i < count; ++i)
+    scalars.push_back(element(call.builder, vector, static_cast<std::int64_t>(i)));
+  return scalars;
+}
+
+Dim scaled_size(Call& call, const Dim& size, Value scale) {
+  Builder& builder = call.builder;
+  if (const auto fixed = evaluate_constant(scale)) return ops::scaled_size(size, fixed->real(0));
+  // Before opset 11, exporters ask for a size by dividing it by the present one.
+  if (const Node* ratio = scale.map_if("divide"); ratio && truncated_sizes(ratio->inputs[1]) == Shape{size}) {
+    if (const auto wanted = truncated_sizes(ratio->inputs[0])) return wanted->front();
+  }
+  const Value product = ops::multiply(builder, scale, ops::size_as(builder, size, scale.dtype()));
+  if (const auto sizes = truncated_sizes(product)) return sizes->front();
+  return builder.to_size(builder.cast(product, DType::i64), call.name(), std::nullopt);
+}
+
+Axes scaled_axes(Call& call, const Ints& axes, Value given) {
+  Axes resized;
+  for (const Value scale : elements(call, given, axes.size(), "scales")) {
+    const auto axis = static_cast<int>(axes[resized.size()]);
+    call.with_bound({given},
+                    [&] { resized.push_back({axis, scaled_size(call, call.input(0).shape()[axis], scale), scale}); });
+  }
+  return resized;
+}
+
+Axes sized_axes(Call& call, const Ints& axes, const std::string& policy) {
+  Builder& builder = call.builder;
+  const Shape sizes = call.sizes(call.input(3));
+  if (sizes.size() != axes.size()) fail("the sizes {} do not fit {} axes", to_string(sizes), axes.size());
+  Axes resized;
+  for (std::size_t i = 0; i < axes.size(); ++i) resized.push_back({static_cast<int>(axes[i]), sizes[i]});
+  if (policy == "stretch") return resized;
+
+  const Shape given = permute(call.input(0).shape(), axes);
+  const bool shrinks = policy == "not_larger";
+  Value scale;
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    builder.require_less_equal(1, given[i], "an empty tensor has no aspect ratio");
+    const Value ratio =
+        ops::divide(builder, ops::size_as(builder, sizes[i], DType::f64), ops::size_as(builder, given[i], DType::f64));
+    scale = scale ? builder.map(shrinks ? "minimum" : "maximum", {scale, ratio}) : ratio;
+    for (std::size_t other = 0; other < axes.size(); ++other) {
+      const Dim rounded = floor_divide(sizes[i] * given[other] * 2 + given[i], max(given[i], 1) * 2);
+      Dim& size = resized[other].size;
+      if (other != i) size = shrinks ? min(size, rounded) : max(size, rounded);
+    }
+  }
+  for (ops::ResizedAxis& axis : resized) axis.scale = scale;
+  return resized;
+}
+
+// Upsample, and Resize in opset 10.
+Results upsample(Call& call) {
+  Builder& builder = call.builder;
+  Value x = call.input(0);
+  const std::vector<double> written = call.opset() < 9 ? call.reals("scales") : std::vector<double>();
+  const Value scales = call.opset() < 9
+                           ? builder.constant(Array::from_reals(DType::f32, {std::ssize(written)}, written))
+                           : call.input(1);
+  const std::string mode = call.choice("mode", {"nearest", "linear", "bilinear"}) == "nearest" ? "nearest" : "linear";
+  const Axes axes = scaled_axes(call, identity_permutation(x.rank()), scales);
+  if (mode == "linear") return ops::resize(builder, x, axes, {mode, "asymmetric"});
+  // An axis that shrinks rounds its coordinates up, and any other down.
+  Axes growing, shrinking;
+  for (const ops::ResizedAxis& axis : axes) {
+    const auto scale = evaluate_constant(axis.scale);
+    const Dim size = x.shape()[axis.axis];
+    if (scale || provably_less_equal(size, axis.size)) {
+      (scale && scale->real(0) < 1 ? shrinking : growing).push_back(axis);
+    } else {
+      x = ops::where(builder, ops::less(builder, axis.scale, 1),
+                     ops::resize(builder, x, {axis}, {mode, "asymmetric", "ceil"}),
+                     ops::resize(builder, x, {axis}, {mode, "asymmetric", "floor"}));
+    }
+  }
+  return ops::resize(builder, ops::resize(builder, x, shrinking, {mode, "asymmetric", "ceil"}), growing,
+                     {mode, "asymmetric", "floor"});
+}
+
+// Whether align_corners aims at the corner of a size that a scale leaves fractional. From opset 19, ONNX's own cases
+// do. The frameworks aim at the last whole pixel, and so does ONNX Runtime.
+bool aligns_unrounded(Call& call, const Axes& axes) {
+  const std::string& producer = call.importer.model().producer;
+  if (call.opset() < 19 || producer == "pytorch" || producer == "tf2onnx" || producer == "PaddlePaddle") return false;
+  const auto is_whole = [&](const ops::ResizedAxis& axis) {
+    const auto scale = evaluate_constant(axis.scale);
+    if (!scale) return false;
+    const Dim size = call.input(0).shape()[axis.axis];
+    const double product = scale->real(0) * static_cast<double>(size.is_constant() ? size.value() : 1);
+    return std::abs(product - std::round(product)) < 1e-6 * product;
+  };
+  if (std::ranges::all_of(axes, is_whole)) return false;
+  call.importer.warn(
+      "where a scale gives a fractional size, Resize aligns the corner of that size, as ONNX's own cases do",
+      "ONNX Runtime rounds the size first: give sizes rather than scales, on which the two agree");
+  return true;
+}
+
+Results resize(Call& call) {
+  if (call.opset() < 11) return upsample(call);
+  const Value x = call.input(0);
+  ops::ResizeOptions options{call.choice("mode", {"nearest", "linear", "cubic"}),
+                             call.choice("coordinate_transformation_mode",
+                                         {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                                          "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
+                             call.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
+                             call.real("cubic_coeff_a", -0.75),
+                             call.flag("exclude_outside"),
+                             call.flag("antialias"),
+                             call.real("extrapolation_value", 0)};
+  const Ints axes =
+      call.has("axes") ? ops::normalize_axes(call.integers("axes"), x.rank()) : identity_permutation(x.rank());
+  const std::string policy = call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  const auto given = [&](std::size_t index) {
+    const Value input = call.optional_input(index);
+    return input && element_count(input.shape()) != 0 ? input : Value();
+  };
+  const Value region = given(1), scales = given(2), sizes = given(3);
+  if (!scales && !sizes) fail("it needs either scales or sizes");
+  Axes resized = sizes ? sized_axes(call, axes, policy) : scaled_axes(call, axes, scales);
+  options.aligns_unrounded = !sizes && options.coordinates == "align_corners" && aligns_unrounded(call, resized);
+  if (region && options.coordinates == "tf_crop_and_resize") {
+    const Values edges = elements(call, region, 2 * axes.size(), "region");
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      resized[i].start = edges[i];
+      resized[i].end = edges[axes.size() + i];
+    }
+  }
+  return ops::resize(call.builder, x, resized, options);
+}
+
+}  // namespace
+
+void add_resize_operators(OperatorTable& table) {
+  table["Resize"] = resize;
+  table["Upsample"] = upsample;
+}
+
+}  // namespace ingot::onnx
