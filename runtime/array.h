@@ -89,7 +89,7 @@ inline const char* parse_small(const char* text, void* element) {
   int8_t value = 0;
   const char* end = parse_element<int8_t>(text, &value);
   store(static_cast<uint8_t*>(element), Encode(value));
-  return Decode(Encode(value)) == value ? end : nullptr;
+  return Decode(Encode(value)) - value == 0 ? end : nullptr;
 }
 
 struct ElementType {

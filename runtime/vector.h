@@ -120,12 +120,10 @@ template <typename T, typename V>
 INGOT_INLINE inline With<V, T> convert(V value) {
   constexpr size_t kFrom = sizeof(Element<V>);
   // GCC takes a vector apart for a conversion that is more than one step.
-  if constexpr (kIsVector<V> && kFrom < 4 && kIsFloat<T>) {
+  if constexpr (kIsVector<V> && ((kFrom < 4 && kIsFloat<T>) || (kIsFloat<V> && sizeof(T) < 4))) {
     return convert<T>(convert<int32_t>(value));
   } else if constexpr (kIsVector<V> && ((kFrom == 1 && sizeof(T) == 4) || (kFrom == 4 && sizeof(T) == 1))) {
     return convert<T>(convert<int16_t>(value));
-  } else if constexpr (kIsVector<V> && kIsFloat<V> && sizeof(T) < 4) {
-    return convert<T>(convert<int32_t>(value));
   } else if constexpr (kIsVector<V>) {
     return __builtin_convertvector(value, Vector<T>);
   } else {

@@ -122,7 +122,8 @@ void describe_tensor(const char* role, const TensorInterface& tensor, const std:
     axes.push_back(field != fields.end() ? field->name : to_string(size));
   }
   const std::string shape = axes.empty() ? "" : "[" + join(axes) + "]";
-  out.line("     {} {}: {}{}", role, comment_text(tensor.name), name_of(tensor.type.dtype), shape);
+  const char* layout = bits_of(tensor.type.dtype) < 8 ? ", each element in the low bits of a byte" : "";
+  out.line("     {} {}: {}{}{}", role, comment_text(tensor.name), name_of(tensor.type.dtype), shape, layout);
 }
 
 void write_dims(const std::string& function, const GraphInterface& graph, CodeWriter& out) {

@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 # NumPy has neither bf16 nor the storage types, so those are passed as their bits.
-AS_BITS = {
+AS_BITS: dict[str, np.dtype[Any]] = {
     "bf16": np.dtype("uint16"),
     **dict.fromkeys(("f8e4m3fn", "f8e4m3fnuz", "f8e5m2", "f8e5m2fnuz", "f8e8m0", "f4e2m1"), np.dtype("uint8")),
     **dict.fromkeys(("i4", "u4", "i2", "u2"), np.dtype("uint8")),

@@ -4,7 +4,6 @@ import ml_dtypes
 import numpy as np
 import onnx
 import onnx.numpy_helper
-
 import onnx.shape_inference
 import onnxruntime
 import pytest
@@ -187,7 +186,7 @@ def test_a_quantised_network(ingot, form, engine, options, operators):
     shapes = {"w": (8, 3, 3, 3), "bias": 8, "depthwise": (8, 1, 3, 3), "square": (4, 4), "dense": (5, 16), "shift": 5}
     weights = {name: np.float32(random.normal(0, 0.3, shape)) for name, shape in shapes.items()}
     weights["mask"] = np.eye(4, dtype=bool)
-    inputs = {"x": np.float32(random.normal(size=(6, 3, 8, 8)))}
+    inputs = {"x": np.float32(random.normal(size=(64, 3, 8, 8)))}
     model = build(NETWORK, inputs, weights, ["y", "z", "both", "chosen"], 17, {"x": ("n", 3, 8, 8)})
     model = quantised(ingot.folder, model, inputs, form, **options)
     assert set(operators.split()) <= {node.op_type for node in model.graph.node}
