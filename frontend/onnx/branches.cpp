@@ -57,6 +57,7 @@ Data join_branches(Importer& importer, Value condition, Branch then_branch, Bran
   inner.note(then_branch.block);
   inner.note(else_branch.block);
   std::vector<Form> forms;
+  forms.reserve(then_branch.results.size());
   for (std::size_t i = 0; i < then_branch.results.size(); ++i)
     forms.push_back(join(form_of(then_branch.results[i]), form_of(else_branch.results[i]), inner));
   const auto finish = [&](Branch& branch) {
@@ -119,7 +120,8 @@ Data follow(Importer& importer, const Fork& fork, const std::function<Data(const
   };
   const auto read = [&](bool is_then) { return finish(is_then ? *fork.then_graph : *fork.else_graph); };
   const auto attempt = [&](bool is_then, int cost) {
-    if ((budget -= cost) < 0) give_up();
+    budget -= cost;
+    if (budget < 0) give_up();
     auto branch = try_branch(builder, [&] { return read(is_then); });
     builder.set_location(location);
     return branch;

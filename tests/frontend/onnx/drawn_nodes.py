@@ -100,7 +100,8 @@ class Draw(random.Random):
 @functools.cache
 def versions(operator):
     """One opset for each definition that the operator has had from opset 7 on."""
-    since = {each.since_version for each in onnx.defs.get_all_schemas_with_history() if each.name == operator}
+    schemas = onnx.defs.get_all_schemas_with_history()
+    since = {each.since_version for each in schemas if each.name == operator and not each.deprecated}
     return sorted({max(version, 7) for version in since if version <= NEWEST_OPSET})
 
 
@@ -182,6 +183,8 @@ def clip(d):
 def reduce(d):
     # The mean of nothing is undefined, and ONNX Runtime keeps an empty axis in some others.
     x = d.data(1, 3, least=1, types=FLOATS if "Log" in d.operator else [*FLOATS, "int32", "int64"])
+    if d.operator == "ReduceProd" and x.dtype.kind == "i":
+        x = np.clip(x, -1, 1)  # ONNX Runtime saturates an overflow, which the specification leaves open.
     axes = d.maybe(d.axes(x.ndim))
     listed = d.maybe(fixed([])) if axes is None else fixed(axes)
     return d.node(x, listed, axes=axes, keepdims=d.maybe(d.flag()), noop_with_empty_axes=d.maybe(1))
@@ -363,7 +366,7 @@ def gather(d):
     return d.node(x, d.choice([indices, Fixed(indices)]), axis=axis)
 
 
-@draws("GatherElements ScatterElements")
+@draws("GatherElements ScatterElements Scatter")
 def elements(d):
     x = d.data(1, 3, least=1, types=NUMBERS)
     axis = d.maybe(d.axis(x.ndim))
@@ -460,6 +463,13 @@ def convolution(d):
     channels = [outputs * groups, inputs] if d.operator == "Conv" else [inputs * groups, outputs]
     weights = d.tensor([*channels, *settings["kernel_shape"]])
     extra = d.maybe([d.randrange(stride) for stride in settings["strides"] or [1] * len(space)])
+    if d.operator == "ConvTranspose" and settings["pads"] is None and settings["auto_pad"] != "VALID" and d.flag():
+        ones = [1] * len(space)
+        axes = zip(
+            space, settings["strides"] or ones, settings["kernel_shape"], settings["dilations"] or ones, strict=True
+        )
+        whole = [(size - 1) * stride + (taps - 1) * dilation + 1 for size, stride, taps, dilation in axes]
+        settings["output_shape"] = [d.randint(max(size - 3, 1), size) for size in whole]
     x, bias = d.tensor([d.size(1), inputs * groups, *space]), d.maybe(Fixed(d.tensor([outputs * groups])))
     return d.node(x, Fixed(weights), bias, group=groups, output_padding=extra, **settings)
 
@@ -489,6 +499,19 @@ def batch_normalization(d):
 def instance_normalization(d):
     x = d.data(3, 5, 1)
     return d.node(x, *(d.tensor(x.shape[1:2], x.dtype.name) for _ in range(2)), epsilon=0.1)
+
+
+@draws("GroupNormalization")
+def group_normalization(d):
+    groups = d.randint(1, 3)
+    x = d.tensor([d.size(1), groups * d.randint(1, 3), *d.shape(1, 2, 1)])
+    return d.node(x, d.tensor(x.shape[1:2]), d.tensor(x.shape[1:2]), num_groups=groups, epsilon=0.1)
+
+
+@draws("ConstantOfShape")
+def constant_of_shape(d):
+    value = onnx.numpy_helper.from_array(d.tensor([1], d.choice(ANY)))
+    return d.node(fixed(d.shape()), value=d.maybe(value))
 
 
 @draws("LayerNormalization RMSNormalization")
