@@ -133,7 +133,8 @@ GROUPS = {
     "computed scales": (
         10,
         [
-            "s = Shape(x) g = Constant<value = int64[4] {1, 1, 2, 3}>() t = Mul(s, g) u = Cast<to = 1>(t) v = Cast<to = 1>(s) ratio = Div(u, v) ? = Resize(x, ratio)",
+            "s = Shape(x) g = Constant<value = int64[4] {1, 1, 2, 3}>() t = Mul(s, g) "
+            "u = Cast<to = 1>(t) v = Cast<to = 1>(s) ratio = Div(u, v) ? = Resize(x, ratio)",
             '? = Resize<mode = "linear">(x, ratio)',
             *region_pools(),
         ],
@@ -156,7 +157,8 @@ GROUPS = {
             f"a, ? = MaxPool<kernel_shape = [3, 2], {WINDOW}>(x)",
             "b, ? = MaxPool<kernel_shape = [2, 2, 2], strides = [2, 2, 2], ceil_mode = 1, storage_order = 1>(volume)",
             'c, ? = MaxPool<kernel_shape = [3, 3], auto_pad = "SAME_LOWER">(bytes)',
-            "d, i = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x) ? = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(d, i, shape)",
+            "d, i = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x) "
+            "? = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(d, i, shape)",
         ],
     ),
 }

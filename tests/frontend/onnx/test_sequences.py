@@ -49,7 +49,8 @@ SEQUENCES = {
     "p = Concat<axis = 0>(e, r, l) q = SplitToSequence(x, p)",
     "ones": "h = Unsqueeze(n, first) p = ConstantOfShape<value = int64[1] {1}>(h) q = SplitToSequence(x, p)",
     "many lengths": "p = Range(zero, n, one) l = Min(p, one) e = Slice(x, once, far) "
-    "once = Constant<value_ints = [1]>() far = Constant<value_ints = [9223372036854775807]>() q = SplitToSequence(e, l)",
+    "once = Constant<value_ints = [1]>() far = Constant<value_ints = [9223372036854775807]>() "
+    "q = SplitToSequence(e, l)",
     "edited list": "a = SequenceConstruct(x, twice) b = SequenceInsert(a, minus, back) q = SequenceErase(b, zero)",
     "edited stack": "a = SequenceErase(rows, k) b = SequenceInsert(a, row, k) q = SequenceErase(b)",
     "edited chunks": "a = SequenceInsert(pairs, twice, k) b = SequenceErase(a, zero) q = SequenceInsert(b, x)",
@@ -97,7 +98,8 @@ USES = """ y = ConcatFromSequence<axis = 0>(q) y1 = SequenceLength(q) y2 = Seque
 
 OTHERS = {
     "joined": "y = ConcatFromSequence<axis = -1, new_axis = 1>(rows) a = SequenceConstruct(x, minus) "
-    "y1 = ConcatFromSequence<axis = 1, new_axis = 1>(a) b = SplitToSequence(twice, n) y2 = ConcatFromSequence<axis = 1>(b)",
+    "y1 = ConcatFromSequence<axis = 1, new_axis = 1>(a) b = SplitToSequence(twice, n) "
+    "y2 = ConcatFromSequence<axis = 1>(b)",
     "ragged but alike": "q = "
     + loop("n", "empty", "l = Unsqueeze(i, first) h = Add(l, two) v = Slice(twice, l, h) t = SequenceInsert(s, v)")
     + " y = ConcatFromSequence<axis = 1, new_axis = 1>(q) y1 = ConcatFromSequence<axis = 1>(q)",
@@ -121,7 +123,8 @@ OTHERS = {
 }
 FUNCTIONS = """
 <domain: "local", opset_import: ["" : 18]> Append (s, v) => (t) { t = SequenceInsert(s, v) }
-<domain: "local", opset_import: ["" : 18]> Leak <alpha: float = 0.1> (v) => (r) { r = LeakyRelu<alpha: float = @alpha>(v) }
+<domain: "local", opset_import: ["" : 18]> Leak <alpha: float = 0.1> (v) => (r) {
+    r = LeakyRelu<alpha: float = @alpha>(v) }
 <domain: "local", opset_import: ["" : 18, "local" : 1]> Twice <slope: float = 0.3> (v) => (r) {
     a = local.Leak<alpha: float = @slope>(v) r = local.Leak(a) }
 <domain: "local", opset_import: ["" : 18]> Bound (v, low, high) => (r, x) { r = Clip(v, low, high) x = Neg(r) }
