@@ -3,30 +3,12 @@
 #include <algorithm>
 
 #include "compiler/interpreter/interpreter.h"
-#include "compiler/ops/lookup.h"
-#include "compiler/ops/movement.h"
+#include "frontend/onnx/elements.h"
 
 namespace ingot::onnx {
 namespace {
 
 using Kind = AttributeProto::Kind;
-
-// One element of a list of sizes, which may be known even though others in the list depend on data.
-std::optional<Dim> known_element(Value list, std::int64_t index) {
-  while (!list.known()) {
-    if (const Node* cast = list.map_if("cast");
-        cast && list.dtype() == DType::i64 && is_integer(cast->inputs[0].dtype())) {
-      list = cast->inputs[0];
-    } else if (const Node* concat = list.node_if(Op::concat); concat && list.rank() == 1) {
-      auto part = concat->inputs.begin();
-      for (; index >= (*part).shape()[0].value(); ++part) index -= (*part).shape()[0].value();
-      list = *part;
-    } else {
-      return std::nullopt;
-    }
-  }
-  return (*list.known())[index];
-}
 
 }  // namespace
 
@@ -97,12 +79,7 @@ Shape Call::sizes(Value value, const std::optional<Dim>& capacity, bool prefer_k
   if (count.value() > 2 * kLargestRank) fail("{} sizes are too many", count.value());
   Shape result;
   for (std::int64_t i = 0; i < count.value(); ++i) {
-    if (const auto known = known_element(value, i)) {
-      result.push_back(*known);
-      continue;
-    }
-    const Value list = ops::flatten(builder, value);
-    const Value element = builder.cast(ops::take(builder, list, builder.size(i), 0), DType::i64);
+    const Value element = builder.cast(element_of(builder, value, i), DType::i64);
     try {
       with_bound({value},
                  [&] { result.push_back(builder.to_size(element, name(), prefer_known ? std::nullopt : capacity)); });

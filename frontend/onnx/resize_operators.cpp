@@ -5,10 +5,11 @@
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
-#include "compiler/ops/lookup.h"
+
 #include "compiler/ops/movement.h"
 #include "compiler/ops/resize.h"
 #include "frontend/onnx/call.h"
+#include "frontend/onnx/elements.h"
 #include "frontend/onnx/real_sizes.h"
 
 namespace ingot::onnx {
@@ -16,34 +17,13 @@ namespace {
 
 using Axes = std::vector<ops::ResizedAxis>;
 
-// One element of a vector, as a scalar that depends only on what that element does.
-Value element(Builder& builder, Value vector, std::int64_t index, int depth = 0) {
-  constexpr int kDeepest = 4;
-  const auto is_plain = [](Value part) { return part.rank() <= 1 && is_static(part.shape()); };
-  const Node* node = vector.node();
-  if (node != nullptr && depth < kDeepest && vector.rank() == 1 && std::ranges::all_of(node->inputs, is_plain)) {
-    if (node->op == Op::concat) {
-      auto part = node->inputs.begin();
-      for (; index >= part->shape()[0].value(); ++part) index -= part->shape()[0].value();
-      return element(builder, *part, index, depth + 1);
-    }
-    if (node->op == Op::map) {
-      Values inputs;
-      for (const Value input : node->inputs)
-        inputs.push_back(element(builder, input, element_count(input.shape()) == 1 ? 0 : index, depth + 1));
-      return builder.add(Op::map, inputs, node->attributes);
-    }
-  }
-  return ops::take(builder, ops::flatten(builder, vector), builder.size(index), 0);
-}
-
 Values elements(Call& call, Value vector, std::size_t count, std::string_view role) {
   const std::string what = fmt::format("the {} {} must be {} floats", role, to_string(vector.type()), count);
   if (vector.rank() != 1 || !is_float(vector.dtype())) throw Error(what);
   vector = ops::with_size(call.builder, vector, 0, static_cast<std::int64_t>(count), what);
   Values scalars;
   for (std::size_t i = 0; i < count; ++i)
-    scalars.push_back(element(call.builder, vector, static_cast<std::int64_t>(i)));
+    scalars.push_back(element_of(call.builder, vector, static_cast<std::int64_t>(i)));
   return scalars;
 }
 

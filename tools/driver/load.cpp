@@ -71,6 +71,13 @@ void require_known_sizes(const std::string& path, const LoadOptions& options, co
     for_each_node(graph.body, [&](const Node& node) {
       if (node.op == Op::bind_size) add_symbols(names, {node.attributes.dim("symbol")});
       for (const Value output : node.outputs) add_symbols(names, output.shape());
+      // A size that is made more than once, as in a loop's body, is numbered, and takes the bound of its stem.
+      for (const Dim& symbol : symbols_bound_by(node)) {
+        const std::string& name = symbol.as_symbol()->name;
+        const std::size_t end = name.find_last_not_of("0123456789");
+        if (end != std::string::npos && name[end] == '_' && options.ranges.contains(name.substr(0, end)))
+          names.push_back(name.substr(0, end));
+      }
     });
   }
 

@@ -84,6 +84,15 @@ DEFINITIONS = [
     ("y = conv_transpose(v[None, None], x[:1, :1, :3])[0, 0]", "convolve(v, x[0, 0, :3])"),
     ("y = resize(x, [2 * x.shape[2]])", "repeat(x, 2, 2)"),
     (
+        'y = resize(v, [1], "linear", antialias=true, exclude_outside=true)',
+        "float32([average(v, weights=[3, 4, 5, 4, 3])])",
+    ),
+    ("y = grid_sample(x[None], affine_grid([[[-1.0, 0, 0], [0, 1, 0]]], [1, 3, 4, 5]))[0]", "x[..., ::-1]"),
+    ("y = deform_conv(x[None], ones([1, 2, 4, 5]), ones([1, 3, 1, 1]))[0, 0]", "pad(x.sum(0)[1:, 1:], (0, 1))"),
+    ("y = roi_align(x[None], [[1.0, 0, 5, 3]], [0], [3, 4], aligned=true)[0]", "x[:, :3, 1:]"),
+    ("y = roi_pool(x[None], [[1.0, 0, 4, 2]], [0], 1)[0, :, 0, 0]", "x[:, :3, 1:].max((1, 2))"),
+    ("y = fold(x[:, :2], [6], 2)[:, 0]", "pad(x[:, 0], [(0, 0), (0, 1)]) + pad(x[:, 1], [(0, 0), (1, 0)])"),
+    (
         "y = attention(x, x, x, causal=true)",
         "(w := tril(exp(x @ x.swapaxes(1, 2) / 5**0.5))) / w.sum(2)[..., None] @ x",
     ),

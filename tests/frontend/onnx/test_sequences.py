@@ -204,6 +204,17 @@ def test_fault_is_named(body, message, tmp_path):
     assert message in done.stderr
 
 
+def test_a_size_inside_a_loop_takes_the_bound_that_its_error_names(tmp_path):
+    """As PyTorch writes repeat_interleave, and the sizes of its Expand."""
+    step = """v = SequenceAt(rows, i) l = Unsqueeze(i, first) m = Shape(v) p = Concat<axis = 0>(l, m)
+        kept = Equal(p, back) shape = Where(kept, one, p) copies = Expand(v, shape) t = SequenceInsert(s, copies)"""
+    body = f"q = {loop('n', 'empty', step)} y = ConcatFromSequence<axis = 0>(q)"
+    done, _ = run(re.sub(r"=\d+", "", INPUTS), body, tmp_path)
+    assert "--dim copies=" in done.stderr
+    _, results = interpret(tmp_path / "model.onnx", list(FEEDS[0].values()), "--dim", "copies=0..4")
+    np.testing.assert_array_equal(results, [X.repeat(range(5), axis=0)])
+
+
 def test_overloads_are_told_apart(tmp_path):
     functions = """<domain: "local", overload: "a", opset_import: ["" : 18]> F (v) => (r) { r = Neg(v) }
         <domain: "local", overload: "b", opset_import: ["" : 18]> F (v) => (r) { r = Abs(v) }"""
