@@ -38,7 +38,7 @@ Value read_words(Builder& builder, const std::string& variable, const Ints& shap
 }
 
 std::string own_count_name(const Location& place) {
-  const std::string prefix(kOwnCountPrefix);
+  std::string prefix(kOwnCountPrefix);
   if (!place) return prefix;
   return place->node.empty() ? fmt::format("{}{}.{}", prefix, place->line, place->column) : prefix + place->node;
 }
