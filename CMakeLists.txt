@@ -17,6 +17,7 @@ endif()
 option(INGOT_BUILD_TESTS "Build Ingot's tests" ${PROJECT_IS_TOP_LEVEL})
 option(INGOT_INSTALL "Install Ingot with the project" ${PROJECT_IS_TOP_LEVEL})
 option(INGOT_WARNINGS_AS_ERRORS "Stop the build at a compiler warning" OFF)
+option(INGOT_FUZZ "Build the libFuzzer targets, and everything under ASan and UBSan; needs Clang" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -39,6 +40,12 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 include(tools/cmake/dependencies.cmake)
+
+if(INGOT_FUZZ)
+  add_compile_options(-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined,fuzzer-no-link
+                      -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 add_library(ingot_settings INTERFACE)
 target_include_directories(ingot_settings INTERFACE "${PROJECT_SOURCE_DIR}")

@@ -42,3 +42,5 @@ add_test(NAME test_runtime_native COMMAND test_runtime_native)
 ingot_test(codegen/random ingot_random_graphs ingot_driver)
 target_compile_definitions(test_codegen_random PRIVATE INGOT_TEST_COMPILER="${CMAKE_CXX_COMPILER}"
                            INGOT_TEST_DRIVER="${CMAKE_CURRENT_SOURCE_DIR}/codegen/random/driver.c")
+
+add_subdirectory(fuzz)

@@ -1,0 +1,11 @@
+# tools/fuzz builds these with INGOT_FUZZ. Any other build only lists their sources, for clang-tidy.
+foreach(reader arrays json onnx text)
+  if(INGOT_FUZZ)
+    add_executable(fuzz_${reader} ${reader}.cpp)
+    target_link_options(fuzz_${reader} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${reader} OBJECT EXCLUDE_FROM_ALL ${reader}.cpp)
+  endif()
+  target_link_libraries(fuzz_${reader} PRIVATE ingot_frontend)
+  target_precompile_headers(fuzz_${reader} REUSE_FROM ingot_headers)
+endforeach()

@@ -1,0 +1,36 @@
+// What the fuzz targets for models share. An Error is a proper refusal; any other exception ends the run.
+#pragma once
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "compiler/ir/verify.h"
+#include "frontend/files.h"
+#include "frontend/json/json.h"
+
+namespace ingot::fuzzing {
+
+inline std::string_view as_text(const std::uint8_t* data, std::size_t size) {
+  return {reinterpret_cast<const char*>(data), size};
+}
+
+// A path in the folder that holds the files which seeds load or import: $INGOT_FUZZ_FILES, or the current one.
+inline std::string beside_files(const std::string& name) {
+  const char* folder = std::getenv("INGOT_FUZZ_FILES");
+  return std::filesystem::path(folder != nullptr ? folder : ".") / name;
+}
+
+// Whatever is accepted must be a valid module that can be printed.
+inline void read_and_print(const std::function<Module()>& read) {
+  Module module;
+  try {
+    module = read();
+  } catch (const Error&) {
+    return;
+  }
+  verify(module);
+  print_text(module, "weights.safetensors");
+  print_json(module, "weights.safetensors");
+}
+
+}  // namespace ingot::fuzzing

@@ -1,0 +1,115 @@
+"""Writes the fuzzers' seeds and dictionaries, from the tests' cases, the samples and ONNX's own operator cases."""
+
+import argparse
+import hashlib
+import io
+import json
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import onnx
+import safetensors.numpy
+
+ROOT = Path(__file__).resolve().parents[2]
+NODE_CASES = Path(onnx.__file__).parent / "backend/test/data/node"
+LARGEST_SEED = 4096
+WORDS = (
+    "graph private const var param import as if else while for in range break continue switch case default return "
+    "yield condition body load print assert true false none inf nan and or not -> ... <= // ** f16 bf16 f32 f64 i8 "
+    "i32 i64 u8 u64 bool 2147483648 1099511627776 9223372036854775807 -9223372036854775808"
+)
+
+
+def with_constant_settings(case: Path) -> bytes:
+    """The model with its inputs after the first as weights, which takes the reader past its demands for --bind."""
+    model = onnx.load(case / "model.onnx")
+    for index, declared in enumerate(model.graph.input):
+        if index > 0 and declared.type.HasField("tensor_type"):
+            model.graph.initializer.append(onnx.load_tensor(case / f"test_data_set_0/input_{index}.pb"))
+            model.graph.initializer[-1].name = declared.name
+    return model.SerializeToString()
+
+
+def array_seeds() -> Iterator[bytes]:
+    for dtype in ("<f2", "<f4", ">f8", "i1", ">i4", "<u8", "?"):
+        array = np.arange(6).reshape(2, 3).astype(dtype)
+        for version, layout in (((1, 0), array), ((3, 0), array.T)):
+            stream = io.BytesIO()
+            np.lib.format.write_array(stream, layout, version)
+            yield stream.getvalue()
+        native = array.astype(array.dtype.newbyteorder("="))
+        yield safetensors.numpy.save({"a": native, "b": native[:0]}, {"format": "pt"})
+    external = onnx.TensorProto(data_type=onnx.TensorProto.UINT8, dims=[2], data_location=onnx.TensorProto.EXTERNAL)
+    for key, value in (("location", "w"), ("offset", "1"), ("length", "2")):
+        external.external_data.add(key=key, value=value)
+    yield external.SerializeToString()
+    yield from (file.read_bytes() for file in NODE_CASES.glob("*cast*/test_data_set_0/input_0.pb"))
+
+
+def printed(ingot: Path, model: Path, form: str) -> bytes:
+    return subprocess.run([ingot, "show", model, "--format", form], capture_output=True, check=False).stdout
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("ingot", type=Path, help="the program, which turns each model into text and JSON")
+    parser.add_argument("folder", type=Path)
+    arguments = parser.parse_args()
+    folder: Path = arguments.folder
+
+    def add(reader: str, seed: bytes) -> None:
+        if 0 < len(seed) <= LARGEST_SEED:
+            (folder / reader / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
+
+    for name in ("text", "json", "onnx", "arrays", "files"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    cases = sorted((ROOT / "tests/cases").glob("*/*/*.*"))
+    readers = {".ingot": "text", ".json": "json", ".onnx": "onnx"}
+    models = [file for file in cases if file.stem == "model" and file.suffix in readers]
+    for file in set(cases) - set(models):
+        shutil.copy(file, folder / "files")
+    models += [*ROOT.glob("samples/*/*.ingot"), *ROOT.glob("tests/platforms/*.ingot")]
+    for model in models:
+        add(readers[model.suffix], model.read_bytes())
+
+    first_of_operator = {}
+    for case in sorted(NODE_CASES.iterdir()):
+        add("onnx", (case / "model.onnx").read_bytes())
+        if "expanded" not in case.name:
+            add("onnx", with_constant_settings(case))
+            first_of_operator.setdefault(case.name.split("_")[1], case / "model.onnx")
+    for model in [*models, *first_of_operator.values()]:
+        for form in ("text", "json"):
+            add(form, printed(arguments.ingot, model, form))
+    # The C++ tests hold graphs in raw strings.
+    for source in ROOT.glob("tests/frontend/*/*.cpp"):
+        for graph in re.findall(r'R"\((.*?)\)"', source.read_text(), re.DOTALL):
+            add("json" if graph.lstrip().startswith("{") else "text", graph.encode())
+    for seed in array_seeds():
+        add("arrays", seed)
+
+    # Each operator is called once, with every attribute named, as something to start from.
+    listing = subprocess.run([arguments.ingot, "ops", "--json"], capture_output=True, check=True).stdout
+    words = set(WORDS.split())
+    values = {"text": '"a"', "dtype": '"f32"', "flag": "true", "real": "0.5", "integer": "1", "size": "2"}
+    for operator in json.loads(listing)["operators"]:
+        parameters = operator["parameters"]
+        words |= {operator["name"], *(parameter["name"] for parameter in parameters)}
+        inputs = ["x" for parameter in parameters if parameter["kind"].startswith("tensor")]
+        others = {p["name"]: values.get(p["kind"], "[1]") for p in parameters if not p["kind"].startswith("tensor")}
+        call = ", ".join(inputs + [f"{name}={value}" for name, value in others.items()])
+        add("text", f"graph f(x: f32[n, 2, 2]) -> (y) {{ y = {operator['name']}({call}) }}".encode())
+        attributes = {name: json.loads(value) for name, value in others.items()}
+        node = {"op": operator["name"], "inputs": inputs, "attributes": attributes, "outputs": ["y"]}
+        declared = {"name": "x", "dtype": "f32", "shape": ["n", 2, 2]}
+        graph = {"name": "f", "inputs": [declared], "nodes": [node], "outputs": ["y"]}
+        add("json", json.dumps({"ingot": 1, "graphs": [graph]}, separators=(",", ":")).encode())
+    (folder / "words").write_text("".join(f'"{word}"\n' for word in sorted(words)))
+
+
+if __name__ == "__main__":
+    main()
