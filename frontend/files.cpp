@@ -26,9 +26,21 @@ constexpr off_t kSmallestMappedFile = 1 << 16;
   throw Error(fmt::format("cannot {} the file: {}", action, std::strerror(code)), hint, file_location(path));
 }
 
+// The system would read such a path only as far as the NUL, and so open another file.
+int open_for_reading(const std::string& path) {
+  errno = ENOENT;
+  return path.find('\0') == std::string::npos ? ::open(path.c_str(), O_RDONLY | O_CLOEXEC) : -1;
+}
+
+void refuse_pointer(const std::string& path, std::string_view content) {
+  if (!content.starts_with("version https://git-lfs")) return;
+  throw Error("this is a Git LFS pointer, not the file itself", "fetch the file with `git lfs pull`",
+              file_location(path));
+}
+
 class InputFile {
  public:
-  explicit InputFile(const std::string& path) : path_(path), descriptor_(::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+  explicit InputFile(const std::string& path) : path_(path), descriptor_(open_for_reading(path)) {
     if (descriptor_ < 0) fail_on_file("read", path, errno);
   }
   InputFile(const InputFile&) = delete;
@@ -40,10 +52,12 @@ class InputFile {
     std::array<char, 1 << 16> buffer;
     while (true) {
       const ssize_t count = ::read(descriptor_, buffer.data(), buffer.size());
-      if (count == 0) return content;
+      if (count == 0) break;
       if (count > 0) content.append(buffer.data(), count);
       if (count < 0 && errno != EINTR) fail_on_file("read", path_, errno);
     }
+    refuse_pointer(path_, content);
+    return content;
   }
 
   Bytes map() const {

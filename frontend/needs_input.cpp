@@ -1,4 +1,5 @@
 #include "frontend/needs_input.h"
+#include "frontend/shell_word.h"
 
 #include <algorithm>
 #include <unordered_set>
@@ -82,7 +83,7 @@ void blame_input(const Values& inputs, const Values& causes, const Error& proble
   }
   const Value input = found.parameters.front();
   ask_for(input, NeedsInput::Need::value, problem,
-          fmt::format("make the input that it depends on a constant: --bind {}=VALUE", input.name()));
+          fmt::format("make the input that it depends on a constant: --bind {}=VALUE", shell_word(input.name())));
 }
 
 void blame_input(const Values& inputs, const Shape& causes, const Error& problem) {
@@ -93,9 +94,9 @@ void blame_input(const Values& inputs, const Shape& causes, const Error& problem
         std::string sizes;
         for (const Dim& size : input.shape())
           sizes += (sizes.empty() ? "" : ",") + (size.is_constant() ? to_string(size) : "N");
-        ask_for(
-            input, NeedsInput::Need::shape, problem,
-            fmt::format("fix the size {} that it depends on: --shape {}={}", to_string(symbol), input.name(), sizes));
+        ask_for(input, NeedsInput::Need::shape, problem,
+                fmt::format("fix the size {} that it depends on: --shape {}={}", to_string(symbol),
+                            shell_word(input.name()), sizes));
       }
     }
   }

@@ -1,5 +1,7 @@
 #include "frontend/read_options.h"
 
+#include "frontend/shell_word.h"
+
 namespace ingot {
 namespace {
 
@@ -119,7 +121,7 @@ DeclaredInputs declare_inputs(Builder& builder, const std::vector<InputDeclarati
   for_each_input(inputs, [&](const InputDeclaration& input, std::size_t i) {
     if (!input.rank_known && !given[i].shape) {
       throw Error(fmt::format("the model does not say how many axes input '{}' has", input.name),
-                  fmt::format("give its shape, as in --shape {}=1,3,224,224", input.name));
+                  fmt::format("give its shape, as in --shape {}=1,3,224,224", shell_word(input.name)));
     }
     Type type = with_sizes(input.type, result.sizes);
     if (!input.rank_known) type = with_sizes(Type{type.dtype, *given[i].shape}, result.sizes);

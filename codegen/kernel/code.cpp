@@ -18,7 +18,8 @@ constexpr std::string_view kReserved =
     " reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast struct switch"
     " template this thread_local throw true try typedef typeid typename typeof typeof_unqual union unsigned using"
     " virtual void volatile wchar_t while xor xor_eq int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t"
-    " size_t NULL EOF NAN INFINITY I complex imaginary errno stdin stdout stderr linux unix i386 noreturn ";
+    " size_t NULL EOF NAN INFINITY I complex imaginary errno stdin stdout stderr linux unix i386 noreturn"
+    " BUFSIZ EXIT_FAILURE EXIT_SUCCESS HUGE_VAL M_E M_PI ";
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_lower(char c) { return c >= 'a' && c <= 'z'; }

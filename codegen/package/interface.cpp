@@ -63,9 +63,10 @@ std::string claim_stem(const std::string& graph, std::set<std::string>& taken) {
   return stem;
 }
 
-GraphInterface describe_graph(const Graph& graph, std::string stem) {
+GraphInterface describe_graph(const Graph& graph, const std::string& model, std::string stem) {
   GraphInterface result{graph.name, std::move(stem)};
-  Identifiers parameters({"model", "dims"}), fields;
+  const std::string guard = model + "_h_included", memory = model + "_MEMORY_BYTES";  // The header's macros.
+  Identifiers parameters({"model", "dims", guard, memory}), fields({guard, memory});
   for (const Value input : graph.body.parameters)
     result.inputs.push_back({input.name(), parameters.claim(input.name()), input.type()});
   for (std::size_t i = 0; i < graph.body.results.size(); ++i) {
@@ -104,7 +105,7 @@ Interface describe_interface(const Module& module, const std::string& name) {
   Interface interface{name};
   std::set<std::string> taken = other_names();
   for (const Graph& graph : module.graphs)
-    interface.graphs.push_back(describe_graph(graph, claim_stem(graph.name, taken)));
+    interface.graphs.push_back(describe_graph(graph, name, claim_stem(graph.name, taken)));
   for (const Variable& variable : module.variables)
     interface.variables.push_back({variable.name, {}, variable.initial.type()});
   return interface;

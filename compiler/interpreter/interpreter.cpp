@@ -186,30 +186,4 @@ Sizes bind_inputs(const Graph& graph, const Arrays& inputs) {
   return sizes;
 }
 
-std::optional<Array> evaluate_constant(Value value) {
-  std::unordered_map<Value, Array> found;
-  for (Values pending = {value}; !pending.empty();) {
-    const Value next = pending.back();
-    const Node* node = next.node();
-    if (found.contains(next)) {
-      pending.pop_back();
-    } else if (next.known() && is_static(*next.known())) {
-      found.emplace(next, Array::from_integers(next.dtype(), evaluate(next.shape()), evaluate(*next.known())));
-    } else if (node == nullptr || primitive(node->op).evaluate == nullptr || has_symbolic_attribute(*node)) {
-      return std::nullopt;
-    } else {
-      Arrays inputs;
-      for (const Value input : node->inputs) {
-        if (const auto entry = found.find(input); entry != found.end()) {
-          inputs.push_back(entry->second);
-        } else {
-          pending.push_back(input);
-        }
-      }
-      if (inputs.size() == node->inputs.size()) found.emplace(next, primitive(node->op).evaluate(*node, inputs, {}));
-    }
-  }
-  return found.at(value);
-}
-
 }  // namespace ingot

@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "compiler/ir/known.h"
+#include "compiler/ir/limits.h"
 #include "compiler/ir/shape_error.h"
 #include "compiler/ir/unbounded_size.h"
 #include "compiler/primitives/primitive.h"
@@ -86,6 +87,7 @@ const Node& Builder::append(Op op, Values inputs, Attributes attributes, std::ve
       Node{op, std::move(inputs), std::move(attributes), std::move(regions), {}, location_, nodes_made_++});
   std::vector<Type> types;
   try {
+    if (nodes_made_ > kMostGraphNodes) throw too_many_nodes();
     check_form(*node);
     types = primitive(op).infer(*node);
     for (const Type& type : types) check_type(type);
@@ -146,6 +148,8 @@ Graph Builder::finish(Values outputs, std::vector<std::string> output_names) {
 }
 
 Dim Builder::input_size(const std::string& name, SizeRange range) {
+  if (name.starts_with('\0')) return input_size("_" + name, range);  // Kernels keep such names for their own variables.
+
   if (const auto found = ranges_.find(name); found != ranges_.end()) {
     if (found->second.low > range.high || found->second.high < range.low) {
       throw Error(fmt::format("--dim {} is outside the model's own range for it, {}..{}", name, range.low, range.high),

@@ -64,6 +64,27 @@ void collect_symbols(const Dim& dim, std::vector<Dim>& symbols) {
   }
 }
 
+// Repeated slicing or multiplying can double a size's expression at each step, and every use walks the whole of it.
+constexpr std::int64_t kMostWrittenAtoms = 10'000;
+
+void require_modest(std::int64_t atoms) {
+  if (atoms <= kMostWrittenAtoms) return;
+  throw Error(fmt::format("a size is an expression of more than {} terms", kMostWrittenAtoms),
+              "fix the open sizes that it comes from, with --shape or --dim");
+}
+
+std::int64_t written_atoms(const Dim& dim) {
+  std::int64_t count = 0;
+  for (const Term& term : dim.terms()) {
+    for (const auto& atom : term.factors) {
+      ++count;
+      if (atom->kind != Atom::Kind::symbol)
+        count += written_atoms(atom->operands[0]) + written_atoms(atom->operands[1]);
+    }
+  }
+  return count;
+}
+
 using Spell = std::function<std::string(const std::string&)>;
 
 std::string atom_to_string(const Atom& atom, const Spell& spell) {
@@ -90,6 +111,8 @@ std::strong_ordering compare(const Atom& a, const Atom& b) {
   const auto order = compare(a.operands[0], b.operands[0]);
   return order != 0 ? order : compare(a.operands[1], b.operands[1]);
 }
+
+void require_modest(const Dim& a, const Dim& b) { require_modest(written_atoms(a) + written_atoms(b)); }
 
 Dim to_dim(const Term& term) { return Dim::from_terms({term}, 0); }
 Dim to_dim(const std::shared_ptr<const Atom>& atom) { return to_dim(Term{1, {atom}}); }
@@ -168,6 +191,10 @@ Dim operator-(const Dim& a, const Dim& b) { return a + -b; }
 Dim operator*(const Dim& a, const Dim& b) {
   const std::int64_t offset = checked_multiply(a.offset(), b.offset());
   if (a.is_constant() && b.is_constant()) return offset;
+  if (!a.is_constant() && !b.is_constant()) {
+    // Each term of one is written out once for every term of the other.
+    require_modest(written_atoms(a) * (std::ssize(b.terms()) + 1) + written_atoms(b) * (std::ssize(a.terms()) + 1));
+  }
   std::vector<Term> terms;
   for (const Term& left : a.terms()) {
     if (b.offset() != 0) terms.push_back({checked_multiply(left.coefficient, b.offset()), left.factors});

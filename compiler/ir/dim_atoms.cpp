@@ -13,6 +13,7 @@ constexpr std::int64_t kHighest = std::numeric_limits<std::int64_t>::max();
 
 Dim make_atom(Atom::Kind kind, Dim a, Dim b, std::int64_t low, std::int64_t high) {
   if (low == high) return low;
+  require_modest(a, b);
   if (kind != Atom::Kind::floor_divide && compare(b, a) < 0) std::swap(a, b);
   return to_dim(std::make_shared<const Atom>(Atom{kind, {}, {std::move(a), std::move(b)}, low, high}));
 }

@@ -9,6 +9,9 @@ std::strong_ordering compare(const Atom& a, const Atom& b);
 Dim to_dim(const Term& term);
 Dim to_dim(const std::shared_ptr<const Atom>& atom);
 
+// Throws an Error if an atom with these operands would be too long an expression.
+void require_modest(const Dim& a, const Dim& b);
+
 // Python's //, and 0 where b is 0.
 inline std::int64_t floor_quotient(std::int64_t a, std::int64_t b) {
   if (b == 0) return 0;

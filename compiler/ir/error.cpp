@@ -26,12 +26,31 @@ std::size_t edit_distance(const std::string& a, const std::string& b) {
   return row.back();
 }
 
-// A model's names must not be able to send escape sequences to a terminal.
+// The length of the character that `text` starts with, or 0 if that is a control character or not UTF-8.
+std::size_t visible_length(std::string_view text) {
+  const auto byte = [&](std::size_t i) { return i < text.size() ? static_cast<unsigned char>(text[i]) : 0; };
+  if (byte(0) < 0x80) return (byte(0) >= ' ' && byte(0) != 0x7f) || byte(0) == '\t' ? 1 : 0;
+  if (byte(0) < 0xc2 || byte(0) > 0xf4) return 0;
+  const int least = byte(0) == 0xc2 || byte(0) == 0xe0 ? 0xa0 : byte(0) == 0xf0 ? 0x90 : 0x80;
+  const int most = byte(0) == 0xed ? 0x9f : byte(0) == 0xf4 ? 0x8f : 0xbf;
+  const std::size_t length = byte(0) >= 0xf0 ? 4 : byte(0) >= 0xe0 ? 3 : 2;
+  for (std::size_t i = 2; i < length; ++i) {
+    if (byte(i) >> 6 != 2) return 0;
+  }
+  return byte(1) >= least && byte(1) <= most ? length : 0;
+}
+
+// A model's names must not be able to send escape sequences to a terminal, or to start a report of their own.
 std::string printable(std::string_view text) {
   std::string result;
-  for (const unsigned char c : text) {
-    const bool control = (c < ' ' && c != '\n' && c != '\t') || c == 0x7f;
-    result += control ? fmt::format("\\x{:02x}", c) : std::string(1, static_cast<char>(c));
+  while (!text.empty()) {
+    const std::size_t length = visible_length(text);
+    if (text[0] == '\n') {
+      result += text.starts_with("\n ") ? "\n" : "\n    ";
+    } else {
+      result += length > 0 ? text.substr(0, length) : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    }
+    text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return result;
 }
@@ -83,9 +102,12 @@ void assertion_failed(const char* condition, const char* file, int line) {
 }
 
 std::string suggest(const std::string& name, const std::vector<std::string>& candidates) {
+  constexpr std::size_t kLongestName = 200;  // The distance takes quadratic time.
+  if (name.size() > kLongestName) return {};
   const std::string* best = nullptr;
   std::size_t best_distance = std::max<std::size_t>(name.size() / 3, 1) + 1;
   for (const std::string& candidate : candidates) {
+    if (candidate.size() >= name.size() + best_distance) continue;
     if (const std::size_t distance = edit_distance(name, candidate); distance < best_distance) {
       best = &candidate;
       best_distance = distance;

@@ -1,7 +1,6 @@
 // ONNX's TensorProto message, alone in a .pb file or inside a model.
 #include <array>
 #include <charconv>
-#include <filesystem>
 #include <ostream>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
@@ -231,26 +230,6 @@ std::int32_t dtype_to_onnx(DType dtype) {
   std::int32_t data_type = 0;
   while (kOnnxTypes.at(data_type).dtype != dtype) ++data_type;
   return data_type;
-}
-
-ExternalData external_data_beside(const std::string& model_path, std::function<void(const std::string&)> on_file) {
-  const auto files = std::make_shared<std::map<std::string, Bytes>>();
-  return [model_path, on_file = std::move(on_file), files](const std::string& location) {
-    if (const auto found = files->find(location); found != files->end()) return found->second;
-    // Links are followed, since model caches are made of them.
-    const std::filesystem::path relative = std::filesystem::path(location).lexically_normal();
-    if (relative.empty() || relative.is_absolute() || *relative.begin() == "..") {
-      throw Error(fmt::format("the external data at '{}' lies outside the model's folder", location),
-                  "save the model again with its data beside it");
-    }
-    const std::string path = path_beside(model_path, relative);
-    std::error_code error;
-    if (!std::filesystem::is_regular_file(path, error)) {
-      throw Error(fmt::format("the external data file '{}' is missing", path), "copy it along with the model");
-    }
-    if (on_file) on_file(path);
-    return files->emplace(location, map_file(path)).first->second;
-  };
 }
 
 NamedArray parse_tensor_proto(const Bytes& message, const ExternalData& external) {

@@ -10,6 +10,24 @@ namespace {
 using Kind = Element::Kind;
 using text::Number;
 
+// JSON cannot hold a byte that is not UTF-8, so it is written as this private-use character plus its value.
+constexpr char32_t kStrayBytes = 0x10fe00;
+
+bool is_stray_byte(char32_t code) { return code >= kStrayBytes + 0x80 && code <= kStrayBytes + 0xff; }
+
+std::string with_stray_bytes(const std::string& written) {
+  if (written.find('\xf4') == std::string::npos) return written;
+  std::string result;
+  for (std::string_view rest = written; !rest.empty();) {
+    const text::Character next = text::first_character(rest);
+    const std::size_t length = std::max(next.length, 1);
+    result +=
+        is_stray_byte(next.code) ? std::string(1, static_cast<char>(next.code - kStrayBytes)) : rest.substr(0, length);
+    rest.remove_prefix(length);
+  }
+  return result;
+}
+
 // The events of nlohmann's streaming parser.
 class DocumentBuilder {
  public:
@@ -28,7 +46,7 @@ class DocumentBuilder {
     std::replace(digits.begin(), digits.end(), ',', '.');  // The library has put in the locale's decimal point.
     return add({Kind::number, text::parse_number(digits).value_or(Number::of_real(value))});
   }
-  bool string(std::string& value) { return add({Kind::string, {}, std::move(value)}); }
+  bool string(std::string& value) { return add({Kind::string, {}, with_stray_bytes(value)}); }
   static bool binary(nlohmann::json::binary_t&) { return false; }
   bool start_object(std::size_t) { return start(Kind::object); }
   bool start_array(std::size_t) { return start(Kind::array); }
@@ -123,9 +141,11 @@ std::string quote(const std::string& text) {
   std::string result = "\"";
   for (std::string_view rest = text; !rest.empty();) {
     const text::Character next = text::first_character(rest);
-    if (next.length == 0 || next.code < ' ') {
-      // JSON cannot hold a stray byte, so it is read as Latin-1.
-      result += rest[0] == '\n' ? "\\n" : fmt::format("\\u{:04x}", static_cast<unsigned char>(rest[0]));
+    if (next.length == 0 || is_stray_byte(next.code)) {
+      for (const unsigned char byte : rest.substr(0, std::max(next.length, 1)))
+        text::append_character(result, kStrayBytes + byte);
+    } else if (next.code < ' ' || (next.code >= 0x7f && next.code < 0xa0)) {
+      result += rest[0] == '\n' ? "\\n" : fmt::format("\\u{:04x}", static_cast<unsigned>(next.code));
     } else {
       if (rest[0] == '"' || rest[0] == '\\') result += '\\';
       result += rest.substr(0, next.length);

@@ -167,7 +167,10 @@ DType Call::dtype(std::string_view attribute, std::optional<DType> fallback) {
   }
 }
 
-Array Call::tensor(std::string_view attribute) { return importer.tensor(find(attribute, Kind::tensor, true)->tensor); }
+Array Call::tensor(std::string_view attribute) {
+  const bool is_sparse = attribute == "sparse_value";
+  return importer.tensor(find(attribute, is_sparse ? Kind::sparse_tensor : Kind::tensor, true)->tensor, is_sparse);
+}
 
 const GraphProto& Call::graph(std::string_view attribute) { return *find(attribute, Kind::graph, true)->graph; }
 

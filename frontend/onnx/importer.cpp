@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "compiler/ir/limits.h"
 #include "compiler/ir/shape_error.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/random.h"
@@ -10,6 +11,8 @@
 #include "frontend/onnx/call.h"
 
 #include "frontend/onnx/prune.h"
+#include "frontend/onnx/readable.h"
+#include "frontend/onnx/sparse.h"
 
 namespace ingot {
 namespace onnx {
@@ -23,9 +26,6 @@ void add_resize_operators(OperatorTable& table);
 void add_signal_operators(OperatorTable& table);
 
 namespace {
-
-constexpr std::int64_t kNewestOpset = 27;
-constexpr int kDeepestCall = 32;
 
 const OperatorTable& operators() {
   static const OperatorTable table = [] {
@@ -147,45 +147,23 @@ Importer::Importer(Builder& builder, std::string path, const ReadOptions& option
   model_ = parse_model(map_file(path_));
   if (!wanted.empty()) prune_to(model_, wanted);
 
-  check_operators();
   const auto is_standard = [](const NodeProto& node) { return node.domain.empty(); };
   if (!model_.opset && model_.functions.empty() && std::ranges::any_of(model_.graph.nodes, is_standard)) {
     throw Error("the model does not say which opset it uses", "the file is cut short, or older than ONNX 1.0");
   }
-}
-
-void Importer::check_operators() const {
-  std::map<std::string, int> missing;
-  std::set<const FunctionProto*> called;
-  for (std::vector<const GraphProto*> pending = {&model_.graph}; !pending.empty();) {
-    const GraphProto& graph = *pending.back();
-    pending.pop_back();
-    for (const NodeProto& node : graph.nodes) {
-      for (const AttributeProto& attribute : node.attributes) {
-        if (attribute.graph) pending.push_back(attribute.graph.get());
-      }
-      if (operators().contains(node.qualified_type())) continue;
-      const FunctionProto* function = model_.function_for(node);
-      if (function == nullptr) {
-        ++missing[node.qualified_type()];
-      } else if (called.insert(function).second) {
-        pending.push_back(&function->body);
-      }
-    }
-  }
-  if (missing.empty()) return;
-  std::string list;
-  for (const auto& [name, count] : missing)
-    list += fmt::format("{}{}{}", list.empty() ? "" : ", ", name, count > 1 ? fmt::format(" ({} nodes)", count) : "");
-  throw Error(
-      fmt::format("unsupported ONNX operator{}: {}", missing.size() > 1 ? "s" : "", list),
-      "stop before that part with --output NAME, or export it in simpler operators; docs/onnx.md lists what is read");
+  const auto is_supported = [](const std::string& type) { return operators().contains(type); };
+  require_operators(model_, is_supported);
+  require_modest_size(model_, is_supported);
 }
 
 std::vector<InputDeclaration> Importer::declarations() {
   std::vector<InputDeclaration> declared;
   std::set<std::string> names;
   const std::set<std::string> used = used_names(model_.graph);
+  std::set<std::string> size_names;
+  for (const ValueInfoProto& input : model_.graph.inputs) {
+    for (const DeclaredSize& size : input.shape.value_or(std::vector<DeclaredSize>())) size_names.insert(size.name);
+  }
   for (const ValueInfoProto* input : real_inputs(model_.graph)) {
     if (!names.insert(input->name).second) fail("the model has two inputs named '{}'", input->name);
     if (!options_.outputs.empty() && !used.contains(input->name) && !is_readable(*input)) {
@@ -194,7 +172,11 @@ std::vector<InputDeclaration> Importer::declarations() {
     }
     Type type{element_type(*input), {}};
     for (const DeclaredSize& size : input->shape.value_or(std::vector<DeclaredSize>())) {
-      const std::string name = is_placeholder(size.name) ? fmt::format("{}_{}", input->name, type.rank()) : size.name;
+      std::string name = size.name;
+      if (is_placeholder(name)) {
+        name = fmt::format("{}_{}", input->name, type.rank());
+        while (!size_names.insert(name).second) name += '_';
+      }
       type.shape.push_back(size.value >= 0 ? Dim(size.value) : builder_.input_size(name));
     }
     declared.push_back({input->name, type, input->shape.has_value(), file_location(path_)});
@@ -206,10 +188,6 @@ Values Importer::import_model(const Values& arguments, const Values& user_inputs
   user_inputs_ = user_inputs;
   labels_values_ = is_whole_graph;
   builder_.set_location(file_location(path_));
-  if (model_.opset > kNewestOpset) {
-    warn(fmt::format("the model uses opset {}, and is read as opset {}, the newest that Ingot knows", *model_.opset,
-                     kNewestOpset));
-  }
   const Scope scope{.opset = model_.opset.value_or(kNewestOpset)};
   return tensors_of(model_.graph, import_graph(model_.graph, scope, {arguments.begin(), arguments.end()}));
 }
@@ -220,13 +198,18 @@ Block Importer::trial(const std::function<Values()>& build) {
 }
 
 Data Importer::import_graph(const GraphProto& graph, Scope scope, const Data& arguments) {
+  // Unrolled loops, and graphs that are handed to functions, can nest and multiply in ways that were not measured.
+  if (depth_ > kDeepestNesting) throw Refusal(Error("the model's graphs and functions are nested too deeply"));
+  nodes_read_ += std::ssize(graph.nodes) + 1;
+  if (nodes_read_ > kMostGraphNodes) throw Refusal(too_many_nodes());
+  const Nested nested(depth_);
   const Location outer = builder_.location();
   const auto inputs = real_inputs(graph);
   if (inputs.size() != arguments.size()) fail("a graph with {} inputs is given {}", inputs.size(), arguments.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) define(scope, inputs[i]->name, arguments[i]);
   for (const Initializer& initializer : graph.initializers) {
     try {
-      define(scope, initializer.name, builder_.constant(tensor(initializer.tensor)));
+      define(scope, initializer.name, builder_.constant(tensor(initializer.tensor, initializer.is_sparse)));
     } catch (const Refusal& refusal) {
       scope.values.insert_or_assign(initializer.name, Refusal(refusal.at(file_location(path_))));
     }
@@ -308,8 +291,6 @@ void Importer::define_outputs(const NodeProto& node, const Data& results, const 
 }
 
 Data Importer::call_function(const FunctionProto& function, const NodeProto& node, const Scope& scope, Data arguments) {
-  if (call_depth_ >= kDeepestCall)
-    throw Refusal(Error(fmt::format("the function {} calls itself, or is nested too deeply", node.op_type)));
   Scope inner{.opset = function.opset.value_or(scope.opset), .prefix = builder_.location()->node + "/"};
   for (const AttributeProto& attribute : function.defaults) inner.function_attributes[attribute.name] = &attribute;
   for (const AttributeProto& attribute : node.attributes) {
@@ -319,13 +300,12 @@ Data Importer::call_function(const FunctionProto& function, const NodeProto& nod
     if (given->graph) inner.homes[given->graph.get()] = &scope.home_of(*given->graph);
   }
   arguments.resize(std::max(arguments.size(), function.body.inputs.size()));
-  const Nested nested(call_depth_);
   return import_graph(function.body, std::move(inner), arguments);
 }
 
-Array Importer::tensor(const Bytes& message) const {
+Array Importer::tensor(const Bytes& message, bool is_sparse) const {
   try {
-    return parse_tensor_proto(message, external_).array;
+    return is_sparse ? parse_sparse_tensor(message, external_) : parse_tensor_proto(message, external_).array;
   } catch (const Error& error) {
     throw Refusal(error);
   }

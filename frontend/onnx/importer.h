@@ -54,7 +54,7 @@ class Importer {
   // A region that is built only to be looked at, and so gives no warnings.
   Block trial(const std::function<Values()>& build);
 
-  Array tensor(const Bytes& message) const;
+  Array tensor(const Bytes& message, bool is_sparse = false) const;
   void warn(const std::string& message, const std::string& hint = {});
 
   // Throws an Error that says `problem`. If fixing an input would make `causes` known, it is a NeedsInput;
@@ -63,7 +63,6 @@ class Importer {
   [[noreturn]] void blame(const Shape& causes, const Error& problem) const;
 
  private:
-  void check_operators() const;
   Data import_nodes(const GraphProto& graph, std::size_t first, Scope& scope);  // Returns the graph's results.
   void import_node(const NodeProto& node, Scope& scope);
   void define_outputs(const NodeProto& node, const Data& results, const Location& location, Scope& scope);
@@ -77,7 +76,8 @@ class Importer {
   ExternalData external_;
   Values user_inputs_;
   bool labels_values_ = false;
-  int call_depth_ = 0;
+  int depth_ = 0;
+  std::int64_t nodes_read_ = 0;
   int trial_depth_ = 0;
   int fork_budget_ = 256;
   std::set<std::string> warnings_;

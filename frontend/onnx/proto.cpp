@@ -8,7 +8,7 @@ namespace {
 
 using protozero::pbf_wire_type;
 
-constexpr int kDeepestNesting = 32;
+constexpr std::int64_t kNewestFormat = 13;
 
 [[noreturn]] void fail_on_encoding() {
   throw Error("not a valid ONNX model", "the file is damaged, cut short or of another format");
@@ -68,6 +68,19 @@ void parse_opset(std::string_view bytes, std::optional<std::int64_t>& opset) {
   for (Message message(bytes); message.next();) {
     if (message.field() == 2) opset = message.integer();
   }
+  // A newer opset may give an old operator a new meaning.
+  if (opset > kNewestOpset) {
+    throw Error(fmt::format("the model uses opset {}, and this Ingot reads up to {}", *opset, kNewestOpset),
+                "export it with an older opset, or use a newer release of Ingot");
+  }
+}
+
+void check_format(std::int64_t version) {
+  if (version <= kNewestFormat) return;
+  throw Error(
+      fmt::format("the model has ONNX format (IR) version {}, and this Ingot reads up to {}", version, kNewestFormat),
+      fmt::format("use a newer release of Ingot, or if the model needs nothing new, save it with ir_version = {}",
+                  kNewestFormat));
 }
 
 std::vector<DeclaredSize> parse_shape(std::string_view bytes) {
@@ -143,7 +156,8 @@ void sort_nodes(GraphProto& graph) {
       if (producer == producers.end()) {
         graph.captures.insert(name);
       } else if (producer->second != kGiven) {
-        if (states[producer->second] == State::waiting) fail("the value '{}' depends on itself", name);
+        if (states[producer->second] == State::waiting)
+          fail("the graph has a cycle: the value '{}' depends on itself", name);
         pending.push_back(producer->second);
       }
     }
@@ -188,12 +202,16 @@ AttributeProto parse_attribute(const Bytes& bytes, int depth) {
       case 21:
         attribute.reference = message.bytes();
         break;
+      case 22:
+        attribute.tensor = bytes.part(message.bytes());
+        break;
       default:
         break;
     }
   }
   if (type == 0) type = type_by_content;
   if (type > 0 && type <= static_cast<std::int64_t>(Kind::texts)) attribute.kind = static_cast<Kind>(type);
+  if (type == static_cast<std::int64_t>(Kind::sparse_tensor)) attribute.kind = Kind::sparse_tensor;
   // A writer may leave out a value that is zero or empty.
   if (attribute.kind == Kind::real) attribute.reals.resize(1);
   if (attribute.kind == Kind::integer) attribute.integers.resize(1);
@@ -253,8 +271,11 @@ GraphProto parse_graph(const Bytes& bytes, int depth) {
       case 12:
         graph.outputs.emplace_back(find_bytes(message.bytes(), 1));
         break;
-      case 15:
-        throw Error("sparse initializers are not supported", "store the weights densely");
+      case 15: {
+        const std::string_view tensor = message.bytes();
+        graph.initializers.push_back({std::string(find_bytes(find_bytes(tensor, 1), 8)), bytes.part(tensor), true});
+        break;
+      }
       default:
         break;
     }
@@ -308,11 +329,10 @@ const FunctionProto* ModelProto::function_for(const NodeProto& node) const {
 }
 
 ModelProto parse_model(const Bytes& file) try {
-  if (file.view.starts_with("version https://git-lfs"))
-    throw Error("this is a Git LFS pointer, not the model itself", "fetch the model with `git lfs pull`");
   ModelProto model;
   bool has_graph = false;
   for (Message message(file.view); message.next();) {
+    if (message.field() == 1) check_format(message.integer());
     if (message.field() == 8) parse_opset(message.bytes(), model.opset);
     if (message.field() == 2) model.producer = message.bytes();
     if (message.field() == 25) parse_function(file.part(message.bytes()), model);
@@ -322,6 +342,20 @@ ModelProto parse_model(const Bytes& file) try {
   }
   if (!has_graph) fail_on_encoding();
   return model;
+} catch (const protozero::end_of_buffer_exception&) {
+  throw Error("not a valid ONNX model: the file is cut short or damaged", "write or fetch it again");
+} catch (const protozero::exception&) {
+  fail_on_encoding();
+}
+
+SparseTensorProto parse_sparse_parts(const Bytes& bytes) try {
+  SparseTensorProto sparse;
+  for (Message message(bytes.view); message.next();) {
+    if (message.field() == 1) sparse.values = bytes.part(message.bytes());
+    if (message.field() == 2) sparse.indices = bytes.part(message.bytes());
+    if (message.field() == 3) message.append(sparse.shape);
+  }
+  return sparse;
 } catch (const protozero::exception&) {
   fail_on_encoding();
 }

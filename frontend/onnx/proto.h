@@ -10,6 +10,9 @@
 
 namespace ingot::onnx {
 
+inline constexpr std::int64_t kNewestOpset = 27;
+inline constexpr int kDeepestNesting = 64;  // Of graphs and function calls together.
+
 struct GraphProto;
 
 struct AttributeProto {
@@ -23,7 +26,8 @@ struct AttributeProto {
     graph = 5,
     reals = 6,
     integers = 7,
-    texts = 8
+    texts = 8,
+    sparse_tensor = 11
   };
 
   std::string name;
@@ -64,6 +68,13 @@ struct ValueInfoProto {
 struct Initializer {
   std::string name;
   Bytes tensor;
+  bool is_sparse = false;
+};
+
+struct SparseTensorProto {
+  Bytes values;
+  Bytes indices;
+  Ints shape;
 };
 
 struct GraphProto {
@@ -90,5 +101,6 @@ struct ModelProto {
 };
 
 ModelProto parse_model(const Bytes& file);
+SparseTensorProto parse_sparse_parts(const Bytes& bytes);
 
 }  // namespace ingot::onnx

@@ -28,7 +28,8 @@ Results constant(Call& call) {
     const Ints values = call.integers("value_ints");
     return builder.constant(Array::from_integers(DType::i64, {std::ssize(values)}, values));
   }
-  if (!call.has("value")) call.check_all_read();  // Names a string or a sparse value.
+  if (call.has("sparse_value")) return builder.constant(call.tensor("sparse_value"));
+  if (!call.has("value")) call.check_all_read();  // Names a string value.
   return builder.constant(call.tensor("value"));
 }
 

@@ -1,6 +1,7 @@
 // A graph's inputs and outputs, for a public graph and for one that another calls.
 #include <algorithm>
 
+#include "compiler/interpreter/declared_constant.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/ops/random.h"
 #include "frontend/onnx/onnx.h"
@@ -89,7 +90,7 @@ Operand Elaborator::top_level_value(const Unit& unit, const Declaration& declara
     const Value value = target.type
                             ? with_declared_sizes(with_dtype_and_rank(result, target, what), *target.type, what, false)
                             : tensor(result);
-    std::optional<Array> array = evaluate_constant(value);
+    std::optional<Array> array = evaluate_declared_constant(value);
     if (!array) array = draw_when_compiling(builder_.finish({value}, {"value"}), reading_, unit);
     if (!array) {
       throw Mistake(what + " is not known when compiling", "build it from literals, load() and earlier constants");

@@ -65,6 +65,8 @@ std::string quote(std::string_view text, char mark) {
       result += next.code == '\n' ? "\\n" : "\\t";
     } else if (next.length == 0 || next.code < ' ' || next.code == 0x7f) {
       result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    } else if (next.code >= 0x80 && next.code < 0xa0) {
+      result += fmt::format("\\u{:04x}", static_cast<unsigned>(next.code));
     } else {
       if (text[0] == mark || text[0] == '\\') result += '\\';
       result += text.substr(0, next.length);

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <limits>
 
+#include "compiler/interpreter/declared_constant.h"
 #include "frontend/text/source.h"
 
 namespace ingot::text {
@@ -178,20 +179,9 @@ void store(const Number& number, Array& array, std::int64_t index) {
 }
 
 Array filled_array(const Number& number, DType dtype, const Ints& shape) {
-  constexpr std::int64_t kMostBytes = std::int64_t{1} << 34;
-  const std::int64_t width = size_of(dtype);
-  if (element_count(shape) > kMostBytes / width) {
-    throw Mistake(fmt::format("a constant of shape {} takes more than 16 GiB", ingot::to_string(shape)),
-                  "check the shape, or make the tensor at run time with full()");
-  }
   Array element(dtype, {});
   store(number, element, 0);
-  if (shape.empty()) return element;
-  Array array(dtype, shape);
-  if (element == Array(dtype, {})) return array;
-  std::byte* data = array.mutable_data();
-  for (std::int64_t i = 0; i < array.size(); ++i) std::memcpy(data + i * width, element.data(), width);
-  return array;
+  return shape.empty() ? element : repeat_element(element, shape);
 }
 
 std::optional<Number> fold(std::string_view symbol, const Number& a, const Number& b) {

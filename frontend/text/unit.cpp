@@ -4,9 +4,11 @@
 #include <filesystem>
 #include <variant>
 
+#include "compiler/ir/limits.h"
 #include "compiler/ir/verify.h"
 #include "compiler/ops/random.h"
 #include "frontend/files.h"
+#include "frontend/foreign_formats.h"
 #include "frontend/json/reader.h"
 #include "frontend/text/elaborator.h"
 #include "frontend/text/liveness.h"
@@ -57,6 +59,7 @@ class Loader {
     Imported result{path_beside(importer.path(), import.file)};
     const std::string extension = extension_of(result.path);
     if (import.name == kOperatorPrefix) importer.refuse(import.position, "an import cannot be called 'ingot'");
+    refuse_foreign_format(result.path);
     if (extension != ".onnx" && extension != ".ingot" && extension != ".json") {
       importer.refuse(import.position, fmt::format("cannot import '{}'", import.file),
                       "an import is an .onnx, .ingot or .json file; arrays come from load()");
@@ -104,6 +107,25 @@ class Loader {
   int imports_ = 0;
 };
 
+// The statements that inlining is sure to run: those outside branches and loops. It refuses a graph whose calls
+// multiply at once, where building it would take seconds to reach the limit.
+std::int64_t count_inlined(const Unit& unit, const GraphSyntax& graph,
+                           std::map<const GraphSyntax*, std::int64_t>& counts, int depth = 0) {
+  // Recursion and deep nesting are refused later, with the place of the call.
+  if (depth > kDeepestNesting || !counts.try_emplace(&graph).second) return counts[&graph];
+  std::int64_t count = std::ssize(graph.body.statements);
+  const auto add_calls = [&](const Expression& value) {
+    for_each_part(value, [&](const Expression& part) {
+      if (part.kind != Expression::Kind::call || !unit.graphs.contains(part.text)) return;
+      count += count_inlined(unit, *unit.graphs.at(part.text), counts, depth + 1);
+      if (count > kMostGraphNodes) throw too_many_nodes().at(unit.source.locate(part.position));
+    });
+  };
+  for (const Statement& statement : graph.body.statements) std::ranges::for_each(statement.values, add_calls);
+  if (graph.body.results) std::ranges::for_each(*graph.body.results, add_calls);
+  return counts[&graph] = count;
+}
+
 // A size that depends on data needs its bound when it is made, but a declared type gives one only further on. So the
 // graph is built again with a provisional bound for each such size, which a declaration must then replace.
 Graph build_graph(Reading& reading, const Unit& unit, const GraphSyntax& syntax) {
@@ -147,15 +169,19 @@ Module build_module(Source source, Program program, const ReadOptions& options) 
   Unit unit{std::move(source), std::move(program)};
   Loader(reading).resolve(unit, {});
   Module module;
+  std::map<const GraphSyntax*, std::int64_t> counts;
   for (const GraphSyntax& graph : unit.program.graphs) {
     if (graph.is_private) continue;
+    count_inlined(unit, graph, counts);
     try {
       module.graphs.push_back(build_graph(reading, unit, graph));
     } catch (const Error& error) {
       const bool needs_flag = dynamic_cast<const NeedsInput*>(&error) != nullptr || size_needing_bound(error);
       const bool wanted =
           !options.graph || (options.graph->empty() ? module.graphs.empty() : *options.graph == graph.body.name);
-      if (wanted || !needs_flag) throw;
+      // Flags are meant for the wanted graph, and need not suit another that has the same names.
+      const bool has_flags = !options.shapes.empty() || !options.ranges.empty() || !options.bindings.empty();
+      if (wanted || !(needs_flag || has_flags)) throw;
     }
   }
   if (module.graphs.empty()) {

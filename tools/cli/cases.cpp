@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "frontend/arrays/arrays.h"
+#include "frontend/foreign_formats.h"
 
 namespace ingot::cli {
 namespace {
@@ -63,6 +64,7 @@ std::vector<std::string> find_cases(const std::string& folder) {
   std::vector<std::string> cases = list_folder(folder);
   std::erase_if(cases, [](const std::string& path) { return !model_in(path); });
   if (cases.empty()) {
+    refuse_foreign_format(folder);
     throw Error("there is no case in this folder", "a case holds model.onnx, model.ingot or model.json",
                 file_location(folder));
   }

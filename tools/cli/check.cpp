@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "frontend/arrays/arrays.h"
+#include "frontend/foreign_formats.h"
 #include "tools/cli/cases.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/format.h"
@@ -114,7 +115,10 @@ int check(const Arguments& arguments) {
       (is_array_file(path) ? settings.inputs.files : subjects).push_back(path);
     }
   }
-  if (subjects.empty()) throw UsageError("there is no model or case folder to check", "see ingot check --help");
+  if (subjects.empty()) {
+    refuse_foreign_format(arguments.paths.front());
+    throw UsageError("there is no model or case folder to check", "see ingot check --help");
+  }
   if (!settings.inputs.files.empty() && std::ranges::any_of(subjects, is_folder)) {
     throw UsageError("input files go with a model; a case folder has its own");
   }

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "compiler/interpreter/interpreter.h"
+#include "frontend/shell_word.h"
 
 namespace ingot {
 namespace {
@@ -57,7 +58,7 @@ std::vector<Array> read_inputs(const Graph& graph, const GivenInputs& given) {
     const Value input = graph.body.parameters[arrays.size()];
     if (!array) {
       throw Error(fmt::format("no value is given for input '{}' of type {}", input.name(), to_string(input.type())),
-                  fmt::format("add a .npy or .pb file, or --input {}=VALUE", input.name()));
+                  fmt::format("add a .npy or .pb file, or --input {}=VALUE", shell_word(input.name())));
     }
     arrays.push_back(*array);
   }

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "frontend/arrays/arrays.h"
+#include "frontend/foreign_formats.h"
 #include "frontend/json/json.h"
 #include "frontend/onnx/onnx.h"
 #include "tools/driver/signature.h"
@@ -40,6 +41,7 @@ Module read_module(const std::string& path, const LoadOptions& options, Declarat
     seen.latest = inputs;
   };
 
+  refuse_foreign_format(path);
   const std::string extension = extension_of(path);
   if (extension == ".ingot") return read_text(path, read);
   if (extension == ".json") return read_json(path, read);
@@ -95,6 +97,30 @@ void require_known_sizes(const std::string& path, const LoadOptions& options, co
     for (const InputDeclaration& input : declared.inputs) add_symbols(names, input.type.shape);
   }
   for (const auto& [name, range] : options.ranges) require_known("--dim", "open size", name, names);
+}
+
+// Splits each --state IN=OUT that has several equals signs after the longest name of an input.
+LoadOptions with_states_split(const std::string& path, LoadOptions options) {
+  const auto is_ambiguous = [](const StatePair& state) { return state.input.find('=') != std::string::npos; };
+  if (std::ranges::none_of(options.states, is_ambiguous)) return options;
+  Declarations declared;
+  try {
+    read_module(path, {.on_warning = [](const std::string&) {}}, declared);
+  } catch (const Error&) {
+    if (declared.inputs.empty()) return options;
+  }
+  for (StatePair& state : options.states) {
+    const std::string text = state.input + "=" + state.output;
+    for (std::size_t at = text.find('='); at != std::string::npos; at = text.find('=', at + 1)) {
+      if (std::ranges::count(declared.inputs, text.substr(0, at), &InputDeclaration::name) > 0)
+        state = {text.substr(0, at), text.substr(at + 1)};
+    }
+  }
+  for (const StatePair& state : options.states) {
+    if (std::ranges::count(options.states, state.input, &StatePair::input) > 1)
+      throw UsageError(fmt::format("--state is given twice for '{}'", state.input), "keep one");
+  }
+  return options;
 }
 
 LoadedModel load(const std::string& path, const LoadOptions& options, Declarations& seen) {
@@ -161,10 +187,11 @@ void forget_unused_inputs(const Graph& graph, const std::vector<std::string>& ac
 
 LoadedModel load_model(const std::string& path, const LoadOptions& options) {
   Declarations seen;
-  return load(path, options, seen);
+  return load(path, with_states_split(path, options), seen);
 }
 
 LoadedModel load_model_for(const std::string& path, LoadOptions options, GivenInputs& inputs) {
+  options = with_states_split(path, std::move(options));
   while (true) {
     Declarations seen;
     try {

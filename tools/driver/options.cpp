@@ -11,10 +11,21 @@
 namespace ingot {
 namespace {
 
+// Where NAME=VALUE is split, if the name may hold an equals sign and the value cannot.
+std::size_t last_equals(const std::string& text) { return text.rfind('='); }
+
+// A literal holds no equals sign, but the path of a file may.
+std::size_t equals_before_value(const std::string& text) {
+  for (std::size_t at = text.find('='); at != std::string::npos; at = text.find('=', at + 1)) {
+    if (std::error_code ignored; at > 0 && std::filesystem::exists(text.substr(at + 1), ignored)) return at;
+  }
+  return is_array_file(text) ? text.find('=', 1) : text.rfind('=');
+}
+
 struct Flag {
   std::string name;
   std::string example;
-  bool value_may_hold_equals = false;  // Otherwise the name may.
+  std::size_t (*find_equals)(const std::string&) = last_equals;
 };
 
 // Splits each NAME=VALUE. `parse` gives nothing for a malformed value.
@@ -22,7 +33,7 @@ template <typename Map, typename Parse>
 Map parse_assignments(const Flag& flag, const std::vector<std::string>& texts, Parse parse) {
   Map result;
   for (const std::string& text : texts) {
-    const std::size_t equals = flag.value_may_hold_equals ? text.find('=') : text.rfind('=');
+    const std::size_t equals = flag.find_equals(text);
     const bool has_name = equals != std::string::npos && equals > 0;
     const auto value = has_name ? parse(std::string_view(text).substr(equals + 1)) : std::nullopt;
     if (!value) {
@@ -92,12 +103,12 @@ Sizes parse_sizes(const std::vector<std::string>& texts) {
 }
 
 std::vector<StatePair> parse_states(const std::vector<std::string>& texts) {
-  const Flag flag{"--state", "--state IN=OUT, with the names of an input and of the output that is fed back to it",
-                  true};
+  const Flag flag{"--state", "--state IN=OUT, with the names of an input and of the output that is fed back to it"};
+  // Where a name holds an equals sign, only the model can say which one parts the two: see load.cpp.
   const auto outputs = parse_assignments<std::map<std::string, std::string>>(flag, texts, parse_text_value);
   std::vector<StatePair> states;
   for (const std::string& text : texts) {
-    const std::string input = text.substr(0, text.find('='));
+    const std::string input = text.substr(0, last_equals(text));
     states.push_back({input, outputs.at(input)});
   }
   return states;
@@ -105,7 +116,8 @@ std::vector<StatePair> parse_states(const std::vector<std::string>& texts) {
 
 std::map<std::string, std::string> parse_values(const std::string& flag, const std::vector<std::string>& texts) {
   const std::string example = fmt::format("{0} x=x.npy, {0} rate=0.5 or {0} 'x=[1, 2, 3]'", flag);
-  return parse_assignments<std::map<std::string, std::string>>({flag, example, true}, texts, parse_text_value);
+  return parse_assignments<std::map<std::string, std::string>>({flag, example, equals_before_value}, texts,
+                                                               parse_text_value);
 }
 
 Array read_value(const std::string& name, const std::string& text, const Type& declared) {

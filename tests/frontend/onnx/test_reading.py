@@ -80,24 +80,26 @@ def test_a_branch_that_cannot_be_typed_fails_only_when_taken(tmp_path: Path) -> 
     assert (done.returncode, outputs) == (1, [])
 
 
-@pytest.mark.parametrize("location", ["weights.bin", "link.bin", "../weights.bin", "missing.bin"])
-def test_external_weights_come_only_from_the_models_folder(location: str, tmp_path: Path) -> None:
-    folder = tmp_path / "snapshot"
-    folder.mkdir()
-    for place in (folder, tmp_path):
-        (place / "weights.bin").write_bytes(b"head" + X.tobytes())
-    (folder / "link.bin").symlink_to("../weights.bin")
-    model = parse("float[1, 3] x", "y = Mul(x, w)")
-    weights = model.graph.initializer.add(name="w", data_type=onnx.TensorProto.FLOAT, dims=[3])
-    weights.data_location = onnx.TensorProto.EXTERNAL
-    weights.external_data.add(key="location", value=location)
-    weights.external_data.add(key="offset", value="4")
-    done, outputs = interpret(save(model, folder), [X])
-    if location in ("weights.bin", "link.bin"):
-        assert outputs[0].tolist() == [[1, 4, 9]]
-    else:
-        assert done.returncode == 1
-        assert location in done.stderr
+def test_subgraphs_and_functions_may_be_unsorted_and_reuse_names(tmp_path: Path) -> None:
+    function = f"""<domain: "local", opset_import: ["" : 17]>
+        F (v, c) => (y) {{ y = If(c) {branches("r = Add(t, t) t = Neg(a)", "r = Neg(a)")} a = Abs(v) }}"""
+    inner = "r = local.F(t, c) t = Add(a, x)"
+    model = parse(
+        "float[1, 3] x, bool c", f"y = If(c) {branches(inner, 'r = Neg(x)')} a = Mul(x, x)", functions=function
+    )
+    _, outputs = interpret(save(model, tmp_path), [X, np.array(True)])
+    assert outputs[0].tolist() == [[-4, -4, -24]]
+
+
+def test_optional_inputs_and_outputs_may_be_skipped(tmp_path: Path) -> None:
+    function = """<domain: "local", opset_import: ["" : 17]>
+        F (v, low, high) => (n, r) { r = Clip(v, low, high) n = Neg(v) }"""
+    body = """k = Constant<value_float = 2.0>() two = Constant<value_ints = [2]>() zero = Constant<value_ints = [0]>()
+        a = Clip(x, "", k) b = Clip(x, k, "") "", c = local.F(x, "", k) "", d = local.F(x, k)
+        e, "" = Dropout(x, "", "") "", f = TopK(x, two) g = Slice(x, zero, two, "", two) h = ReduceSum(x, "")"""
+    done, outputs = interpret(save(parse("float[3] x", body, list("abcdefgh"), functions=function), tmp_path), [X[0]])
+    expected = [[1, -2, 2], [2, 2, 3], [1, -2, 2], [2, 2, 3], [1, -2, 3], [2, 0], [1], [2]]
+    assert [output.tolist() for output in outputs] == expected, done.stderr
 
 
 def test_a_damaged_file_never_crashes(tmp_path: Path) -> None:

@@ -104,7 +104,7 @@ TEST_CASE("faulty files are refused") {
       {"var v: f32[2] = 0\ngraph f(x: f32[3]) { v = x }", "the variable 'v' is f32[2]"},
       {"var v = 0\nconst c = v + 1" + graph, "not known when compiling"},
       {"const c: f32[3] = [1, 2]" + graph, "'c' does not have its declared shape"},
-      {"const c: f32[1000000, 1000000] = 1" + graph, "16 GiB"},
+      {"const c: f32[1000000, 1000000] = 0" + graph, "16 GiB"},
       {"const c = load(\"absent.npy\")" + graph, "model.ingot:1:11: error: cannot load 'absent.npy'"},
       {"import \"absent.onnx\" as net" + graph, "there is no file 'absent.onnx'"},
       {"private graph g() { f() }\ngraph f() { g() }", "calls itself"},

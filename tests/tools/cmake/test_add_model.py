@@ -217,3 +217,13 @@ def test_bare_metal_consumer(project, prefix):
     assert "-pthread" not in log
     attributes = project.run("readelf", "--arch-specific", project.binary / "libm.a")
     assert set(re.findall(r"Tag_CPU_arch: (\S+)", attributes)) == {"v7E-M"}
+
+
+def test_names_reach_the_compiler_whole(project, prefix):
+    np.save(project.source / "x.npy", np.float32(3))
+    project.write("m.ingot", 'graph f(`a=b`: f32, `c;${d} "e`: f32) -> (y) { `-y;z` = `a=b` * `c;${d} "e`; y = 0 }')
+    call = 'ingot_add_model(m m.ingot CPU native BIND a=b=x.npy [[c;${d} "e=2]] OUTPUT "-y;z")\n'
+    project.lists(FIND + call)
+    project.configure(f"-DCMAKE_PREFIX_PATH={prefix}")
+    project.build("--target", "ingot_models/m/m.h")
+    assert "int m_f(m_model* model, float* _y_z);" in (project.binary / "ingot_models/m/m.h").read_text()
