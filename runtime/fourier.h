@@ -14,6 +14,8 @@ constexpr Index kLargestRadix = 31;
 // Four lanes are filled from the second pass on, where eight would wait for the third.
 constexpr Index kFourierLanes = kLanes > 4 ? 4 : 2;
 typedef double FourierVector __attribute__((vector_size(kFourierLanes * sizeof(double))));
+template <typename V>
+constexpr Index kLanesOf = kIsVector<V> ? kFourierLanes : 1;
 
 template <typename V>
 struct Complex {
@@ -136,7 +138,7 @@ inline void small_pass(const FourierPass pass) {
     Complex<double> twiddles[Radix];
 #pragma GCC unroll 5
     for (int k = 1; k < Radix; ++k) twiddles[k] = pass.roots[p * k * pass.stride];
-    for (Index q = 0; q < pass.stride; q += sizeof(V) / sizeof(double)) {
+    for (Index q = 0; q < pass.stride; q += kLanesOf<V>) {
       Complex<V> a[Radix];
 #pragma GCC unroll 5
       for (int j = 0; j < Radix; ++j) a[j] = pass.from.get<V>(q + pass.stride * (p + j * pass.rest));
@@ -153,7 +155,7 @@ template <typename V>
 inline void odd_pass(const FourierPass pass) {
   const Index radix = pass.radix, span = pass.stride * pass.rest;
   for (Index p = 0; p < pass.rest; ++p) {
-    for (Index q = 0; q < pass.stride; q += sizeof(V) / sizeof(double)) {
+    for (Index q = 0; q < pass.stride; q += kLanesOf<V>) {
       const Index source = q + pass.stride * p, target = q + pass.stride * radix * p;
       for (Index k = 0; 2 * k < radix; ++k) {
         Complex<V> even = pass.from.get<V>(source), odd{};
