@@ -288,6 +288,12 @@ void add_math_operators(OperatorTable& table) {
     return call.builder.cast(call.builder.map("erf", {real_valued(call.builder, call.input(0))}),
                              call.input(0).dtype());
   };
+  // Not in ONNX, but tf2onnx writes it for Keras's GELU.
+  table["Erfc"] = [](Call& call) {
+    Builder& builder = call.builder;
+    const Value erf = builder.map("erf", {ops::widen(builder, call.input(0))});
+    return builder.cast(ops::subtract(builder, 1, erf), call.input(0).dtype());
+  };
   table["Pow"] = power;
   table["Clip"] = clip;
   table["IsInf"] = is_infinite;

@@ -1,10 +1,13 @@
 """What real exporters write, cut down and compiled once with open sizes."""
 
+import math
+
 import numpy as np
 import onnx
 import onnxruntime
 
 from tests.frontend.onnx.models import parse
+from tests.support.interpreter import interpret
 
 # VITS turns absolute positions into relative ones and back by padding and reshaping, with sizes up to n squared.
 RELATIVE = """
@@ -66,3 +69,10 @@ def test_relative_positions_come_back(ingot):
     np.save(ingot.folder / "x.npy", x)
     ingot("run", ingot.write("m.ingot", RELATIVE), "x.npy", "-o", "r")
     np.testing.assert_array_equal(np.load(ingot.folder / "r/output_0.npy"), x)
+
+
+def test_erfc_from_tf2onnx(ingot):
+    onnx.save(parse("float[n] x", "y = Erfc(x)"), ingot.folder / "m.onnx")
+    x = np.float32([-3, -0.5, 0, 0.7, 2])
+    _, (y,) = interpret(ingot.folder / "m.onnx", [x])
+    np.testing.assert_allclose(y, [math.erfc(each) for each in x], atol=1e-6)
