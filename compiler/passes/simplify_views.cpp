@@ -210,6 +210,41 @@ Value pad_into_conv(Simplifier& simplifier, const Node& node) {
   return simplifier.add(Op::conv, {pad->inputs[0], node.inputs[1]}, attributes);
 }
 
+Shape leading_sizes(Value matrices) { return {matrices.shape().begin(), matrices.shape().end() - 2}; }
+Shape matrix_sizes(Value matrices) { return {matrices.shape().end() - 2, matrices.shape().end()}; }
+
+Ints matrix_transposition(int rank) {
+  Ints axes = identity_permutation(rank);
+  std::swap(axes[rank - 2], axes[rank - 1]);
+  return axes;
+}
+
+// Grouped-query attention repeats each head of its keys and values. A product can share the one copy among its rows.
+Value product_with_repeats(Simplifier& simplifier, const Node& node) {
+  const Value left = node.inputs[0];
+  Value right = node.inputs[1];
+  if (leading_sizes(left) != leading_sizes(right)) return {};
+  bool swapped = false;
+  while (const Node* view = right.node_if(Op::reshape) ? right.node() : right.node_if(Op::transpose)) {
+    const Value inner = view->inputs[0];
+    const bool swaps = view->op == Op::transpose;
+    if (swaps ? view->attributes.integers("axes") != matrix_transposition(right.rank())
+              : inner.rank() < 2 || matrix_sizes(inner) != matrix_sizes(right))
+      return {};
+    swapped = swapped != swaps;
+    right = inner;
+  }
+  if (!right.node_if(Op::broadcast) || right.rank() < 3) return {};
+  Value once = right.node()->inputs[0];
+  Shape unrepeated = right.shape(), split = leading_sizes(right);
+  unrepeated[right.rank() - 3] = 1;
+  if (once.shape() != unrepeated || element_count(split) != element_count(leading_sizes(left))) return {};
+  if (swapped) once = simplifier.transpose(once, matrix_transposition(once.rank()));
+  for (const Dim& size : matrix_sizes(left)) split.push_back(size);
+  return simplifier.reshape(simplifier.add(Op::dot, {simplifier.reshape(left, split), once}, {}),
+                            node.output().shape());
+}
+
 Value single_piece(Simplifier& /*simplifier*/, const Node& node) {
   return node.inputs.size() == 1 ? node.inputs[0] : Value();
 }
@@ -248,6 +283,7 @@ std::span<const SimplifyRule> view_rules() {
       {"gather-to-slice", Op::gather, gather_to_slice},
       {"identity-pad", Op::pad, same_shape},
       {"pad-into-conv", Op::conv, pad_into_conv},
+      {"product-with-repeats", Op::dot, product_with_repeats},
       {"single-piece", Op::concat, single_piece},
       {"drop-empty-pieces", Op::concat, drop_empty_pieces},
       {"reduce-one-element", Op::reduce, reduce_one_element},
