@@ -40,12 +40,8 @@ Value source_coordinates(Builder& builder, const Dim& input_size, const ResizedA
   const Value position = positions(builder, target.size, 0, 1, dtype);
   const Value scale = scale_of(builder, input_size, target, dtype);
   const Value last = real(input_size - 1);
-  Value steps = real(max(target.size - 1, 1));
-  if (mode == "align_corners") {
-    if (options.aligns_unrounded && target.scale)
-      steps = maximum(builder, subtract(builder, multiply(builder, real(input_size), scale), 1), 1);
-    return divide(builder, multiply(builder, position, last), steps);
-  }
+  const Value steps = real(max(target.size - 1, 1));
+  if (mode == "align_corners") return divide(builder, multiply(builder, position, last), steps);
   if (mode == "tf_crop_and_resize") {
     const Value start = target.start ? builder.cast(target.start, dtype) : real(0);
     const Value end = target.end ? builder.cast(target.end, dtype) : real(1);

@@ -20,10 +20,9 @@ struct ResizeOptions {
   std::string coordinates = "half_pixel";
   std::string rounding = "round_prefer_floor";  // For nearest. Or round_prefer_ceil, floor or ceil.
   double cubic_coefficient = -0.75;
-  bool exclude_outside = false;   // Samples beyond the edge get no weight, rather than the edge's value.
-  bool antialias = false;         // The kernel widens as an axis shrinks.
-  double extrapolation = 0;       // What tf_crop_and_resize finds beyond the edge.
-  bool aligns_unrounded = false;  // align_corners aims at the corner of size * scale, before that is rounded down.
+  bool exclude_outside = false;  // Samples beyond the edge get no weight, rather than the edge's value.
+  bool antialias = false;        // The kernel widens as an axis shrinks.
+  double extrapolation = 0;      // What tf_crop_and_resize finds beyond the edge.
 };
 
 Dim scaled_size(const Dim& size, double scale);  // floor(size * scale)

@@ -125,24 +125,15 @@ Results max_unpool(Call& call) {
         (indexed[axis + 2] - 1) * sliding.strides[axis] + window[axis] - sliding.before[axis] - sliding.after[axis];
   const Shape wanted = call.optional_input(2) ? call.sizes(call.input(2)) : indexed;
   if (wanted.size() != indexed.size()) fail("the shape {} does not fit {}", to_string(wanted), to_string(x.type()));
-  if (come_from_pooling(indices)) {
-    indexed = wanted;
-  } else if (wanted != indexed) {
-    call.importer.warn(
-        fmt::format(
-            "the indices of MaxUnpool are read as places in {}, which is then padded to {}, as in ONNX's own case",
-            to_string(indexed), to_string(wanted)),
-        "ONNX Runtime reads them as places in the output: ScatterElements means that in every runtime");
+  if (wanted != indexed && !come_from_pooling(indices)) {
+    call.refuse("an output_shape of its own, and indices that no MaxPool made,",
+                "ONNX's own case and ONNX Runtime disagree on what they index: use ScatterElements");
   }
-  Shape after;
-  for (std::size_t axis = 0; axis < wanted.size(); ++axis) {
-    builder.require_less_equal(0, indexed[axis], fmt::format("the shape {} has a negative size", to_string(indexed)));
-    after.push_back(wanted[axis] - indexed[axis]);
-  }
+  for (const Dim& size : wanted)
+    builder.require_less_equal(0, size, fmt::format("the shape {} has a negative size", to_string(wanted)));
   const Value places = builder.reshape(indices, {element_count(x.shape())});
-  const Value blank = ops::zeros(builder, {element_count(indexed)}, x.dtype());
-  const Value filled = builder.reshape(ops::scatter(builder, blank, ops::flatten(builder, x), {places}, 0), indexed);
-  return builder.reshape(ops::pad(builder, filled, Shape(x.rank(), 0), after), wanted);
+  const Value blank = ops::zeros(builder, {element_count(wanted)}, x.dtype());
+  return builder.reshape(ops::scatter(builder, blank, ops::flatten(builder, x), {places}, 0), wanted);
 }
 
 }  // namespace

@@ -103,11 +103,11 @@ Results upsample(Call& call) {
                      {mode, "asymmetric", "floor"});
 }
 
-// Whether align_corners aims at the corner of a size that a scale leaves fractional. From opset 19, ONNX's own cases
-// do. The frameworks aim at the last whole pixel, and so does ONNX Runtime.
-bool aligns_unrounded(Call& call, const Axes& axes) {
+// Where a scale leaves a size fractional, align_corners aims at the last whole pixel, in the frameworks and in ONNX
+// Runtime. From opset 19 ONNX's own cases aim at the fraction, so a model from any other source might mean either.
+void require_clear_corners(Call& call, const Axes& axes) {
   const std::string& producer = call.importer.model().producer;
-  if (call.opset() < 19 || producer == "pytorch" || producer == "tf2onnx" || producer == "PaddlePaddle") return false;
+  if (call.opset() < 19 || producer == "pytorch" || producer == "tf2onnx" || producer == "PaddlePaddle") return;
   const auto is_whole = [&](const ops::ResizedAxis& axis) {
     const auto scale = evaluate_constant(axis.scale);
     if (!scale) return false;
@@ -115,11 +115,9 @@ bool aligns_unrounded(Call& call, const Axes& axes) {
     const double product = scale->real(0) * static_cast<double>(size.is_constant() ? size.value() : 1);
     return std::abs(product - std::round(product)) < 1e-6 * product;
   };
-  if (std::ranges::all_of(axes, is_whole)) return false;
-  call.importer.warn(
-      "where a scale gives a fractional size, Resize aligns the corner of that size, as ONNX's own cases do",
-      "ONNX Runtime rounds the size first: give sizes rather than scales, on which the two agree");
-  return true;
+  if (std::ranges::all_of(axes, is_whole)) return;
+  call.refuse("align_corners and a scale that gives a fractional size",
+              "ONNX's own cases and ONNX Runtime disagree on it: give sizes rather than scales");
 }
 
 Results resize(Call& call) {
@@ -144,7 +142,7 @@ Results resize(Call& call) {
   const Value region = given(1), scales = given(2), sizes = given(3);
   if (!scales && !sizes) fail("it needs either scales or sizes");
   Axes resized = sizes ? sized_axes(call, axes, policy) : scaled_axes(call, axes, scales);
-  options.aligns_unrounded = !sizes && options.coordinates == "align_corners" && aligns_unrounded(call, resized);
+  if (!sizes && options.coordinates == "align_corners") require_clear_corners(call, resized);
   if (region && options.coordinates == "tf_crop_and_resize") {
     const Values edges = elements(call, region, 2 * axes.size(), "region");
     for (std::size_t i = 0; i < axes.size(); ++i) {

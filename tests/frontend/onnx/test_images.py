@@ -242,15 +242,16 @@ def test_interpolated_integers_round_and_saturate(tmp_path):
     np.testing.assert_array_equal(integers, reals.round().clip(0, 255).astype(np.uint8), strict=True)
 
 
-@pytest.mark.parametrize(("producer", "corner"), [("pytorch", 6), ("", 6 * 3 / (7 * 0.6 - 1))])
-def test_aligned_corner_of_a_fractional_size_is_the_exporters(producer, corner, tmp_path):
+def test_aligned_corner_of_a_fractional_size_is_the_frameworks_or_refused(tmp_path):
     body = """s = Constant<value_floats = [0.6]>()
         y = Resize<mode = "linear", coordinate_transformation_mode = "align_corners">(x, , s)"""
     model = parse("float[n] x", body, opset=19)
-    model.producer_name = producer
-    done, (result,) = run(model, {"x": np.arange(7, dtype=np.float32)}, tmp_path)
-    np.testing.assert_allclose(result, np.linspace(0, corner, 4), 1e-5)
-    assert ("warning" in done.stderr) == (producer == "")
+    done, _ = run(model, {"x": np.arange(7, dtype=np.float32)}, tmp_path)
+    assert done.returncode == 1
+    assert "fractional size" in done.stderr
+    model.producer_name = "pytorch"
+    _, (result,) = run(model, {"x": np.arange(7, dtype=np.float32)}, tmp_path)
+    np.testing.assert_allclose(result, np.linspace(0, 6, 4), 1e-5)
 
 
 @pytest.mark.parametrize("image", [-1, 2])

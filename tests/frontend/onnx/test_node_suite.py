@@ -11,7 +11,7 @@ import pytest
 
 SUITE = Path(onnx.__file__).parent / "backend/test/data/node"
 # Raise it as operators are added, so that none can be lost unnoticed.
-LEAST_PASSES = 1170
+LEAST_PASSES = 1681
 # These store one draw of NumPy's generator, which the specification does not ask for.
 RANDOM = re.compile(r"test_bernoulli.*|test_training_dropout(_default)?(_mask)?")
 CASES = [case for case in sorted(SUITE.iterdir()) if not RANDOM.fullmatch(case.name)]
