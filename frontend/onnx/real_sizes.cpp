@@ -62,6 +62,12 @@ std::optional<Fractions> computed_fractions(const Node& node, std::size_t count,
     for (const Fractions& input : inputs) result.insert(result.end(), input.begin(), input.end());
     return result;
   }
+  if (node.op == Op::reduce && count == 1 && !inputs[0].empty()) {
+    std::optional<Fraction> total = inputs[0][0];
+    for (std::size_t i = 1; total && i < inputs[0].size(); ++i)
+      total = apply(node.attributes.text("function"), *total, inputs[0][i]);
+    return total ? std::optional(Fractions{*total}) : std::nullopt;
+  }
   for (std::size_t i = 0; i < count; ++i) {
     const auto element = [&](const Fractions& input) { return input[input.size() == 1 ? 0 : i]; };
     std::optional<Fraction> fraction;

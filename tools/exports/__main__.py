@@ -32,7 +32,7 @@ def main() -> int:
     for name, entry in MODELS.items():
         if name.startswith(tuple(arguments.models or [""])):
             paths = arguments.ingot.resolve(), arguments.folder.resolve() / name
-            command = [HERE / "in-environment", entry.framework, "-m", "exports.check", name, *paths]
+            command: list[str | Path] = [HERE / "in-environment", entry.framework, "-m", "exports.check", name, *paths]
             if subprocess.run(command, check=False).returncode != 0:
                 failed.append(name)
     if failed:

@@ -31,6 +31,14 @@ found = NonZero(mask) places = Transpose(found) a = GatherND(x, places)
 refound = NonZero(again) replaces = Transpose(refound) b = GatherND(raised, replaces)
 both = Mul(a, b) masked = ReduceSum(both)
 """
+# torchvision's detectors pad images to a multiple of a stride, working in floats.
+PADDING = """
+sides = Shape<start = 2>(x) reals = Cast<to = 1>(sides) longest = ReduceMax(reals)
+stride = Constant<value_float = 8.0>()
+steps = Div(longest, stride) whole = Ceil(steps) rounded = Mul(whole, stride) side = Cast<to = 7>(rounded)
+lack = Sub(side, sides) none = Constant<value_ints = [0, 0, 0, 0, 0, 0]>() pads = Concat<axis = 0>(none, lack)
+square = Pad(x, pads)
+"""
 
 
 def save(ingot, body, outputs):
@@ -42,7 +50,7 @@ def save(ingot, body, outputs):
 
 
 def test_agrees_with_onnx_runtime(ingot):
-    model = save(ingot, GROUPS + MASKS, "groups masked")
+    model = save(ingot, GROUPS + MASKS + PADDING, "groups masked square")
     session = onnxruntime.InferenceSession(model.SerializeToString())
     for shape in [(3, 4, 61, 53), (1, 4, 1, 3)]:
         x = np.random.default_rng(1).standard_normal(shape, np.float32)
