@@ -13,6 +13,7 @@ namespace {
 // Budgets count elements computed. Each element that is stored in a file adds a few, so weights of any size may pass.
 constexpr double kArgumentBudget = 1 << 22;
 constexpr double kDeclaredBudget = 1 << 26;
+constexpr double kDrawnBudget = 1 << 30;  // A random number takes dozens of steps.
 constexpr double kBudgetPerStoredElement = 16;
 constexpr double kFlopsPerElement = 8;
 
@@ -22,9 +23,14 @@ struct Evaluation {
 };
 
 double cost_of(const Node& node) {
-  const auto elements = static_cast<double>(element_count(evaluate(node.output().shape())));
+  const auto elements = static_cast<double>(element_count(node.output().shape()).high());
   if (node.op == Op::constant) return -kBudgetPerStoredElement * elements;
-  return elements + static_cast<double>(count_flops(node).value()) / kFlopsPerElement;
+  return elements + static_cast<double>(count_flops(node).high()) / kFlopsPerElement;
+}
+
+[[noreturn]] void fail_on_cost() {
+  throw Error("this constant takes too long to compute when compiling",
+              "save it in a file and load() it, or compute it inside a graph");
 }
 
 Evaluation evaluate_within(Value value, double budget) {
@@ -68,8 +74,15 @@ std::optional<Array> evaluate_declared_constant(Value value) {
   }
   const Evaluation result = evaluate_within(value, kDeclaredBudget);
   if (!result.too_costly) return result.array;
-  throw Error("this constant takes too long to compute when compiling",
-              "save it in a file and load() it, or compute it inside a graph");
+  fail_on_cost();
+}
+
+void require_affordable(const Block& block) {
+  double cost = 0;
+  for_each_node(block, [&](const Node& node) {
+    if (primitive(node.op).evaluate != nullptr) cost += cost_of(node);
+  });
+  if (cost > kDrawnBudget) fail_on_cost();
 }
 
 Array repeat_element(const Array& element, const Ints& shape) {

@@ -52,7 +52,7 @@ Dim divide_by_constant(const Dim& a, std::int64_t divisor) {
   if (below(rest + divisor, divisor)) return whole - 1;
   for (const Term& term : rest.terms()) {
     // (g * q + r) // (g * c) is q // c where 0 <= r < g.
-    const std::int64_t factor = std::gcd(term.coefficient, divisor);
+    const std::int64_t factor = std::gcd(term.coefficient % divisor, divisor);
     if (factor == 1) continue;
     if (const Division inner = split(rest, factor); below(inner.rest, factor)) {
       return whole + floor_divide(inner.quotient, divisor / factor);
@@ -70,7 +70,7 @@ Dim divide_by_constant(const Dim& a, std::int64_t divisor) {
 }
 
 std::optional<Term> divide_terms(Term term, const Term& divisor) {
-  if (term.coefficient % divisor.coefficient != 0) return std::nullopt;
+  if (term.coefficient == kLowest || term.coefficient % divisor.coefficient != 0) return std::nullopt;
   term.coefficient /= divisor.coefficient;
   for (const auto& atom : divisor.factors) {
     const auto found = std::find_if(term.factors.begin(), term.factors.end(),

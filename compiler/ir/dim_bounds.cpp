@@ -96,7 +96,13 @@ class Prover {
   int steps_left_ = 48;
 };
 
-using Eliminate = std::function<bool(const Atom&)>;
+struct Eliminate {
+  const std::function<bool(const Atom&)>& matches;
+  // Capacities share the symbols that they mention, so bounding each afresh could take exponential time.
+  mutable std::map<const Atom*, Dim> capacities;
+
+  bool operator()(const Atom& symbol) const { return matches(symbol); }
+};
 
 bool any_eliminated(const Dim& dim, const Eliminate& eliminate) {
   const std::vector<Dim> symbols = symbols_of(dim);
@@ -107,7 +113,12 @@ Dim bound(const Dim& dim, bool upper, const Eliminate& eliminate);
 
 Dim bound(const std::shared_ptr<const Atom>& atom, bool upper, const Eliminate& eliminate) {
   if (!any_eliminated(to_dim(atom), eliminate)) return to_dim(atom);
-  if (atom->kind == Atom::Kind::symbol) return upper ? bound(atom->operands[0], true, eliminate) : atom->low;
+  if (atom->kind == Atom::Kind::symbol) {
+    if (!upper) return atom->low;
+    if (!eliminate.capacities.contains(atom.get()))
+      eliminate.capacities.emplace(atom.get(), bound(atom->operands[0], true, eliminate));
+    return eliminate.capacities.at(atom.get());
+  }
   Dim a = bound(atom->operands[0], upper, eliminate);
   if (atom->kind == Atom::Kind::floor_divide) {
     const Dim& divisor = atom->operands[1];
@@ -163,6 +174,8 @@ bool provably_different(const Dim& a, const Dim& b) {
   return a != b && (provably_less_equal(a + 1, b) || provably_less_equal(b + 1, a));
 }
 
-Dim upper_bound(const Dim& dim, const Eliminate& eliminate) { return bound(dim, true, eliminate); }
+Dim upper_bound(const Dim& dim, const std::function<bool(const Atom&)>& eliminate) {
+  return bound(dim, true, {eliminate});
+}
 
 }  // namespace ingot

@@ -18,6 +18,7 @@ std::optional<Array> draw_when_compiling(Graph graph, const Reading& reading, co
     return node.op == Op::print || node.op == Op::while_;
   };
   if (!any_node(graph.body, Op::read) || any_node(graph.body, needs_a_call)) return std::nullopt;
+  require_affordable(graph.body);
   const auto declared = std::ranges::find(reading.variables, ops::kRandomState, &Variable::name);
   const bool seeded = declared != reading.variables.end() && declared->initial.size() > 0;
   const std::int64_t start = ((std::int64_t{1} << 20) + std::ssize(reading.variables)) << 42;

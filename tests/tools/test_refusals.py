@@ -178,6 +178,7 @@ CALLS = "".join(f"private graph g{i + 1}(x) -> (y) {{ y = g{i}(g{i}(x)) }}\n" fo
         ("private graph g0(x) -> (y) { y = -x }\n" + CALLS + "graph f(x: f32) { g60(x) }", "too large"),
         ("graph f(x: f32[n]) { " + "x = (x[:, None] * x).reshape(-1); " * 60 + "}", "more than 10000 terms"),
         ("const c = sum(sin(f32(arange(100000000000))))\ngraph f() {}", "takes too long"),
+        ("const c = normal(size=[100000, 100000])\ngraph f() {}", "takes too long"),
         ("const c = ones([100000, 10000])\ngraph f() {}", "more than 1 GiB"),
         ("var v: f32[100000, 10000] = 1\ngraph f() {}", "more than 1 GiB"),
     ],
