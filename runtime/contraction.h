@@ -125,7 +125,7 @@ INGOT_NOINLINE inline void run_blocks(Threads& threads, const Product& product, 
   threads.share(product.batches * blocking.blocks * strips, work, multiply_pieces, &blocking);
 }
 
-template <int Segments, bool Padded, typename Locate>
+template <int Segments, bool Padded, bool Skips, typename Locate>
 inline void locate_rows(const void* data, const Product& product, Index batch, Index row, int rows,
                         const float** segments) {
   static_assert(Segments <= kMostSegments);
@@ -140,7 +140,7 @@ inline void locate_rows(const void* data, const Product& product, Index batch, I
       segments[k * kTileRows + i] = Padded && offsets[k] < 0 ? zeros : left + offsets[k];
   }
   // Most taps of a widely dilated window miss a small image altogether.
-  for (int k = 0; Padded && k < Segments; ++k) {
+  for (int k = 0; Padded && Skips && k < Segments; ++k) {
     int outside = 0;
     while (outside < rows && segments[k * kTileRows + outside] == zeros) ++outside;
     if (outside == rows) segments[k * kTileRows] = nullptr;
@@ -160,14 +160,17 @@ inline Epilogue epilogue_of(const Finish& finish) {
   return {&finish, finish_rows<Finish>};
 }
 
-// `zeros` is nullptr if no segment is padding. Columns is 0 if their number is open.
-template <int Segments, int LeastRows, int MostRows, Index Columns, typename Zeros, typename Locate, typename Finish>
+// `zeros` is nullptr if no segment is padding. Columns is 0 if their number is open. Padding is skipped only if the
+// weights are known to be Finite, since zero times infinity is NaN.
+template <int Segments, int LeastRows, int MostRows, Index Columns, int Finite, typename Zeros, typename Locate,
+          typename Finish>
 inline void contract(Threads& threads, Index batches, Index rows, Index columns, Index length, const float* left,
                      const float* right, Zeros zeros, Locate locate, Finish finish) {
   const auto multiply = multiply_strip<strip_rows(LeastRows, MostRows, true), strip_rows(LeastRows, MostRows, false),
                                        widths_for(Columns)>;
   run_blocks(threads, {multiply, batches, rows, columns, Segments, length, left, right, zeros},
-             {&locate, locate_rows<Segments, !kSame<Zeros, decltype(nullptr)>, Locate>}, epilogue_of(finish));
+             {&locate, locate_rows < Segments, !kSame<Zeros, decltype(nullptr)>, Finite != 0, Locate > },
+             epilogue_of(finish));
 }
 
 // One row against weights that are too few to share among threads. Inlined at constant sizes, it has no overhead.

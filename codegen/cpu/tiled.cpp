@@ -1,6 +1,7 @@
 #include "codegen/cpu/tiled.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "codegen/cpu/depthwise.h"
@@ -24,6 +25,14 @@ constexpr std::int64_t kMostRowWeights = 32768;
 Shape concatenated(Shape front, const Shape& back) {
   front.insert(front.end(), back.begin(), back.end());
   return front;
+}
+
+bool is_finite(Value weights) {
+  const Array* known = weights.constant();
+  for (std::int64_t i = 0; known != nullptr && i < known->size(); ++i) {
+    if (!std::isfinite(known->real(i))) return false;
+  }
+  return known != nullptr;
 }
 
 // A matmul or a convolution, seen as `batches` products of [rows, segments * length] by [segments * length, columns].
@@ -142,7 +151,8 @@ class Tiling {
       return end_with(routine("contract_row", {product_.columns.value(), product_.length.value()}, {}, {left, right}));
     const Ints constants = {element_count(product_.taps), std::clamp<std::int64_t>(product_.rows.low(), 1, kManyRows),
                             std::min(product_.rows.high(), kManyRows),
-                            product_.columns.is_constant() ? product_.columns.value() : 0};
+                            product_.columns.is_constant() ? product_.columns.value() : 0,
+                            product_.padded && is_finite(node_.inputs[1]) ? 1 : 0};
     Statement call =
         routine("contract", constants, {product_.batches, product_.rows, product_.columns, product_.length},
                 {left, right, product_.padded ? zeros(product_.length) : "nullptr"});

@@ -1,5 +1,6 @@
 #include "compiler/ops/random.h"
 
+#include <limits>
 #include <numbers>
 
 #include "compiler/interpreter/interpreter.h"
@@ -37,10 +38,12 @@ Value read_words(Builder& builder, const std::string& variable, const Ints& shap
   return builder.add(Op::read, {}, {{"variable", variable}, {"dtype", DType::u64}, {"shape", shape}});
 }
 
-std::string own_count_name(const Location& place) {
-  std::string prefix(kOwnCountPrefix);
-  if (!place) return prefix;
-  return place->node.empty() ? fmt::format("{}{}.{}", prefix, place->line, place->column) : prefix + place->node;
+// Exporters give the nodes of different models the same names, so the file is part of it.
+std::string own_count_name(const Location& place, std::uint64_t seed) {
+  const Origin origin = place ? *place : Origin{};
+  const std::string file = origin.file.substr(origin.file.find_last_of('/') + 1);
+  const std::string node = origin.node.empty() ? fmt::format("{}.{}", origin.line, origin.column) : origin.node;
+  return fmt::format("{}{}.{}.{}", kOwnCountPrefix, file, node, seed);
 }
 
 // Advances the state, and gives the u64 scalar from which all of one draw follows.
@@ -54,7 +57,7 @@ Value next_key(Builder& builder, Seed seed) {
     builder.add_node(Op::write, {add(builder, state, one_draw)}, {{"variable", shared}});
     return split_mix(builder, stream, part(1));
   }
-  const std::string own = own_count_name(builder.location());
+  const std::string own = own_count_name(builder.location(), *seed);
   const Value count = read_words(builder, own, {});
   builder.add_node(Op::write, {add(builder, count, word(builder, 1))}, {{"variable", own}});
   return split_mix(builder, split_mix(builder, stream, word(builder, *seed)), count);
@@ -168,7 +171,14 @@ Value categorical(Builder& builder, Value logits, const Dim& count, Seed seed) {
   const Dim classes = logits.shape()[last];
   builder.require_less_equal(1, classes, "there are no classes to draw from");
   const Value wide = builder.cast(logits, DType::f64);
-  const Value weights = builder.map("exp", {subtract(builder, wide, reduce(builder, "maximum", wide, {last}))});
+  const Value top = reduce(builder, "maximum", wide, {last});
+  const Value possible = less(builder, builder.scalar(DType::f64, -std::numeric_limits<double>::infinity()), top);
+  builder.add_node(Op::assert_,
+                   {reduce(builder, "logical_and", possible, identity_permutation(possible.rank()), false)},
+                   {{"message", "to draw a class, no logit may be NaN and one must be above -inf"}});
+  // Logits of infinity, as at a temperature of 0, share all the weight.
+  const Value weights = where(builder, equal(builder, wide, top), builder.scalar(DType::f64, 1),
+                              builder.map("exp", {subtract(builder, wide, top)}));
   const Value ends = cumulative(builder, "add", weights, last);
   Shape shape = logits.shape();
   shape[last] = count;

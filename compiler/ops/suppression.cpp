@@ -66,6 +66,12 @@ void add_suppression_operators(Table& table) {
              optional_input("max_boxes", Literal::index), defaulted("centered", Kind::flag, false)},
             [](Builder& builder, Inputs in, Settings at) {
               const Value overlap = in[2] ? in[2] : builder.scalar(DType::f32, 0.5);
+              if (const auto known = evaluate_constant(overlap);
+                  known && known->size() == 1 && !(known->real(0) >= 0 && known->real(0) <= 1)) {
+                throw Error(
+                    fmt::format("iou_threshold is {}, which is not between 0 and 1", element_to_string(*known, 0)),
+                    "the most boxes to keep is given as max_boxes=");
+              }
               return ops::non_max_suppression(builder, in[0], in[1], {overlap, in[3], in[4], at.flag("centered")});
             });
 }

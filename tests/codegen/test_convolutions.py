@@ -65,6 +65,13 @@ def test_strict_keeps_an_infinity_to_its_own_windows(ingot):
     assert np.array_equal(got, convolve(x, w, (1, 1, 1, 1)) + 1)
 
 
+def test_an_infinite_weight_meets_the_padding(ingot):
+    w, x = np.ones((16, 16, 3, 3), np.float32), np.ones((1, 16, 3, 8), np.float32)
+    w[0, 0, 0, 0] = np.inf
+    got = run(ingot, write_case(ingot, "1, 16, 3, 8", w, (1, 1, 1, 1)), x, "--strict")
+    np.testing.assert_array_equal(got, convolve(x, w, (1, 1, 1, 1)) + 1)
+
+
 @pytest.mark.parametrize(("window", "pads"), [((3, 3), (1, 1, 1, 1)), ((5, 7), (6, 0, 2, 9))])
 def test_depthwise(ingot, window, pads):
     random = np.random.default_rng(0)

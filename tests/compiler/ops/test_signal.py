@@ -156,3 +156,29 @@ def test_declarations_draw_once(ingot):
 )
 def test_mistakes(ingot, source, message):
     assert message in ingot("show", ingot.write("m.ingot", source), status=1).stderr
+
+
+def test_categorical_with_logits_that_are_not_finite(ingot):
+    model = ingot.write("m.ingot", "graph g(x: f32[3]) -> (y) { y = categorical(x, size=20) }")
+    words = ["run", model, "x.npy", "--engine", "interpreter", "-o", "."]
+    np.save(ingot.folder / "x.npy", np.float32([-np.inf, 1, np.inf]))
+    ingot(*words)
+    assert np.load(ingot.folder / "output_0.npy").tolist() == [2] * 20
+    for logits in ([0, np.nan, 1], [-np.inf] * 3):
+        np.save(ingot.folder / "x.npy", np.float32(logits))
+        assert "no logit may be NaN" in ingot(*words, status=1).stderr
+
+
+def test_seeded_draws_at_the_same_place_in_two_files_keep_apart(ingot):
+    for name in ("a", "b"):
+        ingot.write(f"{name}.ingot", "graph run(x: f32[3]) -> (y) { y = x + random(size=[3], seed=7) }")
+    ingot.write(
+        "m.ingot", 'import "a.ingot" as a\nimport "b.ingot" as b\ngraph g(x: f32[3]) -> (y) { y = a(x) - b(x) }'
+    )
+    ingot("run", "m.ingot", "--input", "x=[0, 0, 0]", "--engine", "interpreter", "-o", ".")
+    assert np.load(ingot.folder / "output_0.npy").tolist() == [0, 0, 0]
+
+
+def test_a_count_in_place_of_the_overlap_is_refused(ingot):
+    model = ingot.write("m.ingot", "graph g(b: f32[3, 4], s: f32[3]) -> (y) { y = non_max_suppression(b, s, 10, 0.5) }")
+    assert "max_boxes=" in ingot("show", model, status=1).stderr
