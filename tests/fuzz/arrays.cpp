@@ -32,7 +32,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const Bytes file{fuzzing::as_text(data, size), std::make_shared<char>()};
   fuzzing::read_and_write([&] { return std::vector{NamedArray{"", parse_npy(file)}}; });
   fuzzing::read_and_write(
-      [&] { return std::vector{parse_tensor_proto(file, [&](const std::string&) { return file; })}; });
+      [&] { return std::vector{parse_tensor_proto(file, [&](const std::string&) { return file.part(file.view); })}; });
   fuzzing::read_and_write([&] { return parse_safetensors(file); });
   return 0;
 }
