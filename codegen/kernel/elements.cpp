@@ -152,7 +152,8 @@ Scalar Elements::view(const Node& node, const Shape& index) {
   for (std::size_t axis = 0; axis < source.size(); ++axis) {
     const bool may_be_empty = node.inputs[0].shape()[axis].low() <= 0;
     const auto is_counter = [](const Dim& symbol) { return is_local(*symbol.as_symbol()); };
-    if (may_be_empty && std::ranges::none_of(symbols_of(source[axis]), is_counter)) emitter_.floor = emitter_.scope_of(index);
+    if (may_be_empty && std::ranges::none_of(symbols_of(source[axis]), is_counter))
+      emitter_.floor = emitter_.scope_of(index);
   }
   Scalar scalar = at(node.inputs[0], source);
   emitter_.floor = outer;

@@ -5,7 +5,6 @@ import onnx
 import onnxruntime
 import pytest
 
-from tests.codegen.test_library import run_c
 from tests.frontend.onnx.models import parse
 
 CACHE = """
@@ -91,7 +90,7 @@ def test_a_cache_from_c(ingot):
     CHECK(m_step(model, &dims, x, mask, &first, y) == m_ok && y[0] == 2 && y[1] == 4);
     m_destroy(model);
     """
-    run_c(ingot, CACHE, body, *GROWING, "--dim", "length=0..3")
+    ingot.run_c(CACHE, body, *GROWING, "--dim", "length=0..3")
 
 
 @pytest.mark.parametrize(

@@ -168,6 +168,14 @@ void cast(Generator& generator) {
   generator.keep(builder.add(Op::map, {x.value}, {{"function", "cast"}, {"dtype", dtype}}), rounded(x.bounds, dtype));
 }
 
+// Between integers, since a float's bits would show every rounding.
+void bitcast(Generator& generator) {
+  const Drawn x = generator.pick_or_input([](const Drawn& y) { return is_integer(y.dtype()); }, DType::i32, 2);
+  const int other_sign = (static_cast<int>(DType::u8) - static_cast<int>(DType::i8)) * (is_signed(x.dtype()) ? 1 : -1);
+  const auto dtype = static_cast<DType>(static_cast<int>(x.dtype()) + other_sign);
+  generator.keep(generator.builder.add(Op::map, {x.value}, {{"function", "bitcast"}, {"dtype", dtype}}));
+}
+
 void activation(Generator& generator) {
   Builder& builder = generator.builder;
   const Drawn x = generator.pick_or_input(holds_floats, DType::f32, 2);
@@ -247,6 +255,7 @@ std::span<const Step> map_steps() {
       {basic_arithmetic, 16}, {smooth_function, 6}, {smooth_pair, 3},
       {integer_function, 6},  {comparison, 4},      {cast, 5},
       {activation, 2},        {special_values, 2},  {discontinuous_function, 3},
+      {bitcast, 1},
   };
   return kSteps;
 }
