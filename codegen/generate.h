@@ -17,7 +17,7 @@ struct GeneratedFile {
 struct KernelCall {
   std::string graph;
   std::string function;              // Its name in the generated source. Identical kernels share one.
-  std::string stage;                 // map, row, contraction or library
+  std::string stage;                 // map, row, contraction, library or chain
   std::string description;           // "conv_channels_last, add, relu -> f32[1, 56, 56, 64]"
   std::vector<std::string> sources;  // The source nodes or lines.
   Dim flops;                         // In the graph's input sizes, with data-dependent ones at capacity.
@@ -53,6 +53,8 @@ struct GenerateOptions {
   bool portable = false;  // Adds the sources that build the kernels again for AVX2 and AVX-512.
   WeightStorage weights = WeightStorage::automatic;
   bool program = false;  // Adds a main function.
+  // About what stays in one core's cache. Kernels with larger results between them are chained, unless this is 0.
+  std::int64_t cache_bytes = 512 << 10;
 };
 
 // `name` must be a C identifier, and the module must have been through run_passes. The result shares the module's

@@ -44,11 +44,15 @@ constexpr Index profile_bytes([[maybe_unused]] const Layout& layout) {
 
 constexpr Index seat_bytes(int threads) { return threads * Index{sizeof(Seat)}; }
 
+constexpr Index arena_bytes_for(const Layout& layout, int threads) {
+  return layout.arena_bytes + (threads - 1) * layout.spare_bytes;
+}
+
 // With room to align the block, wherever it starts.
 template <typename Options>
 constexpr Index memory_bytes(const Layout& layout, const Options* options, Index arena_bytes = 0) {
   return kAlignment + kInstanceBytes + seat_bytes(thread_count(options)) + profile_bytes(layout) +
-         layout.variable_bytes + larger(layout.arena_bytes, arena_bytes);
+         layout.variable_bytes + larger(arena_bytes_for(layout, thread_count(options)), arena_bytes);
 }
 
 // A count of bytes for the caller, or 0 if no address space of this target could hold it.
@@ -67,7 +71,7 @@ inline int reserve(Instance* self, const Dims* dims, const GraphCode& graph) {
   int64_t copy[sizeof(Dims) / sizeof(int64_t)];
   memcpy(copy, dims, sizeof copy);
   const int status = graph.sizes(self, copy);
-  return status != kOk ? status : self->reserve(graph.plan(copy, nullptr));
+  return status != kOk ? status : self->reserve(graph.plan(copy, self->threads.count(), nullptr));
 }
 
 template <typename Options, typename Dims>
@@ -75,7 +79,9 @@ inline Index memory_bytes(const Layout& layout, const Options* options, const Di
   if (dims == nullptr) return 0;
   int64_t copy[sizeof(Dims) / sizeof(int64_t)];
   memcpy(copy, dims, sizeof copy);
-  return graph.sizes(nullptr, copy) != kOk ? 0 : memory_bytes(layout, options, graph.plan(copy, nullptr));
+  return graph.sizes(nullptr, copy) != kOk
+             ? 0
+             : memory_bytes(layout, options, graph.plan(copy, thread_count(options), nullptr));
 }
 
 inline int fill_sizes(const Code& code, int graph, int64_t* dims) {
@@ -122,7 +128,7 @@ __attribute__((cold)) inline int create(const Layout& layout, const WeightsSourc
   self->profile = at<int64_t>(profile, 0);
   self->variables = profile + profile_bytes(layout);
   self->arena = self->variables + layout.variable_bytes;
-  self->arena_bytes = layout.arena_bytes + bytes - needed;
+  self->arena_bytes = arena_bytes_for(layout, thread_count(given)) + bytes - needed;
   self->fixed_bytes = bytes;
   self->allocation = options.memory != nullptr ? nullptr : memory;
   self->print = options.print;

@@ -32,10 +32,16 @@ constexpr int strip_rows(int least, int most, bool fewest) {
   return static_cast<int>(found);
 }
 
+// Which batches and rows of a product to compute.
+struct Part {
+  Index first_batch, last_batch, first_row, last_row;
+
+  Index rows() const { return last_row - first_row; }
+};
+
 struct Product {
   void (*multiply)(Strip& strip, int rows, const float* weights, Index columns);
-  Index batches;
-  Index rows;
+  Part part;
   Index columns;
   Index segments;
   Index length;
@@ -74,7 +80,7 @@ struct Blocking {
   Index strips;
 };
 
-inline void multiply_pieces(const void* data, Index next, Index end) {
+inline void multiply_pieces(const void* data, Index next, Index end, int) {
   const Blocking& blocking = *static_cast<const Blocking*>(data);
   const Product& product = blocking.product;
 
@@ -86,16 +92,16 @@ inline void multiply_pieces(const void* data, Index next, Index end) {
   const Index stride = product.result != nullptr ? blocking.panels * kPanel : kBlockColumns;
   Strip strip{segments, static_cast<int>(product.segments), product.length, sums, stride, 0, step};
   // Strips differ by one row at most, since a last strip of one or two would run at a fraction of the speed.
-  const Index short_rows = product.rows / blocking.strips, long_strips = product.rows % blocking.strips;
+  const Index short_rows = product.part.rows() / blocking.strips, long_strips = product.part.rows() % blocking.strips;
   while (next < end) {
-    const Index block = next / blocking.strips, batch = block / blocking.blocks;
+    const Index block = next / blocking.strips, batch = product.part.first_batch + block / blocking.blocks;
     const Index first_strip = next % blocking.strips, count = smaller(blocking.strips - first_strip, end - next);
     const Index panel = block % blocking.blocks * blocking.block_panels;
     const Index panels = smaller(blocking.block_panels, blocking.panels - panel);
     const Index first = panel * kPanel, last = smaller(first + panels * kPanel, product.columns);
     const float* weights = product.right + (batch * blocking.panels + panel) * depth * kPanel;
     for (Index i = first_strip; i < first_strip + count; ++i) {
-      const Index row = i * short_rows + smaller(i, long_strips);
+      const Index row = product.part.first_row + i * short_rows + smaller(i, long_strips);
       const int rows = static_cast<int>(short_rows + (i < long_strips ? 1 : 0));
       blocking.locator.call(blocking.locator.data, product, batch, row, rows, segments);
       const Index next_block = (panel_bytes + smaller(i * step / kTilePanels, panel_bytes)) * panels * depth;
@@ -110,11 +116,12 @@ inline void multiply_pieces(const void* data, Index next, Index end) {
 }
 
 INGOT_NOINLINE inline void run_blocks(Threads& threads, const Product& product, Locator locator, Epilogue epilogue) {
-  if (product.batches == 0 || product.rows == 0 || product.columns == 0) return;
-  const Index panels = ceil_quotient(product.columns, kPanel), strips = ceil_quotient(product.rows, kTileRows);
+  const Index batches = product.part.last_batch - product.part.first_batch;
+  if (batches == 0 || product.part.rows() == 0 || product.columns == 0) return;
+  const Index panels = ceil_quotient(product.columns, kPanel), strips = ceil_quotient(product.part.rows(), kTileRows);
   const Index depth = product.segments * product.length;
   // A block is made of whole tiles. With one strip no weight is used twice, so nothing limits it.
-  const Index unit = panels_for(static_cast<int>(smaller(product.rows, kTileRows)));
+  const Index unit = panels_for(static_cast<int>(smaller(product.part.rows(), kTileRows)));
   const Index fitting = strips == 1 ? panels : kBlockBytes / (larger(depth, 1) * kPanel * Index{sizeof(float)});
   const Index widest = larger(smaller(fitting, kBlockColumns / kPanel), unit);
   const Index block_panels = ceil_quotient(ceil_quotient(panels, ceil_quotient(panels, widest)), unit) * unit;
@@ -122,7 +129,7 @@ INGOT_NOINLINE inline void run_blocks(Threads& threads, const Product& product, 
                           strips};
   // A tile does a vector of multiply-adds in the time of one plain operation.
   const Index work = (depth / kLanes + 4) * kTileRows * smaller(block_panels, panels) * kPanel;
-  threads.share(product.batches * blocking.blocks * strips, work, multiply_pieces, &blocking);
+  threads.share(batches * blocking.blocks * strips, work, multiply_pieces, &blocking);
 }
 
 template <int Segments, bool Padded, bool Skips, typename Locate>
@@ -164,11 +171,11 @@ inline Epilogue epilogue_of(const Finish& finish) {
 // weights are known to be Finite, since zero times infinity is NaN.
 template <int Segments, int LeastRows, int MostRows, Index Columns, int Finite, typename Zeros, typename Locate,
           typename Finish>
-inline void contract(Threads& threads, Index batches, Index rows, Index columns, Index length, const float* left,
+inline void contract(Threads& threads, const Part& part, Index columns, Index length, const float* left,
                      const float* right, Zeros zeros, Locate locate, Finish finish) {
   const auto multiply = multiply_strip<strip_rows(LeastRows, MostRows, true), strip_rows(LeastRows, MostRows, false),
                                        widths_for(Columns)>;
-  run_blocks(threads, {multiply, batches, rows, columns, Segments, length, left, right, zeros},
+  run_blocks(threads, {multiply, part, columns, Segments, length, left, right, zeros},
              {&locate, locate_rows < Segments, !kSame<Zeros, decltype(nullptr)>, Finite != 0, Locate > },
              epilogue_of(finish));
 }

@@ -13,6 +13,7 @@ constexpr int kMostTileInputs = 512;
 // What does not shape the tile.
 struct Depthwise {
   Images images;
+  Index first_line;
   Index window_height;
   Index stride_y;
   Index dilation_y;
@@ -55,13 +56,13 @@ struct DepthwiseTile {
   }
 
   // Computes whole lines of the result.
-  static void run(const void* data, Index first_line, Index last_line) {
+  static void run(const void* data, Index first_line, Index last_line, int) {
     const Depthwise job = *static_cast<const Depthwise*>(data);
     const Images& images = job.images;
     const Index channels = images.channels;
     const float* pixels[kMostTileInputs];
     alignas(64) float sums[Width * kBlockColumns];
-    for (Index line = first_line; line < last_line; ++line) {
+    for (Index line = job.first_line + first_line; line < job.first_line + last_line; ++line) {
       // The window's lines that fall in the padding are left out.
       const Index top = line % images.result_height * job.stride_y - images.top;
       const Index skipped = smaller(ceil_quotient(larger(-top, 0), job.dilation_y), job.window_height);
@@ -87,12 +88,15 @@ struct DepthwiseTile {
 };
 
 // The template arguments are for the last axis. The input is dense and channels last, and `finish` is as for contract.
+// Lines of the result are counted over all the images.
 template <int Taps, int Stride, int Dilation, int Width, typename Finish>
-inline void depthwise(Threads& threads, const Images& images, Index window_height, Index stride_y, Index dilation_y,
-                      const float* input, const float* filter, const float* zeros, Finish finish) {
-  const Depthwise job{images, window_height, stride_y, dilation_y, input, filter, zeros, epilogue_of(finish)};
+inline void depthwise(Threads& threads, const Images& images, Index first_line, Index last_line, Index window_height,
+                      Index stride_y, Index dilation_y, const float* input, const float* filter, const float* zeros,
+                      Finish finish) {
+  const Depthwise job{images, first_line, window_height, stride_y,           dilation_y,
+                      input,  filter,     zeros,         epilogue_of(finish)};
   const Index work = images.result_width * images.channels * (window_height * Taps / 4 + 4);
-  threads.share(images.count * images.result_height, work, DepthwiseTile<Taps, Stride, Dilation, Width>::run, &job);
+  threads.share(last_line - first_line, work, DepthwiseTile<Taps, Stride, Dilation, Width>::run, &job);
 }
 
 }  // namespace

@@ -116,6 +116,7 @@ struct VariableSlot {
 struct Layout {
   Index variable_bytes;
   Index arena_bytes;  // Enough for every graph whose sizes are fixed or bounded.
+  Index spare_bytes;  // What each thread but the first adds to that.
   Index kernel_calls;
   const VariableSlot* variables;
   int variable_count;
@@ -128,7 +129,7 @@ struct Instance;
 struct GraphCode {
   int (*run)(Instance& self, int64_t* dims, const void* const* inputs, void* const* outputs);
   int (*sizes)(Instance* self, int64_t* dims);
-  Index (*plan)(const int64_t* dims, Index* slots);
+  Index (*plan)(const int64_t* dims, Index threads, Index* slots);
 };
 
 // A model's graphs, as built for one instruction set. An Instance is laid out alike for all of them.

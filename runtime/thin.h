@@ -17,19 +17,20 @@ constexpr int width_for(int most, int length) {
 }
 
 // A line of the window is Length floats, and the next output's starts Step further on. The result is at least
-// ResultWidth wide. `filter` is in packed panels, and `finish` is as for contract.
+// ResultWidth wide. `filter` is in packed panels, and `finish` is as for contract. Lines of the
+// result are counted over all the images.
 template <int Length, int Step, int Columns, int ResultWidth, typename Finish>
-inline void thin(Threads& threads, const Images& images, Index window_height, Index stride_y, Index dilation_y,
-                 const float* input, const float* filter, Finish finish) {
+inline void thin(Threads& threads, const Images& images, Index first_line, Index last_line, Index window_height,
+                 Index stride_y, Index dilation_y, const float* input, const float* filter, Finish finish) {
   constexpr int kNeeded = ceil_quotient(Columns, kLanes), kMost = kTilePanels * kPanelVectors;
   constexpr int kVectors = ceil_quotient(kNeeded, ceil_quotient(kNeeded, kMost)) > 2 ? kMost : smaller(kNeeded, 2);
   constexpr int kWidth = width_for(smaller(kTileRows * kMost / kVectors, 12), ResultWidth);
   constexpr int kStride = ceil_quotient(kNeeded, kVectors) * kVectors * kLanes;
   const Index work = images.result_width * Columns * (window_height * Length / kLanes + 4);
-  parallel_for<1>(threads, images.count * images.result_height, work, [=](Index first, Index last) INGOT_INLINE {
+  parallel_for<1>(threads, last_line - first_line, work, [=](Index first, Index last) INGOT_INLINE {
     alignas(64) float sums[kWidth * kStride];
     const Index line_floats = images.width * images.channels, panel_size = window_height * Length * kPanel;
-    for (Index line = first; line < last; ++line) {
+    for (Index line = first_line + first; line < first_line + last; ++line) {
       const Index top = line / images.result_height * images.height + line % images.result_height * stride_y;
       for (Index done = 0; done < images.result_width; done += kWidth) {
         // The last tile steps back to stay inside the line.

@@ -32,8 +32,9 @@ inline void relax() {
 #endif
 }
 
-// Does the pieces of some work from `first` up to `last`.
-using Range = void (*)(const void* data, Index first, Index last);
+// Does the pieces of some work from `first` up to `last`. Calls that overlap in time differ in `task`, which is
+// below the number of threads.
+using Range = void (*)(const void* data, Index first, Index last, int task);
 
 #if INGOT_THREADS
 // What there is one of for each thread.
@@ -78,7 +79,7 @@ class Threads {
     if (tasks > 1) {
       share_among(tasks, pieces, larger(pieces / (tasks * kBitesPerShare), kLeastTaskWork / work + 1), range, data);
     } else if (pieces > 0) {
-      range(data, 0, pieces);
+      range(data, 0, pieces, 0);
     }
   }
 
@@ -115,7 +116,7 @@ class Threads {
       Seat& seat = sharing.seats[(index + i) % sharing.tasks];
       while (__atomic_load_n(&seat.next, __ATOMIC_RELAXED) < seat.end) {
         const Index first = __atomic_fetch_add(&seat.next, sharing.bite, __ATOMIC_RELAXED);
-        if (first < seat.end) sharing.range(sharing.data, first, smaller(first + sharing.bite, seat.end));
+        if (first < seat.end) sharing.range(sharing.data, first, smaller(first + sharing.bite, seat.end), index);
       }
     }
   }
@@ -215,7 +216,7 @@ class Threads {
   static void stop() {}
   static int count() { return 1; }
   INGOT_INLINE static void share(Index pieces, Index, Range range, const void* data) {
-    if (pieces > 0) range(data, 0, pieces);
+    if (pieces > 0) range(data, 0, pieces, 0);
   }
 };
 #endif
@@ -227,7 +228,7 @@ inline void parallel_for(Threads& threads, Index count, Index work, Body body) {
     Body body;
     Index count;
   } shared{body, count};
-  const Range range = [](const void* data, Index first, Index last) {
+  const Range range = [](const void* data, Index first, Index last, int) {
     // A copy, which the body's stores cannot be taken to change.
     const Shared own = *static_cast<const Shared*>(data);
     own.body(first * Step, smaller(last * Step, own.count));

@@ -61,14 +61,22 @@ class Winograd {
       const Index count = smaller(rounds.length, rounds.tiles - first_tile_);
       threads.share(count, 8 * kPositions * images_.channels, transform_inputs, this);
       run_blocks(threads,
-                 {multiply_strip<1, kTileRows>, kPositions, count, images_.columns, 1, images_.channels, transformed_,
-                  rounds.filter, nullptr, sums_, sums_stride_},
+                 {multiply_strip<1, kTileRows>,
+                  {0, kPositions, 0, count},
+                  images_.columns,
+                  1,
+                  images_.channels,
+                  transformed_,
+                  rounds.filter,
+                  nullptr,
+                  sums_,
+                  sums_stride_},
                  {this, locate}, {});
       threads.share(count, 8 * kPositions * images_.columns, transform_sums, this);
     }
   }
 
-  static void take_rounds_alone(const void* data, Index copy, Index) {
+  static void take_rounds_alone(const void* data, Index copy, Index, int) {
     const Rounds& rounds = *static_cast<const Rounds*>(data);
     Winograd own = rounds.job;
     const Index offset = copy * kPositions * (own.input_stride_ + own.sums_stride_);
@@ -123,7 +131,7 @@ class Winograd {
     }
   }
 
-  static void transform_inputs(const void* data, Index first, Index last) {
+  static void transform_inputs(const void* data, Index first, Index last, int) {
     const Winograd self = *static_cast<const Winograd*>(data);
     const Images& images = self.images_;
     for (Index tile = first; tile < last; ++tile) {
@@ -159,7 +167,7 @@ class Winograd {
       segments[i] = product.left + position * self.input_stride_ + (tile + i) * self.input_row_;
   }
 
-  static void transform_sums(const void* data, Index first_tile, Index last_tile) {
+  static void transform_sums(const void* data, Index first_tile, Index last_tile, int) {
     const Winograd self = *static_cast<const Winograd*>(data);
     const Images& images = self.images_;
     alignas(64) float pixels[Tile][Tile][kBlockColumns];

@@ -65,13 +65,19 @@ constexpr std::int64_t kMostLinkedBytes = std::int64_t{1920} << 20;
 // As in runtime/calls.h: room to align the block, the instance, and one thread's seat.
 constexpr std::int64_t kOverheadBytes = 64 + 1024 + 64;
 
-std::int64_t arena_at_creation(const Program& program) {
-  const std::int64_t largest = program.arena_bytes().high();
-  return largest <= kLargestArenaAhead ? largest : program.fixed_bytes;
-}
+// As in runtime/instance.h.
+struct Layout {
+  std::int64_t variable_bytes = 0, arena_bytes = 0, spare_bytes = 0;
 
-std::string write_layout(const Module& module, std::int64_t variable_bytes, std::int64_t arena_bytes,
-                         LibraryParts& library) {
+  void make_room(const Program& program) {
+    const std::int64_t largest = program.arena_bytes().high();
+    const bool ahead = largest <= kLargestArenaAhead || program.slot_bytes.empty();
+    arena_bytes = std::max(arena_bytes, ahead ? largest : program.fixed_bytes);
+    if (ahead) spare_bytes = std::max(spare_bytes, program.spare_bytes.high());
+  }
+};
+
+std::string write_layout(const Module& module, const Layout& layout, LibraryParts& library) {
   CodeWriter out;
   if (!module.variables.empty()) {
     out.block(
@@ -87,8 +93,8 @@ std::string write_layout(const Module& module, std::int64_t variable_bytes, std:
         },
         ";");
   }
-  out.line("constexpr Layout kLayout = {{{}, {}, {}, {}, {}}};", variable_bytes, arena_bytes,
-           library.kernels.calls().size(), module.variables.empty() ? "nullptr" : "kVariables",
+  out.line("constexpr Layout kLayout = {{{}, {}, {}, {}, {}, {}}};", layout.variable_bytes, layout.arena_bytes,
+           layout.spare_bytes, library.kernels.calls().size(), module.variables.empty() ? "nullptr" : "kVariables",
            module.variables.size());
   return out.text();
 }
@@ -96,8 +102,8 @@ std::string write_layout(const Module& module, std::int64_t variable_bytes, std:
 std::string write_code(const Module& module, const Interface& interface, const LibraryParts& library,
                        const CodeWriter& graphs) {
   std::string includes;
-  for (const std::string_view header :
-       {"contraction", "depthwise", "instance", "maths", "print", "sort", "storage", "thin", "winograd"}) {
+  for (const std::string_view header : {"chain", "contraction", "depthwise", "instance", "maths", "print", "sort",
+                                        "storage", "thin", "transpose", "winograd"}) {
     if (header != "print" || library.prints)
       includes += fmt::format("#include \"{}_runtime/{}.h\"\n", interface.name, header);
   }
@@ -175,24 +181,23 @@ GeneratedLibrary generate_cpu(const Module& module, const std::string& name, con
   Interface interface = describe_interface(module, name);
   GeneratedLibrary result{.header = name + ".h"};
   LibraryParts library;
-  std::int64_t variable_bytes = 0, arena_bytes = 0;
+  Layout sizes;
   for (const Variable& variable : module.variables) {
-    library.variable_offsets.push_back(variable_bytes);
-    variable_bytes += aligned(variable.initial.byte_count()).value();
+    library.variable_offsets.push_back(sizes.variable_bytes);
+    sizes.variable_bytes += aligned(variable.initial.byte_count()).value();
   }
 
   CodeWriter graphs;
   for (std::size_t i = 0; i < module.graphs.size(); ++i) {
-    const Program program =
-        plan_program(module, module.graphs[i], [&](const Node& kernel) { return lower_for_cpu(kernel, options); });
+    const Program program = plan_for_cpu(module, module.graphs[i], options);
     write_size_functions(program, interface.graphs[i], library.names, graphs);
     write_run_function(program, interface.graphs[i], library, graphs);
-    arena_bytes = std::max(arena_bytes, arena_at_creation(program));
+    sizes.make_room(program);
     result.memory.push_back({module.graphs[i].name, program.arena_bytes(),
                              program.slot_bytes.empty() ? std::optional(program.fixed_lower_bound) : std::nullopt});
   }
-  const std::string layout = write_layout(module, variable_bytes, arena_bytes, library);
-  interface.memory_bytes = kOverheadBytes + variable_bytes + arena_bytes;
+  const std::string layout = write_layout(module, sizes, library);
+  interface.memory_bytes = kOverheadBytes + sizes.variable_bytes + sizes.arena_bytes;
   result.kernel_calls = library.kernels.calls();
   result.weight_bytes = library.weights.byte_count();
   const std::string weights_file = name + ".weights";

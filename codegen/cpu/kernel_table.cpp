@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "codegen/cpu/chains.h"
 #include "codegen/cpu/schedule.h"
 #include "codegen/cpu/tiled.h"
 #include "codegen/kernel/lower.h"
@@ -19,17 +20,22 @@ void add_once(std::vector<std::string>& list, const std::string& item) {
   list.push_back(list.size() < kMostListed ? item : "and more");
 }
 
-KernelCall describe(const Node& kernel) {
-  KernelCall call{.stage = kernel.attributes.text("stage")};
-  std::vector<std::string> operators;
-  const Block& region = kernel.regions[0];
-  for (const auto& node : region.nodes) {
-    const Trait trait = trait_of(*node);
-    if (node->output() != region.results[0] && (trait == Trait::source || trait == Trait::view)) continue;
-    add_once(operators, node->op == Op::reduce ? "reduce " + node->attributes.text("function") : operator_name(*node));
-    add_once(call.sources, brief(node->location));
+KernelCall describe(const Chain& chain) {
+  KernelCall call{.stage = chain.size() > 1 ? "chain" : chain[0]->attributes.text("stage")};
+  std::vector<std::string> stages;
+  for (const Node* kernel : chain) {
+    std::vector<std::string> operators;
+    const Block& region = kernel->regions[0];
+    for (const auto& node : region.nodes) {
+      const Trait trait = trait_of(*node);
+      if (node->output() != region.results[0] && (trait == Trait::source || trait == Trait::view)) continue;
+      add_once(operators,
+               node->op == Op::reduce ? "reduce " + node->attributes.text("function") : operator_name(*node));
+      add_once(call.sources, brief(node->location));
+    }
+    stages.push_back(join(operators));
   }
-  call.description = fmt::format("{} -> {}", join(operators), to_string(kernel.output().type()));
+  call.description = fmt::format("{} -> {}", join(stages, "; "), to_string(chain.back()->output().type()));
   return call;
 }
 
@@ -52,19 +58,28 @@ std::string with_numbered_sizes(const PrintedKernel& printed, SymbolNames& names
 
 }  // namespace
 
-Kernel lower_for_cpu(const Node& kernel, const GenerateOptions& options) {
-  std::optional<Kernel> tiled = lower_to_tiles(kernel, options);
-  Kernel lowered = tiled ? std::move(*tiled) : lower_to_loops(kernel);
-  reshape_loops(lowered);
-  vectorise(lowered);
-  parallelise(lowered);
-  return lowered;
+Program plan_for_cpu(const Module& module, const Graph& graph, const GenerateOptions& options) {
+  const std::vector<ChainPlan> plans = find_chains(graph, options);
+  std::vector<Chain> chains;
+  NodeMap<const ChainPlan*> ending_in;
+  for (const ChainPlan& plan : plans) ending_in[chains.emplace_back(plan.stages).back()] = &plan;
+  const auto lower = [&](const Chain& chain) {
+    if (chain.size() > 1) return lower_chain(*ending_in.at(chain.back()), options);
+    const std::optional<Product> product = find_product(*chain[0], options);
+    return product ? lower_to_tiles(*chain[0], *product) : lower_to_loops(*chain[0]);
+  };
+  return plan_program(module, graph, chains, [&](const Chain& chain) {
+    Kernel kernel = lower(chain);
+    reshape_loops(kernel);
+    vectorise(kernel);
+    parallelise(kernel);
+    return kernel;
+  });
 }
 
-const KernelTable::Entry& KernelTable::add_call(const std::string& graph, const Node& node, const Kernel& kernel,
-                                                Dim flops) {
-  KernelCall& call = calls_.emplace_back(describe(node));
-  PrintedKernel printed = print_kernel(kernel, names_);
+const KernelTable::Entry& KernelTable::add_call(const std::string& graph, const Step& launch, Dim flops) {
+  KernelCall& call = calls_.emplace_back(describe(launch.chain));
+  PrintedKernel printed = print_kernel(*launch.kernel, names_);
   const auto [position, is_new] = by_text_.try_emplace(with_numbered_sizes(printed, names_));
   Entry& entry = position->second;
   entry.printed.sizes = printed.sizes;

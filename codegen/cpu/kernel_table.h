@@ -3,11 +3,12 @@
 
 #include "codegen/generate.h"
 #include "codegen/kernel/printer.h"
+#include "codegen/plan/program.h"
 
 namespace ingot::codegen {
 
-// Lowers and schedules a kernel node for the CPU.
-Kernel lower_for_cpu(const Node& kernel, const GenerateOptions& options);
+// Chains, lowers and schedules the kernels for the CPU, and plans their memory.
+Program plan_for_cpu(const Module& module, const Graph& graph, const GenerateOptions& options);
 
 class KernelTable {
  public:
@@ -21,7 +22,7 @@ class KernelTable {
   };
 
   // Records a call of the kernel, whose position in calls() is its profile counter.
-  const Entry& add_call(const std::string& graph, const Node& node, const Kernel& kernel, Dim flops);
+  const Entry& add_call(const std::string& graph, const Step& launch, Dim flops);
 
   const std::vector<KernelCall>& calls() const { return calls_; }
   void write(CodeWriter& out) const;

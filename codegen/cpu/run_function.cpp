@@ -59,8 +59,8 @@ class RunFunction {
       }
     }
     if (program_.slot_bytes.empty()) return;
-    out_.line("Index slots[{}];", program_.slot_bytes.size());
-    out_.line("if (const int status = self.reserve({}_plan(dims, slots))) return status;", name);
+    out_.line("Index slots[{}];", program_.slot_bytes.size() + 1);
+    out_.line("if (const int status = self.reserve({}_plan(dims, self.threads.count(), slots))) return status;", name);
   }
 
   void declare_buffers() {
@@ -95,6 +95,9 @@ class RunFunction {
             buffer.staged ? fmt::format("output{}", buffer.index) : fmt::format("outputs[{}]", buffer.index));
       case Buffer::Kind::variable:
         return at("self.variables", library_.variable_offsets[buffer.index]);
+      case Buffer::Kind::spare:
+        if (program_.slot_bytes.empty()) return at("arena", program_.fixed_bytes);
+        return at("arena", fmt::format("slots[{}]", program_.slot_bytes.size()));
       case Buffer::Kind::weight:
         return at("weights", library_.weights.add(*buffer.weight));
       default:
@@ -146,8 +149,9 @@ class RunFunction {
     const Kernel& kernel = *step.kernel;
     if (kernel.body.empty()) return;
     const std::size_t counter = library_.kernels.calls().size();
-    const KernelTable::Entry& entry = library_.kernels.add_call(
-        interface_.name, node, kernel, program_.capacity(count_flops(node) - kernel.saved_flops));
+    Dim flops = -kernel.saved_flops;
+    for (const Node* stage : step.chain) flops = flops + count_flops(*stage);
+    const KernelTable::Entry& entry = library_.kernels.add_call(interface_.name, step, program_.capacity(flops));
     std::vector<std::string> arguments;
     if (entry.printed.takes_threads) arguments.emplace_back("self.threads");
     if (entry.printed.takes_fault) arguments.emplace_back("&self.fault");

@@ -104,17 +104,20 @@ void write_size_functions(const Program& program, const GraphInterface& interfac
     out.line("return kOk;");
   });
   out.blank();
-  out.block(fmt::format("Index {}_plan([[maybe_unused]] const int64_t* dims, [[maybe_unused]] Index* slots)",
-                        internal_name(interface)),
-            [&] {
-              read_input_sizes(program, names, out);
-              out.line("Index end = {};", program.fixed_bytes);
-              for (std::size_t i = 0; i < program.slot_bytes.size(); ++i) {
-                out.line("if (slots != nullptr) slots[{}] = end;", i);
-                out.line("end += aligned({});", names.expression(program.slot_bytes[i]));
-              }
-              out.line("return end;");
-            });
+  out.block(
+      fmt::format("Index {}_plan([[maybe_unused]] const int64_t* dims, [[maybe_unused]] Index threads, Index* slots)",
+                  internal_name(interface)),
+      [&] {
+        read_input_sizes(program, names, out);
+        out.line("Index end = {};", program.fixed_bytes);
+        for (std::size_t i = 0; i < program.slot_bytes.size(); ++i) {
+          out.line("if (slots != nullptr) slots[{}] = end;", i);
+          out.line("end += aligned({});", names.expression(program.slot_bytes[i]));
+        }
+        out.line("if (slots != nullptr) slots[{}] = end;", program.slot_bytes.size());
+        if (program.spare_bytes != 0) out.line("end += (threads - 1) * ({});", names.expression(program.spare_bytes));
+        out.line("return end;");
+      });
   out.blank();
 }
 

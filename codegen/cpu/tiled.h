@@ -1,15 +1,14 @@
-// Lowers a contraction kernel onto the register tiles of runtime/contraction.h.
+// Lowers a contraction kernel onto the register tiles of runtime/.
 #pragma once
 
-#include "codegen/generate.h"
-#include "codegen/kernel/kernel.h"
+#include "codegen/cpu/product.h"
+#include "codegen/kernel/lower.h"
 
 namespace ingot::codegen {
 
-// Nothing if the kernel has no contraction, or one that plain loops serve as well: not f32, or without reuse.
-std::optional<Kernel> lower_to_tiles(const Node& kernel, const GenerateOptions& options);
+Kernel lower_to_tiles(const Node& kernel, const Product& product);
 
-// As in runtime/tile.h.
-inline constexpr std::int64_t kPanel = 16;
+// Adds the code for a band of the result to its scope. What the operands need once, such as packing, goes before it.
+void lower_to_tiles(const Node& kernel, const Product& product, Emitter& emitter, const Band& band);
 
 }  // namespace ingot::codegen

@@ -16,6 +16,9 @@ using Names = std::set<std::string>;
 
 constexpr double kTypicalLanes = 8;
 constexpr double kTypicalOpenLength = 64;
+// Of a vector that is loaded or stored an element at a time, and of one that is stored as part of a transposed square.
+constexpr double kStridedCost = 1.5 * kTypicalLanes;
+constexpr double kTransposedCost = 5;
 
 double typical_length(const Statement& loop) {
   const Dim length = loop.end - loop.begin;
@@ -49,6 +52,21 @@ class Widening {
   Names outer_accumulators;  // Those that the loop adds to from outside, whose lanes must be joined afterwards.
 
  private:
+  // Whether the widened loop loads whole vectors and stores one a step, with the steps together and the lanes apart.
+  bool stores_transposed(const Statement& loop) const {
+    if (loop.ordered || loop.begin != 0 || loop.body.empty() || typical_length(loop) < 2) return false;
+    const Statement& store = loop.body.back();
+    if (store.kind != Kind::store || size_of(store.dtype) != 4 ||
+        linear_coefficient(store.index, name_of(loop.symbol)) != Dim(1))
+      return false;
+    const Dim stride = *linear_coefficient(store.index, counter_);
+    return stride.high() > 1 && !mentions(stride, name_of(loop.symbol)) &&
+           std::all_of(loop.body.begin(), loop.body.end() - 1, [&](const Statement& statement) {
+             return statement.kind == Kind::call ||
+                    (statement.kind == Kind::load && linear_coefficient(statement.index, counter_)->high() <= 1);
+           });
+  }
+
   std::optional<double> widen(Statement& statement) {
     if (mentions(statement.begin, counter_) || mentions(statement.end, counter_)) return std::nullopt;
     for (Operand& operand : statement.operands) {
@@ -63,7 +81,10 @@ class Widening {
     switch (statement.kind) {
       case Kind::loop: {
         const std::optional<double> body = widen(statement.body);
-        return body ? std::optional(typical_length(statement) * (*body + 1)) : std::nullopt;
+        if (!body) return std::nullopt;
+        if (!stores_transposed(statement)) return typical_length(statement) * (*body + 1);
+        statement.schedule = Statement::Schedule::transposed;
+        return typical_length(statement) * (*body + 1 - kStridedCost + kTransposedCost);
       }
       case Kind::load:
       case Kind::store: {
@@ -71,7 +92,7 @@ class Widening {
         if (!stride || (*stride == 0 && statement.kind == Kind::store)) return std::nullopt;
         statement.vector = *stride != 0;
         const bool broadcasts = stride->low() >= -1 && stride->high() <= 1 && !stride->is_constant();
-        if (statement.vector && *stride != 1) cost *= broadcasts ? 2 : 1.5 * kTypicalLanes;
+        if (statement.vector && *stride != 1) cost *= broadcasts ? 2 : kStridedCost;
         break;
       }
       case Kind::accumulate:

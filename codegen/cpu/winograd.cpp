@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "codegen/cpu/tiled.h"
+#include "codegen/cpu/product.h"
 
 namespace ingot::codegen {
 namespace {

@@ -76,7 +76,7 @@ Scalar Elements::at(Value value, const Shape& index) {
   const bool in_output = stashed_ && value == stash_;
   const Scalar scalar = computes(value) && !in_output
                             ? compute(*value.node(), index)
-                            : emitter_.load(in_output ? Emitter::kOutput : emitter_.input(value), value.dtype(),
+                            : emitter_.load(in_output ? emitter_.output() : emitter_.input(value), value.dtype(),
                                             flatten(index, value.shape()));
   return computed_[value].emplace_back(Computed{index, emitter_.floor, scalar}).scalar;
 }
@@ -242,7 +242,7 @@ Scalar Elements::reduce(const Node& node, const Shape& index) {
                 scope = emitter_.open_loops(scope, x.shape(), axes, source);
                 const Scalar value = at(x, source);
                 if (x == stash_ && !stashed_) {
-                  emitter_.store(scope, Emitter::kOutput, x.dtype(), flatten(source, x.shape()), value);
+                  emitter_.store(scope, emitter_.output(), x.dtype(), flatten(source, x.shape()), value);
                   stashed_ = true;
                 }
                 return std::pair(scope, value);

@@ -40,7 +40,14 @@ Kernel Emitter::finish(const Type& output) {
   return std::move(kernel_);
 }
 
+void Emitter::redirect(Value input, std::string from, std::string to) {
+  redirected_ = input;
+  redirected_buffer_ = std::move(from);
+  output_ = std::move(to);
+}
+
 std::string Emitter::input(Value value) {
+  if (value == redirected_) return redirected_buffer_;
   for (const Parameter& parameter : kernel_.parameters) {
     if (parameter.value == value) return parameter.name;
   }
@@ -59,6 +66,10 @@ std::string Emitter::scratch(const Type& type) {
   return kernel_.parameters
       .emplace_back(Parameter{Role::scratch, fmt::format("scratch{}", kernel_.parameters.size()), type})
       .name;
+}
+
+std::string Emitter::spare(const Type& type) {
+  return kernel_.parameters.emplace_back(Parameter{Role::spare, "spare", type}).name;
 }
 
 Scope* Emitter::scope_of(std::span<const Dim> index) {
@@ -185,6 +196,14 @@ Scope* Emitter::open(Scope* parent, Statement owner, const std::vector<Dim>& sym
   Scope* scope = &scopes_.emplace_back(Scope{parent, parent->depth + 1, std::move(owner)});
   for (const Dim& symbol : symbols) symbol_scopes_[name_of(symbol)] = scope;
   return scope;
+}
+
+Scope* Emitter::open_callback(Scope* parent, const Shape& symbols, DType dtype, const std::string& read,
+                              const std::string& written) {
+  Statement callback{.kind = Kind::callback, .dtype = dtype, .buffer = written};
+  for (const Dim& symbol : symbols) callback.operands.push_back({DType::i64, symbol});
+  if (!read.empty()) callback.operands.push_back({dtype, read});
+  return open(parent, std::move(callback), symbols);
 }
 
 void Emitter::close(Scope* scope, Scope* outer) {

@@ -39,7 +39,11 @@ class Emitter {
   std::string input(Value value);
   std::string weight(Weight weight);
   std::string scratch(const Type& type);
+  std::string spare(const Type& type);
   static constexpr const char* kOutput = "out";
+  // Where the result goes. A stage of a chain has its own buffers for that, and for one input.
+  const std::string& output() const { return output_; }
+  void redirect(Value input, std::string from, std::string to);
 
   // Nothing that reads memory is placed outside this scope. It is for an element that may not exist unless a loop runs,
   // though its index does not mention that loop.
@@ -72,6 +76,9 @@ class Emitter {
   Scope* open_loops(Scope* parent, const Shape& shape, const Ints& axes, Shape& index, bool ordered = false);
   // Opens any statement that has a body. `symbols` get their values there.
   Scope* open(Scope* parent, Statement owner, const std::vector<Dim>& symbols = {});
+  // Its parameters are the symbols, then a buffer to read and one to write, each unless its name is empty.
+  Scope* open_callback(Scope* parent, const Shape& symbols, DType dtype, const std::string& read,
+                       const std::string& written);
   // Closes `scope` and those around it, until `outer` is the innermost.
   void close(Scope* scope, Scope* outer);
 
@@ -97,6 +104,9 @@ class Emitter {
   std::deque<Scope> scopes_;
   std::map<std::string, Scope*> symbol_scopes_;
   int variables_ = 0;
+  Value redirected_;
+  std::string redirected_buffer_;
+  std::string output_ = kOutput;
 };
 
 }  // namespace ingot::codegen

@@ -66,6 +66,11 @@ std::vector<Dim> free_symbols(const Kernel& kernel) {
   return symbols;
 }
 
+Shape concatenated(Shape front, const Shape& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
+}
+
 Dim flatten(const Shape& index, const Shape& shape) {
   Dim position = 0;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) position = position * shape[axis] + index[axis];

@@ -41,13 +41,14 @@ struct Statement {
     finish,      // name = the accumulator that is its operand
     loop,        // body for each symbol in [begin, end)
     invoke,      // function(threads, operands, the callbacks in body), from runtime/
-    callback,    // Takes the symbols in operands, then `buffer` as a pointer to dtype.
+    callback,    // Takes the symbols and the buffers to read in operands, then `buffer` to write, if it is named.
   };
   enum class Schedule : std::uint8_t {
     serial,
-    lanes,    // Each step is a vector of iterations.
-    threads,  // Runs its body once for each thread's share, given by the two symbols in operands. `index` is the
-              // work in one iteration.
+    lanes,       // Each step is a vector of iterations.
+    threads,     // Runs its body once for each thread's share, given by the two symbols in operands. `index` is the
+                 // work in one iteration.
+    transposed,  // Inside lanes. Its last statement is a store, whose lanes lie apart and whose steps lie together.
   };
 
   Kind kind;
@@ -61,9 +62,10 @@ struct Statement {
   Dim begin;
   Dim end;
   Statements body;
-  bool ordered = false;  // A loop whose iterations must run in turn. A callback that writes its buffer.
+  bool ordered = false;  // A loop whose iterations must run in turn.
   bool wide = false;     // The accumulator is a sum of f32 that is kept in f64.
-  int grouped = 0;       // How many of an invoke's first operands make one struct.
+  int grouped = 0;       // How many of an invoke's first operands make one struct, or an array of them.
+  int group_width = 0;   // The fields of each struct in that array.
   int multiple = 1;      // Divides a loop's length. For threads, it divides the start of each share.
   Schedule schedule = Schedule::serial;
   bool vector = false;
@@ -83,7 +85,8 @@ struct Weight {
 };
 
 struct Parameter {
-  enum class Role : std::uint8_t { input, weight, scratch, output };
+  // A spare is scratch of its type for each thread but the first.
+  enum class Role : std::uint8_t { input, weight, scratch, spare, output };
   Role role;
   std::string name;
   Type type;
@@ -113,6 +116,8 @@ void substitute(Statements& body, const Dim& symbol, const Dim& replacement);
 
 // The graph's sizes that the kernel uses, in order of first use.
 std::vector<Dim> free_symbols(const Kernel& kernel);
+
+Shape concatenated(Shape front, const Shape& back);
 
 // Row-major order, both ways.
 Dim flatten(const Shape& index, const Shape& shape);

@@ -15,13 +15,50 @@ Ints axes_from(std::int64_t first, std::int64_t last) {
   return axes;
 }
 
+// The reductions that reach the root through maps alone, and so share its axes, in program order.
+std::vector<const Node*> row_reductions(const Block& region) {
+  const Value root = region.results[0];
+  std::unordered_set<Value> reached = {root};
+  std::vector<const Node*> found;
+  for (auto position = region.nodes.rbegin(); position != region.nodes.rend(); ++position) {
+    const Node& node = **position;
+    if (!reached.contains(node.output()) || (node.op != Op::map && node.op != Op::reduce)) continue;
+    reached.insert(node.inputs.begin(), node.inputs.end());
+    if (node.op == Op::reduce && node.output().shape() != root.shape()) found.insert(found.begin(), &node);
+  }
+  return found;
+}
+
+// They go innermost, so that each reduction is hoisted to once a row.
+Ints row_axes(const Block& region) {
+  const std::vector<const Node*> reductions = row_reductions(region);
+  return reductions.empty() ? Ints() : reductions[0]->attributes.integers("axes");
+}
+
 class Lowering {
  public:
-  explicit Lowering(const Block& region) : region_(region), root_(region.results[0]), elements_(emitter_, region) {}
+  Lowering(const Block& region, Emitter& emitter)
+      : region_(region), root_(region.results[0]), emitter_(emitter), elements_(emitter, region) {}
 
-  Kernel run() {
+  void run(const Band& band) {
+    const Shape& shape = root_.shape();
+    const int axis = *line_axis(shape, band.items, band.lines);
+    emitter_.floor = band.scope;
+    const Loop line = emitter_.open_loop(band.scope, band.first, band.last, band.lines);
+    Shape index = concatenated(unflatten(band.item, Shape(shape.begin(), shape.begin() + axis)), {line.position});
+    index.resize(shape.size());
+    const Ints inner = row_axes(region_);
+    Ints outer = axes_from(axis + 1, root_.rank());
+    std::erase_if(outer, [&](std::int64_t each) { return std::ranges::count(inner, each) > 0; });
+    Scope* scope = emitter_.open_loops(emitter_.open_loops(line.scope, shape, outer, index), shape, inner, index);
+    element(scope, index);
+    emitter_.close(scope, band.scope);
+    emitter_.floor = emitter_.root();
+  }
+
+  void run() {
     const Node& node = *root_.node();
-    if (element_count(root_.shape()) == 0) return emitter_.finish(root_.type());
+    if (element_count(root_.shape()) == 0) return;
     switch (node.op) {
       case Op::concat:
         concat(node);
@@ -45,14 +82,14 @@ class Lowering {
         call(call_suppress(node, emitter_, elements_));
         break;
       default:
-        rows();
+        elements_.for_each_index(
+            root_.shape(), [&](Scope* scope, const Shape& index) { element(scope, index); }, row_axes(region_));
     }
-    return emitter_.finish(root_.type());
   }
 
  private:
   void store(Scope* scope, const Shape& index, const Scalar& value) {
-    emitter_.store(scope, Emitter::kOutput, root_.dtype(), flatten(index, root_.shape()), value);
+    emitter_.store(scope, emitter_.output(), root_.dtype(), flatten(index, root_.shape()), value);
   }
 
   // Fills the box of the result that starts at `corner`.
@@ -64,38 +101,21 @@ class Lowering {
     });
   }
 
-  // The reductions that reach the root through maps alone, and so share its axes, in program order.
-  std::vector<const Node*> row_reductions() const {
-    std::unordered_set<Value> reached = {root_};
-    std::vector<const Node*> found;
-    for (auto position = region_.nodes.rbegin(); position != region_.nodes.rend(); ++position) {
-      const Node& node = **position;
-      if (!reached.contains(node.output()) || (node.op != Op::map && node.op != Op::reduce)) continue;
-      reached.insert(node.inputs.begin(), node.inputs.end());
-      if (node.op == Op::reduce && node.output().shape() != root_.shape()) found.insert(found.begin(), &node);
-    }
-    return found;
-  }
-
-  // Map and row kernels. The reduced axes go innermost, so that each reduction is hoisted to once a row.
-  void rows() {
-    const std::vector<const Node*> reductions = row_reductions();
+  // One element of a map or row kernel.
+  void element(Scope* scope, const Shape& index) {
+    const std::vector<const Node*> reductions = row_reductions(region_);
     const auto uses = count_uses(region_);
     const auto stashing = std::find_if(reductions.begin(), reductions.end(), [&](const Node* reduction) {
       const Value x = reduction->inputs[0];
       return elements_.computes(x) && x.node()->op == Op::map && x.type() == root_.type() && uses.at(x) > 1 &&
              scalar_function(x.node()->attributes.text("function")).expensive;
     });
-    const auto body = [&](Scope* scope, const Shape& index) {
-      if (stashing != reductions.end()) {
-        const Value total = (*stashing)->output();
-        elements_.stash((*stashing)->inputs[0]);
-        elements_.at(total, stretched_index(index, total.shape()));
-      }
-      store(scope, index, elements_.at(root_, index));
-    };
-    elements_.for_each_index(root_.shape(), body,
-                             reductions.empty() ? Ints() : reductions[0]->attributes.integers("axes"));
+    if (stashing != reductions.end()) {
+      const Value total = (*stashing)->output();
+      elements_.stash((*stashing)->inputs[0]);
+      elements_.at(total, stretched_index(index, total.shape()));
+    }
+    store(scope, index, elements_.at(root_, index));
   }
 
   void concat(const Node& node) {
@@ -186,13 +206,38 @@ class Lowering {
 
   const Block& region_;
   Value root_;
-  Emitter emitter_;
+  Emitter& emitter_;
   Elements elements_;
 };
 
 }  // namespace
 
-Kernel lower_to_loops(const Node& kernel) { return Lowering(kernel.regions[0]).run(); }
+Kernel lower_to_loops(const Node& kernel) {
+  Emitter emitter;
+  Lowering(kernel.regions[0], emitter).run();
+  return emitter.finish(kernel.output().type());
+}
+
+std::optional<int> line_axis(const Shape& shape, const Dim& items, const Dim& lines) {
+  Dim before = 1;
+  for (int axis = 0; axis < std::ssize(shape); before = before * shape[axis++]) {
+    if (before == items && shape[axis] == lines) return axis;
+  }
+  return std::nullopt;
+}
+
+bool can_lower_by_lines(const Node& kernel, const Dim& items, const Dim& lines) {
+  const std::optional<int> axis = line_axis(kernel.output().shape(), items, lines);
+  // A reduction over lines would be computed again for each band.
+  return axis && std::ranges::all_of(row_reductions(kernel.regions[0]), [&](const Node* reduction) {
+           return std::ranges::all_of(reduction->attributes.integers("axes"),
+                                      [&](std::int64_t each) { return each > *axis; });
+         });
+}
+
+void lower_to_loops(const Node& kernel, Emitter& emitter, const Band& band) {
+  Lowering(kernel.regions[0], emitter).run(band);
+}
 
 std::vector<Precondition> preconditions(const Node& kernel) {
   std::vector<Precondition> found;

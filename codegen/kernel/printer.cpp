@@ -101,12 +101,31 @@ class Printer {
     }
   }
 
-  std::string index_parameters(const Statement& statement) {
+  std::string parameters_of(const Statement& statement) {
     std::vector<std::string> parameters;
-    parameters.reserve(statement.operands.size());
-    for (const Operand& symbol : statement.operands)
-      parameters.push_back("Index " + text(std::get<Dim>(symbol.content)));
+    for (const Operand& value : statement.operands) {
+      const auto* symbol = std::get_if<Dim>(&value.content);
+      parameters.push_back(symbol != nullptr
+                               ? "Index " + text(*symbol)
+                               : fmt::format("const {}* {}", value_type(value.dtype), operand(value, false)));
+    }
+    if (!statement.buffer.empty())
+      parameters.push_back(fmt::format("{}* {}", value_type(statement.dtype), statement.buffer));
     return join(parameters);
+  }
+
+  void transposed(const Statement& loop) {
+    Statement store = loop.body.back();
+    store.index = store.index - loop.symbol;
+    out_.block(
+        fmt::format("store_transposed<{}>({}, {}, lanes, {}, [&](Index {}) INGOT_INLINE",
+                    loop.end.is_constant() ? loop.end.value() : 0, address(store), text(stride(store.index)),
+                    text(loop.end), text(loop.symbol)),
+        [&] {
+          for (const Statement& statement : std::span(loop.body).first(loop.body.size() - 1)) print(statement);
+          out_.line("return {};", operand(store.operands[0], true));
+        },
+        ");");
   }
 
   void loop(const Statement& loop) {
@@ -114,6 +133,8 @@ class Printer {
     const std::string symbol = text(loop.symbol), begin = text(loop.begin), end = text(loop.end);
     if (loop.schedule == Schedule::serial) {
       out_.block(fmt::format("for (Index {0} = {1}; {0} < {2}; ++{0})", symbol, begin, end), body);
+    } else if (loop.schedule == Schedule::transposed) {
+      transposed(loop);
     } else if (loop.schedule == Schedule::lanes) {
       lane_ = loop.symbol;
       out_.block(fmt::format("for_lanes<{}>({}, {}, [&](Index {}, auto lanes) INGOT_INLINE", loop.multiple, begin, end,
@@ -121,16 +142,22 @@ class Printer {
                  body, ");");
     } else {
       out_.block(fmt::format("parallel_for<{}>(threads, {}, {}, [=]({}) INGOT_INLINE", loop.multiple, end,
-                             text(loop.index), index_parameters(loop)),
+                             text(loop.index), parameters_of(loop)),
                  body, ");");
     }
   }
 
   void invoke(const Statement& call) {
-    std::vector<std::string> arguments = {"threads"};
+    std::vector<std::string> arguments = {inside_invoke_ ? "alone" : "threads"};
+    if (inside_invoke_) out_.line("Threads alone{{}};");
+    const bool was_inside = std::exchange(inside_invoke_, true);
     for (const Operand& value : call.operands) {
       const auto* size = std::get_if<Dim>(&value.content);
       arguments.push_back(size != nullptr ? text(*size) : operand(value, false));
+    }
+    for (int first = 1; call.group_width > 0 && first < call.grouped; first += call.group_width) {
+      arguments[first].insert(0, "{");
+      arguments[first + call.group_width - 1] += "}";
     }
     if (call.grouped > 0) {
       arguments[1].insert(0, "{");
@@ -139,18 +166,18 @@ class Printer {
     out_.line("{}({}{}", call.function, join(arguments), call.body.empty() ? ");" : ",");
     out_.indented([&] {
       for (const Statement& callback : call.body) {
-        const std::string buffer =
-            fmt::format("{}{}* {}", callback.ordered ? "" : "const ", value_type(callback.dtype), callback.buffer);
         out_.block(
-            fmt::format("[=]({}, {}) INGOT_INLINE", index_parameters(callback), buffer), [&] { print(callback.body); },
+            fmt::format("[=]({}) INGOT_INLINE", parameters_of(callback)), [&] { print(callback.body); },
             &callback == &call.body.back() ? ");" : ",");
       }
     });
+    inside_invoke_ = was_inside;
   }
 
   CodeWriter& out_;
   SymbolNames& names_;
-  Dim lane_;  // The counter of the vector loop being printed.
+  Dim lane_;                    // The counter of the vector loop being printed.
+  bool inside_invoke_ = false;  // A callback already runs on one of the threads.
 };
 
 }  // namespace
@@ -167,7 +194,7 @@ PrintedKernel print_kernel(const Kernel& kernel, SymbolNames& names) {
   if (printed.takes_fault) parameters.emplace_back("int* fault");
   for (const Dim& size : printed.sizes) parameters.push_back("Index " + names.expression(size));
   for (const Parameter& parameter : kernel.parameters) {
-    const bool written = parameter.role == Parameter::Role::output || parameter.role == Parameter::Role::scratch;
+    const bool written = parameter.role != Parameter::Role::input && parameter.role != Parameter::Role::weight;
     parameters.push_back(
         fmt::format("{}{}* {}", written ? "" : "const ", stored_type(parameter.type.dtype), parameter.name));
   }

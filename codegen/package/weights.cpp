@@ -3,7 +3,7 @@
 #include <cstring>
 #include <ostream>
 
-#include "codegen/cpu/tiled.h"
+#include "codegen/cpu/product.h"
 #include "codegen/cpu/winograd.h"
 #include "codegen/package/digest.h"
 #include "codegen/plan/arena.h"

@@ -13,7 +13,11 @@ using Role = Parameter::Role;
 
 class StepWriter {
  public:
-  StepWriter(const Module& module, Program& program, const KernelLowering& lower) : program_(program), lower_(lower) {
+  StepWriter(const Module& module, Program& program, const std::vector<Chain>& chains, const KernelLowering& lower)
+      : program_(program), lower_(lower) {
+    for (const Chain& chain : chains) {
+      for (const Node* node : chain) chains_[node] = &chain;
+    }
     for (const Variable& variable : module.variables) {
       variables_[variable.name] =
           add({Buffer::Kind::variable, variable.initial.byte_count(), static_cast<int>(variables_.size())});
@@ -63,7 +67,8 @@ class StepWriter {
             add({Buffer::Kind::weight, byte_count(node.output().type()), 0, Weight{*node.output().constant(), {}}});
         return;
       case Op::reshape:
-        buffers_[node.output()] = buffers_.at(node.inputs[0]);
+        // A result inside a chain has no buffer.
+        if (const BufferId* buffer = buffers_.find(node.inputs[0])) buffers_[node.output()] = *buffer;
         return;
       case Op::kernel:
         return launch(node, steps);
@@ -89,14 +94,28 @@ class StepWriter {
     return steps;
   }
 
-  void launch(const Node& node, Steps& steps) {
-    Step step{.kind = Kind::launch, .node = &node, .kernel = std::make_shared<const Kernel>(lower_(node))};
-    for (const Parameter& parameter : step.kernel->parameters) {
-      step.buffers.push_back(parameter.role == Role::input     ? buffers_.at(parameter.value)
-                             : parameter.role == Role::weight  ? add({Buffer::Kind::weight, 0, 0, parameter.weight})
-                             : parameter.role == Role::scratch ? temporary(parameter.type)
-                                                               : define(node.output()));
+  BufferId buffer_for(const Parameter& parameter, const Node& node) {
+    switch (parameter.role) {
+      case Role::input:
+        return buffers_.at(parameter.value);
+      case Role::weight:
+        return add({Buffer::Kind::weight, 0, 0, parameter.weight});
+      case Role::scratch:
+        return temporary(parameter.type);
+      case Role::spare:
+        program_.spare_bytes = max(program_.spare_bytes, aligned(program_.capacity(parameter.type)));
+        return add({Buffer::Kind::spare});
+      default:
+        return define(node.output());
     }
+  }
+
+  void launch(const Node& node, Steps& steps) {
+    const Chain* const* chain = chains_.find(&node);
+    if (chain != nullptr && (*chain)->back() != &node) return;
+    Step step{.kind = Kind::launch, .node = &node, .chain = chain != nullptr ? **chain : Chain{&node}};
+    step.kernel = std::make_shared<const Kernel>(lower_(step.chain));
+    for (const Parameter& parameter : step.kernel->parameters) step.buffers.push_back(buffer_for(parameter, node));
     if (step.kernel->updates) copy(step.kernel->updates, step.buffers.back(), steps);
     steps.push_back(std::move(step));
   }
@@ -148,6 +167,7 @@ class StepWriter {
 
   Program& program_;
   const KernelLowering& lower_;
+  NodeMap<const Chain*> chains_;
   ValueMap<BufferId> buffers_;
   std::set<Dim, DimOrder> data_sizes_;
   std::map<std::string, BufferId> variables_;
@@ -174,9 +194,10 @@ Dim Program::capacity(const Type& type) const {
   return bytes;
 }
 
-Program plan_program(const Module& module, const Graph& graph, const KernelLowering& lower) {
+Program plan_program(const Module& module, const Graph& graph, const std::vector<Chain>& chains,
+                     const KernelLowering& lower) {
   Program program{&graph, parameter_symbols(graph.body)};
-  StepWriter(module, program, lower).write(graph.body);
+  StepWriter(module, program, chains, lower).write(graph.body);
   merge_buffers(program);
   place_buffers(program);
   return program;

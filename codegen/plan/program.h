@@ -10,8 +10,11 @@ namespace ingot::codegen {
 
 using BufferId = int;
 
+// Kernel nodes of one block that run as one, in the place of the last. Only the next of them needs each result.
+using Chain = std::vector<const Node*>;
+
 struct Buffer {
-  enum class Kind : std::uint8_t { temporary, input, output, variable, weight };
+  enum class Kind : std::uint8_t { temporary, input, output, variable, weight, spare };
   Kind kind;
   Dim bytes;      // Its capacity, in the graph's input sizes.
   int index = 0;  // Of the input, output or variable.
@@ -42,6 +45,7 @@ struct Step {
   const Node* node;
   std::vector<BufferId> buffers;
   std::shared_ptr<const Kernel> kernel;
+  Chain chain;  // The nodes of the kernel.
   Dim bytes;
   std::vector<std::pair<Dim, Dim>> sizes;  // Symbols and their new values.
   Steps first;
@@ -60,6 +64,7 @@ struct Program {
   std::int64_t fixed_bytes = 0;  // The start of the arena, which holds the buffers of constant size.
   std::int64_t fixed_lower_bound = 0;
   std::vector<Dim> slot_bytes;  // The slots after it.
+  Dim spare_bytes;              // After those, this much for each thread but the first.
 
   Dim arena_bytes() const;
   // The most that a size can be, in the input sizes.
@@ -67,10 +72,12 @@ struct Program {
   Dim capacity(const Type& type) const;  // In bytes.
 };
 
-using KernelLowering = std::function<Kernel(const Node& kernel)>;
+// A kernel that is in no chain comes as a chain of one.
+using KernelLowering = std::function<Kernel(const Chain&)>;
 
 // All three stages.
-Program plan_program(const Module& module, const Graph& graph, const KernelLowering& lower);
+Program plan_program(const Module& module, const Graph& graph, const std::vector<Chain>& chains,
+                     const KernelLowering& lower);
 
 void merge_buffers(Program& program);
 void place_buffers(Program& program);

@@ -53,6 +53,9 @@ Graph split_transposed_convolutions(Graph graph, const PassOptions& options);
 // Gives convolutions with few input channels a padded input, so that a kernel can read whole rows of a window at once.
 Graph pad_thin_convolutions(Graph graph, const PassOptions& options);
 
+// Joins products of one operand by constant weights, where only views read their results.
+Graph merge_products(Graph graph, const PassOptions& options);
+
 // Undoes `fuse`. The back ends count on its rules, which kernels written by hand need not follow.
 Graph dissolve_kernels(Graph graph, const PassOptions& options);
 

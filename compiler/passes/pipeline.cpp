@@ -31,6 +31,8 @@ const std::vector<Pass>& pipeline() {
       {"layout",
        {choose_layouts, split_transposed_convolutions, simplify, merge_duplicates, fold_constants,
         pad_thin_convolutions}},
+      // Needs the layout settled, to tell which products have an epilogue.
+      {"merge-products", {merge_products}},
       {"fuse", {dissolve_kernels, guard_sizes, fuse}, true},
   };
   return passes;

@@ -44,7 +44,7 @@ bool product_is_right(rt::Threads& threads, Index batches, Index rows, Index col
     }
   }
   rt::contract<2, 1, rt::kManyRows, 0, 1>(
-      threads, batches, rows, columns, length, left.data(), packed.data(), zeros.data(),
+      threads, {0, batches, 0, rows}, columns, length, left.data(), packed.data(), zeros.data(),
       [&](Index batch, Index row, Index* offsets) {
         offsets[0] = (batch * rows + row) * depth;
         offsets[1] = row % 3 == 0 ? -1 : offsets[0] + length;

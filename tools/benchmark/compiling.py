@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import statistics
 import subprocess
 import tempfile
 import time
@@ -78,28 +79,37 @@ def wide_graph(nodes: int) -> Iterator[str]:
         yield f"x = tanh(x @ w + {level}.25) * skip{level} + x"
 
 
-def time_passes_on(lines: Callable[[int], Iterator[str]], nodes: int, settings: Settings) -> Row:
-    with tempfile.TemporaryDirectory(dir=settings.folder) as folder:
-        path = Path(folder) / "generated.ingot"
-        path.write_text("\n  ".join(["graph f(x: f32[8, 32], w: f32[32, 32]) -> (y) {", *lines(nodes), "y = x\n}\n"]))
-        times: list[float] = []
-        # The fastest of a few runs, while they are cheap.
-        while len(times) < settings.rounds and sum(times) < 5:
-            start = time.monotonic()
-            try:
-                summary = builds.run(settings.ingot, "show", path, timeout=LONGEST_PASSES)
-            except subprocess.TimeoutExpired:
-                raise BenchmarkError(f"`ingot show` took over {LONGEST_PASSES} s on {nodes} nodes") from None
-            times.append(time.monotonic() - start)
+def time_show(path: Path, settings: Settings) -> Row:
+    start = time.monotonic()
+    try:
+        summary = builds.run(settings.ingot, "show", path, timeout=LONGEST_PASSES)
+    except subprocess.TimeoutExpired:
+        raise BenchmarkError(f"`ingot show` took over {LONGEST_PASSES} s on {path.stem} nodes") from None
+    seconds = time.monotonic() - start
     if not (counted := re.search(r"^ *nodes +(\d+)", summary, re.MULTILINE)):
         raise BenchmarkError("`ingot show` gave no count of nodes")
-    return {"nodes": int(counted[1]), "seconds": min(times)}
+    return {"nodes": int(counted[1]), "seconds": seconds}
+
+
+def time_growth(lines: Callable[[int], Iterator[str]], settings: Settings) -> Row:
+    """The two graphs take turns of about the same length, so that a noisy machine slows both alike."""
+    with tempfile.TemporaryDirectory(dir=settings.folder) as folder:
+        paths = [Path(folder) / f"{nodes}.ingot" for nodes in NODE_COUNTS]
+        for path, nodes in zip(paths, NODE_COUNTS, strict=True):
+            body = "\n  ".join([*lines(nodes), "y = x"])
+            path.write_text(f"graph f(x: f32[8, 32], w: f32[32, 32]) -> (y) {{\n  {body}\n}}\n")
+        rounds: list[Row] = []
+        for _ in range(min(settings.rounds, 3)):
+            runs = [time_show(paths[0], settings) for _ in range(NODE_COUNTS[1] // NODE_COUNTS[0])]
+            small = runs[0] | {"seconds": statistics.mean(run["seconds"] for run in runs)}
+            large = time_show(paths[1], settings)
+            rounds.append({"small": small, "large": large, "ratio": large["seconds"] / small["seconds"]})
+    return sorted(rounds, key=lambda row: row["ratio"])[len(rounds) // 2]
 
 
 def time_passes(settings: Settings) -> Rows:
     for name, lines in (("deep", deep_graph), ("wide", wide_graph)):
         try:
-            small, large = (time_passes_on(lines, nodes, settings) for nodes in NODE_COUNTS)
-            yield {"name": name, "small": small, "large": large, "ratio": large["seconds"] / small["seconds"]}
+            yield {"name": name, **time_growth(lines, settings)}
         except BenchmarkError as error:
             yield {"name": name, "failure": str(error)}

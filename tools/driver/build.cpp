@@ -127,7 +127,8 @@ GeneratedLibrary generate_library(const Module& module, const std::string& name,
                       {.winograd = passes.optimise && !passes.small && !passes.strict,
                        .portable = options.toolchain.cpu == "portable",
                        .weights = options.weights,
-                       .program = emit == Emit::program});
+                       .program = emit == Emit::program,
+                       .cache_bytes = passes.optimise ? options.cache_bytes : 0});
 }
 
 GeneratedLibrary compile_to_folder(const LoadedModel& model, const Destination& destination,

@@ -11,6 +11,7 @@ struct BuildOptions {
   PassOptions passes;
   Toolchain toolchain;
   WeightStorage weights = WeightStorage::automatic;
+  std::int64_t cache_bytes = GenerateOptions().cache_bytes;
   CacheOptions cache;                                    // For CompiledModel. By default there is none.
   std::function<void(const std::string& step)> on_step;  // For showing progress.
 

@@ -17,8 +17,7 @@ struct Planned {
   Program program;
 
   explicit Planned(const std::string& source)
-      : module(run_passes(parse_text(source), {})),
-        program(plan_program(module, module.graph(), [](const Node& kernel) { return lower_for_cpu(kernel, {}); })) {}
+      : module(run_passes(parse_text(source), {})), program(plan_for_cpu(module, module.graph(), {})) {}
 
   // The copies of tensors that remain, leaving out scalars.
   int copies(const Steps& steps) const {

@@ -55,6 +55,21 @@ TEST_CASE("fold-weights moves a scale from the operand of a product to its resul
               {{scores("y = (q * 0.3) @ transpose(k)"), "multiply transpose matmul"}});
 }
 
+TEST_CASE("merge-products joins the products that only views read") {
+  const auto heads = [](const std::string& body) {
+    return "graph f(x: f32[n, 6], w: f32[6, 4], w1: f32[6, 4], w2: f32[6, 2], w3: f32[4]) -> (y) {\n" + body + "\n}";
+  };
+  check_after("merge-products", {},
+              {
+                  {heads("y = (x @ w + w3) @ transpose(x @ w1) @ (x @ w2)"),
+                   "matmul add strided_slice strided_slice strided_slice transpose matmul matmul"},
+                  {heads("y = relu(x @ w) @ transpose(x @ w1)"), "matmul relu matmul transpose matmul"},
+                  {heads("y = (x @ w) * (x @ w1)"), "matmul matmul multiply"},
+              });
+  check_after("merge-products", {.small = true},
+              {{heads("y = (x @ w) @ transpose(x @ w1)"), "matmul matmul transpose matmul"}});
+}
+
 TEST_CASE("fold-weights leaves alone what is not a constant per channel") {
   check_after("fold-weights", {},
               {

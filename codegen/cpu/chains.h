@@ -1,0 +1,30 @@
+// Chains of kernels that run a few lines at a time on runtime/chain.h: attention, or the thin layers of a large image.
+#pragma once
+
+#include "codegen/generate.h"
+#include "codegen/plan/program.h"
+
+namespace ingot::codegen {
+
+// A value read as [items][lines][width], and how a kernel reads it: for its own line i, `span` lines from
+// i * stride - top.
+struct Link {
+  Value value;
+  Dim items;
+  Dim lines;
+  std::int64_t stride = 1;
+  Dim span = 1;
+  Dim top = 0;
+  Dim width = 0;
+};
+
+struct ChainPlan {
+  Chain stages;
+  std::vector<Link> links;  // One for each stage. The last is the result.
+};
+
+std::vector<ChainPlan> find_chains(const Graph& graph, const GenerateOptions& options);
+
+Kernel lower_chain(const ChainPlan& plan, const GenerateOptions& options);
+
+}  // namespace ingot::codegen

@@ -1,0 +1,227 @@
+// Goes back from each kernel for as long as it alone reads a large result, a few lines at a time.
+#include <algorithm>
+#include <set>
+
+#include "codegen/cpu/chains.h"
+#include "codegen/cpu/product.h"
+#include "codegen/kernel/lower.h"
+#include "compiler/primitives/primitive.h"
+
+namespace ingot::codegen {
+namespace {
+
+// As in runtime/chain.h.
+constexpr std::size_t kMostLinks = 5;
+// Every band passes over all the weights, so they must stay in L2 beside it.
+constexpr std::int64_t kMostWeightBytes = 192 << 10;
+constexpr std::int64_t kLargestHead = 128;
+// Each thread computes the lines that its share overlaps again, so an item needs this many times as many.
+constexpr std::int64_t kLeastLinesPerOverlap = 8;
+
+// The floats in a line. Nothing if the kernel's result cannot be cut so.
+std::optional<Dim> line_width(const Node& kernel, const Link& link) {
+  const Dim count = element_count(kernel.output().shape()), lines = link.items * link.lines;
+  for (const auto& node : kernel.regions[0].nodes) {
+    const Shape& shape = node->output().shape();
+    if (element_count(shape) != count) continue;
+    for (auto inner = shape.begin(); inner != shape.end(); ++inner) {
+      if (element_count(Shape(shape.begin(), inner)) == lines) return element_count(Shape(inner, shape.end()));
+    }
+  }
+  return std::nullopt;
+}
+
+// The input of a window or a convolution, if its result is images with the lines of `result`.
+std::optional<Link> through_window(const Node& node, Link result) {
+  const Value x = node.inputs[0];
+  if (x.rank() != 4 || node.output().shape()[0] != result.items || node.output().shape()[1] != result.lines ||
+      result.stride != 1 || result.span != 1 || result.top != 0) {
+    return std::nullopt;
+  }
+  const Attributes& attributes = node.attributes;
+  const int axis = node.op == Op::window ? 1 : 0;
+  const Shape window = node.op == Op::window ? attributes.dims("window") : node.inputs[1].shape(),
+              before = attributes.dims("before");
+  const Ints strides = attributes.integers("strides");
+  if (node.op == Op::window ? window[0] != 1 || strides[0] != 1 || before[0] != 0 || x.shape()[0] != result.items
+                            : attributes.integers("input_dilations")[0] != 1) {
+    return std::nullopt;
+  }
+  if (!window[axis].is_constant() || window[axis].value() < 1) return std::nullopt;
+  return Link{x,
+              result.items,
+              x.shape()[1],
+              strides[axis],
+              (window[axis] - 1) * attributes.integers("dilations")[axis] + 1,
+              before[axis]};
+}
+
+// How an input is read, given how the node's result is. Nothing unless lines are read by lines.
+std::optional<Link> through(const Node& node, std::size_t index, Link link) {
+  const Value input = node.inputs[index];
+  if (index == 0 && (node.op == Op::conv || node.op == Op::window)) return through_window(node, link);
+  link.value = input;
+  const std::optional<int> axis = line_axis(node.output().shape(), link.items, link.lines);
+  if (node.op == Op::reshape) return link;
+  if (node.op == Op::dot) {
+    const Shape &left = input.shape(), &result = node.output().shape();
+    const bool same_rows = index == 0 && std::equal(left.begin(), left.end() - 1, result.begin(), result.end() - 1);
+    return same_rows ? std::optional(link) : std::nullopt;
+  }
+  if ((node.op != Op::map && node.op != Op::reduce) || !axis || input.rank() == 0) return std::nullopt;
+  const Shape& result = node.output().shape();
+  return std::equal(result.begin(), result.begin() + *axis + 1, input.shape().begin()) ? std::optional(link)
+                                                                                       : std::nullopt;
+}
+
+// The values from outside that a kernel reads by lines, each with its number of uses there.
+std::vector<std::pair<Link, int>> read_by_lines(const Node& kernel, const Link& result) {
+  const Block& region = kernel.regions[0];
+  struct Reading {
+    std::optional<Link> link;
+    int uses = 0;
+  };
+  ValueMap<Reading> readings;
+  readings[region.results[0]] = {Link{region.results[0], result.items, result.lines}, 1};
+  for (auto position = region.nodes.rbegin(); position != region.nodes.rend(); ++position) {
+    const Node& node = **position;
+    const std::optional<Link> own = readings[node.output()].link;
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      const std::optional<Link> link = own ? through(node, i, *own) : std::nullopt;
+      Reading& reading = readings[node.inputs[i]];
+      const auto key = [](const Link& each) { return std::tie(each.lines, each.stride, each.span, each.top); };
+      const bool agrees = reading.uses++ == 0 || (link && reading.link && key(*link) == key(*reading.link));
+      reading.link = agrees ? link : std::nullopt;
+    }
+  }
+  std::vector<std::pair<Link, int>> found;
+  for (const Value operand : operands_of(kernel)) {
+    if (const Reading& reading = readings.at(operand); reading.link) found.emplace_back(*reading.link, reading.uses);
+  }
+  return found;
+}
+
+class Finder {
+ public:
+  Finder(const Graph& graph, const GenerateOptions& options) : graph_(graph), options_(options) {}
+
+  void search(const Block& block, std::vector<ChainPlan>& found) {
+    for (auto position = block.nodes.rbegin(); position != block.nodes.rend(); ++position) {
+      const Node& node = **position;
+      if (node.op != Op::kernel) {
+        for (const Block& region : node.regions) search(region, found);
+      } else if (!taken_.contains(&node) &&
+                 std::ranges::any_of(operands_of(node), [&](Value x) { return may_be_large(x); })) {
+        if (std::optional<ChainPlan> plan = chain_ending_in(node, block)) found.push_back(std::move(*plan));
+      }
+    }
+  }
+
+ private:
+  bool may_be_large(Value value) const {
+    return value.dtype() == DType::f32 && element_count(value.shape()).high() >= options_.cache_bytes / 4;
+  }
+
+  // An open image or sequence is taken to be large, and an open batch to be small.
+  bool is_large(const Link& link, const Node& last) const {
+    if (element_count(link.value.shape()).low() >= options_.cache_bytes / 4) return true;
+    if (link.width.is_constant() && any_node(last.regions[0], Op::dot)) return false;
+    return (link.lines * link.width).high() >= options_.cache_bytes / 4;
+  }
+
+  // The lines that suit a product, or else a window over images.
+  std::optional<Link> natural_lines(const Node& kernel) const {
+    const std::optional<Product> product = find_product(kernel, options_);
+    const Shape& shape = (product ? product->node->output() : kernel.output()).shape();
+    if (product && product->node->op == Op::dot) {
+      // Heads that share their keys are rows of one product, but items of the softmax before it.
+      if (product->batches == 1 || shape.end()[-2] == 1) return Link{kernel.output(), product->batches, product->rows};
+      return Link{kernel.output(), element_count(Shape(shape.begin(), shape.end() - 2)), shape.end()[-2]};
+    }
+    if (shape.size() != 4 || (!product && !any_node(kernel.regions[0], Op::window))) return std::nullopt;
+    return Link{kernel.output(), shape[0], shape[1]};
+  }
+
+  // The bytes of weights that each band reads, if the kernel can be computed a band at a time.
+  std::optional<std::int64_t> band_weights(const Node& kernel, const Link& result) const {
+    const Block& region = kernel.regions[0];
+    const auto is_whole = [](const Node& node) {
+      return trait_of(node) == Trait::lookup || trait_of(node) == Trait::assembly || trait_of(node) == Trait::library;
+    };
+    if (any_node(region, is_whole) || element_count(kernel.output().shape()) == 0) return std::nullopt;
+    if (kernel.attributes.text("stage") != "contraction")
+      return can_lower_by_lines(kernel, result.items, result.lines) ? std::optional(0) : std::nullopt;
+    const std::optional<Product> product = find_product(kernel, options_);
+    if (!product || std::holds_alternative<Winograd>(product->routine)) return std::nullopt;
+    const Node& node = *product->node;
+    const Shape& shape = node.output().shape();
+    if (node.op == Op::conv) {
+      if (shape.size() != 4 || shape[0] != result.items || shape[1] != result.lines) return std::nullopt;
+      return 4 * element_count(node.inputs[1].shape()).value();
+    }
+    if (product->rows == 1 || !cut_rows(*product, result.items, result.lines)) return std::nullopt;
+    // Keys and values grow with the rows that they are used for, and so does the result that a chain saves.
+    if (!product->packing && min(product->depth(), product->columns).high() <= kLargestHead) return 0;
+    return 4 * std::min((product->depth() * product->columns).high(), kMostWeightBytes);
+  }
+
+  // The kernel of this block whose result is `value`, if nothing but `uses` of it need that.
+  const Node* producer(Value value, int uses, const Block& block) {
+    if (!uses_) uses_ = count_uses(graph_.body);
+    for (; uses_->at(value) == uses && value.node_if(Op::reshape) != nullptr; uses = 1) value = value.node()->inputs[0];
+    const Node* kernel = value.node_if(Op::kernel);
+    if (kernel == nullptr || uses_->at(value) != uses) return nullptr;
+    if (indexed_.insert(&block).second) {
+      for (const auto& node : block.nodes) homes_[node.get()] = &block;
+    }
+    return homes_[kernel] == &block ? kernel : nullptr;
+  }
+
+  std::optional<ChainPlan> chain_ending_in(const Node& last, const Block& block) {
+    const std::optional<Link> result = natural_lines(last);
+    std::optional<std::int64_t> weights = result ? band_weights(last, *result) : std::nullopt;
+    if (!weights) return std::nullopt;
+    ChainPlan plan{{&last}, {*result}};
+    Dim overlap = 0;
+    const auto extend = [&](const std::pair<Link, int>& reading) {
+      auto [link, uses] = reading;
+      const Node* kernel = may_be_large(link.value) ? producer(link.value, uses, block) : nullptr;
+      if (kernel == nullptr) return false;
+      const std::optional<std::int64_t> more = band_weights(*kernel, link);
+      const Dim wider = overlap * link.stride + max(link.span - link.stride, 0);
+      if (!more || *weights + *more > kMostWeightBytes || wider.high() > link.lines.high() / kLeastLinesPerOverlap)
+        return false;
+      const std::optional<Dim> width = line_width(*kernel, link);
+      if (!width) return false;
+      link.width = *width;
+      if (!is_large(link, last)) return false;
+      *weights += *more;
+      overlap = wider;
+      plan.stages.insert(plan.stages.begin(), kernel);
+      plan.links.insert(plan.links.begin(), link);
+      taken_.insert(kernel);
+      return true;
+    };
+    while (plan.stages.size() <= kMostLinks &&
+           std::ranges::any_of(read_by_lines(*plan.stages.front(), plan.links.front()), extend)) {
+    }
+    return plan.stages.size() > 1 ? std::optional(std::move(plan)) : std::nullopt;
+  }
+
+  const Graph& graph_;
+  const GenerateOptions& options_;
+  std::optional<ValueMap<int>> uses_;  // These are filled in only for a graph that has large values.
+  NodeMap<const Block*> homes_;
+  std::set<const Block*> indexed_;
+  NodeSet taken_;
+};
+
+}  // namespace
+
+std::vector<ChainPlan> find_chains(const Graph& graph, const GenerateOptions& options) {
+  std::vector<ChainPlan> found;
+  if (options.cache_bytes > 0) Finder(graph, options).search(graph.body, found);
+  return found;
+}
+
+}  // namespace ingot::codegen
