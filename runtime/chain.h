@@ -22,7 +22,7 @@ struct Link {
 
 struct Stage {
   const void* data;
-  void (*call)(const void* data, Index item, Index first, Index last, const float* from, float* to);
+  void (*call)(const void* data, Threads& threads, Index item, Index first, Index last, const float* from, float* to);
 };
 
 constexpr int kMostLinks = 5;
@@ -44,8 +44,16 @@ class Chain {
 
   INGOT_NOINLINE void run(Threads& threads, Index items, Index step, Index line_work) {
     // A band is as many steps as fit, while that leaves several bands for each thread.
-    const Index least = lay_out(step), growth = lay_out(2 * step) - least, needed = ceil_quotient(lines_, step);
-    Index steps = 1 + (floats_ - least) / larger(growth, 1);
+    const Index needed = ceil_quotient(lines_, step);
+    Index steps = 1;
+    for (Index most = needed; steps < most;) {
+      const Index middle = (steps + most + 1) / 2;
+      if (lay_out(middle * step) <= floats_) {
+        steps = middle;
+      } else {
+        most = middle - 1;
+      }
+    }
     if (threads.count() > 1) steps = smaller(steps, 1 + items * needed / (4 * threads.count()));
     bands_ = ceil_quotient(needed, steps);
     band_ = ceil_quotient(needed, larger(bands_, 1)) * step;
@@ -53,6 +61,8 @@ class Chain {
     for (int task = 0; task < larger(threads.count(), 1); ++task) {
       for (int i = 0; i < count_; ++i) store(held_in(scratch_of(task)) + i, Lines{0, 0});
     }
+    // With too few bands to go round, the threads share each stage of each band instead.
+    if (items * bands_ < threads.count()) return compute(threads, 0, items * bands_, scratch_);
     threads.share(items * bands_, larger(line_work, 1) * band_, take_bands, this);
   }
 
@@ -72,7 +82,7 @@ class Chain {
   Index lay_out(Index lines) {
     Index end = kHeldFloats;
     for (int i = count_; i-- > 0;) {
-      lines = (lines - 1) * links_[i].stride + links_[i].span;
+      lines = smaller((lines - 1) * links_[i].stride + links_[i].span, links_[i].lines);
       offsets_[i] = end / kLineFloats * kLineFloats;
       end += lines * links_[i].width + kLineFloats;
     }
@@ -81,13 +91,18 @@ class Chain {
 
   static void take_bands(const void* data, Index first, Index last, int task) {
     const Chain& self = *static_cast<const Chain*>(data);
+    Threads alone{};
+    self.compute(alone, first, last, self.scratch_of(task));
+  }
+
+  void compute(Threads& threads, Index first, Index last, float* scratch) const {
     for (Index band = first; band < last; ++band) {
-      const Index line = band % self.bands_ * self.band_;
-      self.compute(band / self.bands_, {line, smaller(line + self.band_, self.lines_)}, self.scratch_of(task));
+      const Index line = band % bands_ * band_;
+      compute_band(threads, band / bands_, {line, smaller(line + band_, lines_)}, scratch);
     }
   }
 
-  void compute(Index item, Lines band, float* scratch) const {
+  void compute_band(Threads& threads, Index item, Lines band, float* scratch) const {
     Lines missing[kMostLinks + 1];
     float* origins[kMostLinks + 2] = {};  // Where each stage's whole input would start.
     missing[count_] = band;
@@ -108,7 +123,7 @@ class Chain {
     }
     for (int i = 0; i <= count_; ++i) {
       if (missing[i].first < missing[i].last)
-        stages_[i].call(stages_[i].data, item, missing[i].first, missing[i].last, origins[i], origins[i + 1]);
+        stages_[i].call(stages_[i].data, threads, item, missing[i].first, missing[i].last, origins[i], origins[i + 1]);
     }
   }
 
@@ -133,10 +148,11 @@ class Chain {
 };
 
 template <typename Body>
-inline void call_stage(const void* data, Index item, Index first, Index last, const float* from, float* to) {
+inline void call_stage(const void* data, Threads& threads, Index item, Index first, Index last, const float* from,
+                       float* to) {
   // A copy, which the body's stores cannot be taken to change.
   const Body body = *static_cast<const Body*>(data);
-  body(item, first, last, from, to);
+  body(threads, item, first, last, from, to);
 }
 
 // The last stage has `lines` in each of `items`. `scratch` is the first thread's, and `spare` that of all the others.

@@ -23,6 +23,9 @@ struct ChainPlan {
   std::vector<Link> links;  // One for each stage. The last is the result.
 };
 
+// The fewest lines in a band of a chain that ends in this kernel.
+std::int64_t least_band(const Node& last);
+
 std::vector<ChainPlan> find_chains(const Graph& graph, const GenerateOptions& options);
 
 Kernel lower_chain(const ChainPlan& plan, const GenerateOptions& options);

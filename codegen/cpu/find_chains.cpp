@@ -18,6 +18,27 @@ constexpr std::int64_t kLargestHead = 128;
 // Each thread computes the lines that its share overlaps again, so an item needs this many times as many.
 constexpr std::int64_t kLeastLinesPerOverlap = 8;
 
+// Where a line is one row of a product, a band is whole tiles, and enough of them to pay for reading the weights.
+constexpr std::int64_t kLeastRows = 24;
+// With fewer, the threads' windows together would be about as large as the results that they stand in for.
+constexpr std::int64_t kLeastBands = 8;
+
+// Whether loops over the lines of a map or row kernel would read memory across its grain, as after a transpose.
+bool reads_across_lines(const Node& kernel, const Link& result) {
+  Emitter emitter;
+  const Dim line = emitter.kernel().new_position(result.lines);
+  const Band band{result.items, result.lines, 0, line, line + 1, emitter.open(emitter.root(), {}, {line})};
+  lower_to_loops(kernel, emitter, band);
+  bool across = false;
+  for_each_statement(band.scope->owner.body, [&](const Statement& statement) {
+    const auto is_inner = [&](const Dim& symbol) { return symbol != line && is_local(*symbol.as_symbol()); };
+    across = across ||
+             (statement.kind == Statement::Kind::load && linear_coefficient(statement.index, name_of(line)) == Dim(1) &&
+              std::ranges::any_of(symbols_of(statement.index), is_inner));
+  });
+  return across;
+}
+
 // The floats in a line. Nothing if the kernel's result cannot be cut so.
 std::optional<Dim> line_width(const Node& kernel, const Link& link) {
   const Dim count = element_count(kernel.output().shape()), lines = link.items * link.lines;
@@ -149,8 +170,11 @@ class Finder {
       return trait_of(node) == Trait::lookup || trait_of(node) == Trait::assembly || trait_of(node) == Trait::library;
     };
     if (any_node(region, is_whole) || element_count(kernel.output().shape()) == 0) return std::nullopt;
-    if (kernel.attributes.text("stage") != "contraction")
-      return can_lower_by_lines(kernel, result.items, result.lines) ? std::optional(0) : std::nullopt;
+    if (kernel.attributes.text("stage") != "contraction") {
+      const bool by_lines =
+          can_lower_by_lines(kernel, result.items, result.lines) && !reads_across_lines(kernel, result);
+      return by_lines ? std::optional(0) : std::nullopt;
+    }
     const std::optional<Product> product = find_product(kernel, options_);
     if (!product || std::holds_alternative<Winograd>(product->routine)) return std::nullopt;
     const Node& node = *product->node;
@@ -180,7 +204,8 @@ class Finder {
   std::optional<ChainPlan> chain_ending_in(const Node& last, const Block& block) {
     const std::optional<Link> result = natural_lines(last);
     std::optional<std::int64_t> weights = result ? band_weights(last, *result) : std::nullopt;
-    if (!weights) return std::nullopt;
+    if (!weights || (result->items * ceil_divide(result->lines, least_band(last))).high() < kLeastBands)
+      return std::nullopt;
     ChainPlan plan{{&last}, {*result}};
     Dim overlap = 0;
     const auto extend = [&](const std::pair<Link, int>& reading) {
@@ -217,6 +242,8 @@ class Finder {
 };
 
 }  // namespace
+
+std::int64_t least_band(const Node& last) { return any_node(last.regions[0], Op::dot) ? kLeastRows : 1; }
 
 std::vector<ChainPlan> find_chains(const Graph& graph, const GenerateOptions& options) {
   std::vector<ChainPlan> found;

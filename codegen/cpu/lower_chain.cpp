@@ -10,14 +10,12 @@ namespace {
 // As in runtime/chain.h.
 constexpr std::int64_t kHeldFloats = 32;
 constexpr std::int64_t kLineFloats = 16;
-// Where a line is one row of a product, a band is whole tiles, and enough of them to pay for reading the weights.
-constexpr std::int64_t kLeastRows = 24;
 
 // The scratch for a band of the last stage, as Chain::lay_out counts it.
 Dim floats_for(const ChainPlan& plan, Dim lines) {
   Dim floats = kHeldFloats;
   for (auto link = plan.links.rbegin() + 1; link != plan.links.rend(); ++link) {
-    lines = (lines - 1) * link->stride + link->span;
+    lines = min((lines - 1) * link->stride + link->span, link->lines);
     floats = floats + lines * link->width + kLineFloats;
   }
   return floats;
@@ -43,6 +41,7 @@ Kernel lower_chain(const ChainPlan& plan, const GenerateOptions& options) {
     Band band{link.items, link.lines, whole.new_position(link.items, "item"), whole.new_position(link.lines, "first"),
               whole.new_position(link.lines + 1, "last")};
     band.scope = emitter.open_callback(emitter.root(), {band.item, band.first, band.last}, DType::f32, "from", "to");
+    band.scope->owner.schedule = Statement::Schedule::stage;
     if (link.items == 1) band.item = 0;
     emitter.redirect(i > 0 ? plan.links[i - 1].value : Value(), "from", is_last ? Emitter::kOutput : "to");
     if (const std::optional<Product> product = find_product(kernel, options)) {
@@ -55,7 +54,7 @@ Kernel lower_chain(const ChainPlan& plan, const GenerateOptions& options) {
   call.grouped = static_cast<int>(call.operands.size());
 
   const Link& result = plan.links.back();
-  const std::int64_t step = any_node(plan.stages.back()->regions[0], Op::dot) ? kLeastRows : 1;
+  const std::int64_t step = least_band(*plan.stages.back());
   // A band's results leave most of the cache to the weights, and to the input and output that stream through.
   const std::int64_t band_floats = options.cache_bytes / 4 * 3 / 8;
   // This must not fall as a size grows, or room reserved for larger sizes would not do for smaller ones.

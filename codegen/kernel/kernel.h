@@ -49,6 +49,7 @@ struct Statement {
     threads,     // Runs its body once for each thread's share, given by the two symbols in operands. `index` is the
                  // work in one iteration.
     transposed,  // Inside lanes. Its last statement is a store, whose lanes lie apart and whose steps lie together.
+    stage,       // A callback that is first given the threads that it may use.
   };
 
   Kind kind;

@@ -103,6 +103,7 @@ class Printer {
 
   std::string parameters_of(const Statement& statement) {
     std::vector<std::string> parameters;
+    if (statement.schedule == Schedule::stage) parameters.emplace_back("Threads& threads");
     for (const Operand& value : statement.operands) {
       const auto* symbol = std::get_if<Dim>(&value.content);
       parameters.push_back(symbol != nullptr
@@ -148,9 +149,7 @@ class Printer {
   }
 
   void invoke(const Statement& call) {
-    std::vector<std::string> arguments = {inside_invoke_ ? "alone" : "threads"};
-    if (inside_invoke_) out_.line("Threads alone{{}};");
-    const bool was_inside = std::exchange(inside_invoke_, true);
+    std::vector<std::string> arguments = {"threads"};
     for (const Operand& value : call.operands) {
       const auto* size = std::get_if<Dim>(&value.content);
       arguments.push_back(size != nullptr ? text(*size) : operand(value, false));
@@ -171,13 +170,11 @@ class Printer {
             &callback == &call.body.back() ? ");" : ",");
       }
     });
-    inside_invoke_ = was_inside;
   }
 
   CodeWriter& out_;
   SymbolNames& names_;
-  Dim lane_;                    // The counter of the vector loop being printed.
-  bool inside_invoke_ = false;  // A callback already runs on one of the threads.
+  Dim lane_;  // The counter of the vector loop being printed.
 };
 
 }  // namespace

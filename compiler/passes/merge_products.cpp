@@ -46,7 +46,7 @@ std::optional<Part> as_part(const Node& node, const Readers& readers, const Valu
 
 class Merging {
  public:
-  explicit Merging(const Graph& graph) : graph_(graph) { search(graph.body); }
+  Merging(const Graph& graph, const PassOptions& options) : graph_(graph), options_(options) { search(graph.body); }
 
   bool found_any() const { return !groups_.empty(); }
 
@@ -76,9 +76,9 @@ class Merging {
       std::vector<Part> parts;
       for (const Node* product : products) {
         // Weights that something else reads would be stored twice.
-        const std::optional<Part> part =
-            uses_->at(product->inputs[1]) == 1 ? as_part(*product, readers, *uses_) : std::nullopt;
-        if (part) parts.push_back(*part);
+        const Value weights = product->inputs[1];
+        if (uses_->at(weights) != 1 || options_.shared_weights.contains(weights.constant()->data())) continue;
+        if (const std::optional<Part> part = as_part(*product, readers, *uses_)) parts.push_back(*part);
       }
       if (parts.size() > 1) groups_[parts[0].product] = parts;
     }
@@ -107,6 +107,7 @@ class Merging {
   }
 
   const Graph& graph_;
+  const PassOptions& options_;
   std::optional<ValueMap<int>> uses_;
   std::unordered_map<const Node*, std::vector<Part>> groups_;  // By their first product.
   ValueMap<Value> slices_;
@@ -115,9 +116,8 @@ class Merging {
 }  // namespace
 
 Graph merge_products(Graph graph, const PassOptions& options) {
-  // Another graph may share a weight, and merge it with others or not at all.
   if (options.small || !any_node(graph.body, Op::dot)) return graph;
-  Merging merging(graph);
+  Merging merging(graph, options);
   if (!merging.found_any()) return graph;
   const auto rule = [&](Rewriter& rewriter, const Node& node, const Values& inputs) {
     return merging.replace(rewriter, node, inputs);

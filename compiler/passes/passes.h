@@ -15,7 +15,7 @@ struct PassOptions {
   bool optimise = true;  // False for -O0, which runs only `fuse`, with one node to a kernel.
   bool small = false;    // -Os: no rewrite that grows the weights.
   bool strict = false;   // --strict: no rewrite that assumes finite values.
-  // Set by run_passes under -Os: the elements of constants that several graphs use, which folding in one cannot free.
+  // Set by run_passes: the elements of constants that several graphs use, which folding in one cannot free.
   std::set<const std::byte*> shared_weights;
 };
 

@@ -14,7 +14,8 @@ using Step = Graph (*)(Graph, const PassOptions&);
 struct Pass {
   std::string name;
   std::vector<Step> steps;
-  bool required = false;  // Runs at -O0 too.
+  bool required = false;       // Runs at -O0 too.
+  bool spares_shared = false;  // Leaves the weights of several graphs alone, as every pass does at -Os.
 };
 
 const std::vector<Pass>& pipeline() {
@@ -32,7 +33,7 @@ const std::vector<Pass>& pipeline() {
        {choose_layouts, split_transposed_convolutions, simplify, merge_duplicates, fold_constants,
         pad_thin_convolutions}},
       // Needs the layout settled, to tell which products have an epilogue.
-      {"merge-products", {merge_products}},
+      {"merge-products", {merge_products}, false, true},
       {"fuse", {dissolve_kernels, guard_sizes, fuse}, true},
   };
   return passes;
@@ -55,7 +56,7 @@ std::set<const std::byte*> weights_in_several_graphs(const Module& module) {
 using IdleSteps = std::map<std::uint64_t, std::set<Step>>;
 
 void run_pass(const Pass& pass, Module& module, PassOptions options, IdleSteps& idle) {
-  if (options.small && module.graphs.size() > 1) {
+  if ((options.small || pass.spares_shared) && module.graphs.size() > 1) {
     options.shared_weights = weights_in_several_graphs(module);
     idle.clear();  // What a step may do now depends on the other graphs too.
   }

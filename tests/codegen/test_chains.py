@@ -122,6 +122,35 @@ def test_attention(ingot):
         assert np.array_equal(got, run(ingot, model, inputs, SANITIZE, "--threads", 3))
 
 
+@pytest.mark.parametrize(
+    "graph",
+    [
+        """graph g(x: f32[16000, 128]) -> (y) {
+          y = max_pool(reshape(log(abs(transpose(x)) + 1), [1, 1, 128, 16000]), window=[2, 2], strides=[2, 2])
+        }""",
+        "graph g(q: f32[24, 16], k: f32[16, 20000], v: f32[20000, 16]) -> (y) { y = softmax(q @ k) @ v }",
+    ],
+    ids=["read across its lines", "one band"],
+)
+def test_what_a_chain_would_slow_is_left_alone(ingot, graph):
+    assert "chain(threads" not in source_of(ingot, ingot.write("m.ingot", graph))
+
+
+def test_weights_of_two_graphs_are_not_merged_for_one(ingot):
+    random = np.random.default_rng(0)
+    for name in "ab":
+        np.save(ingot.folder / f"{name}.npy", random.standard_normal((256, 256), np.float32))
+    model = ingot.write(
+        "m.ingot",
+        """const a = load("a.npy")
+        const b = load("b.npy")
+        graph both(x: f32[8, 256]) -> (y) { y = (x @ a) @ transpose(x @ b) }
+        graph one(x: f32[8, 256]) -> (y) { y = x @ a }""",
+    )
+    source_of(ingot, model)
+    assert (ingot.folder / "source/m.weights").stat().st_size < 2.1 * 256 * 256 * 4
+
+
 def test_a_softmax_down_the_columns_needs_every_row(ingot):
     model = ingot.write(
         "m.ingot",
