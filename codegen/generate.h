@@ -16,11 +16,12 @@ struct GeneratedFile {
 // One place where a graph calls a kernel.
 struct KernelCall {
   std::string graph;
-  std::string function;              // Its name in the generated source. Identical kernels share one.
-  std::string stage;                 // map, row, contraction, library or chain
-  std::string description;           // "conv_channels_last, add, relu -> f32[1, 56, 56, 64]"
-  std::vector<std::string> sources;  // The source nodes or lines.
-  Dim flops;                         // In the graph's input sizes, with data-dependent ones at capacity.
+  std::string function;               // Its name in the generated source. Identical kernels share one.
+  std::string stage;                  // map, row, contraction, library, chain or attention
+  std::string description;            // "conv_channels_last, add, relu -> f32[1, 56, 56, 64]"
+  std::vector<std::string> sources;   // The source nodes or lines.
+  Dim flops;                          // In the graph's input sizes, with data-dependent ones at capacity.
+  std::vector<std::string> launches;  // Under CUDA, the device functions that it launches, in order.
 };
 
 struct GraphMemory {
@@ -34,7 +35,11 @@ struct GeneratedLibrary {
   std::vector<GeneratedFile> files;
   std::string header;                // N.h
   std::vector<std::string> sources;  // The files to compile, each with the folder as its working directory.
-  std::string external_weights;      // The file of weights, if they are not linked in.
+  // For CUDA, the one file of device code, which is not among `sources`. Unless NVRTC compiles it, it defines
+  // `const void* N_ingot_kernel(int)`, with C linkage, which gives the address of each of `device_functions`.
+  std::string device_source;
+  std::vector<std::string> device_functions;
+  std::string external_weights;  // The file of weights, if they are not linked in.
   // A digest of everything in `files`. It serves as a cache key without writing them.
   std::string digest;
   std::vector<KernelCall> kernel_calls;  // In the order of N_profile's counters.
@@ -55,11 +60,14 @@ struct GenerateOptions {
   bool program = false;  // Adds a main function.
   // About what stays in one core's cache. Kernels with larger results between them are chained, unless this is 0.
   std::int64_t cache_bytes = 512 << 10;
+  bool online_softmax = true;  // Attention under CUDA is one kernel. It assumes finite values.
 };
 
 // `name` must be a C identifier, and the module must have been through run_passes. The result shares the module's
 // arrays but does not refer to the module.
 GeneratedLibrary generate_cpu(const Module& module, const std::string& name, const GenerateOptions& options = {});
+
+GeneratedLibrary generate_cuda(const Module& module, const std::string& name, const GenerateOptions& options = {});
 
 // Flags that generated sources need, whatever the compiler and instruction set.
 std::vector<std::string> required_compiler_flags();
