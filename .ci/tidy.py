@@ -18,7 +18,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-RUNTIME_FLAGS = ("-xc++", "-std=c++17", "-march=native", f"-I{ROOT}")
+EMULATOR_HEADERS = ROOT / "tools/emulator/include"
+RUNTIME_FLAGS = ("-xc++", "-std=c++17", "-march=native", f"-I{ROOT}", f"-I{EMULATOR_HEADERS}")
 MOST_LINES = 6000  # Keeps the units many enough to share between cores.
 # In formatted code, what a file declares at namespace scope starts in the first column.
 DECLARED_NAME = re.compile(
@@ -97,7 +98,9 @@ def main() -> int:
 
     units = pack({path: flags for path, flags in flags_by_file(arguments.build.resolve()).items() if is_chosen(path)})
     # The runtime is built only with generated code. It includes nothing but C headers, so each file is quick alone.
+    # The same goes for the emulator's headers, which also stand in for CUDA's.
     runtime = sorted(path for path in (ROOT / "runtime").rglob("*") if path.suffix in (".h", ".cpp"))
+    runtime += sorted(EMULATOR_HEADERS.glob("*.h"))
     units += [Unit(RUNTIME_FLAGS, [path]) for path in runtime if is_chosen(path)]
     with ThreadPoolExecutor(arguments.jobs) as pool:
         report = "".join(pool.map(lambda unit: check(unit.files, unit.flags), units))

@@ -30,6 +30,18 @@ ingot_test(compiler/passes ingot_random_graphs Threads::Threads)
 ingot_test(tools/driver ingot_driver)
 ingot_test(codegen/plan ingot_codegen ingot_frontend)
 
+ingot_test(emulator ingot_emulator ingot_emulator_exported ${CMAKE_DL_LIBS})
+# The sanitizer traps, so that its library need not be installed.
+add_library(emulated_module MODULE emulator/module/host.c emulator/module/kernel.cpp)
+set_target_properties(emulated_module PROPERTIES C_STANDARD 99 CXX_STANDARD 17 LINKER_LANGUAGE C)
+target_include_directories(emulated_module PRIVATE "${PROJECT_SOURCE_DIR}/tools/emulator/include")
+target_compile_options(emulated_module PRIVATE -Wall -Wextra -Wpedantic $<$<BOOL:${INGOT_WARNINGS_AS_ERRORS}>:-Werror>
+                       -fsanitize=undefined -fsanitize-undefined-trap-on-error
+                       "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti>")
+add_dependencies(test_emulator emulated_module)
+set_source_files_properties(emulator/loading.cpp PROPERTIES COMPILE_DEFINITIONS
+                            INGOT_TEST_MODULE="$<TARGET_FILE:emulated_module>")
+
 # The runtime picks its vectors and tiles when it is compiled, so it is tested for the baseline and for this CPU.
 ingot_test(runtime ingot_compiler Threads::Threads)
 get_target_property(runtime_tests test_runtime SOURCES)

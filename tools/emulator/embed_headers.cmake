@@ -1,0 +1,10 @@
+# Writes OUTPUT, a C++ file that defines emulator_header_texts() with the text of each header in FOLDER.
+file(GLOB names RELATIVE "${FOLDER}" "${FOLDER}/*.h")
+set(source "#include \"tools/driver/emulation.h\"\n\n")
+string(APPEND source "std::map<std::string, std::string_view> ingot::emulator_header_texts() {\n  return {\n")
+foreach(name IN LISTS names)
+  file(READ "${FOLDER}/${name}" text)
+  string(APPEND source "{\"${name}\", R\"embedded(${text})embedded\"},\n")
+endforeach()
+string(APPEND source "  };\n}\n")
+file(WRITE "${OUTPUT}" "${source}")
