@@ -54,9 +54,9 @@ ingot_switch_context:
 namespace ingot_emulator {
 namespace {
 
-// A GPU's thread has at most 512 KiB. The guard is a whole number of pages on any machine, and the total is an odd
-// number of guards so that the stacks spread over the sets of the TLB.
-constexpr std::size_t kGuardBytes = 64 << 10, kStackBytes = 640 << 10, kStackStride = kGuardBytes + kStackBytes;
+// A GPU's thread has at most 512 KiB. The gap that catches an overflow is a whole number of pages on any machine, and
+// the total is an odd number of gaps so that the stacks spread over the sets of the TLB.
+constexpr std::size_t kGapBytes = 64 << 10, kStackBytes = 640 << 10, kStackStride = kGapBytes + kStackBytes;
 
 }  // namespace
 
@@ -65,7 +65,7 @@ char* reserve_stacks(std::size_t count) {
   if (memory == MAP_FAILED) fail(cudaErrorLaunchOutOfResources, "there is no address space for the threads' stacks");
   char* stacks = static_cast<char*>(memory);
   for (std::size_t i = 0; i < count; ++i) {
-    if (mprotect(stacks + i * kStackStride + kGuardBytes, kStackBytes, PROT_READ | PROT_WRITE) != 0) {
+    if (mprotect(stacks + i * kStackStride + kGapBytes, kStackBytes, PROT_READ | PROT_WRITE) != 0) {
       munmap(memory, count * kStackStride);
       fail(cudaErrorLaunchOutOfResources, "there is no memory for the threads' stacks");
     }
@@ -74,7 +74,7 @@ char* reserve_stacks(std::size_t count) {
 }
 
 void prepare_context(Context& context, char* stacks, std::size_t index, void (*entry)()) {
-  char* bottom = stacks + index * kStackStride + kGuardBytes;
+  char* bottom = stacks + index * kStackStride + kGapBytes;
   // If all began at the end of a page, they would compete for the same few sets of the cache.
   const std::size_t bytes = kStackBytes - index * 7 % 1024 * 64;
 #ifdef INGOT_EMULATOR_UCONTEXT

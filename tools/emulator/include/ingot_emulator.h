@@ -95,6 +95,7 @@ static constexpr const ingot_emulator::Index& gridDim = ingot_emulator_position.
 namespace ingot_emulator {
 namespace {
 
+// NOLINTBEGIN(bugprone-sizeof-expression): an argument may well be a pointer to a struct.
 template <typename T>
 [[gnu::always_inline]] inline T next_argument(const char* arguments, size_t& offset) {
   T value;
@@ -119,6 +120,7 @@ struct Call<kernel, void (*)(Arguments...)> {
     [[maybe_unused]] const Call call{next_argument<Arguments>(arguments, offset)...};
   }
 };
+// NOLINTEND(bugprone-sizeof-expression)
 
 template <auto kernel>
 constexpr const char* signature() {
