@@ -1,5 +1,5 @@
 # runtime/ ships inside every generated folder, so its files are built into Ingot as text.
-file(GLOB runtime_files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/*.h" "${PROJECT_SOURCE_DIR}/runtime/*.cmake")
+file(GLOB_RECURSE runtime_files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/*.h" "${PROJECT_SOURCE_DIR}/runtime/*.cmake")
 set(embedded "${CMAKE_CURRENT_BINARY_DIR}/embedded_runtime.cpp")
 add_custom_command(
   OUTPUT "${embedded}"

@@ -17,7 +17,7 @@ struct GeneratedFile {
 struct KernelCall {
   std::string graph;
   std::string function;               // Its name in the generated source. Identical kernels share one.
-  std::string stage;                  // map, row, contraction, library, chain or attention
+  std::string stage;                  // map, row, contraction, library or chain
   std::string description;            // "conv_channels_last, add, relu -> f32[1, 56, 56, 64]"
   std::vector<std::string> sources;   // The source nodes or lines.
   Dim flops;                          // In the graph's input sizes, with data-dependent ones at capacity.

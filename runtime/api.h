@@ -18,7 +18,9 @@ enum ingot_status {
   ingot_file_error = 8,         /* A file, such as that of external weights, is missing or cannot be read. */
   ingot_wrong_file = 9,         /* It is not this model's. */
   ingot_wrong_version = 10,     /* It is in another version of its format. */
-  ingot_damaged_file = 11       /* It is cut short, or fails its checksum. */
+  ingot_damaged_file = 11,      /* It is cut short, or fails its checksum. */
+  ingot_device_error = 12,      /* A CUDA call or kernel failed. */
+  ingot_no_device = 13          /* There is no GPU that can run the model, or its driver is missing or too old. */
 };
 
 /* Zeros give one thread, memory from malloc, and printing to standard output. */
@@ -43,8 +45,10 @@ typedef struct ingot_options {
   /* Or that file's content, which must outlive the instance. It is fastest at a multiple of 64 bytes. */
   const void* weights;
   size_t weights_bytes;
+  /* For a CUDA library: the number of the GPU. */
+  int device;
   /* Zeros. Later options take their room from here, so that a binding keeps working with a newer library. */
-  void* reserved[8];
+  void* reserved[7];
 } ingot_options;
 
 typedef struct ingot_tensor_description {

@@ -2,19 +2,22 @@
 // input is undefined behaviour.
 #pragma once
 
+#include "scalar.h"
+#if !INGOT_ON_DEVICE
 #include "vector.h"
+#endif
 
 namespace ingot_runtime {
 namespace {
 
 #define INGOT_UNARY(name) \
   template <typename V>   \
-  INGOT_INLINE inline auto name(V a)
+  INGOT_FUNCTION auto name(V a)
 #define INGOT_BINARY(name) \
   template <typename V>    \
-  INGOT_INLINE inline auto name(V a, V b)
+  INGOT_FUNCTION auto name(V a, V b)
 
-constexpr float kInfinity = __builtin_inff();
+constexpr float kInfinity = __builtin_huge_valf();
 constexpr float kNan = __builtin_nanf("");
 
 // The same bits in a type where + - and * wrap. A narrow scalar is widened, since C++ would promote it to int.
@@ -54,14 +57,14 @@ INGOT_UNARY(invert) { return static_cast<V>(~a); }
 // `limit` if it is above (or below) a, and otherwise a, so NaN and -0 stay. GCC would make a comparison and a select of
 // what is one instruction on x86.
 template <typename V>
-INGOT_INLINE inline V at_least(V a, V limit) {
+INGOT_FUNCTION V at_least(V a, V limit) {
 #ifdef INGOT_X86
   if constexpr (kSame<V, Vector<float>>) return INGOT_X86(max, limit, a);
 #endif
   return limit > a ? limit : a;
 }
 template <typename V>
-INGOT_INLINE inline V at_most(V a, V limit) {
+INGOT_FUNCTION V at_most(V a, V limit) {
 #ifdef INGOT_X86
   if constexpr (kSame<V, Vector<float>>) return INGOT_X86(min, limit, a);
 #endif
@@ -124,22 +127,22 @@ INGOT_BINARY(right_shift) {
 
 // C's / and % trap on a divisor of 0, and on the lowest integer over -1.
 template <typename T>
-INGOT_INLINE inline T quotient_of(T a, T b) {
+INGOT_FUNCTION T quotient_of(T a, T b) {
   if (b == 0) return 0;
   return kIsSigned<T> && b == static_cast<T>(-1) ? negative(a) : static_cast<T>(a / b);
 }
 
 template <typename T>
-INGOT_INLINE inline T rest_of(T a, T b) {
+INGOT_FUNCTION T rest_of(T a, T b) {
   if constexpr (kIsFloat<T>) {
-    return static_cast<T>(__builtin_fmod(a, b));
+    return static_cast<T>(INGOT_LIBM(fmod)(static_cast<double>(a), static_cast<double>(b)));
   } else {
     return b == 0 || (kIsSigned<T> && b == static_cast<T>(-1)) ? T{} : static_cast<T>(a % b);
   }
 }
 
 template <typename T>
-INGOT_INLINE inline bool rounded_up(T rest, T divisor) {
+INGOT_FUNCTION bool rounded_up(T rest, T divisor) {
   return rest != 0 && less(rest, T{}) != less(divisor, T{});
 }
 
@@ -177,7 +180,7 @@ INGOT_BINARY(floor_divide) {
 
 // A float becomes an integer by truncating and saturating, with NaN as 0.
 template <typename T, typename V>
-INGOT_INLINE inline With<V, T> cast(V a) {
+INGOT_FUNCTION With<V, T> cast(V a) {
   if constexpr (kIsFloat<V> && !kIsFloat<T>) {
     using Result = With<V, T>;
     constexpr T kHighest = static_cast<T>(~uint64_t{0} >> (64 - 8 * sizeof(T) + (kIsSigned<T> ? 1 : 0)));
@@ -198,7 +201,7 @@ INGOT_INLINE inline With<V, T> cast(V a) {
 }
 
 template <typename T, typename V>
-INGOT_INLINE inline With<V, T> bitcast(V a) {
+INGOT_FUNCTION With<V, T> bitcast(V a) {
   return reinterpret<With<V, T>>(a);
 }
 

@@ -1,184 +1,23 @@
-// An instance of a model: its threads, variables and arena, in one block of memory. Nothing else in a library changes.
+// An instance of a model on the CPU: its threads, variables and arena, in one block of memory. Nothing else in a
+// library changes.
 #pragma once
 
-#include <string.h>
-
+#include "core.h"
 #include "threads.h"
-
-#if INGOT_HEAP
-#include <stdlib.h>
-#endif
-#ifdef __linux__
-#include <sys/mman.h>
-#endif
-#ifdef INGOT_PROFILE
-#include <time.h>
-#endif
 
 namespace ingot_runtime {
 namespace {
 
-// The values of the header's status enumeration.
-enum Status : int {
-  kOk,
-  kBadArgument,
-  kBadSize,
-  kOutOfMemory,
-  kIndexOutOfRange,
-  kOverCapacity,
-  kAssertionFailed,
-  kSystemError,
-  kFileError,
-  kWrongFile,
-  kWrongVersion,
-  kDamagedFile
-};
-
-// A cache line, and the widest vector.
-constexpr Index kAlignment = 64;
-constexpr Index aligned(Index bytes) { return ceil_quotient(bytes, kAlignment) * kAlignment; }
-
-inline char* align(void* memory) {
-  return static_cast<char*>(memory) + (kAlignment - reinterpret_cast<uintptr_t>(memory) % kAlignment) % kAlignment;
-}
-
-#if INGOT_HEAP
-// Kernels stride through their tensors, so large pages save many misses in the TLB. The system may ignore the advice.
-inline void* allocate(size_t bytes) {
-  void* memory = malloc(bytes);
-#ifdef MADV_HUGEPAGE
-  constexpr uintptr_t kLargePage = 2 << 20;
-  const uintptr_t start = reinterpret_cast<uintptr_t>(memory),
-                  first = (start + kLargePage - 1) / kLargePage * kLargePage;
-  const uintptr_t last = (start + bytes) / kLargePage * kLargePage;
-  if (memory != nullptr && first < last) madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
-#endif
-  return memory;
-}
-inline void deallocate(void* memory) {
-  if (memory != nullptr) free(memory);
-}
-#else
-inline void* allocate(size_t) { return nullptr; }
-inline void deallocate(void*) {}
-#endif
-
-template <typename T>
-INGOT_INLINE inline T* at(char* base, Index offset) {
-  return reinterpret_cast<T*>(base + offset);
-}
-template <typename T>
-INGOT_INLINE inline const T* at(const char* base, Index offset) {
-  return reinterpret_cast<const T*>(base + offset);
-}
-
-template <typename T>
-INGOT_INLINE inline T* as(void* memory) {
-  return static_cast<T*>(memory);
-}
-template <typename T>
-INGOT_INLINE inline const T* as(const void* memory) {
-  return static_cast<const T*>(memory);
-}
-
-inline bool is_among(const void* output, const void* const* inputs, int count) {
-  while (count > 0 && inputs[count - 1] != output) --count;
-  return count > 0;
-}
-
-// An empty tensor may be a null pointer, and an output may be the very buffer of an input.
-INGOT_INLINE inline void copy_bytes(void* to, const void* from, Index bytes) {
-  if (bytes > 0) __builtin_memmove(to, from, static_cast<size_t>(bytes));
-}
-
-// Writes the digits so that they end at `end`, and returns their start. Twenty characters are always enough.
-inline char* write_integer(uint64_t magnitude, bool negative, char* end) {
-  do {
-    *--end = static_cast<char>('0' + magnitude % 10);
-    magnitude /= 10;
-  } while (magnitude != 0);
-  if (negative) *--end = '-';
-  return end;
-}
-
-inline char* write_integer(int64_t value, char* end) {
-  return write_integer(value < 0 ? -static_cast<uint64_t>(value) : static_cast<uint64_t>(value), value < 0, end);
-}
-
-struct VariableSlot {
-  const char* name;
-  Index offset;
-  Index bytes;
-  Index initial;  // Where its first value is in the weights, or -1 for zeros.
-};
-
-// What a library knows of its instances when it is compiled.
-struct Layout {
-  Index variable_bytes;
-  Index arena_bytes;  // Enough for every graph whose sizes are fixed or bounded.
-  Index spare_bytes;  // What each thread but the first adds to that.
-  Index kernel_calls;
-  const VariableSlot* variables;
-  int variable_count;
-};
-
-struct Instance;
-
-// A graph with open sizes also has a function that checks them and fills in the rest, and one that lays out the arena
-// for them and returns its size. Each takes a null pointer in place of what it need not write.
-struct GraphCode {
-  int (*run)(Instance& self, int64_t* dims, const void* const* inputs, void* const* outputs);
-  int (*sizes)(Instance* self, int64_t* dims);
-  Index (*plan)(const int64_t* dims, Index threads, Index* slots);
-};
-
-// A model's graphs, as built for one instruction set. An Instance is laid out alike for all of them.
-struct Code {
-  const char* instruction_set;
-  int graph_count;
-  const GraphCode* graphs;
-};
-
-struct Instance {
+struct Instance : Core {
   Threads threads;
   int fault;  // Set by a kernel that meets an index out of range.
   bool flush_denormals;
-  const Layout* layout;
-  const Code* code;
-  const char* weights;
-  char* variables;
-  char* arena;
-  Index arena_bytes;
-  Index fixed_bytes;  // The block that holds this instance.
-  void* allocation;   // That block, unless it is the caller's.
   void* grown_arena;
-  void* mapping;  // Of external weights.
-  size_t mapped_bytes;
-  int64_t* profile;
-  void (*print)(void* user, const char* text, size_t length);
-  void* user;
-  char error[384];
 
-  // Records the parts, which are text and integers, as the detail of a failure.
-  template <typename... Parts>
-  __attribute__((cold, noinline)) int fail(Status status, Parts... parts) {
-    error[0] = '\0';
-    (append(parts), ...);
-    fault = 0;
-    return status;
-  }
-
-  void append(const char* text) {
-    const size_t used = strlen(error);
-    const auto length = static_cast<size_t>(smaller(strlen(text), sizeof error - 1 - used));
-    memcpy(error + used, text, length);
-    error[used + length] = '\0';
-  }
-
-  void append(Index value) {
-    char digits[24] = {};
-    append(write_integer(value, digits + sizeof digits - 1));
-  }
+  int thread_count() const { return threads.count(); }
+#ifdef INGOT_PROFILE
+  static int64_t clock() { return nanoseconds(); }
+#endif
 
   int reserve(Index bytes) {
     if (bytes <= arena_bytes) return kOk;
@@ -195,13 +34,6 @@ struct Instance {
     return kOk;
   }
 
-  // Makes the system map every page now rather than in a call. The barrier stops this becoming a calloc, which does
-  // not.
-  static void touch(char* memory, Index bytes) {
-    __asm__ volatile("" : "+r"(memory));
-    memset(memory, 0, static_cast<size_t>(bytes));
-  }
-
   int reset() const {
     for (int i = 0; i < layout->variable_count; ++i) {
       const VariableSlot& slot = layout->variables[i];
@@ -216,48 +48,15 @@ struct Instance {
 
   // Copies a variable out to `out`, or else in from `in`.
   int transfer(const char* name, void* out, const void* in, size_t bytes) {
-    if (name == nullptr || (out == nullptr && in == nullptr && bytes > 0))
-      return fail(kBadArgument, "a pointer is null");
-    for (int i = 0; i < layout->variable_count; ++i) {
-      const VariableSlot& slot = layout->variables[i];
-      if (strcmp(slot.name, name) != 0) continue;
-      if (static_cast<Index>(bytes) != slot.bytes) {
-        return fail(kBadArgument, "variable '", name, "' has ", slot.bytes, " bytes, not ", static_cast<Index>(bytes));
-      }
-      char* value = variables + slot.offset;
-      copy_bytes(out != nullptr ? out : value, out != nullptr ? value : in, slot.bytes);
-      return kOk;
-    }
-    return fail(kBadArgument, "there is no variable '", name, "'");
+    const VariableSlot* slot = find_variable(name, out != nullptr || in != nullptr, bytes);
+    if (slot == nullptr) return kBadArgument;
+    char* value = variables + slot->offset;
+    copy_bytes(out != nullptr ? out : value, out != nullptr ? value : in, slot->bytes);
+    return kOk;
   }
 
   Index memory_in_use() const { return fixed_bytes + (grown_arena != nullptr ? arena_bytes + kAlignment : 0); }
 };
-
-template <typename... Parts>
-inline int refuse(Instance* self, Status status, Parts... parts) {
-  return self != nullptr ? self->fail(status, parts...) : status;
-}
-
-// No product of sizes may pass this, which leaves room to add up many of them in 64 bits.
-constexpr double kLargestProduct = 0x1p48;
-
-// The only symbols that a library's files share.
-#define INGOT_DECLARE_CODE(name) extern "C" __attribute__((visibility("hidden"))) const ingot_runtime::Code name
-
-// Each kernel call is wrapped in INGOT_TIMED, which adds to its counter in a build for profiling.
-#ifdef INGOT_PROFILE
-inline int64_t nanoseconds() {
-  timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * int64_t{1000000000} + now.tv_nsec;
-}
-#define INGOT_TIMED(call, ...)                                                             \
-  (++self.profile[2 * (call) + 1], self.profile[2 * (call)] -= nanoseconds(), __VA_ARGS__, \
-   self.profile[2 * (call)] += nanoseconds())
-#else
-#define INGOT_TIMED(counter, ...) __VA_ARGS__
-#endif
 
 }  // namespace
 }  // namespace ingot_runtime

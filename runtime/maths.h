@@ -1,5 +1,5 @@
 // The inexact scalar functions. For f32, those that networks lean on are computed in vectors, within 4 ulp and right
-// at NaN and infinity. The others, and all of f64, call the C library for each element.
+// at NaN and infinity. The others, and all of f64, call the C library for each element. On a GPU, all call CUDA's.
 #pragma once
 
 #include "arithmetic.h"
@@ -8,16 +8,16 @@ namespace ingot_runtime {
 namespace {
 
 template <typename V>
-constexpr bool kIsSingle = kSame<Element<V>, float>;
+constexpr bool kHasOwnForm = kSame<Element<V>, float> && !INGOT_ON_DEVICE;
 
 #define INGOT_LIBRARY(name, function, ...)                                   \
   template <typename V>                                                      \
-  inline V name(V a, V b = V{}) {                                            \
+  INGOT_DEVICE inline V name(V a, V b = V{}) {                               \
     return each_lane(a, b, [](Element<V> x, [[maybe_unused]] Element<V> y) { \
-      if constexpr (kIsSingle<V>) {                                          \
-        return __builtin_##function##f(__VA_ARGS__);                         \
+      if constexpr (kSame<Element<V>, float>) {                              \
+        return INGOT_LIBM(function##f)(__VA_ARGS__);                         \
       } else {                                                               \
-        return __builtin_##function(__VA_ARGS__);                            \
+        return INGOT_LIBM(function)(__VA_ARGS__);                            \
       }                                                                      \
     });                                                                      \
   }
@@ -67,7 +67,7 @@ INGOT_BINARY(power) {
 
 // c0 + c1 x + c2 x^2 and so on. The coefficients below are minimax fits, weighted by the result's relative error.
 template <typename V, typename... Rest>
-INGOT_INLINE inline V polynomial([[maybe_unused]] V x, float first, Rest... rest) {
+INGOT_FUNCTION V polynomial([[maybe_unused]] V x, float first, Rest... rest) {
   if constexpr (sizeof...(rest) == 0) {
     return filled<V>(first);
   } else {
@@ -80,7 +80,7 @@ constexpr float kRounder = 0x1.8p23F + 127;
 
 // 2^n for n + kRounder, with n from -126 to 128, which is infinity.
 template <typename V>
-INGOT_INLINE inline V power_of_two(V shifted) {
+INGOT_FUNCTION V power_of_two(V shifted) {
   return reinterpret<V>(reinterpret<Bits<V>>(shifted) << 23);
 }
 
@@ -98,7 +98,7 @@ struct Exponential {
 };
 
 template <typename V>
-INGOT_INLINE inline Exponential<V> split_exponential(V x) {
+INGOT_FUNCTION Exponential<V> split_exponential(V x) {
   const V shifted = fma(x, filled<V>(kLog2E), filled<V>(kRounder)), n = shifted - kRounder;
   const V r = fma(n, filled<V>(-kLn2Low), fma(n, filled<V>(-kLn2High), x));
   return {shifted,
@@ -107,14 +107,14 @@ INGOT_INLINE inline Exponential<V> split_exponential(V x) {
 
 // For |x| up to 87, or NaN.
 template <typename V>
-INGOT_INLINE inline V moderate_expm1(V x) {
+INGOT_FUNCTION V moderate_expm1(V x) {
   const Exponential<V> parts = split_exponential(x);
   const V scale = power_of_two(parts.shifted);
   return fma(scale, parts.fraction, scale - 1.0F);
 }
 
 INGOT_UNARY(exp) {
-  if constexpr (kIsSingle<V>) {
+  if constexpr (kHasOwnForm<V>) {
     // Masked softmax rows are full of such inputs, and underflowing to zero is slow on Intel's cores.
     const auto vanishes = less(a, filled<V>(-103.98F));
     const Exponential<V> parts = split_exponential(at_most(where(vanishes, V{}, a), filled<V>(89.0F)));
@@ -128,7 +128,7 @@ INGOT_UNARY(exp) {
 }
 
 INGOT_UNARY(expm1) {
-  if constexpr (kIsSingle<V>) {
+  if constexpr (kHasOwnForm<V>) {
     const V large = exp(a) - 1.0F;
     return where(less(abs(a), filled<V>(20.0F)), copy_sign(moderate_expm1(a), a), large);
   } else {
@@ -137,7 +137,7 @@ INGOT_UNARY(expm1) {
 }
 
 INGOT_UNARY(tanh) {
-  if constexpr (kIsSingle<V>) {
+  if constexpr (kHasOwnForm<V>) {
     const V grown = moderate_expm1(at_most(abs(a), filled<V>(10.0F)) * 2.0F);
     return copy_sign(grown / (grown + 2.0F), a);
   } else {
@@ -147,7 +147,7 @@ INGOT_UNARY(tanh) {
 
 // 1 - 2^(x q(x)), where q fits log2(erfc(x)) / x. It is exactly 1 from 4 on, so GELU's tail is exactly 0.
 INGOT_UNARY(erf) {
-  if constexpr (kIsSingle<V>) {
+  if constexpr (kHasOwnForm<V>) {
     const V x = at_most(abs(a), filled<V>(4.0F));
     const V q = polynomial(x, -1.62790712F, -0.918443421F, -0.148329845F, 0.0278753619F, -0.000296811677F,
                            -0.00180587041F, 0.000549661465F, -5.87282859e-05F);
@@ -161,7 +161,7 @@ INGOT_UNARY(erf) {
 }
 
 INGOT_UNARY(log) {
-  if constexpr (kIsSingle<V>) {
+  if constexpr (kHasOwnForm<V>) {
     const auto subnormal = less(a, filled<V>(0x1p-126F));
     const auto bits = reinterpret<Bits<V>>(where(subnormal, a * 0x1p23F, a));
     // a = 2^n * m, with m between the square roots of a half and of two.
@@ -180,7 +180,7 @@ INGOT_UNARY(log) {
 }
 
 INGOT_UNARY(log1p) {
-  if constexpr (kIsSingle<V>) {
+  if constexpr (kHasOwnForm<V>) {
     // The quotient makes up for what rounding the sum lost.
     const V sum = a + 1.0F;
     const auto itself = logical_or(equal(sum, filled<V>(1.0F)), equal(a, filled<V>(kInfinity)));
@@ -192,7 +192,7 @@ INGOT_UNARY(log1p) {
 
 // For f32, a result that would be subnormal may be 0.
 INGOT_UNARY(sigmoid) {
-  if constexpr (kIsSingle<V>) {
+  if constexpr (kHasOwnForm<V>) {
     // At the lower limit the scale is infinite, which makes the result exactly 0.
     const V x = at_most(at_least(a, filled<V>(-88.7F)), filled<V>(20.0F));
     const V shifted = fma(x, filled<V>(-kLog2E), filled<V>(kRounder)), n = shifted - kRounder;
@@ -208,7 +208,7 @@ INGOT_UNARY(sigmoid) {
 INGOT_UNARY(softplus) { return relu(a) + log1p(exp(-abs(a))); }
 
 INGOT_UNARY(elu) {
-  if constexpr (kIsSingle<V>) {
+  if constexpr (kHasOwnForm<V>) {
     return where(less(a, V{}), moderate_expm1(-at_most(abs(a), filled<V>(20.0F))), a);
   } else {
     return where(less(a, V{}), expm1(a), a);

@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "arithmetic.h"
+#include "core.h"
 #include "decimal.h"
-#include "instance.h"
 #include "lanes.h"
 
 namespace ingot_runtime {
@@ -14,7 +14,7 @@ namespace {
 // Gathers one line, and hands it to the host's hook or to standard output.
 class Line {
  public:
-  explicit Line(const Instance& instance) : instance_(instance) {}
+  explicit Line(const Core& instance) : instance_(instance) {}
 
   void text(const char* characters, size_t length) {
     for (size_t i = 0; i < length; ++i) {
@@ -66,7 +66,7 @@ class Line {
     }
   }
 
-  const Instance& instance_;
+  const Core& instance_;
   char buffer_[256];
   size_t used_ = 0;
 };

@@ -4,7 +4,7 @@
 
 #include <getopt.h>
 
-#include "instance.h"
+#include "core.h"
 #include "npy.h"
 
 namespace ingot_runtime {

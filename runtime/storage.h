@@ -18,7 +18,7 @@ struct SmallFloat {
   static constexpr float kLeast = kLeastNormal / static_cast<float>(1 << FractionBits);
 
   template <typename V>
-  INGOT_INLINE static With<V, float> decode(V stored) {
+  INGOT_DEVICE INGOT_INLINE static With<V, float> decode(V stored) {
     using Floats = With<V, float>;
     using Words = With<V, uint32_t>;
     const Words bits = convert<uint32_t>(stored), magnitude = bits & (kSign - 1);
@@ -33,7 +33,7 @@ struct SmallFloat {
   }
 
   template <typename V>
-  INGOT_INLINE static With<V, uint8_t> encode(V value) {
+  INGOT_DEVICE INGOT_INLINE static With<V, uint8_t> encode(V value) {
     using Words = Bits<V>;
     const Words magnitude = reinterpret<Words>(abs(value));
     // Adding this leaves a subnormal's rounded fraction in the low bits.
@@ -75,12 +75,12 @@ INGOT_UNARY(to_f8e8m0) {
 }
 
 template <int Width, typename V>
-INGOT_INLINE inline With<V, uint8_t> low_bits(V a) {
+INGOT_FUNCTION With<V, uint8_t> low_bits(V a) {
   return bitwise_and(convert<uint8_t>(a), filled<With<V, uint8_t>>((1 << Width) - 1));
 }
 
 template <int Width, typename V>
-INGOT_INLINE inline With<V, int8_t> sign_extended(V a) {
+INGOT_FUNCTION With<V, int8_t> sign_extended(V a) {
   const V sign = filled<V>(1 << (Width - 1));
   return convert<int8_t>(subtract(bitwise_xor(low_bits<Width>(a), sign), sign));
 }

@@ -1,22 +1,14 @@
-// Vectors as wide as the machine's f32 registers, on the GCC and Clang vector extensions, and the few operations that
-// let the same code serve a scalar and a vector. A bool is `bool` as a scalar, and a Mask as a vector.
-//
-// Everything in this folder has internal linkage, so that the linker never mixes code built for different CPUs.
+// Vectors as wide as the machine's f32 registers, on the GCC and Clang vector extensions, with the operations of
+// scalar.h for them. A bool is `bool` as a scalar, and a Mask as a vector.
 #pragma once
 
-#include "platform.h"
+#include "scalar.h"
 
 // Vectors of 64-bit elements are wider than a register, but they never cross a library's boundary.
 #pragma GCC diagnostic ignored "-Wpsabi"
-#pragma GCC diagnostic ignored "-Wunused-function"
-
-#define INGOT_INLINE __attribute__((always_inline))
-#define INGOT_NOINLINE __attribute__((noinline))
 
 namespace ingot_runtime {
 namespace {
-
-using Index = int64_t;
 
 // Defining INGOT_WIDEST_VECTORS runs AVX-512's loops and tiles, slowly, on a machine without it. It is for tests.
 #if defined(INGOT_AVX512) || defined(INGOT_WIDEST_VECTORS)
@@ -48,22 +40,9 @@ template <typename T>
 using Vector = typename VectorOf<T>::Type;
 using Mask = Vector<int32_t>;  // -1 for true, 0 for false.
 
-template <typename A, typename B>
-constexpr bool kSame = false;
-template <typename A>
-constexpr bool kSame<A, A> = true;
-
 template <typename T>
 T by_value(T);
 
-template <typename V, typename = void>
-struct Traits {
-  static constexpr bool kVector = false;
-  using Element = V;
-  using Bool = bool;
-  template <typename T>
-  using With = T;
-};
 template <typename V>
 struct Traits<V, decltype(void(V{}[0]))> {
   static constexpr bool kVector = true;
@@ -71,71 +50,27 @@ struct Traits<V, decltype(void(V{}[0]))> {
   using Bool = Mask;
   template <typename T>
   using With = Vector<T>;
-};
 
-template <typename V>
-using Element = typename Traits<V>::Element;
-template <typename V>
-using Bool = typename Traits<V>::Bool;
-template <typename V, typename T>
-using With = typename Traits<V>::template With<T>;  // As many elements as V, of type T.
-template <typename V>
-constexpr bool kIsVector = Traits<V>::kVector;
-template <typename V>
-constexpr bool kIsFloat = kSame<Element<V>, float> || kSame<Element<V>, double>;
-template <typename V>
-constexpr bool kIsSigned = Element<V>(-1) < Element<V>(0);
-
-template <size_t Bytes>
-struct UnsignedOf;
-template <>
-struct UnsignedOf<1> {
-  using Type = uint8_t;
-};
-template <>
-struct UnsignedOf<2> {
-  using Type = uint16_t;
-};
-template <>
-struct UnsignedOf<4> {
-  using Type = uint32_t;
-};
-template <>
-struct UnsignedOf<8> {
-  using Type = uint64_t;
-};
-template <typename V>
-using Bits = With<V, typename UnsignedOf<sizeof(Element<V>)>::Type>;
-
-template <typename To, typename From>
-INGOT_INLINE inline To reinterpret(From from) {
-  static_assert(sizeof(To) == sizeof(From));
-  To to;
-  __builtin_memcpy(&to, &from, sizeof to);
-  return to;
-}
-
-// C's conversion of each element, so a float must be in the integer type's range.
-template <typename T, typename V>
-INGOT_INLINE inline With<V, T> convert(V value) {
-  constexpr size_t kFrom = sizeof(Element<V>);
-  // GCC takes a vector apart for a conversion that is more than one step.
-  if constexpr (kIsVector<V> && ((kFrom < 4 && kIsFloat<T>) || (kIsFloat<V> && sizeof(T) < 4))) {
-    return convert<T>(convert<int32_t>(value));
-  } else if constexpr (kIsVector<V> && ((kFrom == 1 && sizeof(T) == 4) || (kFrom == 4 && sizeof(T) == 1))) {
-    return convert<T>(convert<int16_t>(value));
-  } else if constexpr (kIsVector<V>) {
-    return __builtin_convertvector(value, Vector<T>);
-  } else {
-    return static_cast<T>(value);
+  template <typename T>
+  INGOT_INLINE static Vector<T> convert(V value) {
+    constexpr size_t kFrom = sizeof(Element);
+    // GCC takes a vector apart for a conversion that is more than one step.
+    if constexpr ((kFrom < 4 && kIsFloat<T>) || (kIsFloat<Element> && sizeof(T) < 4)) {
+      return Traits<Vector<int32_t>>::template convert<T>(convert<int32_t>(value));
+    } else if constexpr ((kFrom == 1 && sizeof(T) == 4) || (kFrom == 4 && sizeof(T) == 1)) {
+      return Traits<Vector<int16_t>>::template convert<T>(convert<int16_t>(value));
+    } else {
+      return __builtin_convertvector(value, Vector<T>);
+    }
   }
-}
 
-// Subtracting zero broadcasts, and keeps the sign of a zero.
-template <typename V>
-INGOT_INLINE inline V filled(Element<V> value) {
-  return static_cast<V>(value - V{});
-}
+  template <typename Function>
+  static V each_lane(V a, V b, Function function) {
+    V result{};
+    for (int lane = 0; lane < kLanes; ++lane) result[lane] = function(a[lane], b[lane]);
+    return result;
+  }
+};
 
 template <typename T>
 INGOT_INLINE inline Vector<T> splat(T value) {
@@ -152,16 +87,10 @@ INGOT_INLINE inline Vector<T> ramp(T first, T step) {
   return first + lanes * step;
 }
 
-// The result of comparing two values, as a bool or a Mask.
-INGOT_INLINE inline bool truth(bool compared) { return compared; }
+// The result of comparing two values, as a Mask.
 template <typename V>
 INGOT_INLINE inline Mask truth(V compared) {
   return convert<int32_t>(compared);
-}
-
-template <typename T>
-INGOT_INLINE inline T where(bool condition, T a, T b) {
-  return condition ? a : b;
 }
 
 template <typename V>
@@ -173,27 +102,6 @@ INGOT_INLINE inline V where(Mask condition, V a, V b) {
     const auto chosen = convert<Element<Bits<V>>>(condition);
     return reinterpret<V>((reinterpret<Bits<V>>(a) & chosen) | (reinterpret<Bits<V>>(b) & ~chosen));
   }
-}
-
-// Applies a scalar function to each element.
-template <typename V, typename Function>
-inline V each_lane(V a, V b, Function function) {
-  if constexpr (kIsVector<V>) {
-    V result{};
-    for (int lane = 0; lane < kLanes; ++lane) result[lane] = function(a[lane], b[lane]);
-    return result;
-  } else {
-    return function(a, b);
-  }
-}
-
-// a * b + c, rounded once where the machine can. Nothing else is fused: the code is built with -ffp-contract=off.
-INGOT_INLINE inline float fma(float a, float b, float c) {
-#if defined(INGOT_FMA)
-  return __builtin_fmaf(a, b, c);
-#else
-  return a * b + c;
-#endif
 }
 
 INGOT_INLINE inline Vector<float> fma(Vector<float> a, Vector<float> b, Vector<float> c) {

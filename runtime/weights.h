@@ -1,7 +1,7 @@
 // Finds a model's weights, linked in or in a file, and checks that they are its own.
 #pragma once
 
-#include "instance.h"
+#include "core.h"
 #include "weights_format.h"
 
 #if INGOT_FILES && defined(INGOT_EXTERNAL_WEIGHTS)
@@ -97,7 +97,7 @@ inline int open_beside_code(const char* name) {
 }
 
 // Every instance that maps the file shares its pages.
-inline Status map_weights(const WeightsSource& source, const char* path, Instance& self) {
+inline Status map_weights(const WeightsSource& source, const char* path, Core& self) {
   const int file = path != nullptr ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : open_beside_code(source.file);
   if (file < 0) return kFileError;
   struct stat facts;
@@ -115,7 +115,7 @@ inline Status map_weights(const WeightsSource& source, const char* path, Instanc
 
 // Sets self.weights. release_weights is needed whatever the status.
 template <typename Options>
-inline Status find_weights(const WeightsSource& source, const Options& options, Instance& self) {
+inline Status find_weights(const WeightsSource& source, const Options& options, Core& self) {
   if (source.linked != nullptr) {
     // The assembler takes any file of the right name, so a stale one may have been linked.
     if (const Status status = check_header(source, source.linked)) return status;
@@ -137,7 +137,7 @@ inline Status find_weights(const WeightsSource& source, const Options& options, 
 #endif
 }
 
-inline void release_weights([[maybe_unused]] Instance& self) {
+inline void release_weights([[maybe_unused]] Core& self) {
 #ifdef INGOT_MAPS_WEIGHTS
   if (self.mapping != nullptr) munmap(self.mapping, self.mapped_bytes);
 #endif

@@ -5,36 +5,16 @@
 #include "codegen/cpu/thin.h"
 #include "codegen/cpu/winograd.h"
 #include "codegen/generate.h"
-#include "codegen/kernel/kernel.h"
+#include "codegen/kernel/matrices.h"
 
 namespace ingot::codegen {
 
 // As in runtime/tile.h.
 inline constexpr std::int64_t kPanel = 16;
 
-// `batches` products of [rows, segments * length] by [segments * length, columns].
-struct Product {
-  Dim batches = 1;
-  Dim rows;
-  Dim columns;
-  Dim length;
-  Ints taps;  // The segments, as the sizes of a convolution's window.
-
-  bool padded = false;
+struct Product : Matrices {
   std::optional<Weight::Packing> packing;  // How to read the right operand, if it is constant.
-
-  // The left operand's index at the start of a segment, and the Dims that must each be below a size for it to exist.
-  using Bounds = std::vector<std::pair<Dim, Dim>>;
-  std::function<Shape(const Dim& batch, const Shape& row, const Shape& tap, Bounds&)> left_index;
-  Shape row_shape;  // What the rows are numbered over.
-  // How many of the left operand's last axes a segment runs over.
-  int contiguous_axes = 1;
-  std::function<Shape(const Dim& batch, const Dim& k, const Dim& column)> right_index;
-  std::function<Dim(const Dim& batch, const Dim& row, const Dim& column)> result_position;
-
-  Dim depth() const { return element_count(taps) * length; }
-
-  const Node* node = nullptr;
+  int contiguous_axes = 1;                 // How many of the left operand's last axes a segment runs over.
   std::variant<std::monostate, Depthwise, Thin, Winograd> routine;  // The first is runtime/contraction.h.
 };
 

@@ -1,4 +1,4 @@
-// The CPU's schedule for a kernel's loops: reshape them so that indices are linear, pick the loops that become
+// The CPU's schedule for a kernel's loops: pick the loops that become
 // vectors, and share the outermost among threads.
 #pragma once
 
@@ -6,8 +6,6 @@
 
 namespace ingot::codegen {
 
-// Splits loops whose counters are divided, and merges neighbours that walk memory as one.
-void reshape_loops(Kernel& kernel);
 void vectorise(Kernel& kernel);
 void parallelise(Kernel& kernel);
 

@@ -160,6 +160,11 @@ void Emitter::store(Scope* scope, const std::string& buffer, DType dtype, const 
                                .index = offset});
 }
 
+void Emitter::give(Scope* scope, DType dtype, const Scalar& value) {
+  const Scalar stored = to_stored(value, dtype);
+  scope->owner.body.push_back({.kind = Kind::give, .operands = {stored.operand}});
+}
+
 Dim Emitter::lookup(const Scalar& value, const Dim& size) {
   const Scalar wide = cast(value, DType::i64);
   Dim symbol = kernel_.new_position(size, "at");

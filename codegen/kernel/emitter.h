@@ -63,6 +63,8 @@ class Emitter {
   // given a scope.
   Scalar load(const std::string& buffer, DType dtype, const Dim& offset, Scope* scope = nullptr);
   void store(Scope* scope, const std::string& buffer, DType dtype, const Dim& offset, const Scalar& value);
+  // Ends a callback with the stored form of a value.
+  void give(Scope* scope, DType dtype, const Scalar& value);
   // An index from data, as a position below `size`.
   Dim lookup(const Scalar& value, const Dim& size);
 

@@ -53,6 +53,11 @@ void substitute(Statements& body, const Dim& symbol, const Dim& replacement) {
   });
 }
 
+bool has_local(const Dim& dim) {
+  const std::vector<Dim> symbols = symbols_of(dim);
+  return std::any_of(symbols.begin(), symbols.end(), [](const Dim& symbol) { return is_local(*symbol.as_symbol()); });
+}
+
 std::vector<Dim> free_symbols(const Kernel& kernel) {
   std::vector<Dim> symbols;
   for_each_statement(kernel.body, [&](const Statement& statement) {

@@ -42,6 +42,9 @@ struct Statement {
     loop,        // body for each symbol in [begin, end)
     invoke,      // function(threads, operands, the callbacks in body), from runtime/
     callback,    // Takes the symbols and the buffers to read in operands, then `buffer` to write, if it is named.
+    // Under CUDA it takes values in place of buffers.
+    give,    // The operand is the callback's result.
+    launch,  // A function of the GPU, on `index` blocks. With a symbol, once for each power of `multiple` below `end`.
   };
   enum class Schedule : std::uint8_t {
     serial,
@@ -50,6 +53,8 @@ struct Statement {
                  // work in one iteration.
     transposed,  // Inside lanes. Its last statement is a store, whose lanes lie apart and whose steps lie together.
     stage,       // A callback that is first given the threads that it may use.
+    teams,       // On a GPU, each iteration goes to a team of threads, of the type `function`.
+    members,     // The `multiple` threads of that team take the iterations in turn.
   };
 
   Kind kind;
@@ -114,6 +119,11 @@ void for_each_statement(Statements& body, const std::function<void(Statement&)>&
 std::vector<const Dim*> dims_of(const Statement& statement);
 bool contains(const Statements& body, Statement::Kind kind);
 void substitute(Statements& body, const Dim& symbol, const Dim& replacement);
+
+// Splits loops whose counters are divided, and merges neighbours that walk memory as one.
+void reshape_loops(Kernel& kernel);
+
+bool has_local(const Dim& dim);
 
 // The graph's sizes that the kernel uses, in order of first use.
 std::vector<Dim> free_symbols(const Kernel& kernel);

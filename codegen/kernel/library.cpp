@@ -13,13 +13,6 @@ constexpr std::int64_t kLongestTable = 16384;
 // How many threads can transform lines at once.
 constexpr std::int64_t kMostCopies = 8;
 
-bool has_only_small_factors(std::int64_t n) {
-  for (std::int64_t factor = 2; factor <= kLargestRadix; ++factor) {
-    while (n > 1 && n % factor == 0) n /= factor;
-  }
-  return n <= 1;
-}
-
 Array roots_of_unity(std::int64_t n) {
   Array roots(DType::f64, {n, 2});
   for (std::int64_t k = 0; k < n; ++k) {
@@ -34,6 +27,13 @@ Operand size(const Dim& value) { return {DType::i64, value}; }
 Operand buffer(const std::string& name) { return {DType::i64, name}; }
 
 }  // namespace
+
+bool has_only_small_factors(std::int64_t n) {
+  for (std::int64_t factor = 2; factor <= kLargestRadix; ++factor) {
+    while (n > 1 && n % factor == 0) n /= factor;
+  }
+  return n <= 1;
+}
 
 Statement call_sort(const Node& node, Elements& elements) {
   const Value x = node.inputs[0];

@@ -1,4 +1,5 @@
-// Writes a kernel as C++ over runtime/.
+// Writes a kernel as C++ over runtime/. Scalar statements read the same on every target, and a target's dialect adds
+// what its schedule has put around them.
 #pragma once
 
 #include "codegen/kernel/code.h"
@@ -7,15 +8,45 @@
 namespace ingot::codegen {
 
 struct PrintedKernel {
+  std::string opening;  // What stands before its name.
   // From the parameter list to the closing brace. It has no names from the model, so equal kernels give equal text.
   std::string text;
-  // The parameters are `threads` and `fault` where these are set, then the sizes, then the kernel's buffers.
-  bool takes_threads;
-  bool takes_fault;
-  std::vector<Dim> sizes;
-  bool has_loops;
+  std::vector<Dim> sizes;  // The parameters are the dialect's own, then these, then the kernel's buffers.
 };
 
-PrintedKernel print_kernel(const Kernel& kernel, SymbolNames& names);
+class Printer {
+ public:
+  explicit Printer(SymbolNames& names) : names_(names) {}
+  virtual ~Printer() = default;
+
+  PrintedKernel function(const Kernel& kernel, std::string opening, std::vector<std::string> parameters);
+
+ protected:
+  virtual void print(const Statement& statement);
+  virtual std::string type(const Statement& statement);
+  virtual std::string operand(const Operand& value, bool as_vector);
+  virtual std::string declaration(const Parameter& parameter);
+  // "[=](Index i0, Index i1)"
+  virtual std::string callback_opening(const Statement& callback) = 0;
+  // What joins the parts of an accumulator that the schedule has spread out.
+  virtual std::string_view joining_function() const = 0;
+
+  void print_all(const Statements& body);
+  std::vector<std::string> operands(const Statement& statement);
+  std::string text(const Dim& dim) { return names_.expression(dim); }
+  std::string address(const std::string& buffer, const Dim& index);
+  void define(const Statement& statement, const std::string& value);
+  // `first` goes before the operands, unless it is empty.
+  void invoke(const Statement& call, const std::string& first);
+
+  CodeWriter& out() { return out_; }
+
+ private:
+  SymbolNames& names_;
+  CodeWriter out_;
+};
+
+// A scalar function of two arguments, as a generic lambda.
+std::string joining_lambda(const std::string& function);
 
 }  // namespace ingot::codegen

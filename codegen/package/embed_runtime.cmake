@@ -1,5 +1,5 @@
 # Writes OUTPUT, a C++ file that defines runtime_files() with the text of each header and CMake file in FOLDER.
-file(GLOB names RELATIVE "${FOLDER}" "${FOLDER}/*.h" "${FOLDER}/*.cmake")
+file(GLOB_RECURSE names RELATIVE "${FOLDER}" "${FOLDER}/*.h" "${FOLDER}/*.cmake")
 set(source "#include \"codegen/package/runtime_files.h\"\n\n")
 string(APPEND source "const std::map<std::string, std::string_view>& ingot::runtime_files() {\n")
 string(APPEND source "  static const std::map<std::string, std::string_view> files = {\n")

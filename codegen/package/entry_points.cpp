@@ -26,7 +26,7 @@ int {0}_set({0}_model* model, const char* variable, const void* data, size_t byt
 }}
 
 const char* {0}_status_text(int status) {{ return rt::status_text(status); }}
-const char* {0}_error(const {0}_model* model) {{ return model ? rt::instance(model)->error : "the model is null"; }}
+const char* {0}_error(const {0}_model* model) {{ return rt::error_of(rt::instance(model)); }}
 const char* {0}_instruction_set(const {0}_model* model) {{ return model ? rt::instance(model)->code->instruction_set : ""; }}
 
 const {0}_model_description* {0}_info(void) {{ return &rt::kInfo; }}
@@ -41,6 +41,16 @@ int64_t* {0}_profile({0}_model* model) {{ return rt::instance(model)->profile; }
 #else
 static_assert(rt::memory_bytes<{0}_options>(rt::kLayout, nullptr) == {0}_MEMORY_BYTES);
 #endif
+)";
+
+constexpr std::string_view kOnDevice = R"(
+int {0}_synchronize({0}_model* model) {{ return rt::synchronize(rt::instance(model)); }}
+size_t {0}_device_bytes(const {0}_model* model) {{ return rt::addressable(rt::device_bytes(rt::instance(model))); }}
+
+int {0}_call_async({0}_model* model, int graph, int64_t* dims, const void* const* inputs, void* const* outputs,
+    void* stream) {{
+  return rt::call_async(rt::instance(model), graph, dims, inputs, outputs, stream);
+}}
 )";
 
 constexpr std::string_view kOpenSizes = R"(
@@ -112,13 +122,17 @@ void write_typed_call(const Interface& interface, std::size_t index, CodeWriter&
     for (const TensorInterface& tensor : tensors) items.push_back(tensor.parameter);
     out.line("{} {}[] = {{{}}};", type, name, items.empty() ? "nullptr" : join(items));
   };
-  out.blank();
-  out.block(graph_signature(interface, graph), [&] {
-    pointers("const void* const", "inputs", graph.inputs);
-    pointers("void* const", "outputs", graph.outputs);
-    out.line("return rt::call(rt::instance(model), {}, {}, inputs, outputs);", index,
-             graph.sizes.empty() ? "nullptr" : "reinterpret_cast<int64_t*>(dims)");
-  });
+  const auto define = [&](const std::string& signature, const char* callee, const char* last_arguments) {
+    out.blank();
+    out.block(signature, [&] {
+      pointers("const void* const", "inputs", graph.inputs);
+      pointers("void* const", "outputs", graph.outputs);
+      out.line("return rt::{}(rt::instance(model), {}, {}, {});", callee, index,
+               graph.sizes.empty() ? "nullptr" : "reinterpret_cast<int64_t*>(dims)", last_arguments);
+    });
+  };
+  define(graph_signature(interface, graph), "call", "inputs, outputs");
+  if (interface.on_device) define(async_signature(interface, graph), "call_async", "inputs, outputs, stream");
   if (!graph.sizes.empty()) out.append(fmt::format(kOpenSizes, interface.name, graph.stem, index));
 }
 
@@ -128,6 +142,7 @@ void write_entry_points(const Interface& interface, std::int64_t weight_bytes, C
   write_info(interface, weight_bytes, out);
   out.append("\n}  // namespace\n}  // namespace ingot_runtime\n\nnamespace rt = ingot_runtime;\n");
   out.append(fmt::format(kCommon, interface.name));
+  if (interface.on_device) out.append(fmt::format(kOnDevice, interface.name));
   for (std::size_t i = 0; i < interface.graphs.size(); ++i) write_typed_call(interface, i, out);
 }
 

@@ -7,7 +7,7 @@
 namespace ingot::codegen {
 namespace {
 
-constexpr std::string_view kOpening = R"(/* The model {0}, compiled by Ingot. Link lib{0}.a, with -lm -pthread.
+constexpr std::string_view kOpening = R"(/* The model {0}, compiled by Ingot. Link lib{0}.a, with {1}-lm -pthread.
 
    Tensors are dense and row-major, and need no alignment. An output may be exactly the buffer of an input, but must
    not overlap one in any other way. One thread at a time may use an instance; instances share nothing that changes. */
@@ -29,6 +29,19 @@ typedef struct {0}_model {0}_model;
 /* Makes an instance, and touches all its memory. `options` may be NULL. */
 int {0}_create(const {0}_options* options, {0}_model** model);
 void {0}_destroy({0}_model* model);
+)";
+
+constexpr std::string_view kOnDevice = R"(
+/* Each graph also has a call that takes device pointers and a cudaStream_t, and returns without waiting for the GPU,
+   unless the graph has a condition, a size that depends on data or a print. An instance's calls run in turn, whatever
+   their streams. This one waits for them all, and reports a bad index or a failed assert that the GPU has met in them.
+   Between such a failure and its report, no variable changes. */
+int {0}_synchronize({0}_model* model);
+int {0}_call_async({0}_model* model, int graph, int64_t* dims, const void* const* inputs, void* const* outputs,
+    void* stream);
+/* The device memory that an instance has now: its weights, variables and arena. The other counts are of host memory. */
+size_t {0}_device_bytes(const {0}_model* model);
+/* If {0}_create fails, {0}_error(NULL) says why. */
 )";
 
 constexpr std::string_view kClosing = R"(
@@ -155,6 +168,7 @@ void write_graph(const Interface& interface, const GraphInterface& graph, CodeWr
   for (const TensorInterface& output : graph.outputs) describe_tensor("output", output, graph.sizes, out);
   out.line("*/");
   out.line("{};", graph_signature(interface, graph));
+  if (interface.on_device) out.line("{};", async_signature(interface, graph));
   if (graph.sizes.empty()) return;
   out.line("/* From the inputs' sizes, fills in each output's size, or its capacity where it depends on data. */");
   out.line("int {0}_sizes({0}_dims* dims);", function);
@@ -184,7 +198,7 @@ void write_wrapper(const Interface& interface, CodeWriter& out) {
 
 std::string write_header(const Interface& interface) {
   CodeWriter out;
-  out.append(fmt::format(kOpening, interface.name));
+  out.append(fmt::format(kOpening, interface.name, interface.on_device ? "-lcudart " : ""));
   out.append(shared_types(interface.name));
   out.append(fmt::format(kLifetime, interface.name));
   for (const GraphInterface& graph : interface.graphs) write_graph(interface, graph, out);
@@ -194,6 +208,7 @@ std::string write_header(const Interface& interface) {
     for (const TensorInterface& variable : interface.variables) describe_tensor("variable", variable, {}, out);
     out.line("*/");
   }
+  if (interface.on_device) out.append(fmt::format(kOnDevice, interface.name));
   out.append(fmt::format(kClosing, interface.name, interface.memory_bytes));
   write_wrapper(interface, out);
   return out.text();

@@ -39,12 +39,14 @@ std::set<std::string> other_names() {
           "wrong_file",
           "wrong_version",
           "damaged_file",
+          "device_error",
+          "no_device",
           "instance",
           "instruction_set",
           "MEMORY_BYTES"};
 }
 
-std::string claim_stem(const std::string& graph, std::set<std::string>& taken) {
+std::string claim_stem(const std::string& graph, std::set<std::string>& taken, bool on_device) {
   // A keyword is fine after the model's prefix.
   std::string stem = to_identifier("g" + graph).substr(1);
   if (library_calls().contains(stem)) {
@@ -52,7 +54,9 @@ std::string claim_stem(const std::string& graph, std::set<std::string>& taken) {
                 "rename the graph");
   }
   const auto names = [&] {
-    return std::vector<std::string>{stem, stem + "_dims", stem + "_sizes", stem + "_reserve", stem + "_memory_bytes"};
+    std::vector<std::string> own = {stem, stem + "_dims", stem + "_sizes", stem + "_reserve", stem + "_memory_bytes"};
+    if (on_device) own.push_back(stem + "_async");
+    return own;
   };
   const auto clashes = [&](const std::vector<std::string>& wanted) {
     return std::any_of(wanted.begin(), wanted.end(), [&](const std::string& name) { return taken.contains(name); });
@@ -92,9 +96,15 @@ GraphInterface describe_graph(const Graph& graph, const std::string& model, std:
   return result;
 }
 
+std::string parameter_list(const Interface& interface, const GraphInterface& graph) {
+  std::string parameters = interface.name + "_model* model";
+  for (const auto& [type, name] : graph_parameters(interface, graph)) parameters += fmt::format(", {} {}", type, name);
+  return parameters;
+}
+
 }  // namespace
 
-Interface describe_interface(const Module& module, const std::string& name) {
+Interface describe_interface(const Module& module, const std::string& name, bool on_device) {
   // With these prefixes, the library's calls would take the place of the C library's own, such as timer_create.
   static const std::set<std::string> system_prefixes = {"aio",     "cnd", "epoll", "memfd", "mtx",     "pkey",
                                                         "pthread", "sem", "thrd",  "timer", "timerfd", "tss"};
@@ -102,10 +112,11 @@ Interface describe_interface(const Module& module, const std::string& name) {
     throw Error(fmt::format("a model cannot be called '{}', as the C library has functions with that prefix", name),
                 fmt::format("give it another name: --name {}_model", name));
   }
-  Interface interface{name};
+  Interface interface{.name = name, .on_device = on_device};
   std::set<std::string> taken = other_names();
+  if (on_device) taken.insert({"call_async", "synchronize", "device_bytes", "ingot_kernel"});
   for (const Graph& graph : module.graphs)
-    interface.graphs.push_back(describe_graph(graph, name, claim_stem(graph.name, taken)));
+    interface.graphs.push_back(describe_graph(graph, name, claim_stem(graph.name, taken, on_device)));
   for (const Variable& variable : module.variables)
     interface.variables.push_back({variable.name, {}, variable.initial.type()});
   return interface;
@@ -126,9 +137,14 @@ std::vector<std::pair<std::string, std::string>> graph_parameters(const Interfac
 }
 
 std::string graph_signature(const Interface& interface, const GraphInterface& graph) {
-  std::string parameters = interface.name + "_model* model";
-  for (const auto& [type, name] : graph_parameters(interface, graph)) parameters += fmt::format(", {} {}", type, name);
-  return fmt::format("int {}_{}({})", interface.name, graph.stem, parameters);
+  return fmt::format("int {}_{}({})", interface.name, graph.stem, parameter_list(interface, graph));
+}
+
+std::string async_signature(const Interface& interface, const GraphInterface& graph) {
+  Identifiers names;
+  for (const auto& [type, name] : graph_parameters(interface, graph)) names.claim(name);
+  return fmt::format("int {}_{}_async({}, void* {})", interface.name, graph.stem, parameter_list(interface, graph),
+                     names.claim("stream"));
 }
 
 }  // namespace ingot::codegen

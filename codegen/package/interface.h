@@ -1,4 +1,5 @@
-// A library's C interface: what its functions, parameters and size fields are called. It is the same for every target.
+// A library's C interface: what its functions, parameters and size fields are called. It is the same for every target,
+// except for CUDA's further calls.
 #pragma once
 
 #include "codegen/kernel/code.h"
@@ -32,13 +33,17 @@ struct Interface {
   std::vector<GraphInterface> graphs;
   std::vector<TensorInterface> variables;
   std::int64_t memory_bytes = 0;  // Of an instance with one thread.
+  bool on_device = false;         // It has CUDA's calls too.
 };
 
 // Throws an Error if a graph has the name of one of the library's own calls.
-Interface describe_interface(const Module& module, const std::string& name);
+Interface describe_interface(const Module& module, const std::string& name, bool on_device = false);
 
 // "int mnist_run(mnist_model* model, const float* image, float* scores)"
 std::string graph_signature(const Interface& interface, const GraphInterface& graph);
+
+// The same for N_G_async, which ends in the stream.
+std::string async_signature(const Interface& interface, const GraphInterface& graph);
 
 // The parameters after the model, as (type, name).
 std::vector<std::pair<std::string, std::string>> graph_parameters(const Interface& interface,

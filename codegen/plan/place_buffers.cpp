@@ -18,7 +18,12 @@ struct Lifetime {
 
 class Timeline {
  public:
-  explicit Timeline(const Program& program) : lifetimes(program.buffers.size()) { walk(program.steps); }
+  explicit Timeline(const Program& program) : lifetimes(program.buffers.size()) {
+    for (std::size_t id = 0; id < lifetimes.size(); ++id) {
+      if (program.buffers[id].kind == Buffer::Kind::input) lifetimes[id].first = 0;
+    }
+    walk(program.steps);
+  }
 
   std::vector<Lifetime> lifetimes;
 
@@ -60,7 +65,7 @@ class Timeline {
 
 }  // namespace
 
-void place_buffers(Program& program) {
+void place_buffers(Program& program, bool on_device) {
   const Timeline timeline(program);
   std::vector<Allocation> fixed, open;
   std::vector<Buffer*> fixed_buffers, open_buffers;
@@ -68,16 +73,18 @@ void place_buffers(Program& program) {
   for (std::size_t id = 0; id < program.buffers.size(); ++id) {
     Buffer& buffer = program.buffers[id];
     const Lifetime& lifetime = timeline.lifetimes[id];
-    if (lifetime.first < 0 || (buffer.kind != Buffer::Kind::temporary && !buffer.staged)) continue;
+    const bool is_output = buffer.kind == Buffer::Kind::output;
+    const bool crosses = on_device && (is_output || buffer.kind == Buffer::Kind::input);
+    if (lifetime.last < 0 || (buffer.kind != Buffer::Kind::temporary && !buffer.staged && !crosses)) continue;
     const bool is_fixed = buffer.bytes.is_constant();
-    if (is_fixed && !buffer.staged && lifetime.in_loop && buffer.bytes.value() <= kLargestOnStack &&
+    if (is_fixed && !on_device && !is_output && lifetime.in_loop && buffer.bytes.value() <= kLargestOnStack &&
         on_stack++ < kMostOnStack) {
       buffer.place = Buffer::Place::stack;
       continue;
     }
     buffer.place = is_fixed ? Buffer::Place::offset : Buffer::Place::slot;
     (is_fixed ? fixed : open)
-        .push_back({buffer.bytes, lifetime.first, buffer.staged ? std::numeric_limits<int>::max() : lifetime.last});
+        .push_back({buffer.bytes, lifetime.first, is_output ? std::numeric_limits<int>::max() : lifetime.last});
     (is_fixed ? fixed_buffers : open_buffers).push_back(&buffer);
   }
 

@@ -195,11 +195,11 @@ Dim Program::capacity(const Type& type) const {
 }
 
 Program plan_program(const Module& module, const Graph& graph, const std::vector<Chain>& chains,
-                     const KernelLowering& lower) {
+                     const KernelLowering& lower, bool on_device) {
   Program program{&graph, parameter_symbols(graph.body)};
   StepWriter(module, program, chains, lower).write(graph.body);
   merge_buffers(program);
-  place_buffers(program);
+  place_buffers(program, on_device);
   return program;
 }
 

@@ -75,12 +75,12 @@ struct Program {
 // A kernel that is in no chain comes as a chain of one.
 using KernelLowering = std::function<Kernel(const Chain&)>;
 
-// All three stages.
+// All three stages. On a device there is no stack, and the arena has room for the host's inputs and outputs too.
 Program plan_program(const Module& module, const Graph& graph, const std::vector<Chain>& chains,
-                     const KernelLowering& lower);
+                     const KernelLowering& lower, bool on_device = false);
 
 void merge_buffers(Program& program);
-void place_buffers(Program& program);
+void place_buffers(Program& program, bool on_device);
 
 void for_each_step(const Steps& steps, const std::function<void(const Step&)>& visit);
 

@@ -5,6 +5,7 @@
 #ifdef __CUDACC__
 #define INGOT_DEVICE __device__
 #define INGOT_UNROLL _Pragma("unroll")
+#define INGOT_ROLLED _Pragma("unroll 1")
 #define INGOT_LIBM(function) ::function
 
 #ifdef __CUDACC_RTC__
@@ -33,6 +34,7 @@ __device__ __forceinline__ T& shared() {
 }  // namespace ingot_device
 #else
 #include <ingot_emulator.h>
+#define INGOT_ROLLED
 #endif
 
 #ifdef __CUDACC_RTC__

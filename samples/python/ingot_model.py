@@ -46,7 +46,8 @@ class _Options(ctypes.Structure):
         ("weights_path", c_char_p),
         ("weights", c_void_p),
         ("weights_bytes", c_size_t),
-        ("reserved", c_void_p * 8),
+        ("device", c_int),
+        ("reserved", c_void_p * 7),
     )
 
 

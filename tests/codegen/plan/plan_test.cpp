@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "codegen/cpu/kernel_table.h"
+#include "codegen/cpu/plan.h"
 #include "codegen/plan/program.h"
 #include "compiler/passes/passes.h"
 #include "frontend/text/text.h"

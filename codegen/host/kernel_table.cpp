@@ -1,12 +1,8 @@
-#include "codegen/cpu/kernel_table.h"
+#include "codegen/host/kernel_table.h"
 
 #include <algorithm>
 #include <cctype>
 
-#include "codegen/cpu/chains.h"
-#include "codegen/cpu/schedule.h"
-#include "codegen/cpu/tiled.h"
-#include "codegen/kernel/lower.h"
 #include "compiler/primitives/primitive.h"
 
 namespace ingot::codegen {
@@ -58,48 +54,37 @@ std::string with_numbered_sizes(const PrintedKernel& printed, SymbolNames& names
 
 }  // namespace
 
-Program plan_for_cpu(const Module& module, const Graph& graph, const GenerateOptions& options) {
-  const std::vector<ChainPlan> plans = find_chains(graph, options);
-  std::vector<Chain> chains;
-  NodeMap<const ChainPlan*> ending_in;
-  for (const ChainPlan& plan : plans) ending_in[chains.emplace_back(plan.stages).back()] = &plan;
-  const auto lower = [&](const Chain& chain) {
-    if (chain.size() > 1) return lower_chain(*ending_in.at(chain.back()), options);
-    const std::optional<Product> product = find_product(*chain[0], options);
-    return product ? lower_to_tiles(*chain[0], *product) : lower_to_loops(*chain[0]);
-  };
-  return plan_program(module, graph, chains, [&](const Chain& chain) {
-    Kernel kernel = lower(chain);
-    reshape_loops(kernel);
-    vectorise(kernel);
-    parallelise(kernel);
-    return kernel;
-  });
+void KernelTable::add_call(const std::string& graph, const Chain& chain, Dim flops) {
+  KernelCall& call = calls_.emplace_back(describe(chain));
+  call.graph = graph;
+  call.flops = std::move(flops);
 }
 
-const KernelTable::Entry& KernelTable::add_call(const std::string& graph, const Step& launch, Dim flops) {
-  KernelCall& call = calls_.emplace_back(describe(launch.chain));
-  PrintedKernel printed = print_kernel(*launch.kernel, names_);
+const std::string& KernelTable::add_function(const PrintedKernel& printed) {
+  KernelCall& call = calls_.back();
   const auto [position, is_new] = by_text_.try_emplace(with_numbered_sizes(printed, names_));
   Entry& entry = position->second;
-  entry.printed.sizes = printed.sizes;
   if (is_new) {
-    entry = {fmt::format("{}_{}", call.stage, in_order_.size()), std::move(printed), {}, call.description};
+    entry = {fmt::format("{}_{}", call.stage, in_order_.size()), printed, {}, call.description};
     in_order_.push_back(&entry);
   }
   for (const std::string& source : call.sources) add_once(entry.sources, source);
-  call.graph = graph;
   call.function = entry.name;
-  call.flops = std::move(flops);
-  return entry;
+  return entry.name;
+}
+
+std::vector<std::string> KernelTable::function_names() const {
+  std::vector<std::string> names;
+  names.reserve(in_order_.size());
+  for (const Entry* entry : in_order_) names.push_back(entry->name);
+  return names;
 }
 
 void KernelTable::write(CodeWriter& out) const {
   for (const Entry* entry : in_order_) {
     out.comment(entry->description);
     if (!entry->sources.empty()) out.comment("From " + join(entry->sources));
-    out.append(fmt::format("{} void {}{}\n", entry->printed.has_loops ? "INGOT_NOINLINE" : "INGOT_INLINE inline",
-                           entry->name, entry->printed.text));
+    out.append(fmt::format("{} {}{}\n", entry->printed.opening, entry->name, entry->printed.text));
   }
 }
 

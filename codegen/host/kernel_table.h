@@ -7,13 +7,21 @@
 
 namespace ingot::codegen {
 
-// Chains, lowers and schedules the kernels for the CPU, and plans their memory.
-Program plan_for_cpu(const Module& module, const Graph& graph, const GenerateOptions& options);
-
 class KernelTable {
  public:
   explicit KernelTable(SymbolNames& names) : names_(names) {}
 
+  // Records a call of a kernel, whose position in calls() is its profile counter.
+  void add_call(const std::string& graph, const Chain& chain, Dim flops);
+  // Adds a function that the latest call runs, and returns its name.
+  const std::string& add_function(const PrintedKernel& printed);
+
+  KernelCall& latest_call() { return calls_.back(); }
+  std::vector<std::string> function_names() const;
+  const std::vector<KernelCall>& calls() const { return calls_; }
+  void write(CodeWriter& out) const;
+
+ private:
   struct Entry {
     std::string name;
     PrintedKernel printed;
@@ -21,13 +29,6 @@ class KernelTable {
     std::string description;
   };
 
-  // Records a call of the kernel, whose position in calls() is its profile counter.
-  const Entry& add_call(const std::string& graph, const Step& launch, Dim flops);
-
-  const std::vector<KernelCall>& calls() const { return calls_; }
-  void write(CodeWriter& out) const;
-
- private:
   SymbolNames& names_;
   std::map<std::string, Entry> by_text_;
   std::vector<const Entry*> in_order_;

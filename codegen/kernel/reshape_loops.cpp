@@ -1,16 +1,11 @@
 #include <algorithm>
 
-#include "codegen/cpu/schedule.h"
+#include "codegen/kernel/kernel.h"
 
 namespace ingot::codegen {
 namespace {
 
 using Kind = Statement::Kind;
-
-bool has_local(const Dim& dim) {
-  const std::vector<Dim> symbols = symbols_of(dim);
-  return std::any_of(symbols.begin(), symbols.end(), [](const Dim& symbol) { return is_local(*symbol.as_symbol()); });
-}
 
 // A length at which the loop could be cut so that a division of its counter in `dim` falls away.
 std::optional<Dim> period_in(const Dim& dim, const Statement& loop) {

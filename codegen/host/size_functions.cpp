@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "codegen/cpu/graph_functions.h"
+#include "codegen/host/graph_functions.h"
 
 namespace ingot::codegen {
 namespace {
@@ -74,7 +74,7 @@ std::string failure_text(const Node* node, const std::string& message, const Dim
 void write_size_functions(const Program& program, const GraphInterface& interface, SymbolNames& names,
                           CodeWriter& out) {
   if (interface.sizes.empty()) return;
-  out.block(fmt::format("int {}_sizes(Instance* self, int64_t* dims)", internal_name(interface)), [&] {
+  out.block(fmt::format("int {}_sizes(Core* self, int64_t* dims)", internal_name(interface)), [&] {
     out.line("if (dims == nullptr) return refuse(self, kBadArgument, \"dims is null\");");
     read_input_sizes(program, names, out);
     for (const Dim& size : program.input_sizes) {

@@ -1,0 +1,140 @@
+#include "codegen/cuda/attention.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "codegen/cuda/tiled.h"
+#include "compiler/primitives/primitive.h"
+
+namespace ingot::codegen {
+namespace {
+
+// Each 128 columns of the values need all the scores again.
+constexpr std::int64_t kWidestValues = 256;
+
+bool is_number(Value value, double number) {
+  const Array* known = value.constant();
+  return known != nullptr && known->size() == 1 && known->real(0) == number;
+}
+
+// The first operand of function(x, number).
+Value beside(Value value, std::string_view function, double number) {
+  const Node* node = value.map_if(function);
+  return node != nullptr && is_number(node->inputs[1], number) ? node->inputs[0] : Value();
+}
+
+// The x of where(condition, 0, x), and the condition.
+std::pair<Value, Value> unless_zeroed(Value value) {
+  const Node* node = value.map_if("where");
+  if (node == nullptr || !is_number(node->inputs[1], 0)) return {value, {}};
+  return {node->inputs[2], node->inputs[0]};
+}
+
+bool reduces_rows_of(Value total, std::string_view function, Value x) {
+  const Node* node = total.node_if(Op::reduce);
+  return node != nullptr && node->inputs[0] == x && node->attributes.text("function") == function &&
+         node->attributes.integers("axes") == Ints{x.rank() - 1};
+}
+
+// Sets `scores` and `kind`.
+bool match_softmax(Value result, Attention& attention) {
+  while (const Node* reshape = result.node_if(Op::reshape)) result = reshape->inputs[0];
+  const auto [weights, is_nan] = unless_zeroed(result);
+  if (is_nan && (is_nan.map_if("isnan") == nullptr || is_nan.node()->inputs[0] != weights)) return false;
+  const Node* quotient = weights.map_if("divide");
+  const Node* exponential = quotient != nullptr ? quotient->inputs[0].map_if("exp") : nullptr;
+  const Node* difference = exponential != nullptr ? exponential->inputs[0].map_if("subtract") : nullptr;
+  if (difference == nullptr) return false;
+  const auto [largest, is_hidden] = unless_zeroed(difference->inputs[1]);
+  const Value total = is_hidden ? beside(quotient->inputs[1], "maximum", 1) : quotient->inputs[1];
+  if (!total || (is_hidden && beside(is_hidden, "equal", -HUGE_VAL) != largest)) return false;
+  attention.scores = difference->inputs[0];
+  attention.kind = is_nan ? "zeros_if_nan" : is_hidden ? "zeros_if_hidden" : "plain";
+  return attention.scores.dtype() == DType::f32 && reduces_rows_of(largest, "maximum", attention.scores) &&
+         reduces_rows_of(total, "add", exponential->output());
+}
+
+// Whether each score depends on the link's element at its own position alone, and on no other loop.
+bool follows_link(const Block& region, const Attention& attention) {
+  const Dim count = element_count(attention.scores.shape());
+  ValueSet derived;
+  derived.insert(attention.link);
+  for (const auto& node : region.nodes) {
+    if (derived.contains(attention.scores)) break;
+    const Trait trait = trait_of(*node);
+    if (trait == Trait::reduction || trait == Trait::stencil) return false;
+    if (std::ranges::none_of(node->inputs, [&](Value input) { return derived.contains(input); })) continue;
+    if ((node->op != Op::map && node->op != Op::reshape) || element_count(node->output().shape()) != count)
+      return false;
+    derived.insert(node->output());
+  }
+  return derived.contains(attention.scores) && element_count(attention.link.shape()) == count;
+}
+
+std::optional<Matrices> find_plain_product(const Node& kernel) {
+  std::optional<Matrices> product = find_tiled_product(kernel);
+  return product && product->node->op == Op::dot && product->node->output().dtype() == DType::f32 ? product
+                                                                                                  : std::nullopt;
+}
+
+class Matcher {
+ public:
+  explicit Matcher(const Graph& graph) : uses_(count_uses(graph.body)) {}
+
+  void search(const Block& block, std::vector<Attention>& found) {
+    NodeSet free;  // The kernels of this block so far that are in no attention.
+    for (const auto& node : block.nodes) {
+      if (node->op != Op::kernel) {
+        for (const Block& region : node->regions) search(region, found);
+      } else if (std::optional<Attention> attention = ending_in(*node, free)) {
+        found.push_back(std::move(*attention));
+      } else {
+        free.insert(node.get());
+      }
+    }
+  }
+
+ private:
+  // The kernel whose result is `value`, if nothing but `uses` of it need that.
+  const Node* producer(Value value, int uses, const NodeSet& free) const {
+    for (; uses_.at(value) == uses && value.node_if(Op::reshape) != nullptr; uses = 1) value = value.node()->inputs[0];
+    return uses_.at(value) == uses && value.node() != nullptr && free.contains(value.node()) ? value.node() : nullptr;
+  }
+
+  std::optional<Attention> ending_in(const Node& last, const NodeSet& free) const {
+    const std::optional<Matrices> mixing = find_plain_product(last);
+    if (!mixing || mixing->columns.high() > kWidestValues) return std::nullopt;
+    const Value weights = mixing->node->inputs[0];
+    const Node* softmax = producer(weights, 1, free);
+    Attention attention{.mixing = *mixing};
+    if (softmax == nullptr || element_count(weights.shape()) != mixing->batches * mixing->rows * mixing->depth() ||
+        !match_softmax(softmax->regions[0].results[0], attention) || attention.scores.shape().back() != mixing->depth())
+      return std::nullopt;
+    const ValueMap<int> inner_uses = count_uses(softmax->regions[0]);
+    for (const Value link : operands_of(*softmax)) {
+      const Node* first = producer(link, inner_uses.at(link), free);
+      const std::optional<Matrices> scoring = first != nullptr ? find_plain_product(*first) : std::nullopt;
+      attention.link = link;
+      if (!scoring || link.dtype() != DType::f32 || scoring->batches != mixing->batches ||
+          scoring->rows != mixing->rows || scoring->columns != mixing->depth() ||
+          !follows_link(softmax->regions[0], attention))
+        continue;
+      attention.stages = {first, softmax, &last};
+      attention.scoring = *scoring;
+      return attention;
+    }
+    return std::nullopt;
+  }
+
+  ValueMap<int> uses_;
+};
+
+}  // namespace
+
+std::vector<Attention> find_attention(const Graph& graph) {
+  std::vector<Attention> found;
+  Matcher(graph).search(graph.body, found);
+  return found;
+}
+
+}  // namespace ingot::codegen

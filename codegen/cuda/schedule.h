@@ -1,0 +1,26 @@
+// The GPU's schedule for a kernel's loops: which threads take which iterations, and where one launch must end.
+#pragma once
+
+#include "codegen/kernel/kernel.h"
+
+namespace ingot::codegen {
+
+// As in runtime/cuda/.
+inline constexpr std::int64_t kBlockThreads = 256;
+inline constexpr std::int64_t kWarp = 32;
+inline constexpr std::int64_t kQuad = 4;
+
+// A part of a launch, and the blocks that it can keep busy.
+struct Grid {
+  Statements body;
+  Dim blocks;
+};
+
+// `body` ends in one nest of loops or one store, and starts with all that this needs.
+Grid distribute(Kernel& kernel, Statements body);
+
+// Leaves only launches at the top of the kernel, and a `stop` after those that just check indices. An invoke there
+// must have its number of blocks as its index.
+void schedule_launches(Kernel& kernel);
+
+}  // namespace ingot::codegen

@@ -1,0 +1,185 @@
+#include "codegen/host/library.h"
+
+#include <algorithm>
+#include <ostream>
+
+#include "codegen/package/digest.h"
+#include "codegen/package/runtime_files.h"
+
+namespace ingot::codegen {
+namespace {
+
+constexpr std::string_view kWarnings = R"(#ifndef __CUDACC__
+// A kernel's parameters and a callback's follow a pattern, and not each is used.
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#pragma GCC diagnostic ignored "-Wunused-variable"
+// So do the checks on sizes, and not each can fail.
+#pragma GCC diagnostic ignored "-Wtautological-compare"
+#endif
+)";
+
+constexpr std::string_view kApiOpening =
+    R"(// The functions of {0}.h, compiled by Ingot. The top of {0}.cpp says how to build them.
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef INGOT_SHARED
+#pragma GCC visibility push(default)
+#else
+#pragma GCC visibility push(hidden)
+#endif
+#include "{0}.h"
+#pragma GCC visibility pop
+
+{1}#include "{0}_runtime/{2}.h"
+
+)";
+
+// Bounded sizes get their whole arena at creation, unless the bounds are so loose that this would be absurd.
+constexpr std::int64_t kLargestArenaAhead = std::int64_t{4} << 30;
+
+// Code reaches data through 32-bit offsets, and the host program needs some of that room.
+constexpr std::int64_t kMostLinkedBytes = std::int64_t{1920} << 20;
+
+bool is_external(WeightStorage storage, std::int64_t bytes) {
+  if (storage == WeightStorage::linked && bytes > kMostLinkedBytes) {
+    throw Error(
+        fmt::format("the weights take {} MiB, and a library can link in {} MiB", bytes >> 20, kMostLinkedBytes >> 20),
+        "keep them in a file: --weights external");
+  }
+  return storage == WeightStorage::external || bytes > kMostLinkedBytes;
+}
+
+}  // namespace
+
+LibraryWriter::LibraryWriter(const Module& module, Interface interface, const GenerateOptions& options)
+    : module_(module), interface_(std::move(interface)), options_(options), result_{.header = interface_.name + ".h"} {
+  for (const Variable& variable : module.variables) {
+    parts.variable_offsets.push_back(variable_bytes_);
+    variable_bytes_ += aligned(variable.initial.byte_count()).value();
+  }
+}
+
+const GraphInterface& LibraryWriter::add_graph(const Program& program) {
+  const GraphInterface& graph = interface_.graphs[result_.memory.size()];
+  write_size_functions(program, graph, parts.names, parts.graphs);
+  const std::int64_t largest = program.arena_bytes().high();
+  const bool ahead = largest <= kLargestArenaAhead || program.slot_bytes.empty();
+  arena_bytes_ = std::max(arena_bytes_, ahead ? largest : program.fixed_bytes);
+  if (ahead) spare_bytes_ = std::max(spare_bytes_, program.spare_bytes.high());
+  result_.memory.push_back({graph.name, program.arena_bytes(),
+                            program.slot_bytes.empty() ? std::optional(program.fixed_lower_bound) : std::nullopt});
+  return graph;
+}
+
+std::string LibraryWriter::includes(const std::vector<std::string_view>& headers) const {
+  std::string lines;
+  for (const std::string_view header : headers)
+    lines += fmt::format("#include \"{}_runtime/{}.h\"\n", interface_.name, header);
+  return lines;
+}
+
+bool LibraryWriter::has_node(Op op) const {
+  return std::ranges::any_of(module_.graphs, [op](const Graph& graph) { return any_node(graph.body, op); });
+}
+
+void LibraryWriter::open_code(const std::string& comment, const std::string& includes, CodeWriter& out) const {
+  out.append(fmt::format("// The model {}, compiled by Ingot: {}\n{}\n{}\nnamespace ingot_runtime {{\n",
+                         interface_.name, comment, includes, kWarnings));
+}
+
+void LibraryWriter::write_graphs(CodeWriter& out) const {
+  out.append(parts.graphs.text());
+  out.block(
+      "constexpr GraphCode kGraphs[] =",
+      [&] {
+        for (const GraphInterface& graph : interface_.graphs) {
+          if (graph.sizes.empty()) {
+            out.line("{{{}_run, nullptr, nullptr}},", internal_name(graph));
+          } else {
+            out.line("{{{0}_run, {0}_sizes, {0}_plan}},", internal_name(graph));
+          }
+        }
+      },
+      ";");
+}
+
+std::string LibraryWriter::write_layout(std::size_t device_functions) {
+  CodeWriter out;
+  if (!module_.variables.empty()) {
+    out.block(
+        "constexpr VariableSlot kVariables[] =",
+        [&] {
+          for (std::size_t i = 0; i < module_.variables.size(); ++i) {
+            const Array& initial = module_.variables[i].initial;
+            const bool zeros = std::all_of(initial.data(), initial.data() + initial.byte_count(),
+                                           [](std::byte byte) { return byte == std::byte{0}; });
+            out.line("{{{}, {}, {}, {}}},", string_literal(module_.variables[i].name), parts.variable_offsets[i],
+                     initial.byte_count(), zeros ? -1 : parts.weights.add({initial, {}}));
+          }
+        },
+        ";");
+  }
+  out.line("constexpr Layout kLayout = {{{}, {}, {}, {}, {}, {}, {}}};", variable_bytes_, arena_bytes_, spare_bytes_,
+           parts.kernels.calls().size(), module_.variables.empty() ? "nullptr" : "kVariables", module_.variables.size(),
+           device_functions);
+  return out.text();
+}
+
+// The hash stands in the source, so that the source changes whenever the weights do.
+std::string LibraryWriter::write_api(const TargetText& target, const std::string& layout,
+                                     const std::string& model_hash) const {
+  const std::string& name = interface_.name;
+  const bool linked = result_.external_weights.empty();
+  CodeWriter out;
+  out.append(fmt::format(kApiOpening, name, linked ? "" : "#define INGOT_EXTERNAL_WEIGHTS\n", target.calls_header));
+  out.append(target.declarations);
+  if (linked) out.line("INGOT_LINK_WEIGHTS({0}_weights, \"{0}.weights\");", name);
+  out.append("\nnamespace ingot_runtime {\nnamespace {\n\n");
+  out.append(target.code_choice);
+  out.line(R"(constexpr WeightsSource kWeights = {{{}, "{}.weights", "{}", {}}};)",
+           linked ? fmt::format("::{}_weights", name) : "nullptr", name, model_hash, result_.weight_bytes);
+  out.append(layout);
+  write_entry_points(interface_, result_.weight_bytes, out);
+  return out.text();
+}
+
+GeneratedLibrary LibraryWriter::finish(const TargetText& target) {
+  const std::string &name = interface_.name, weights_file = name + ".weights";
+  const std::string layout = write_layout(target.device_functions);
+  interface_.memory_bytes = target.memory_bytes;
+  result_.kernel_calls = parts.kernels.calls();
+  result_.weight_bytes = parts.weights.byte_count();
+  if (is_external(options_.weights, result_.weight_bytes)) result_.external_weights = weights_file;
+
+  Digest digest;
+  digest.add(parts.graphs.text());
+  CodeWriter kernels;
+  parts.kernels.write(kernels);
+  digest.add(kernels.text());
+  digest.add(layout);
+  digest.add(parts.weights.digest());
+  const std::string model_hash = digest.hex();
+
+  const auto add_text = [&](std::string path, std::string text) {
+    digest.add(path);
+    digest.add(text);
+    if (path.ends_with(".cpp")) result_.sources.push_back(path);
+    result_.files.push_back({std::move(path), [text = std::move(text)](std::ostream& out) { out << text; }});
+  };
+  add_text(result_.header, write_header(interface_));
+  for (const auto& [path, text] : target.files) add_text(path, text);
+  add_text(name + ".api.cpp", write_api(target, layout, model_hash));
+  if (options_.program) add_text(name + ".main.cpp", write_program(name));
+  for (const auto& [file, text] : runtime_files()) {
+    if (file != "api.h" && (interface_.on_device || !file.starts_with("cuda/")))
+      add_text(fmt::format("{}_runtime/{}", name, file), std::string(text));
+  }
+  result_.digest = digest.hex();
+  result_.files.push_back({weights_file, [weights = std::move(parts.weights), model_hash](std::ostream& out) {
+                             weights.write(model_hash, out);
+                           }});
+  return std::move(result_);
+}
+
+}  // namespace ingot::codegen

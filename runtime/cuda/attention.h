@@ -1,0 +1,100 @@
+// Attention, a tile of queries to a block and 64 keys at a time. The softmax is online: each row keeps its largest
+// score so far, and scales down what it has summed when that grows. The matrix of scores is never in memory.
+#pragma once
+
+#include "../maths.h"
+#include "contraction.h"
+
+namespace ingot_runtime {
+namespace {
+
+// What the graph makes of a row whose softmax is not a number.
+enum class Softmax : uint8_t {
+  plain,
+  zeros_if_hidden,  // If every score is -inf.
+  zeros_if_nan,
+};
+
+constexpr int kKeysAtOnce = 64;
+
+// The softmax's terms for some keys, as the left operand of the product with their values.
+template <int Rows>
+struct Terms {
+  static constexpr bool kAlongDepth = true;
+  static constexpr int kRun = 1;
+  using Stored = float;
+
+  struct Memory {
+    float terms[Rows][kKeysAtOnce + 1];
+  };
+  Index first;  // The first of those keys.
+
+  INGOT_DEVICE void fetch(int row, Index key, Index end, float (&run)[1]) const {
+    run[0] = key < end ? shared<Memory>().terms[row][key - first] : 0.0F;
+  }
+};
+
+// `product` is that of the softmax and the values, so its depth is the number of keys. score(batch, row, key, sum)
+// gives the softmax's input. The other callbacks are as for contract().
+template <int Rows, int Columns, Softmax Kind, Grain QueryGrain, Grain KeyGrain, Grain ValueGrain, typename Out,
+          typename Query, typename Key, typename Score, typename Value, typename Finish>
+INGOT_FUNCTION void attend(Product product, Index features, const float* queries, const float* keys,
+                           const float* values, Out* out, Query query, Key key, Score score, Value value,
+                           Finish finish) {
+  using Scores = RegisterTile<Singles, Rows, kKeysAtOnce>;
+  using Results = RegisterTile<Singles, Rows, Columns>;
+  const Product scoring{product.batches, product.rows, product.depth, features, 0, 0};
+  const Tiling<Results> tiling(product);
+  for (Index number = block_number(); number < tiling.count; number += block_count()) {
+    const TilePlace place = tiling[number];
+    const auto value_at = [=](Index column, Index k) { return value(place.batch, column, k); };
+    Results results;
+    float largest[Scores::kOwnRows], total[Scores::kOwnRows] = {};
+    INGOT_UNROLL
+    for (int i = 0; i < Scores::kOwnRows; ++i) largest[i] = -kInfinity;
+
+    for (Index first = 0; first < product.depth; first += kKeysAtOnce) {
+      Scores scores;
+      multiply_at<Scores, QueryGrain, KeyGrain>(scores, scoring, {place.batch, place.row, first}, 0, features, queries,
+                                                keys, query, key);
+      scores.each_sum([&](int i, int j, float& sum) {
+        const Index row = place.row + Scores::row_of(i), at = first + Scores::column_of(j);
+        sum = row < product.rows && at < product.depth ? score(place.batch, row, at, sum) : -kInfinity;
+      });
+      INGOT_UNROLL
+      for (int i = 0; i < Scores::kOwnRows; ++i) {
+        const float(&own)[4] = scores.sums[i];
+        const float top =
+            join_lanes<Scores::kSide>(maximum(maximum(maximum(own[0], own[1]), maximum(own[2], own[3])), largest[i]),
+                                      [](float a, float b) { return maximum(a, b); });
+        const float shift = top == -kInfinity ? 0.0F : top, scale = exp(largest[i] - shift);
+        largest[i] = top;
+        total[i] *= scale;
+        INGOT_UNROLL
+        for (int j = 0; j < Results::kOwnColumns; ++j) results.sums[i][j] *= scale;
+        INGOT_UNROLL
+        for (int j = 0; j < 4; ++j) {
+          const float term = exp(own[j] - shift);
+          total[i] += term;
+          shared<typename Terms<Rows>::Memory>().terms[Scores::row_of(i)][Scores::column_of(j)] = term;
+        }
+      }
+      __syncthreads();
+      multiply_into(results, Terms<Rows>{first}, operand<ValueGrain>(values, value_at, place.column, product.columns),
+                    first, smaller(first + kKeysAtOnce, product.depth));
+    }
+
+    INGOT_UNROLL
+    for (int i = 0; i < Scores::kOwnRows; ++i)
+      total[i] = join_lanes<Scores::kSide>(total[i], [](float a, float b) { return a + b; });
+    results.each_sum([&](int i, int, float& sum) {
+      const bool zeros = product.depth == 0 || (Kind != Softmax::plain && total[i] == 0) ||
+                         (Kind == Softmax::zeros_if_nan && isnan(total[i]));
+      sum = zeros ? 0.0F : sum / total[i];
+    });
+    drain(results, [&](int quad, Quad<float> sums) { finish_quad<Results>(product, place, quad, sums, out, finish); });
+  }
+}
+
+}  // namespace
+}  // namespace ingot_runtime

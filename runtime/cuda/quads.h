@@ -1,0 +1,49 @@
+// Loads and stores of global memory, one element or four at a time. Four floats make the widest access, of 16 bytes.
+#pragma once
+
+#include "platform.h"
+// It comes second, since platform.h tells it that this is device code.
+#include "../index.h"
+
+namespace ingot_runtime {
+namespace {
+
+using ingot_device::global;
+using ingot_device::shared;
+
+template <typename T>
+INGOT_FUNCTION T load(const T* from) {
+  return *global(from);
+}
+
+template <typename T>
+INGOT_FUNCTION void store(T* to, T value) {
+  *global(to) = value;
+}
+
+template <typename T>
+struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) Quad {
+  T lanes[4];
+};
+
+// A caller's tensors, and the rows of any tensor, may start anywhere.
+template <typename T>
+INGOT_FUNCTION bool starts_quad(const T* pointer) {
+  return reinterpret_cast<uintptr_t>(pointer) % alignof(Quad<T>) == 0;
+}
+
+template <typename T>
+INGOT_FUNCTION Quad<T> load_quad(const T* from) {
+  if (starts_quad(from)) return load(reinterpret_cast<const Quad<T>*>(from));
+  return {{load(from), load(from + 1), load(from + 2), load(from + 3)}};
+}
+
+template <typename T>
+INGOT_FUNCTION void store_quad(T* to, Quad<T> quad) {
+  if (starts_quad(to)) return store(reinterpret_cast<Quad<T>*>(to), quad);
+  INGOT_UNROLL
+  for (int lane = 0; lane < 4; ++lane) store(to + lane, quad.lanes[lane]);
+}
+
+}  // namespace
+}  // namespace ingot_runtime

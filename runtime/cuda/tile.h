@@ -1,0 +1,185 @@
+// One block's tile of a matrix product. Slices of both operands pass through shared memory, the next being fetched
+// while this one is multiplied, and each thread keeps a few rows by a few columns of sums in registers.
+#pragma once
+
+#include "teams.h"
+
+namespace ingot_runtime {
+namespace {
+
+// Which axis of an operand lies together in memory. In quads, each aligned four along it do, and exist or not together.
+enum class Grain : uint8_t { depth, depth_in_quads, across, across_in_quads };
+
+// A matrix whose lines are the left operand's rows, or the right's columns. `offset(line, k)` is negative in padding.
+template <Grain Way, typename T, typename Offset>
+struct Operand {
+  static constexpr bool kAlongDepth = Way == Grain::depth || Way == Grain::depth_in_quads;
+  static constexpr int kRun = Way == Grain::depth_in_quads || Way == Grain::across_in_quads ? 4 : 1;
+  using Stored = T;
+
+  const T* elements;
+  Offset offset;
+  Index first;  // The tile's first line.
+  Index lines;  // In the whole matrix.
+
+  INGOT_DEVICE void fetch(int line, Index k, Index end, T (&run)[kRun]) const {
+    const Index at = first + line < lines && k < end ? offset(first + line, k) : -1;
+    if constexpr (kRun == 4) {
+      const Quad<T> quad = at >= 0 ? load_quad(elements + at) : Quad<T>{};
+      INGOT_UNROLL
+      for (int lane = 0; lane < 4; ++lane) run[lane] = quad.lanes[lane];
+    } else {
+      run[0] = at >= 0 ? load(elements + at) : T{};
+    }
+  }
+};
+
+template <Grain Way, typename T, typename Offset>
+INGOT_FUNCTION Operand<Way, T, Offset> operand(const T* elements, Offset offset, Index first, Index lines) {
+  return {elements, offset, first, lines};
+}
+
+// A thread's part of `Lines` by `Depth` elements of an operand. Neighbouring threads take neighbouring addresses.
+template <int Lines, int Depth, typename Source>
+class Slice {
+ public:
+  INGOT_DEVICE void fetch(const Source& source, Index k, Index end) {
+    each([&](int turn, int line, int step) { source.fetch(line, k + step, end, held_[turn]); });
+  }
+
+  // Calls put(line, k, element).
+  template <typename Put>
+  INGOT_DEVICE void hand_to(Put put) const {
+    each([&](int turn, int line, int step) {
+      INGOT_UNROLL
+      for (int lane = 0; lane < kRun; ++lane)
+        put(line + (Source::kAlongDepth ? 0 : lane), step + (Source::kAlongDepth ? lane : 0), held_[turn][lane]);
+    });
+  }
+
+ private:
+  static constexpr int kRun = Source::kRun, kRuns = Lines * Depth / kRun;
+  static constexpr int kTurns = (kRuns + kBlockThreads - 1) / kBlockThreads;
+
+  template <typename Visit>
+  INGOT_DEVICE static void each(Visit visit) {
+    constexpr int kAlong = (Source::kAlongDepth ? Depth : Lines) / kRun;
+    if (kRuns < kBlockThreads && thread_number() >= kRuns) return;
+    const int along = thread_number() % kAlong * kRun;
+    INGOT_UNROLL
+    for (int turn = 0; turn < kTurns; ++turn) {
+      const int other = thread_number() / kAlong + turn * (kBlockThreads / kAlong);
+      visit(turn, Source::kAlongDepth ? other : along, Source::kAlongDepth ? along : other);
+    }
+  }
+
+  typename Source::Stored held_[kTurns][kRun];
+};
+
+// Adds the products for k in [begin, end) to a tile's sums. `begin` is a multiple of 4.
+template <typename Tile, typename Left, typename Right>
+INGOT_FUNCTION void multiply_into(Tile& tile, const Left& left, const Right& right, Index begin, Index end) {
+  Slice<Tile::kRows, Tile::kDepth, Left> a;
+  Slice<Tile::kColumns, Tile::kDepth, Right> b;
+  a.fetch(left, begin, end);
+  b.fetch(right, begin, end);
+  // With two stages, one barrier a step is enough: nobody writes to a stage until all have left the step before.
+  for (int stage = 0; begin < end; stage ^= 1) {
+    typename Tile::Stage& slices = shared<typename Tile::Memory>().stages[stage];
+    a.hand_to([&](int row, int k, auto element) { slices.put_left(row, k, element); });
+    b.hand_to([&](int column, int k, auto element) { slices.put_right(column, k, element); });
+    __syncthreads();  // The slices are whole.
+    begin += Tile::kDepth;
+    a.fetch(left, begin, end);
+    b.fetch(right, begin, end);
+    tile.add(slices);
+  }
+  __syncthreads();
+}
+
+// The element types of operands.
+struct Singles {
+  INGOT_DEVICE static float widen(float element) { return element; }
+};
+struct Halves {
+  INGOT_DEVICE static float widen(uint16_t element) { return from_f16(element); }
+};
+struct BrainHalves {
+  INGOT_DEVICE static float widen(uint16_t element) { return from_bf16(element); }
+};
+
+// The block's threads as a square of 16 by 16. Rows is 16, 32, 64 or 128, and Columns 64 or 128.
+template <typename Format, int Rows, int Columns>
+struct RegisterTile {
+  static constexpr int kRows = Rows, kColumns = Columns, kDepth = 16, kSide = 16;
+  static constexpr int kOwnRows = Rows / kSide, kOwnColumns = Columns / kSide;
+  static constexpr int kBandRows = Rows < 64 ? Rows : 64;  // How many rows of sums leave through shared memory at once.
+
+  // The spare quad spreads a transposing store over the banks.
+  struct Stage {
+    Quad<float> left[kDepth][Rows / 4 + 1], right[kDepth][Columns / 4 + 1];
+
+    template <typename T>
+    INGOT_DEVICE void put_left(int row, int k, T element) {
+      left[k][row / 4].lanes[row % 4] = Format::widen(element);
+    }
+    template <typename T>
+    INGOT_DEVICE void put_right(int column, int k, T element) {
+      right[k][column / 4].lanes[column % 4] = Format::widen(element);
+    }
+  };
+  union Memory {
+    Stage stages[2];
+    Quad<float> band[kBandRows][Columns / 4 + 1];
+  };
+
+  // Where a thread's sums lie in the tile: in quads 64 apart, so that a warp reads shared memory without conflicts.
+  INGOT_DEVICE static int row_of(int i) { return i / 4 * 64 + thread_number() / kSide * (kBandRows / kSide) + i % 4; }
+  INGOT_DEVICE static int column_of(int j) { return j / 4 * 64 + thread_number() % kSide * 4 + j % 4; }
+
+  template <typename Visit>
+  INGOT_DEVICE void each_sum(Visit visit) {
+    INGOT_UNROLL
+    for (int i = 0; i < kOwnRows; ++i) {
+      INGOT_UNROLL
+      for (int j = 0; j < kOwnColumns; ++j) visit(i, j, sums[i][j]);
+    }
+  }
+
+  INGOT_DEVICE void add(const Stage& slices) {
+    INGOT_UNROLL
+    for (int k = 0; k < kDepth; ++k) {
+      float a[kOwnRows], b[kOwnColumns];
+      read(slices.left[k], row_of(0), a);
+      read(slices.right[k], column_of(0), b);
+      each_sum([&](int i, int j, float& sum) { sum = fma(a[i], b[j], sum); });
+    }
+  }
+
+  INGOT_DEVICE void put_band(int band, Memory& memory) {
+    each_sum([&](int i, int j, const float& sum) {
+      if (i / 4 == band) memory.band[row_of(i % 4)][column_of(j) / 4].lanes[j % 4] = sum;
+    });
+  }
+
+  float sums[kOwnRows][kOwnColumns] = {};
+
+ private:
+  template <int Count>
+  INGOT_DEVICE static void read(const Quad<float>* line, int first, float (&values)[Count]) {
+    INGOT_UNROLL
+    for (int i = 0; i < Count; i += 4) {
+      if constexpr (Count >= 4) {
+        const Quad<float> quad = line[first / 4 + i * 4];
+        INGOT_UNROLL
+        for (int lane = 0; lane < 4; ++lane) values[i + lane] = quad.lanes[lane];
+      } else {
+        INGOT_UNROLL
+        for (int lane = 0; lane < Count; ++lane) values[lane] = line[first / 4].lanes[first % 4 + lane];
+      }
+    }
+  }
+};
+
+}  // namespace
+}  // namespace ingot_runtime
