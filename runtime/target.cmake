@@ -2,9 +2,52 @@
 # Both ingot_add_model() and a generated folder's N.cmake come here.
 cmake_policy(VERSION 3.22)
 
-# _ingot_add_library(TARGET N FOLDER CPU IS_SHARED SOURCES file... [FLAGS flag...])
+# Adds the kernels and the CUDA runtime to a library. nvcc runs as a command, since enabling CUDA as a language would
+# link the C++ library into the program, and put the project's CUDA flags on the kernels.
+function(_ingot_add_kernels target name folder architectures)
+  find_package(CUDAToolkit QUIET)
+  if(NOT CUDAToolkit_FOUND OR NOT EXISTS "${CUDAToolkit_NVCC_EXECUTABLE}")
+    message(FATAL_ERROR "The model '${target}' needs the CUDA Toolkit. Put nvcc on PATH, or set CUDAToolkit_ROOT.")
+  endif()
+  execute_process(COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" --list-gpu-code OUTPUT_VARIABLE known ERROR_QUIET)
+  string(REGEX MATCHALL "[0-9]+" known "${known}")
+
+  set(flags -std=c++17 -O2 --fmad=false --threads=0 -w
+            -Xcompiler=-fPIC,-fvisibility=hidden,-fno-exceptions,-fno-rtti,-fno-threadsafe-statics)
+  list(REMOVE_DUPLICATES architectures)
+  list(SORT architectures COMPARE NATURAL)
+  foreach(architecture IN LISTS architectures)
+    if(known AND NOT architecture IN_LIST known)
+      list(JOIN known ", " known)
+      message(FATAL_ERROR "The model '${target}' is for sm_${architecture}, and this nvcc knows only ${known}.")
+    endif()
+    list(APPEND flags "-gencode=arch=compute_${architecture},code=sm_${architecture}")
+  endforeach()
+  # The driver compiles this PTX for any later GPU.
+  list(GET architectures -1 newest)
+  list(APPEND flags "-gencode=arch=compute_${newest},code=compute_${newest}")
+  if(CMAKE_CUDA_HOST_COMPILER)
+    list(APPEND flags "-ccbin=${CMAKE_CUDA_HOST_COMPILER}")
+  elseif(CMAKE_CROSSCOMPILING AND CMAKE_CXX_COMPILER_LOADED)
+    list(APPEND flags "-ccbin=${CMAKE_CXX_COMPILER}")
+  elseif(CMAKE_CROSSCOMPILING)
+    list(APPEND flags "-ccbin=${CMAKE_C_COMPILER}")
+  endif()
+
+  set(object "${CMAKE_CURRENT_BINARY_DIR}/${target}.kernels.o")
+  add_custom_command(
+    OUTPUT "${object}"
+    COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" ${flags} -c "${folder}/${name}.kernels.cu" -o "${object}"
+    DEPENDS "${folder}/${name}.kernels.cu"
+    COMMENT "Building the kernels of ${target}"
+    VERBATIM)
+  target_sources(${target} PRIVATE "${object}")
+  target_link_libraries(${target} PRIVATE CUDA::cudart)
+endfunction()
+
+# _ingot_add_library(TARGET N FOLDER CPU IS_SHARED SOURCES file... [FLAGS flag...] [CUDA_ARCH number...])
 function(_ingot_add_library target name folder cpu is_shared)
-  cmake_parse_arguments(PARSE_ARGV 5 arg "" "" "SOURCES;FLAGS")
+  cmake_parse_arguments(PARSE_ARGV 5 arg "" "" "SOURCES;FLAGS;CUDA_ARCH")
   list(TRANSFORM arg_SOURCES PREPEND "${folder}/")
   set(weights "${folder}/${name}.weights")
 
@@ -61,6 +104,9 @@ function(_ingot_add_library target name folder cpu is_shared)
     set_property(TARGET ${target} PROPERTY ${language}_${checker})
   endforeach()
 
+  if(arg_CUDA_ARCH)
+    _ingot_add_kernels(${target} "${name}" "${folder}" "${arg_CUDA_ARCH}")
+  endif()
   # As a flag, since a model may be called m.
   target_link_libraries(${target} PRIVATE -lm)
   if(NOT CMAKE_SYSTEM_NAME MATCHES "^(Generic|WASI|Emscripten)")

@@ -1,8 +1,11 @@
 """Fixtures for tests that run the `ingot` program. INGOT_EXECUTABLE names one other than build/bin/ingot."""
 
 import os
+import re
+import shutil
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -68,6 +71,20 @@ def pytest_addoption(parser):
 @pytest.fixture
 def ingot(tmp_path):
     return Ingot(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def cuda_toolkit():
+    """The flags that a C program needs for the CUDA runtime."""
+    if not shutil.which("nvcc"):
+        pytest.skip("needs the CUDA Toolkit: nvcc is not on PATH")
+    plan = subprocess.run(["nvcc", "--dryrun", "-E", "-x", "cu", os.devnull], capture_output=True, text=True).stderr
+    include = re.search(r'INCLUDES="-I([^"]*)', plan)
+    folder = re.findall(r'-L([^"\s]*)', plan)[-1]
+    return SimpleNamespace(
+        include_flag=f"-I{include[1] if include else '/usr/include'}",
+        link_flags=[f"-L{folder}", f"-Wl,-rpath,{folder}", "-lcudart"],
+    )
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ using Words = std::vector<std::string>;
 
 constexpr const char* kModelGroup = "Reading the model";
 constexpr const char* kBuildGroup = "Building";
+constexpr const char* kCudaGroup = "CUDA";
 
 // Options as they were typed, before they are turned into Arguments.
 struct Typed {
@@ -20,6 +21,8 @@ struct Typed {
   std::string emit = "static";
   std::string target = "cpu";
   std::string cpu, weights;  // Their defaults depend on the command.
+  std::optional<std::string> architectures;
+  int device = -1;
   bool no_cache = false;
 };
 
@@ -93,6 +96,24 @@ class Declaration {
     option("--cxxflags", typed_.flags, "FLAGS", "More flags for it, split at spaces")->group(kBuildGroup);
   }
 
+  void nvcc() {
+    option("--nvcc", arguments_.run.build.cuda.nvcc, "COMPILER",
+           "The CUDA Toolkit's compiler (default: $CUDACXX, or nvcc)")
+        ->group(kCudaGroup);
+  }
+
+  void targeting() {
+    choice("--target", typed_.target, "DEVICE", {"cpu", "cuda"}, "What runs it");
+    option("--cuda-arch", typed_.architectures, "LIST", "The GPUs' architectures (default: 80,90)")->group(kCudaGroup);
+    nvcc();
+  }
+
+  void engine(const Words& engines) {
+    choice("--engine", typed_.engine, "ENGINE", engines, "What runs the graph");
+    number("--device", typed_.device, "N", 0, 1023, "Which GPU (default: 0)")->group(kCudaGroup);
+    nvcc();
+  }
+
   void calling() {
     option("--input", typed_.inputs, "NAME=VALUE", "An input by name: a file, or a literal such as [1, 2]");
     number("--threads", arguments_.run.threads, "N", 1, 1024, "Threads that share a call (default: 1)");
@@ -105,7 +126,7 @@ class Declaration {
 
   void repeating() {
     number("--repeat", arguments_.run.repeat, "N", 1, 1e15, "Call N times on one instance, and keep the last outputs");
-    choice("--engine", typed_.engine, "ENGINE", {"compiled", "interpreter"}, "What runs the graph");
+    engine({"compiled", "interpreter", "cuda", "cuda-emulator"});
   }
 
   void seeding() {
@@ -127,10 +148,10 @@ void declare_commands(CLI::App& app, Arguments& arguments, Typed& typed) {
       ->required();
   compile.option("--name", arguments.name, "N", "The prefix of every C name (default: the file's stem)");
   compile.choice("--emit", typed.emit, "KIND", {"static", "source", "shared", "exe"}, "What to make");
-  compile.choice("--target", typed.target, "DEVICE", {"cpu"}, "What runs it");
   compile.option("--depfile", arguments.depfile, "FILE", "List the model's files there, for Make, Ninja or Meson");
   compile.reading();
   compile.building("portable", "linked");
+  compile.targeting();
 
   Declaration run(app, arguments, typed, "run", "Build a model (cached), run it and print its outputs",
                   "  ingot run net.onnx image.npy -o results\n  ingot run affine.ingot --input a=2 --input 'x=[1, 2]'");
@@ -161,6 +182,7 @@ void declare_commands(CLI::App& app, Arguments& arguments, Typed& typed) {
   bench.number("--seconds", arguments.seconds, "X", 0, 1e6, "How long to measure (default: 2)");
   bench.number("--runs", arguments.runs, "N", 1, 1e8, "Take exactly N samples instead");
   bench.seeding();
+  bench.engine({"compiled", "cuda", "cuda-emulator"});
   bench.calling();
 
   Declaration show(app, arguments, typed, "show", "Describe, print or draw a model",
@@ -172,6 +194,7 @@ void declare_commands(CLI::App& app, Arguments& arguments, Typed& typed) {
   show.choice("--after", arguments.after, "PASS", pass_names(), "Show the graph as this pass leaves it");
   show.option("-o,--output-file", arguments.destination, "FILE", "Write to a file instead of standard output");
   show.reading();
+  show.targeting();
 
   Declaration convert(app, arguments, typed, "convert", "Write any model as a text or JSON graph",
                       "  ingot convert net.onnx net.ingot");
@@ -186,6 +209,29 @@ void declare_commands(CLI::App& app, Arguments& arguments, Typed& typed) {
   ops.option("NAME", arguments.name, " ", "Describe this operator alone");
   ops.flag("--json", arguments.json, "Print JSON")
       ->excludes(ops.flag("--markdown", arguments.markdown, "Print Markdown"));
+}
+
+void interpret_target(const Typed& typed, Arguments& arguments) {
+  BuildOptions& build = arguments.run.build;
+  const bool runs = arguments.runs_a_model();
+  const std::string& chosen = runs ? typed.engine : typed.target;
+  build.target = chosen == "cuda" ? Target::cuda : chosen == "cuda-emulator" ? Target::cuda_emulator : Target::cpu;
+
+  const char* selector = runs ? "--engine" : "--target";
+  const auto refuse = [&](const char* option, const char* fitting) {
+    throw UsageError(fmt::format("{} does not go with {} {}", option, selector, chosen),
+                     fmt::format("leave it out, or give {} {}", selector, fitting));
+  };
+  if (build.target != Target::cuda && typed.architectures) refuse("--cuda-arch", "cuda");
+  if (build.target != Target::cuda && !build.cuda.nvcc.empty()) refuse("--nvcc", "cuda");
+  if (build.target == Target::cpu && typed.device >= 0) refuse("--device", "cuda");
+  if (build.target == Target::cuda && !typed.cpu.empty()) refuse("--cpu", runs ? "compiled" : "cpu");
+  const bool summarises = arguments.after.empty() && (arguments.format.empty() || arguments.format == "summary");
+  if (build.target == Target::cuda && !summarises)
+    throw UsageError("--target cuda goes with the summary", "leave it out: the graph is the same for every target");
+
+  if (typed.architectures) build.cuda.architectures = parse_architectures(*typed.architectures);
+  build.cuda.device = std::max(typed.device, 0);
 }
 
 void interpret(const Typed& typed, Arguments& arguments) {
@@ -212,6 +258,7 @@ void interpret(const Typed& typed, Arguments& arguments) {
                                             : Emit::static_library;
   arguments.run.engine = typed.engine == "interpreter" ? Engine::interpreter : Engine::compiled;
 
+  interpret_target(typed, arguments);
   BuildOptions& build = arguments.run.build;
   build.passes.optimise = typed.level != "0";
   build.passes.small = typed.level == "s";

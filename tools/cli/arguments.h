@@ -33,6 +33,8 @@ struct Arguments {
   bool markdown = false;
 
   std::string help;  // If not empty, print it and do nothing else.
+
+  bool runs_a_model() const { return command == "run" || command == "check" || command == "bench"; }
 };
 
 // `words` do not include the program's name. Throws a UsageError.

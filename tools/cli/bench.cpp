@@ -9,6 +9,7 @@
 #include "tools/cli/format.h"
 #include "tools/cli/terminal.h"
 #include "tools/driver/compiled_model.h"
+#include "tools/driver/gpu.h"
 
 namespace ingot::cli {
 namespace {
@@ -38,6 +39,8 @@ struct Measurement {
   Latency latency;
   std::int64_t weight_bytes = 0;
   std::int64_t instance_bytes = 0;
+  std::string device;  // Under CUDA, its name.
+  std::int64_t device_bytes = 0;
   std::vector<KernelTime> kernels;  // Slowest first.
 };
 
@@ -84,6 +87,10 @@ Measurement measure(CompiledModel& model, const Graph& graph, const std::vector<
   const auto before = arguments.profile ? model.profile() : std::vector<CompiledModel::KernelUse>();
   result.latency = sample_latency(call, calls_per_sample, arguments);
   result.instance_bytes = model.memory_in_use();
+  if (const BuildOptions& build = arguments.run.build; build.target != Target::cpu) {
+    result.device = build.target == Target::cuda ? find_gpu(build.cuda.device).name : "emulator";
+    result.device_bytes = model.device_bytes();
+  }
   if (!arguments.profile) return result;
 
   const auto after = model.profile();
@@ -122,9 +129,10 @@ std::string as_text(const Measurement& result, const Arguments& arguments) {
   std::vector<std::string> inputs;
   inputs.reserve(result.inputs.size());
   for (const auto& [name, type] : result.inputs) inputs.push_back(fmt::format("{}: {}", name, to_string(type)));
-  const Table table = {
+  Table table = {
       {"graph", fmt::format("{}({})", result.graph, join(inputs))},
-      {"threads", std::to_string(arguments.run.threads)},
+      {result.device.empty() ? "threads" : "device",
+       result.device.empty() ? std::to_string(arguments.run.threads) : result.device},
       {"samples", fmt::format("{} of {} each{}", latency.samples.size(), count_of(latency.calls_per_sample, "call"),
                               arguments.profile ? ", with a timer on every kernel" : "")},
       {"median", format_seconds(latency.percentile(0.5))},
@@ -134,6 +142,11 @@ std::string as_text(const Measurement& result, const Arguments& arguments) {
       {"memory", fmt::format("{} an instance, and {} of weights that instances share",
                              format_bytes(result.instance_bytes), format_bytes(result.weight_bytes))},
   };
+  if (!result.device.empty()) {
+    table.back().back() =
+        fmt::format("{} on the device and {} on the host; the weights take {}", format_bytes(result.device_bytes),
+                    format_bytes(result.instance_bytes), format_bytes(result.weight_bytes));
+  }
   return format_table(table, "ll") + (arguments.profile ? "\n" + profile_table(result.kernels) : "");
 }
 
@@ -171,6 +184,10 @@ std::string as_json(const Measurement& result, const Arguments& arguments) {
   }
   add("memory_bytes", result.instance_bytes);
   add("weight_bytes", result.weight_bytes);
+  if (!result.device.empty()) {
+    add("device", json_string(result.device));
+    add("device_bytes", result.device_bytes);
+  }
   if (arguments.profile) {
     std::vector<std::string> kernels;
     kernels.reserve(result.kernels.size());
@@ -194,6 +211,8 @@ int bench(const Arguments& arguments) {
   if (arguments.profile) build.toolchain.flags.emplace_back("-DINGOT_PROFILE");
   CompiledModel model(loaded.module, build, arguments.run.threads);
   model.print = [](std::string_view) {};
+  if (build.target == Target::cuda_emulator)
+    write_message(format_report("note", "these are the emulator's times, which say nothing about a GPU's", {}, {}));
   show_progress("measuring");
   const Measurement result = measure(model, graph, inputs, arguments);
   write_output(arguments.json ? as_json(result, arguments) : as_text(result, arguments));

@@ -122,8 +122,8 @@ int check(const Arguments& arguments) {
   if (!settings.inputs.files.empty() && std::ranges::any_of(subjects, is_folder)) {
     throw UsageError("input files go with a model; a case folder has its own");
   }
-  if (arguments.run.engine != Engine::compiled && !std::ranges::all_of(subjects, is_folder)) {
-    throw UsageError("--engine goes with case folders; a model is always run on both engines");
+  if (arguments.run.engine == Engine::interpreter && !std::ranges::all_of(subjects, is_folder)) {
+    throw UsageError("--engine interpreter goes with case folders; a model is always compared with the interpreter");
   }
 
   int status = kDone;

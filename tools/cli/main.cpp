@@ -9,6 +9,7 @@
 
 #include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
+#include "tools/driver/gpu.h"
 
 namespace ingot::cli {
 namespace {
@@ -43,6 +44,8 @@ int dispatch(const std::vector<std::string>& words) {
   }
   arguments.load.on_warning = write_message;
   arguments.run.build.on_step = show_progress;
+  // A missing GPU is reported once, and before any model is read.
+  if (arguments.runs_a_model() && arguments.run.build.target == Target::cuda) find_gpu(arguments.run.build.cuda.device);
   const std::map<std::string, int (*)(const Arguments&)> commands = {
       {"compile", compile}, {"run", run},         {"check", check}, {"bench", bench},
       {"show", show},       {"convert", convert}, {"ops", ops},

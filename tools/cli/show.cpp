@@ -10,6 +10,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/diagram.h"
 #include "tools/cli/format.h"
+#include "tools/cli/kernel_resources.h"
 #include "tools/cli/terminal.h"
 
 namespace ingot::cli {
@@ -67,34 +68,37 @@ void add_interface(Table& table, const Graph& graph) {
   }
 }
 
+const char* note_on_regions(const Graph& graph) {
+  return any_node(graph.body, Op::if_) || any_node(graph.body, Op::while_) ? " (each branch and loop once)" : "";
+}
+
 void add_work(Table& table, const Graph& graph) {
   std::int64_t nodes = 0;
-  bool has_regions = false;
-  for_each_node(graph.body, [&](const Node& node) {
-    nodes += node.op != Op::constant ? 1 : 0;
-    has_regions = has_regions || node.op == Op::if_ || node.op == Op::while_;
-  });
+  for_each_node(graph.body, [&](const Node& node) { nodes += node.op != Op::constant ? 1 : 0; });
   Dim flops;
   for (const auto& node : graph.body.nodes) flops = flops + count_flops(*node);
   const auto format = [](std::int64_t count) { return format_count(static_cast<double>(count)); };
   table.push_back({"nodes", std::to_string(nodes)});
-  table.push_back({"FLOPs", describe_amount(flops, format) + (has_regions ? " (each branch and loop once)" : "")});
+  table.push_back({"FLOPs", describe_amount(flops, format) + note_on_regions(graph)});
 }
 
 void add_plan(Table& table, const Graph& graph, const GeneratedLibrary& library) {
-  std::int64_t calls = 0;
+  const bool on_device = !library.device_source.empty();
+  std::int64_t calls = 0, launches = 0;
   std::set<std::string> functions;
   for (const KernelCall& call : library.kernel_calls) {
     if (call.graph != graph.name) continue;
     ++calls;
+    launches += std::ssize(call.launches);
     functions.insert(call.function);
   }
   table.push_back({"kernels", fmt::format("{} ({} distinct)", calls, functions.size())});
+  if (on_device) table.push_back({"launches", fmt::format("{}{}", launches, note_on_regions(graph))});
   for (const GraphMemory& memory : library.memory) {
     if (memory.graph != graph.name) continue;
     std::string text = describe_amount(memory.arena_bytes, format_bytes);
     if (memory.lower_bound_bytes) text += fmt::format(" (lower bound {})", format_bytes(*memory.lower_bound_bytes));
-    table.push_back({"arena", text});
+    table.push_back({on_device ? "device arena" : "arena", text});
   }
 }
 
@@ -119,7 +123,7 @@ std::string summarise(const Module& module, const Arguments& arguments) {
     if (library) add_plan(table, graph, *library);
     text += fmt::format("\ngraph {}\n{}", printable(graph.name), format_table(table, "ll", "  "));
   }
-  return text;
+  return library ? text + describe_kernel_resources(*library, arguments.run.build.cuda) : text;
 }
 
 // Weights would bury the graph on a terminal, and as text they take three times their size anywhere.

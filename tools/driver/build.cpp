@@ -4,6 +4,7 @@
 #include <fstream>
 #include <set>
 
+#include "codegen/package/runtime_files.h"
 #include "compiler/ir/rewrite.h"
 #include "frontend/files.h"
 #include "tools/driver/build_files.h"
@@ -80,13 +81,15 @@ std::vector<std::string> stale_files(const GeneratedLibrary& library, const Dest
   const std::string &name = destination.name, api = name + ".api.cpp";
   const fs::path folder = destination.folder;
   std::vector<std::string> stale = optional_sources(name);
-  stale.push_back(name + ".cmake");
+  stale.insert(stale.end(), {name + ".cmake", name + ".kernels.cu"});
   std::erase_if(stale, [&](const std::string& file) { return !is_ingots(folder / file); });
   // A model's products may stand side by side. The source of its functions holds its hash.
   const auto is_unchanged = [&](const std::string& file) {
     return fs::is_regular_file(folder / file) && read_file(folder / file) == read_file(staging / file);
   };
   if (!is_ingots(folder / api)) return stale;
+  // Each target takes its own part of the runtime.
+  for (const auto& [file, text] : runtime_files()) stale.push_back(fmt::format("{}_runtime/{}", name, file));
   if (is_unchanged(library.header) && is_unchanged(api)) {
     std::erase(stale, name + ".main.cpp");
     return stale;
@@ -98,8 +101,23 @@ std::vector<std::string> stale_files(const GeneratedLibrary& library, const Dest
   return stale;
 }
 
-void build_product(const GeneratedLibrary& library, const Destination& destination, const Toolchain& toolchain,
-                   const std::string& folder) {
+// Nothing if the product needs none.
+std::optional<CudaToolkit> toolkit_for(const Destination& destination, const BuildOptions& options) {
+  if (options.target == Target::cpu || destination.emit == Emit::source) return {};
+  CudaToolkit toolkit = find_cuda_toolkit(options.cuda);
+  require_nvcc(toolkit, options.cuda.architectures);
+  return toolkit;
+}
+
+void build_product(const GeneratedLibrary& library, const Destination& destination, const BuildOptions& options,
+                   const std::optional<CudaToolkit>& toolkit, const std::string& folder) {
+  Toolchain toolchain = options.toolchain;
+  if (toolkit) {
+    options.report("compiling kernels");
+    toolchain = with_cuda_runtime(toolchain, *toolkit);
+    toolchain.objects = {build_device_object(library, *toolkit, options.cuda.architectures, toolchain, folder)};
+  }
+  options.report("compiling C++");
   const std::string product = product_of(destination.name, destination.emit);
   if (destination.emit == Emit::static_library) build_archive(library, toolchain, folder, product);
   if (destination.emit == Emit::shared_library) build_shared_object(library, toolchain, folder, product);
@@ -123,21 +141,24 @@ GeneratedLibrary generate_library(const Module& module, const std::string& name,
   const Module fused = run_passes(std::move(copy), options.passes);
   options.report("generating code");
   const PassOptions& passes = options.passes;
-  return generate_cpu(fused, name,
-                      {.winograd = passes.optimise && !passes.small && !passes.strict,
-                       .portable = options.toolchain.cpu == "portable",
-                       .weights = options.weights,
-                       .program = emit == Emit::program,
-                       .cache_bytes = passes.optimise ? options.cache_bytes : 0});
+  const auto generate = options.target == Target::cpu ? generate_cpu : generate_cuda;
+  return generate(fused, name,
+                  {.winograd = passes.optimise && !passes.small && !passes.strict,
+                   .portable = options.toolchain.cpu == "portable",
+                   .weights = options.weights,
+                   .program = emit == Emit::program,
+                   .cache_bytes = passes.optimise ? options.cache_bytes : 0,
+                   .online_softmax = passes.optimise && !passes.strict});
 }
 
 GeneratedLibrary compile_to_folder(const LoadedModel& model, const Destination& destination,
                                    const BuildOptions& options) {
   const fs::path folder = destination.folder;
   const std::string product = product_of(destination.name, destination.emit);
+  const std::optional<CudaToolkit> toolkit = toolkit_for(destination, options);
   GeneratedLibrary library = generate_library(model.module, destination.name, options, destination.emit);
   if (destination.emit == Emit::source)
-    std::ranges::move(build_files(library, destination.name, options.toolchain.cpu), std::back_inserter(library.files));
+    std::ranges::move(build_files(library, destination.name, options), std::back_inserter(library.files));
   const std::string dependencies =
       destination.depfile.empty() ? "" : depfile_text({folder / product, folder / library.header}, model.files);
 
@@ -159,8 +180,7 @@ GeneratedLibrary compile_to_folder(const LoadedModel& model, const Destination& 
     }
   }
   if (destination.emit != Emit::source) {
-    options.report("compiling C++");
-    build_product(library, destination, options.toolchain, staging.path());
+    build_product(library, destination, options, toolkit, staging.path());
     written.push_back(product);
   }
 
@@ -173,6 +193,7 @@ GeneratedLibrary compile_to_folder(const LoadedModel& model, const Destination& 
   for (const std::string& file : stale_files(library, destination, staging)) {
     if (std::ranges::count(written, file) == 0) fs::remove(folder / file, error);
   }
+  if (options.target == Target::cpu) fs::remove(folder / (destination.name + "_runtime/cuda"), error);  // If empty.
   for (const std::string& file : written) {
     fs::rename(staging / file, folder / file, error);
     if (error) throw Error("cannot write the file: " + error.message(), {}, file_location(folder / file));

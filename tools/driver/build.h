@@ -3,13 +3,19 @@
 
 #include "compiler/passes/passes.h"
 #include "tools/driver/cache.h"
+#include "tools/driver/cuda_toolkit.h"
 #include "tools/driver/load.h"
 
 namespace ingot {
 
+// The last two have the same generated code. Only a CompiledModel can be for the emulator.
+enum class Target : std::uint8_t { cpu, cuda, cuda_emulator };
+
 struct BuildOptions {
   PassOptions passes;
   Toolchain toolchain;
+  Target target = Target::cpu;
+  CudaOptions cuda;
   WeightStorage weights = WeightStorage::automatic;
   std::int64_t cache_bytes = GenerateOptions().cache_bytes;
   CacheOptions cache;                                    // For CompiledModel. By default there is none.

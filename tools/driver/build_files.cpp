@@ -32,7 +32,7 @@ constexpr std::string_view kModel = R"(# Written by Ingot. Including this file d
 include_guard(GLOBAL)
 include("${{CMAKE_CURRENT_LIST_DIR}}/{0}_runtime/target.cmake")
 _ingot_add_library({0} {0} "${{CMAKE_CURRENT_LIST_DIR}}" {1} "${{BUILD_SHARED_LIBS}}"
-                   SOURCES {2})
+                   SOURCES {2}{3})
 )";
 
 GeneratedFile text_file(std::string path, std::string text) {
@@ -42,8 +42,14 @@ GeneratedFile text_file(std::string path, std::string text) {
 }  // namespace
 
 std::vector<GeneratedFile> build_files(const GeneratedLibrary& library, const std::string& name,
-                                       const std::string& cpu) {
-  return {text_file(name + ".cmake", fmt::format(kModel, name, cpu, join(library.sources, " "))),
+                                       const BuildOptions& options) {
+  std::string architectures;
+  if (options.target != Target::cpu) {
+    architectures = " CUDA_ARCH";
+    for (const int architecture : options.cuda.architectures) architectures += fmt::format(" {}", architecture);
+  }
+  return {text_file(name + ".cmake",
+                    fmt::format(kModel, name, options.toolchain.cpu, join(library.sources, " "), architectures)),
           text_file("CMakeLists.txt", std::string(kProject))};
 }
 

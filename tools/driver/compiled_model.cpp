@@ -8,6 +8,7 @@
 #include "compiler/interpreter/interpreter.h"
 #include "frontend/files.h"
 #include "runtime/api.h"
+#include "tools/driver/cuda_loading.h"
 
 namespace ingot {
 namespace {
@@ -34,6 +35,12 @@ void* address_of(const Array& array) {
   return array.size() > 0 ? const_cast<std::byte*>(array.data()) : static_cast<void*>(&nothing);
 }
 
+SharedObject load(const GeneratedLibrary& library, const BuildOptions& options) {
+  if (options.target == Target::cuda) return load_for_gpu(library, kLibraryName, options);
+  if (options.target == Target::cuda_emulator) return load_for_emulator(library, options);
+  return load_shared_object(library, options.toolchain, options.cache);
+}
+
 }  // namespace
 
 struct CompiledModel::Functions {
@@ -56,6 +63,8 @@ struct CompiledModel::Functions {
 CompiledModel::CompiledModel(const Module& module, const BuildOptions& options, int threads)
     : print([](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }),
       module_(module),
+      target_(options.target),
+      device_(options.cuda.device),
       library_(generate_library(module, kLibraryName, options)) {
   std::erase_if(library_.files, [&](const GeneratedFile& file) {
     if (file.path != library_.external_weights) return false;
@@ -64,7 +73,7 @@ CompiledModel::CompiledModel(const Module& module, const BuildOptions& options, 
     return true;
   });
   options.report("compiling C++");
-  functions_ = std::make_unique<Functions>(load_shared_object(library_, options.toolchain, options.cache));
+  functions_ = std::make_unique<Functions>(load(library_, options));
   library_.files.clear();  // They hold the weights, which the shared object now has.
   restart(threads);
 }
@@ -75,6 +84,7 @@ void CompiledModel::restart(int threads) {
   instance_.reset();
   const std::string weights = weights_folder_ ? *weights_folder_ / library_.external_weights : "";
   ingot_options options{.threads = threads, .user = this, .weights_path = weights.c_str()};
+  options.device = device_;
   options.print = [](void* self, const char* text, std::size_t length) {
     static_cast<CompiledModel*>(self)->print({text, length});
   };
@@ -85,8 +95,12 @@ void CompiledModel::restart(int threads) {
 
 void CompiledModel::check(int status) const {
   if (status == ingot_ok) return;
-  const char* detail = instance_ ? functions_->find<const char*(const void*)>("error")(instance_.get()) : nullptr;
+  // Under CUDA, the null instance has the detail of a failed creation.
+  const bool has_detail = instance_ || target_ != Target::cpu;
+  const char* detail = has_detail ? functions_->find<const char*(const void*)>("error")(instance_.get()) : nullptr;
   if (detail == nullptr || *detail == '\0') detail = functions_->find<const char*(int)>("status_text")(status);
+  // The emulator fails only code that breaks CUDA's rules.
+  if (status == ingot_device_error && target_ == Target::cuda_emulator) throw InternalError(detail);
   throw Error(detail, status == ingot_over_capacity ? "raise the bound with --dim NAME=0..N" : "");
 }
 
@@ -162,6 +176,10 @@ Array CompiledModel::variable(const std::string& name) const {
 
 std::int64_t CompiledModel::memory_in_use() const {
   return static_cast<std::int64_t>(functions_->find<std::size_t(const void*)>("memory_in_use")(instance_.get()));
+}
+
+std::int64_t CompiledModel::device_bytes() const {
+  return static_cast<std::int64_t>(functions_->find<std::size_t(const void*)>("device_bytes")(instance_.get()));
 }
 
 std::vector<CompiledModel::KernelUse> CompiledModel::profile() const {

@@ -45,6 +45,7 @@ class CompiledModel {
   Array variable(const std::string& name) const;
 
   std::int64_t memory_in_use() const;  // By the instance, without the weights.
+  std::int64_t device_bytes() const;   // Under CUDA alone.
   struct KernelUse {
     std::int64_t nanoseconds;
     std::int64_t runs;
@@ -61,6 +62,8 @@ class CompiledModel {
   void check(int status) const;
 
   const Module& module_;
+  Target target_;
+  int device_;
   GeneratedLibrary library_;
   std::optional<TemporaryFolder> weights_folder_;  // If they are external.
   std::unique_ptr<Functions> functions_;

@@ -5,6 +5,7 @@
 
 namespace ingot {
 
+// Compiled code runs wherever the BuildOptions' target says.
 enum class Engine : std::uint8_t { compiled, interpreter };
 
 struct RunOptions {

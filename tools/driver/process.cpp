@@ -81,6 +81,11 @@ bool is_program(const fs::path& path) {
 
 }  // namespace
 
+Command operator+(Command command, const Command& more) {
+  command.insert(command.end(), more.begin(), more.end());
+  return command;
+}
+
 ProcessResult run_process(const Command& command, const std::string& working_folder) {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot start '{}': {}", command.front(), std::strerror(errno));
@@ -99,6 +104,19 @@ ProcessResult run_process(const Command& command, const std::string& working_fol
   return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), std::move(output)};
 }
 
+std::string describe_failure(const Command& command, const ProcessResult& result) {
+  constexpr std::size_t kLongestOutput = 6000;
+  std::string output = result.output.substr(0, kLongestOutput);
+  while (output.ends_with('\n')) output.pop_back();
+  return fmt::format("$ {}\n{}", join(command, " "),
+                     output.empty() ? fmt::format("(exit status {})", result.status) : output);
+}
+
+bool was_stopped(const ProcessResult& result) {
+  const auto says = [&](const char* text) { return result.output.find(text) != std::string::npos; };
+  return result.status > 128 || says("Killed") || says("No space left") || says("out of memory");
+}
+
 std::optional<std::string> find_program(const std::string& name) {
   if (name.find('/') != std::string::npos) {
     return is_program(name) ? std::optional(fs::absolute(name).string()) : std::nullopt;
@@ -111,6 +129,15 @@ std::optional<std::string> find_program(const std::string& name) {
     start = end + 1;
   }
   return {};
+}
+
+std::optional<Command> find_tool(const std::string& text) {
+  if (const auto whole = find_program(text)) return Command{*whole};
+  Command command = split_words(text);
+  const auto program = command.empty() ? std::nullopt : find_program(command.front());
+  if (!program) return {};
+  command.front() = *program;
+  return command;
 }
 
 std::vector<std::string> split_words(const std::string& text) {

@@ -9,6 +9,8 @@ namespace ingot {
 
 using Command = std::vector<std::string>;  // The program's path, then its arguments.
 
+Command operator+(Command command, const Command& more);
+
 struct ProcessResult {
   int status = 0;      // 128 plus the signal, if one ended the process.
   std::string output;  // Standard output and standard error together.
@@ -17,8 +19,17 @@ struct ProcessResult {
 // Waits for the command to finish. Throws an Error if it cannot be started.
 ProcessResult run_process(const Command& command, const std::string& working_folder = {});
 
+// The command, and the start of what it printed.
+std::string describe_failure(const Command& command, const ProcessResult& result);
+
+// Whether a compiler was killed, or ran out of memory or disk space.
+bool was_stopped(const ProcessResult& result);
+
 // The absolute path of a program, looked for on PATH unless `name` has a slash.
 std::optional<std::string> find_program(const std::string& name);
+
+// The same for a tool that may be given with arguments, as in CXX="ccache g++".
+std::optional<Command> find_tool(const std::string& text);
 
 // Splits at spaces, honouring quotes and backslashes as a shell would, but expanding nothing.
 std::vector<std::string> split_words(const std::string& text);

@@ -14,21 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Command operator+(Command command, const Command& more) {
-  command.insert(command.end(), more.begin(), more.end());
-  return command;
-}
-
-// A tool may be given with arguments, as in CXX="ccache g++".
-std::optional<Command> find_tool(const std::string& text) {
-  if (const auto whole = find_program(text)) return Command{*whole};
-  Command command = split_words(text);
-  const auto program = command.empty() ? std::nullopt : find_program(command.front());
-  if (!program) return {};
-  command.front() = *program;
-  return command;
-}
-
 Command find_compiler(const Toolchain& toolchain) {
   const std::string chosen = toolchain.compiler.empty() ? environment_variable("CXX") : toolchain.compiler;
   for (const std::string& name : chosen.empty() ? Command{"c++", "g++", "clang++"} : Command{chosen}) {
@@ -39,9 +24,9 @@ Command find_compiler(const Toolchain& toolchain) {
 }
 
 // What the compiler builds for, from its macros.
-class Target {
+class CompilerTarget {
  public:
-  explicit Target(const Toolchain& toolchain) : compiler_(find_compiler(toolchain) + toolchain.flags) {
+  explicit CompilerTarget(const Toolchain& toolchain) : compiler_(find_compiler(toolchain) + toolchain.flags) {
     const ProcessResult result = run_process(compiler_ + Command{"-dM", "-E", "-xc++", "/dev/null"});
     // A compiler that cannot answer will fail on the sources too, and that failure is reported.
     if (result.status == 0) macros_ = result.output;
@@ -93,7 +78,7 @@ class Target {
   std::string macros_;
 };
 
-Command compiler_command(const Toolchain& toolchain, const Target& target) {
+Command compiler_command(const Toolchain& toolchain, const CompilerTarget& target) {
   return find_compiler(toolchain) + required_compiler_flags() + target.compile_flags(toolchain.cpu) + toolchain.flags +
          overriding_compiler_flags() + target.own_overriding_flags();
 }
@@ -108,14 +93,6 @@ std::string describe_host_cpu() {
     }
   }
   return description;
-}
-
-std::string describe_failure(const Command& command, const ProcessResult& result) {
-  constexpr std::size_t kLongestOutput = 6000;
-  std::string output = result.output.substr(0, kLongestOutput);
-  while (output.ends_with('\n')) output.pop_back();
-  return fmt::format("$ {}\n{}", join(command, " "),
-                     output.empty() ? fmt::format("(exit status {})", result.status) : output);
 }
 
 // Runs `compiler` with `arguments`, and on failure works out whose fault it is.
@@ -133,12 +110,12 @@ void run_compiler(const Command& compiler, const Command& arguments, const std::
                 "check --cxx, --cxxflags and --cpu");
   }
   const std::string report = describe_failure(compiler + arguments, result);
-  const auto says = [&](const char* text) { return result.output.find(text) != std::string::npos; };
-  if (result.status > 128 || says("Killed") || says("No space left") || says("out of memory")) {
+  if (was_stopped(result)) {
     throw Error("the C++ compiler was stopped:\n" + report, "check that there is enough memory and disk space");
   }
   // The runtime refuses a target on which it would be wrong.
-  if (says("#error")) throw Error("this target is not supported:\n" + report, "check --cxx and --cxxflags");
+  if (result.output.find("#error") != std::string::npos)
+    throw Error("this target is not supported:\n" + report, "check --cxx and --cxxflags");
   throw InternalError("the generated code does not build; `ingot compile --emit source` writes it out\n" + report);
 }
 
@@ -152,7 +129,8 @@ Command compile_objects(const GeneratedLibrary& library, const Command& compiler
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
     for (std::size_t i = next++; i < objects.size(); i = next++) {
-      run_compiler(compiler, {"-pipe", "-c", library.sources[i], "-o", objects[i]}, folder);
+      const Command language = library.sources[i].ends_with(".cu") ? Command{"-xc++"} : Command{};
+      run_compiler(compiler, language + Command{"-pipe", "-c", library.sources[i], "-o", objects[i]}, folder);
     }
   };
   std::vector<std::future<void>> helpers;
@@ -201,11 +179,11 @@ void write_sources(const GeneratedLibrary& library, const std::string& folder) {
 
 void build_archive(const GeneratedLibrary& library, const Toolchain& toolchain, const std::string& folder,
                    const std::string& output) {
-  const Target target(toolchain);
+  const CompilerTarget target(toolchain);
   const Command archiver = target.archiver();
   // D leaves out times and owners, so that the same model gives the same archive.
-  const Command command =
-      archiver + Command{"rcsD", output} + compile_objects(library, compiler_command(toolchain, target), folder);
+  const Command command = archiver + Command{"rcsD", output} +
+                          compile_objects(library, compiler_command(toolchain, target), folder) + toolchain.objects;
   if (const ProcessResult result = run_process(command, folder); result.status != 0) {
     throw Error("the archiver failed:\n" + describe_failure(command, result), "check $AR and the free disk space");
   }
@@ -213,21 +191,26 @@ void build_archive(const GeneratedLibrary& library, const Toolchain& toolchain, 
 
 void build_shared_object(const GeneratedLibrary& library, const Toolchain& toolchain, const std::string& folder,
                          const std::string& output) {
-  const Target target(toolchain);
+  const CompilerTarget target(toolchain);
   if (!target.is_posix()) throw Error("this compiler's target has no shared libraries", "use --emit static");
   const Command compiler = compiler_command(toolchain, target) + Command{"-DINGOT_SHARED"};
   Command link = {"-shared", "-o", output};
   if (target.defines("__ELF__")) link.push_back("-Wl,-soname," + output);
-  run_compiler(compiler, link + compile_objects(library, compiler, folder) + target.link_flags(), folder);
+  run_compiler(
+      compiler,
+      link + compile_objects(library, compiler, folder) + toolchain.objects + toolchain.libraries + target.link_flags(),
+      folder);
 }
 
 void build_program(const GeneratedLibrary& library, const Toolchain& toolchain, const std::string& folder,
                    const std::string& output) {
-  const Target target(toolchain);
+  const CompilerTarget target(toolchain);
   if (!target.is_posix() && !target.defines("__wasi__"))
     throw Error("this compiler's target has no files for a program to read", "use --emit static");
   const Command compiler = compiler_command(toolchain, target);
-  run_compiler(compiler, Command{"-o", output} + compile_objects(library, compiler, folder) + target.link_flags(),
+  run_compiler(compiler,
+               Command{"-o", output} + compile_objects(library, compiler, folder) + toolchain.objects +
+                   toolchain.libraries + target.link_flags(),
                folder);
 }
 

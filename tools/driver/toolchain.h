@@ -10,6 +10,8 @@ struct Toolchain {
   std::string compiler;            // --cxx. If empty: $CXX, or the first of c++, g++ and clang++ on PATH.
   std::string cpu = "native";      // One of cpu_names().
   std::vector<std::string> flags;  // --cxxflags. They win over Ingot's, except where results would change.
+  Command objects;                 // Already built in the folder, and part of any product.
+  Command libraries;               // Linked into a shared object or a program.
 };
 
 std::vector<std::string> cpu_names();

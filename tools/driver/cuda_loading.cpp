@@ -1,0 +1,89 @@
+#include "tools/driver/cuda_loading.h"
+
+#include <ostream>
+
+#include "tools/driver/emulation.h"
+#include "tools/driver/gpu.h"
+#include "tools/driver/nvrtc.h"
+
+namespace ingot {
+namespace {
+
+// The first CUDA runtime that loads an image itself.
+constexpr int kOldestVersion = 1208;
+
+// It stands in for the end of the device source, which only nvcc builds. A cudaKernel_t is good on any device, and the
+// runtime takes one wherever it takes a kernel's address.
+constexpr std::string_view kLoader = R"(// Finds the kernels of {0} in the image that NVRTC made, compiled by Ingot.
+#include <cuda_runtime_api.h>
+#include <pthread.h>
+
+asm(".pushsection .rodata\n.balign 64\n{0}_ingot_image:\n.incbin \"{0}.image\"\n.popsection");
+
+#pragma GCC visibility push(hidden)
+extern "C" const char {0}_ingot_image[];
+
+static const char* const kNames[] = {{{1}nullptr}};
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static cudaLibrary_t library;
+
+// A load that fails is tried again, so that the cause is always the thread's last error.
+extern "C" const void* {0}_ingot_kernel(int index) {{
+  cudaKernel_t kernel = nullptr;
+  pthread_mutex_lock(&mutex);
+  if (!library && cudaLibraryLoadData(&library, {0}_ingot_image, nullptr, nullptr, 0, nullptr, nullptr, 0) != cudaSuccess)
+    library = nullptr;
+  if (library && cudaLibraryGetKernel(&kernel, library, kNames[index]) != cudaSuccess) kernel = nullptr;
+  pthread_mutex_unlock(&mutex);
+  return kernel;
+}}
+
+__attribute__((destructor)) static void unload() {{
+  if (library) cudaLibraryUnload(library);
+}}
+)";
+
+std::string write_loader(const GeneratedLibrary& library, const std::string& name) {
+  std::string names;
+  for (const std::string& function : library.device_functions) names += fmt::format("\"{}\", ", function);
+  return fmt::format(kLoader, name, names);
+}
+
+}  // namespace
+
+SharedObject load_for_gpu(const GeneratedLibrary& library, const std::string& name, const BuildOptions& options) {
+  const Gpu gpu = find_gpu(options.cuda.device);
+  const CudaToolkit toolkit = find_cuda_toolkit(options.cuda);
+  const Nvrtc nvrtc(toolkit);
+  if (nvrtc.version() < kOldestVersion) {
+    throw Error(
+        fmt::format("--engine cuda needs CUDA 12.8, and this is {}.{}", nvrtc.version() / 100, nvrtc.version() % 100),
+        "name a newer toolkit's compiler with --nvcc, or use `ingot compile --target cuda --emit exe`");
+  }
+  // Otherwise the runtime would be unloaded with each model, and leave its threads and contexts behind.
+  const SystemLibrary runtime(toolkit.runtime_library(), "cannot load the CUDA runtime", "check the CUDA Toolkit");
+
+  GeneratedLibrary whole = library;
+  whole.sources.push_back(name + ".loader.cpp");
+  whole.files.push_back({whole.sources.back(), [&](std::ostream& out) { out << write_loader(library, name); }});
+  // Files are written only if the cache misses, so only then does NVRTC run.
+  whole.files.push_back({name + ".image", [&](std::ostream& out) {
+                           options.report("compiling kernels for " + gpu.name);
+                           out << nvrtc.compile(library, gpu.architecture);
+                           options.report("compiling C++");
+                         }});
+  whole.digest += fmt::format(" sm_{} {} {}", gpu.architecture, describe_file(nvrtc.path()),
+                              describe_file(toolkit.runtime_library()));
+  return load_shared_object(whole, with_cuda_runtime(options.toolchain, toolkit), options.cache);
+}
+
+SharedObject load_for_emulator(GeneratedLibrary library, const BuildOptions& options) {
+  std::ranges::move(emulator_headers(), std::back_inserter(library.files));
+  // It takes longest, so it starts first.
+  library.sources.insert(library.sources.begin(), library.device_source);
+  Toolchain toolchain = options.toolchain;
+  toolchain.flags = Command{"-O1", "-Iemulator", "-fno-strict-aliasing"} + toolchain.flags;
+  return load_shared_object(library, toolchain, options.cache);
+}
+
+}  // namespace ingot
