@@ -10,14 +10,14 @@ from benchmark import models, networks
 class Settings:
     has_gpu: bool
     device: int
-    networks: tuple[str, ...]  # Empty for each section's own.
+    names: tuple[str, ...]  # Of networks. Empty for each section's own.
     rounds: int
     seconds: float
     ingot: Path
     folder: Path
 
     def chosen(self, usual: tuple[str, ...]) -> list[networks.Network]:
-        return [NETWORKS[name] for name in self.networks or usual]
+        return [NETWORKS[name] for name in self.names or usual]
 
     def model(self, network: networks.Network) -> models.Model:
         """It shares its export with tools/bench."""
