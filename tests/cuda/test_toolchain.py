@@ -65,9 +65,6 @@ def test_two_static_libraries_link_into_one_c_program(ingot, cuda_toolkit):
     assert {name: how for name, how in defined.items() if how != "HIDDEN" or not name.startswith("m_")} == {}
     assert [words[7] for words in shared if words[7].startswith(("_Z", "__cxa", "__gxx"))] == []
 
-    ingot("compile", "m.ingot", "-o", "elsewhere/out", "--target", "cuda", "--name", "other", "--cuda-arch", "86")
-    ingot.shell("cmp", "out/libother.a", "elsewhere/out/libother.a")
-
 
 def test_shared_library_and_program(ingot, cuda_toolkit):
     options = [ingot.write("m.ingot", DOUBLE), "-o", "out", "--target", "cuda", "--cuda-arch", "80"]

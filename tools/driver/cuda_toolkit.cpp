@@ -102,7 +102,7 @@ std::optional<std::string> CudaToolkit::find_library(const std::string& name) co
   const std::string file = fmt::format("lib{}.so", name);
   std::error_code error;
   for (const std::string& folder : library_folders) {
-    if (const fs::path plain = fs::path(folder) / file; fs::exists(plain, error)) return plain;
+    if (fs::path plain = fs::path(folder) / file; fs::exists(plain, error)) return plain;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
       if (entry.path().filename().string().starts_with(file + ".")) return entry.path();
     }
@@ -161,6 +161,7 @@ std::string build_device_object(const GeneratedLibrary& library, const CudaToolk
                                 const std::string& folder) {
   const std::string object = fs::path(library.device_source).replace_extension(".o");
   const Command nvcc = nvcc_command(toolkit, architectures, host);
+  // Its temporary files go in the folder, which is removed even after an interrupt.
   const Command command = nvcc + Command{"--objdir-as-tempdir", "-c", library.device_source, "-o", object};
   const ProcessResult result = run_process(command, folder);
   if (result.status == 0) return object;

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from benchmark.networks import sentences
 from huggingface_hub import hf_hub_download
+
+from benchmark.networks import sentences
 
 from .export import Array, Export, Sample
 
