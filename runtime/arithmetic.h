@@ -17,8 +17,13 @@ namespace {
   template <typename V>    \
   INGOT_FUNCTION auto name(V a, V b)
 
-constexpr float kInfinity = __builtin_huge_valf();
+#ifdef __CUDACC_RTC__
+constexpr float kInfinity = __builtin_bit_cast(float, 0x7f800000);
+constexpr float kNan = __builtin_bit_cast(float, 0x7fc00000);
+#else
+constexpr float kInfinity = __builtin_inff();
 constexpr float kNan = __builtin_nanf("");
+#endif
 
 // The same bits in a type where + - and * wrap. A narrow scalar is widened, since C++ would promote it to int.
 INGOT_UNARY(wrapping) {
@@ -147,10 +152,10 @@ INGOT_FUNCTION bool rounded_up(T rest, T divisor) {
 }
 
 INGOT_BINARY(truncate_divide) {
-  return each_lane(a, b, [](auto x, auto y) INGOT_INLINE { return quotient_of(x, y); });
+  return each_lane(a, b, [](Element<V> x, Element<V> y) INGOT_INLINE { return quotient_of(x, y); });
 }
 INGOT_BINARY(fmod) {
-  return each_lane(a, b, [](auto x, auto y) INGOT_INLINE { return rest_of(x, y); });
+  return each_lane(a, b, [](Element<V> x, Element<V> y) INGOT_INLINE { return rest_of(x, y); });
 }
 
 INGOT_BINARY(remainder) {

@@ -25,7 +25,9 @@ class CpuPrinter final : public Printer {
     return as_vector && !value.vector ? "splat(" + plain + ")" : plain;
   }
 
-  std::string_view joining_function() const override { return "join_lanes"; }
+  std::string joined(const Statement& finish, const std::string& parts) const override {
+    return fmt::format("join_lanes({}, {})", parts, joining_lambda(finish.function, "auto"));
+  }
 
   std::string callback_opening(const Statement& statement) override {
     std::vector<std::string> parameters;

@@ -30,7 +30,9 @@ class CudaPrinter final : public Printer {
     return fmt::format("const {}* __restrict__ {}", stored_type(parameter.type.dtype), parameter.name);
   }
 
-  std::string_view joining_function() const override { return "team.join"; }
+  std::string joined(const Statement& finish, const std::string& parts) const override {
+    return fmt::format("team.join({}, {})", parts, joining_lambda(finish.function, value_type(finish.dtype)));
+  }
 
   std::string callback_opening(const Statement& callback) override {
     std::vector<std::string> parameters;

@@ -152,13 +152,14 @@ Grid deal_scan(Kernel& kernel, Nest rows) {
   const Statement line = collapse(kernel, peel({std::move(rows.body.back())}, true));
   const auto step = std::ranges::find(line.body, Kind::accumulate, &Statement::kind), total = step + 1;
   const Statements before(line.body.begin(), step);
+  const std::string_view sum = step->wide ? "double" : value_type(step->dtype);
   Statement write = callback_of({line.symbol}, with_needed(before, Statements(total + 1, line.body.end())));
   write.operands.push_back({total->dtype, total->name});
   rows.body.back() =
-      routine(fmt::format("team.scan<{}>", step->wide ? "double" : value_type(step->dtype)), {line.end},
+      routine(fmt::format("team.scan<{}>", sum), {line.end},
               {callback_of({line.symbol}, with_needed(before, {giving(step->operands[0])})), std::move(write)});
   rows.body.back().operands.push_back(step->operands[1]);
-  rows.body.back().operands.push_back({step->dtype, joining_lambda(step->function)});
+  rows.body.back().operands.push_back({step->dtype, joining_lambda(step->function, sum)});
   std::erase_if(rows.body,
                 [&](const Statement& each) { return each.kind == Kind::declare && each.name == step->name; });
   return deal_rows(kernel, std::move(rows), team);

@@ -4,8 +4,8 @@ namespace ingot::codegen {
 
 using Kind = Statement::Kind;
 
-std::string joining_lambda(const std::string& function) {
-  return fmt::format("[](auto a, auto b) {{ return {}(a, b); }}", function);
+std::string joining_lambda(const std::string& function, std::string_view type) {
+  return fmt::format("[]({0} a, {0} b) {{ return {1}(a, b); }}", type, function);
 }
 
 PrintedKernel Printer::function(const Kernel& kernel, std::string opening, std::vector<std::string> parameters) {
@@ -80,9 +80,7 @@ void Printer::print(const Statement& statement) {
     case Kind::finish: {
       const std::string total = statement.wide ? given[0] + ".total()" : given[0];
       const bool joins = !statement.vector && statement.operands[0].vector;
-      return define(
-          statement,
-          joins ? fmt::format("{}({}, {})", joining_function(), total, joining_lambda(statement.function)) : total);
+      return define(statement, joins ? joined(statement, total) : total);
     }
     case Kind::give:
       return out_.line("return {};", given[0]);

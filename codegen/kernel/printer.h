@@ -28,8 +28,8 @@ class Printer {
   virtual std::string declaration(const Parameter& parameter);
   // "[=](Index i0, Index i1)"
   virtual std::string callback_opening(const Statement& callback) = 0;
-  // What joins the parts of an accumulator that the schedule has spread out.
-  virtual std::string_view joining_function() const = 0;
+  // Joins the parts of an accumulator that the schedule has spread out.
+  virtual std::string joined(const Statement& finish, const std::string& parts) const = 0;
 
   void print_all(const Statements& body);
   std::vector<std::string> operands(const Statement& statement);
@@ -46,7 +46,7 @@ class Printer {
   CodeWriter out_;
 };
 
-// A scalar function of two arguments, as a generic lambda.
-std::string joining_lambda(const std::string& function);
+// A scalar function of two arguments, as a lambda.
+std::string joining_lambda(const std::string& function, std::string_view type);
 
 }  // namespace ingot::codegen

@@ -2,7 +2,6 @@
 // score so far, and scales down what it has summed when that grows. The matrix of scores is never in memory.
 #pragma once
 
-#include "../maths.h"
 #include "contraction.h"
 
 namespace ingot_runtime {

@@ -1,5 +1,7 @@
 // What device code starts from. It includes no C header, so that NVRTC takes it as nvcc does. Any other compiler builds
 // it for Ingot's emulator, whose header stands in for the first part of this one.
+//
+// Device code has no generic lambdas, which NVRTC takes for host functions.
 #pragma once
 
 #ifdef __CUDACC__

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "platform.h"
-// It comes second, since platform.h tells it that this is device code.
+// These come after it, since it tells them that this is device code.
 #include "../index.h"
+#include "../maths.h"
 
 namespace ingot_runtime {
 namespace {

@@ -1,7 +1,6 @@
 // How a kernel's rows are dealt to teams of threads, and what a team does together: joining and scanning.
 #pragma once
 
-#include "../arithmetic.h"
 #include "quads.h"
 #include "state.h"
 
@@ -15,14 +14,16 @@ INGOT_FUNCTION int thread_number() { return static_cast<int>(threadIdx.x); }
 INGOT_FUNCTION Index block_number() { return static_cast<Index>(blockIdx.x); }
 INGOT_FUNCTION Index block_count() { return static_cast<Index>(gridDim.x); }
 
-// Hands `move`, a warp shuffle, the value as a word that it takes.
-template <typename T, typename Move>
-INGOT_FUNCTION T shuffled(T value, Move move) {
-  if constexpr (sizeof(T) == 8) {
-    return reinterpret<T>(move(reinterpret<unsigned long long>(value)));
-  } else {
-    return reinterpret<T>(static_cast<Bits<T>>(move(static_cast<uint32_t>(reinterpret<Bits<T>>(value)))));
-  }
+enum class From : uint8_t { lane, flipped_lane, lanes_below };
+
+// Another lane's value, of any scalar type.
+template <From Source, typename T>
+INGOT_FUNCTION T shuffled(T value, int number) {
+  const auto word = reinterpret<Bits<T>>(value) + 0U;  // At least 32 bits.
+  return reinterpret<T>(static_cast<Bits<T>>(Source == From::lane ? __shfl_sync(kWholeWarp, word, number)
+                                             : Source == From::flipped_lane
+                                                 ? __shfl_xor_sync(kWholeWarp, word, number)
+                                                 : __shfl_up_sync(kWholeWarp, word, number)));
 }
 
 // Joins the values of each `Width` neighbouring lanes, and gives the result to all of them.
@@ -30,7 +31,7 @@ template <int Width, typename T, typename Join>
 INGOT_FUNCTION T join_lanes(T value, Join join) {
   INGOT_UNROLL
   for (int distance = Width / 2; distance > 0; distance /= 2)
-    value = join(value, shuffled(value, [=](auto word) { return __shfl_xor_sync(kWholeWarp, word, distance); }));
+    value = join(value, shuffled<From::flipped_lane>(value, distance));
   return value;
 }
 
@@ -87,12 +88,12 @@ class Team {
       Sum total = at < length ? read(at) : identity;
       INGOT_UNROLL
       for (int distance = 1; distance < kWarp; distance *= 2) {
-        const Sum earlier = shuffled(total, [=](auto word) { return __shfl_up_sync(kWholeWarp, word, distance); });
+        const Sum earlier = shuffled<From::lanes_below>(total, distance);
         if (lane >= distance) total = both(earlier, total);
       }
       Sum own = before;
       if constexpr (Size == kWarp) {
-        before = both(before, shuffled(total, [](auto word) { return __shfl_sync(kWholeWarp, word, kWarp - 1); }));
+        before = both(before, shuffled<From::lane>(total, kWarp - 1));
       } else {
         Sum* const totals = shared<Exchange<Sum>>().values;
         totals[thread_number()] = total;

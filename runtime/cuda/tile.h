@@ -86,8 +86,8 @@ INGOT_FUNCTION void multiply_into(Tile& tile, const Left& left, const Right& rig
   // With two stages, one barrier a step is enough: nobody writes to a stage until all have left the step before.
   for (int stage = 0; begin < end; stage ^= 1) {
     typename Tile::Stage& slices = shared<typename Tile::Memory>().stages[stage];
-    a.hand_to([&](int row, int k, auto element) { slices.put_left(row, k, element); });
-    b.hand_to([&](int column, int k, auto element) { slices.put_right(column, k, element); });
+    a.hand_to([&](int row, int k, typename Left::Stored element) { slices.put_left(row, k, element); });
+    b.hand_to([&](int column, int k, typename Right::Stored element) { slices.put_right(column, k, element); });
     __syncthreads();  // The slices are whole.
     begin += Tile::kDepth;
     a.fetch(left, begin, end);
