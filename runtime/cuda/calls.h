@@ -81,8 +81,10 @@ inline void load_functions(Instance& self) {
   for (int i = 0; i < self.layout->device_functions && self.trouble == cudaSuccess; ++i) {
     cudaFuncAttributes attributes;
     self.functions[i] = self.device_code().function(i);
+    // Where NVRTC's image did not load, the thread's last error says why.
     self.note(self.functions[i] != nullptr ? cudaFuncGetAttributes(&attributes, self.functions[i])
-                                           : cudaErrorInvalidDeviceFunction);
+                                           : cudaGetLastError());
+    if (self.functions[i] == nullptr) self.note(cudaErrorInvalidDeviceFunction);
   }
 }
 

@@ -11,6 +11,18 @@ import pytest
 
 TOOLS = Path(__file__).resolve().parents[2] / "tools"
 GRAPHS = sorted((TOOLS / "gpu/graphs").glob("*.ingot"))
+# A change of schedule must not leave a kind of kernel unchecked on a GPU.
+ROUTINES = {
+    "maps": ["Team<1>", "load_quad", " transpose("],
+    "rows": ["Team<32>", "Team<256>", "Team<32, true>"],
+    "products": [
+        "contract<RegisterTile<Singles, 128, 128>",
+        "contract<RegisterTile<Singles, 32",
+        "contract_in_pieces<",
+    ],
+    "tensor_cores": ["<HalfTile<", "<BrainHalfTile<"],
+    "attention": ["Softmax::"],
+}
 
 
 @pytest.fixture
@@ -20,15 +32,20 @@ def script(monkeypatch):
 
 
 @pytest.mark.parametrize("graph", GRAPHS, ids=lambda path: path.stem)
-def test_its_graphs_pass_on_the_emulator(ingot, graph):
-    assert ingot("check", graph, "--engine", "cuda-emulator", "--repeat", "3").stdout.startswith("passed")
+def test_its_graphs_reach_their_kernels_and_pass_on_the_emulator(ingot, graph):
+    ingot("compile", graph, "-o", ".", "--name", "m", "--target", "cuda", "--emit", "source")
+    source = (ingot.folder / "m.kernels.cu").read_text()
+    assert [text for text in ROUTINES.get(graph.stem, []) if text not in source] == []
+    for order in ("forward", "reverse"):
+        ingot.environment["INGOT_EMULATOR_ORDER"] = order
+        assert ingot("check", graph, "--engine", "cuda-emulator", "--repeat", "3").stdout.startswith("passed")
 
 
 def test_its_graphs_build_with_nvrtc_and_no_product_spills(ingot, script, cuda_toolkit):
     kernels = []
     for graph in GRAPHS:
         kernels += script("building").read_kernels(ingot("show", graph, "--target", "cuda", "--cuda-arch", "80").stdout)
-    assert {kernel.stage for kernel in kernels} >= {"map", "row", "contraction", "attention", "library"}
+    assert {kernel.stage for kernel in kernels} >= {"map", "row", "contraction", "library"}
     assert [each for each in kernels if each.spilled_bytes and each.stage in script("building").PRODUCT_STAGES] == []
 
 

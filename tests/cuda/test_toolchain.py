@@ -158,7 +158,8 @@ def test_show_agrees_with_nvcc(ingot, cuda_toolkit):
     assert len(entries) == len(rows)
     for name, _, registers, shared, _, stores, loads, *_ in rows:
         (entry,) = [entry for entry in entries if f"{len(name)}{name}" in entry.splitlines()[0]]
-        assert f"Used {registers} registers" in entry
+        # The two compilers' code differs a little, and a GPU hands out registers in eights.
+        assert abs(int(re.search(r"Used (\d+) registers", entry)[1]) - int(registers)) < 8
         assert f" {stores} bytes spill stores, {loads} bytes spill loads" in entry
         assert re.findall(r"(\d+) bytes smem", entry) == ([] if shared == "0" else [shared])
 

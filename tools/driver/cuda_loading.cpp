@@ -79,8 +79,8 @@ SharedObject load_for_gpu(const GeneratedLibrary& library, const std::string& na
 
 SharedObject load_for_emulator(GeneratedLibrary library, const BuildOptions& options) {
   std::ranges::move(emulator_headers(), std::back_inserter(library.files));
-  // It takes longest, so it starts first.
-  library.sources.insert(library.sources.begin(), library.device_source);
+  library.sources.push_back(library.device_source);
+  std::ranges::reverse(library.sources);  // The slowest to build start first.
   Toolchain toolchain = options.toolchain;
   toolchain.flags = Command{"-O1", "-Iemulator", "-fno-strict-aliasing"} + toolchain.flags;
   return load_shared_object(library, toolchain, options.cache);

@@ -13,7 +13,7 @@ namespace {
 // From nvrtc.h.
 constexpr int kCompilationError = 6;
 
-// With a GPU, NVRTC keeps a cache from this version on, and a hit leaves the log empty.
+// From this version on, NVRTC keeps a cache in the driver. Ingot has its own, and a hit would leave the log empty.
 constexpr int kFirstWithCache = 1209;
 
 constexpr const char* kInstallHint = "install it, or name another toolkit's compiler with --nvcc";
@@ -90,9 +90,7 @@ std::string Nvrtc::compile(const GeneratedLibrary& library, int architecture) co
 }
 
 std::map<std::string, KernelResources> Nvrtc::measure(const GeneratedLibrary& library, int architecture) const {
-  Command options = {"--ptxas-options=-v"};
-  if (version() >= kFirstWithCache) options.emplace_back("--no-cache");
-  const std::string log = run(library, architecture, false, options).log;
+  const std::string log = run(library, architecture, false, {"--ptxas-options=-v"}).log;
   std::map<std::string, KernelResources> kernels = read_report(log);
   for (const std::string& function : library.device_functions) {
     if (!kernels.contains(function)) throw InternalError(fmt::format("NVRTC does not report {}:\n{}", function, log));
@@ -108,6 +106,7 @@ Nvrtc::Output Nvrtc::run(const GeneratedLibrary& library, int architecture, bool
   }
   options = options + Command{"-std=c++17", "--fmad=false", "-I" + folder.path(),
                               fmt::format("--gpu-architecture={}_{}", as_ptx ? "compute" : "sm", architecture)};
+  if (version() >= kFirstWithCache) options.emplace_back("--no-cache");
   for (const std::string& include : include_folders_) options.push_back("-I" + include);
   std::vector<const char*> words;
   for (const std::string& option : options) words.push_back(option.c_str());

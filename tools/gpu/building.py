@@ -14,7 +14,7 @@ from . import library
 from .settings import NETWORKS, Report, Settings
 
 ARCHITECTURES = "80,90"
-PRODUCT_STAGES = ("contraction", "attention")
+PRODUCT_STAGES = ("contraction", "chain", "attention")
 
 
 @dataclass(frozen=True)

@@ -38,8 +38,9 @@ def try_each(caption: str, prefixes: dict[str, list[str]], settings: Settings) -
 
 
 def check_kernels(settings: Settings) -> Report:
-    place = "GPU" if settings.has_gpu else "Emulator"
-    return try_each(f"Against the interpreter, after {CALLS} calls on one instance.", {place: []}, settings)
+    orders = {f"Emulator, {order}": ["env", f"INGOT_EMULATOR_ORDER={order}"] for order in ("forward", "reverse")}
+    prefixes = {"GPU": []} if settings.has_gpu else orders
+    return try_each(f"Against the interpreter, after {CALLS} calls on one instance.", prefixes, settings)
 
 
 def find_sanitizer() -> str:

@@ -13,7 +13,7 @@ def test_the_sample(project, prefix, root, cuda_toolkit):
     project.copy_sample("cuda")
     project.configure(f"-DCMAKE_PREFIX_PATH={prefix}")
     log = project.build("--verbose")
-    assert re.findall(r"code=(\w+)", log) == ["sm_75", "sm_80", "sm_90", "compute_90"]
+    assert re.findall(r",code=(\w+)", log) == ["sm_75", "sm_80", "sm_90", "compute_90"]
     assert "--fmad=false" in log
     assert "no work to do" in project.build()
 
@@ -28,7 +28,7 @@ def test_a_generated_folder_makes_a_shared_library(project, ingot, cuda_toolkit)
     project.write("main.c", '#include "m.h"\nint main(void) { m_model* m; return m_create(0, &m) != m_no_device; }\n')
     project.lists("add_subdirectory(models)\nadd_executable(app main.c)\ntarget_link_libraries(app PRIVATE m)\n")
     project.configure("-DBUILD_SHARED_LIBS=ON", generator="Unix Makefiles")
-    assert re.findall(r"code=(\w+)", project.build("--verbose")) == ["sm_86", "compute_86"]
+    assert re.findall(r",code=(\w+)", project.build("--verbose")) == ["sm_86", "compute_86"]
     project.run(project.binary / "app", env=NO_GPU)
 
 
