@@ -61,7 +61,7 @@ class CudaPrinter final : public Printer {
     if (statement.schedule != Schedule::teams) return Printer::print(statement);
     out().block(fmt::format("for ({} team({}); team.is_busy(); team.next())", statement.function, text(statement.end)),
                 [&] {
-                  if (statement.end != 1) out().line("const Index {} = team.row();", text(statement.symbol));
+                  out().line("const Index {} = team.row();", text(statement.symbol));
                   print_all(statement.body);
                 });
   }

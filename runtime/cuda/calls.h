@@ -50,11 +50,12 @@ inline int synchronize(Instance* self) {
   return self != nullptr ? self->perform([] { return kOk; }) : kBadArgument;
 }
 
-// Runs `work` with the instance's GPU as the thread's, if it can be.
+// Runs `work` with the instance's GPU as the thread's. Even if that fails, memory can be freed.
 template <typename Work>
 inline void on_own_device(Instance& self, Work work) {
   int callers = self.device;
-  if (!self.note(cudaGetDevice(&callers)) || !self.note(cudaSetDevice(self.device))) return;
+  self.note(cudaGetDevice(&callers));
+  self.note(cudaSetDevice(self.device));
   work();
   if (callers != self.device) self.note(cudaSetDevice(callers));
 }

@@ -139,6 +139,7 @@ struct Instance : Core {
     if (bytes <= arena_bytes) return kOk;
     if (was_captured)
       return fail(kOutOfMemory, "the arena cannot grow once a call is captured: reserve these sizes first");
+    INGOT_TRY(status());
     char* const grown = allocate_on_device(bytes);
     if (trouble == cudaErrorMemoryAllocation)
       return fail(kOutOfMemory, "could not allocate ", bytes, " bytes on the GPU");

@@ -144,6 +144,14 @@ TEST_CASE("unoptimised code equals the interpreter") {
   check_seeds(seeds_to_try(12, 1000), in_process({.passes = {.optimise = false}}));
 }
 
+TEST_CASE("CUDA code equals the interpreter, under the emulator") {
+  check_seeds(seeds_to_try(60, 10000), in_process({.target = Target::cuda_emulator}));
+}
+
+TEST_CASE("unoptimised CUDA code equals the interpreter, under the emulator") {
+  check_seeds(seeds_to_try(10, 11000), in_process({.passes = {.optimise = false}, .target = Target::cuda_emulator}));
+}
+
 #ifdef __x86_64__
 TEST_CASE("baseline code equals the interpreter") {
   check_seeds(seeds_to_try(20, 2000), in_process({.toolchain = {.cpu = "x86-64"}}));

@@ -1,0 +1,116 @@
+"""CUDA's schedules against the interpreter, at sizes on both sides of each choice. INGOT_TEST_SEED draws others."""
+
+import os
+import random
+import re
+
+import pytest
+
+SEED = int(os.environ.get("INGOT_TEST_SEED", "0"))
+SHORT, MIDDLE, LONG = (1, 2, 3, 4, 7, 12), (16, 31, 32, 33, 64, 100, 129), (256, 300, 1024, 1031, 2052)
+
+# A capital letter is a size from one of those lists: A to C are short, L to N middling, and X and Y long.
+FAMILIES = {
+    "maps": [
+        "(x: f32[A, L, M], b: f32[M]) { y = gelu(x + b) * f32(arange(M)) }",
+        "(x: f64[A, L, M], z: i8[A, M, L]) { y = transpose(x, [0, 2, 1]) + f64(z) }",
+        "(x: u8[L, A, B, M]) { y = transpose(x, [3, 1, 2, 0]) }",
+        "(x: f16[L, M], z: f16[A, M], s: f16) { y = concatenate(x * s, z, transpose(transpose(x)[::-1]), axis=0) }",
+        "(x: f32[A, L, M]) { y = pad(x, [[0, 1], [2, 0], [4, 4]]) }",
+        "(t: f32[L, M], u: f32[N]) { y = t[i64(u * (L - 1.0))] + 1 }",
+    ],
+    "rows": [
+        "(x: f32[L, M]) { y = softmax(x * 5, axis=-1) }",
+        "(x: f32[A, X]) { y = softmax(x * 5, axis=-1) }",
+        "(x: f32[A, X, L]) { y = softmax(x * 5, axis=1) }",
+        "(x: f32[A, L, M], s: f32[L, M]) { y = layer_norm(x, s, axis=1) + x }",
+        "(x: i16[L, A, M]) { y = max(x, axis=[0, 2]) }",
+        "(x: f32[X, L]) { y = x / sum(abs(x)) }",
+        "(x: f32[X, M], z: f32[M]) { y = argmin(x, axis=0) + i64(any(x > z, axis=0)) }",
+        "(x: f32[A, L, 13, 9]) { y = average_pool(x, [5, 4], pads=[2, 1, 1, 2]) }",
+        "(x: f64[L, M], w: f64[M, N]) { y = x @ w }",
+        "(x: f32[1, X], w: f32[X, L], v: f32[L, X]) { y = relu(x @ w) + x @ transpose(v) }",
+    ],
+    "products": [
+        "(x: f32[A, L, M], w: f32[M, N], b: f32[N]) { y = tanh(x @ w + b) }",
+        "(x: f32[X, L], w: f32[M, X]) { y = transpose(x) @ transpose(w) > 100 }",
+        "(x: f32[A, 1, L, M], w: f32[B, M, N]) { y = x[..., ::-1] @ w }",
+        "(x: f32[L, M]) { y = x @ f32(reshape(arange(M * N), [M, N])) }",
+        "(x: f32[2100, A], w: f32[A, 2048]) { y = x @ w }",
+        "(x: f32[17000, A], w: f32[A, 70]) { y = x @ w }",
+        "(x: f32[L, X], w: f32[X, M]) { y = f16(round(x * 2)) @ f16(round(w * 2)) }",
+        "(x: f32[2100, L], w: f32[2048, L]) { y = bf16(round(x * 2)) @ transpose(bf16(round(w * 2))) }",
+        "(x: f32[A, L, 11, 9], w: f32[M, L, 3, 2]) { y = conv(x, w, pads=[2, 0, 1, 1], dilations=[2, 1]) }",
+        "(x: f32[A, 24, L], w: f32[27, 8, 5]) { y = conv(x, w, strides=2, pads=3, groups=3) }",
+        "(x: f32[A, 8, 5, 6], w: f32[8, L, 3, 3]) { y = conv_transpose(x, w, strides=2) }",
+    ],
+    "attention": [
+        "(q: f32[A, 2, L, M], k: f32[A, 2, N, M], v: f32[A, 2, N, L]) { y = attention(q * 9, k, v, causal=true) }",
+        "(q: f32[1, 4, L, 8], k: f32[1, 2, X, 8], v: f32[1, 2, X, M], m: f32[L, 1]) { y = attention(q, k, v, m > 0) }",
+        "(q: f32[70, 64, A], k: f32[70, A, L], v: f32[70, L, 8]) { y = softmax(q @ k * 3) @ v + 1 }",
+        "(q: f32[L, A], k: f32[A, M], v: f32[M, N], m: f32[L, 1]) { y = softmax(q @ k + log(relu(m))) @ v }",
+        """(q: f32[L, A], k: f32[A, M], v: f32[M, N], m: f32[L, 1]) {
+          p = softmax(q @ k + log(m))
+          y = where(isnan(p), 0, p) @ v }""",
+        "(q: f32[L, A], k: f32[A, L], v: f32[L, N]) { y = softmax(transpose(q @ k)) @ v }",
+    ],
+    "library": [
+        "(x: f32[A, X]) { y = cumsum(x, axis=1) }",
+        "(x: i64[L, M, A]) { y = cumsum(transpose(x, [0, 2, 1]), axis=2) }",
+        "(x: f32[X, A]) { y = argsort(round(x * 9), axis=0, descending=true) }",
+        "(x: f32[A, L]) { y = sort(sqrt(x)) }",
+        "(x: f32[A, L, M], z: f32[A, X, M], u: f32[X]) { y = scatter(x, z, i64(u * (L - 1.0)), axis=1) }",
+        '(x: f32[L], z: f32[X], u: f32[X]) { y = scatter(x * 2, z, i64(u * (L - 1.0)), function="add") }',
+        "(x: f32[A, X]) { y = irfft(rfft(x) * 2, X) }",
+        "(x: f64[A, L, 2]) { y = fft(x) + ifft(x) }",
+    ],
+}
+
+
+def module(family, open_sizes):
+    """One graph that calls each of the family's, and the values of its open sizes."""
+    draw, graphs, inputs, calls, options = random.Random(f"{SEED} {family} {open_sizes}"), [], [], [], []
+    for number, template in enumerate(FAMILIES[family]):
+        text, signature = template.replace(") {", ") -> (y) {", 1), template.split("{")[0]
+        for letters, sizes in (("ABC", SHORT), ("LMN", MIDDLE), ("XY", LONG)):
+            for letter in filter(template.__contains__, letters):
+                size = draw.choice(sizes)
+                may_stay = open_sizes and letter in signature and f"{letter} - 1.0" not in template
+                stays_open = may_stay and draw.random() < 0.6
+                text = text.replace(letter, f"{letter.lower()}{number}" if stays_open else str(size))
+                options += [f"--size={letter.lower()}{number}={size}"] * stays_open
+        graphs.append(f"private graph g{number}{text}")
+        own = re.findall(r"(\w+): (\w+(?:\[.*?\])?)", text.split("{")[0])
+        inputs += [f"{name}_{number}: {declared}" for name, declared in own]
+        calls.append(f"y{number} = g{number}({', '.join(f'{name}_{number}' for name, _ in own)})")
+    outputs = ", ".join(f"y{number}" for number in range(len(calls)))
+    return "\n".join([*graphs, f"graph whole({', '.join(inputs)}) -> ({outputs}) {{", *calls, "}"]), options
+
+
+@pytest.mark.parametrize("open_sizes", [False, True], ids=["fixed", "open"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_against_the_interpreter(ingot, family, open_sizes):
+    text, options = module(family, open_sizes)
+    print(text, options)
+    for order in ("forward", "reverse"):
+        ingot.environment["INGOT_EMULATOR_ORDER"] = order
+        ingot("check", ingot.write("m.ingot", text), "--engine", "cuda-emulator", *options)
+
+
+def test_each_schedule_is_chosen_where_it_fits(ingot):
+    wanted = {
+        "(x: f32[64, 64]) -> (y) { y = x + 1 }": "store_quad(",
+        "(x: f32[64, 64]) -> (y) { y = transpose(x) + 1 }": "transpose(",
+        "(x: f32[64, 384]) -> (y) { y = softmax(x) }": "Team<32> ",
+        "(x: f32[2, 9000]) -> (y) { y = softmax(x) }": "Team<256> ",
+        "(x: f32[1, 512], w: f32[512, 64]) -> (y) { y = x @ w }": "Team<32, true> ",
+        "(x: f32[4096, 4096]) -> (y) { y = x @ x }": "contract<RegisterTile<Singles, 128, 128>",
+        "(x: f32[64, 4096]) -> (y) { y = x @ transpose(x) }": "contract_in_pieces<",
+        "(x: bf16[64, 64]) -> (y) { y = x @ x }": "contract<BrainHalfTile<",
+        "(x: f32[1, 4, n, 64]) -> (y) { y = attention(x, x, x) }": "attend<",
+    }
+    for graph, text in wanted.items():
+        ingot("compile", ingot.write("m.ingot", f"graph g{graph}"), "-o", "out", "--target=cuda", "--emit=source")
+        assert text in (ingot.folder / "out/m.kernels.cu").read_text(), graph
+    ingot("compile", "m.ingot", "-o", "out", "--target=cuda", "--emit=source", "--strict")
+    assert "attend<" not in (ingot.folder / "out/m.kernels.cu").read_text()
