@@ -10,11 +10,12 @@
 #define INGOT_ROLLED _Pragma("unroll 1")
 #define INGOT_LIBM(function) ::function
 
+// Unless it is told that one block to a multiprocessor will do, ptxas spills registers to fit more.
 #ifdef __CUDACC_RTC__
 // The host finds these by name.
-#define INGOT_KERNEL extern "C" __global__ __launch_bounds__(256) void
+#define INGOT_KERNEL extern "C" __global__ __launch_bounds__(256, 1) void
 #else
-#define INGOT_KERNEL static __global__ __launch_bounds__(256) void
+#define INGOT_KERNEL static __global__ __launch_bounds__(256, 1) void
 #define INGOT_KERNEL_ADDRESS(kernel) reinterpret_cast<const void*>(kernel)
 #endif
 

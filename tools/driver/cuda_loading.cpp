@@ -1,5 +1,6 @@
 #include "tools/driver/cuda_loading.h"
 
+#include <algorithm>
 #include <ostream>
 
 #include "tools/driver/emulation.h"
