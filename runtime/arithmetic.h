@@ -42,6 +42,8 @@ INGOT_BINARY(multiply) { return convert<Element<V>>(wrapping(a) * wrapping(b)); 
 INGOT_BINARY(divide) { return a / b; }
 INGOT_UNARY(negative) { return convert<Element<V>>(-wrapping(a)); }
 
+INGOT_UNARY(stop_gradient) { return a; }
+
 INGOT_BINARY(equal) { return truth(a == b); }
 INGOT_BINARY(not_equal) { return truth(a != b); }
 INGOT_BINARY(less) { return truth(a < b); }

@@ -27,6 +27,7 @@ ingot_test(frontend/json ingot_frontend)
 
 ingot_library(ingot_random_graphs FOLDERS support/random USES ingot_frontend)
 ingot_test(compiler/passes ingot_random_graphs Threads::Threads)
+ingot_test(compiler/autodiff ingot_random_graphs)
 ingot_test(tools/driver ingot_driver)
 ingot_test(codegen/plan ingot_codegen ingot_frontend)
 

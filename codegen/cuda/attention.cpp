@@ -23,10 +23,10 @@ Value beside(Value value, std::string_view function, double number) {
   return node != nullptr && is_number(node->inputs[1], number) ? node->inputs[0] : Value();
 }
 
-// The x of where(condition, 0, x), and the condition.
-std::pair<Value, Value> unless_zeroed(Value value) {
+// The x of where(condition, number, x), and the condition.
+std::pair<Value, Value> unless_replaced(Value value, double number) {
   const Node* node = value.map_if("where");
-  if (node == nullptr || !is_number(node->inputs[1], 0)) return {value, {}};
+  if (node == nullptr || !is_number(node->inputs[1], number)) return {value, {}};
   return {node->inputs[2], node->inputs[0]};
 }
 
@@ -39,15 +39,17 @@ bool reduces_rows_of(Value total, std::string_view function, Value x) {
 // Sets `scores` and `kind`.
 bool match_softmax(Value result, Attention& attention) {
   while (const Node* reshape = result.node_if(Op::reshape)) result = reshape->inputs[0];
-  const auto [weights, is_nan] = unless_zeroed(result);
+  const auto [weights, is_nan] = unless_replaced(result, 0);
   if (is_nan && (is_nan.map_if("isnan") == nullptr || is_nan.node()->inputs[0] != weights)) return false;
   const Node* quotient = weights.map_if("divide");
   const Node* exponential = quotient != nullptr ? quotient->inputs[0].map_if("exp") : nullptr;
   const Node* difference = exponential != nullptr ? exponential->inputs[0].map_if("subtract") : nullptr;
   if (difference == nullptr) return false;
-  const auto [largest, is_hidden] = unless_zeroed(difference->inputs[1]);
-  const Value total = is_hidden ? beside(quotient->inputs[1], "maximum", 1) : quotient->inputs[1];
-  if (!total || (is_hidden && beside(is_hidden, "equal", -HUGE_VAL) != largest)) return false;
+  const auto [largest, is_hidden] = unless_replaced(difference->inputs[1], 0);
+  const auto [total, is_empty] = unless_replaced(quotient->inputs[1], 1);
+  if ((is_hidden || is_empty) && !(is_hidden && is_empty && beside(is_hidden, "equal", -HUGE_VAL) == largest &&
+                                   beside(is_empty, "less", 1) == total))
+    return false;
   attention.scores = difference->inputs[0];
   attention.kind = is_nan ? "zeros_if_nan" : is_hidden ? "zeros_if_hidden" : "plain";
   return attention.scores.dtype() == DType::f32 && reduces_rows_of(largest, "maximum", attention.scores) &&

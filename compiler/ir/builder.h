@@ -2,6 +2,7 @@
 // conveniences are in compiler/ops, and optimisation is left to the passes.
 #pragma once
 
+#include <deque>
 #include <set>
 
 #include "compiler/ir/graph.h"
@@ -33,6 +34,12 @@ class Builder {
   // The same in steps, for a front end that learns the results of one branch only after it has built the other.
   void open(Block block = {});
   Block close(Values results);
+
+  // Outermost first. Differentiation walks back over these, and gives their loops and branches more results.
+  std::deque<Block>& open_blocks() { return open_blocks_; }
+
+  // The module's variables, if the front end has any. `minimize` finds the parameters there, and adds its own state.
+  std::vector<Variable>* variables = nullptr;
 
   // Names the value for printing if it has no name yet. Outside regions, it also records the name for --output.
   void label(Value value, const std::string& name);
@@ -76,7 +83,7 @@ class Builder {
 
   Graph graph_;
   SizeRanges ranges_;
-  std::vector<Block> open_blocks_;
+  std::deque<Block> open_blocks_;
   std::vector<std::set<Dim, DimOrder>> required_;  // What each open block has already checked.
   std::set<std::string> symbol_names_;
   std::map<std::string, int> last_suffixes_;  // That new_size has tried, by stem.

@@ -24,6 +24,15 @@ bool erase_from(Block& block, const std::function<bool(const Node&)>& unwanted) 
   return true;
 }
 
+Attribute with_sizes_changed(const Attribute& attribute, const std::function<Dim(const Dim&)>& change) {
+  if (const auto* size = std::get_if<Dim>(&attribute.content())) return change(*size);
+  const auto* items = std::get_if<Attribute::List>(&attribute.content());
+  if (items == nullptr) return attribute;
+  Attribute::List result;
+  for (const Attribute& item : *items) result.push_back(with_sizes_changed(item, change));
+  return result;
+}
+
 }  // namespace
 
 Value Rewriter::operator[](Value old_value) const {
@@ -89,6 +98,21 @@ Graph rewrite(const Graph& graph, const Rewriter::Rule& rule) {
 }
 
 Graph clone(const Graph& graph) { return rewrite(graph, nullptr); }
+
+void change_sizes(Block& block, const std::function<Dim(const Dim&)>& change) {
+  for (const auto& definition : block.definitions) {
+    for (Dim& size : definition->type.shape) size = change(size);
+    if (!definition->known) continue;
+    for (Dim& element : *definition->known) element = change(element);
+  }
+  for (const auto& node : block.nodes) {
+    Attributes attributes;
+    for (const auto& [name, attribute] : node->attributes.entries())
+      attributes.set(name, with_sizes_changed(attribute, change));
+    node->attributes = std::move(attributes);
+    for (Block& region : node->regions) change_sizes(region, change);
+  }
+}
 
 void erase_nodes(Graph& graph, const std::function<bool(const Node&)>& unwanted) {
   graph.labels.clear();

@@ -38,6 +38,9 @@ class Rewriter {
 Graph rewrite(const Graph& graph, const Rewriter::Rule& rule);
 Graph clone(const Graph& graph);  // Without its labels.
 
+// Changes every size in the block's types and attributes in place, as when symbols get other names or bounds.
+void change_sizes(Block& block, const std::function<Dim(const Dim&)>& change);
+
 // Removes these nodes, whose outputs the others must not use, and drops the labels.
 void erase_nodes(Graph& graph, const std::function<bool(const Node&)>& unwanted);
 

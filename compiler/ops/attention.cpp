@@ -81,11 +81,13 @@ Value mask_future(Builder& builder, Value scores, Value offset) {
 
 Value attention_weights(Builder& builder, Value scores) {
   const Value wide = widen(builder, scores);
-  const Value largest = reduce(builder, "maximum", wide, {-1});
+  const Value largest = exponent_shift(builder, wide, {-1});
   const Value shift = where(builder, equal(builder, largest, kHidden), 0, largest);
   const Value weights = builder.map("exp", {subtract(builder, wide, shift)});
-  // The largest score adds 1 to its row's sum, so the limit changes only the rows that have none.
-  return builder.cast(divide(builder, weights, maximum(builder, sum(builder, weights, {-1}), 1)), scores.dtype());
+  // The largest score adds 1 to its row's sum, so the limit changes only the rows that have none. A maximum would halve
+  // the gradient of a sum that is exactly 1.
+  const Value total = sum(builder, weights, {-1});
+  return builder.cast(divide(builder, weights, where(builder, less(builder, total, 1), 1, total)), scores.dtype());
 }
 
 Value rotary_embedding(Builder& builder, Value x, Value cos, Value sin, bool interleaved) {

@@ -5,14 +5,13 @@
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
-#include "compiler/ops/neural.h"
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/table.h"
 
 namespace ingot::ops {
 
 Value nll_loss(Builder& builder, Value log_probabilities, Value target, Value weight,
-               std::optional<std::int64_t> ignored, std::string_view reduction) {
+               std::optional<std::int64_t> ignored, std::string_view reduction, bool from_logits) {
   if (reduction != "none" && reduction != "sum" && reduction != "mean")
     throw Error(fmt::format("unknown reduction '{}'", reduction), "the reductions are none, sum and mean");
   const std::string what = fmt::format("the target {} does not fit the scores {}", to_string(target.type()),
@@ -31,7 +30,14 @@ Value nll_loss(Builder& builder, Value log_probabilities, Value target, Value we
   const auto unless_skipped = [&](Value value) { return skipped ? where(builder, skipped, 0, value) : value; };
   // A negative class must fail, not count from the end.
   const Value index = unless_skipped(where(builder, less(builder, target, 0), builder.size(classes), target));
-  const Value picked = squeeze(builder, gather_elements(builder, x, expand_dims(builder, index, {1}), 1), {1});
+  Value picked = gather_elements(builder, x, expand_dims(builder, index, {1}), 1);
+  if (from_logits) {
+    // Only the targets' log-probabilities are made. Picking comes first, so that its gradient is added last, in place.
+    const Value shift = exponent_shift(builder, x, {1});
+    const Value total = sum(builder, builder.map("exp", {subtract(builder, x, shift)}), {1});
+    picked = subtract(builder, subtract(builder, picked, shift), builder.map("log", {total}));
+  }
+  picked = squeeze(builder, picked, {1});
   Value losses = builder.map("negative", {picked});
   Value shares = full(builder, target.shape(), builder.scalar(x.dtype(), 1));
   if (weight) {
@@ -54,10 +60,9 @@ Value nll_loss(Builder& builder, Value log_probabilities, Value target, Value we
 namespace ingot::table {
 namespace {
 
-Value loss(Builder& builder, Value log_probabilities, Inputs in, Settings at) {
+Value loss(Builder& builder, Inputs in, Settings at, bool from_logits) {
   const auto ignored = at.has("ignore_index") ? std::optional(at.integer("ignore_index")) : std::nullopt;
-  return builder.cast(ops::nll_loss(builder, log_probabilities, in[1], in[2], ignored, at.text("reduction")),
-                      in[0].dtype());
+  return ops::nll_loss(builder, in[0], in[1], in[2], ignored, at.text("reduction"), from_logits);
 }
 
 }  // namespace
@@ -69,11 +74,9 @@ void add_loss_operators(Table& table) {
   table.add("nll_loss",
             "Minus the log-probability that x, of [batch, classes, ...], gives each target class. The reduction is "
             "mean, sum or none",
-            parameters, [](Builder& builder, Inputs in, Settings at) { return loss(builder, in[0], in, at); });
+            parameters, [](Builder& builder, Inputs in, Settings at) { return loss(builder, in, at, false); });
   table.add("cross_entropy", "nll_loss of the log_softmax of x along axis 1", parameters,
-            [](Builder& builder, Inputs in, Settings at) {
-              return loss(builder, ops::log_softmax(builder, ops::widen(builder, in[0]), {1}), in, at);
-            });
+            [](Builder& builder, Inputs in, Settings at) { return loss(builder, in, at, true); });
 }
 
 }  // namespace ingot::table

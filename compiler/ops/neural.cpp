@@ -115,13 +115,13 @@ Value hard_swish(Builder& builder, Value x) { return multiply(builder, x, hard_s
 
 Value softmax(Builder& builder, Value x, const Ints& axes) {
   const Value wide = wide_float(builder, x);
-  const Value weights = builder.map("exp", {subtract(builder, wide, reduce(builder, "maximum", wide, axes))});
+  const Value weights = builder.map("exp", {subtract(builder, wide, exponent_shift(builder, wide, axes))});
   return builder.cast(divide(builder, weights, sum(builder, weights, axes)), x.dtype());
 }
 
 Value log_softmax(Builder& builder, Value x, const Ints& axes) {
   const Value wide = wide_float(builder, x);
-  const Value shifted = subtract(builder, wide, reduce(builder, "maximum", wide, axes));
+  const Value shifted = subtract(builder, wide, exponent_shift(builder, wide, axes));
   return builder.cast(
       subtract(builder, shifted, builder.map("log", {sum(builder, builder.map("exp", {shifted}), axes)})), x.dtype());
 }

@@ -71,9 +71,13 @@ Value variance(Builder& builder, Value x, const Ints& axes, bool keepdims, doubl
       axes, keepdims);
 }
 
+Value exponent_shift(Builder& builder, Value x, const Ints& axes) {
+  return builder.map("stop_gradient", {reduce(builder, "maximum", x, axes)});
+}
+
 Value logsumexp(Builder& builder, Value x, const Ints& axes, bool keepdims) {
   const Value wide = is_float(x.dtype()) ? widen(builder, x) : builder.cast(x, DType::f64);
-  const Value largest = reduce(builder, "maximum", wide, axes);
+  const Value largest = exponent_shift(builder, wide, axes);
   // Subtracting an infinite maximum would turn a well-defined result into NaN.
   const Value shift = where(builder, builder.map("isinf", {largest}), 0, largest);
   const Value total = sum(builder, builder.map("exp", {subtract(builder, wide, shift)}), axes);

@@ -10,6 +10,8 @@ Value reduce(Builder& builder, std::string_view function, Value x, const Ints& a
 Value sum(Builder& builder, Value x, const Ints& axes, bool keepdims = true);
 Value mean(Builder& builder, Value x, const Ints& axes, bool keepdims = true);
 Value variance(Builder& builder, Value x, const Ints& axes, bool keepdims = true, double ddof = 0);
+// The maximum, to subtract before an exponential. It cancels out of such results, so it has no gradient.
+Value exponent_shift(Builder& builder, Value x, const Ints& axes);
 Value logsumexp(Builder& builder, Value x, const Ints& axes, bool keepdims = true);
 
 // The i64 position of the first extreme element, or of the last. NaN counts as the most extreme.

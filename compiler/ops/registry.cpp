@@ -34,6 +34,8 @@ void Table::add_many(std::string_view name, std::string_view summary, std::vecto
 
 void add_attention_operators(Table& table);
 void add_determinant_operators(Table& table);
+void add_gradient_operators(Table& table);
+void add_optimiser_operators(Table& table);
 void add_loss_operators(Table& table);
 void add_random_operators(Table& table);
 void add_shorthand_operators(Table& table);
@@ -100,7 +102,9 @@ std::vector<Operator> make_operators() {
   for (const auto add : {add_quantization_operators, add_random_operators, add_shorthand_operators,
                          add_signal_operators, add_suppression_operators})
     add(table);
-  for (const auto add : {add_region_operators, add_sampling_operators, add_window_operators}) add(table);
+  for (const auto add : {add_region_operators, add_sampling_operators, add_window_operators, add_gradient_operators,
+                         add_optimiser_operators})
+    add(table);
   std::ranges::sort(table.operators, {}, &Operator::name);
   INGOT_ASSERT(std::ranges::adjacent_find(table.operators, {}, &Operator::name) == table.operators.end());
   return std::move(table.operators);

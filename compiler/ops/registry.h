@@ -34,6 +34,7 @@ struct Parameter {
     own,      // The type that it suggests by itself.
     index,    // i64.
     boolean,  // bool.
+    precise,  // f64.
   };
 
   std::string_view name;

@@ -69,6 +69,11 @@ Value neutral_operand(Simplifier& /*simplifier*/, const Node& node) {
   return {};
 }
 
+// Gradients are taken as a graph is built, so the mark has done its work by now.
+Value gradient_mark(Simplifier& /*simplifier*/, const Node& node) {
+  return function_of(node) == "stop_gradient" ? node.inputs[0] : Value();
+}
+
 Value small_power(Simplifier& simplifier, const Node& node) {
   if (function_of(node) != "power") return {};
   const Value x = node.inputs[0];
@@ -143,15 +148,11 @@ Value merge_casts(Simplifier& simplifier, const Node& node) {
 std::span<const SimplifyRule> map_rules() {
   // The first two make scalars of the constants that the others look for.
   static constexpr SimplifyRule kRules[] = {
-      {"uniform-operand", Op::map, uniform_operand},
-      {"sink-broadcast", Op::map, sink_broadcast},
-      {"neutral-operand", Op::map, neutral_operand},
-      {"small-power", Op::map, small_power},
-      {"divide-by-power-of-two", Op::map, divide_by_power_of_two},
-      {"maximum-to-relu", Op::map, maximum_to_relu},
-      {"settled-where", Op::map, settled_where},
-      {"double-negation", Op::map, double_negation},
-      {"merge-casts", Op::map, merge_casts},
+      {"uniform-operand", Op::map, uniform_operand}, {"sink-broadcast", Op::map, sink_broadcast},
+      {"neutral-operand", Op::map, neutral_operand}, {"gradient-mark", Op::map, gradient_mark},
+      {"small-power", Op::map, small_power},         {"divide-by-power-of-two", Op::map, divide_by_power_of_two},
+      {"maximum-to-relu", Op::map, maximum_to_relu}, {"settled-where", Op::map, settled_where},
+      {"double-negation", Op::map, double_negation}, {"merge-casts", Op::map, merge_casts},
   };
   return kRules;
 }

@@ -147,11 +147,27 @@ Dim conv_flops(const Node& node) {
   return 2 * element_count(node.output().shape()) * element_count(axes_between(w, 0, w.size() - 1));
 }
 
+void dot_gradient(Backward& back) {
+  Builder& builder = back.builder;
+  const Value a = back.node.inputs[0], b = back.node.inputs[1], g = back.cotangent;
+  if (back.wants(0)) {
+    Ints axes = identity_permutation(b.rank());
+    std::swap(axes[b.rank() - 2], axes[b.rank() - 1]);
+    back.give(0, backward::summed_to(builder, builder.add(Op::dot, {g, builder.transpose(b, axes)}), a.shape()));
+  }
+  if (!back.wants(1)) return;
+  if (element_count(axes_between(b.shape(), 0, b.rank() - 2)) != 1)
+    return back.give(1, backward::summed_to(builder, backward::transposed_product(builder, a, g), b.shape()));
+  const Dim rows = element_count(axes_between(a.shape(), 0, a.rank() - 1));
+  back.give_product(1, backward::reshaped(builder, a, {rows, a.shape().back()}),
+                    backward::reshaped(builder, g, {rows, g.shape().back()}));
+}
+
 }  // namespace
 
 std::vector<Primitive> contractions() {
   return {
-      {Op::dot, "matmul", Trait::contraction, {}, {}, infer_dot, evaluate_dot, dot_flops},
+      {Op::dot, "matmul", Trait::contraction, {}, {}, infer_dot, evaluate_dot, dot_flops, dot_gradient},
       {Op::conv,
        "conv_channels_last",
        Trait::contraction,
@@ -159,7 +175,8 @@ std::vector<Primitive> contractions() {
        {},
        infer_conv,
        evaluate_conv,
-       conv_flops},
+       conv_flops,
+       conv_gradient},
   };
 }
 

@@ -1,6 +1,7 @@
 // What the files that define primitives share: checks for type rules, and walks for reference evaluation.
 #pragma once
 
+#include "compiler/primitives/backward.h"
 #include "compiler/primitives/primitive.h"
 
 namespace ingot::primitives {
@@ -17,6 +18,10 @@ std::vector<Primitive> transforms();
 std::vector<Primitive> suppression();
 std::vector<Primitive> contractions();
 std::vector<Primitive> control();
+
+// These two are long enough for files of their own.
+void window_gradient(Backward& back);
+void conv_gradient(Backward& back);
 
 // Each throws an Error that names the node's operator.
 void expect_inputs(const Node& node, std::size_t count);

@@ -125,6 +125,22 @@ Dim fourier_flops(const Node& node) {
   return floor_divide(element_count(node.output().shape()) * 5 * passes, 2);
 }
 
+// The other direction. In a real signal's spectrum, every bin but the first and the middle one stands for two.
+void fourier_gradient(Backward& back) {
+  Builder& builder = back.builder;
+  Attributes other = back.node.attributes;
+  const bool inverse = other.flag("inverse");
+  other.set("inverse", !inverse);
+  const auto weighted = [&](Value spectrum, double factor) -> Value {
+    if (!other.flag("real")) return spectrum;
+    const Formula bin = backward::positions(builder, spectrum.shape().end()[-2], spectrum.rank() - 2, spectrum.rank());
+    return choose((bin > 0) & (bin * 2 < back(builder.size(other.dim("length")))), back(spectrum) * factor,
+                  back(spectrum));
+  };
+  const Value share = builder.add(Op::fourier, {inverse ? back.cotangent : weighted(back.cotangent, 0.5)}, other);
+  back.give(0, inverse ? weighted(share, 2) : share);
+}
+
 }  // namespace
 
 std::vector<Primitive> transforms() {
@@ -135,7 +151,8 @@ std::vector<Primitive> transforms() {
            {},
            infer_fourier,
            evaluate_fourier,
-           fourier_flops}};
+           fourier_flops,
+           fourier_gradient}};
 }
 
 }  // namespace ingot::primitives

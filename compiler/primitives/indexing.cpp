@@ -1,4 +1,6 @@
 // Primitives that read or write at places given by data.
+#include <algorithm>
+
 #include "compiler/ir/shape_error.h"
 #include "compiler/primitives/family.h"
 #include "compiler/primitives/scalar.h"
@@ -86,12 +88,91 @@ Array evaluate_scatter(const Node& node, Arrays inputs, const Sizes&) {
   return result;
 }
 
+// Gathers and scatters at the places that a node's indices give.
+class Places {
+ public:
+  Places(const Backward& back, std::size_t first_index)
+      : builder_(back.builder),
+        indices_(back.node.inputs.begin() + first_index, back.node.inputs.end()),
+        axis_(back.node.attributes.integer("axis")) {}
+
+  Formula gather(Value x) const { return gather(x, axis_); }
+  Formula scatter(Value x, Value updates, const char* function) const { return scatter(x, updates, function, axis_); }
+
+  // Whether each update is the last for its place, shaped to go beside the updates.
+  Formula is_last(Value x, Value updates) const {
+    const Shape& shape = indices_[0].shape();
+    const Value numbers =
+        backward::reshaped(builder_, backward::positions(builder_, element_count(shape), 0, 1), shape);
+    const Type table{DType::i64, axes_between(x.shape(), axis_, axis_ + indices_.size())};
+    const Value last = gather(scatter(backward::filled(builder_, table, 0), numbers, "replace", 0), 0);
+    Shape beside(updates.rank(), 1);
+    std::ranges::copy(shape, beside.begin() + axis_);
+    return {builder_, backward::reshaped(builder_, builder_.map("equal", {last, numbers}), beside)};
+  }
+
+ private:
+  Formula with_indices(Op op, Values inputs, const Attributes& attributes) const {
+    inputs.insert(inputs.end(), indices_.begin(), indices_.end());
+    return {builder_, builder_.add(op, inputs, attributes)};
+  }
+  Formula gather(Value x, std::int64_t axis) const { return with_indices(Op::gather, {x}, {{"axis", axis}}); }
+  Formula scatter(Value x, Value updates, const char* function, std::int64_t axis) const {
+    return with_indices(Op::scatter, {x, updates}, {{"axis", axis}, {"function", function}});
+  }
+
+  Builder& builder_;
+  Values indices_;
+  std::int64_t axis_;
+};
+
+void gather_gradient(Backward& back) { back.give(0, Places(back, 1).scatter(back.take(0), back.cotangent, "add")); }
+
+void scatter_gradient(Backward& back) {
+  Builder& builder = back.builder;
+  const Formula x = back(back.node.inputs[0]), updates = back(back.node.inputs[1]), g = back(back.cotangent);
+  const std::string& function = back.node.attributes.text("function");
+  const Places places(back, 2);
+  Formula to_x = g, to_updates = places.gather(g);
+  if (function == "replace") {
+    if (element_count(back.node.inputs[2].shape()) != 1) to_updates = choose(places.is_last(x, updates), to_updates, 0);
+    to_x = places.scatter(g, backward::filled(builder, updates.value.type(), 0), "replace");
+  } else if (function == "multiply") {
+    const backward::Factors old = backward::Factors::of(x), added = backward::Factors::of(updates);
+    const backward::Factors all{places.scatter(old.nonzero, added.nonzero, "multiply"),
+                                places.scatter(old.zeros, added.zeros, "add"),
+                                places.scatter(old.sum, added.sum, "add")};
+    to_x = g * all.without(x);
+    to_updates =
+        to_updates *
+        backward::Factors{places.gather(all.nonzero), places.gather(all.zeros), places.gather(all.sum)}.without(
+            updates);
+  } else if (function != "add") {
+    // Equal extremes share evenly.
+    const Formula y = back(back.node.output()), stays = equals(x, y), wins = equals(updates, places.gather(y));
+    const Formula share = g / places.scatter(backward::indicator(stays, x.value.dtype()),
+                                             backward::indicator(wins, x.value.dtype()), "add");
+    to_x = choose(stays, share, 0);
+    to_updates = choose(wins, places.gather(share), 0);
+  }
+  if (back.wants(0)) back.give(0, to_x);
+  if (back.wants(1)) back.give(1, to_updates);
+}
+
 }  // namespace
 
 std::vector<Primitive> indexing() {
   return {
-      {Op::gather, "gather", Trait::lookup, {"axis"}, {}, infer_gather, evaluate_gather},
-      {Op::scatter, "scatter", Trait::library, {"axis", "function"}, {}, infer_scatter, evaluate_scatter},
+      {Op::gather, "gather", Trait::lookup, {"axis"}, {}, infer_gather, evaluate_gather, nullptr, gather_gradient},
+      {Op::scatter,
+       "scatter",
+       Trait::library,
+       {"axis", "function"},
+       {},
+       infer_scatter,
+       evaluate_scatter,
+       nullptr,
+       scatter_gradient},
   };
 }
 

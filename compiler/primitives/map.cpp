@@ -75,10 +75,29 @@ Array evaluate_map(const Node& node, Arrays inputs, const Sizes& sizes) {
 
 Dim map_flops(const Node& node) { return element_count(node.output().shape()); }
 
+void map_gradient(Backward& back) {
+  const Node& node = back.node;
+  const ScalarFunction& function = scalar_function(node.attributes.text("function"));
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    if (!back.wants(i)) continue;
+    Value share;
+    if (function.name == "cast") {
+      share = back.builder.cast(back.cotangent, node.inputs[0].dtype());
+    } else if (function.name == "where") {
+      share = i == 1 ? choose(back(node.inputs[0]), back(back.cotangent), 0)
+                     : choose(back(node.inputs[0]), 0, back(back.cotangent));
+    } else if (const Derivative derivative = i == 0 ? function.by_a : function.by_b) {
+      share =
+          derivative(back(node.inputs.front()), back(node.inputs.back()), back(node.output()), back(back.cotangent));
+    }
+    if (share) back.give(i, backward::summed_to(back.builder, share, node.inputs[i].shape()));
+  }
+}
+
 }  // namespace
 
 std::vector<Primitive> maps() {
-  return {{Op::map, "map", Trait::elementwise, {"function"}, {}, infer_map, evaluate_map, map_flops}};
+  return {{Op::map, "map", Trait::elementwise, {"function"}, {}, infer_map, evaluate_map, map_flops, map_gradient}};
 }
 
 }  // namespace ingot::primitives

@@ -172,16 +172,120 @@ Array evaluate_concat(const Node& node, Arrays inputs, const Sizes& sizes) {
   return result;
 }
 
+void reshape_gradient(Backward& back) { back.give(0, back.cotangent); }
+
+void transpose_gradient(Backward& back) {
+  back.give(0, back.builder.transpose(back.cotangent, inverse_permutation(back.node.attributes.integers("axes"))));
+}
+
+void broadcast_gradient(Backward& back) {
+  Builder& builder = back.builder;
+  const Shape& from = back.node.inputs[0].shape();
+  Shape shape = back.cotangent.shape();
+  for (std::size_t axis = 0; axis < from.size(); ++axis) shape[axis] = from[axis] == 1 ? 1 : shape[axis];
+  Value share = backward::summed_to(builder, back.cotangent, shape);
+  for (int axis = 0; axis < std::ssize(from); ++axis) {
+    if (from[axis] == shape[axis]) continue;
+    // Only at run time is it known whether this axis was stretched.
+    const Value total = builder.reduce("add", share, {axis});
+    Shape after(from.size());
+    after[axis] = max(from[axis] - shape[axis], 0);
+    shape[axis] = from[axis];
+    const Value same = backward::cropped(builder, backward::padded(builder, share, Shape(from.size()), after), shape);
+    share = choose(equals(back(builder.size(from[axis])), 1), back(total), back(same));
+  }
+  back.give(0, share);
+}
+
+void slice_gradient(Backward& back) {
+  Builder& builder = back.builder;
+  const Shape& whole = back.node.inputs[0].shape();
+  const Ints steps = back.node.attributes.integers("steps");
+  Shape before = back.node.attributes.dims("starts"), after(whole.size()), shape = back.cotangent.shape();
+  Value share = back.cotangent;
+  Ints cut;
+  for (int axis = 0; axis < std::ssize(whole); ++axis) {
+    if (steps[axis] < 0) {
+      share = backward::flipped(builder, share, {axis});
+      before[axis] = before[axis] + (shape[axis] - 1) * steps[axis];
+    }
+    // An empty slice may start anywhere, and one of a single element may have any step.
+    if (shape[axis].low() < 1) before[axis] = min(max(before[axis], 0), whole[axis]);
+    if (shape[axis].high() > 1 && std::abs(steps[axis]) > 1) {
+      share = backward::spread(builder, share, axis, std::abs(steps[axis]));
+      shape[axis] = min(share.shape()[axis], whole[axis] - before[axis]);
+    }
+    after[axis] = whole[axis] - before[axis] - shape[axis];
+    if (shape[axis] != whole[axis]) cut.push_back(axis);
+  }
+  share = backward::cropped(builder, share, shape);
+  if (cut.size() == 1) return back.give_stretch(0, static_cast<int>(cut[0]), before[cut[0]], share);
+  back.give(0, backward::padded(builder, share, before, after));
+}
+
+void pad_gradient(Backward& back) {
+  Builder& builder = back.builder;
+  const Value x = back.node.inputs[0];
+  const Shape before = back.node.attributes.dims("before");
+  if (back.wants(0)) back.give(0, backward::cropped(builder, back.cotangent, x.shape(), before));
+  if (!back.wants(1)) return;
+  const Value inside = backward::filled(builder, {DType::boolean, x.shape()}, 0);
+  const Value border = backward::padded(builder, inside, before, back.node.attributes.dims("after"), 1);
+  back.give(1, backward::summed_to(builder, choose(back(border), back(back.cotangent), 0), {}));
+}
+
+void concat_gradient(Backward& back) {
+  const std::int64_t axis = back.node.attributes.integer("axis");
+  Shape corner(back.cotangent.rank());
+  for (std::size_t i = 0; i < back.node.inputs.size(); ++i) {
+    const Shape& shape = back.node.inputs[i].shape();
+    if (back.wants(i)) back.give(i, backward::cropped(back.builder, back.cotangent, shape, corner));
+    corner[axis] = corner[axis] + shape[axis];
+  }
+}
+
 }  // namespace
 
 std::vector<Primitive> movements() {
   return {
-      {Op::reshape, "reshape", Trait::view, {"shape"}, {}, infer_reshape, evaluate_reshape},
-      {Op::transpose, "transpose", Trait::view, {"axes"}, {}, infer_transpose, evaluate_transpose},
-      {Op::broadcast, "broadcast_to", Trait::view, {"shape"}, {}, infer_broadcast, evaluate_broadcast},
-      {Op::slice, "strided_slice", Trait::view, {"starts", "shape", "steps"}, {}, infer_slice, evaluate_slice},
-      {Op::pad, "pad_with", Trait::assembly, {"before", "after"}, {}, infer_pad, evaluate_pad},
-      {Op::concat, "concatenate", Trait::assembly, {"axis"}, {}, infer_concat, evaluate_concat},
+      {Op::reshape, "reshape", Trait::view, {"shape"}, {}, infer_reshape, evaluate_reshape, nullptr, reshape_gradient},
+      {Op::transpose,
+       "transpose",
+       Trait::view,
+       {"axes"},
+       {},
+       infer_transpose,
+       evaluate_transpose,
+       nullptr,
+       transpose_gradient},
+      {Op::broadcast,
+       "broadcast_to",
+       Trait::view,
+       {"shape"},
+       {},
+       infer_broadcast,
+       evaluate_broadcast,
+       nullptr,
+       broadcast_gradient},
+      {Op::slice,
+       "strided_slice",
+       Trait::view,
+       {"starts", "shape", "steps"},
+       {},
+       infer_slice,
+       evaluate_slice,
+       nullptr,
+       slice_gradient},
+      {Op::pad, "pad_with", Trait::assembly, {"before", "after"}, {}, infer_pad, evaluate_pad, nullptr, pad_gradient},
+      {Op::concat,
+       "concatenate",
+       Trait::assembly,
+       {"axis"},
+       {},
+       infer_concat,
+       evaluate_concat,
+       nullptr,
+       concat_gradient},
   };
 }
 

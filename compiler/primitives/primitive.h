@@ -1,5 +1,5 @@
 // What the compiler knows about each primitive. The definitions stand in this folder, one file a family, each with its
-// type rule, reference evaluation and traits together. compiler/ir/op.h lists them.
+// type rule, reference evaluation, gradient and traits together. compiler/ir/op.h lists them.
 #pragma once
 
 #include <span>
@@ -7,6 +7,8 @@
 #include "compiler/ir/graph.h"
 
 namespace ingot {
+
+class Backward;
 
 // How a primitive behaves under fusion and reordering.
 enum class Trait : std::uint8_t {
@@ -34,6 +36,9 @@ struct Primitive {
   // The single output. Null for control flow and effects, which the interpreter runs itself.
   Array (*evaluate)(const Node& node, std::span<const Array> inputs, const Sizes& sizes);
   Dim (*flops)(const Node& node) = nullptr;  // Null if it does no arithmetic.
+  // Null if its result is no float or has no float input, and for control flow and effects, which compiler/autodiff
+  // follows itself.
+  void (*gradient)(Backward& back) = nullptr;
 };
 
 const Primitive& primitive(Op op);

@@ -142,11 +142,65 @@ Dim window_flops(const Node& node) {
   return element_count(node.output().shape()) * element_count(node.attributes.dims("window"));
 }
 
+void reduce_gradient(Backward& back) {
+  const Formula x = back(back.node.inputs[0]), g = back(back.cotangent);
+  const std::string& function = back.node.attributes.text("function");
+  const auto over_axes = [&](const char* reducer, Value part) {
+    return back(back.builder.reduce(reducer, part, back.node.attributes.integers("axes")));
+  };
+  if (function == "add") return back.give(0, backward::stretched(back.builder, g, x.value.shape()));
+  if (function == "multiply") {
+    const backward::Factors own = backward::Factors::of(x);
+    return back.give(0, g * backward::Factors{over_axes("multiply", own.nonzero), over_axes("add", own.zeros),
+                                              over_axes("add", own.sum)}
+                                .without(x));
+  }
+  // Equal extremes share evenly.
+  const Formula wins = equals(x, back(back.node.output())) | map_of("isnan", {x});
+  back.give(0, choose(wins, g / over_axes("add", backward::indicator(wins, x.value.dtype())), 0));
+}
+
+void cumulative_gradient(Backward& back) {
+  Builder& builder = back.builder;
+  const Formula x = back(back.node.inputs[0]), y = back(back.node.output()), g = back(back.cotangent);
+  const std::string& function = back.node.attributes.text("function");
+  const int axis = static_cast<int>(back.node.attributes.integer("axis"));
+  const auto running = [&](const char* reducer, Value part) {
+    return back(builder.add(Op::cumulative, {part}, {{"function", reducer}, {"axis", axis}}));
+  };
+  const auto onward = [&](Value part) {
+    return back(backward::flipped(builder, running("add", backward::flipped(builder, part, {axis})), {axis}));
+  };
+  if (function == "add") return back.give(0, onward(g));
+  if (function == "multiply") {
+    const backward::Factors own = backward::Factors::of(x);
+    const Formula zeros = running("add", own.zeros), terms = g * running("multiply", own.nonzero),
+                  second = choose(equals(zeros, 2), terms, 0);
+    const Formula of_zero =
+        onward(choose(equals(zeros, 1), terms, second * running("add", own.sum))) - x * onward(second);
+    return back.give(0, choose(equals(x, 0), of_zero, onward(g * y) / own.nonzero));
+  }
+  // Each result gives to the latest element that equals it.
+  const Shape& shape = x.value.shape();
+  Values inputs = {back.take(0), g};
+  for (int each = 0; each < std::ssize(shape); ++each) inputs.push_back(builder.iota(DType::i64, shape, each));
+  inputs[2 + axis] = running("maximum", choose(equals(x, y), back(inputs[2 + axis]), 0));
+  back.give(0, builder.add(Op::scatter, inputs, {{"axis", 0}, {"function", "add"}}));
+}
+
 }  // namespace
 
 std::vector<Primitive> reductions() {
   return {
-      {Op::reduce, "reduce", Trait::reduction, {"function", "axes"}, {}, infer_reduce, evaluate_reduce, input_flops},
+      {Op::reduce,
+       "reduce",
+       Trait::reduction,
+       {"function", "axes"},
+       {},
+       infer_reduce,
+       evaluate_reduce,
+       input_flops,
+       reduce_gradient},
       {Op::window,
        "reduce_window",
        Trait::stencil,
@@ -154,7 +208,8 @@ std::vector<Primitive> reductions() {
        {},
        infer_window,
        evaluate_window,
-       window_flops},
+       window_flops,
+       window_gradient},
       {Op::cumulative,
        "cumulative",
        Trait::library,
@@ -162,7 +217,8 @@ std::vector<Primitive> reductions() {
        {},
        infer_cumulative,
        evaluate_cumulative,
-       input_flops},
+       input_flops,
+       cumulative_gradient},
       {Op::sort, "argsort", Trait::library, {"axis", "descending"}, {}, infer_sort, evaluate_sort},
   };
 }

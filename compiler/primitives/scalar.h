@@ -10,6 +10,11 @@
 
 namespace ingot {
 
+struct Formula;
+
+// An operand's share of g, the cotangent of y = function(a, b).
+using Derivative = Formula (*)(const Formula& a, const Formula& b, const Formula& y, const Formula& g);
+
 struct ScalarFunction {
   std::string_view name;
   int arity;
@@ -23,6 +28,9 @@ struct ScalarFunction {
   bool commutative = false;
   bool expensive = false;  // Worth storing rather than computing twice.
   std::string_view summary;
+  // Null where it is zero. The map primitive has those of `where` and `cast`.
+  Derivative by_a = nullptr;
+  Derivative by_b = nullptr;
 
   bool accepts(DType dtype) const;
 };

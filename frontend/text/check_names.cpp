@@ -103,10 +103,6 @@ class NameChecker {
     }
     if (op != nullptr) return check_keywords(call, *op);
     if (is_builtin(call)) return;
-    if (name == "grad" || name == "minimize") {
-      unit_.source.refuse(call.position, fmt::format("this release of Ingot has no `{}`", name),
-                          "it does not differentiate graphs; write the derivative out with ordinary operators");
-    }
     std::vector<std::string> candidates;
     candidates.reserve(unit_.graphs.size() + unit_.imports.size() + all_operators().size());
     for (const auto& [known, graph] : unit_.graphs) candidates.push_back(known);

@@ -1,35 +1,13 @@
 #include "frontend/text/declared_sizes.h"
 
+#include "compiler/ir/rewrite.h"
+
 namespace ingot::text {
 namespace {
 
 class Relabeller {
  public:
   explicit Relabeller(DeclaredSizes declared) : declared_(std::move(declared)) {}
-
-  void update(Block& block) {
-    for (const auto& definition : block.definitions) {
-      for (Dim& size : definition->type.shape) size = updated(size);
-      if (!definition->known) continue;
-      for (Dim& element : *definition->known) element = updated(element);
-    }
-    for (const auto& node : block.nodes) {
-      Attributes attributes;
-      for (const auto& [name, attribute] : node->attributes.entries()) attributes.set(name, updated(attribute));
-      node->attributes = std::move(attributes);
-      for (Block& region : node->regions) update(region);
-    }
-  }
-
- private:
-  Attribute updated(const Attribute& attribute) {
-    if (const auto* size = std::get_if<Dim>(&attribute.content())) return updated(*size);
-    const auto* items = std::get_if<Attribute::List>(&attribute.content());
-    if (items == nullptr) return attribute;
-    Attribute::List result;
-    for (const Attribute& item : *items) result.push_back(updated(item));
-    return result;
-  }
 
   Dim updated(const Dim& size) {
     return substitute(size, [&](const Atom& symbol) -> std::optional<Dim> {
@@ -42,6 +20,7 @@ class Relabeller {
     });
   }
 
+ private:
   DeclaredSizes declared_;
   std::map<std::string, Dim> symbols_;
 };
@@ -82,7 +61,9 @@ std::optional<std::string> apply_declared_sizes(Graph& graph, const DeclaredSize
     complete.names[name] = fmt::format("{}_{}", name, suffix);
   }
   std::erase_if(complete.names, [](const auto& entry) { return entry.first == entry.second; });
-  if (!complete.names.empty() || !complete.bounds.empty()) Relabeller(std::move(complete)).update(graph.body);
+  if (complete.names.empty() && complete.bounds.empty()) return {};
+  Relabeller relabeller(std::move(complete));
+  change_sizes(graph.body, [&](const Dim& size) { return relabeller.updated(size); });
   return {};
 }
 

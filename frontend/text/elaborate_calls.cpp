@@ -270,10 +270,15 @@ Operand Elaborator::call_operator(const Operator& op, const std::vector<Argument
     const Parameter& parameter = parameters[i];
     if (given[i].empty() && parameter.kind == Parameter::Kind::tensor) inputs.emplace_back();
     for (const Operand* operand : given[i]) {
+      // Each use of a literal is a node of its own, so none of them would be found.
+      if (parameter.name == "with_respect_to" && operand->is_literal())
+        throw Mistake(fmt::format("{} cannot differentiate by a bare literal", op.name),
+                      "give it a type where it is named, as in x = f32(2)");
       if (parameter.is_input()) {
         inputs.push_back(tensor(*operand, parameter.literal == Parameter::Literal::shared    ? std::optional(dtype)
                                           : parameter.literal == Parameter::Literal::index   ? DType::i64
                                           : parameter.literal == Parameter::Literal::boolean ? DType::boolean
+                                          : parameter.literal == Parameter::Literal::precise ? DType::f64
                                                                                              : std::optional<DType>()));
         if (op.name == "arange") inputs.back() = as_size_if_bounded(inputs.back());
         continue;

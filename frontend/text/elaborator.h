@@ -5,10 +5,10 @@
 #include <span>
 
 #include "compiler/ir/shape_error.h"
+#include "compiler/ops/intervals.h"
 #include "compiler/ops/registry.h"
 #include "compiler/ops/subscript.h"
 #include "frontend/text/declared_sizes.h"
-#include "frontend/text/intervals.h"
 #include "frontend/text/unit.h"
 
 namespace ingot::text {
@@ -181,7 +181,7 @@ class Elaborator {
   Frame* frame_ = nullptr;
   Values inputs_;
   Names input_sizes_;
-  Counters counters_;  // Of the loops around the statement at hand.
+  ops::Counters counters_;  // Of the loops around the statement at hand.
   DeclaredSizes declared_sizes_;
   int block_depth_ = 0;  // Calls count too.
   int expression_depth_ = 0;

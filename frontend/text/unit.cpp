@@ -134,6 +134,7 @@ Graph build_graph(Reading& reading, const Unit& unit, const GraphSyntax& syntax)
   const std::size_t earlier_warnings = reading.warnings.size();
   for (;;) {
     Builder builder(syntax.body.name, ranges);
+    builder.variables = &reading.variables;
     Elaborator elaborator(reading, builder);
     Graph graph;
     try {

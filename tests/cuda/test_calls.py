@@ -90,7 +90,8 @@ def test_calls_replays_faults_and_devices(ingot, build):
       for (int i = 0; i < 2; ++i) CHECK(cudaStreamCreateWithFlags(&streams[i], cudaStreamNonBlocking) == cudaSuccess);
       float *there = upload(x, sizeof x), *result = upload(x, sizeof x);
       int64_t* bad;
-      CHECK(cudaMalloc((void**)&bad, 8) == cudaSuccess && cudaMemcpy(bad, &at, 8, cudaMemcpyHostToDevice) == cudaSuccess);
+      CHECK(cudaMalloc((void**)&bad, 8) == cudaSuccess);
+      CHECK(cudaMemcpy(bad, &at, 8, cudaMemcpyHostToDevice) == cudaSuccess);
       CHECK(cudaDeviceSynchronize() == cudaSuccess);
       m_doubled_dims dims = {8};
       CHECK(m_doubled_async(model, &dims, there, there, streams[0]) == 0);

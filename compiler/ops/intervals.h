@@ -5,12 +5,12 @@
 
 #include "compiler/ops/subscript.h"
 
-namespace ingot::text {
+namespace ingot::ops {
 
-using Counters = std::unordered_map<Value, ops::Interval>;
+using Counters = std::unordered_map<Value, Interval>;
 
 // For an integer scalar that is built from counters and sizes. It takes no account of wrapping, so whatever relies on
 // it must still be checked at run time.
-std::optional<ops::Interval> interval_of(Value scalar, const Counters& counters);
+std::optional<Interval> interval_of(Value scalar, const Counters& counters);
 
-}  // namespace ingot::text
+}  // namespace ingot::ops

@@ -1,9 +1,7 @@
-#include "frontend/text/intervals.h"
+#include "compiler/ops/intervals.h"
 
-namespace ingot::text {
+namespace ingot::ops {
 namespace {
-
-using ops::Interval;
 
 std::optional<Interval> combine(const std::string& function, const Interval& a, const Interval& b) {
   if (function == "add") return Interval{a.low + b.low, a.high + b.high};
@@ -42,4 +40,4 @@ std::optional<Interval> interval_of(Value scalar, const Counters& counters) {
   }
 }
 
-}  // namespace ingot::text
+}  // namespace ingot::ops
