@@ -35,15 +35,24 @@ struct Strip {
   // Weights that are needed next, fetched a few bytes for each step in depth. An integer, as it may pass their end.
   uintptr_t prefetch;
   Index prefetch_step;
+  // Only a General tile heeds these: how far apart a row's elements are, and whether `sums` are to be added to.
+  Index left_step = 1;
+  bool resumes = false;
 };
 
-template <int Rows, int Vectors, bool Prefetch>
+template <int Rows, int Vectors, bool Prefetch, bool General = false>
 INGOT_INLINE inline void sum_tile(Strip& strip, const float* weights, float* sums) {
   const Index length = strip.length, panel_size = strip.segment_count * length * kPanel, step = strip.prefetch_step;
   uintptr_t prefetch = strip.prefetch;
   Vector<float> totals[Rows][Vectors];
 #pragma GCC unroll 32
   for (int i = 0; i < Rows * Vectors; ++i) totals[i / Vectors][i % Vectors] = Vector<float>{};
+  const Index stride = strip.sums_stride, left_step = General ? strip.left_step : 1;
+  if (General && strip.resumes) {
+#pragma GCC unroll 32
+    for (int i = 0; i < Rows * Vectors; ++i)
+      totals[i / Vectors][i % Vectors] = load(sums + i / Vectors * stride + i % Vectors * kLanes, Whole{});
+  }
   for (int segment = 0; segment < strip.segment_count; ++segment) {
     if (strip.segments[segment * kTileRows] == nullptr) {
       weights += length * kPanel;
@@ -61,23 +70,22 @@ INGOT_INLINE inline void sum_tile(Strip& strip, const float* weights, float* sum
         right[i] = load(weights + i / kPanelVectors * panel_size + i % kPanelVectors * kLanes, Whole{});
 #pragma GCC unroll 8
       for (int row = 0; row < Rows; ++row) {
-        const Vector<float> left = splat(load(rows[row] + k));
+        const Vector<float> left = splat(load(rows[row] + k * left_step));
 #pragma GCC unroll 16
         for (int i = 0; i < Vectors; ++i) totals[row][i] = fma(left, right[i], totals[row][i]);
       }
     }
   }
   strip.prefetch = prefetch;
-  const Index stride = strip.sums_stride;
 #pragma GCC unroll 32
   for (int i = 0; i < Rows * Vectors; ++i) {
     store(sums + i / Vectors * stride + i % Vectors * kLanes, totals[i / Vectors][i % Vectors], Whole{});
   }
 }
 
-template <int Rows, int Vectors>
+template <int Rows, int Vectors, bool General = false>
 INGOT_NOINLINE void multiply_tile(Strip& strip, const float* weights, float* sums) {
-  sum_tile<Rows, Vectors, true>(strip, weights, sums);
+  sum_tile<Rows, Vectors, true, General>(strip, weights, sums);
 }
 
 // With few rows, a tile takes more panels, to keep eight multiply-adds in flight.
@@ -99,34 +107,34 @@ constexpr int widths_for(Index columns) {
   return widths;
 }
 
-template <int Rows, int Widths, int Panels = panels_for(Rows)>
+template <int Rows, int Widths, bool General, int Panels = panels_for(Rows)>
 inline void multiply_panels(Strip& strip, const float* weights, Index panels, float* sums) {
   if constexpr ((Widths & Panels) != 0) {
     for (; panels >= Panels; panels -= Panels) {
-      multiply_tile<Rows, Panels * kPanelVectors>(strip, weights, sums);
+      multiply_tile<Rows, Panels * kPanelVectors, General>(strip, weights, sums);
       weights += Panels * kPanel * strip.segment_count * strip.length;
       sums += Panels * kPanel;
     }
   }
-  if constexpr (Panels > 1) multiply_panels<Rows, Widths, Panels / 2>(strip, weights, panels, sums);
+  if constexpr (Panels > 1) multiply_panels<Rows, Widths, General, Panels / 2>(strip, weights, panels, sums);
 }
 
 // Fills strip.sums, for Fewest to Rows rows.
-template <int Fewest, int Rows, int Widths = kEveryWidth>
+template <int Fewest, int Rows, int Widths = kEveryWidth, bool General = false>
 inline void multiply_strip(Strip& strip, int rows, const float* weights, Index columns) {
   if constexpr (Rows > Fewest) {
-    if (rows < Rows) return multiply_strip<Fewest, Rows - 1, Widths>(strip, rows, weights, columns);
+    if (rows < Rows) return multiply_strip<Fewest, Rows - 1, Widths, General>(strip, rows, weights, columns);
   }
   Index panels = (columns + kPanel - 1) / kPanel;
   if constexpr (Rows == kTileRows && kPanelVectors > 1) {
     // Layers of 8, 24 or 40 channels are common.
     if (panels * kPanel - columns >= kPanel / 2) {
       --panels;
-      multiply_tile<Rows, kPanelVectors / 2>(strip, weights + panels * kPanel * strip.segment_count * strip.length,
-                                             strip.sums + panels * kPanel);
+      multiply_tile<Rows, kPanelVectors / 2, General>(
+          strip, weights + panels * kPanel * strip.segment_count * strip.length, strip.sums + panels * kPanel);
     }
   }
-  multiply_panels<Rows, Widths>(strip, weights, panels, strip.sums);
+  multiply_panels<Rows, Widths, General>(strip, weights, panels, strip.sums);
 }
 
 }  // namespace

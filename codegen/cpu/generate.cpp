@@ -70,8 +70,8 @@ class CpuRunFunction final : public RunFunction {
 };
 
 std::string write_code(const LibraryWriter& library, const std::string& name, std::size_t graphs) {
-  std::vector<std::string_view> headers = {"chain", "contraction", "depthwise", "instance",  "maths",
-                                           "sort",  "storage",     "thin",      "transpose", "winograd"};
+  std::vector<std::string_view> headers = {"chain",   "contraction", "depthwise", "instance", "maths",   "sort",
+                                           "storage", "thin",        "transpose", "unpacked", "winograd"};
   // These take a while to compile even where nothing calls them.
   if (library.parts.prints) headers.emplace_back("print");
   if (library.has_node(Op::fourier)) headers.emplace_back("fourier");

@@ -15,6 +15,12 @@ using Kind = Statement::Kind;
 // As in runtime/contraction.h.
 constexpr std::int64_t kManyRows = 36;
 
+// As in runtime/unpacked.h.
+constexpr std::int64_t kBlockFloats = 64 << 10;
+constexpr std::int64_t kLongestWholeSum = 1024;
+constexpr std::int64_t kWaitingFloatsInRow = 256;
+constexpr std::int64_t kMostWaitingRows = 384;
+
 // A few microseconds of work, which a second thread would not shorten.
 constexpr std::int64_t kMostRowWeights = 32768;
 
@@ -45,6 +51,7 @@ class Tiling {
 
  private:
   Statement call_for(std::monostate) {
+    if (node_.op == Op::dot && !product_.packing && band_ == nullptr) return call_unpacked();
     const std::string left = left_buffer(), right = packed_right();
     if (band_ == nullptr && is_small_row())
       return routine("contract_row", {product_.columns.value(), product_.length.value()}, {}, {left, right});
@@ -71,6 +78,49 @@ class Tiling {
     call.grouped = static_cast<int>(part.size());
     call.body.push_back(locate());
     return call;
+  }
+
+  Statement call_unpacked() {
+    Dim left_step = 1;
+    const std::string left = left_buffer(&left_step);
+    const Dim depth = product_.depth(), panels = ceil_divide(product_.columns, kPanel);
+    const Dim block = min(panels * kPanel * depth, kBlockFloats);
+    const Dim waiting =
+        min(product_.rows, kMostWaitingRows) * kWaitingFloatsInRow * min(max(depth - kLongestWholeSum, 0), 1);
+    const Type scratch{DType::f32, {block + waiting}};
+    Statement call =
+        routine("contract_unpacked",
+                {std::clamp<std::int64_t>(product_.rows.low(), 1, kManyRows), std::min(product_.rows.high(), kManyRows),
+                 product_.columns.is_constant() ? product_.columns.value() : 0},
+                {product_.batches, product_.rows, product_.columns, depth, left_step, block, block + waiting},
+                {left, emitter_.scratch(scratch), emitter_.spare(scratch)});
+    call.body.push_back(locate());
+    call.body.push_back(pack_block(panels));
+    return call;
+  }
+
+  // The loops follow the operand's own order: a whole line of the block at a time, or else down each panel.
+  Statement pack_block(const Dim& panels) {
+    Kernel& kernel = emitter_.kernel();
+    const Dim depth = product_.depth(), batch = kernel.new_position(product_.batches, "batch");
+    const Shape bounds = {kernel.new_position(panels, "first"), kernel.new_position(panels + 1, "last"),
+                          kernel.new_position(depth + 1, "first"), kernel.new_position(depth + 1, "last")};
+    Scope* callback = emitter_.floor =
+        emitter_.open_callback(scope_, concatenated({batch}, bounds), DType::f32, "", "block");
+    const Dim any_column = kernel.new_position(product_.columns);
+    const std::optional<Elements::Place> place =
+        elements_.place_of(node_.inputs[1], product_.right_index(0, 0, any_column));
+    const bool by_lines = place && linear_coefficient(place->offset, name_of(any_column)) == Dim(1);
+    const auto over_panels = [&](Scope* scope) { return emitter_.open_loop(scope, bounds[0], bounds[1], panels); };
+    const auto over_depth = [&](Scope* scope) { return emitter_.open_loop(scope, bounds[2], bounds[3], depth); };
+    const Loop outer = by_lines ? over_depth(callback) : over_panels(callback);
+    const Loop inner = by_lines ? over_panels(outer.scope) : over_depth(outer.scope);
+    const Dim &panel = (by_lines ? inner : outer).position, &k = (by_lines ? outer : inner).position;
+    pack_line(inner.scope, "block", ((panel - bounds[0]) * (bounds[3] - bounds[2]) + k - bounds[2]) * kPanel,
+              {or_zero(batch), panel, k});
+    emitter_.close(inner.scope, callback);
+    emitter_.floor = emitter_.root();
+    return std::move(callback->owner);
   }
 
   Statement call_for(const Winograd& plan) {
@@ -141,8 +191,9 @@ class Tiling {
     return call;
   }
 
-  // The operand is read where it is if its segments are contiguous f32, whatever views lie between.
-  std::string left_buffer() {
+  // The operand is read where it is if its segments are contiguous f32, whatever views lie between. With `step`, which
+  // is then set, they need only be evenly spaced.
+  std::string left_buffer(Dim* step = nullptr) {
     const Value x = node_.inputs[0];
     if (elements_.dense_source(x)) return elements_.dense_buffer(x);
     Shape index;
@@ -150,6 +201,10 @@ class Tiling {
     const std::optional<Elements::Place> place = elements_.place_of(x, index);
     in_place_ = place && x.dtype() == DType::f32;
     Dim stride = 1;
+    if (in_place_ && step != nullptr && index.back() != 0) {
+      const std::optional<Dim> apart = linear_coefficient(place->offset, name_of(index.back()));
+      if (apart && !has_local(*apart)) stride = *step = *apart;
+    }
     for (int axis = x.rank() - 1; in_place_ && axis >= x.rank() - product_.contiguous_axes; --axis) {
       in_place_ = index[axis] == 0 || linear_coefficient(place->offset, name_of(index[axis])) == stride;
       stride = stride * x.shape()[axis];
@@ -158,24 +213,28 @@ class Tiling {
   }
 
   std::string packed_right() {
-    const Value w = node_.inputs[1];
-    if (product_.packing) return emitter_.weight({*w.constant(), product_.packing});
+    if (product_.packing) return emitter_.weight({*node_.inputs[1].constant(), product_.packing});
     const Shape outer = {product_.batches, ceil_divide(product_.columns, kPanel), product_.depth()};
     std::string buffer = emitter_.scratch({DType::f32, concatenated(outer, {kPanel})});
     elements_.for_each_index(outer, [&](Scope* scope, const Shape& index) {
-      const Dim first = index[1] * kPanel, offset = flatten(index, outer) * kPanel;
-      const Dim width = modulo(product_.columns, kPanel) == 0 ? kPanel : min(product_.columns - first, kPanel);
-      const Loop used = emitter_.open_loop(scope, 0, width, min(product_.columns, kPanel));
-      emitter_.store(used.scope, buffer, DType::f32, offset + used.position,
-                     elements_.at(w, product_.right_index(index[0], index[2], first + used.position)));
-      emitter_.close(used.scope, scope);
-      if (width == kPanel) return;
-      // The sums of the spare columns are never read, but stale bits there could be subnormals, which are slow.
-      const Loop spare = emitter_.open_loop(scope, width, kPanel, kPanel);
-      emitter_.store(spare.scope, buffer, DType::f32, offset + spare.position, emitter_.literal(DType::f32, 0));
-      emitter_.close(spare.scope, scope);
+      pack_line(scope, buffer, flatten(index, outer) * kPanel, index);
     });
     return buffer;
+  }
+
+  // One line of a panel. `index` is its batch, its panel and its depth.
+  void pack_line(Scope* scope, const std::string& buffer, const Dim& offset, const Shape& index) {
+    const Dim first = index[1] * kPanel;
+    const Dim width = modulo(product_.columns, kPanel) == 0 ? kPanel : min(product_.columns - first, kPanel);
+    const Loop used = emitter_.open_loop(scope, 0, width, min(product_.columns, kPanel));
+    emitter_.store(used.scope, buffer, DType::f32, offset + used.position,
+                   elements_.at(node_.inputs[1], product_.right_index(index[0], index[2], first + used.position)));
+    emitter_.close(used.scope, scope);
+    if (width == kPanel) return;
+    // The sums of the spare columns are never read, but stale bits there could be subnormals, which are slow.
+    const Loop spare = emitter_.open_loop(scope, width, kPanel, kPanel);
+    emitter_.store(spare.scope, buffer, DType::f32, offset + spare.position, emitter_.literal(DType::f32, 0));
+    emitter_.close(spare.scope, scope);
   }
 
   static Dim or_zero(const Dim& position) { return position.high() == 0 ? 0 : position; }

@@ -134,10 +134,18 @@ class Reversal {
     return builder_.add(Op::gather, {tape, pass_}, {{"axis", 0}});
   }
 
+  // As has the product of an inner loop whose passes are counted as it runs.
+  bool has_backward_sizes(Value value) const {
+    const Dim count = element_count(value.shape());
+    return std::ranges::any_of(builder_.open_blocks().back().nodes, [&](const auto& node) {
+      return std::ranges::any_of(symbols_bound_by(*node),
+                                 [&](const Dim& symbol) { return mentions(count, symbol.as_symbol()->name); });
+    });
+  }
+
   // One product over the rows of all passes is far faster than a thin one for each.
   bool defer(Value target, Value a, Value b) {
-    if (residuals_.has_inner_sizes(a) || residuals_.has_inner_sizes(b) || !residuals_.is_invariant(target))
-      return false;
+    if (residuals_.has_inner_sizes(a) || has_backward_sizes(a) || !residuals_.is_invariant(target)) return false;
     while (std::ranges::count(keys_, outer_.activity.key_of(target)) == 0) {
       if (const std::string* variable = residuals_.steady_variable(target)) {
         target = outer_.activity.variable(*variable);

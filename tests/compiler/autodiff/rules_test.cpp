@@ -128,7 +128,7 @@ TEST_CASE("loops") {
              "y = w\n k = 0\n while k < n { if k == 3 { break }\n y = cos(y) * x[k]\n k += 1 }",
              "y = w\n t = f64(0)\n while t < 0.35 { y = y + 0.1 * sin(y @ w) * t\n t += 0.1 }",
              "y = w\n for i in range(n) { for j in range(i + 1) { y = tanh(y @ w) + x[j] * x[i] } }",
-             "y = w\n for k in range(n) { y = concatenate(y, sin(y[-1:] * x[k]) * sum(y), axis=0) }",
+             "y = w\n for k in range(n) { y = concatenate(y, sin(y[-1] * x[k])[None] * sum(y), axis=0) }",
              "y = w[0]\n while len(y) < 6 { y = concatenate(y, sin(y[-2:]) * sum(x)) }",
              "y = x\n a = w[0]\n b = w[1]\n for k in range(n) { a, b = b, sin(a * b)\n y[k] = a * y[k - 1] }",
              "y = w\n for k in range(n) { y = y * sum(sin(x[k][x[k] > 0])) }",
