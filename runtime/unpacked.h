@@ -66,6 +66,14 @@ class UnpackedProduct {
     return strip * (rows / strips_) + smaller(strip, rows % strips_);
   }
 
+  static void fetch_next_rows(const float* const* rows, int count, Index length) {
+    const uintptr_t ahead = (rows[1] - rows[0]) * count * sizeof(float);
+    for (Index k = 0; k < length; k += kPanel) {
+      for (int each = 0; each < count; ++each)
+        __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(rows[each] + k) + ahead), 0, 2);
+    }
+  }
+
   void multiply(Index batch, Index block, Index group, float* scratch) const {
     const float* rows[kTileRows];
     alignas(64) float sums[kTileRows * kBlockColumns];
@@ -85,10 +93,9 @@ class UnpackedProduct {
         Strip strip{rows, 1,          last_k - first_k, stretches_ > 1 ? waiting : sums, kBlockColumns, 0,
                     0,    left_step_, stretch > 0};
         // No processor foresees the next strip's part of a transposed operand, nor of rows that are cut short.
-        const Index apart = left_step_ == 1 && count > 1 ? rows[1] - rows[0] : 0;
-        strip.prefetch =
-            reinterpret_cast<uintptr_t>(rows[0]) + (left_step_ == 1 ? count * apart : kPanel) * sizeof(float);
-        strip.prefetch_step = left_step_ * Index{sizeof(float)};
+        strip.prefetch = reinterpret_cast<uintptr_t>(rows[0]) + kPanel * sizeof(float);
+        strip.prefetch_step = left_step_ == 1 ? 0 : left_step_ * Index{sizeof(float)};
+        if (left_step_ == 1 && stretches_ > 1 && count > 1) fetch_next_rows(rows, count, strip.length);
         product_.multiply(strip, count, scratch, last - first);
         if (stretch + 1 == stretches_) epilogue_(batch, row, count, first, last, strip.sums);
         if (stretches_ > 1) waiting += count * kBlockColumns;

@@ -7,21 +7,46 @@
 
 namespace ingot::codegen {
 
+namespace {
+
+// For each node in a loop, the values that the innermost loop around it makes.
+using Loops = NodeMap<std::shared_ptr<ValueSet>>;
+
+void note_loops(const Block& block, const std::shared_ptr<ValueSet>& varying, Loops& loops) {
+  for (const auto& definition : block.definitions) {
+    if (varying) varying->insert(Value(definition.get()));
+  }
+  for (const auto& node : block.nodes) {
+    if (varying) loops[node.get()] = varying;
+    const std::shared_ptr<ValueSet> inner = node->op == Op::while_ ? std::make_shared<ValueSet>() : varying;
+    for (const Block& region : node->regions) note_loops(region, inner, loops);
+  }
+}
+
+void schedule(Kernel& kernel) {
+  reshape_loops(kernel);
+  vectorise(kernel);
+  parallelise(kernel);
+  if (kernel.preparation) schedule(*kernel.preparation);
+}
+
+}  // namespace
+
 Program plan_for_cpu(const Module& module, const Graph& graph, const GenerateOptions& options) {
   const std::vector<ChainPlan> plans = find_chains(graph, options);
   std::vector<Chain> chains;
   NodeMap<const ChainPlan*> ending_in;
   for (const ChainPlan& plan : plans) ending_in[chains.emplace_back(plan.stages).back()] = &plan;
+  Loops loops;
+  note_loops(graph.body, nullptr, loops);
   const auto lower = [&](const Chain& chain) {
     if (chain.size() > 1) return lower_chain(*ending_in.at(chain.back()), options);
-    const std::optional<Product> product = find_product(*chain[0], options);
+    const std::optional<Product> product = find_product(*chain[0], options, loops[chain[0]].get());
     return product ? lower_to_tiles(*chain[0], *product) : lower_to_loops(*chain[0]);
   };
   return plan_program(module, graph, chains, [&](const Chain& chain) {
     Kernel kernel = lower(chain);
-    reshape_loops(kernel);
-    vectorise(kernel);
-    parallelise(kernel);
+    schedule(kernel);
     return kernel;
   });
 }

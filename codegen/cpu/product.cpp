@@ -2,11 +2,22 @@
 
 #include <utility>
 
+#include "compiler/primitives/primitive.h"
+
 namespace ingot::codegen {
 namespace {
 
 // As in runtime/contraction.h.
 constexpr std::int64_t kMostSegments = 128;
+
+// Whether the value is a view, of fixed sizes, of something from before the loop.
+bool is_steady(Value value, const ValueSet& varying) {
+  for (; varying.contains(value); value = value.node()->inputs[0]) {
+    if (value.node() == nullptr || trait_of(*value.node()) != Trait::view || has_symbolic_attribute(*value.node()))
+      return false;
+  }
+  return is_static(value.shape()) && value.constant() == nullptr;
+}
 
 // Each of these says whether tiles suit the product.
 bool prepare_dot(Product& product) {
@@ -16,7 +27,7 @@ bool prepare_dot(Product& product) {
     product.packing = {product.batches.value(), product.length.value(), 1, product.columns.value()};
   }
   // Packing at run time pays only if each packed element is used more than once.
-  return product.columns != 1 && (product.rows != 1 || product.packing);
+  return product.columns != 1 && (product.rows != 1 || product.packing || product.is_steady);
 }
 
 bool prepare_conv(Product& product) {
@@ -40,11 +51,12 @@ bool prepare_conv(Product& product) {
 
 }  // namespace
 
-std::optional<Product> find_product(const Node& kernel, const GenerateOptions& options) {
+std::optional<Product> find_product(const Node& kernel, const GenerateOptions& options, const ValueSet* varying) {
   std::optional<Matrices> matrices = find_matrices(kernel);
   if (!matrices) return std::nullopt;
   const Node& node = *matrices->node;
   std::optional<Product> product = Product{std::move(*matrices)};
+  product->is_steady = varying != nullptr && is_steady(node.inputs[1], *varying) && product->batches.is_constant();
   if (!(node.op == Op::dot ? prepare_dot(*product) : prepare_conv(*product))) return std::nullopt;
   if (is_depthwise(node)) {
     const std::optional<Depthwise> plan = plan_depthwise(node);

@@ -14,12 +14,15 @@ inline constexpr std::int64_t kPanel = 16;
 
 struct Product : Matrices {
   std::optional<Weight::Packing> packing;  // How to read the right operand, if it is constant.
-  int contiguous_axes = 1;                 // How many of the left operand's last axes a segment runs over.
+  bool is_steady = false;   // If not, it may still be the same in each pass of a loop, and be packed before that.
+  int contiguous_axes = 1;  // How many of the left operand's last axes a segment runs over.
   std::variant<std::monostate, Depthwise, Thin, Winograd> routine;  // The first is runtime/contraction.h.
 };
 
-// Nothing if the kernel has no contraction, or one that plain loops serve as well: not f32, or without reuse.
-std::optional<Product> find_product(const Node& kernel, const GenerateOptions& options);
+// Nothing if the kernel has no contraction, or one that plain loops serve as well: not f32, or without reuse. In a
+// loop, `varying` has the values that are made in it.
+std::optional<Product> find_product(const Node& kernel, const GenerateOptions& options,
+                                    const ValueSet* varying = nullptr);
 
 // How a result of [items][lines][width] falls on a product's batches and rows.
 struct RowCut {

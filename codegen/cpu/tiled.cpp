@@ -35,7 +35,8 @@ bool is_finite(Value weights) {
 class Tiling {
  public:
   Tiling(const Block& region, const Product& product, Emitter& emitter, const Band* band)
-      : root_(region.results[0]),
+      : region_(region),
+        root_(region.results[0]),
         node_(*product.node),
         product_(product),
         emitter_(emitter),
@@ -51,7 +52,7 @@ class Tiling {
 
  private:
   Statement call_for(std::monostate) {
-    if (node_.op == Op::dot && !product_.packing && band_ == nullptr) return call_unpacked();
+    if (node_.op == Op::dot && !product_.packing && !product_.is_steady && band_ == nullptr) return call_unpacked();
     const std::string left = left_buffer(), right = packed_right();
     if (band_ == nullptr && is_small_row())
       return routine("contract_row", {product_.columns.value(), product_.length.value()}, {}, {left, right});
@@ -214,10 +215,17 @@ class Tiling {
 
   std::string packed_right() {
     if (product_.packing) return emitter_.weight({*node_.inputs[1].constant(), product_.packing});
-    const Shape outer = {product_.batches, ceil_divide(product_.columns, kPanel), product_.depth()};
-    std::string buffer = emitter_.scratch({DType::f32, concatenated(outer, {kPanel})});
-    elements_.for_each_index(outer, [&](Scope* scope, const Shape& index) {
-      pack_line(scope, buffer, flatten(index, outer) * kPanel, index);
+    const Type panels{DType::f32, {product_.batches, ceil_divide(product_.columns, kPanel), product_.depth(), kPanel}};
+    if (!product_.is_steady) return pack_into(emitter_.scratch(panels), panels.shape);
+    Emitter before;
+    Tiling(region_, product_, before, nullptr).pack_into(Emitter::kOutput, panels.shape);
+    return emitter_.prepared(before.finish(panels));
+  }
+
+  std::string pack_into(const std::string& buffer, Shape lines) {
+    lines.pop_back();
+    elements_.for_each_index(lines, [&](Scope* scope, const Shape& index) {
+      pack_line(scope, buffer, flatten(index, lines) * kPanel, index);
     });
     return buffer;
   }
@@ -294,6 +302,7 @@ class Tiling {
     return std::move(callback->owner);
   }
 
+  const Block& region_;
   Value root_;
   const Node& node_;
   const Product& product_;

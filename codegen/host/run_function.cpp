@@ -158,8 +158,9 @@ void RunFunction::launch(const Step& step) {
   const std::size_t counter = library_.kernels.calls().size();
   const std::string fault = failure_text(looks_up(step.chain), "an index is out of range", 0, library_.names);
   Dim flops = -step.kernel->saved_flops;
-  for (const Node* stage : step.chain) {
+  for (const Node* stage : step.prepares ? Chain() : step.chain) {
     flops = flops + count_flops(*stage);
+
     for (const auto& [lookups, size] : preconditions(*stage))
       fail_if(fmt::format("{} == 0 && {} > 0", text(size), text(lookups)), "kIndexOutOfRange", fault);
   }

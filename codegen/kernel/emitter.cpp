@@ -72,6 +72,13 @@ std::string Emitter::spare(const Type& type) {
   return kernel_.parameters.emplace_back(Parameter{Role::spare, "spare", type}).name;
 }
 
+std::string Emitter::prepared(Kernel preparation) {
+  kernel_.preparation = std::make_shared<Kernel>(std::move(preparation));
+  return kernel_.parameters
+      .emplace_back(Parameter{Role::prepared, "panels", kernel_.preparation->parameters.back().type})
+      .name;
+}
+
 Scope* Emitter::scope_of(std::span<const Dim> index) {
   Scope* scope = floor;
   for (const Dim& dim : index) {

@@ -40,6 +40,7 @@ class Emitter {
   std::string weight(Weight weight);
   std::string scratch(const Type& type);
   std::string spare(const Type& type);
+  std::string prepared(Kernel preparation);
   static constexpr const char* kOutput = "out";
   // Where the result goes. A stage of a chain has its own buffers for that, and for one input.
   const std::string& output() const { return output_; }

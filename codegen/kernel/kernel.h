@@ -91,8 +91,9 @@ struct Weight {
 };
 
 struct Parameter {
-  // A spare is scratch of its type for each thread but the first.
-  enum class Role : std::uint8_t { input, weight, scratch, spare, output };
+  // A spare is scratch of its type for each thread but the first. What is prepared is the result of the kernel's
+  // preparation.
+  enum class Role : std::uint8_t { input, weight, scratch, spare, prepared, output };
   Role role;
   std::string name;
   Type type;
@@ -107,7 +108,9 @@ struct Kernel {
   Value updates;         // If set, the output must start as a copy of this value.
   bool appends = false;  // It writes only past the end of that copy.
   Dim saved_flops;       // How many fewer operations it does than its nodes count.
-  int next_local = 0;    // Numbers the symbols.
+  // A kernel that runs once, before the innermost loop around this one.
+  std::shared_ptr<Kernel> preparation;
+  int next_local = 0;  // Numbers the symbols.
 
   // A new symbol for a position in [0, extent).
   Dim new_position(const Dim& extent, const std::string& stem = "i");

@@ -202,7 +202,8 @@ class Merger {
     BufferId donor = -1;
     for (std::size_t i = 0; i < step.buffers.size(); ++i) {
       const BufferId id = step.buffers[i];
-      if (kernel.parameters[i].role != Parameter::Role::input) continue;
+      const Parameter::Role role = kernel.parameters[i].role;
+      if (role != Parameter::Role::input && role != Parameter::Role::prepared) continue;
       if (!kernel.parameters[i].in_place) {
         if (goal == Goal::clashes) live.clash_with_last_write(id);
         if (goal == Goal::clashes && buffers_[id].kind == Buffer::Kind::input) buffers_[output].staged = true;

@@ -115,9 +115,22 @@ class StepWriter {
     if (chain != nullptr && (*chain)->back() != &node) return;
     Step step{.kind = Kind::launch, .node = &node, .chain = chain != nullptr ? **chain : Chain{&node}};
     step.kernel = std::make_shared<const Kernel>(lower_(step.chain));
-    for (const Parameter& parameter : step.kernel->parameters) step.buffers.push_back(buffer_for(parameter, node));
+    for (const Parameter& parameter : step.kernel->parameters)
+      step.buffers.push_back(parameter.role == Role::prepared ? prepare(step) : buffer_for(parameter, node));
     if (step.kernel->updates) copy(step.kernel->updates, step.buffers.back(), steps);
     steps.push_back(std::move(step));
+  }
+
+  BufferId prepare(const Step& user) {
+    Step step{.kind = Kind::launch,
+              .node = user.node,
+              .kernel = user.kernel->preparation,
+              .chain = user.chain,
+              .prepares = true};
+    for (const Parameter& parameter : step.kernel->parameters)
+      step.buffers.push_back(parameter.role == Role::output ? temporary(parameter.type)
+                                                            : buffer_for(parameter, *user.node));
+    return before_loop_->emplace_back(std::move(step)).buffers.back();
   }
 
   // Makes `values` the node's outputs. They go by way of temporaries, as one of them may be another's old value.
@@ -156,10 +169,12 @@ class StepWriter {
       for (const Block& region : node.regions) buffers_[region.parameters[i]] = carried;
     }
     hand_over(node, node.inputs, steps);
+    Steps* const outer = std::exchange(before_loop_, &steps);
     Step step{.kind = Kind::loop,
               .node = &node,
               .first = write_region(node.regions[0]),
               .second = write_region(node.regions[1])};
+    before_loop_ = outer;
     step.buffers = {buffers_.at(node.regions[0].results[0])};
     hand_over(node, node.regions[1].results, step.second);
     steps.push_back(std::move(step));
@@ -167,6 +182,7 @@ class StepWriter {
 
   Program& program_;
   const KernelLowering& lower_;
+  Steps* before_loop_ = nullptr;  // What comes before the innermost loop that is being written.
   NodeMap<const Chain*> chains_;
   ValueMap<BufferId> buffers_;
   std::set<Dim, DimOrder> data_sizes_;

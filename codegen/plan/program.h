@@ -45,7 +45,8 @@ struct Step {
   const Node* node;
   std::vector<BufferId> buffers;
   std::shared_ptr<const Kernel> kernel;
-  Chain chain;  // The nodes of the kernel.
+  Chain chain;            // The nodes of the kernel.
+  bool prepares = false;  // It is only their preparation.
   Dim bytes;
   std::vector<std::pair<Dim, Dim>> sizes;  // Symbols and their new values.
   Steps first;

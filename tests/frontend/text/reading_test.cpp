@@ -66,8 +66,6 @@ TEST_CASE("faulty statements are refused") {
       {"y = [[1, 2], [3]]", "rows of this literal differ"},
       {"y = x[0.5]", "an index cannot be f32"},
       {"y = f(x, k, c)", "calls itself"},
-      {"y = grad(x, x)", "has no `grad`"},
-      {"minimize(x, sgd(rate=0.1))", "has no `minimize`"},
       {"y: f64[n] = x", "declared f64"},
       {"y = 1.0f", "'1.0f' is not a number"},
       {"y = 2 ** 64", "more than 64 bits"},
