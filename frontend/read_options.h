@@ -25,6 +25,8 @@ struct ReadOptions {
   std::optional<std::string> graph;
   // If not empty, the only values that the caller will ask for. A front end may leave out what they do not need.
   std::vector<std::string> outputs;
+  // --trainable: the weights of ONNX models that become params, by the names that those will have. See trainable.h.
+  std::vector<std::string> trainable;
 
   // Called with the path of every file that is read, the model itself included.
   std::function<void(const std::string& path)> on_file;

@@ -20,7 +20,8 @@ enum ingot_status {
   ingot_wrong_version = 10,     /* It is in another version of its format. */
   ingot_damaged_file = 11,      /* It is cut short, or fails its checksum. */
   ingot_device_error = 12,      /* A CUDA call or kernel failed. */
-  ingot_no_device = 13          /* There is no GPU that can run the model, or its driver is missing or too old. */
+  ingot_no_device = 13,         /* There is no GPU that can run the model, or its driver is missing or too old. */
+  ingot_all_reduce_failed = 14  /* The host's all_reduce hook did not return 0. */
 };
 
 /* Zeros give one thread, memory from malloc, and printing to standard output. */
@@ -35,7 +36,7 @@ typedef struct ingot_options {
   void (*parallel_for)(void* user, int count, void (*task)(void* data, int index), void* data);
   /* Receives what the graph prints. A line ends in a newline, and a long one arrives in pieces. */
   void (*print)(void* user, const char* text, size_t length);
-  /* Handed to both hooks. */
+  /* Handed to every hook. */
   void* user;
   /* If not 0, calls take denormal numbers as zero, which spares some processors a slow path. */
   int flush_denormals;
@@ -47,8 +48,12 @@ typedef struct ingot_options {
   size_t weights_bytes;
   /* For a CUDA library: the number of the GPU. */
   int device;
+  /* Replaces the `count` elements at `data` by their sums over all processes, and returns 0, or else fails the call.
+     `dtype` is "f32", "i64" and so on. In a CUDA library `data` is device memory, and the work must take its turn in
+     `stream`, a cudaStream_t. Without this hook there is one process. */
+  int (*all_reduce)(void* user, void* data, size_t count, const char* dtype, void* stream);
   /* Zeros. Later options take their room from here, so that a binding keeps working with a newer library. */
-  void* reserved[7];
+  void* reserved[6];
 } ingot_options;
 
 typedef struct ingot_tensor_description {

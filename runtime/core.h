@@ -33,7 +33,8 @@ enum Status : int {
   kWrongVersion,
   kDamagedFile,
   kDeviceError,
-  kNoDevice
+  kNoDevice,
+  kAllReduceFailed
 };
 
 // A cache line, and the widest vector.
@@ -163,6 +164,7 @@ struct Core {
   size_t mapped_bytes;
   int64_t* profile;
   void (*print)(void* user, const char* text, size_t length);
+  int (*all_reduce_hook)(void* user, void* data, size_t count, const char* dtype, void* stream);
   void* user;
   char error[384];
 
@@ -184,6 +186,12 @@ struct Core {
   void append(Index value) {
     char digits[24] = {};
     append(write_integer(value, digits + sizeof digits - 1));
+  }
+
+  // `message` goes before what the hook returns, if that is not 0.
+  int call_all_reduce_hook(void* data, Index count, const char* dtype, void* stream, const char* message) {
+    const int result = all_reduce_hook(user, data, static_cast<size_t>(count), dtype, stream);
+    return result == 0 ? kOk : fail(kAllReduceFailed, message, Index{result});
   }
 
   // The variable that N_get or N_set means. If there is none, or the arguments are bad, this records why.

@@ -7,23 +7,23 @@ namespace ingot_runtime {
 namespace {
 
 inline const char* status_text(int status) {
-  constexpr const char* kTexts[] = {
-      "success",
-      "an argument is not valid",
-      "the sizes are out of range or do not fit together",
-      "there is not enough memory",
-      "an index is out of range",
-      "a size that depends on data is outside its range",
-      "an assertion failed",
-      "a thread could not be started",
-      "the file is missing or cannot be read",
-      "the file is not this model's",
-      "the file is in another version of its format",
-      "the file is cut short or damaged",
-      "the GPU has failed",
-      "there is no CUDA GPU that can run this model, or its driver is missing or too old"};
-  static_assert(sizeof kTexts / sizeof *kTexts == kNoDevice + 1);
-  return within(status, kNoDevice + 1) ? kTexts[status] : "unknown status";
+  constexpr const char* kTexts[] = {"success",
+                                    "an argument is not valid",
+                                    "the sizes are out of range or do not fit together",
+                                    "there is not enough memory",
+                                    "an index is out of range",
+                                    "a size that depends on data is outside its range",
+                                    "an assertion failed",
+                                    "a thread could not be started",
+                                    "the file is missing or cannot be read",
+                                    "the file is not this model's",
+                                    "the file is in another version of its format",
+                                    "the file is cut short or damaged",
+                                    "the GPU has failed",
+                                    "there is no CUDA GPU that can run this model, or its driver is missing or too old",
+                                    "the host could not add a tensor over all processes"};
+  static_assert(sizeof kTexts / sizeof *kTexts == kAllReduceFailed + 1);
+  return within(status, kAllReduceFailed + 1) ? kTexts[status] : "unknown status";
 }
 
 // The room for an Instance. It is the same on every target, so that a header can give the memory as a constant.
@@ -90,6 +90,7 @@ inline Status place_instance(const Layout& layout, const Code& code, const Optio
   self->fixed_bytes = bytes;
   self->allocation = options.memory != nullptr ? nullptr : memory;
   self->print = options.print;
+  self->all_reduce_hook = options.all_reduce;
   self->user = options.user;
   return kOk;
 }

@@ -34,6 +34,10 @@ struct Instance : Core {
     return kOk;
   }
 
+  int all_reduce(void* data, Index count, const char* dtype, const char* message) {
+    return all_reduce_hook != nullptr && count > 0 ? call_all_reduce_hook(data, count, dtype, nullptr, message) : kOk;
+  }
+
   int reset() const {
     for (int i = 0; i < layout->variable_count; ++i) {
       const VariableSlot& slot = layout->variables[i];

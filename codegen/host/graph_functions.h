@@ -65,6 +65,7 @@ class RunFunction {
   void check_range(const Node& node, const Dim& size, const std::string& value);
   void check_sizes(const Step& step);
   void set_sizes(const Step& step);
+  void all_reduce(const Step& step);
   void effect(const Step& step);
   void print(const Step& step);
 };

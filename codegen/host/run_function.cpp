@@ -146,6 +146,9 @@ void RunFunction::write(const Steps& steps) {
       case Kind::set_sizes:
         set_sizes(step);
         break;
+      case Kind::all_reduce:
+        all_reduce(step);
+        break;
       case Kind::effect:
         effect(step);
         break;
@@ -200,6 +203,13 @@ void RunFunction::set_sizes(const Step& step) {
     out_.line("const Index next[] = {{{}}};", join(values));
     for (std::size_t i = 0; i < step.sizes.size(); ++i) out_.line("{} = next[{}];", text(step.sizes[i].first), i);
   });
+}
+
+void RunFunction::all_reduce(const Step& step) {
+  const Type& type = step.node->output().type();
+  out_.line("if (const int status = self.all_reduce({}, {}, \"{}\", {})) return status;", pointer(step.buffers[0]),
+            text(element_count(type.shape)), name_of(type.dtype),
+            failure_text(step.node, "the all_reduce hook returned ", 0, library_.names));
 }
 
 void RunFunction::effect(const Step& step) {

@@ -41,6 +41,7 @@ std::set<std::string> other_names() {
           "damaged_file",
           "device_error",
           "no_device",
+          "all_reduce_failed",
           "instance",
           "instruction_set",
           "MEMORY_BYTES"};

@@ -133,10 +133,10 @@ class Merger {
         find_twins(step.second);
         holders.clear();
       }
-      if (step.kind != Kind::copy && step.kind != Kind::launch) continue;
+      if (step.kind != Kind::copy && step.kind != Kind::launch && step.kind != Kind::all_reduce) continue;
       const BufferId written = step.buffers.back();
       if (const auto old = holders.extract(written)) old.mapped()->erase(written);
-      if (step.kind == Kind::launch) continue;
+      if (step.kind != Kind::copy) continue;
       std::shared_ptr<Buffers>& group = holders[step.buffers[0]];
       if (!group) group = std::make_shared<Buffers>(Buffers{step.buffers[0]});
       twins_[&step] = *group;
@@ -185,6 +185,10 @@ class Merger {
         walk_branch(step, live, goal);
       } else if (step.kind == Kind::loop) {
         walk_loop(step, live, goal);
+      } else if (step.kind == Kind::all_reduce) {
+        may_fail(live);  // With the buffer half written, so that must not be a variable's.
+        define(step.buffers[0], live, goal);
+        use(step.buffers[0], live);
       } else {
         for (const BufferId id : step.buffers) use(id, live);
         if (step.kind != Kind::set_sizes && step.node->op != Op::print) may_fail(live);

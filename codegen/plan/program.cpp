@@ -81,6 +81,9 @@ class StepWriter {
                     steps);
       case Op::write:
         return copy(node.inputs[0], variables_.at(node.attributes.text("variable")), steps);
+      case Op::all_reduce:
+        copy(node.inputs[0], define(node.output()), steps);
+        return steps.push_back({Kind::all_reduce, &node, {buffers_.at(node.output())}});
       default:
         INGOT_ASSERT(primitive(node.op).evaluate == nullptr);
         steps.push_back({Kind::effect, &node});

@@ -39,6 +39,7 @@ struct Step {
     loop,         // `first`; leave unless buffers[0] is true; `second`; again.
     check_sizes,  // Fails unless each of `sizes` is in its symbol's range.
     set_sizes,    // Gives the symbols their values, all at once.
+    all_reduce,   // The host replaces buffers[0] by its sum over all processes.
     effect,       // The node, a print, assert, require or bind_size, on `buffers`.
   };
   Kind kind;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "compiler/autodiff/gradients.h"
+#include "compiler/ops/collective.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/table.h"
 #include "compiler/primitives/backward.h"
@@ -117,6 +118,7 @@ Values minimize(Builder& builder, table::Inputs in, table::Settings at) {
     gradients.push_back(found[i]);
   }
   if (names.empty()) throw Error("the loss depends on no parameter", "declare what is to be learned with `param`");
+  if (at.flag("distributed")) gradients = ops::average_over_processes(builder, gradients);
   if (at.has("clip")) clip_gradients(builder, gradients, at.real("clip"));
   for (std::size_t i = 0; i < names.size(); ++i) apply_gradient(builder, optimiser, names[i], gradients[i]);
   return {};
@@ -166,11 +168,13 @@ namespace table {
 void add_optimiser_operators(Table& table) {
   table.add_many("minimize",
                  "One step of the optimiser on the scalar loss, for every param that it depends on, or for the "
-                 "variables given. `clip` limits the gradients' joint length",
+                 "variables given. `clip` limits the gradients' joint length, and `distributed` first averages them "
+                 "over all processes",
                  {input("loss"),
                   input("optimiser", Literal::own),
                   {"variables", Kind::tensors, true, {}, Literal::own},
-                  defaulted("clip", Kind::real)},
+                  defaulted("clip", Kind::real),
+                  defaulted("distributed", Kind::flag, false)},
                  minimize);
   const auto add_descent = [&](std::string_view name, std::string_view summary, double momentum) {
     table.add_many(name, summary,

@@ -70,6 +70,8 @@ class Call {
       case Op::write:
         instance_.variables.at(attributes.text("variable")) = inputs[0];
         return {};
+      case Op::all_reduce:
+        return inputs;
       case Op::print:
         print(split_format(attributes.text("format")), inputs);
         return {};

@@ -81,6 +81,8 @@ enum class Op : std::uint8_t {
   read,
   // write(x; variable)
   write,
+  // all_reduce(x): the sum of x over all processes, which the host works out. With one process it is x.
+  all_reduce,
   // print(x...; format): each {} in the format takes an input; {{ and }} are braces. A newline is added.
   print,
   // assert(condition; message): fails the call unless the bool scalar is true.

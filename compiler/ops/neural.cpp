@@ -223,11 +223,6 @@ void add_neural_operators(Table& table) {
             {x, scale, last_axis, epsilon}, [](Builder& builder, Inputs in, Settings at) {
               return ops::rms_norm(builder, in[0], in[1], at.integer("axis"), at.real("epsilon"));
             });
-  table.add("batch_norm", "Normalises each channel of [batch, channels, ...] with given statistics",
-            {x, input("scale"), input("bias"), input("mean"), input("variance"), epsilon},
-            [](Builder& builder, Inputs in, Settings at) {
-              return ops::batch_norm(builder, in[0], in[1], in[2], in[3], in[4], at.real("epsilon"));
-            });
   table.add("instance_norm", "Normalises each channel of each item of [batch, channels, space...]",
             {x, scale, bias, epsilon}, [](Builder& builder, Inputs in, Settings at) {
               return ops::instance_norm(builder, in[0], in[1], in[2], at.real("epsilon"));

@@ -33,9 +33,12 @@ void Table::add_many(std::string_view name, std::string_view summary, std::vecto
 }
 
 void add_attention_operators(Table& table);
+void add_batch_norm_operators(Table& table);
 void add_determinant_operators(Table& table);
 void add_gradient_operators(Table& table);
 void add_optimiser_operators(Table& table);
+void add_elementwise_loss_operators(Table& table);
+void add_initializer_operators(Table& table);
 void add_loss_operators(Table& table);
 void add_random_operators(Table& table);
 void add_shorthand_operators(Table& table);
@@ -82,6 +85,7 @@ void add_plain_primitives(Table& table) {
   plain(Op::read, "The value of a variable",
         {required("variable", Kind::text), required("dtype", Kind::dtype), required("shape", Kind::sizes)});
   plain(Op::write, "Sets a variable", {input("x"), required("variable", Kind::text)});
+  plain(Op::all_reduce, "The sum of x over all processes, by the host's hook. With none, it is x", {input("x")});
   plain(Op::print, "Prints a line, with a value for each {} in the format",
         {required("format", Kind::text), {"values", Kind::tensors, true, {}, Literal::own}});
   plain(Op::assert_, "Fails the call unless a bool scalar is true",
@@ -104,6 +108,8 @@ std::vector<Operator> make_operators() {
     add(table);
   for (const auto add : {add_region_operators, add_sampling_operators, add_window_operators, add_gradient_operators,
                          add_optimiser_operators})
+    add(table);
+  for (const auto add : {add_batch_norm_operators, add_elementwise_loss_operators, add_initializer_operators})
     add(table);
   std::ranges::sort(table.operators, {}, &Operator::name);
   INGOT_ASSERT(std::ranges::adjacent_find(table.operators, {}, &Operator::name) == table.operators.end());

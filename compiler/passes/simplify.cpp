@@ -100,7 +100,7 @@ class Walk {
       }
       return Values{current};
     }
-    if (node.outputs.size() != 1 || node.op == Op::constant) return std::nullopt;
+    if (node.outputs.size() != 1 || node.op == Op::constant || node.op == Op::all_reduce) return std::nullopt;
     return Values{simplifier_->add(node.op, inputs, node.attributes)};
   }
 

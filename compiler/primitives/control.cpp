@@ -1,4 +1,5 @@
 // Type rules for control flow and effects. The interpreter runs them.
+#include "compiler/primitives/backward.h"
 #include "compiler/primitives/family.h"
 
 namespace ingot {
@@ -100,6 +101,17 @@ Types infer_write(const Node& node) {
   return {};
 }
 
+Types infer_all_reduce(const Node& node) {
+  expect_inputs(node, 1);
+  const Type& type = node.inputs[0].type();
+  if (!is_float(type.dtype) && !is_integer(type.dtype))
+    throw Error(fmt::format("all_reduce cannot add {}", to_string(type)), "cast it first, as in i32(x) or f32(x)");
+  return {type};
+}
+
+// Every process's result depends on this one's input.
+void all_reduce_gradient(Backward& back) { back.give(0, back.builder.add(Op::all_reduce, {back.cotangent})); }
+
 Types infer_print(const Node& node) {
   const std::size_t places = split_format(node.attributes.text("format")).size() - 1;
   if (places != node.inputs.size()) fail("the format has {} places for {} values", places, node.inputs.size());
@@ -129,6 +141,7 @@ std::vector<Primitive> control() {
       {Op::kernel, "kernel", Trait::control, {"stage"}, {"body"}, infer_kernel, nullptr},
       {Op::read, "read", Trait::effect, {"variable", "dtype", "shape"}, {}, infer_read, nullptr},
       {Op::write, "write", Trait::effect, {"variable"}, {}, infer_write, nullptr},
+      {Op::all_reduce, "all_reduce", Trait::effect, {}, {}, infer_all_reduce, nullptr, nullptr, all_reduce_gradient},
       {Op::print, "print", Trait::effect, {"format"}, {}, infer_print, nullptr},
       {Op::assert_, "assert", Trait::effect, {"message"}, {}, infer_assert, nullptr},
       {Op::require, "require", Trait::effect, {"zero", "message"}, {}, infer_require, nullptr},

@@ -9,6 +9,7 @@
 #include "frontend/json/json.h"
 #include "frontend/text/expression_parser.h"
 #include "frontend/text/unit.h"
+#include "frontend/trainable.h"
 
 namespace ingot::json {
 namespace {
@@ -60,17 +61,19 @@ class Reader {
     check_keys(root, {"$schema", "ingot", "imports", "constants", "variables", "graphs"});
     Program result;
     for_each(root, "imports", [&](const Place& import) {
-      check_keys(import, {"name", "file"});
-      result.imports.push_back({position(import), string(required(import, "file")), string(required(import, "name"))});
+      check_keys(import, {"name", "file", "trainable"});
+      result.imports.push_back(
+          {position(import), string(required(import, "file")), string(required(import, "name")), trainable(import)});
     });
     for_each(root, "constants", [&](const Place& constant) {
       check_keys(constant, {"name", "dtype", "shape", "value", "file", "key"});
       result.declarations.push_back({Declaration::Kind::constant, target(constant), array_value(constant)});
     });
     for_each(root, "variables", [&](const Place& variable) {
-      check_keys(variable, {"name", "dtype", "shape", "value", "file", "key", "trainable"});
+      check_keys(variable, {"name", "dtype", "shape", "value", "file", "key", "initializer", "trainable"});
       const auto kind = flag(variable, "trainable") ? Declaration::Kind::parameter : Declaration::Kind::variable;
-      result.declarations.push_back({kind, target(variable), array_value(variable)});
+      const bool is_drawn = variable.element.find("initializer") != nullptr;
+      result.declarations.push_back({kind, target(variable), is_drawn ? initializer(variable) : array_value(variable)});
     });
     required(root, "graphs");
     for_each(root, "graphs", [&](const Place& place) { result.graphs.push_back(graph(place)); });
@@ -125,6 +128,19 @@ class Reader {
     const Place list{*found, &place};
     expect(list, found->kind == Element::Kind::array, "a list");
     for (const Element& item : found->items) visit({item, &list});
+  }
+
+  std::vector<std::string> trainable(const Place& import) {
+    std::vector<std::string> names;
+    const Element* given = import.element.find("trainable");
+    if (given == nullptr) return names;
+    expect({*given, &import}, is_flag(*given) || given->kind == Element::Kind::array, "true, false or a list of names");
+    if (!is_flag(*given)) {
+      for_each(import, "trainable", [&](const Place& item) { names.push_back(string(item)); });
+    } else if (flag(import, "trainable")) {
+      names.emplace_back(kEveryWeight);
+    }
+    return names;
   }
 
   Expression name(const Place& place) { return {Kind::name, position(place), string(place)}; }
@@ -207,6 +223,18 @@ class Reader {
       value = numbers(place, kind != Wanted::real && kind != Wanted::tensor, at);
     }
     return make_expression(Kind::keyword, at, place.element.key, std::move(value));
+  }
+
+  // A node whose result is the variable's first value.
+  Expression initializer(const Place& variable) {
+    const Place place = required(variable, "initializer");
+    for (const char* key : {"value", "file", "key"}) {
+      if (variable.element.find(key) != nullptr)
+        source_.refuse(position(place), fmt::format("a variable has either an 'initializer' or a '{}'", key));
+    }
+    check_keys(place, {"op", "inputs", "attributes"});
+    required(variable, "dtype");
+    return std::move(node(place).values[0]);
   }
 
   Statement constant_node(const Place& node, Statement statement) {

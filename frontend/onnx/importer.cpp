@@ -13,6 +13,7 @@
 #include "frontend/onnx/prune.h"
 #include "frontend/onnx/readable.h"
 #include "frontend/onnx/sparse.h"
+#include "frontend/onnx/weights.h"
 
 namespace ingot {
 namespace onnx {
@@ -137,7 +138,7 @@ const AttributeProto* Scope::resolve(const AttributeProto& attribute) const {
   return found == function_attributes.end() ? nullptr : found->second;
 }
 
-Importer::Importer(Builder& builder, std::string path, const ReadOptions& options,
+Importer::Importer(Builder& builder, std::string path, const ReadOptions& options, bool for_training,
                    const std::vector<std::string>& wanted)
     : builder_(builder),
       path_(std::move(path)),
@@ -145,6 +146,10 @@ Importer::Importer(Builder& builder, std::string path, const ReadOptions& option
       external_(external_data_beside(path_, options.on_file)) {
   if (options.on_file) options.on_file(path_);
   model_ = parse_model(map_file(path_));
+  if (for_training) {
+    stored_tensors_ = find_weights(
+        model_, [&](const Initializer& initializer) { return tensor(initializer.tensor, initializer.is_sparse); });
+  }
   if (!wanted.empty()) prune_to(model_, wanted);
 
   const auto is_standard = [](const NodeProto& node) { return node.domain.empty(); };
@@ -209,7 +214,7 @@ Data Importer::import_graph(const GraphProto& graph, Scope scope, const Data& ar
   for (std::size_t i = 0; i < inputs.size(); ++i) define(scope, inputs[i]->name, arguments[i]);
   for (const Initializer& initializer : graph.initializers) {
     try {
-      define(scope, initializer.name, builder_.constant(tensor(initializer.tensor, initializer.is_sparse)));
+      define(scope, initializer.name, import_initializer(initializer));
     } catch (const Refusal& refusal) {
       scope.values.insert_or_assign(initializer.name, Refusal(refusal.at(file_location(path_))));
     }
@@ -217,6 +222,25 @@ Data Importer::import_graph(const GraphProto& graph, Scope scope, const Data& ar
   Data results = import_nodes(graph, 0, scope);
   builder_.set_location(outer);
   return results;
+}
+
+Value Importer::import_initializer(const Initializer& initializer) {
+  Array stored = tensor(initializer.tensor, initializer.is_sparse);
+  const auto found = trainable_.find(initializer.unique_name);
+  if (found == trainable_.end()) return builder_.constant(std::move(stored));
+  const std::string& variable = found->second;
+  if (initializer.is_weight) trained_weights_.emplace(variable, stored);
+  return builder_.add(Op::read, {}, {{"variable", variable}, {"dtype", stored.dtype()}, {"shape", stored.shape()}});
+}
+
+// Exporters store equal tensors once, so a weight may also serve as a setting. There it keeps its stored value.
+Datum Importer::import_input(const NodeProto& node, std::size_t index, const Scope& scope) {
+  if (node.inputs[index].empty()) return {};
+  const Datum& datum = scope.find(node.inputs[index]);
+  const Node* read = datum.is_tensor() ? datum.tensor.node_if(Op::read) : nullptr;
+  if (read == nullptr || !is_setting(node, index) || model_.function_for(node) != nullptr) return datum;
+  const auto found = trained_weights_.find(read->attributes.text("variable"));
+  return found != trained_weights_.end() ? builder_.constant(found->second) : datum;
 }
 
 Data Importer::import_nodes(const GraphProto& graph, std::size_t first, Scope& scope) {
@@ -256,7 +280,8 @@ void Importer::import_node(const NodeProto& node, Scope& scope) {
   Data results;
   try {
     Data inputs;
-    for (const std::string& input : node.inputs) inputs.push_back(input.empty() ? Datum() : scope.find(input));
+    inputs.reserve(node.inputs.size());
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) inputs.push_back(import_input(node, i, scope));
     if (const auto found = operators().find(node.qualified_type()); found != operators().end()) {
       Call call(*this, scope, node, std::move(inputs));
       results = found->second(call).data;
@@ -331,10 +356,18 @@ void Importer::blame(const Shape& causes, const Error& problem) const {
 Module read_onnx(const std::string& path, const ReadOptions& options) {
   try {
     Builder builder("run", options.ranges);
-    onnx::Importer importer(builder, path, options, options.outputs);
+    onnx::Importer importer(builder, path, options, !options.trainable.empty(), options.outputs);
+    Module module;
+    require_matches(options.trainable, importer.stored_tensors());
+    TrainableNames trainable;
+    for (const StoredTensor& stored : importer.stored_tensors()) {
+      if (!is_chosen(options.trainable, stored)) continue;
+      trainable.emplace(stored.name, stored.name);
+      module.variables.push_back({stored.name, stored.value, true});
+    }
+    importer.make_trainable(std::move(trainable));
     const Values inputs = declare_inputs(builder, importer.declarations(), options).values;
     const Values outputs = importer.import_model(inputs, inputs, true);
-    Module module;
     module.graphs.push_back(builder.finish(outputs, importer.model().graph.outputs));
     ops::declare_random_variables(module);
     return module;
@@ -345,11 +378,12 @@ Module read_onnx(const std::string& path, const ReadOptions& options) {
 }
 
 Values import_onnx(Builder& builder, const std::string& path, const Values& arguments, const ReadOptions& options,
-                   const Values& user_inputs) {
+                   const Values& user_inputs, const TrainableNames& trainable) {
   const Location call = builder.location();
   Location place = file_location(path);
   try {
-    onnx::Importer importer(builder, path, options);
+    onnx::Importer importer(builder, path, options, !trainable.empty());
+    importer.make_trainable(trainable);
     const auto inputs = onnx::real_inputs(importer.model().graph);
     if (call) place = call;
     if (inputs.size() != arguments.size())
@@ -364,6 +398,16 @@ Values import_onnx(Builder& builder, const std::string& path, const Values& argu
     builder.set_location(call);
     if (error.location()) throw;
     rethrow(error, error.at(place));
+  }
+}
+
+std::vector<StoredTensor> onnx_stored_tensors(const std::string& path, const ReadOptions& options) {
+  try {
+    Builder unused;
+    return onnx::Importer(unused, path, options, true).stored_tensors();
+  } catch (const Error& error) {
+    if (error.location()) throw;
+    throw error.at(file_location(path));
   }
 }
 

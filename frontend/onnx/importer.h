@@ -42,11 +42,17 @@ class Importer {
  public:
   // Reads the file, and prunes it to the `wanted` values if there are any. Throws an Error that lists every operator
   // left in it that is not supported.
-  Importer(Builder& builder, std::string path, const ReadOptions& options, const std::vector<std::string>& wanted = {});
+  Importer(Builder& builder, std::string path, const ReadOptions& options, bool for_training,
+           const std::vector<std::string>& wanted = {});
 
   Builder& builder() { return builder_; }
   const ModelProto& model() const { return model_; }
   std::vector<InputDeclaration> declarations();
+
+  // The initializers that can be made params. The constructor must have been told of training.
+  const std::vector<StoredTensor>& stored_tensors() const { return stored_tensors_; }
+  // From now on, these are read from their variables.
+  void make_trainable(TrainableNames trainable) { trainable_ = std::move(trainable); }
 
   // `user_inputs` are those that --shape and --bind can fix. Only a whole graph's values keep their names.
   Values import_model(const Values& arguments, const Values& user_inputs, bool is_whole_graph);
@@ -66,6 +72,8 @@ class Importer {
   Data import_nodes(const GraphProto& graph, std::size_t first, Scope& scope);  // Returns the graph's results.
   void import_node(const NodeProto& node, Scope& scope);
   void define_outputs(const NodeProto& node, const Data& results, const Location& location, Scope& scope);
+  Value import_initializer(const Initializer& initializer);
+  Datum import_input(const NodeProto& node, std::size_t index, const Scope& scope);
   Data call_function(const FunctionProto& function, const NodeProto& node, const Scope& scope, Data arguments);
   void define(Scope& scope, const std::string& name, const Datum& datum);
 
@@ -74,6 +82,9 @@ class Importer {
   const ReadOptions& options_;
   ModelProto model_;
   ExternalData external_;
+  std::vector<StoredTensor> stored_tensors_;
+  TrainableNames trainable_;
+  std::map<std::string, Array> trained_weights_;  // The stored values, by variable.
   Values user_inputs_;
   bool labels_values_ = false;
   int depth_ = 0;

@@ -69,6 +69,8 @@ struct Initializer {
   std::string name;
   Bytes tensor;
   bool is_sparse = false;
+  std::string unique_name;  // In the whole model. Only weights.h gives these, and only to floats.
+  bool is_weight = false;
 };
 
 struct SparseTensorProto {

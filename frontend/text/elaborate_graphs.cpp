@@ -15,7 +15,7 @@ namespace {
 std::optional<Array> draw_when_compiling(Graph graph, const Reading& reading, const Unit& unit) {
   const auto needs_a_call = [](const Node& node) {
     if (node.op == Op::read || node.op == Op::write) return !ops::is_random_variable(node.attributes.text("variable"));
-    return node.op == Op::print || node.op == Op::while_;
+    return node.op == Op::print || node.op == Op::all_reduce || node.op == Op::while_;
   };
   if (!any_node(graph.body, Op::read) || any_node(graph.body, needs_a_call)) return std::nullopt;
   require_affordable(graph.body);
@@ -27,6 +27,29 @@ std::optional<Array> draw_when_compiling(Graph graph, const Reading& reading, co
   module.graphs.push_back(std::move(graph));
   ops::declare_random_variables(module);
   return Interpreter(module).run(module.graph(), {})[0];
+}
+
+// A random operator that is all of a declaration's value takes its `size` and `dtype` from the declared type.
+std::optional<Expression> with_declared_type(const Unit& unit, const Declaration& declaration) {
+  using Kind = Expression::Kind;
+  const Expression& value = declaration.value;
+  const bool is_operator = value.kind == Kind::node || (value.kind == Kind::call && !unit.graphs.contains(value.text) &&
+                                                        !unit.imports.contains(value.text));
+  const Operator* op = is_operator && declaration.target.type ? find_operator(value.text) : nullptr;
+  if (op == nullptr || op->find_parameter("seed") == nullptr) return std::nullopt;
+  const auto is_positional = [](const Expression& argument) { return argument.kind != Kind::keyword; };
+  const auto positional = value.kind == Kind::node ? 0 : std::ranges::count_if(value.operands, is_positional);
+  Expression call = value;
+  const auto supply = [&](const char* name, Expression given) {
+    const Parameter* parameter = op->find_parameter(name);
+    const auto names_it = [&](const Expression& argument) { return !is_positional(argument) && argument.text == name; };
+    if (parameter == nullptr || parameter - op->parameters.data() < positional) return;
+    if (std::ranges::none_of(value.operands, names_it))
+      call.operands.push_back({Kind::keyword, value.position, name, {std::move(given)}});
+  };
+  supply("size", {Kind::list, value.position, {}, declaration.target.type->shape});
+  supply("dtype", {Kind::string, value.position, std::string(name_of(declaration.target.type->dtype))});
+  return call;
 }
 
 std::string list_names(const std::vector<Target>& targets) {
@@ -83,7 +106,8 @@ Operand Elaborator::top_level_value(const Unit& unit, const Declaration& declara
   Operand result;
   placing_errors([&] {
     move_to(declaration.value.position);
-    result = evaluate_as(declaration.value, target.type);
+    const std::optional<Expression> typed = with_declared_type(unit, declaration);
+    result = evaluate_as(typed ? *typed : declaration.value, target.type);
     const bool stays_bare =
         result.is_literal() || result.kind == Operand::Kind::string || result.kind == Operand::Kind::dtype;
     if (stays_bare && !target.type && declaration.kind == Declaration::Kind::constant) return;
@@ -312,7 +336,7 @@ Operand Elaborator::call_import(const Imported& import, const std::string& graph
       }
       values.push_back(tensor(argument.operand));
     }
-    return Operand::of_results(import_onnx(builder_, import.path, values, reading_.options, inputs_));
+    return Operand::of_results(import_onnx(builder_, import.path, values, reading_.options, inputs_, import.trainable));
   } else {
     choices = " run";
   }

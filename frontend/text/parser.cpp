@@ -5,6 +5,7 @@
 
 #include "frontend/text/expression_parser.h"
 #include "frontend/text/liveness.h"
+#include "frontend/trainable.h"
 
 namespace ingot::text {
 namespace {
@@ -124,7 +125,20 @@ class Parser : ExpressionParser {
     if (peek().kind != Token::Kind::string) unexpected("a file name in quotes", form);
     const Token& file = take();
     expect("as", form);
-    return {file.position, file.text, name("a name for the import").text};
+    Import result{file.position, file.text, name("a name for the import").text};
+    if (!accept("trainable")) return result;
+    if (at_statement_end()) {
+      result.trainable.emplace_back(kEveryWeight);
+      return result;
+    }
+    const std::string listed = R"(write trainable alone for every weight, or trainable ["fc.weight", "head.*"])";
+    expect("[", listed);
+    while (!accept("]")) {
+      if (peek().kind != Token::Kind::string) unexpected("a weight's name in quotes", listed);
+      result.trainable.push_back(take().text);
+      if (!accept(",") && !at("]")) unexpected("',' or ']'");
+    }
+    return result;
   }
 
   Target declared_name(std::string_view purpose) {

@@ -113,6 +113,7 @@ struct Import {
   Position position;
   std::string file;
   std::string name;
+  std::vector<std::string> trainable;  // Names and patterns, as in frontend/trainable.h.
 };
 
 struct Program {

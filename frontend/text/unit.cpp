@@ -10,12 +10,32 @@
 #include "frontend/files.h"
 #include "frontend/foreign_formats.h"
 #include "frontend/json/reader.h"
+#include "frontend/onnx/onnx.h"
 #include "frontend/text/elaborator.h"
 #include "frontend/text/liveness.h"
 #include "frontend/text/parser.h"
 
 namespace ingot::text {
 namespace {
+
+// A file's random_state seeds all its declarations, so it goes before the first that draws, with the constants that
+// it may be made from.
+void put_seed_before_draws(std::vector<Declaration>& declarations) {
+  const auto is_seed = [](const Declaration& declaration) { return declaration.target.name() == ops::kRandomState; };
+  const auto draws = [](const Declaration& declaration) {
+    bool found = false;
+    for_each_part(declaration.value, [&](const Expression& part) {
+      const Operator* op = is_call(part) ? find_operator(part.text) : nullptr;
+      found = found || (op != nullptr && op->find_parameter("seed") != nullptr);
+    });
+    return found;
+  };
+  const auto seed = std::ranges::find_if(declarations, is_seed);
+  if (seed == declarations.end()) return;
+  std::stable_partition(std::find_if(declarations.begin(), seed, draws), seed + 1, [&](const Declaration& declaration) {
+    return is_seed(declaration) || declaration.kind == Declaration::Kind::constant;
+  });
+}
 
 class Loader {
  public:
@@ -38,15 +58,21 @@ class Loader {
     for (const Import& import : unit.program.imports) {
       claim(import.name, import.position);
       unit.imports[import.name] = load(unit.source, import, prefix);
+      declare_weights(unit, import, prefix);
     }
     importers_.pop_back();
     taken.clear();  // Values are never called, so they may share a name with a graph.
+    for (const auto& [name, place] : unit.variables) taken.insert(name);
+    put_seed_before_draws(unit.program.declarations);
     for (const Declaration& declaration : unit.program.declarations) {
       claim(declaration.target.name(), declaration.target.place.position);
       declare(unit, declaration, prefix);
     }
     for (const GraphSyntax& graph : unit.program.graphs) check_names(unit, graph);
   }
+
+  // What --trainable could name in the ONNX models that have been imported.
+  const std::vector<StoredTensor>& stored_tensors() const { return stored_tensors_; }
 
  private:
   static std::string identity(const std::string& path) {
@@ -85,6 +111,31 @@ class Loader {
     return result;
   }
 
+  // Makes params of those weights of an ONNX model that its import or --trainable names.
+  void declare_weights(Unit& unit, const Import& import, const std::string& prefix) {
+    Imported& imported = unit.imports.at(import.name);
+    if (imported.unit && !import.trainable.empty()) {
+      unit.source.refuse(import.position, "only the weights of an ONNX model can be made trainable",
+                         fmt::format("declare them with `param` in '{}'", import.file));
+    }
+    if (imported.unit || (import.trainable.empty() && reading_.options.trainable.empty())) return;
+    std::vector<StoredTensor> tensors = onnx_stored_tensors(imported.path, reading_.options);
+    try {
+      require_matches(import.trainable, tensors);
+    } catch (const Error& error) {
+      unit.source.refuse(import.position, error.message(), error.hint());
+    }
+    for (const StoredTensor& stored : tensors) {
+      const std::string name = import.name + "." + stored.name;
+      const StoredTensor& whole =
+          stored_tensors_.emplace_back(StoredTensor{prefix + name, stored.value, stored.is_weight});
+      if (!is_chosen(import.trainable, stored) && !is_chosen(reading_.options.trainable, whole)) continue;
+      imported.trainable.emplace(stored.name, whole.name);
+      unit.variables[name] = reading_.variables.size();
+      reading_.variables.push_back({whole.name, stored.value, true});
+    }
+  }
+
   void declare(Unit& unit, const Declaration& declaration, const std::string& prefix) {
     const std::string& name = declaration.target.name();
     Builder scratch;
@@ -104,6 +155,7 @@ class Loader {
 
   Reading& reading_;
   std::vector<std::string> importers_;
+  std::vector<StoredTensor> stored_tensors_;
   int imports_ = 0;
 };
 
@@ -168,7 +220,13 @@ Graph build_graph(Reading& reading, const Unit& unit, const GraphSyntax& syntax)
 Module build_module(Source source, Program program, const ReadOptions& options) {
   Reading reading{options};
   Unit unit{std::move(source), std::move(program)};
-  Loader(reading).resolve(unit, {});
+  Loader loader(reading);
+  loader.resolve(unit, {});
+  try {
+    require_matches(options.trainable, loader.stored_tensors());
+  } catch (const Error& error) {
+    throw error.at(file_location(unit.source.path()));
+  }
   Module module;
   std::map<const GraphSyntax*, std::int64_t> counts;
   for (const GraphSyntax& graph : unit.program.graphs) {

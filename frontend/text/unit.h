@@ -3,6 +3,7 @@
 
 #include "frontend/read_options.h"
 #include "frontend/text/operand.h"
+#include "frontend/trainable.h"
 
 namespace ingot::text {
 
@@ -11,6 +12,7 @@ struct Unit;
 struct Imported {
   std::string path;
   std::unique_ptr<Unit> unit;  // Null for an ONNX model.
+  TrainableNames trainable;    // Of an ONNX model.
 };
 
 struct Unit {

@@ -130,6 +130,14 @@ struct Instance : Core {
     return wait();
   }
 
+  int all_reduce(void* data, Index count, const char* dtype, const char* message) {
+    if (all_reduce_hook == nullptr || count == 0) return kOk;
+    flush();
+    // What follows a failure is garbage, which the other processes must not learn from.
+    INGOT_TRY(may_have_failed && !is_captured ? wait() : status());
+    return call_all_reduce_hook(data, count, dtype, stream, message);
+  }
+
   char* allocate_on_device(Index bytes) {
     void* memory = nullptr;
     return note(cudaMalloc(&memory, static_cast<size_t>(bytes))) ? static_cast<char*>(memory) : nullptr;

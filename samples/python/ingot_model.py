@@ -47,7 +47,8 @@ class _Options(ctypes.Structure):
         ("weights", c_void_p),
         ("weights_bytes", c_size_t),
         ("device", c_int),
-        ("reserved", c_void_p * 7),
+        ("all_reduce", c_void_p),
+        ("reserved", c_void_p * 6),
     )
 
 

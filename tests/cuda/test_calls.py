@@ -36,7 +36,7 @@ graph positive(x: f32[n]) -> (y) { y = x[x > 0] }
 
 @pytest.fixture
 def build(ingot, root):
-    def link(graph, body, edit=None):
+    def link(graph, body, edit=None, before=""):
         ingot("compile", ingot.write("m.ingot", graph), "-o", "out", "--target=cuda", "--emit=source")
         if edit:
             edit(ingot.folder / "out")
@@ -45,7 +45,7 @@ def build(ingot, root):
         ingot.shell("c++", *flags, "out/m.cpp", "out/m.api.cpp", "-xc++", "out/m.kernels.cu")
         ingot.shell("ar", "rcs", "out/libm.a", "m.o", "m.api.o", "m.kernels.o")
         emulator = ingot.executable.parents[1] / "tools/emulator/libingot_emulator.a"
-        ingot.link_c(body, headers, emulator, "-lstdc++", before=BEFORE)
+        ingot.link_c(body, headers, emulator, "-lstdc++", before=BEFORE + before)
 
     return link
 
@@ -182,3 +182,47 @@ def test_a_tiled_product_needs_each_of_its_barriers(ingot, build, barrier):
     """
     build("graph g(a: f32[48, 48]) -> (y) { y = a @ a }", body, None if barrier is None else remove)
     assert ingot.shell("./a.out") == ("right\n" if barrier is None else "wrong\n")
+
+
+def test_all_reduce_takes_its_turn_in_the_stream(ingot, build):
+    graph = """
+      var total: f32[2] = 1
+      graph step(x: f32[2], at: i32) -> (y) {
+        total = all_reduce(total + x[at])
+        y = total * 2
+      }
+    """
+    hook = """
+      static int calls, result;
+      static void* last_stream;
+      static int triple(void* user, void* data, size_t count, const char* dtype, void* stream) {
+        float values[2];
+        CHECK(user == NULL && count == 2 && !strcmp(dtype, "f32"));
+        CHECK(cudaMemcpyAsync(values, data, sizeof values, cudaMemcpyDeviceToHost, stream) == cudaSuccess);
+        CHECK(cudaStreamSynchronize(stream) == cudaSuccess);
+        values[0] *= 3, values[1] *= 3;
+        CHECK(cudaMemcpyAsync(data, values, sizeof values, cudaMemcpyHostToDevice, stream) == cudaSuccess);
+        ++calls, last_stream = stream;
+        return result;
+      }
+    """
+    body = """
+      float x[2] = {1, 2}, y[2];
+      int32_t at = 1;
+      m_options options = {0};
+      m_model* model;
+      cudaStream_t stream;
+      options.all_reduce = triple;
+      CHECK(m_create(&options, &model) == m_ok && m_step(model, x, &at, y) == m_ok && y[0] == 18);
+      CHECK(cudaStreamCreate(&stream) == cudaSuccess);
+      CHECK(m_step_async(model, upload(x, sizeof x), upload(&at, sizeof at), upload(y, sizeof y), stream) == m_ok);
+      CHECK(last_stream == stream && m_synchronize(model) == m_ok);
+      result = 1;
+      CHECK(m_step(model, x, &at, y) == m_all_reduce_failed && calls == 3);
+      at = 2;
+      CHECK(m_step(model, x, &at, y) == m_index_out_of_range && calls == 3);
+      CHECK(m_get(model, "total", y, sizeof y) == m_ok && y[0] == 33 && y[1] == 33);
+      m_destroy(model);
+    """
+    build(graph, body, before=hook)
+    ingot.shell("./a.out")

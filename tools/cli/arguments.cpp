@@ -76,6 +76,8 @@ class Declaration {
              option("--bind", typed_.bindings, "NAME=VALUE", "Make an input a constant, from a file or a literal"),
              option("--output", arguments_.load.outputs, "NAME", "Give this named value in place of the outputs"),
              option("--state", typed_.states, "IN=OUT", "Keep an output between calls, as the next value of an input"),
+             option("--trainable", arguments_.load.trainable, "all|NAME", "Make ONNX weights params; * is any text"),
+             option("--grad", arguments_.load.gradients, "OUTPUT:INPUT", "Add a vector-Jacobian graph, <graph>_vjp"),
              option("--graph", arguments_.load.graph, "NAME", "Take only this graph of the model"),
              option("-O", typed_.level, "LEVEL", "-O0: no optimisation; -Os: no rewrite that grows the weights")
                  ->check(CLI::IsMember(Words{"0", "s", "2"})),

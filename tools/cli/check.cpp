@@ -30,6 +30,8 @@ Arguments arguments_for(const Case& test, const Arguments& user) {
   merged.inputs.named.insert(own.inputs.named.begin(), own.inputs.named.end());
   if (merged.load.outputs.empty()) merged.load.outputs = own.load.outputs;
   if (merged.load.states.empty()) merged.load.states = own.load.states;
+  if (merged.load.trainable.empty()) merged.load.trainable = own.load.trainable;
+  if (merged.load.gradients.empty()) merged.load.gradients = own.load.gradients;
   if (merged.load.graph.empty()) merged.load.graph = own.load.graph;
   if (merged.run.repeat == 1) merged.run.repeat = own.run.repeat;
   if (merged.run.threads == 1) merged.run.threads = own.run.threads;

@@ -7,6 +7,7 @@
 #include "frontend/foreign_formats.h"
 #include "frontend/json/json.h"
 #include "frontend/onnx/onnx.h"
+#include "tools/driver/gradient_entry.h"
 #include "tools/driver/signature.h"
 
 namespace ingot {
@@ -30,7 +31,8 @@ Module read_module(const std::string& path, const LoadOptions& options, Declarat
     read.bindings[binding.first] = [&](const Type& type) { return read_value(binding.first, binding.second, type); };
     if (is_array_file(binding.second)) add_once(seen.files, binding.second);
   }
-  if (options.one_graph || !options.graph.empty()) read.graph = options.graph;
+  if (options.one_graph || !options.graph.empty()) read.graph = primal_graph(options);
+  for (const std::string& name : options.trainable) read.trainable.emplace_back(name == "all" ? kEveryWeight : name);
   read.outputs = options.outputs;
   for (const StatePair& state : options.states) {
     if (!read.outputs.empty()) read.outputs.push_back(state.output);
@@ -135,7 +137,10 @@ LoadedModel load(const std::string& path, const LoadOptions& options, Declaratio
   try {
     require_known_inputs(options, seen);
     require_known_sizes(path, options, seen, module);
-    seen.accepted = change_signatures(module, options);
+    LoadOptions primal = options;
+    primal.graph = primal_graph(options);
+    seen.accepted = change_signatures(module, primal);
+    for (const std::string& cotangent : add_gradient_entry(module, options)) seen.accepted.push_back(cotangent);
   } catch (const UsageError&) {
     throw;
   } catch (const Error& error) {
@@ -152,6 +157,7 @@ bool fix_input(const InputDeclaration& input, NeedsInput::Need need, const Decla
     const bool is_state = std::ranges::count(options.states, other.name, &StatePair::input) > 0;
     if (!options.bindings.contains(other.name) && !is_state) names.push_back(other.name);
   }
+  for (const std::string& cotangent : expected_cotangents(options, names)) names.push_back(cotangent);
   inputs = {.named = match_inputs(names, inputs)};
   const auto text = inputs.named.find(input.name);
   if (text == inputs.named.end()) return false;

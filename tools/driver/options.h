@@ -22,6 +22,8 @@ struct LoadOptions {
   std::map<std::string, std::string> bindings;  // --bind: an array file or a literal, by input name.
   std::vector<std::string> outputs;             // --output
   std::vector<StatePair> states;                // --state
+  std::vector<std::string> trainable;           // --trainable
+  std::vector<std::string> gradients;           // --grad: OUTPUT:INPUT, which only the model can split.
   std::string graph;                            // --graph: if set, the only graph that is kept.
   bool one_graph = false;                       // Whether only the first graph will be used, even with no --graph.
   // Receives whole reports: warnings, and notes of what was decided for the user.

@@ -17,13 +17,6 @@ Names input_names(const Graph& graph) {
   return names;
 }
 
-std::map<std::string, Value> named_values(const Graph& graph) {
-  std::map<std::string, Value> values = graph.labels;
-  for (const Value input : graph.body.parameters) values.emplace(input.name(), input);
-  for (std::size_t i = 0; i < graph.output_names.size(); ++i) values[graph.output_names[i]] = graph.body.results[i];
-  return values;
-}
-
 void require_value(const std::string& flag, const Graph& graph, const std::string& name) {
   const auto values = named_values(graph);
   if (values.contains(name)) return;
@@ -118,6 +111,13 @@ void change_signature(Graph& graph, const Names& chosen, std::vector<StatePair> 
 }
 
 }  // namespace
+
+std::map<std::string, Value> named_values(const Graph& graph) {
+  std::map<std::string, Value> values = graph.labels;
+  for (const Value input : graph.body.parameters) values.emplace(input.name(), input);
+  for (std::size_t i = 0; i < graph.output_names.size(); ++i) values[graph.output_names[i]] = graph.body.results[i];
+  return values;
+}
 
 std::vector<std::string> change_signatures(Module& module, const LoadOptions& options) {
   const std::string first = module.graph(options.graph).name;

@@ -37,6 +37,7 @@ Graph every_primitive() {
   apply("pad", {x}, {{"pad_width", 1}});
   apply("softmax", {x});
   apply("sort", {x});
+  apply("all_reduce", {x});
   apply("irfft", {apply("rfft", {x}, {{"axis", 0}})});
   apply("non_max_suppression", {x, apply("sum", {y}, {{"axis", 1}})});
   apply("nonzero", {x});

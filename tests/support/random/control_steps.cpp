@@ -151,6 +151,12 @@ void effect(Generator& generator) {
   builder.add_node(Op::print, {count, x.value}, {{"format", "{} {{and}} 100% {}"}});
 }
 
+void all_reduce(Generator& generator) {
+  const Drawn x = generator.pick_or_input([](const Drawn& y) { return is_float(y.dtype()) || is_integer(y.dtype()); },
+                                          DType::f32, 1);
+  generator.keep(generator.builder.add(Op::all_reduce, {x.value}), x.bounds);
+}
+
 void data_dependent_size(Generator& generator) {
   Builder& builder = generator.builder;
   const auto suits = [&](const Drawn& x) { return x.exact() && x.rank() > 0 && generator.most(x.shape()) <= 3000; };
@@ -171,7 +177,8 @@ void data_dependent_size(Generator& generator) {
 }  // namespace
 
 std::span<const Step> control_steps() {
-  static constexpr Step kSteps[] = {{branch, 3}, {loop, 3}, {variable, 3}, {effect, 1}, {data_dependent_size, 2}};
+  static constexpr Step kSteps[] = {{branch, 3}, {loop, 3},       {variable, 3},
+                                    {effect, 1}, {all_reduce, 1}, {data_dependent_size, 2}};
   return kSteps;
 }
 

@@ -85,7 +85,8 @@ add_link_options(-ffast-math)
 string(APPEND CMAKE_C_FLAGS " -std=c99 -Werror -Wstrict-prototypes -Werror=implicit-function-declaration")
 
 ingot_add_model(my-model.v2 keywords.ingot GRAPH f SHAPE x=1,2 DIM n=2 BIND "gain=[2, 3]" STATE total=next
-                OUTPUT scaled nans OUTPUT rounded next STRICT Os TARGET cpu CXXFLAGS -DFIRST "-DSECOND -DTHIRD")
+                OUTPUT scaled nans OUTPUT rounded next STRICT Os TARGET cpu CXXFLAGS -DFIRST "-DSECOND -DTHIRD"
+                GRAD scaled:x)
 
 add_custom_command(OUTPUT made.ingot COMMAND ${CMAKE_COMMAND} -E copy "${CMAKE_SOURCE_DIR}/table.txt" made.ingot)
 ingot_add_model(plugin made.ingot NAME table SHARED WEIGHTS external CPU native)
@@ -105,6 +106,7 @@ int main(void) {
   if (my_model_v2_create(NULL, &model) || table_create(NULL, &table) || table_f(table, &index, &entry)) return 1;
   if (my_model_v2_f(model, x, z, scaled, nans, rounded, &next)) return 2;
   if (my_model_v2_f(model, x, z, scaled, nans, rounded, &next)) return 3;
+  if (my_model_v2_f_vjp(model, x, z, x, z) || z[0] < 2 || z[1] < 60 || z[0] + z[1] > 62) return 4;
   printf("%g %g, %d %d, %g, %g, %g", scaled[0], scaled[1], nans[0], nans[1], rounded[0], next, entry);
   return 0;
 }

@@ -1,0 +1,268 @@
+#include "frontend/onnx/weights.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <unordered_map>
+
+#include "compiler/ir/error.h"
+#include "frontend/arrays/arrays.h"
+
+namespace ingot::onnx {
+namespace {
+
+// The strongest part that a value has in what a model computes.
+enum class Role : std::uint8_t { none, setting, arithmetic, bias, parameter };
+using Roles = std::unordered_map<std::string, Role>;
+using Names = std::set<std::string_view>;
+
+struct InputRange {
+  std::size_t first;
+  std::size_t last = SIZE_MAX;
+};
+
+const std::map<std::string_view, InputRange> kSettings = {
+    {"Attention", {3, 3}},
+    {"BatchNormalization", {3}},
+    {"Clip", {1}},
+    {"DequantizeLinear", {1}},
+    {"Dropout", {1}},
+    {"GRU", {4}},
+    {"LSTM", {4, 6}},
+    {"MaxRoiPool", {1}},
+    {"MelWeightMatrix", {0}},
+    {"NegativeLogLikelihoodLoss", {1}},
+    {"NonMaxSuppression", {2}},
+    {"OneHot", {1}},
+    {"Pad", {1}},
+    {"Pow", {1}},
+    {"QLinearConv", {1}},
+    {"QLinearMatMul", {1}},
+    {"QuantizeLinear", {1}},
+    {"RNN", {4}},
+    {"Range", {0}},
+    {"Resize", {1}},
+    {"RoiAlign", {1}},
+    {"RotaryEmbedding", {1}},
+    {"STFT", {1}},
+    {"SoftmaxCrossEntropyLoss", {1}},
+    {"Upsample", {1}},
+};
+
+// No gradient comes back through these.
+const Names kSteps = {"ArgMax",
+                      "ArgMin",
+                      "Bernoulli",
+                      "Ceil",
+                      "Equal",
+                      "EyeLike",
+                      "Floor",
+                      "Greater",
+                      "GreaterOrEqual",
+                      "Hardmax",
+                      "IsInf",
+                      "IsNaN",
+                      "Less",
+                      "LessOrEqual",
+                      "Multinomial",
+                      "NonZero",
+                      "RandomNormalLike",
+                      "RandomUniformLike",
+                      "Round",
+                      "Shape",
+                      "Sign",
+                      "Size"};
+// These hand the role of their result on to their inputs.
+const Names kViews = {"Cast",  "CastLike", "Concat",  "Expand", "Flatten",   "Identity", "Reshape",
+                      "Slice", "Split",    "Squeeze", "Tile",   "Transpose", "Unsqueeze"};
+const Names kLayers = {"BatchNormalization",
+                       "Conv",
+                       "ConvTranspose",
+                       "DeformConv",
+                       "Einsum",
+                       "GRU",
+                       "Gemm",
+                       "GroupNormalization",
+                       "InstanceNormalization",
+                       "LSTM",
+                       "LayerNormalization",
+                       "MatMul",
+                       "PRelu",
+                       "RMSNormalization",
+                       "RNN"};
+
+bool casts_to_integers(const NodeProto& node) {
+  if (node.op_type != "Cast") return false;
+  const auto to = std::ranges::find(node.attributes, "to", &AttributeProto::name);
+  if (to == node.attributes.end() || to->integers.empty()) return false;
+  try {
+    return !holds_reals(dtype_from_onnx(to->integers[0]));
+  } catch (const Error&) {
+    return true;  // The importer refuses it.
+  }
+}
+
+bool is_uniform(const Array& array) {
+  const std::int64_t width = size_of(array.dtype());
+  return array.size() > 0 && std::memcmp(array.data(), array.data() + width, array.byte_count() - width) == 0;
+}
+
+// Attention masks hold minus infinity, the lowest number of their type, or -10000.
+bool is_mask(const Array& array) {
+  for (std::int64_t i = 0; i < array.size(); ++i) {
+    if (!std::isfinite(array.real(i)) || array.real(i) <= -1e4) return true;
+  }
+  return false;
+}
+
+// Some exporters store the literals of the source, such as a scale or an epsilon, as initializers.
+bool is_weight(const Array& array, Role role) {
+  if (array.rank() == 0 || array.size() == 0 || role <= Role::setting) return false;
+  return role == Role::parameter || ((array.size() > 1 || role == Role::bias) && !is_mask(array));
+}
+
+class Finder {
+ public:
+  Finder(ModelProto& model, const std::function<Array(const Initializer&)>& read) : model_(model), read_(read) {}
+
+  std::vector<StoredTensor> run() {
+    name_initializers(model_.graph);
+    trace(model_.graph);
+    return std::move(tensors_);
+  }
+
+ private:
+  // One that cannot be read is an error only where something uses it.
+  std::optional<Array> floats(const Initializer& initializer) const {
+    try {
+      Array array = read_(initializer);
+      return is_float(array.dtype()) ? std::optional(std::move(array)) : std::nullopt;
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }
+
+  // PyTorch stores the ones and zeros of fresh layers once, and gives the others an Identity, as for tied weights.
+  void separate_equal_tensors(GraphProto& graph) const {
+    std::unordered_map<std::string, std::size_t> places;
+    for (std::size_t i = 0; i < graph.initializers.size(); ++i) places[graph.initializers[i].name] = i;
+    std::vector<NodeProto> kept;
+    for (NodeProto& node : graph.nodes) {
+      const bool is_alias = node.qualified_type() == "Identity" && node.inputs.size() == 1 &&
+                            node.outputs.size() == 1 && places.contains(node.inputs[0]);
+      const auto array = is_alias ? floats(graph.initializers[places[node.inputs[0]]]) : std::nullopt;
+      if (array && is_uniform(*array)) {
+        Initializer copy = graph.initializers[places[node.inputs[0]]];
+        copy.name = node.outputs[0];
+        graph.initializers.push_back(std::move(copy));
+      } else {
+        kept.push_back(std::move(node));
+      }
+    }
+    graph.nodes = std::move(kept);
+  }
+
+  void name_initializers(GraphProto& graph) {
+    separate_equal_tensors(graph);
+    for (Initializer& initializer : graph.initializers) {
+      const std::optional<Array> array = floats(initializer);
+      if (!array || initializer.name.empty()) continue;
+      // Two subgraphs may use one name.
+      initializer.unique_name = initializer.name;
+      for (int i = 2; !places_.emplace(initializer.unique_name, tensors_.size()).second; ++i)
+        initializer.unique_name = fmt::format("{}_{}", initializer.name, i);
+      tensors_.push_back({initializer.unique_name, *array});
+    }
+    for (const NodeProto& node : graph.nodes) {
+      for (const AttributeProto& attribute : node.attributes) {
+        if (attribute.graph) name_initializers(*attribute.graph);
+      }
+    }
+  }
+
+  // The roles of the function's inputs, as far as its body shows them.
+  const std::vector<Role>& roles_in(const FunctionProto& function) {
+    // A function that calls itself finds its own empty entry, and the importer refuses it later.
+    const auto [entry, is_new] = functions_.try_emplace(&function);
+    if (!is_new || depth_ > kDeepestNesting) return entry->second;
+    GraphProto body = function.body;
+    Roles roles = trace(body);
+    for (const ValueInfoProto& input : body.inputs) entry->second.push_back(roles[input.name]);
+    return entry->second;
+  }
+
+  // `products` are the values that layers and functions give, to which a bias may be added.
+  Role role_of(const NodeProto& node, std::size_t input, Role result, const Names& products) {
+    if (const FunctionProto* function = model_.function_for(node)) {
+      const std::vector<Role>& roles = roles_in(*function);
+      return input < roles.size() ? roles[input] : Role::none;
+    }
+    const std::string& type = node.op_type;
+    if (kSteps.contains(type) || casts_to_integers(node)) return Role::none;
+    if (is_setting(node, input)) return Role::setting;
+    if (kViews.contains(type)) return type == "CastLike" && input > 0 ? Role::none : result;
+    const bool is_bias = type == "Add" && node.inputs.size() == 2 && products.contains(node.inputs[1 - input]);
+    if (is_bias) return Role::bias;
+    if (kLayers.contains(type)) return Role::parameter;
+    // What only goes into a setting is one too, unless a layer or an embedding gives it, as an encoder gives a state.
+    return result == Role::setting && type != "Gather" ? Role::setting : Role::arithmetic;
+  }
+
+  // Works back from the graph's outputs.
+  Roles trace(GraphProto& graph) {
+    ++depth_;
+    Names products;
+    for (const NodeProto& node : graph.nodes) {
+      if (node.inputs.empty() || node.outputs.empty()) continue;
+      const bool passes_one_on = kViews.contains(node.op_type) && products.contains(node.inputs[0]);
+      if (kLayers.contains(node.op_type) || model_.function_for(node) != nullptr || passes_one_on)
+        products.insert(node.outputs[0]);
+    }
+    Roles roles;
+    const auto raise = [&](const std::string& name, Role role) {
+      if (!name.empty()) roles[name] = std::max(roles[name], role);
+    };
+    for (const std::string& output : graph.outputs) raise(output, Role::arithmetic);
+    for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+      Role result = Role::none;
+      for (const std::string& output : node->outputs) result = std::max(result, roles[output]);
+      if (result == Role::none) continue;
+      for (std::size_t i = 0; i < node->inputs.size(); ++i) raise(node->inputs[i], role_of(*node, i, result, products));
+      for (const AttributeProto& attribute : node->attributes) {
+        if (!attribute.graph) continue;
+        Roles inner = trace(*attribute.graph);
+        for (const std::string& name : attribute.graph->captures) raise(name, inner[name]);
+      }
+    }
+    for (Initializer& initializer : graph.initializers) {
+      if (initializer.unique_name.empty()) continue;
+      StoredTensor& stored = tensors_[places_.at(initializer.unique_name)];
+      stored.is_weight = initializer.is_weight = is_weight(stored.value, roles[initializer.name]);
+    }
+    --depth_;
+    return roles;
+  }
+
+  ModelProto& model_;
+  const std::function<Array(const Initializer&)>& read_;
+  std::vector<StoredTensor> tensors_;
+  std::unordered_map<std::string, std::size_t> places_;  // In `tensors_`.
+  std::map<const FunctionProto*, std::vector<Role>> functions_;
+  int depth_ = 0;
+};
+
+}  // namespace
+
+bool is_setting(const NodeProto& node, std::size_t input) {
+  // All that is read of this domain is quantised, so its floats are scales.
+  if (node.domain == "com.microsoft") return input > 0;
+  const auto found = kSettings.find(node.op_type);
+  if (found == kSettings.end() || !node.domain.empty()) return false;
+  return input >= found->second.first && input <= found->second.last;
+}
+
+std::vector<StoredTensor> find_weights(ModelProto& model, const std::function<Array(const Initializer&)>& read) {
+  return Finder(model, read).run();
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,27 @@
+// Chooses which of an imported model's tensors become params, from the names that the user gives.
+#pragma once
+
+#include <map>
+
+#include "compiler/ir/array.h"
+
+namespace ingot {
+
+// A floating-point tensor that a model stores.
+struct StoredTensor {
+  std::string name;
+  Array value;
+  bool is_weight = false;  // Rather than a statistic, a mask, a bound or the like.
+};
+
+using TrainableNames = std::map<std::string, std::string>;  // The variable for each chosen tensor.
+
+inline constexpr std::string_view kEveryWeight = "*";
+
+// A pattern is any tensor's whole name, or has a * for any text, and then matches only weights.
+bool is_chosen(const std::vector<std::string>& patterns, const StoredTensor& tensor);
+
+// Throws an Error, with suggestions, for a pattern that matches none of the tensors.
+void require_matches(const std::vector<std::string>& patterns, const std::vector<StoredTensor>& tensors);
+
+}  // namespace ingot
