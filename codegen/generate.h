@@ -53,6 +53,22 @@ enum class WeightStorage : std::uint8_t {
   external
 };
 
+// How a checkpoint holds a library's variables. The fields are those of runtime/checkpoint.h.
+struct CheckpointLayout {
+  struct Tensor {
+    std::string name;
+    std::string dtype;
+    Ints shape;
+    std::size_t variable;
+    std::int64_t bytes;
+    std::string codes;
+    bool is_optimiser_state;
+  };
+  std::string header;
+  std::vector<Tensor> tensors;
+  std::vector<std::string> omitted;
+};
+
 struct GenerateOptions {
   bool winograd = true;   // It assumes finite values, and makes the weights larger.
   bool portable = false;  // Adds the sources that build the kernels again for AVX2 and AVX-512.
@@ -61,6 +77,7 @@ struct GenerateOptions {
   // About what stays in one core's cache. Kernels with larger results between them are chained, unless this is 0.
   std::int64_t cache_bytes = 512 << 10;
   bool online_softmax = true;  // Attention under CUDA is one kernel. It assumes finite values.
+  CheckpointLayout checkpoint;
 };
 
 // `name` must be a C identifier, and the module must have been through run_passes. The result shares the module's

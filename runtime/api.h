@@ -15,7 +15,7 @@ enum ingot_status {
   ingot_over_capacity = 5,      /* A size that depends on data passed its bound. */
   ingot_assertion_failed = 6,   /* An assert in the graph. */
   ingot_system_error = 7,       /* A thread could not be started. */
-  ingot_file_error = 8,         /* A file, such as that of external weights, is missing or cannot be read. */
+  ingot_file_error = 8,         /* A file of weights or a checkpoint is missing, or cannot be read or written. */
   ingot_wrong_file = 9,         /* It is not this model's. */
   ingot_wrong_version = 10,     /* It is in another version of its format. */
   ingot_damaged_file = 11,      /* It is cut short, or fails its checksum. */

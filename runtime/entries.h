@@ -15,7 +15,7 @@ inline const char* status_text(int status) {
                                     "a size that depends on data is outside its range",
                                     "an assertion failed",
                                     "a thread could not be started",
-                                    "the file is missing or cannot be read",
+                                    "the file is missing or cannot be read or written",
                                     "the file is not this model's",
                                     "the file is in another version of its format",
                                     "the file is cut short or damaged",

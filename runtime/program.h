@@ -19,6 +19,8 @@ struct Library {
   int (*call)(Model*, int, int64_t*, const void* const*, void* const*);
   const char* (*error)(const Model*);
   const char* (*status_text)(int);
+  int (*load)(Model*, const char*);
+  int (*save)(Model*, const char*);
 };
 
 template <typename Info, typename Options, typename Model, typename... Rest>
@@ -36,6 +38,8 @@ Files go to the inputs in order. The outputs are printed, unless -o is given.
   --threads N         Threads that share a call (default: 1)
   --repeat N          Makes N calls on one instance, and keeps the last outputs
   --weights FILE      The weights, if the model was compiled with --weights external
+  --checkpoint FILE   Starts the variables from this .safetensors file
+  --save FILE         Writes them to one after the last call
   -h, --help          Shows this
 )";
 
@@ -45,17 +49,21 @@ struct Arguments {
   const char* folder = nullptr;
   const char* graph = nullptr;
   const char* weights = nullptr;
+  const char* checkpoint = nullptr;
+  const char* save = nullptr;
   int threads = 1;
   int repeat = 1;
   bool help = false;
 
   Arguments(int count, char** words) : named(count) {
-    enum : int { kInput = 256, kGraph, kThreads, kRepeat, kWeights };
+    enum : int { kInput = 256, kGraph, kThreads, kRepeat, kWeights, kStart, kSave };
     static const option options[] = {{"input", required_argument, nullptr, kInput},
                                      {"graph", required_argument, nullptr, kGraph},
                                      {"threads", required_argument, nullptr, kThreads},
                                      {"repeat", required_argument, nullptr, kRepeat},
                                      {"weights", required_argument, nullptr, kWeights},
+                                     {"checkpoint", required_argument, nullptr, kStart},
+                                     {"save", required_argument, nullptr, kSave},
                                      {"help", no_argument, nullptr, 'h'},
                                      {}};
     for (int found = 0, used = 0; (found = getopt_long(count, words, ":o:h", options, nullptr)) != -1;) {
@@ -70,6 +78,8 @@ struct Arguments {
       if (found == kThreads) threads = positive("--threads", optarg);
       if (found == kRepeat) repeat = positive("--repeat", optarg);
       if (found == kWeights) weights = optarg;
+      if (found == kStart) checkpoint = optarg;
+      if (found == kSave) save = optarg;
       if (found == 'o') folder = optarg;
       if (found == 'h') help = true;
     }
@@ -300,6 +310,8 @@ inline void run_graph(const Library<Info, Options, Model>& library, const Argume
     quit(kFailed, "cannot use the weights '%s.weights': %s; put them beside the program, or name them with --weights",
          library.info->name, library.status_text(status));
   }
+  if (arguments.checkpoint != nullptr && library.load(model, arguments.checkpoint) != kOk)
+    quit(kFailed, "%s", library.error(model));
 
   // If the sizes are refused, the call fails in the same way before it touches a tensor, and it can say why.
   if (library.sizes(index, call.dims.data()) == kOk) {
@@ -310,6 +322,8 @@ inline void run_graph(const Library<Info, Options, Model>& library, const Argume
     if (library.call(model, index, call.dims.data(), call.inputs.data(), call.outputs.data()) != kOk)
       quit(kFailed, "%s", library.error(model));
   }
+  if (arguments.save != nullptr && library.save(model, arguments.save) != kOk)
+    quit(kFailed, "%s", library.error(model));
   library.destroy(model);
 
   for (int i = 0; i < graph.output_count; ++i) {

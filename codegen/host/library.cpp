@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ostream>
 
+#include "codegen/package/checkpoint.h"
 #include "codegen/package/digest.h"
 #include "codegen/package/runtime_files.h"
 
@@ -114,7 +115,7 @@ std::string LibraryWriter::write_layout(std::size_t device_functions) {
             const Array& initial = module_.variables[i].initial;
             const bool zeros = std::all_of(initial.data(), initial.data() + initial.byte_count(),
                                            [](std::byte byte) { return byte == std::byte{0}; });
-            out.line("{{{}, {}, {}, {}}},", string_literal(module_.variables[i].name), parts.variable_offsets[i],
+            out.line("{{{}, {}, {}, {}}},", string_literal(interface_.variables[i].name), parts.variable_offsets[i],
                      initial.byte_count(), zeros ? -1 : parts.weights.add({initial, {}}));
           }
         },
@@ -141,6 +142,7 @@ std::string LibraryWriter::write_api(const TargetText& target, const std::string
            linked ? fmt::format("::{}_weights", name) : "nullptr", name, model_hash, result_.weight_bytes);
   out.append(layout);
   write_entry_points(interface_, result_.weight_bytes, out);
+  write_checkpoint_calls(name, options_.checkpoint, out);
   return out.text();
 }
 

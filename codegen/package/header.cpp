@@ -59,6 +59,10 @@ int {0}_reset({0}_model* model);
 int {0}_get({0}_model* model, const char* variable, void* data, size_t bytes);
 int {0}_set({0}_model* model, const char* variable, const void* data, size_t bytes);
 
+/* Writes the variables as a .safetensors file, or reads them from one. A failure leaves the old file or variables. */
+int {0}_save({0}_model* model, const char* path);
+int {0}_load({0}_model* model, const char* path);
+
 /* A status in words, and the detail of the instance's last failure. */
 const char* {0}_status_text(int status);
 const char* {0}_error(const {0}_model* model);
@@ -100,6 +104,8 @@ class {0}_instance {{
   int status() const noexcept {{ return status_; }} /* Of its creation. */
   const char* error() const noexcept {{ return status_ != 0 ? {0}_status_text(status_) : {0}_error(model_); }}
   int reset() noexcept {{ return {0}_reset(model_); }}
+  int save(const char* path) noexcept {{ return {0}_save(model_, path); }}
+  int load(const char* path) noexcept {{ return {0}_load(model_, path); }}
 )";
 
 constexpr std::string_view kWrapperClosing = R"(

@@ -97,6 +97,13 @@ GraphInterface describe_graph(const Graph& graph, const std::string& model, std:
   return result;
 }
 
+// C finds a variable by its name, and two must not look the same to it.
+std::string without_nul(const std::string& name) {
+  std::string result;
+  for (const char c : name) result += c == '\0' ? std::string("\\0") : std::string(1, c);
+  return result;
+}
+
 std::string parameter_list(const Interface& interface, const GraphInterface& graph) {
   std::string parameters = interface.name + "_model* model";
   for (const auto& [type, name] : graph_parameters(interface, graph)) parameters += fmt::format(", {} {}", type, name);
@@ -119,7 +126,7 @@ Interface describe_interface(const Module& module, const std::string& name, bool
   for (const Graph& graph : module.graphs)
     interface.graphs.push_back(describe_graph(graph, name, claim_stem(graph.name, taken, on_device)));
   for (const Variable& variable : module.variables)
-    interface.variables.push_back({variable.name, {}, variable.initial.type()});
+    interface.variables.push_back({without_nul(variable.name), {}, variable.initial.type()});
   return interface;
 }
 

@@ -11,7 +11,8 @@ std::string write_program(const std::string& name) {
 int main(int argc, char** argv) {{
   return ingot_runtime::run_program(
       argc, argv,
-      ingot_runtime::library_of({0}_info, {0}_create, {0}_destroy, {0}_sizes, {0}_call, {0}_error, {0}_status_text));
+      ingot_runtime::library_of({0}_info, {0}_create, {0}_destroy, {0}_sizes, {0}_call, {0}_error, {0}_status_text,
+                                {0}_load, {0}_save));
 }}
 )",
                      name);

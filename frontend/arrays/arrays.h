@@ -2,6 +2,7 @@
 // read is a view of the mapped file. A damaged file gives an Error.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "compiler/ir/array.h"
@@ -47,5 +48,22 @@ std::vector<NamedArray> parse_safetensors(const Bytes& file);  // Sorted by name
 std::vector<NamedArray> read_safetensors(const std::string& path);
 void write_safetensors(std::ostream& stream, const std::vector<NamedArray>& arrays);
 void write_safetensors(const std::string& path, const std::vector<NamedArray>& arrays);
+
+using Metadata = std::map<std::string, std::string>;
+Metadata parse_safetensors_metadata(const Bytes& file);
+// Throws an Error if a byte of the data belongs to two arrays or to none.
+void require_whole_safetensors(const Bytes& file);
+
+// The parts of such a file, for writing it by other means.
+struct SafetensorsLayout {
+  std::string header;              // All that comes before the data.
+  std::vector<std::size_t> order;  // Of the arrays' data.
+};
+SafetensorsLayout lay_out_safetensors(const std::vector<NamedArray>& arrays, const Metadata& metadata = {});
+Array safetensors_data(const Array& array);   // Its bytes are those of the file.
+DType safetensors_dtype(const Array& array);  // A wider one, where the format lacks the array's own.
+std::string_view safetensors_name_of(DType dtype);
+bool is_safetensors_name(const std::string& name);
+Array with_dtype(const Array& array, DType dtype);  // Converts each element as a real.
 
 }  // namespace ingot

@@ -24,19 +24,6 @@ constexpr auto kTypeNames =
 // name.
 constexpr std::string_view kOwnTypePrefix = "ingot.dtype.";
 
-Array with_dtype(const Array& array, DType dtype) {
-  if (array.dtype() == dtype) return array;
-  Array result(dtype, array.shape());
-  for (std::int64_t i = 0; i < array.size(); ++i) result.set_real(i, array.real(i));
-  return result;
-}
-
-DType written_dtype(const Array& array) {
-  // F4 must fill whole bytes.
-  if (array.dtype() == DType::f4e2m1) return array.size() % 2 == 0 ? DType::f4e2m1 : DType::f8e4m3fn;
-  return bits_of(array.dtype()) < 8 ? decoded_dtype(array.dtype()) : array.dtype();
-}
-
 Array in_own_dtype(const Array& array, const std::string& name, const Json& header) {
   const auto metadata = header.find(kMetadataKey);
   if (metadata == header.end()) return array;
@@ -78,22 +65,80 @@ Array read_entry(const Json& entry, const Bytes& data) {
                            data.part(data.view.substr(offsets[0], offsets[1] - offsets[0])));
 }
 
-}  // namespace
+struct Parts {
+  Json header;
+  Bytes data;
+};
 
-std::vector<NamedArray> parse_safetensors(const Bytes& file) {
+Parts split(const Bytes& file) {
   std::uint64_t header_size = 0;
   if (file.view.size() < sizeof header_size) fail_on_header("it is cut short");
   std::memcpy(&header_size, file.view.data(), sizeof header_size);
   const std::string_view rest = file.view.substr(sizeof header_size);
   if (header_size > rest.size()) fail_on_header("the header is longer than the file");
-  const Json header = Json::parse(rest.substr(0, header_size), nullptr, /*allow_exceptions=*/false);
-  if (!header.is_object()) fail_on_header("the header is not a JSON object");
+  Parts parts{.data = file.part(rest.substr(header_size))};
+  parts.header = Json::parse(rest.substr(0, header_size), nullptr, /*allow_exceptions=*/false);
+  if (!parts.header.is_object()) fail_on_header("the header is not a JSON object");
+  return parts;
+}
 
+}  // namespace
+
+Array with_dtype(const Array& array, DType dtype) {
+  if (array.dtype() == dtype) return array;
+  Array result(dtype, array.shape());
+  for (std::int64_t i = 0; i < array.size(); ++i) result.set_real(i, array.real(i));
+  return result;
+}
+
+DType safetensors_dtype(const Array& array) {
+  // F4 must fill whole bytes.
+  if (array.dtype() == DType::f4e2m1) return array.size() % 2 == 0 ? DType::f4e2m1 : DType::f8e4m3fn;
+  return bits_of(array.dtype()) < 8 ? decoded_dtype(array.dtype()) : array.dtype();
+}
+
+Array safetensors_data(const Array& array) { return packed(with_dtype(array, safetensors_dtype(array))); }
+
+std::string_view safetensors_name_of(DType dtype) { return kTypeNames.at(static_cast<int>(dtype)); }
+
+bool is_safetensors_name(const std::string& name) {
+  const Json text = name;
+  return name != kMetadataKey && text.dump(-1, ' ', false, Json::error_handler_t::ignore) ==
+                                     text.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Metadata parse_safetensors_metadata(const Bytes& file) {
+  const Json header = split(file).header;
+  const auto table = header.find(kMetadataKey);
+  if (table == header.end() || table->is_null()) return {};
+  if (!table->is_object() || !std::all_of(table->begin(), table->end(), std::mem_fn(&Json::is_string)))
+    fail_on_header("the metadata is not a table of strings");
+  return table->get<Metadata>();
+}
+
+void require_whole_safetensors(const Bytes& file) {
+  const auto [header, data] = split(file);
+  std::vector<Ints> ranges;
+  for (const auto& [name, entry] : header.get_ref<const Json::object_t&>()) {
+    if (name != kMetadataKey) ranges.push_back(read_sizes(entry, "data_offsets"));
+  }
+  std::ranges::sort(ranges);
+  std::int64_t end = 0;
+  for (const Ints& range : ranges) {
+    if (range.size() != 2 || range[0] != end) fail_on_header("the arrays' data overlaps or has gaps");
+    end = range[1];
+  }
+  if (end > std::ssize(data.view)) fail_on_header("it is cut short");
+  if (end < std::ssize(data.view)) fail_on_header("it has bytes that belong to no array");
+}
+
+std::vector<NamedArray> parse_safetensors(const Bytes& file) {
+  const auto [header, data] = split(file);
   std::vector<NamedArray> arrays;
   for (const auto& [name, entry] : header.get_ref<const Json::object_t&>()) {
     if (name == kMetadataKey) continue;
     try {
-      arrays.push_back({name, in_own_dtype(read_entry(entry, file.part(rest.substr(header_size))), name, header)});
+      arrays.push_back({name, in_own_dtype(read_entry(entry, data), name, header)});
     } catch (const Error& error) {
       throw Error(fmt::format("array '{}': {}", name, error.message()), error.hint());
     }
@@ -109,26 +154,28 @@ std::vector<NamedArray> read_safetensors(const std::string& path) {
   }
 }
 
-void write_safetensors(std::ostream& stream, const std::vector<NamedArray>& arrays) {
+SafetensorsLayout lay_out_safetensors(const std::vector<NamedArray>& arrays, const Metadata& metadata) {
   // The format allows no gaps, so putting the widest elements first is the only way to keep every array aligned.
-  std::vector<const NamedArray*> order;
+  std::vector<std::size_t> order;
   for (const std::int64_t width : {8, 4, 2, 1}) {
-    for (const NamedArray& entry : arrays) {
-      if (size_of(entry.array.dtype()) == width) order.push_back(&entry);
+    for (std::size_t i = 0; i < arrays.size(); ++i) {
+      if (size_of(arrays[i].array.dtype()) == width) order.push_back(i);
     }
   }
 
   Json table = Json::object();
+  if (!metadata.empty()) table[kMetadataKey] = metadata;
   std::int64_t offset = 0;
-  for (const NamedArray* entry : order) {
+  for (const std::size_t index : order) {
+    const NamedArray* entry = &arrays[index];
     if (entry->name == kMetadataKey || table.contains(entry->name)) {
       fail("the name '{}' is already taken in the .safetensors file", entry->name);
     }
     const Array& array = entry->array;
     Json& row = table[entry->name];
-    const DType dtype = written_dtype(array);
+    const DType dtype = safetensors_dtype(array);
     const std::int64_t bytes = packed_byte_count(dtype, array.shape());
-    row["dtype"] = kTypeNames[static_cast<int>(dtype)];
+    row["dtype"] = safetensors_name_of(dtype);
     row["shape"] = array.shape();
     row["data_offsets"] = Ints{offset, offset + bytes};
     offset += bytes;
@@ -142,9 +189,13 @@ void write_safetensors(std::ostream& stream, const std::vector<NamedArray>& arra
   }
   header.append((8 - header.size() % 8) % 8, ' ');
   const std::uint64_t header_size = header.size();
-  stream.write(reinterpret_cast<const char*>(&header_size), sizeof header_size) << header;
-  for (const NamedArray* entry : order)
-    stream << bytes_of(packed(with_dtype(entry->array, written_dtype(entry->array))));
+  return {header.insert(0, reinterpret_cast<const char*>(&header_size), sizeof header_size), order};
+}
+
+void write_safetensors(std::ostream& stream, const std::vector<NamedArray>& arrays) {
+  const SafetensorsLayout layout = lay_out_safetensors(arrays);
+  stream << layout.header;
+  for (const std::size_t index : layout.order) stream << bytes_of(safetensors_data(arrays[index].array));
 }
 
 void write_safetensors(const std::string& path, const std::vector<NamedArray>& arrays) {

@@ -91,6 +91,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "reset": (c_int, c_void_p),
     "get": (c_int, c_void_p, c_char_p, c_void_p, c_size_t),
     "set": (c_int, c_void_p, c_char_p, c_void_p, c_size_t),
+    "save": (c_int, c_void_p, c_char_p),
+    "load": (c_int, c_void_p, c_char_p),
     "status_text": (c_char_p, c_int),
     "error": (c_char_p, c_void_p),
 }
@@ -235,6 +237,14 @@ class Model:
     def set(self, variable: str, value: ArrayLike) -> None:
         array = self.variables[variable].accept(value, {})
         self._call("set", variable.encode(), array.ctypes.data, array.nbytes)
+
+    def save(self, path: str | Path) -> None:
+        """Writes every variable to a .safetensors file."""
+        self._call("save", os.fsencode(path))
+
+    def load(self, path: str | Path) -> None:
+        """Reads them from one. If it does not fit, none changes."""
+        self._call("load", os.fsencode(path))
 
     def _call(self, function: str, *arguments: object) -> None:
         with self._lock:

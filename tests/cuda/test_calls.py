@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from safetensors.numpy import load_file
 
 BEFORE = """
 #include <ingot_emulator_control.h>
@@ -226,3 +227,19 @@ def test_all_reduce_takes_its_turn_in_the_stream(ingot, build):
     """
     build(graph, body, before=hook)
     ingot.shell("./a.out")
+
+
+def test_checkpoints_wait_for_the_stream(ingot, build):
+    body = """
+      float total[2] = {0};
+      m_model* model;
+      CHECK(m_create(NULL, &model) == 0 && m_load(model, "first") == 0);
+      CHECK(m_step_async(model, upload(total, sizeof total), NULL) == 0 && m_save(model, "second") == 0);
+      CHECK(m_step(model, total) == 0 && m_load(model, "m.ingot") == m_damaged_file);
+      CHECK(m_get(model, "total", total, sizeof total) == 0 && total[1] == 16);
+      m_destroy(model);
+    """
+    build("var total: f32[2] = [1, 2]\ngraph step() -> (y) {\n total = total * 2\n y = total\n}", body)
+    ingot("run", "m.ingot", "--engine=interpreter", "--save=first")
+    ingot.shell("./a.out")
+    assert load_file(ingot.folder / "second")["total"].tolist() == [4, 8]

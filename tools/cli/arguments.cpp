@@ -22,6 +22,7 @@ struct Typed {
   std::string target = "cpu";
   std::string cpu, weights;  // Their defaults depend on the command.
   std::optional<std::string> architectures;
+  std::string frozen;
   int device = -1;
   bool no_cache = false;
 };
@@ -65,6 +66,11 @@ class Declaration {
     return option(names, value, placeholder, help)->check(in_range);
   }
 
+  CLI::Option* file(const char* names, std::string& value, const char* help) {
+    const auto is_given = [](const std::string& text) { return std::string(text.empty() ? "the path is empty" : ""); };
+    return option(names, value, "FILE", help)->check(is_given);
+  }
+
   CLI::Option* flag(const char* names, bool& value, const char* help) { return command_.add_flag(names, value, help); }
 
   void model() { option("MODEL", arguments_.model, " ", "A .ingot, .json or .onnx file")->required(); }
@@ -79,6 +85,8 @@ class Declaration {
              option("--trainable", arguments_.load.trainable, "all|NAME", "Make ONNX weights params; * is any text"),
              option("--grad", arguments_.load.gradients, "OUTPUT:INPUT", "Add a vector-Jacobian graph, <graph>_vjp"),
              option("--graph", arguments_.load.graph, "NAME", "Take only this graph of the model"),
+             file("--checkpoint", arguments_.load.checkpoint, "Start the variables from this .safetensors file"),
+             file("--freeze", typed_.frozen, "The same, and make constants of those that are only read"),
              option("-O", typed_.level, "LEVEL", "-O0: no optimisation; -Os: no rewrite that grows the weights")
                  ->check(CLI::IsMember(Words{"0", "s", "2"})),
              flag("--strict", arguments_.run.build.passes.strict, "No rewrite that assumes finite values"),
@@ -161,8 +169,26 @@ void declare_commands(CLI::App& app, Arguments& arguments, Typed& typed) {
   run.files();
   run.option("-o,--output-dir", arguments.destination, "DIR", "Write output_0.npy, output_1.npy... here instead");
   run.choice("--output-format", arguments.output_format, "FORMAT", {"npy", "pb"}, "The format of those files");
+  run.file("--save", arguments.save, "Write the variables to this .safetensors file after the last call");
   run.repeating();
   run.calling();
+
+  Declaration train(app, arguments, typed, "train", "Feed a training step from .npy files, and write checkpoints",
+                    "  ingot train net.ingot x.npy y.npy -o net.safetensors --batch 64 --epochs 10\n"
+                    "  ingot compile net.ingot --freeze net.safetensors --graph predict -o out");
+  TrainingOptions& training = arguments.training;
+  train.model();
+  train.files();
+  train.file("-o,--output-file", arguments.destination, "The checkpoint to write")->required();
+  train.number("--batch", training.batch, "N", 1, 1e12, "Rows in a batch (default: 32, or what the graph takes)");
+  train.number("--epochs", training.epochs, "N", 1, 1e15, "Passes over the data, in all (default: 1)");
+  train.number("--steps", training.steps, "N", 1, 1e15, "Stop when the run has had N steps in all");
+  train.number("--seed", training.seed, "N", 0, 1e15, "For the order of the rows, and the graph's random numbers");
+  train.flag("--no-shuffle", training.in_order, "Take the rows in the files' order");
+  train.number("--save-every", training.save_every, "N", 1, 1e15, "Write the checkpoint every N steps too");
+  train.flag("--resume", training.resume, "Continue the run that wrote the checkpoint");
+  train.engine({"compiled", "interpreter", "cuda", "cuda-emulator"});
+  train.calling();
 
   Declaration check(app, arguments, typed, "check", "Compare compiled code with the interpreter or with stored outputs",
                     "  ingot check net.onnx\n  ingot check net.onnx image.npy\n  ingot check cases/");
@@ -242,6 +268,11 @@ void interpret(const Typed& typed, Arguments& arguments) {
   arguments.load.bindings = parse_values("--bind", typed.bindings);
   arguments.load.one_graph = arguments.command == "run" || arguments.command == "bench";
   arguments.load.states = parse_states(typed.states);
+  if (!typed.frozen.empty()) {
+    if (!arguments.load.checkpoint.empty()) throw UsageError("both --checkpoint and --freeze are given", "keep one");
+    arguments.load.checkpoint = typed.frozen;
+    arguments.load.freeze = true;
+  }
   arguments.inputs.named = parse_values("--input", typed.inputs);
   arguments.seeding.sizes = parse_sizes(typed.sizes);
   for (const auto& [name, value] : arguments.inputs.named) {

@@ -5,6 +5,16 @@
 
 namespace ingot::cli {
 
+struct TrainingOptions {
+  std::optional<std::int64_t> batch;
+  std::optional<std::int64_t> epochs;  // Both count from the start of the run, even if it is resumed.
+  std::optional<std::int64_t> steps;
+  std::optional<std::uint64_t> seed;
+  std::int64_t save_every = 0;
+  bool in_order = false;
+  bool resume = false;
+};
+
 // The options of all commands; each reads those that it offers.
 struct Arguments {
   std::string command;
@@ -18,6 +28,8 @@ struct Arguments {
   Emit emit = Emit::static_library;
   std::string depfile;
   std::string output_format = "npy";
+  std::string save;  // Of `run`: the checkpoint to write.
+  TrainingOptions training;
 
   std::vector<std::string> paths;  // Of `check`.
   std::optional<double> rtol;
@@ -34,7 +46,9 @@ struct Arguments {
 
   std::string help;  // If not empty, print it and do nothing else.
 
-  bool runs_a_model() const { return command == "run" || command == "check" || command == "bench"; }
+  bool runs_a_model() const {
+    return command == "run" || command == "train" || command == "check" || command == "bench";
+  }
 };
 
 // `words` do not include the program's name. Throws a UsageError.

@@ -12,6 +12,7 @@ inline constexpr int kBug = 70;
 
 int compile(const Arguments& arguments);
 int run(const Arguments& arguments);
+int train(const Arguments& arguments);
 int check(const Arguments& arguments);
 int bench(const Arguments& arguments);
 int show(const Arguments& arguments);

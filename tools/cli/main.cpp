@@ -47,8 +47,8 @@ int dispatch(const std::vector<std::string>& words) {
   // A missing GPU is reported once, and before any model is read.
   if (arguments.runs_a_model() && arguments.run.build.target == Target::cuda) find_gpu(arguments.run.build.cuda.device);
   const std::map<std::string, int (*)(const Arguments&)> commands = {
-      {"compile", compile}, {"run", run},         {"check", check}, {"bench", bench},
-      {"show", show},       {"convert", convert}, {"ops", ops},
+      {"compile", compile}, {"run", run},   {"train", train},     {"check", check},
+      {"bench", bench},     {"show", show}, {"convert", convert}, {"ops", ops},
   };
   return commands.at(arguments.command)(arguments);
 }

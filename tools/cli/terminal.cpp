@@ -18,7 +18,7 @@ using Clock = std::chrono::steady_clock;
 class ProgressLine {
  public:
   ProgressLine() {
-    if (::isatty(STDERR_FILENO) == 0 || environment_variable("TERM") == "dumb") return;
+    if (!shows_progress()) return;
     std::thread([this] {
       while (true) {
         std::this_thread::sleep_for(std::chrono::milliseconds(250));
@@ -53,6 +53,8 @@ class ProgressLine {
 };
 
 }  // namespace
+
+bool shows_progress() { return ::isatty(STDERR_FILENO) != 0 && environment_variable("TERM") != "dumb"; }
 
 void show_progress(const std::string& step) {
   static auto* const line = new ProgressLine;  // Never destroyed: its thread outlives main.

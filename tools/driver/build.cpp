@@ -8,6 +8,7 @@
 #include "compiler/ir/rewrite.h"
 #include "frontend/files.h"
 #include "tools/driver/build_files.h"
+#include "tools/driver/checkpoint.h"
 #include "tools/driver/depfile.h"
 
 namespace ingot {
@@ -131,8 +132,8 @@ std::string product_of(const std::string& name, Emit emit) {
   return emit == Emit::program ? name : fmt::format("lib{}.{}", name, emit == Emit::shared_library ? "so" : "a");
 }
 
-GeneratedLibrary generate_library(const Module& module, const std::string& name, const BuildOptions& options,
-                                  Emit emit) {
+GeneratedLibrary generate_library(const Module& module, const std::string& name, const BuildOptions& options, Emit emit,
+                                  const std::vector<Variable>& omitted) {
   options.report("optimising");
   Module copy{.variables = module.variables};
   for (const Graph& graph : module.graphs) {
@@ -148,7 +149,8 @@ GeneratedLibrary generate_library(const Module& module, const std::string& name,
                    .weights = options.weights,
                    .program = emit == Emit::program,
                    .cache_bytes = passes.optimise ? options.cache_bytes : 0,
-                   .online_softmax = passes.optimise && !passes.strict});
+                   .online_softmax = passes.optimise && !passes.strict,
+                   .checkpoint = checkpoint_layout(module.variables, omitted)});
 }
 
 GeneratedLibrary compile_to_folder(const LoadedModel& model, const Destination& destination,
@@ -156,7 +158,7 @@ GeneratedLibrary compile_to_folder(const LoadedModel& model, const Destination& 
   const fs::path folder = destination.folder;
   const std::string product = product_of(destination.name, destination.emit);
   const std::optional<CudaToolkit> toolkit = toolkit_for(destination, options);
-  GeneratedLibrary library = generate_library(model.module, destination.name, options, destination.emit);
+  GeneratedLibrary library = generate_library(model.module, destination.name, options, destination.emit, model.omitted);
   if (destination.emit == Emit::source)
     std::ranges::move(build_files(library, destination.name, options), std::back_inserter(library.files));
   const std::string dependencies =

@@ -28,9 +28,10 @@ struct BuildOptions {
 
 enum class Emit : std::uint8_t { static_library, source, shared_library, program };
 
-// Runs the passes on a copy of the module, and generates the library `name` from the result.
+// Runs the passes on a copy of the module, and generates the library `name` from the result. Its N_load passes over
+// the `omitted` variables.
 GeneratedLibrary generate_library(const Module& module, const std::string& name, const BuildOptions& options,
-                                  Emit emit = Emit::static_library);
+                                  Emit emit = Emit::static_library, const std::vector<Variable>& omitted = {});
 
 // What `ingot compile` is to leave, and where.
 struct Destination {

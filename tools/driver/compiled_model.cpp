@@ -165,12 +165,23 @@ std::vector<Array> CompiledModel::run(const Graph& graph, const std::vector<Arra
   return call.outputs();
 }
 
+const char* CompiledModel::name_in_c(const std::string& variable) const {
+  const Variable* declared = module_.find_variable(variable);
+  if (declared == nullptr) fail("there is no variable '{}'", variable);
+  return functions_->info->variables[declared - module_.variables.data()].name;
+}
+
+void CompiledModel::set_variable(const std::string& name, const Array& value) {
+  auto* const set = functions_->find<int(void*, const char*, const void*, std::size_t)>("set");
+  check(set(instance_.get(), name_in_c(name), address_of(value), value.byte_count()));
+}
+
 Array CompiledModel::variable(const std::string& name) const {
+  const char* const own_name = name_in_c(name);
   const Variable* declared = module_.find_variable(name);
-  if (declared == nullptr) fail("there is no variable '{}'", name);
   Array value(declared->initial.dtype(), declared->initial.shape());
   auto* const get = functions_->find<int(void*, const char*, void*, std::size_t)>("get");
-  check(get(instance_.get(), name.c_str(), address_of(value), value.byte_count()));
+  check(get(instance_.get(), own_name, address_of(value), value.byte_count()));
   return value;
 }
 

@@ -43,6 +43,7 @@ class CompiledModel {
   // Replaces the instance with a new one, whose variables have their initial values.
   void restart(int threads);
   Array variable(const std::string& name) const;
+  void set_variable(const std::string& name, const Array& value);
 
   std::int64_t memory_in_use() const;  // By the instance, without the weights.
   std::int64_t device_bytes() const;   // Under CUDA alone.
@@ -60,6 +61,7 @@ class CompiledModel {
   struct Functions;
 
   void check(int status) const;
+  const char* name_in_c(const std::string& variable) const;
 
   const Module& module_;
   Target target_;

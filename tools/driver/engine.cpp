@@ -31,4 +31,28 @@ RunResult run_graph(const Module& module, const Graph& graph, const std::vector<
   return result;
 }
 
+Runner::Runner(const Module& module, const RunOptions& options) {
+  if (options.engine == Engine::interpreter) {
+    interpreter_ = std::make_unique<Interpreter>(module);
+  } else {
+    compiled_ = std::make_unique<CompiledModel>(module, options.build, options.threads);
+  }
+  if (options.print) (compiled_ ? compiled_->print : interpreter_->print) = options.print;
+}
+
+Runner::~Runner() = default;
+
+std::vector<Array> Runner::run(const Graph& graph, const std::vector<Array>& inputs) {
+  return compiled_ ? compiled_->run(graph, inputs) : interpreter_->run(graph, inputs);
+}
+
+Array Runner::variable(const std::string& name) const {
+  return compiled_ ? compiled_->variable(name) : interpreter_->variables.at(name);
+}
+
+void Runner::set_variable(const std::string& name, const Array& value) {
+  if (compiled_) return compiled_->set_variable(name, value);
+  interpreter_->variables.at(name) = value;
+}
+
 }  // namespace ingot

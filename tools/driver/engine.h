@@ -1,4 +1,4 @@
-// Runs a graph on a fresh instance of either engine, and gathers all that can be observed of the run.
+// Runs graphs on either engine.
 #pragma once
 
 #include "tools/driver/build.h"
@@ -22,7 +22,26 @@ struct RunResult {
   std::string printed;
 };
 
+// On a fresh instance. The result is all that can be observed of the run.
 RunResult run_graph(const Module& module, const Graph& graph, const std::vector<Array>& inputs,
                     const RunOptions& options);
+
+class CompiledModel;
+class Interpreter;
+
+// An instance that lasts, for calls on different inputs. The module must outlive it.
+class Runner {
+ public:
+  Runner(const Module& module, const RunOptions& options);
+  ~Runner();
+
+  std::vector<Array> run(const Graph& graph, const std::vector<Array>& inputs);
+  Array variable(const std::string& name) const;
+  void set_variable(const std::string& name, const Array& value);
+
+ private:
+  std::unique_ptr<CompiledModel> compiled_;  // One of the two is null.
+  std::unique_ptr<Interpreter> interpreter_;
+};
 
 }  // namespace ingot

@@ -52,7 +52,7 @@ std::map<std::string, std::string> match_inputs(const std::vector<std::string>& 
   return texts;
 }
 
-std::vector<Array> read_inputs(const Graph& graph, const GivenInputs& given) {
+std::vector<Array> read_unchecked_inputs(const Graph& graph, const GivenInputs& given) {
   std::vector<Array> arrays;
   for (const std::optional<Array>& array : read_given(graph, given)) {
     const Value input = graph.body.parameters[arrays.size()];
@@ -62,6 +62,11 @@ std::vector<Array> read_inputs(const Graph& graph, const GivenInputs& given) {
     }
     arrays.push_back(*array);
   }
+  return arrays;
+}
+
+std::vector<Array> read_inputs(const Graph& graph, const GivenInputs& given) {
+  std::vector<Array> arrays = read_unchecked_inputs(graph, given);
   bind_inputs(graph, arrays);
   return arrays;
 }

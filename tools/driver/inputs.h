@@ -17,6 +17,8 @@ std::map<std::string, std::string> match_inputs(const std::vector<std::string>& 
 
 // One array for each of the graph's inputs, checked against its type.
 std::vector<Array> read_inputs(const Graph& graph, const GivenInputs& given);
+// The same without that check, for data that is to be cut into batches.
+std::vector<Array> read_unchecked_inputs(const Graph& graph, const GivenInputs& given);
 
 struct Seeding {
   std::uint64_t seed = 0;

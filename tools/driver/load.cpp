@@ -9,6 +9,7 @@
 #include "frontend/onnx/onnx.h"
 #include "tools/driver/gradient_entry.h"
 #include "tools/driver/signature.h"
+#include "tools/driver/variables.h"
 
 namespace ingot {
 namespace {
@@ -31,7 +32,7 @@ Module read_module(const std::string& path, const LoadOptions& options, Declarat
     read.bindings[binding.first] = [&](const Type& type) { return read_value(binding.first, binding.second, type); };
     if (is_array_file(binding.second)) add_once(seen.files, binding.second);
   }
-  if (options.one_graph || !options.graph.empty()) read.graph = primal_graph(options);
+  if ((options.one_graph && !options.freeze) || !options.graph.empty()) read.graph = primal_graph(options);
   for (const std::string& name : options.trainable) read.trainable.emplace_back(name == "all" ? kEveryWeight : name);
   read.outputs = options.outputs;
   for (const StatePair& state : options.states) {
@@ -137,6 +138,7 @@ LoadedModel load(const std::string& path, const LoadOptions& options, Declaratio
   try {
     require_known_inputs(options, seen);
     require_known_sizes(path, options, seen, module);
+    if (options.freeze && options.graph.empty()) drop_training_graphs(module, options);
     LoadOptions primal = options;
     primal.graph = primal_graph(options);
     seen.accepted = change_signatures(module, primal);
@@ -146,7 +148,9 @@ LoadedModel load(const std::string& path, const LoadOptions& options, Declaratio
   } catch (const Error& error) {
     throw error.at(file_location(path));
   }
-  return {std::move(module), seen.files};
+  std::vector<Variable> omitted = settle_variables(module, options);
+  if (!options.checkpoint.empty()) add_once(seen.files, options.checkpoint);
+  return {std::move(module), seen.files, std::move(omitted)};
 }
 
 // Sets --shape or --bind for one input from what the user gave for it. False if that would change nothing.

@@ -8,6 +8,7 @@ namespace ingot {
 struct LoadedModel {
   Module module;                   // As read: no pass has run.
   std::vector<std::string> files;  // Every file that it came from.
+  std::vector<Variable> omitted;   // The model's variables that --graph or --freeze has taken out of the module.
 };
 
 // Throws an Error if an option names nothing in the model.

@@ -26,6 +26,8 @@ struct LoadOptions {
   std::vector<std::string> gradients;           // --grad: OUTPUT:INPUT, which only the model can split.
   std::string graph;                            // --graph: if set, the only graph that is kept.
   bool one_graph = false;                       // Whether only the first graph will be used, even with no --graph.
+  std::string checkpoint;                       // --checkpoint or --freeze: where the variables' first values are.
+  bool freeze = false;                          // Whether those that are never written become constants.
   // Receives whole reports: warnings, and notes of what was decided for the user.
   std::function<void(const std::string& report)> on_warning;
 };

@@ -6,8 +6,11 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cctype>
+#include <chrono>
 #include <csignal>
+#include <cstdio>
 #include <cstring>
 #include <filesystem>
 #include <mutex>
@@ -27,6 +30,8 @@ struct Outstanding {
   std::mutex mutex;
   std::set<pid_t> children;
   std::set<std::string> folders;
+  std::atomic<bool> defers = false;
+  std::atomic<int> deferred = 0;
 };
 
 Outstanding& outstanding() {
@@ -72,6 +77,18 @@ std::string read_to_end(int descriptor) {
     if (count > 0) text.append(buffer.data(), count);
   }
   return text;
+}
+
+void end_by(int signal) {
+  const std::lock_guard lock(outstanding().mutex);
+  for (const pid_t child : outstanding().children) ::kill(child, SIGTERM);
+  std::error_code ignored;
+  for (const std::string& folder : outstanding().folders) fs::remove_all(folder, ignored);
+  sigset_t own;
+  sigemptyset(&own);
+  sigaddset(&own, signal);
+  ::pthread_sigmask(SIG_UNBLOCK, &own, nullptr);
+  ::raise(signal);
 }
 
 bool is_program(const fs::path& path) {
@@ -196,13 +213,25 @@ void clean_up_on_signals() {
   std::thread([signals] {
     int signal = 0;
     ::sigwait(&signals, &signal);
-    const std::lock_guard lock(outstanding().mutex);
-    for (const pid_t child : outstanding().children) ::kill(child, SIGTERM);
-    std::error_code ignored;
-    for (const std::string& folder : outstanding().folders) fs::remove_all(folder, ignored);
-    ::pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
-    ::raise(signal);
+    if (outstanding().defers) {
+      outstanding().deferred = signal;
+      // `timeout` and other supervisors send one signal twice: to the process, and to its group.
+      const auto first = std::chrono::steady_clock::now();
+      while (std::chrono::steady_clock::now() - first < std::chrono::seconds(1)) ::sigwait(&signals, &signal);
+    }
+    end_by(signal);
   }).detach();
+}
+
+DeferredSignals::DeferredSignals() { outstanding().defers = true; }
+DeferredSignals::~DeferredSignals() { outstanding().defers = false; }
+
+bool DeferredSignals::has_arrived() const { return outstanding().deferred != 0; }
+
+void DeferredSignals::deliver() const {
+  if (!has_arrived()) return;
+  std::fflush(nullptr);
+  end_by(outstanding().deferred);
 }
 
 }  // namespace ingot

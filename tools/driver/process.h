@@ -57,4 +57,17 @@ class TemporaryFolder {
 // ends the program. Call it before any thread starts.
 void clean_up_on_signals();
 
+// While this exists, such a signal is only noted, so that work can stop at a good place. Another that comes over a
+// second later is not held back.
+class DeferredSignals {
+ public:
+  DeferredSignals();
+  DeferredSignals(const DeferredSignals&) = delete;
+  DeferredSignals& operator=(const DeferredSignals&) = delete;
+  ~DeferredSignals();
+
+  bool has_arrived() const;
+  void deliver() const;  // If one has arrived, ends the program by it.
+};
+
 }  // namespace ingot

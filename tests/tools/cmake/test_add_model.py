@@ -9,6 +9,7 @@ import shutil
 
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 FIND = "find_package(Ingot 0.1 REQUIRED)\n"
 APP = "add_executable(app main.c)\ntarget_link_libraries(app PRIVATE {})\n"
@@ -62,6 +63,18 @@ def test_reruns_only_for_a_change(project, prefix, generator):
         assert "m.ingot:1:34: error" in project.build(fails=True)
     project.write("m.ingot", "graph f(x: f32) -> (y) { y = x + 1 }\n")
     rebuilds_once("8")
+
+
+def test_freeze_follows_the_checkpoint(project, prefix):
+    project.write("m.ingot", "param w: f32 = 0\ngraph f() -> (y) { y = w * 2 }\n")
+    project.write("main.c", ONE_VALUE)
+    project.lists(FIND + 'ingot_add_model(m m.ingot CPU native FREEZE "the w.safetensors")\n' + APP.format("m"))
+    for w in 3, 4:
+        save_file({"w": np.array(w, "f4")}, project.source / "the w.safetensors")
+        if w == 3:
+            project.configure(f"-DCMAKE_PREFIX_PATH={prefix}")
+        project.build()
+        assert project.run(project.binary / "app") == str(2 * w)
 
 
 KEYWORDS_MODEL = """
