@@ -32,7 +32,7 @@ def interpret(ingot, *words):
     return ingot("run", "m.ingot", "--engine", "interpreter", *words).stdout
 
 
-@pytest.mark.parametrize("command", ["compile", "run", "check", "bench", "show", "convert", "ops"])
+@pytest.mark.parametrize("command", ["compile", "run", "train", "check", "bench", "show", "convert", "ops"])
 def test_help(ingot, root, command):
     assert command in ingot("--help").stdout
     text = ingot(command, "--help").stdout
