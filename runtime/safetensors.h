@@ -27,8 +27,9 @@ class SafetensorsHeader {
   bool parse() {
     const bool parsed =
         object([this](const char* key) { return strcmp(key, "__metadata__") == 0 ? metadata() : tensor(key); });
+    if (!parsed) return false;  // It may have stopped past the NUL.
     skip_spaces();
-    return parsed && next_ == end_;
+    return next_ == end_;
   }
 
   StoredTensor* tensors;

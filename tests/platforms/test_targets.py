@@ -215,6 +215,7 @@ def test_mach_o_library_links(ingot, broad, machine, cpu_type):
     ingot.write("libm.tbd", STUB)
     flags = [f"--target={machine}-apple-macos11", "-nostdlibinc", "-U__nonnull", "-O0", "-Qunused-arguments"]
     flags += [f"-isystem{folder}" for folder in glibc_headers(machine)]
+    flags += ["-D_DEFAULT_SOURCE"]  # Apple's headers declare all of POSIX unasked.
     flags += ["-fuse-ld=lld", "-nostdlib", f"'-L{ingot.folder}'", "-Wl,-undefined,dynamic_lookup"]
     cross_compile(ingot, "broad.ingot", "clang++-19", flags, "--emit", "shared")
 
