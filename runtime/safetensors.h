@@ -122,7 +122,8 @@ class SafetensorsHeader {
       return kMeanings[static_cast<const char*>(found) - kLetters];
     const Index first = letter == 'u' ? code_unit() : -1;
     if (!within(first - 0xd800, 0x800)) return first;
-    if (first >= 0xdc00 || *next_++ != '\\' || *next_++ != 'u') return -1;
+    if (first >= 0xdc00 || strncmp(next_, "\\u", 2) != 0) return -1;
+    next_ += 2;
     const Index second = code_unit() - 0xdc00;
     return within(second, 0x400) ? 0x10000 + ((first - 0xd800) << 10) + second : -1;
   }
