@@ -1,4 +1,6 @@
 // The operator batch_norm, with its two modes: by the batch's own statistics, or by the running ones.
+#include <algorithm>
+
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"

@@ -64,8 +64,14 @@ Request request_for(const Module& module, const Graph& graph, const Names& texts
   Request request = split(texts, outputs, inputs);
   for (const std::string& name : request.outputs)
     require_known("--grad", fmt::format("output of graph '{}'", graph.name), name, outputs);
-  for (const std::string& name : request.inputs)
-    require_known("--grad", fmt::format("variable, or input of graph '{}'", graph.name), name, inputs);
+  for (const std::string& name : request.inputs) {
+    try {
+      require_known("--grad", fmt::format("variable, or input of graph '{}'", graph.name), name, inputs);
+    } catch (const Error& error) {
+      if (!module.variables.empty() || !suggest(name, inputs).empty()) throw;
+      throw Error(error.message(), error.hint() + "; a weight of an ONNX model needs --trainable first");
+    }
+  }
   return request;
 }
 

@@ -62,6 +62,8 @@ void broadcast(Generator& generator) {
   for (Dim& size : shape) {
     if (size == 1 && !generator.one_in(3)) size = generator.one_in(2) ? any_tensor(generator).shape()[0] : 3;
   }
+  // Even a node that is not kept is run by the interpreter.
+  if (generator.most(shape) > 1e7) return;
   generator.keep(generator.builder.broadcast(source, shape), x.bounds);
 }
 
