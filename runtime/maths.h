@@ -50,9 +50,38 @@ INGOT_UNARY(sqrt) {
   return library_sqrt(a);
 }
 
+// CUDA's pow may be 2 ulp out, so that 3 ** 2 would become 8 as an integer. A whole power is therefore first tried by
+// squaring, for as long as no product is rounded.
+template <typename T>
+INGOT_DEVICE inline T device_power(T base, T exponent) {
+  const auto is_product = [](T a, T b, T product) {
+    if constexpr (kSame<T, float>) {
+      return INGOT_LIBM(fmaf)(a, b, -product) == 0;
+    } else {
+      return INGOT_LIBM(fma)(a, b, -product) == 0;
+    }
+  };
+  constexpr T kLongest = 1074;  // The smallest f64 is a half to this power.
+  if (abs(exponent) <= kLongest && round(exponent) == exponent) {
+    T result = 1, factor = exponent < 0 ? 1 / base : base;
+    bool is_exact = exponent >= 0 || is_product(base, factor, 1);
+    for (auto rest = static_cast<int>(abs(exponent)); is_exact; rest /= 2) {
+      const T used = rest % 2 != 0 ? factor : 1;
+      if (!is_product(result, used, result * used)) break;
+      result *= used;
+      if (rest <= 1) return result;
+      is_exact = is_product(factor, factor, factor * factor);
+      factor *= factor;
+    }
+  }
+  return library_power(base, exponent);
+}
+
 INGOT_BINARY(power) {
   using T = Element<V>;
-  if constexpr (kIsFloat<V>) {
+  if constexpr (kIsFloat<V> && INGOT_ON_DEVICE) {
+    return device_power(a, b);
+  } else if constexpr (kIsFloat<V>) {
     return library_power(a, b);
   } else {
     return each_lane(a, b, [](T base, T exponent) {

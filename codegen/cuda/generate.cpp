@@ -44,6 +44,9 @@ const Code& choose_code() {{ return kBaseline; }}
 // As in runtime/cuda/calls.h: room to align the block, the instance, and its queue of launches.
 constexpr std::int64_t kHostBytes = 64 + 1024 + (68 << 10);
 
+// As in runtime/cuda/launches.h.
+constexpr std::size_t kMostArguments = 512;
+
 // What the device code of all the graphs has in common.
 struct DeviceParts {
   std::vector<std::string> fault_sites;
@@ -119,6 +122,11 @@ class CudaRunFunction final : public RunFunction {
     for (const Dim& size : function.printed.sizes) arguments.push_back(text(size));
     for (const std::size_t i : function.buffers)
       arguments.push_back(pointer(step.buffers[i], step.kernel->parameters[i].type.dtype));
+    if (arguments.size() - 2 > kMostArguments) {
+      throw Error(fmt::format("this needs {} tensors and open sizes in one kernel, and CUDA allows {}",
+                              arguments.size() - 2, kMostArguments),
+                  "fix some of the sizes with --dim, or give equal sizes one name", step.node->location);
+    }
     const std::string call = fmt::format("self.launch({})", join(arguments));
     if (part.symbol == 0) return call;
     return fmt::format("for (Index {0} = 1; {0} < {1}; {0} *= {2}) {3}", text(part.symbol), text(part.end),

@@ -57,13 +57,14 @@ inline void on_own_device(Instance& self, Work work) {
   self.note(cudaGetDevice(&callers));
   self.note(cudaSetDevice(self.device));
   work();
-  if (callers != self.device) self.note(cudaSetDevice(callers));
+  self.return_to(callers);
 }
 
 inline void destroy(Instance* self) {
   if (self == nullptr) return;
   if (self->own_stream != nullptr) {
     on_own_device(*self, [&] {
+      self->wait_for_replays();
       if (self->has_pending) self->note(cudaStreamWaitEvent(self->own_stream, self->done, 0));
       self->note(cudaStreamSynchronize(self->own_stream));
       self->launches->forget_all();

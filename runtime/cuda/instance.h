@@ -53,6 +53,17 @@ struct Instance : Core {
     return false;
   }
 
+  // A thread that has never chosen a GPU reports the first, which may be full or another process's own. That is no
+  // reason for work on this one to fail.
+  void return_to(int callers_device) const {
+    if (callers_device != device && cudaSetDevice(callers_device) != cudaSuccess) cudaGetLastError();
+  }
+
+  // No event marks the end of a graph that the caller replays, on whichever stream.
+  void wait_for_replays() {
+    if (was_captured) note(cudaDeviceSynchronize());
+  }
+
   int status() {
     if (trouble == cudaSuccess) return kOk;
     const bool is_unusable = trouble == cudaErrorNoDevice || trouble == cudaErrorInsufficientDriver ||
@@ -173,6 +184,7 @@ struct Instance : Core {
     if (on_device) note(cudaStreamIsCapturing(stream, &capture));
     is_captured = capture != cudaStreamCaptureStatusNone;
     was_captured = was_captured || is_captured;
+    if (!on_device) wait_for_replays();
     if (has_pending && !is_captured) note(cudaStreamWaitEvent(stream, done, 0));
 
     int result = work();
@@ -182,7 +194,7 @@ struct Instance : Core {
     if (!on_device && (result == kOk || trouble == cudaSuccess)) {
       if (const int earlier = wait()) result = earlier;
     }
-    if (callers_device != device) note(cudaSetDevice(callers_device));
+    return_to(callers_device);
     return result != kOk ? result : status();
   }
 

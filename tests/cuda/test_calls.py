@@ -74,6 +74,13 @@ def test_calls_replays_faults_and_devices(ingot, build):
       CHECK(COUNTERS.bytes_to_device - first.bytes_to_device == 2 * (sizeof x + sizeof at));
       CHECK(cudaGetDevice(&device) == cudaSuccess && device == 0);
 
+      /* The last thing that a call does is to go back to the thread's GPU, which may not be usable. */
+      const long long before = COUNTERS.calls;
+      CHECK(m_get(model, "total", total, sizeof total) == 0);
+      ingot_emulator_fail_call(COUNTERS.calls - before, cudaErrorMemoryAllocation);
+      CHECK(m_get(model, "total", total, sizeof total) == 0 && cudaGetLastError() == cudaSuccess);
+      CHECK(cudaGetDevice(&device) == cudaSuccess && device == 1 && cudaSetDevice(0) == cudaSuccess);
+
       /* A failure leaves the variable as the graph had written it by then. */
       at = 8;
       CHECK(m_step(model, x, &at, y) == m_index_out_of_range && strstr(m_error(model), "m.ingot:5"));
@@ -124,6 +131,21 @@ def test_calls_replays_faults_and_devices(ingot, build):
       CHECK(cudaGraphLaunch(ready, streams[0]) == cudaSuccess && cudaGraphLaunch(ready, streams[0]) == cudaSuccess);
       CHECK(cudaStreamSynchronize(streams[0]) == cudaSuccess);
       CHECK(cudaMemcpy(y, there, sizeof y, cudaMemcpyDeviceToHost) == cudaSuccess && y[0] == 64 && y[7] == 8);
+
+      /* What waits for the instance also waits for replays, and the arena that they use stays where it is. */
+      int64_t* where;
+      at = 7;
+      CHECK(cudaMalloc((void**)&where, 8) == cudaSuccess && cudaMemcpy(where, &at, 8, cudaMemcpyHostToDevice) == cudaSuccess);
+      CHECK(cudaDeviceSynchronize() == cudaSuccess);
+      CHECK(cudaStreamBeginCapture(streams[0], cudaStreamCaptureModeGlobal) == cudaSuccess);
+      CHECK(m_step_async(model, there, where, result, streams[0]) == 0);
+      CHECK(m_step_async(model, there, bad, result, streams[0]) == 0);
+      CHECK(cudaStreamEndCapture(streams[0], &graph) == cudaSuccess);
+      CHECK(cudaGraphInstantiateWithFlags(&ready, graph, 0) == cudaSuccess);
+      CHECK(cudaGraphLaunch(ready, streams[1]) == cudaSuccess && m_synchronize(model) == m_index_out_of_range);
+      CHECK(m_get(model, "total", total, sizeof total) == 0 && total[0] == 9);
+      dims.n = 1 << 22;
+      CHECK(m_doubled_reserve(model, &dims) == m_out_of_memory && strstr(m_error(model), "captured"));
       m_destroy(model);
 
       /* Whichever CUDA call fails, the result is a status or is right, and nothing leaks. */
@@ -150,6 +172,29 @@ def test_calls_replays_faults_and_devices(ingot, build):
       CHECK(m_create(NULL, &model) == m_no_device && strstr(m_status_text(m_no_device), "driver"));
     """
     build(COUNTER, body)
+    ingot.shell("./a.out")
+
+
+def test_whole_powers_do_not_rest_on_the_maths_library(ingot, build):
+    def spoil(folder):
+        header = folder / "m_runtime/maths.h"
+        call = "return library_power(base, exponent)"
+        assert call in header.read_text()
+        header.write_text(header.read_text().replace(call, call + " * T(0.999)"))
+
+    body = """
+      const double a[8] = {3, -7, 10, 0.5, -2, 0, 1.5, 1.1}, b[8] = {15, 5, 10, -100, -3, 0, 7, 40};
+      const double exact[7] = {14348907, -16807, 1e10, 0x1p100, -0.125, 1, 17.0859375};
+      float singles[8];
+      double doubles[8];
+      m_model* model;
+      CHECK(m_create(NULL, &model) == 0 && m_g(model, a, b, singles, doubles) == 0);
+      for (int i = 0; i < 7; ++i) CHECK(singles[i] == exact[i] && doubles[i] == exact[i]);
+      /* What must be rounded comes from the library: 0.999 of 45.259. */
+      CHECK(singles[7] > 45.21 && singles[7] < 45.22 && doubles[7] > 45.21 && doubles[7] < 45.22);
+      m_destroy(model);
+    """
+    build("graph g(a: f64[8], b: f64[8]) -> (y, z) { y = f32(a) ** f32(b); z = a ** b }", body, spoil)
     ingot.shell("./a.out")
 
 

@@ -114,3 +114,10 @@ def test_each_schedule_is_chosen_where_it_fits(ingot):
         assert text in (ingot.folder / "out/m.kernels.cu").read_text(), graph
     ingot("compile", "m.ingot", "-o", "out", "--target=cuda", "--emit=source", "--strict")
     assert "attend<" not in (ingot.folder / "out/m.kernels.cu").read_text()
+
+
+def test_a_kernel_with_too_many_open_sizes_is_refused(ingot):
+    inputs, names = ", ".join(f"x{i}: f32[n{i}]" for i in range(520)), ", ".join(f"x{i}" for i in range(520))
+    ingot.write("m.ingot", f"graph g({inputs}) -> (y) {{\n  y = concatenate({names})\n}}")
+    error = ingot("compile", "m.ingot", "-o", "out", "--target=cuda", "--emit=source", status=1).stderr
+    assert "m.ingot:2" in error and "CUDA allows 512" in error and "--dim" in error
