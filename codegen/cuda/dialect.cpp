@@ -11,6 +11,20 @@ using Schedule = Statement::Schedule;
 
 bool uses_state(const Statement& statement) { return statement.function.starts_with("contract_in_pieces"); }
 
+// Whether it is the largest tile in a form that needs no more than 128 registers. Elements fetched singly, a transposed
+// left operand, a convolution's windows and open sizes each need more, and spilling would cost what a second block
+// gains.
+bool is_lean(const Kernel& part) {
+  const Statement& call = part.body.back();
+  if (!call.function.starts_with("contract<RegisterTile<Singles, 128, 128>, Grain::depth_in_quads,") ||
+      !call.function.ends_with("_in_quads>") || !free_symbols(part).empty())
+    return false;
+  const Statements& left = call.body[0].body;
+  const auto* offset = std::get_if<Dim>(&left.back().operands[0].content);
+  const Dim& k = std::get<Dim>(call.body[0].operands.back().content);
+  return offset != nullptr && k.as_symbol() != nullptr && linear_coefficient(*offset, name_of(k)) == Dim(1);
+}
+
 class CudaPrinter final : public Printer {
  public:
   using Printer::Printer;
@@ -68,9 +82,9 @@ class CudaPrinter final : public Printer {
 
   void members(const Statement& loop) {
     const auto body = [&] { print_all(loop.body); };
-    if (loop.begin == 0 && loop.end == 1) return out().block("if (team.rank() == 0)", body);
+    if (loop.begin == 0 && loop.end == 1 && loop.symbol.high() == 0) return out().block("if (team.rank() == 0)", body);
     out().block(fmt::format("for (Index {0} = {1}team.rank(); {0} < {2}; {0} += {3})", text(loop.symbol),
-                            loop.begin == 0 ? "" : text(loop.begin) + " + ", text(loop.end), loop.multiple),
+                            loop.begin == 0 ? "" : text(loop.begin) + " + ", text(loop.end), text(loop.index)),
                 body);
   }
 
@@ -142,7 +156,8 @@ DeviceFunction print_for_cuda(const Kernel& kernel, const Statement& launch, boo
   if (function.takes_state) parameters.emplace_back("State* state");
   if (can_fail) parameters.emplace_back("int site");
   if (launch.symbol != 0) parameters.push_back("int64_t " + names.expression(launch.symbol));
-  function.printed = CudaPrinter(names).function(part, "INGOT_KERNEL", parameters);
+  function.printed =
+      CudaPrinter(names).function(part, is_lean(part) ? "INGOT_LEAN_KERNEL" : "INGOT_KERNEL", parameters);
   return function;
 }
 

@@ -2,9 +2,7 @@
 // a reduction as many as keep the GPU busy, placed so that neighbouring threads read neighbouring addresses.
 #include <algorithm>
 
-#include "codegen/cuda/nests.h"
-#include "codegen/cuda/schedule.h"
-#include "codegen/kernel/printer.h"
+#include "codegen/cuda/rows.h"
 
 namespace ingot::codegen {
 namespace {
@@ -15,20 +13,10 @@ using Schedule = Statement::Schedule;
 // With this many rows, a thread for each fills a GPU.
 constexpr std::int64_t kManyRows = 32768;
 constexpr std::int64_t kTypicalOpenLength = 512;
-// How many updates of a scatter a warp should expect to apply, and the most warps that each read all the indices.
-constexpr std::int64_t kUpdatesPerOwner = 4;
-constexpr std::int64_t kMostOwners = 1024;
-
-struct Team {
-  std::int64_t size = 1;
-  bool interleaved = false;
-};
+// A shorter map gains nothing from quads that would pay for a second loop.
+constexpr std::int64_t kShortestRaggedMap = 4096;
 
 bool is_access(const Statement& statement) { return statement.kind == Kind::load || statement.kind == Kind::store; }
-
-bool runs_along(const Statement& access, const Dim& counter) {
-  return linear_coefficient(access.index, name_of(counter)) == Dim(1);
-}
 
 bool loads_along(const Statements& body, const Dim& counter) {
   bool found = false;
@@ -57,22 +45,6 @@ void use_quads(Kernel& kernel, Statement& outer) {
   lanes.schedule = Schedule::lanes;
   loop->body.push_back(std::move(lanes));
 }
-
-Grid deal_rows(Kernel& kernel, Nest rows, Team team) {
-  Statement loop = collapse(kernel, std::move(rows));
-  loop.schedule = Schedule::teams;
-  loop.function = fmt::format("Team<{}{}>", team.size, team.interleaved ? ", true" : "");
-  const Dim blocks = ceil_divide(loop.end, kBlockThreads / team.size);
-  return {{std::move(loop)}, blocks};
-}
-
-Statement routine(std::string function, const Shape& sizes, Statements callbacks) {
-  Statement call{.kind = Kind::invoke, .function = std::move(function), .body = std::move(callbacks)};
-  for (const Dim& size : sizes) call.operands.push_back({DType::i64, size});
-  return call;
-}
-
-Statement giving(const Operand& value) { return {.kind = Kind::give, .operands = {value}}; }
 
 // A map with a load that runs along another loop than its store does.
 std::optional<Grid> try_transposing(Kernel& kernel, Nest map) {
@@ -105,69 +77,82 @@ std::optional<Grid> try_transposing(Kernel& kernel, Nest map) {
   return std::nullopt;
 }
 
-// The ordered loops run over the updates, and all the others over the slice that each one is.
-Grid deal_scatter(Kernel& kernel, Nest outer) {
-  Nest ordered = peel(std::move(outer.body), true);
-  Nest slice = peel(std::move(ordered.body));
-  slice.loops.insert(slice.loops.begin(), outer.loops.begin(), outer.loops.end());
-  const Statement updates = collapse(kernel, {ordered.loops, {}});
+// One loop whose length need not be a multiple of four becomes one of quads, and another for what is left.
+std::optional<Grid> try_ragged_quads(Kernel& kernel, Statements body) {
+  Statement& loop = body.back();
+  if (contains(loop.body, Kind::loop) || loop.end.high() < kShortestRaggedMap || loop.end.low() < 0 ||
+      modulo(loop.end, kQuad) == 0)
+    return std::nullopt;
+  const Dim whole = kQuad * floor_divide(loop.end, kQuad);
+  Statements rest = body;
+  rest.back().symbol = kernel.new_position(kQuad);
+  rest.back().end = loop.end - whole;
+  substitute(rest.back().body, loop.symbol, whole + rest.back().symbol);
+  loop.end = whole;
+  use_quads(kernel, loop);
+  if (!contains(loop.body, Kind::loop)) return std::nullopt;
+  Grid grid = deal_rows(kernel, peel(std::move(body)), {});
+  const Grid tail = deal_rows(kernel, peel(std::move(rest)), {});
+  grid.body.push_back(tail.body[0]);
+  grid.blocks = max(grid.blocks, tail.blocks);
+  return grid;
+}
 
-  Statements place = with_needed(slice.body, {giving({DType::i64, slice.body.back().index})});
-  for (const Statement& loop : slice.loops) substitute(place, loop.symbol, 0);
-  const Statement positions = collapse(kernel, std::move(slice));
-  const Dim warps = ceil_divide(positions.end, kWarp);
-  const Dim owners = max(min(floor_divide(updates.end, kUpdatesPerOwner), floor_divide(kMostOwners, max(warps, 1))), 1);
-  Statements callbacks = {callback_of({updates.symbol}, with_needed(updates.body, std::move(place))),
-                          callback_of({updates.symbol, positions.symbol}, with_needed(updates.body, positions.body))};
-  return {{routine("scatter", {updates.end, positions.end, owners}, std::move(callbacks))},
-          ceil_divide(warps * owners, kBlockThreads / kWarp)};
+}  // namespace
+
+bool runs_along(const Statement& access, const Dim& counter) {
+  return linear_coefficient(access.index, name_of(counter)) == Dim(1);
+}
+
+Grid deal_rows(Kernel& kernel, Nest rows, Team team) {
+  Statement loop = collapse(kernel, std::move(rows));
+  loop.schedule = Schedule::teams;
+  loop.function = fmt::format("Team<{}{}>", team.size, team.interleaved ? ", true" : "");
+  const Dim blocks = ceil_divide(loop.end, kBlockThreads / team.size);
+  return {{std::move(loop)}, blocks};
+}
+
+Statement routine(std::string function, const Shape& sizes, Statements callbacks) {
+  Statement call{.kind = Kind::invoke, .function = std::move(function), .body = std::move(callbacks)};
+  for (const Dim& size : sizes) call.operands.push_back({DType::i64, size});
+  return call;
+}
+
+Statement giving(const Operand& value) { return {.kind = Kind::give, .operands = {value}}; }
+
+std::string add_scratch(Kernel& kernel, Type type) {
+  std::string name = fmt::format("scratch{}", kernel.parameters.size());
+  kernel.parameters.insert(kernel.parameters.end() - 1, {Parameter::Role::scratch, name, std::move(type)});
+  return name;
 }
 
 std::int64_t typical_length(const Statement& loop) {
   const Nest nest = peel({loop}, loop.ordered);
   const Dim length = nest.loops.empty() ? std::min(loop.symbol.high(), kLargestSize) + 1 : nest.count();
-  return length.is_constant() && length.value() <= kLargestSize ? length.value()
-                                                                : std::min(length.high(), kTypicalOpenLength);
+  return std::min(length.high(), std::max(typical(length), kTypicalOpenLength));
+}
+
+bool are_neighbours(const Nest& rows) {
+  if (rows.loops.empty() || rows.loops.back().end.high() < 8) return false;
+  return std::ranges::any_of(rows.body, [&](const Statement& loop) {
+    return loop.kind == Kind::loop && loads_along(loop.body, rows.loops.back().symbol);
+  });
 }
 
 Team choose_team(const Nest& rows) {
   std::int64_t length = 0;
-  bool rows_are_neighbours = false;
   for (const Statement& loop : rows.body) {
-    if (loop.kind != Kind::loop) continue;
-    length = std::max(length, typical_length(loop));
-    rows_are_neighbours = rows_are_neighbours || (!rows.loops.empty() && rows.loops.back().end.high() >= 8 &&
-                                                  loads_along(loop.body, rows.loops.back().symbol));
+    if (loop.kind == Kind::loop) length = std::max(length, typical_length(loop));
   }
+  const bool rows_are_neighbours = are_neighbours(rows);
   const std::int64_t count = typical(rows.count());
   if (length < 16 || (rows_are_neighbours && (length < 32 || count >= kManyRows))) return {};
   if (rows_are_neighbours) return {length >= 128 && count * 32 <= 2 * kManyRows ? 32 : 8, true};
   return {length >= 1024 && (count * kWarp < kManyRows || length >= 8192) ? kBlockThreads : kWarp};
 }
 
-// The rows end in a running total, which a team computes a stretch at a time.
-Grid deal_scan(Kernel& kernel, Nest rows) {
-  const Team team = choose_team(rows);
-  if (team.size == 1 || team.interleaved) return deal_rows(kernel, std::move(rows), {});
-  const Statement line = collapse(kernel, peel({std::move(rows.body.back())}, true));
-  const auto step = std::ranges::find(line.body, Kind::accumulate, &Statement::kind), total = step + 1;
-  const Statements before(line.body.begin(), step);
-  const std::string_view sum = step->wide ? "double" : value_type(step->dtype);
-  Statement write = callback_of({line.symbol}, with_needed(before, Statements(total + 1, line.body.end())));
-  write.operands.push_back({total->dtype, total->name});
-  rows.body.back() =
-      routine(fmt::format("team.scan<{}>", sum), {line.end},
-              {callback_of({line.symbol}, with_needed(before, {giving(step->operands[0])})), std::move(write)});
-  rows.body.back().operands.push_back(step->operands[1]);
-  rows.body.back().operands.push_back({step->dtype, joining_lambda(step->function, sum)});
-  std::erase_if(rows.body,
-                [&](const Statement& each) { return each.kind == Kind::declare && each.name == step->name; });
-  return deal_rows(kernel, std::move(rows), team);
-}
-
 // Every member computes what is the same for the whole row, and takes its turns in each loop.
-Grid deal_reductions(Kernel& kernel, Nest rows) {
-  const Team team = choose_team(rows);
+Grid deal_reductions(Kernel& kernel, Nest rows, Team team, const Piece& piece) {
   std::vector<std::string> spread;  // The accumulators of which each member has a part.
   for (Statement& statement : rows.body) {
     if (team.size == 1) break;
@@ -182,28 +167,33 @@ Grid deal_reductions(Kernel& kernel, Nest rows) {
       });
       if (!team.interleaved && typical_length(statement) >= kQuad * team.size) use_quads(kernel, statement);
       if (Nest nest = peel({statement}); nest.loops.size() > 1) statement = collapse(kernel, std::move(nest));
+      statement.begin = statement.begin + piece.number * team.size;
     } else {
       continue;
     }
     statement.schedule = Schedule::members;
-    statement.multiple = static_cast<int>(team.size);
+    statement.index = piece.count * team.size;
   }
   return deal_rows(kernel, std::move(rows), team);
 }
 
-}  // namespace
-
-Grid distribute(Kernel& kernel, Statements body) {
+Grids distribute(Kernel& kernel, Statements body) {
   Nest rows = peel(body);
   if (!contains(rows.body, Kind::loop)) {
-    if (std::optional<Grid> tiled = try_transposing(kernel, std::move(rows))) return std::move(*tiled);
-    if (body.back().kind == Kind::loop) use_quads(kernel, body.back());
-    return deal_rows(kernel, peel(std::move(body)), {});
+    if (std::optional<Grid> tiled = try_transposing(kernel, std::move(rows))) return {std::move(*tiled)};
+    if (body.back().kind == Kind::loop) {
+      if (std::optional<Grid> ragged = try_ragged_quads(kernel, body)) return {std::move(*ragged)};
+      use_quads(kernel, body.back());
+    }
+    return {deal_rows(kernel, peel(std::move(body)), {})};
   }
-  const Statement& last = rows.body.back();
-  if (last.kind != Kind::loop || !last.ordered) return deal_reductions(kernel, std::move(rows));
-  return contains(last.body, Kind::accumulate) ? deal_scan(kernel, std::move(rows))
-                                               : deal_scatter(kernel, std::move(rows));
+  if (const Statement& last = rows.body.back(); last.kind == Kind::loop && last.ordered) {
+    return contains(last.body, Kind::accumulate) ? deal_scan(kernel, std::move(rows))
+                                                 : deal_scatter(kernel, std::move(rows));
+  }
+  if (Grids pieces = split_long_rows(kernel, rows); !pieces.empty()) return pieces;
+  const Team team = choose_team(rows);
+  return {deal_reductions(kernel, std::move(rows), team)};
 }
 
 }  // namespace ingot::codegen

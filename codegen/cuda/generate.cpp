@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "codegen/cuda/counted_loops.h"
 #include "codegen/cuda/dialect.h"
 #include "codegen/cuda/library.h"
 #include "codegen/cuda/schedule.h"
@@ -159,6 +160,8 @@ class CudaRunFunction final : public RunFunction {
     out_.line("self.check({}, {});", pointer(condition), add_site("kAssertionFailed", message));
   }
 
+  std::optional<Dim> trips(const Node& loop) override { return counted_trips(loop); }
+
   void catch_up() override { out_.line("INGOT_TRY(self.wait());"); }
 
   std::string readable(BufferId id, const Type& type) override {
@@ -171,8 +174,9 @@ class CudaRunFunction final : public RunFunction {
 
 std::string write_device_code(const LibraryWriter& library, const DeviceParts& device, const std::string& name,
                               const std::vector<std::string>& functions) {
-  std::vector<std::string_view> headers = {"cuda/attention", "cuda/faults",      "cuda/fourier",   "cuda/scatter",
-                                           "cuda/sort",      "cuda/suppression", "cuda/transpose", "storage"};
+  std::vector<std::string_view> headers = {"cuda/attention",   "cuda/faults",    "cuda/fourier",
+                                           "cuda/scan",        "cuda/scatter",   "cuda/sort",
+                                           "cuda/suppression", "cuda/transpose", "storage"};
   if (device.tensor_cores) headers.emplace_back("cuda/tensor_cores");
   CodeWriter out;
   library.open_code(

@@ -59,7 +59,13 @@ class Cutter {
   void add_nest(Statements body) {
     std::set<std::string> own;
     for_each_statement(body, [&](Statement& statement) { own.insert(statement.buffer); });
-    Grid grid = distribute(kernel_, std::move(body));
+    Grids grids = distribute(kernel_, std::move(body));
+    Grid grid = std::move(grids.back());
+    grids.pop_back();
+    for (Grid& earlier : grids) {
+      kernel_.body.push_back({.kind = Kind::launch, .index = earlier.blocks, .body = std::move(earlier.body)});
+      nests_ = 0;
+    }
     buffers_.insert(own.begin(), own.end());
     // After its check, a scatter fills the result and then changes it.
     if (nests_ == 0 || nests_ == kMostNests || buffers_.size() > kMostSharedBuffers || has_stopped_) {

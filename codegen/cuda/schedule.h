@@ -10,14 +10,21 @@ inline constexpr std::int64_t kBlockThreads = 256;
 inline constexpr std::int64_t kWarp = 32;
 inline constexpr std::int64_t kQuad = 4;
 
+// Those of an H100, and about as many blocks as it runs at once.
+inline constexpr std::int64_t kMultiprocessors = 132;
+inline constexpr std::int64_t kBusyBlocks = 1024;
+
 // A part of a launch, and the blocks that it can keep busy.
 struct Grid {
   Statements body;
   Dim blocks;
 };
 
+// Each needs the results of those before it, so only the last can share its launch.
+using Grids = std::vector<Grid>;
+
 // `body` ends in one nest of loops or one store, and starts with all that this needs.
-Grid distribute(Kernel& kernel, Statements body);
+Grids distribute(Kernel& kernel, Statements body);
 
 // Leaves only launches at the top of the kernel, and a `stop` after those that just check indices. An invoke there
 // must have its number of blocks as its index.

@@ -11,7 +11,6 @@ using Kind = Statement::Kind;
 
 // As in runtime/cuda/state.h.
 constexpr std::int64_t kMostPieces = 264;
-constexpr std::int64_t kMultiprocessors = kMostPieces / 2;
 // A shorter piece saves less time than adding it to the others takes.
 constexpr std::int64_t kShortestPiece = 96;
 constexpr std::int64_t kMostPiecesOfTile = 16;

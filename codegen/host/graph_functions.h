@@ -41,6 +41,8 @@ class RunFunction {
   virtual void call_kernel(const Step& step, std::size_t counter, const std::string& fault) = 0;
   virtual void copy(BufferId from, BufferId to, const std::string& bytes) = 0;
   virtual void assert_true(BufferId condition, const std::string& message) = 0;
+  // If it gives a number, the host counts that many trips and never computes the condition.
+  virtual std::optional<Dim> trips(const Node&) { return std::nullopt; }
   // Makes sure that nothing before has failed.
   virtual void catch_up() {}
   // A pointer through which the host can read the buffer, until the next of these.

@@ -134,6 +134,11 @@ void RunFunction::write(const Steps& steps) {
         out_.block("} else", [&] { write(step.second); });
         break;
       case Kind::loop:
+        if (const std::optional<Dim> count = trips(*step.node)) {
+          out_.block(fmt::format("for (Index trips = {}; trips > 0; --trips)", text(*count)),
+                     [&] { write(step.second); });
+          break;
+        }
         out_.block("for (;;)", [&] {
           write(step.first);
           out_.line("if ({} == 0) break;", condition(step));

@@ -54,7 +54,7 @@ struct Statement {
     transposed,  // Inside lanes. Its last statement is a store, whose lanes lie apart and whose steps lie together.
     stage,       // A callback that is first given the threads that it may use.
     teams,       // On a GPU, each iteration goes to a team of threads, of the type `function`.
-    members,     // The `multiple` threads of that team take the iterations in turn.
+    members,     // The threads of that team take the iterations in turn, in steps of `index`.
   };
 
   Kind kind;

@@ -13,11 +13,12 @@
 // Unless it is told that one block to a multiprocessor will do, ptxas spills registers to fit more.
 #ifdef __CUDACC_RTC__
 // The host finds these by name.
-#define INGOT_KERNEL extern "C" __global__ __launch_bounds__(256, 1) void
+#define INGOT_KERNEL_FOR(blocks) extern "C" __global__ __launch_bounds__(256, blocks) void
 #else
-#define INGOT_KERNEL static __global__ __launch_bounds__(256, 1) void
+#define INGOT_KERNEL_FOR(blocks) static __global__ __launch_bounds__(256, blocks) void
 #define INGOT_KERNEL_ADDRESS(kernel) reinterpret_cast<const void*>(kernel)
 #endif
+#define INGOT_KERNEL INGOT_KERNEL_FOR(1)
 
 namespace ingot_device {
 
@@ -38,6 +39,13 @@ __device__ __forceinline__ T& shared() {
 #else
 #include <ingot_emulator.h>
 #define INGOT_ROLLED
+#endif
+
+// A kernel that fits twice in a multiprocessor's registers, so long as its positions take one each.
+#if defined(__CUDACC__) && defined(INGOT_SHORT_INDEX)
+#define INGOT_LEAN_KERNEL INGOT_KERNEL_FOR(2)
+#else
+#define INGOT_LEAN_KERNEL INGOT_KERNEL
 #endif
 
 #ifdef __CUDACC_RTC__

@@ -39,9 +39,26 @@ INGOT_FUNCTION Quad<T> load_quad(const T* from) {
   return {{load(from), load(from + 1), load(from + 2), load(from + 3)}};
 }
 
+// nvcc would merge a plain store with the four of a quad that is not aligned, and keep those. __stwb is the same store,
+// which it leaves alone.
+template <typename T>
+INGOT_FUNCTION void store_aligned(Quad<T>* to, Quad<T> quad) {
+#ifdef __CUDACC__
+  if constexpr (sizeof quad == sizeof(uint4)) {
+    __stwb(reinterpret_cast<uint4*>(to), reinterpret<uint4>(quad));
+  } else if constexpr (sizeof quad == sizeof(uint2)) {
+    __stwb(reinterpret_cast<uint2*>(to), reinterpret<uint2>(quad));
+  } else {
+    store(to, quad);
+  }
+#else
+  store(to, quad);
+#endif
+}
+
 template <typename T>
 INGOT_FUNCTION void store_quad(T* to, Quad<T> quad) {
-  if (starts_quad(to)) return store(reinterpret_cast<Quad<T>*>(to), quad);
+  if (starts_quad(to)) return store_aligned(reinterpret_cast<Quad<T>*>(to), quad);
   INGOT_UNROLL
   for (int lane = 0; lane < 4; ++lane) store(to + lane, quad.lanes[lane]);
 }

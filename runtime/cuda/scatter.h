@@ -1,5 +1,4 @@
-// A scatter whose updates may meet. Each place belongs to one warp, which applies the updates for it in their order, so
-// the result has the same bits as on the CPU and needs no atomics.
+// Scatters whose updates may meet. The result has the same bits as on the CPU, where they are applied in their order.
 #pragma once
 
 #include "teams.h"
@@ -7,6 +6,8 @@
 namespace ingot_runtime {
 namespace {
 
+// Each place belongs to one warp, which reads every index and applies the updates for its own places.
+//
 // An update is a slice of `width` elements, and target(update) tells slices' places apart. The places are dealt to
 // `owners` warps for each 32 elements of a slice. apply(update, position) updates one element.
 template <typename Target, typename Apply>
@@ -24,6 +25,33 @@ INGOT_FUNCTION void scatter(Index updates, Index width, Index owners, Target tar
         if (position < width) apply(first + __ffs(static_cast<int>(own)) - 1, position);
       }
     }
+  }
+}
+
+// Where updates replace, only the latest for each place matters. These three launches find it and apply it.
+// place(update) is a position in `latest`, of which they touch no other.
+template <typename Place>
+INGOT_FUNCTION void clear_latest(Index updates, uint64_t* latest, Place place) {
+  for (Team<1> team(updates); team.is_busy(); team.next()) store(latest + place(team.row()), uint64_t{0});
+}
+
+template <typename Place>
+INGOT_FUNCTION void find_latest(Index updates, uint64_t* latest, Place place) {
+  using Number = unsigned long long;  // As atomicMax spells it.
+  for (Team<1> team(updates); team.is_busy(); team.next()) {
+    // Going backwards, most of the updates that crowd one place see that they have lost, and need no atomic.
+    const Index update = updates - 1 - team.row();
+    auto* const slot = reinterpret_cast<Number*>(latest + place(update));
+    const auto own = static_cast<Number>(update);
+    if (*global(static_cast<const volatile Number*>(slot)) < own) atomicMax(global(slot), own);
+  }
+}
+
+template <typename Place, typename Apply>
+INGOT_FUNCTION void apply_latest(Index elements, Index width, const uint64_t* latest, Place place, Apply apply) {
+  for (Team<1> team(elements); team.is_busy(); team.next()) {
+    const Index update = team.row() / width;
+    if (load(latest + place(update)) == static_cast<uint64_t>(update)) apply(update, team.row() % width);
   }
 }
 

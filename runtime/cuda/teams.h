@@ -80,12 +80,17 @@ class Team {
   // Calls write(i, total) with the total of read(0) to read(i), for each i below `length`. Totals are kept as `Sum`.
   template <typename Sum, typename T, typename Join, typename Read, typename Write>
   INGOT_DEVICE void scan(Index length, T identity, Join both, Read read, Write write) const {
+    scan_from(static_cast<Sum>(identity), 0, length, identity, both, read, write);
+  }
+
+  // The same for each i in [begin, end), given the total `before` of all that comes earlier.
+  template <typename Sum, typename T, typename Join, typename Read, typename Write>
+  INGOT_DEVICE void scan_from(Sum before, Index begin, Index end, T identity, Join both, Read read, Write write) const {
     static_assert(!Interleaved && Size >= kWarp);
     const int lane = thread_number() % kWarp;
-    Sum before = identity;
-    for (Index first = 0; first < length; first += Size) {
+    for (Index first = begin; first < end; first += Size) {
       const Index at = first + rank();
-      Sum total = at < length ? read(at) : identity;
+      Sum total = at < end ? read(at) : identity;
       INGOT_UNROLL
       for (int distance = 1; distance < kWarp; distance *= 2) {
         const Sum earlier = shuffled<From::lanes_below>(total, distance);
@@ -104,7 +109,7 @@ class Team {
         }
         __syncthreads();
       }
-      if (at < length) write(at, static_cast<T>(both(own, total)));
+      if (at < end) write(at, static_cast<T>(both(own, total)));
     }
   }
 

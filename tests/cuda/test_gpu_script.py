@@ -14,11 +14,13 @@ GRAPHS = sorted((TOOLS / "gpu/graphs").glob("*.ingot"))
 # A change of schedule must not leave a kind of kernel unchecked on a GPU.
 ROUTINES = {
     "maps": ["Team<1>", "load_quad", " transpose("],
-    "rows": ["Team<32>", "Team<256>", "Team<32, true>"],
+    "rows": ["Team<32>", "Team<256>", "Team<32, true>", "const Index piece"],
+    "library": [" scatter(", "find_latest(", "team.scan<", "scan_piece<"],
     "products": [
         "contract<RegisterTile<Singles, 128, 128>",
         "contract<RegisterTile<Singles, 32",
         "contract_in_pieces<",
+        "INGOT_LEAN_KERNEL",
     ],
     "tensor_cores": ["<HalfTile<", "<BrainHalfTile<"],
     "attention": ["Softmax::"],

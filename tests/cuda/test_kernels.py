@@ -8,8 +8,9 @@ import pytest
 
 SEED = int(os.environ.get("INGOT_TEST_SEED", "0"))
 SHORT, MIDDLE, LONG = (1, 2, 3, 4, 7, 12), (16, 31, 32, 33, 64, 100, 129), (256, 300, 1024, 1031, 2052)
+HUGE = (16384, 16385, 20002, 40003)
 
-# A capital letter is a size from one of those lists: A to C are short, L to N middling, and X and Y long.
+# A capital letter is a size from one of those lists: A to C are short, L to N middling, X and Y long, and Z huge.
 FAMILIES = {
     "maps": [
         "(x: f32[A, L, M], b: f32[M]) { y = gelu(x + b) * f32(arange(M)) }",
@@ -30,6 +31,19 @@ FAMILIES = {
         "(x: f32[A, L, 13, 9]) { y = average_pool(x, [5, 4], pads=[2, 1, 1, 2]) }",
         "(x: f64[L, M], w: f64[M, N]) { y = x @ w }",
         "(x: f32[1, X], w: f32[X, L], v: f32[L, X]) { y = relu(x @ w) + x @ transpose(v) }",
+    ],
+    "pieces": [
+        "(x: f32[A, Z]) { y = sum(x * x) }",
+        "(x: f32[A, 16388]) { y = softmax(x * 5, axis=-1) }",
+        "(x: f16[A, 2, Z]) { y = argmax(x, axis=-1) + i64(any(x > 0.999, axis=-1)) }",
+        "(x: f32[2, 50, 43, L], s: f32[L]) { y = relu(x - mean(x, axis=[1, 2], keepdims=true)) * s }",
+        "(x: f32[X, 9, L]) { y = sum(abs(x), axis=[0, 1]) }",
+        "(x: f32[Z, 8]) { y = all(x > -0.9999, axis=0, keepdims=true) & (x > 0) }",
+        "(x: f32[A, Z]) { y = cumsum(x, axis=1) }",
+        "(x: i8[Z, 9]) { y = cumsum(x, axis=0) }",
+        "(x: f32[Z]) { y = x[x > 0] * 2 }",
+        "(x: f32[A, 40, B], z: f32[A, 700, B], u: f32[700]) { y = scatter(x, z, i64(u * 39), axis=1) }",
+        "(x: f32[L, 30], z: f32[L, M], u: f32[L, M]) { y = put_along_axis(x, i64(u * 29), z, axis=1) }",
     ],
     "products": [
         "(x: f32[A, L, M], w: f32[M, N], b: f32[N]) { y = tanh(x @ w + b) }",
@@ -72,7 +86,7 @@ def module(family, open_sizes):
     draw, graphs, inputs, calls, options = random.Random(f"{SEED} {family} {open_sizes}"), [], [], [], []
     for number, template in enumerate(FAMILIES[family]):
         text, signature = template.replace(") {", ") -> (y) {", 1), template.split("{")[0]
-        for letters, sizes in (("ABC", SHORT), ("LMN", MIDDLE), ("XY", LONG)):
+        for letters, sizes in (("ABC", SHORT), ("LMN", MIDDLE), ("XY", LONG), ("Z", HUGE)):
             for letter in filter(template.__contains__, letters):
                 size = draw.choice(sizes)
                 may_stay = open_sizes and letter in signature and f"{letter} - 1.0" not in template
@@ -103,8 +117,14 @@ def test_each_schedule_is_chosen_where_it_fits(ingot):
         "(x: f32[64, 64]) -> (y) { y = transpose(x) + 1 }": "transpose(",
         "(x: f32[64, 384]) -> (y) { y = softmax(x) }": "Team<32> ",
         "(x: f32[2, 9000]) -> (y) { y = softmax(x) }": "Team<256> ",
+        "(x: f32[n]) -> (y) { y = x + 1 }": "store_quad(",
+        "(x: f32[n, 3, 224, 224]) -> (y) { y = sum(x * x) }": "const Index piece",
+        "(x: f32[1, 256, 256, 32]) -> (y) { y = x - mean(x, axis=[1, 2], keepdims=true) }": "store_quad(",
+        "(x: f32[100000, 8]) -> (y) { y = cumsum(x, axis=0) }": "scan_piece<double>(",
+        "(x: f32[n]) -> (y) { y = x[x > 0] }": "find_latest(",
         "(x: f32[1, 512], w: f32[512, 64]) -> (y) { y = x @ w }": "Team<32, true> ",
         "(x: f32[4096, 4096]) -> (y) { y = x @ x }": "contract<RegisterTile<Singles, 128, 128>",
+        "(x: f32[4096, 4096]) -> (y) { y = x @ transpose(x) }": "INGOT_LEAN_KERNEL",
         "(x: f32[64, 4096]) -> (y) { y = x @ transpose(x) }": "contract_in_pieces<",
         "(x: bf16[64, 64]) -> (y) { y = x @ x }": "contract<BrainHalfTile<",
         "(x: f32[1, 4, n, 64]) -> (y) { y = attention(x, x, x) }": "attend<",
@@ -121,3 +141,26 @@ def test_a_kernel_with_too_many_open_sizes_is_refused(ingot):
     ingot.write("m.ingot", f"graph g({inputs}) -> (y) {{\n  y = concatenate({names})\n}}")
     error = ingot("compile", "m.ingot", "-o", "out", "--target=cuda", "--emit=source", status=1).stderr
     assert "m.ingot:2" in error and "CUDA allows 512" in error and "--dim" in error
+
+
+@pytest.mark.parametrize("optimise", [["-O0"], []], ids=["plain", "optimised"])
+def test_the_host_counts_only_the_loops_that_sizes_settle(ingot, optimise):
+    counted = [
+        "for i in range(n) { y = y * 0.5 + x[i] }",
+        "for i in range(n - 1, 1, -3) { for j in range(2, n, 2) { y = y * 0.5 + x[i] - x[j] } }",
+        "i = 3; while n >= i { y = y * 0.5 + f32(i); i += 2 }",
+        "i = 4; while i >= n - 9 { y = y * 0.5 + f32(i); i -= 1 }",
+    ]
+    asked = [
+        "for i in range(n) { y = y * 0.5 + x[i]; if i == 4 { break } }",
+        "i = 1; while i < n { y = y * 0.5 + x[i]; i += i }",
+        "i = 0; z = x; while i < len(z) { y = y * 0.5 + z[i]; z = z[1:]; i += 1 }",
+        "for i in range(i64(x[0, 0] * 3) + 4) { y = y * 0.5 + 1 }",
+    ]
+    for loops in (counted, asked):
+        graphs = [f"graph g{i}(x: f32[n, 4]) -> (y) {{ y = x[0]; {loop} }}" for i, loop in enumerate(loops)]
+        ingot.write("m.ingot", "\n".join(graphs))
+        ingot("compile", "m.ingot", "-o", "out", "--target=cuda", "--emit=source", *optimise)
+        assert (ingot.folder / "out/m.cpp").read_text().count("for (;;)") == (0 if loops is counted else len(asked))
+        for size in (1, 8):
+            ingot("check", "m.ingot", "--engine", "cuda-emulator", f"--size=n={size}", *optimise)

@@ -212,4 +212,10 @@ inline unsigned atomicInc(unsigned* address, unsigned last) {
   return found;
 }
 
+inline unsigned long long atomicMax(unsigned long long* address, unsigned long long value) {
+  const unsigned long long found = *address;
+  if (value > found) *address = value;
+  return found;
+}
+
 inline void sincospi(double x, double* sine, double* cosine) { ingot_emulator_sincospi(x, sine, cosine); }

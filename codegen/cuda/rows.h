@@ -1,0 +1,48 @@
+// What the ways of dealing a nest to threads have in common: rows, and the teams that take them.
+#pragma once
+
+#include "codegen/cuda/nests.h"
+#include "codegen/cuda/schedule.h"
+
+namespace ingot::codegen {
+
+struct Team {
+  std::int64_t size = 1;
+  bool interleaved = false;
+};
+
+// One of `count` teams that take turns in the loops of the same row.
+struct Piece {
+  Dim number = 0;
+  Dim count = 1;
+};
+
+bool runs_along(const Statement& access, const Dim& counter);
+
+// The iterations of a loop and of those nested in it.
+std::int64_t typical_length(const Statement& loop);
+
+// Whether the loops of a row read next to where the next row's do.
+bool are_neighbours(const Nest& rows);
+
+Team choose_team(const Nest& rows);
+
+Grid deal_rows(Kernel& kernel, Nest rows, Team team);
+Grid deal_reductions(Kernel& kernel, Nest rows, Team team, const Piece& piece = {});
+
+Statement routine(std::string function, const Shape& sizes, Statements callbacks);
+Statement giving(const Operand& value);
+
+// Adds a buffer to a kernel that has been lowered, and gives its name.
+std::string add_scratch(Kernel& kernel, Type type);
+
+// The rows end in a running total.
+Grids deal_scan(Kernel& kernel, Nest rows);
+
+// The rows end in ordered loops over a scatter's updates.
+Grids deal_scatter(Kernel& kernel, Nest outer);
+
+// Nothing, unless the rows are so few and long that a team for each would leave most of a GPU idle.
+Grids split_long_rows(Kernel& kernel, Nest rows);
+
+}  // namespace ingot::codegen
