@@ -1,4 +1,4 @@
-"""Check that Ingot agrees with ONNX Runtime, then measure its speed, start-up, memory and compile time.
+"""Check that Ingot agrees with ONNX Runtime, then measure its speed, start-up, memory, training and compile time.
 
 docs/performance.md gives the method. `tools/bench --report FILE --chart FILE.svg` turns stored results into Markdown
 tables and a chart. Set INGOT_PYTHON to use an interpreter that has the packages of tools/benchmark/requirements.txt.
@@ -17,7 +17,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from . import builds, compiling, dynamic, networks, peers, speed, startup, tables
+from . import builds, compiling, dynamic, networks, peers, speed, startup, tables, training
 from .report import FORMAT_VERSION
 from .settings import BenchmarkError, Row, Rows, Settings
 
@@ -30,14 +30,17 @@ SECTIONS: dict[str, Callable[[Settings], Rows]] = {
     "portable": dynamic.time_portable,
     "open-sizes": dynamic.time_open_sizes,
     "loop": dynamic.time_loop,
+    "training": training.time_training,
     "compile": compiling.time_compiles,
     "passes": compiling.time_passes,
 }
 
 
-def describe_setup(settings: Settings) -> dict[str, Any]:
+def describe_setup(settings: Settings, trains: bool) -> dict[str, Any]:
     processor = re.search(r"^model name\s*: (.*)", builds.describe_host(), re.MULTILINE)
     versions = {"ingot": builds.run(settings.ingot, "--version").split()[-1], "onnxruntime": version("onnxruntime")}
+    if trains:
+        versions["pytorch"] = version("torch")
     return {
         "processor": processor[1] if processor else platform.machine(),
         "cores": len(os.sched_getaffinity(0)),
@@ -53,7 +56,7 @@ def describe_setup(settings: Settings) -> dict[str, Any]:
 def measure(plans: dict[str, Rows], settings: Settings, destination: Path | None) -> bool:
     """Stores the results after every section, so that a run that is cut short keeps what it has."""
     sections: dict[str, list[Row]] = {}
-    setup = describe_setup(settings)
+    setup = describe_setup(settings, "training" in plans)
     print(tables.format_setup(setup), flush=True)
     for section, plan in plans.items():
         rows = sections[section] = []

@@ -67,13 +67,11 @@ def time_calls(call: Callable[[], object], seconds: float, fewest: int) -> float
     return statistics.median(times)
 
 
-def main() -> None:
+def serve(start: Callable[[], Engine]) -> None:
     # Whatever a peer prints must not be taken for a reply.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    threads, peer, *arguments = sys.argv[1:]
-    starts: dict[str, Callable[..., Engine]] = {"openvino": start_openvino, "aotinductor": start_aotinductor}
-    call, outputs = starts[peer](int(threads), *arguments)
+    call, outputs = start()
     call()
     print(time.monotonic(), file=replies)
     for seconds in map(float, sys.stdin):
@@ -83,6 +81,12 @@ def main() -> None:
         for i, array in enumerate(outputs()):
             array.tofile(f"outputs.{i}")
         print(median, file=replies)
+
+
+def main() -> None:
+    threads, peer, *arguments = sys.argv[1:]
+    starts: dict[str, Callable[..., Engine]] = {"openvino": start_openvino, "aotinductor": start_aotinductor}
+    serve(lambda: starts[peer](int(threads), *arguments))
 
 
 if __name__ == "__main__":

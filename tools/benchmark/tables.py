@@ -11,6 +11,7 @@ Table = list[list[str]]
 LABELS = {
     "ingot": "Ingot",
     "onnxruntime": "ONNX Runtime",
+    "pytorch": "PyTorch",
     "openvino": "OpenVINO",
     "aotinductor": "AOTInductor",
     "portable": "`--cpu portable`",
@@ -110,6 +111,23 @@ def startup_table(rows: list[Row]) -> Table:
     return table
 
 
+def training_table(rows: list[Row]) -> Table:
+    def beside(row: Row, mode: str, note: str = "") -> list[str]:
+        ratio = row["ratios"][mode]
+        return [format_seconds(row["seconds"][mode]) + note, format_speed(ratio["median"]), format_range(ratio)]
+
+    table = [["Model", "Ingot", "PyTorch eager", "Speed", "Range", "`torch.compile`", "Speed", "Range", "Loss error"]]
+    for row in rows:
+        compiled = ["cannot take it", "", ""]
+        if "whole" in row["seconds"]:
+            compiled = beside(row, "whole")
+        elif "parts" in row["seconds"]:
+            compiled = beside(row, "parts", " (partly eager)")
+        ours = format_seconds(row["seconds"]["ingot"])
+        table.append([row["name"], ours, *beside(row, "eager"), *compiled, f"{row['error']:.1e}"])
+    return table
+
+
 def compile_table(rows: list[Row]) -> Table:
     cells = [[row["name"], format_seconds(row["seconds"]), format_bytes(row["peak_bytes"])] for row in rows]
     return [["Model", "`ingot compile`", "Peak memory"], *cells]
@@ -139,6 +157,7 @@ OTHER_SECTIONS: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
     "portable": ("A portable library", pair_table),
     "open-sizes": ("Open sizes", pair_table),
     "loop": ("Control flow", pair_table),
+    "training": ("A training step", training_table),
     "compile": ("Compiling", compile_table),
     "passes": ("Ingot's own passes", passes_table),
 }

@@ -97,6 +97,7 @@ int main(int argc, char** argv) {
   fflush(stdout);
   for (double seconds; scanf("%lf", &seconds) == 1;) {
     const double median = take_turn(seconds);
+    engine_fetch(&outputs);
     write_outputs();
     printf("%.9g\n", median);
     fflush(stdout);

@@ -1,4 +1,4 @@
-/* A library that was compiled with --name net. */
+/* A library that was compiled with --name net. Any outputs after the graph's own are variables, by name. */
 #include <string.h>
 
 #include "engine.h"
@@ -40,7 +40,7 @@ static void discard(void* user, const char* text, size_t length) { (void)user, (
 void engine_start(int threads, char** arguments, const Tensors* inputs, Tensors* outputs) {
   (void)arguments;
   const net_graph_description* graph = &net_info()->graphs[0];
-  require(graph->input_count == inputs->count && graph->output_count == outputs->count,
+  require(graph->input_count == inputs->count && graph->output_count <= outputs->count,
           "Ingot's library has another number of inputs or outputs than the model");
   require(graph->dim_count <= kMostDims, "there are too many open sizes");
   const net_options options = {.threads = threads, .print = discard};
@@ -55,7 +55,7 @@ void engine_start(int threads, char** arguments, const Tensors* inputs, Tensors*
     input_data[i] = inputs->items[i].data;
   }
   check(net_sizes(0, dims));
-  for (int i = 0; i < outputs->count; ++i) {
+  for (int i = 0; i < graph->output_count; ++i) {
     Tensor* output = &outputs->items[i];
     const size_t capacity = byte_count(&graph->outputs[i]);
     if (capacity > output->bytes) {
@@ -65,9 +65,15 @@ void engine_start(int threads, char** arguments, const Tensors* inputs, Tensors*
     output_data[i] = output->data;
   }
   engine_call();
-  for (int i = 0; i < outputs->count; ++i) {
+  for (int i = 0; i < graph->output_count; ++i) {
     require(fits(&graph->outputs[i], &outputs->items[i]), "an output of Ingot's has the wrong shape");
   }
 }
 
 void engine_call(void) { check(net_call(model, 0, dims, input_data, output_data)); }
+
+void engine_fetch(const Tensors* outputs) {
+  for (int i = net_info()->graphs[0].output_count; i < outputs->count; ++i) {
+    check(net_get(model, outputs->items[i].name, outputs->items[i].data, outputs->items[i].bytes));
+  }
+}

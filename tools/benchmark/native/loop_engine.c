@@ -26,3 +26,5 @@ void engine_call(void) {
   }
   *result = total;
 }
+
+void engine_fetch(const Tensors* outputs) { (void)outputs; }

@@ -89,3 +89,5 @@ void engine_start(int threads, char** arguments, const Tensors* inputs, Tensors*
 }
 
 void engine_call(void) { check(RunWithBinding(session, run_options, binding)); }
+
+void engine_fetch(const Tensors* outputs) { (void)outputs; }
