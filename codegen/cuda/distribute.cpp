@@ -61,7 +61,7 @@ std::optional<Grid> try_transposing(Kernel& kernel, Nest map) {
       return loop.end.high() >= kShortestSide && runs_along(*load, loop.symbol);
     });
     if (found == map.loops.end()) continue;
-    const Statement down = *found;
+    const Statement down = std::move(*found);
     map.loops.erase(found);
     const Statement items = collapse(kernel, {map.loops, {}});
     const Shape symbols = {items.symbol, down.symbol, across.symbol};

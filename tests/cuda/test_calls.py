@@ -135,7 +135,8 @@ def test_calls_replays_faults_and_devices(ingot, build):
       /* What waits for the instance also waits for replays, and the arena that they use stays where it is. */
       int64_t* where;
       at = 7;
-      CHECK(cudaMalloc((void**)&where, 8) == cudaSuccess && cudaMemcpy(where, &at, 8, cudaMemcpyHostToDevice) == cudaSuccess);
+      CHECK(cudaMalloc((void**)&where, 8) == cudaSuccess);
+      CHECK(cudaMemcpy(where, &at, 8, cudaMemcpyHostToDevice) == cudaSuccess);
       CHECK(cudaDeviceSynchronize() == cudaSuccess);
       CHECK(cudaStreamBeginCapture(streams[0], cudaStreamCaptureModeGlobal) == cudaSuccess);
       CHECK(m_step_async(model, there, where, result, streams[0]) == 0);
