@@ -15,6 +15,8 @@ add_custom_command(
 target_sources(ingot_driver PRIVATE "${embedded}")
 target_link_libraries(ingot_driver INTERFACE ingot_emulator_exported)
 
+add_subdirectory(library)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(ingot ${cli_sources})
 add_executable(Ingot::compiler ALIAS ingot)

@@ -88,18 +88,24 @@ namespace table {
 
 void add_gradient_operators(Table& table) {
   const Parameter values = input_list("with_respect_to", Literal::own);
-  table.add_many("grad", "The derivatives of the scalar y by each of the values or variables after it",
-                 {input("y"), values}, [](Builder& builder, Inputs in, Settings) {
-                   return vector_jacobian(builder, {in[0]}, {unit_cotangent(builder, in[0], "grad")},
-                                          {in.begin() + 1, in.end()});
-                 });
-  table.add_many("vjp", "The vector-Jacobian product: grad of sum(y * cotangent), with the cotangent held constant",
-                 {input("y"), input("cotangent"), values}, [](Builder& builder, Inputs in, Settings) {
-                   if (in[1].dtype() != in[0].dtype())
-                     fail("the cotangent is {}, but y is {}", to_string(in[1].type()), to_string(in[0].type()));
-                   return vector_jacobian(builder, {in[0]}, {ops::broadcast_to(builder, in[1], in[0].shape())},
-                                          {in.begin() + 2, in.end()});
-                 });
+  table
+      .add_many("grad", "The derivatives of the scalar y by each of the values or variables after it",
+                {input("y"), values},
+                [](Builder& builder, Inputs in, Settings) {
+                  return vector_jacobian(builder, {in[0]}, {unit_cotangent(builder, in[0], "grad")},
+                                         {in.begin() + 1, in.end()});
+                })
+      .results = Operator::kAnyNumber;
+  table
+      .add_many("vjp", "The vector-Jacobian product: grad of sum(y * cotangent), with the cotangent held constant",
+                {input("y"), input("cotangent"), values},
+                [](Builder& builder, Inputs in, Settings) {
+                  if (in[1].dtype() != in[0].dtype())
+                    fail("the cotangent is {}, but y is {}", to_string(in[1].type()), to_string(in[0].type()));
+                  return vector_jacobian(builder, {in[0]}, {ops::broadcast_to(builder, in[1], in[0].shape())},
+                                         {in.begin() + 2, in.end()});
+                })
+      .results = Operator::kAnyNumber;
 }
 
 }  // namespace table

@@ -54,6 +54,14 @@ Value pack(Builder& builder, const Optimiser& optimiser) {
 }
 
 Optimiser unpack(Builder& builder, Value packed) {
+  // One that was made eagerly comes as a constant.
+  if (const Array* whole = packed.type() == Type{DType::f64, {6}} ? packed.constant() : nullptr) {
+    const std::vector<double> all = whole->reals();
+    const auto part = [&](const std::vector<double>& numbers) {
+      return builder.constant(Array::from_reals(DType::f64, {std::ssize(numbers)}, numbers));
+    };
+    packed = builder.add(Op::concat, {part({all[0]}), part({all.begin() + 1, all.end()})}, {{"axis", 0}});
+  }
   const Node* parts = packed.type() == Type{DType::f64, {6}} ? packed.node_if(Op::concat) : nullptr;
   const Array* settings = parts != nullptr ? parts->inputs.back().constant() : nullptr;
   if (settings == nullptr || settings->size() != 5 ||
@@ -166,16 +174,18 @@ void apply_gradient(Builder& builder, const Optimiser& optimiser, const std::str
 namespace table {
 
 void add_optimiser_operators(Table& table) {
-  table.add_many("minimize",
-                 "One step of the optimiser on the scalar loss, for every param that it depends on, or for the "
-                 "variables given. `clip` limits the gradients' joint length, and `distributed` first averages them "
-                 "over all processes",
-                 {input("loss"),
-                  input("optimiser", Literal::own),
-                  {"variables", Kind::tensors, true, {}, Literal::own},
-                  defaulted("clip", Kind::real),
-                  defaulted("distributed", Kind::flag, false)},
-                 minimize);
+  table
+      .add_many("minimize",
+                "One step of the optimiser on the scalar loss, for every param that it depends on, or for the "
+                "variables given. `clip` limits the gradients' joint length, and `distributed` first averages them "
+                "over all processes",
+                {input("loss"),
+                 input("optimiser", Literal::own),
+                 {"variables", Kind::tensors, true, {}, Literal::own},
+                 defaulted("clip", Kind::real),
+                 defaulted("distributed", Kind::flag, false)},
+                minimize)
+      .results = 0;
   const auto add_descent = [&](std::string_view name, std::string_view summary, double momentum) {
     table.add_many(name, summary,
                    {input("rate", Literal::precise), defaulted("momentum", Kind::real, momentum),

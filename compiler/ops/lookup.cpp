@@ -181,8 +181,10 @@ void add_lookup_operators(Table& table) {
               return ops::scatter_elements(builder, in[0], ops::spread_indices(builder, in[0], in[1], axis), in[2],
                                            axis, at.text("function"));
             });
-  table.add_many("nonzero", "For each axis, the positions of the elements that are not zero", {x},
-                 [](Builder& builder, Inputs in, Settings) { return ops::nonzero(builder, in[0]); });
+  table
+      .add_many("nonzero", "For each axis, the positions of the elements that are not zero", {x},
+                [](Builder& builder, Inputs in, Settings) { return ops::nonzero(builder, in[0]); })
+      .results = Operator::kAnyNumber;
   table.add("argwhere", "The positions of the elements that are not zero, one to a row", {x},
             [](Builder& builder, Inputs in, Settings) { return ops::stack(builder, ops::nonzero(builder, in[0]), 1); });
 }

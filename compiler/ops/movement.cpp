@@ -385,8 +385,10 @@ void add_movement_operators(Table& table) {
   table.add("stack", "Joins tensors along a new axis", {input_list("arrays"), first_axis},
             [](Builder& builder, Inputs in, Settings at) { return ops::stack(builder, in, at.integer("axis")); });
   // A number and a list of one mean different things here, and only size_lists passes both through unchanged.
-  table.add_many("split", "Cuts x into a number of equal sections, or at a list of positions",
-                 {x, required("indices_or_sections", Kind::size_lists), first_axis}, split);
+  table
+      .add_many("split", "Cuts x into a number of equal sections, or at a list of positions",
+                {x, required("indices_or_sections", Kind::size_lists), first_axis}, split)
+      .results = Operator::kAnyNumber;
   table.add("tile", "Repeats the whole of x along each axis", {x, required("reps", Kind::sizes)},
             [](Builder& builder, Inputs in, Settings at) { return ops::tile(builder, in[0], at.dims("reps")); });
   table.add("repeat", "Repeats each element along an axis, by one count or by a count for each",

@@ -203,13 +203,16 @@ void add_recurrent_operators(Table& table) {
     parameters.push_back(optional_input("lengths", Literal::index));
     parameters.push_back(defaulted("reverse", Kind::flag, false));
     if (cell == ops::Cell::gru) parameters.push_back(defaulted("linear_before_reset", Kind::flag, false));
-    table.add_many(name, summary, std::move(parameters), [cell](Builder& builder, Inputs in, Settings at) {
-      ops::Recurrence layer{cell,     in[0], in[1], in[2], in[3], in[4], cell == ops::Cell::lstm ? in[5] : Value(),
-                            in.back()};
-      layer.reverse = at.flag("reverse");
-      layer.linear_before_reset = cell == ops::Cell::gru && at.flag("linear_before_reset");
-      return ops::recurrent(builder, std::move(layer));
-    });
+    table
+        .add_many(name, summary, std::move(parameters),
+                  [cell](Builder& builder, Inputs in, Settings at) {
+                    ops::Recurrence layer{
+                        cell, in[0], in[1], in[2], in[3], in[4], cell == ops::Cell::lstm ? in[5] : Value(), in.back()};
+                    layer.reverse = at.flag("reverse");
+                    layer.linear_before_reset = cell == ops::Cell::gru && at.flag("linear_before_reset");
+                    return ops::recurrent(builder, std::move(layer));
+                  })
+        .results = cell == ops::Cell::lstm ? 3 : 2;
   };
   add("rnn",
       "A tanh layer over [length, batch, features], with one direction of ONNX's weights. Gives all outputs and the "

@@ -222,15 +222,17 @@ void add_reduction_operators(Table& table) {
   table.add("sort", "x sorted along an axis", {x, last_axis, descending}, [](Builder& builder, Inputs in, Settings at) {
     return ops::sort(builder, in[0], at.integer("axis"), at.flag("descending"));
   });
-  table.add_many("top_k", "The k largest elements along an axis, best first, and their positions",
-                 {x, input("k", Literal::index), last_axis, defaulted("largest", Kind::flag, true)},
-                 [](Builder& builder, Inputs in, Settings at) {
-                   if (in[1].rank() != 0 || !is_integer(in[1].dtype()))
-                     fail("k must be an integer scalar, not {}", to_string(in[1].type()));
-                   const int axis = ops::normalize_axis(at.integer("axis"), in[0].rank());
-                   const Dim k = builder.to_size(builder.cast(in[1], DType::i64), "top", in[0].shape()[axis]);
-                   return ops::top_k(builder, in[0], k, axis, at.flag("largest"));
-                 });
+  table
+      .add_many("top_k", "The k largest elements along an axis, best first, and their positions",
+                {x, input("k", Literal::index), last_axis, defaulted("largest", Kind::flag, true)},
+                [](Builder& builder, Inputs in, Settings at) {
+                  if (in[1].rank() != 0 || !is_integer(in[1].dtype()))
+                    fail("k must be an integer scalar, not {}", to_string(in[1].type()));
+                  const int axis = ops::normalize_axis(at.integer("axis"), in[0].rank());
+                  const Dim k = builder.to_size(builder.cast(in[1], DType::i64), "top", in[0].shape()[axis]);
+                  return ops::top_k(builder, in[0], k, axis, at.flag("largest"));
+                })
+      .results = 2;
 }
 
 }  // namespace ingot::table

@@ -27,9 +27,9 @@ void Table::add(std::string_view name, std::string_view summary, std::vector<Par
            [build](Builder& builder, Inputs in, Settings at) { return Values{build(builder, in, at)}; });
 }
 
-void Table::add_many(std::string_view name, std::string_view summary, std::vector<Parameter> parameters,
-                     std::function<Values(Builder&, Inputs, Settings)> build) {
-  operators.push_back({name, summary, std::move(parameters), std::move(build)});
+Operator& Table::add_many(std::string_view name, std::string_view summary, std::vector<Parameter> parameters,
+                          std::function<Values(Builder&, Inputs, Settings)> build) {
+  return operators.emplace_back(Operator{name, summary, std::move(parameters), std::move(build)});
 }
 
 void add_attention_operators(Table& table);
@@ -55,8 +55,11 @@ using namespace table;
 // The primitives that have no NumPy counterpart, and so are applied just as they are written.
 void add_plain_primitives(Table& table) {
   const auto plain = [&](Op op, std::string_view summary, std::vector<Parameter> parameters) {
-    table.add_many(primitive(op).name, summary, std::move(parameters),
-                   [op](Builder& builder, Inputs in, Settings at) { return builder.add_node(op, in, at); });
+    table
+        .add_many(primitive(op).name, summary, std::move(parameters),
+                  [op](Builder& builder, Inputs in, Settings at) { return builder.add_node(op, in, at); })
+        .results =
+        op == Op::bind_size || op == Op::write || op == Op::print || op == Op::assert_ || op == Op::require ? 0 : 1;
   };
   plain(Op::constant, "A tensor that holds the given array", {required("value", Kind::array)});
   plain(Op::sizes, "An i64 tensor that holds the given sizes",
@@ -223,7 +226,9 @@ const Operator& operator_named(std::string_view name) {
 
 Values apply_operator(Builder& builder, const Operator& op, Values inputs, const Attributes& attributes) {
   try {
-    return op.build(builder, complete_inputs(op, std::move(inputs)), complete_attributes(op, attributes));
+    Values results = op.build(builder, complete_inputs(op, std::move(inputs)), complete_attributes(op, attributes));
+    INGOT_ASSERT(op.results == Operator::kAnyNumber || op.results == std::ssize(results));
+    return results;
   } catch (const Error& error) {
     if (error.location()) throw;
     rethrow(error, error.at(builder.location()));

@@ -55,6 +55,9 @@ struct Operator {
   // Called by apply_operator, with an entry for every `tensor` input and with the fallbacks filled in.
   std::function<Values(Builder&, const Values& inputs, const Attributes&)> build;
 
+  static constexpr int kAnyNumber = -1;
+  int results = 1;
+
   const Parameter* find_parameter(std::string_view parameter) const;
   const Parameter& parameter(std::string_view parameter) const;  // Throws an Error with a suggestion.
 };

@@ -104,8 +104,10 @@ void add_shorthand_operators(Table& table) {
   table.add(
       "flatnonzero", "The positions in the flattened x of the elements that are not zero", {x},
       [](Builder& builder, Inputs in, Settings) { return ops::nonzero(builder, ops::flatten(builder, in[0]))[0]; });
-  table.add_many("meshgrid", "Each vector repeated over the grid of them all. With xy, the first runs along axis 1",
-                 {input_list("vectors", Literal::own), defaulted("indexing", Kind::text, "xy")}, meshgrid);
+  table
+      .add_many("meshgrid", "Each vector repeated over the grid of them all. With xy, the first runs along axis 1",
+                {input_list("vectors", Literal::own), defaulted("indexing", Kind::text, "xy")}, meshgrid)
+      .results = Operator::kAnyNumber;
   table.add("hstack", "Joins tensors along axis 1, or vectors end to end", {arrays},
             [](Builder& builder, Inputs in, Settings) {
               return ops::concatenate(builder, with_least_rank(builder, in, 1), in[0].rank() > 1 ? 1 : 0);

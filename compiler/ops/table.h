@@ -20,8 +20,9 @@ class Table {
  public:
   void add(std::string_view name, std::string_view summary, std::vector<Parameter> parameters,
            Value (*build)(Builder&, Inputs, Settings));
-  void add_many(std::string_view name, std::string_view summary, std::vector<Parameter> parameters,
-                std::function<Values(Builder&, Inputs, Settings)> build);
+  // The caller sets `results`, unless there is one.
+  Operator& add_many(std::string_view name, std::string_view summary, std::vector<Parameter> parameters,
+                     std::function<Values(Builder&, Inputs, Settings)> build);
 
   std::vector<Operator> operators;
 };

@@ -65,23 +65,25 @@ Unique unique(Builder& builder, Value x, std::int64_t axis, bool sorted, const s
 namespace ingot::table {
 
 void add_unique_operators(Table& table) {
-  table.add_many("unique",
-                 "The distinct elements of x, or its distinct slices along an axis. On request also where each first "
-                 "occurs, which of them is at each place, and their counts",
-                 {input("x"), defaulted("return_index", Kind::flag, false),
-                  defaulted("return_inverse", Kind::flag, false), defaulted("return_counts", Kind::flag, false),
-                  defaulted("axis", Kind::integer), defaulted("sorted", Kind::flag, true)},
-                 [](Builder& builder, Inputs in, Settings at) {
-                   const bool whole = !at.has("axis");
-                   const ops::Unique found = ops::unique(builder, whole ? ops::flatten(builder, in[0]) : in[0],
-                                                         whole ? 0 : at.integer("axis"), at.flag("sorted"));
-                   Values results = {found.values};
-                   if (at.flag("return_index")) results.push_back(found.first);
-                   if (at.flag("return_inverse"))
-                     results.push_back(whole ? builder.reshape(found.inverse, in[0].shape()) : found.inverse);
-                   if (at.flag("return_counts")) results.push_back(found.counts);
-                   return results;
-                 });
+  table
+      .add_many("unique",
+                "The distinct elements of x, or its distinct slices along an axis. On request also where each first "
+                "occurs, which of them is at each place, and their counts",
+                {input("x"), defaulted("return_index", Kind::flag, false),
+                 defaulted("return_inverse", Kind::flag, false), defaulted("return_counts", Kind::flag, false),
+                 defaulted("axis", Kind::integer), defaulted("sorted", Kind::flag, true)},
+                [](Builder& builder, Inputs in, Settings at) {
+                  const bool whole = !at.has("axis");
+                  const ops::Unique found = ops::unique(builder, whole ? ops::flatten(builder, in[0]) : in[0],
+                                                        whole ? 0 : at.integer("axis"), at.flag("sorted"));
+                  Values results = {found.values};
+                  if (at.flag("return_index")) results.push_back(found.first);
+                  if (at.flag("return_inverse"))
+                    results.push_back(whole ? builder.reshape(found.inverse, in[0].shape()) : found.inverse);
+                  if (at.flag("return_counts")) results.push_back(found.counts);
+                  return results;
+                })
+      .results = Operator::kAnyNumber;
 }
 
 }  // namespace ingot::table

@@ -11,7 +11,10 @@ write_basic_package_version_file("${generated}/IngotConfigVersion.cmake" COMPATI
                                  ARCH_INDEPENDENT)
 
 set_target_properties(ingot PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(ingot_library PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS ingot)
+install(TARGETS ingot_library LIBRARY DESTINATION lib)
+install(DIRECTORY frontend/eager/include/ingot "${PROJECT_BINARY_DIR}/include/ingot" DESTINATION include)
 install(FILES "${generated}/IngotConfig.cmake" "${generated}/IngotConfigVersion.cmake" tools/cmake/add_model.cmake
               runtime/target.cmake DESTINATION ${package_folder})
 install(FILES frontend/json/graph.schema.json DESTINATION "${CMAKE_INSTALL_DATADIR}/ingot")

@@ -57,6 +57,7 @@ struct CompiledModel::Functions {
   // Only this one is called in timed loops; the rest are looked up when needed.
   using CallFunction = int(void*, int, std::int64_t*, const void* const*, void* const*);
   CallFunction* call = find<CallFunction>("call");
+  int (*sizes)(int, std::int64_t*) = find<int(int, std::int64_t*)>("sizes");
   const ingot_model_description* info = find<const ingot_model_description*()>("info")();
 };
 
@@ -115,7 +116,7 @@ CompiledModel::Call CompiledModel::prepare(const Graph& graph, const std::vector
   for (const Dim& symbol : parameter_symbols(graph.body)) call.dims_.push_back(evaluate(symbol, sizes));
   INGOT_ASSERT(info.input_dim_count == std::ssize(call.dims_));
   call.dims_.resize(info.dim_count + 1);  // One spare, so that the pointer is never null.
-  const bool sizes_fit = functions_->find<int(int, std::int64_t*)>("sizes")(call.graph_, call.dims_.data()) == ingot_ok;
+  const bool sizes_fit = functions_->sizes(call.graph_, call.dims_.data()) == ingot_ok;
 
   for (const Array& input : inputs) {
     // An array in a mapped file may start at any byte, and C wants a pointer aligned for its type.
@@ -174,6 +175,45 @@ const char* CompiledModel::name_in_c(const std::string& variable) const {
 void CompiledModel::set_variable(const std::string& name, const Array& value) {
   auto* const set = functions_->find<int(void*, const char*, const void*, std::size_t)>("set");
   check(set(instance_.get(), name_in_c(name), address_of(value), value.byte_count()));
+}
+
+std::vector<Array> CompiledModel::run_lightly(int graph, std::span<const Array* const> inputs) {
+  const ingot_graph_description& info = functions_->info->graphs[graph];
+  const Block& body = module_.graphs[graph].body;
+  dims_.assign(info.dim_count + 1, 0);
+  pointers_.clear();
+  bool fits = inputs.size() == body.parameters.size();
+  const auto each_axis = [&](const auto& visit) {
+    for (std::size_t i = 0; fits && i < inputs.size(); ++i) {
+      fits = inputs[i]->dtype() == body.parameters[i].dtype() && inputs[i]->rank() == info.inputs[i].rank;
+      for (int axis = 0; fits && axis < inputs[i]->rank(); ++axis)
+        visit(info.inputs[i].shape[axis], inputs[i]->shape()[axis]);
+    }
+  };
+  each_axis([&](std::int64_t declared, std::int64_t size) {
+    if (declared < 0) dims_[-1 - declared] = size;
+  });
+  fits = fits && functions_->sizes(graph, dims_.data()) == ingot_ok;
+  each_axis([&](std::int64_t declared, std::int64_t size) {
+    fits = size == (declared < 0 ? dims_[-1 - declared] : declared);
+  });
+  std::vector<Array> outputs;
+  if (!fits) {
+    // The long way says what is wrong.
+    for (const Array* input : inputs) outputs.push_back(*input);
+    return run(module_.graphs[graph], outputs);
+  }
+  for (const Array* input : inputs) pointers_.push_back(address_of(*input));
+  outputs.reserve(info.output_count);
+  for (int i = 0; i < info.output_count; ++i)
+    pointers_.push_back(address_of(outputs.emplace_back(body.results[i].dtype(), shape_of(info.outputs[i], dims_))));
+  check(functions_->call(instance_.get(), graph, dims_.data(), pointers_.data(), pointers_.data() + inputs.size()));
+  for (int i = 0; i < info.output_count && info.dim_count > info.input_dim_count; ++i) {
+    Ints shape = shape_of(info.outputs[i], dims_);
+    if (shape != outputs[i].shape())
+      outputs[i] = Array::view(outputs[i].dtype(), std::move(shape), outputs[i].data(), nullptr).clone();
+  }
+  return outputs;
 }
 
 Array CompiledModel::variable(const std::string& name) const {

@@ -38,6 +38,8 @@ class CompiledModel {
 
   // `graph` is one of the module's. Throws an Error if the inputs do not fit, or if the graph fails.
   std::vector<Array> run(const Graph& graph, const std::vector<Array>& inputs);
+  // The same with the least overhead, for the graph at that position. The inputs are aligned for their types.
+  std::vector<Array> run_lightly(int graph, std::span<const Array* const> inputs);
   Call prepare(const Graph& graph, const std::vector<Array>& inputs);
 
   // Replaces the instance with a new one, whose variables have their initial values.
@@ -70,6 +72,8 @@ class CompiledModel {
   std::optional<TemporaryFolder> weights_folder_;  // If they are external.
   std::unique_ptr<Functions> functions_;
   std::shared_ptr<void> instance_;
+  Ints dims_;  // These two are kept from one light call to the next.
+  std::vector<void*> pointers_;
 };
 
 }  // namespace ingot

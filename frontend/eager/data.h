@@ -1,0 +1,69 @@
+// What stands behind a public Tensor, and the way across the library's boundary.
+#pragma once
+
+#include "compiler/ir/builder.h"
+#include "ingot/ingot.h"
+
+namespace ingot::v1::detail {
+
+// The compiler's own Error, Graph, Shape, Variable and DType have the names of public types.
+namespace core = ::ingot;
+
+struct Gradient;
+
+// A graph's body or a region in it, while it is traced. Its values mean nothing once it has closed.
+struct Region {
+  std::uint64_t opened;
+  Carried carried;
+  const void* trace;
+  bool is_open = true;
+};
+
+struct Traced {
+  Value value;
+  std::shared_ptr<const Region> region;
+  Type type;         // These two outlast the graph.
+  std::string node;  //
+};
+
+struct Data {
+  std::optional<Array> array;
+  std::unique_ptr<Traced> traced;
+  std::shared_ptr<Gradient> gradient;  // Null unless it requires one.
+};
+
+struct Access {
+  static const Data& data(const Tensor& tensor);  // Throws an Error if it has no value.
+  static const std::shared_ptr<const Data>& pointer(const Tensor& tensor) { return tensor.data_; }
+  static Tensor tensor(std::shared_ptr<const Data> data);
+  static void set(Tensor& tensor, std::shared_ptr<const Data> data) { tensor.data_ = std::move(data); }
+  static std::uint64_t born(const Tensor& tensor) { return tensor.born_; }
+
+  static const std::shared_ptr<Cell>& cell(const Variable& variable) { return variable.cell_; }
+  static Variable variable(std::shared_ptr<Cell> cell) { return Variable(std::move(cell)); }
+  static Graph graph(std::shared_ptr<const Program> program) { return Graph(std::move(program)); }
+};
+
+Tensor concrete(Array array, std::shared_ptr<Gradient> gradient = nullptr);
+const Array& array_of(const Tensor& tensor);  // Throws an Error if it is traced.
+Type type_of(const Tensor& tensor);
+
+static_assert(static_cast<int>(DType::u2) + 1 == kDTypeCount &&
+              static_cast<int>(DType::boolean) == static_cast<int>(core::DType::boolean));
+inline core::DType inner(DType dtype) { return static_cast<core::DType>(dtype); }
+inline DType outer(core::DType dtype) { return static_cast<DType>(dtype); }
+
+// The place that the open trace has reached, if there is one.
+Location traced_location();
+
+// Every public function works inside this, which turns the compiler's errors into the public one.
+template <typename Work>
+decltype(auto) guarded(Work work) {
+  try {
+    return work();
+  } catch (const core::Error& error) {
+    throw Error(error.at(traced_location()).what());
+  }
+}
+
+}  // namespace ingot::v1::detail

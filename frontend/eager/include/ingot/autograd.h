@@ -1,0 +1,36 @@
+// Gradients and optimiser steps. grad and minimize mean the same eagerly and in a traced function.
+#pragma once
+
+#include "ingot/variable.h"
+
+namespace INGOT_NAMESPACE {
+
+// While it lives, this thread's eager operations are not recorded.
+class INGOT_API NoGrad {
+ public:
+  NoGrad();
+  NoGrad(const NoGrad&) = delete;
+  NoGrad& operator=(const NoGrad&) = delete;
+  ~NoGrad();
+
+ private:
+  bool was_recording_;
+};
+
+// The derivatives of the scalar y, which can be differentiated again. Eagerly, the inputs must have required a gradient
+// when y was computed. No .grad() changes, and the tape stays.
+INGOT_API std::vector<Tensor> grad(const Tensor& y, const std::vector<Tensor>& inputs);
+inline Tensor grad(const Tensor& y, const Tensor& input) { return grad(y, std::vector{input})[0]; }
+
+// One step of sgd(), momentum(), adam() or adamw() on every parameter that the loss depends on, or on those given.
+// `clip`, unless it is 0, limits the gradients' joint length. Eagerly, it frees the tape and changes no .grad().
+INGOT_API void minimize(const Tensor& loss, const Tensor& optimiser, const std::vector<Variable>& parameters = {}, double clip = 0);
+
+// The same step, by the gradients that backward() has left. A parameter that has none stays as it is.
+INGOT_API void step(const Tensor& optimiser, const std::vector<Variable>& parameters, double clip = 0);
+
+inline void clear_grads(const std::vector<Variable>& parameters) {
+  for (const Variable& parameter : parameters) parameter.clear_grad();
+}
+
+}  // namespace INGOT_NAMESPACE

@@ -1,0 +1,150 @@
+#include "frontend/eager/trace.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "compiler/interpreter/interpreter.h"
+#include "compiler/ops/random.h"
+#include "compiler/passes/passes.h"
+#include "compiler/primitives/primitive.h"
+#include "frontend/eager/tape.h"
+
+namespace ingot::v1 {
+namespace detail {
+namespace {
+
+std::atomic<std::uint64_t> regions_opened;
+
+// Any variable that is not for random numbers belongs to the operation alone.
+void declare_variables(Module& module) {
+  for_each_node(module.graphs[0].body, [&](const Node& node) {
+    if (node.op != Op::read && node.op != Op::write) return;
+    const Type& type = (node.op == Op::read ? node.output() : node.inputs[0]).type();
+    const std::string& name = node.attributes.text("variable");
+    if (module.find_variable(name) == nullptr)
+      module.variables.push_back({name, Array(type.dtype, evaluate(type.shape))});
+  });
+}
+
+Tensors compute(std::string_view name, const Recipe& recipe, const Tensors& inputs, const Draws* replayed) {
+  // Constants let an operator see its arguments. What needs a gradient is a parameter, as it will be going backwards.
+  Builder builder;
+  Values values;
+  std::vector<Array> arguments;
+  for (const Tensor& input : inputs) {
+    if (!input.has_value()) {
+      values.emplace_back();
+    } else if (input.requires_grad()) {
+      values.push_back(builder.parameter("", arguments.emplace_back(array_of(input)).type()));
+    } else {
+      values.push_back(builder.constant(array_of(input)));
+    }
+  }
+  const Values results = recipe(builder, values);
+  Module module;
+  module.graphs.push_back(builder.finish(results, std::vector<std::string>(results.size())));
+  if (replayed != nullptr) module.graphs[0] = prune(std::move(module.graphs[0]), {});
+  declare_variables(module);
+
+  std::unique_lock lock(variables_mutex(), std::defer_lock);
+  Draws draws = replayed != nullptr ? *replayed : Draws();
+  for (core::Variable& variable : module.variables) {
+    if (!ops::is_random_variable(variable.name)) continue;
+    if (!lock && replayed == nullptr) lock.lock();
+    variable.initial =
+        replayed != nullptr ? draws.at(variable.name) : draws[variable.name] = random_cell(variable)->get();
+  }
+  Interpreter interpreter(module);
+  if (replayed != nullptr) interpreter.print = [](std::string_view) {};
+  const std::vector<Array> outputs = interpreter.run(module.graphs[0], arguments);
+  for (const core::Variable& variable : module.variables) {
+    if (lock && draws.contains(variable.name)) random_cell(variable)->set(interpreter.variables.at(variable.name));
+  }
+  return record(name, recipe, inputs, outputs, std::move(draws));
+}
+
+}  // namespace
+
+Tensors run(std::string_view name, const Recipe& recipe, const Tensors& inputs, const Draws* replayed) {
+  Trace* trace = Trace::current();
+  if (trace == nullptr) return compute(name, recipe, inputs, replayed);
+  Values values;
+  for (const Tensor& input : inputs) values.push_back(input.has_value() ? trace->value(input) : Value());
+  Tensors results;
+  for (const Value result : recipe(trace->builder, values)) results.push_back(trace->tensor(result));
+  return results;
+}
+
+Trace::Trace(const std::string& graph, SizeRanges ranges, Bindings& bindings)
+    : builder(graph, std::move(ranges)), bindings(bindings), outer_(std::exchange(current(), this)) {
+  builder.variables = &bindings.variables;
+  open({});
+}
+
+Trace::~Trace() {
+  close();
+  current() = outer_;
+}
+
+Trace*& Trace::current() {
+  thread_local Trace* trace = nullptr;
+  return trace;
+}
+
+std::uint64_t Trace::now() { return regions_opened.load(std::memory_order_relaxed); }
+
+void Trace::open(const Carried& carried) {
+  regions_.push_back(std::make_shared<Region>(Region{++regions_opened, carried, this}));
+}
+
+void Trace::close() {
+  regions_.back()->is_open = false;
+  regions_.pop_back();
+}
+
+Value Trace::value(const Tensor& tensor) {
+  const Data& data = Access::data(tensor);
+  if (data.array) return builder.constant(*data.array);
+  if (data.traced->region->is_open && data.traced->region->trace == this) return data.traced->value;
+  throw core::Error(
+      fmt::format("the traced tensor {} is used outside the branch, loop or function that made it", to_string(tensor)),
+      "return it from there, or keep it in an ingot::Variable");
+}
+
+Tensor Trace::tensor(Value value) {
+  const std::string node = value.node() != nullptr ? operator_name(*value.node())
+                           : value.name().empty()  ? "carried"
+                                                   : "input " + value.name();
+  return Access::tensor(
+      std::make_shared<Data>(Data{{}, std::make_unique<Traced>(Traced{value, regions_.back(), value.type(), node})}));
+}
+
+Block Trace::region(const Carried& carried, const std::function<Values()>& build) {
+  open(carried);
+  const std::shared_ptr<void> closer(nullptr, [this](void*) { close(); });
+  return builder.region(build);
+}
+
+void Trace::require_assignable(const Tensor& tensor) const {
+  const Region& innermost = *regions_.back();
+  if (regions_.size() == 1 || Access::born(tensor) >= innermost.opened ||
+      std::ranges::count(innermost.carried, &tensor) > 0)
+    return;
+  throw core::Error("a tensor from outside is assigned in a traced branch or loop that does not carry it",
+                    "return the new value from ingot::cond or ingot::while_loop, or keep it in an ingot::Variable");
+}
+
+Location traced_location() { return Trace::current() != nullptr ? Trace::current()->builder.location() : nullptr; }
+
+void locate(const char* file, int line, int column) {
+  if (Trace* trace = Trace::current()) trace->builder.set_location(make_location({file, line, column}));
+}
+
+}  // namespace detail
+
+bool is_tracing() { return detail::Trace::current() != nullptr; }
+
+Eagerly::Eagerly() : trace_(std::exchange(detail::Trace::current(), nullptr)) {}
+Eagerly::~Eagerly() { detail::Trace::current() = static_cast<detail::Trace*>(trace_); }
+
+}  // namespace ingot::v1

@@ -1,0 +1,50 @@
+// The graph that a thread is tracing, and the one function through which every operation goes in either mode.
+#pragma once
+
+#include "frontend/eager/cell.h"
+
+namespace ingot::v1::detail {
+
+// An operation, as the nodes that it adds. The same recipe is traced, interpreted and differentiated.
+using Recipe = std::function<Values(Builder&, const Values&)>;
+
+// The state of the random numbers before an operation, by variable.
+using Draws = std::map<std::string, Array>;
+
+// Traces the operation, or else computes it and puts it on the tape. An input with no value is a null Value. With
+// `replayed`, it draws those numbers again, and prints nothing.
+Tensors run(std::string_view name, const Recipe& recipe, const Tensors& inputs, const Draws* replayed = nullptr);
+
+// While it lives, it is the thread's trace.
+class Trace {
+ public:
+  Trace(const std::string& graph, SizeRanges ranges, Bindings& bindings);
+  Trace(const Trace&) = delete;
+  Trace& operator=(const Trace&) = delete;
+  ~Trace();
+
+  static Trace*& current();
+  // Counts the regions that any thread has opened.
+  static std::uint64_t now();
+
+  Builder builder;
+  Bindings& bindings;
+  // The sizes that with_capacity has made, and those that follow from them, with their capacities.
+  std::map<std::string, Dim> growing;
+
+  Value value(const Tensor& tensor);  // A constant, if the tensor is not traced.
+  Tensor tensor(Value value);
+
+  // Builds a region, in which only these older tensors may be assigned.
+  Block region(const Carried& carried, const std::function<Values()>& build);
+  void require_assignable(const Tensor& tensor) const;
+
+ private:
+  void open(const Carried& carried);
+  void close();
+
+  Trace* outer_;
+  std::vector<std::shared_ptr<Region>> regions_;
+};
+
+}  // namespace ingot::v1::detail

@@ -1,0 +1,98 @@
+// Graphs to and from files: loading models, saving and compiling traces, and the graphs that INGOT_GRAPH names.
+#include "codegen/generate.h"
+#include "compiler/ops/random.h"
+#include "frontend/eager/program.h"
+#include "tools/driver/build.h"
+
+namespace ingot::v1 {
+
+using namespace detail;
+
+namespace {
+
+struct Registered {
+  std::string name, signature;
+  Body body;
+  std::size_t inputs;
+  Location place;
+};
+
+std::vector<Registered>& registered() {
+  static std::vector<Registered> graphs;
+  return graphs;
+}
+
+core::Graph trace_registered(const Registered& graph, const SizeRanges& ranges, Bindings& bindings) {
+  Signature signature;
+  try {
+    signature = parse_signature(graph.signature, ranges);
+  } catch (const core::Error& error) {
+    throw core::Error("in the signature: " + error.message(), error.hint(), graph.place);
+  }
+  if (signature.types.size() != graph.inputs)
+    throw core::Error(
+        fmt::format("the signature has {} inputs, but {} takes {}", signature.types.size(), graph.name, graph.inputs),
+        {}, graph.place);
+  const Body placed = [&](const Tensors& inputs) {
+    Trace::current()->builder.set_location(graph.place);
+    return graph.body(inputs);
+  };
+  try {
+    return trace_graph(placed, graph.name, signature, ranges, bindings);
+  } catch (const core::Error& error) {
+    throw error.at(graph.place);
+  }
+}
+
+}  // namespace
+
+bool detail::register_graph(const char* name, const char* signature, Body body, std::size_t inputs, const char* file,
+                            int line) {
+  const std::string whole = name;
+  registered().push_back(
+      {whole.substr(whole.rfind(':') + 1), signature, std::move(body), inputs, make_location({file, line, 1})});
+  return true;
+}
+
+void detail::write_registered_graphs(const std::string& path, const Bounds& bounds) {
+  guarded([&] {
+    if (registered().empty())
+      throw core::Error("the file names no graph", "add one, as in INGOT_GRAPH(predict, \"x: f32[batch, 13]\");");
+    Bindings bindings;
+    std::vector<core::Graph> graphs;
+    for (const Registered& graph : registered()) graphs.push_back(trace_registered(graph, ranges_of(bounds), bindings));
+    save_model({module_of(std::move(graphs), bindings)}, path);
+  });
+}
+
+Graph load_model(const std::string& path, const ModelOptions& options) {
+  return guarded([&] {
+    LoadOptions load{.ranges = ranges_of(options.bounds), .graph = options.graph, .one_graph = true};
+    load.trainable = options.trainable;
+    load.on_warning = [](const std::string& report) { fmt::print(stderr, "{}\n", report); };
+    Module module = core::load_model(path, load).module;
+    module.graphs.resize(1);
+    std::vector<std::shared_ptr<Cell>> cells;
+    for (const core::Variable& variable : module.variables)
+      cells.push_back(ops::is_random_variable(variable.name)
+                          ? random_cell(variable)
+                          : make_cell(variable.name, variable.initial, variable.trainable));
+    return Access::graph(std::make_shared<Program>(std::move(module), std::move(cells)));
+  });
+}
+
+void Graph::save(const std::string& path) const {
+  guarded([&] { save_model({program_->with_present_values()}, path); });
+}
+
+void Graph::compile(const std::string& folder, const std::string& name) const {
+  guarded([&] {
+    if (name != to_identifier(name))
+      throw core::Error(fmt::format("'{}' is not a C identifier", name),
+                        fmt::format("call it {}", to_identifier(name)));
+    compile_to_folder({program_->with_present_values()}, {.folder = folder, .name = name},
+                      {.toolchain = {.cpu = "portable"}});
+  });
+}
+
+}  // namespace ingot::v1
