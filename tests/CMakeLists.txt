@@ -24,6 +24,8 @@ ingot_test(compiler/ops ingot_compiler)
 ingot_test(frontend/arrays ingot_frontend)
 ingot_test(frontend/text ingot_frontend)
 ingot_test(frontend/json ingot_frontend)
+ingot_test(frontend/eager Ingot::ingot Eigen3::Eigen Threads::Threads)
+set_tests_properties(test_frontend_eager PROPERTIES ENVIRONMENT "INGOT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/eager-cache")
 
 ingot_library(ingot_random_graphs FOLDERS support/random USES ingot_frontend)
 ingot_test(compiler/passes ingot_random_graphs Threads::Threads)
