@@ -28,6 +28,12 @@ find_library(INGOT_MIMALLOC mimalloc)
 if(INGOT_USE_MIMALLOC AND INGOT_MIMALLOC)
   target_link_libraries(ingot PRIVATE "${INGOT_MIMALLOC}")
 endif()
+# All that a user runs or links, without the tests.
+add_custom_target(ingot_tools)
+add_dependencies(ingot_tools ingot ingot_library)
+if(TARGET ingot_capture)
+  add_dependencies(ingot_tools ingot_capture)
+endif()
 # Optimising CLI11 would double the time that this file takes to build, to save microseconds.
 set_source_files_properties(cli/arguments.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON
                             COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")

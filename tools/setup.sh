@@ -47,7 +47,8 @@ build() {
   local target=$1 generator=()
   shift
   install_packages g++:c++ gcc:cc binutils:ar cmake:cmake ninja-build:ninja nlohmann-json3-dev libeigen3-dev \
-    libprotozero-dev libfmt-dev libcli11-dev doctest-dev librapidcheck-dev libmimalloc-dev
+    libprotozero-dev libfmt-dev libcli11-dev doctest-dev librapidcheck-dev libmimalloc-dev libclang-19-dev libclang-cpp19-dev \
+    llvm-19-dev
   step "Building Ingot"
   [[ -e build/CMakeCache.txt ]] || generator=(-G Ninja)
   cmake -S . -B build "${generator[@]}" --log-level=WARNING "$@" >&2

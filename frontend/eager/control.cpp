@@ -1,34 +1,22 @@
-// Branches and loops over carried tensors. Traced, each part runs once, on the tensors as the region has them.
+#include "frontend/eager/control.h"
+
 #include <algorithm>
 
 #include "compiler/ops/movement.h"
 #include "compiler/passes/analysis.h"
 #include "compiler/primitives/backward.h"
-#include "frontend/eager/trace.h"
 
 namespace ingot::v1 {
 namespace detail {
 namespace {
 
-using Contents = std::vector<std::shared_ptr<const Data>>;
-
-Contents contents_of(const Carried& carried) {
-  Contents contents;
-  for (const Tensor* tensor : carried) contents.push_back(Access::pointer(*tensor));
-  return contents;
+Carrying carrying_of(const Carried& carried) {
+  Carrying carrying;
+  for (Tensor* tensor : carried) carrying.add(tensor);
+  return carrying;
 }
 
-void put_back(const Carried& carried, const Contents& contents) {
-  for (std::size_t i = 0; i < carried.size(); ++i) Access::set(*carried[i], contents[i]);
-}
-
-Carried each_once(const Carried& carried) {
-  Carried distinct;
-  for (Tensor* tensor : carried) {
-    if (std::ranges::count(distinct, tensor) == 0) distinct.push_back(tensor);
-  }
-  return distinct;
-}
+bool is_faulty(const Content& content) { return content && content->fault; }
 
 Value truth_of(Trace& trace, const Tensor& condition) {
   const Value value = trace.value(condition);
@@ -70,68 +58,104 @@ Value placeholder(Builder& builder, Type type, const std::vector<Dim>& unknown) 
   return backward::filled(builder, type, 0);
 }
 
-void require_same_kind(const Type& a, const Type& b, std::string_view where) {
-  if (a.dtype == b.dtype && a.rank() == b.rank()) return;
-  throw core::Error(fmt::format("a tensor is {} and {} {}", core::to_string(a), core::to_string(b), where),
-                    "a traced branch or loop keeps each tensor's element type and number of axes; give it its full "
-                    "type from the start");
+std::optional<core::Error> kind_mismatch(const Type& a, const Type& b, std::string_view where) {
+  if (a.dtype == b.dtype && a.rank() == b.rank()) return std::nullopt;
+  return core::Error(fmt::format("a tensor is {} and {} {}", core::to_string(a), core::to_string(b), where),
+                     "a traced branch or loop keeps each tensor's element type and number of axes; give it its full "
+                     "type from the start");
 }
 
-void trace_branch(Trace& trace, const Tensor& condition, const std::array<const Action*, 2>& actions,
-                  const Carried& carried) {
-  Builder& builder = trace.builder;
-  const Value truth = truth_of(trace, condition);
-  const Location place = builder.location();
-  const Contents before = contents_of(carried);
-  std::array<Block, 2> blocks;
-  std::array<Contents, 2> after;
-  for (const int side : {0, 1}) {
-    const std::shared_ptr<void> restorer(nullptr, [&](void*) { put_back(carried, before); });
-    blocks[side] = trace.region(carried, [&] {
-      (*actions[side])();
-      after[side] = contents_of(carried);
-      Values results;
-      for (const Tensor* tensor : carried) results.push_back(tensor->has_value() ? trace.value(*tensor) : Value());
-      return results;
+class BranchTracer {
+ public:
+  BranchTracer(Trace& trace, Carrying& carrying) : trace_(trace), builder_(trace.builder), carrying_(carrying) {}
+
+  void run(const Tensor& condition, const std::array<const Action*, 2>& actions) {
+    const Value truth = truth_of(trace_, condition);
+    const Location place = builder_.location();
+    for (const int side : {0, 1}) trace_side(sides_[side], *actions[side]);
+    builder_.set_location(place);
+
+    Ints joined;
+    for (int i = 0; i < std::ssize(carrying_.tensors); ++i) {
+      if (after(0, i) == carrying_.before[i] && after(1, i) == carrying_.before[i]) continue;
+      if (const Content fault = fault_of(i)) {
+        *carrying_.tensors[i] = Access::tensor(fault);
+      } else if (after(0, i) || after(1, i)) {
+        joined.push_back(i);
+      }
+    }
+    const std::array<std::vector<Dim>, 2> own = {symbols_made_in(sides_[0].block), symbols_made_in(sides_[1].block)};
+    const Values first = give_results(0, joined, own[1]), second = give_results(1, joined, own[0]);
+    const Values results = builder_.if_else(truth, std::move(sides_[0].block), std::move(sides_[1].block));
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      for (int axis = 0; axis < results[i].rank(); ++axis) {
+        const Atom* symbol = results[i].shape()[axis].as_symbol();
+        const std::optional<Dim> room = room_for(trace_, first[i].shape()[axis] + second[i].shape()[axis]);
+        if (symbol != nullptr && room) trace_.growing.emplace(symbol->name, *room);
+      }
+      *carrying_.tensors[joined[i]] = trace_.tensor(results[i]);
+    }
+  }
+
+ private:
+  struct Side {
+    Block block;
+    std::vector<Content> contents;  // Of those that were carried when it ended.
+  };
+
+  void trace_side(Side& side, const Action& action) {
+    side.block = trace_.region(&carrying_, [&] {
+      action();
+      for (const Tensor* tensor : carrying_.tensors) {
+        if (tensor->is_traced()) trace_.value(*tensor);  // Refuses one from a region that has closed.
+        side.contents.push_back(Access::pointer(*tensor));
+      }
+      return Values();
     });
   }
-  builder.set_location(place);
-  Ints changed;
-  for (int i = 0; i < std::ssize(carried); ++i) {
-    if ((after[0][i] || after[1][i]) && (after[0][i] != before[i] || after[1][i] != before[i])) changed.push_back(i);
+
+  const Content& after(int side, std::size_t i) const {
+    return i < sides_[side].contents.size() ? sides_[side].contents[i] : carrying_.before[i];
   }
-  for (Block& block : blocks) block.results = permute(block.results, changed);
-  for (const int side : {0, 1}) {
-    const Block& other = blocks[1 - side];
-    Values results = blocks[side].results;
-    builder.open(std::move(blocks[side]));
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      if (!results[i]) results[i] = placeholder(builder, other.results[i].type(), symbols_made_in(other));
+
+  // Captured code also carries tensors that are never read again, so there a mismatch is an error only on use.
+  Content fault_of(int i) const {
+    for (const int side : {0, 1}) {
+      if (is_faulty(after(side, i))) return after(side, i);
     }
-    blocks[side] = builder.close(results);
+    if (!after(0, i) || !after(1, i)) return nullptr;
+    const auto error = kind_mismatch(type_of(Access::tensor(after(0, i))), type_of(Access::tensor(after(1, i))),
+                                     "in the two branches");
+    if (error && !carrying_.grows) throw core::Error(*error);
+    return error ? std::make_shared<Data>(Data{.fault = error->at(builder_.location())}) : nullptr;
   }
-  const Values first = blocks[0].results, second = blocks[1].results;
-  for (std::size_t i = 0; i < first.size(); ++i)
-    require_same_kind(first[i].type(), second[i].type(), "in the two branches");
-  const Values joined = builder.if_else(truth, std::move(blocks[0]), std::move(blocks[1]));
-  for (std::size_t i = 0; i < joined.size(); ++i) {
-    for (int axis = 0; axis < joined[i].rank(); ++axis) {
-      const Atom* symbol = joined[i].shape()[axis].as_symbol();
-      const std::optional<Dim> room = room_for(trace, first[i].shape()[axis] + second[i].shape()[axis]);
-      if (symbol != nullptr && room) trace.growing.emplace(symbol->name, *room);
+
+  Values give_results(int side, const Ints& joined, const std::vector<Dim>& sizes_of_other) {
+    builder_.open(std::move(sides_[side].block));
+    Values results;
+    for (const std::int64_t i : joined) {
+      const Content& content = after(side, i);
+      results.push_back(!content ? placeholder(builder_, type_of(Access::tensor(after(1 - side, i))), sizes_of_other)
+                        : content->traced ? content->traced->value
+                                          : builder_.constant(*content->array));
     }
-    *carried[changed[i]] = trace.tensor(joined[i]);
+    sides_[side].block = builder_.close(results);
+    return results;
   }
-}
+
+  Trace& trace_;
+  Builder& builder_;
+  Carrying& carrying_;
+  std::array<Side, 2> sides_;
+};
 
 class LoopTracer {
  public:
-  LoopTracer(Trace& trace, const Carried& carried)
-      : trace_(trace), builder_(trace.builder), all_(carried), before_(contents_of(carried)) {
-    for (Tensor* tensor : carried) {
-      if (!tensor->has_value()) continue;
-      carried_.push_back(tensor);
-      Type& type = types_.emplace_back(initial_.emplace_back(trace.value(*tensor)).type());
+  LoopTracer(Trace& trace, Carrying& carrying) : trace_(trace), builder_(trace.builder), all_(carrying) {
+    for (std::size_t i = 0; i < all_.tensors.size(); ++i) {
+      if (!has_first_value(i)) continue;
+      carried_.push_back(all_.tensors[i]);
+      Type& type = types_.emplace_back(initial_.emplace_back(trace.value(*carried_.back())).type());
       for (Dim& size : type.shape) {
         if (const std::optional<Dim> room = room_for(trace, size))
           size = own_sizes_.emplace_back(growing_size(trace, *room));
@@ -139,16 +163,21 @@ class LoopTracer {
     }
   }
 
-  void run(const std::function<Tensor()>& condition, const Action& body) {
+  // False, with nothing added, if the body has assigned more tensors than were carried, having read them as fixed.
+  bool run(const std::function<Tensor()>& condition, const Action& body) {
     const Location place = builder_.location();
     std::vector<Block> regions;
-    regions.push_back(region({}, [&] { return Values{truth_of(trace_, condition())}; }));
+    regions.push_back(region(nullptr, [&] { return Values{truth_of(trace_, condition())}; }));
     const std::size_t known = carried_.size();
-    regions.push_back(region(all_, [&] {
+    bool is_whole = true;
+    regions.push_back(region(&all_, [&] {
       body();
       builder_.set_location(place);
-      return next_values();
+      const auto places = std::views::iota(std::size_t{0}, all_.tensors.size());
+      is_whole = std::ranges::count_if(places, [&](std::size_t i) { return has_first_value(i); }) == known;
+      return is_whole ? next_values() : Values();
     }));
+    if (!is_whole) return false;
     // Those that first got a value in the body join the loop now.
     std::ranges::copy(symbols_made_in(regions[1]), std::back_inserter(own_sizes_));
     for (std::size_t i = known; i < carried_.size(); ++i) {
@@ -169,11 +198,15 @@ class LoopTracer {
     }
     const Values last = builder_.add_node(Op::while_, initial_, {}, std::move(regions));
     for (std::size_t i = 0; i < last.size(); ++i) *carried_[i] = trace_.tensor(last[i]);
+    for (const auto& [tensor, fault] : faulty_) *tensor = Access::tensor(fault);
+    return true;
   }
 
  private:
-  Block region(const Carried& assignable, const std::function<Values()>& build) {
-    const std::shared_ptr<void> restorer(nullptr, [&](void*) { put_back(all_, before_); });
+  bool has_first_value(std::size_t i) const { return all_.before[i] && !is_faulty(all_.before[i]); }
+
+  Block region(Carrying* assignable, const std::function<Values()>& build) {
+    const std::shared_ptr<void> restorer(nullptr, [&](void*) { all_.restore(); });
     return trace_.region(assignable, [&] {
       for (std::size_t i = 0; i < types_.size(); ++i)
         Access::set(*carried_[i], Access::pointer(trace_.tensor(builder_.parameter("", types_[i]))));
@@ -185,7 +218,8 @@ class LoopTracer {
     Values next;
     for (std::size_t i = 0; i < types_.size(); ++i) {
       Value value = trace_.value(*carried_[i]);
-      require_same_kind(types_[i], value.type(), "before and after a loop's body");
+      if (const auto error = kind_mismatch(types_[i], value.type(), "before and after a loop's body"))
+        throw core::Error(*error);
       for (int axis = 0; axis < value.rank(); ++axis) {
         const Dim& size = types_[i].shape[axis];
         if (std::ranges::count(own_sizes_, size) > 0) continue;
@@ -196,17 +230,23 @@ class LoopTracer {
       }
       next.push_back(value);
     }
-    for (std::size_t i = 0; i < all_.size(); ++i) {
-      if (!before_[i] && all_[i]->has_value()) next.push_back(trace_.value(*carried_.emplace_back(all_[i])));
+    for (std::size_t i = 0; i < all_.tensors.size(); ++i) {
+      Tensor* tensor = all_.tensors[i];
+      if (all_.before[i] || !tensor->has_value()) continue;
+      if (is_faulty(Access::pointer(*tensor))) {
+        faulty_.emplace_back(tensor, Access::pointer(*tensor));
+      } else {
+        next.push_back(trace_.value(*carried_.emplace_back(tensor)));
+      }
     }
     return next;
   }
 
   Trace& trace_;
   Builder& builder_;
-  const Carried& all_;
-  Contents before_;
+  Carrying& all_;
   Carried carried_;
+  std::vector<std::pair<Tensor*, Content>> faulty_;
   Values initial_;
   std::vector<Type> types_;
   std::vector<Dim> own_sizes_;
@@ -214,13 +254,24 @@ class LoopTracer {
 
 }  // namespace
 
+void trace_branch(const Tensor& condition, const Action& then, const Action& otherwise, Carrying carrying) {
+  guarded([&] { BranchTracer(*Trace::current(), carrying).run(condition, {&then, &otherwise}); });
+}
+
+void trace_loop(const std::function<Tensor()>& condition, const Action& body, Carrying carrying) {
+  guarded([&] {
+    while (!LoopTracer(*Trace::current(), carrying).run(condition, body)) {
+    }
+  });
+}
+
 void branch(const Tensor& condition, const Action& then, const Action& otherwise, const Carried& carried) {
   if (!is_tracing() || !condition.is_traced()) return condition ? then() : otherwise();
-  guarded([&] { trace_branch(*Trace::current(), condition, {&then, &otherwise}, each_once(carried)); });
+  trace_branch(condition, then, otherwise, carrying_of(carried));
 }
 
 void loop(const std::function<Tensor()>& condition, const Action& body, const Carried& carried) {
-  if (is_tracing()) return guarded([&] { LoopTracer(*Trace::current(), each_once(carried)).run(condition, body); });
+  if (is_tracing()) return trace_loop(condition, body, carrying_of(carried));
   while (condition()) body();
 }
 

@@ -9,12 +9,25 @@ namespace ingot::v1::detail {
 // The compiler's own Error, Graph, Shape, Variable and DType have the names of public types.
 namespace core = ::ingot;
 
+struct Data;
 struct Gradient;
+
+using Content = std::shared_ptr<const Data>;
+
+// The older tensors that a branch or loop may assign, and what each held before it.
+struct Carrying {
+  Carried tensors;
+  std::vector<Content> before;
+  bool grows = false;  // Captured code adds each tensor that it is found to assign.
+
+  void add(Tensor* tensor);
+  void restore() const;
+};
 
 // A graph's body or a region in it, while it is traced. Its values mean nothing once it has closed.
 struct Region {
   std::uint64_t opened;
-  Carried carried;
+  Carrying* carrying;  // Null if it may assign none.
   const void* trace;
   bool is_open = true;
 };
@@ -30,6 +43,7 @@ struct Data {
   std::optional<Array> array;
   std::unique_ptr<Traced> traced;
   std::shared_ptr<Gradient> gradient;  // Null unless it requires one.
+  std::optional<core::Error> fault;    // If set, there is nothing else, and any use throws this.
 };
 
 struct Access {
@@ -38,6 +52,7 @@ struct Access {
   static Tensor tensor(std::shared_ptr<const Data> data);
   static void set(Tensor& tensor, std::shared_ptr<const Data> data) { tensor.data_ = std::move(data); }
   static std::uint64_t born(const Tensor& tensor) { return tensor.born_; }
+  static void set_born(Tensor& tensor, std::uint64_t time) { tensor.born_ = time; }
 
   static const std::shared_ptr<Cell>& cell(const Variable& variable) { return variable.cell_; }
   static Variable variable(std::shared_ptr<Cell> cell) { return Variable(std::move(cell)); }

@@ -7,10 +7,27 @@
 namespace ingot::v1::detail {
 namespace {
 
-void for_each_leaf(const Argument& argument, const std::function<void(const Argument::Content&)>& visit) {
+void for_each_leaf(const Argument& argument, const std::function<void(const Argument&)>& visit) {
   const auto* items = std::get_if<Argument::List>(&argument.content);
-  if (items == nullptr) return visit(argument.content);
+  if (items == nullptr) return visit(argument);
   for (const Argument& item : *items) for_each_leaf(item, visit);
+}
+
+std::optional<core::DType> dtype_of_leaf(const Argument::Content& leaf) {
+  return std::visit(
+      []<typename T>(const T& content) -> std::optional<core::DType> {
+        if constexpr (Number<T>) return inner(dtype_of<T>());
+        if constexpr (std::is_same_v<T, Tensor>) return type_of(content).dtype;
+        return std::nullopt;
+      },
+      leaf);
+}
+
+Tensor typed_as_number(const Tensor& number, core::DType dtype) {
+  if (is_float(inner(number.dtype())) && !holds_reals(dtype))
+    throw core::Error(fmt::format("a floating-point number is beside a tensor of {}", name_of(dtype)),
+                      "cast the tensor with astype, or make the number an integer");
+  return number.astype(outer(dtype));
 }
 
 Ints literal_shape(const Argument& argument) {
@@ -69,8 +86,7 @@ Attribute tensor_attribute(const Tensor& tensor, const std::string& name) {
 
 bool has_tensor(const Argument& argument) {
   bool found = false;
-  for_each_leaf(argument,
-                [&](const Argument::Content& leaf) { found = found || std::holds_alternative<Tensor>(leaf); });
+  for_each_leaf(argument, [&](const Argument& leaf) { found = found || std::holds_alternative<Tensor>(leaf.content); });
   return found;
 }
 
@@ -78,12 +94,13 @@ core::DType common_dtype(const std::vector<const Argument*>& arguments) {
   std::optional<core::DType> own;
   bool has_real = false, has_integer = false, has_flag = false;
   for (const Argument* argument : arguments) {
-    for_each_leaf(*argument, [&](const Argument::Content& leaf) {
-      if (const auto* tensor = std::get_if<Tensor>(&leaf); tensor != nullptr && !own) own = type_of(*tensor).dtype;
-      has_real = has_real || std::holds_alternative<double>(leaf);
-      has_flag = has_flag || std::holds_alternative<bool>(leaf);
-      has_integer =
-          has_integer || std::holds_alternative<std::int64_t>(leaf) || std::holds_alternative<std::uint64_t>(leaf);
+    for_each_leaf(*argument, [&](const Argument& leaf) {
+      const std::optional<core::DType> dtype = dtype_of_leaf(leaf.content);
+      if (!dtype) return;
+      if (!own && !leaf.is_number && has_tensor(leaf)) own = dtype;
+      has_real = has_real || is_float(*dtype);
+      has_flag = has_flag || *dtype == core::DType::boolean;
+      has_integer = has_integer || is_integer(*dtype);
     });
   }
   return own.value_or(has_real      ? core::DType::f32
@@ -93,11 +110,12 @@ core::DType common_dtype(const std::vector<const Argument*>& arguments) {
 }
 
 Tensor as_tensor(const Argument& argument, core::DType dtype) {
-  if (const auto* tensor = std::get_if<Tensor>(&argument.content)) return Access::data(*tensor), *tensor;
+  if (const auto* tensor = std::get_if<Tensor>(&argument.content))
+    return argument.is_number ? typed_as_number(*tensor, dtype) : (Access::data(*tensor), *tensor);
   if (has_tensor(argument)) return call("stack", argument)[0];
   Array array(dtype, literal_shape(argument));
   std::int64_t index = 0;
-  for_each_leaf(argument, [&](const Argument::Content& leaf) { set_element(array, index++, leaf); });
+  for_each_leaf(argument, [&](const Argument& leaf) { set_element(array, index++, leaf.content); });
   return concrete(array);
 }
 

@@ -150,6 +150,7 @@ core::Graph trace_graph(const Body& body, const std::string& name, const Signatu
     inputs.push_back(trace.tensor(trace.builder.parameter(signature.inputs[i], signature.types[i])));
   Values results;
   for (const Tensor& result : body(inputs)) results.push_back(trace.value(result));
+  if (trace.escaped) std::rethrow_exception(trace.escaped);
   std::vector<std::string> names = signature.outputs;
   if (!names.empty() && names.size() != results.size())
     fail("the signature names {} outputs, but {} returns {}", names.size(), name, results.size());

@@ -5,6 +5,7 @@
 #include "compiler/ops/movement.h"
 #include "compiler/ops/subscript.h"
 #include "frontend/arrays/arrays.h"
+#include "frontend/eager/files_read.h"
 #include "frontend/eager/literals.h"
 #include "frontend/eager/trace.h"
 
@@ -16,6 +17,7 @@ const Data& Access::data(const Tensor& tensor) {
     throw Error(core::Error("this tensor has no value yet",
                             "assign it first; a gradient has none until backward() reaches it", traced_location())
                     .what());
+  if (tensor.data_->fault) throw Error(tensor.data_->fault->at(traced_location()).what());
   return *tensor.data_;
 }
 
@@ -171,6 +173,7 @@ Tensor Tensor::with(std::initializer_list<Index> indices, const Argument& update
 }
 
 Tensor load_tensor(const std::string& path) {
+  note_file(path);
   // A copy, since the file may be written again.
   return guarded([&] { return concrete(read_array(path).clone()); });
 }

@@ -75,10 +75,20 @@ Tensors run(std::string_view name, const Recipe& recipe, const Tensors& inputs, 
   return results;
 }
 
+void Carrying::add(Tensor* tensor) {
+  if (std::ranges::count(tensors, tensor) > 0) return;
+  tensors.push_back(tensor);
+  before.push_back(Access::pointer(*tensor));
+}
+
+void Carrying::restore() const {
+  for (std::size_t i = 0; i < tensors.size(); ++i) Access::set(*tensors[i], before[i]);
+}
+
 Trace::Trace(const std::string& graph, SizeRanges ranges, Bindings& bindings)
     : builder(graph, std::move(ranges)), bindings(bindings), outer_(std::exchange(current(), this)) {
   builder.variables = &bindings.variables;
-  open({});
+  open(nullptr);
 }
 
 Trace::~Trace() {
@@ -93,11 +103,12 @@ Trace*& Trace::current() {
 
 std::uint64_t Trace::now() { return regions_opened.load(std::memory_order_relaxed); }
 
-void Trace::open(const Carried& carried) {
-  regions_.push_back(std::make_shared<Region>(Region{++regions_opened, carried, this}));
+void Trace::open(Carrying* carrying) {
+  regions_.push_back(std::make_shared<Region>(Region{++regions_opened, carrying, this}));
 }
 
 void Trace::close() {
+  if (const Carrying* carrying = regions_.back()->carrying) carrying->restore();
   regions_.back()->is_open = false;
   regions_.pop_back();
 }
@@ -119,26 +130,28 @@ Tensor Trace::tensor(Value value) {
       std::make_shared<Data>(Data{{}, std::make_unique<Traced>(Traced{value, regions_.back(), value.type(), node})}));
 }
 
-Block Trace::region(const Carried& carried, const std::function<Values()>& build) {
-  open(carried);
+Block Trace::region(Carrying* carrying, const std::function<Values()>& build) {
+  open(carrying);
   const std::shared_ptr<void> closer(nullptr, [this](void*) { close(); });
-  return builder.region(build);
+  try {
+    return builder.region(build);
+  } catch (...) {
+    if (carrying != nullptr && carrying->grows && !escaped) escaped = std::current_exception();
+    throw;
+  }
 }
 
-void Trace::require_assignable(const Tensor& tensor) const {
+void Trace::require_assignable(Tensor& tensor) const {
   const Region& innermost = *regions_.back();
-  if (regions_.size() == 1 || Access::born(tensor) >= innermost.opened ||
-      std::ranges::count(innermost.carried, &tensor) > 0)
-    return;
+  if (depth() == 0 || Access::born(tensor) >= innermost.opened) return;
+  Carrying* carrying = innermost.carrying;
+  if (carrying != nullptr && carrying->grows) return carrying->add(&tensor);
+  if (carrying != nullptr && std::ranges::count(carrying->tensors, &tensor) > 0) return;
   throw core::Error("a tensor from outside is assigned in a traced branch or loop that does not carry it",
                     "return the new value from ingot::cond or ingot::while_loop, or keep it in an ingot::Variable");
 }
 
 Location traced_location() { return Trace::current() != nullptr ? Trace::current()->builder.location() : nullptr; }
-
-void locate(const char* file, int line, int column) {
-  if (Trace* trace = Trace::current()) trace->builder.set_location(make_location({file, line, column}));
-}
 
 }  // namespace detail
 

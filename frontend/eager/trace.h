@@ -35,12 +35,16 @@ class Trace {
   Value value(const Tensor& tensor);  // A constant, if the tensor is not traced.
   Tensor tensor(Value value);
 
-  // Builds a region, in which only these older tensors may be assigned.
-  Block region(const Carried& carried, const std::function<Values()>& build);
-  void require_assignable(const Tensor& tensor) const;
+  // Builds a region, in which only the carried ones of the older tensors may be assigned, and restores those.
+  Block region(Carrying* carrying, const std::function<Values()>& build);
+  void require_assignable(Tensor& tensor) const;
+  int depth() const { return static_cast<int>(regions_.size()) - 1; }
+
+  // The first exception that left a region of captured code. Catching it there would follow only one path.
+  std::exception_ptr escaped;
 
  private:
-  void open(const Carried& carried);
+  void open(Carrying* carrying);
   void close();
 
   Trace* outer_;

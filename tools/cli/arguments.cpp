@@ -73,7 +73,7 @@ class Declaration {
 
   CLI::Option* flag(const char* names, bool& value, const char* help) { return command_.add_flag(names, value, help); }
 
-  void model() { option("MODEL", arguments_.model, " ", "A .ingot, .json or .onnx file")->required(); }
+  void model() { option("MODEL", arguments_.model, " ", "A .ingot, .json, .onnx or .cpp file")->required(); }
 
   void reading() {
     for (CLI::Option* added : {
@@ -87,6 +87,8 @@ class Declaration {
              option("--graph", arguments_.load.graph, "NAME", "Take only this graph of the model"),
              file("--checkpoint", arguments_.load.checkpoint, "Start the variables from this .safetensors file"),
              file("--freeze", typed_.frozen, "The same, and make constants of those that are only read"),
+             option("-I", arguments_.load.cpp.include_folders, "DIR", "Look there for a .cpp model's headers"),
+             option("-D", arguments_.load.cpp.definitions, "NAME[=VALUE]", "Define a macro for a .cpp model"),
              option("-O", typed_.level, "LEVEL", "-O0: no optimisation; -Os: no rewrite that grows the weights")
                  ->check(CLI::IsMember(Words{"0", "s", "2"})),
              flag("--strict", arguments_.run.build.passes.strict, "No rewrite that assumes finite values"),
@@ -217,7 +219,7 @@ void declare_commands(CLI::App& app, Arguments& arguments, Typed& typed) {
                    "  ingot show net.onnx\n  ingot show net.onnx --after fuse\n"
                    "  ingot show net.onnx --format svg -o net.svg");
   show.model();
-  show.choice("--format", arguments.format, "FORMAT", {"summary", "text", "json", "dot", "svg"},
+  show.choice("--format", arguments.format, "FORMAT", {"summary", "text", "json", "dot", "svg", "cpp"},
               "What to show (default: summary, or text with --after)");
   show.choice("--after", arguments.after, "PASS", pass_names(), "Show the graph as this pass leaves it");
   show.option("-o,--output-file", arguments.destination, "FILE", "Write to a file instead of standard output");

@@ -65,7 +65,7 @@ std::vector<std::string> find_cases(const std::string& folder) {
   std::erase_if(cases, [](const std::string& path) { return !model_in(path); });
   if (cases.empty()) {
     refuse_foreign_format(folder);
-    throw Error("there is no case in this folder", "a case holds model.onnx, model.ingot or model.json",
+    throw Error("there is no case in this folder", "a case holds model.onnx, model.ingot, model.json or model.cpp",
                 file_location(folder));
   }
   return cases;

@@ -150,16 +150,26 @@ std::string render(const Module& module, const Arguments& arguments) {
   return print_module(module, format == "json", arguments);
 }
 
-}  // namespace
-
-int show(const Arguments& arguments) {
-  show_progress("reading the model");
+std::string describe(const Arguments& arguments) {
+  if (arguments.format == "cpp") {
+    if (!is_cpp_model(arguments.model) || !arguments.after.empty())
+      throw UsageError("--format cpp shows a .cpp model as it is rewritten, before any pass",
+                       "for the C++ that a model compiles to, use `ingot compile --emit source`");
+    return CppModel(arguments.model, arguments.load.cpp, arguments.load.on_warning).source();
+  }
   Module module = load_model(arguments.model, arguments.load).module;
   if (!arguments.after.empty()) {
     show_progress("optimising");
     module = run_passes(std::move(module), arguments.run.build.passes, arguments.after);
   }
-  const std::string text = render(module, arguments);
+  return render(module, arguments);
+}
+
+}  // namespace
+
+int show(const Arguments& arguments) {
+  show_progress("reading the model");
+  const std::string text = describe(arguments);
   if (arguments.destination.empty()) {
     write_output(text);
   } else {

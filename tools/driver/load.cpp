@@ -22,11 +22,23 @@ struct Declarations {
   std::vector<std::string> accepted;  // The inputs that a call may give, whether or not --output needs them.
 };
 
+// A model may be read several times, with other options. C++ is built only once.
+struct ModelFile {
+  ModelFile(const std::string& path, const LoadOptions& options) : path(path) {
+    if (is_cpp_model(path)) cpp.emplace(path, options.cpp, options.on_warning);
+    if (!cpp && !(options.cpp.include_folders.empty() && options.cpp.definitions.empty()))
+      throw UsageError("-I and -D are only for a .cpp model", "leave them out", file_location(path));
+  }
+
+  std::string path;
+  std::optional<CppModel> cpp;
+};
+
 void add_once(std::vector<std::string>& names, const std::string& name) {
   if (std::ranges::find(names, name) == names.end()) names.push_back(name);
 }
 
-Module read_module(const std::string& path, const LoadOptions& options, Declarations& seen) {
+Module read_module(ModelFile& model, const LoadOptions& options, Declarations& seen) {
   ReadOptions read{.shapes = options.shapes, .ranges = options.ranges, .on_warning = options.on_warning};
   for (const auto& binding : options.bindings) {
     read.bindings[binding.first] = [&](const Type& type) { return read_value(binding.first, binding.second, type); };
@@ -44,12 +56,14 @@ Module read_module(const std::string& path, const LoadOptions& options, Declarat
     seen.latest = inputs;
   };
 
+  if (model.cpp) return model.cpp->read(read);
+  const std::string& path = model.path;
   refuse_foreign_format(path);
   const std::string extension = extension_of(path);
   if (extension == ".ingot") return read_text(path, read);
   if (extension == ".json") return read_json(path, read);
   if (extension == ".onnx") return read_onnx(path, read);
-  throw Error("the extension is not that of a model", "give a .ingot, .json or .onnx file", file_location(path));
+  throw Error("the extension is not that of a model", "give a .ingot, .json, .onnx or .cpp file", file_location(path));
 }
 
 void add_symbols(std::vector<std::string>& names, const Shape& shape) {
@@ -65,8 +79,7 @@ void require_known_inputs(const LoadOptions& options, const Declarations& seen) 
   for (const auto& [name, text] : options.bindings) require_known("--bind", "input", name, names);
 }
 
-void require_known_sizes(const std::string& path, const LoadOptions& options, const Declarations& seen,
-                         const Module& module) {
+void require_known_sizes(ModelFile& model, const LoadOptions& options, const Declarations& seen, const Module& module) {
   if (options.ranges.empty()) return;
   std::vector<std::string> names;
   for (const InputDeclaration& input : seen.inputs) add_symbols(names, input.type.shape);
@@ -93,7 +106,7 @@ void require_known_sizes(const std::string& path, const LoadOptions& options, co
   if (std::erase_if(unfixed.ranges, [](const auto& entry) { return entry.second.low == entry.second.high; }) > 0) {
     Declarations declared;
     try {
-      read_module(path, unfixed, declared);
+      read_module(model, unfixed, declared);
     } catch (const Error&) {
       if (declared.inputs.empty()) return;
     }
@@ -103,12 +116,12 @@ void require_known_sizes(const std::string& path, const LoadOptions& options, co
 }
 
 // Splits each --state IN=OUT that has several equals signs after the longest name of an input.
-LoadOptions with_states_split(const std::string& path, LoadOptions options) {
+LoadOptions with_states_split(ModelFile& model, LoadOptions options) {
   const auto is_ambiguous = [](const StatePair& state) { return state.input.find('=') != std::string::npos; };
   if (std::ranges::none_of(options.states, is_ambiguous)) return options;
   Declarations declared;
   try {
-    read_module(path, {.on_warning = [](const std::string&) {}}, declared);
+    read_module(model, {.on_warning = [](const std::string&) {}}, declared);
   } catch (const Error&) {
     if (declared.inputs.empty()) return options;
   }
@@ -126,10 +139,10 @@ LoadOptions with_states_split(const std::string& path, LoadOptions options) {
   return options;
 }
 
-LoadedModel load(const std::string& path, const LoadOptions& options, Declarations& seen) {
+LoadedModel load(ModelFile& model, const LoadOptions& options, Declarations& seen) {
   Module module;
   try {
-    module = read_module(path, options, seen);
+    module = read_module(model, options, seen);
   } catch (const NeedsInput&) {
     // A misspelt flag is the likely reason that the input is still open.
     require_known_inputs(options, seen);
@@ -137,7 +150,7 @@ LoadedModel load(const std::string& path, const LoadOptions& options, Declaratio
   }
   try {
     require_known_inputs(options, seen);
-    require_known_sizes(path, options, seen, module);
+    require_known_sizes(model, options, seen, module);
     if (options.freeze && options.graph.empty()) drop_training_graphs(module, options);
     LoadOptions primal = options;
     primal.graph = primal_graph(options);
@@ -146,7 +159,7 @@ LoadedModel load(const std::string& path, const LoadOptions& options, Declaratio
   } catch (const UsageError&) {
     throw;
   } catch (const Error& error) {
-    throw error.at(file_location(path));
+    throw error.at(file_location(model.path));
   }
   std::vector<Variable> omitted = settle_variables(module, options);
   if (!options.checkpoint.empty()) add_once(seen.files, options.checkpoint);
@@ -196,16 +209,18 @@ void forget_unused_inputs(const Graph& graph, const std::vector<std::string>& ac
 }  // namespace
 
 LoadedModel load_model(const std::string& path, const LoadOptions& options) {
+  ModelFile model(path, options);
   Declarations seen;
-  return load(path, with_states_split(path, options), seen);
+  return load(model, with_states_split(model, options), seen);
 }
 
 LoadedModel load_model_for(const std::string& path, LoadOptions options, GivenInputs& inputs) {
-  options = with_states_split(path, std::move(options));
+  ModelFile file(path, options);
+  options = with_states_split(file, std::move(options));
   while (true) {
     Declarations seen;
     try {
-      LoadedModel model = load(path, options, seen);
+      LoadedModel model = load(file, options, seen);
       forget_unused_inputs(model.module.graph(), seen.accepted, inputs);
       return model;
     } catch (const Error& error) {

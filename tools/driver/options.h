@@ -1,7 +1,7 @@
 // The options that apply wherever a model is read, and the parsers for their written forms.
 #pragma once
 
-#include "frontend/read_options.h"
+#include "tools/driver/cpp_model.h"
 
 namespace ingot {
 
@@ -28,6 +28,7 @@ struct LoadOptions {
   bool one_graph = false;                       // Whether only the first graph will be used, even with no --graph.
   std::string checkpoint;                       // --checkpoint or --freeze: where the variables' first values are.
   bool freeze = false;                          // Whether those that are never written become constants.
+  CppOptions cpp;                               // -I and -D
   // Receives whole reports: warnings, and notes of what was decided for the user.
   std::function<void(const std::string& report)> on_warning;
 };

@@ -14,15 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Command find_compiler(const Toolchain& toolchain) {
-  const std::string chosen = toolchain.compiler.empty() ? environment_variable("CXX") : toolchain.compiler;
-  for (const std::string& name : chosen.empty() ? Command{"c++", "g++", "clang++"} : Command{chosen}) {
-    if (const auto command = find_tool(name)) return *command;
-  }
-  throw Error(chosen.empty() ? "cannot find a C++ compiler" : fmt::format("cannot find the C++ compiler '{}'", chosen),
-              "install g++ or clang++, or name one with --cxx");
-}
-
 // What the compiler builds for, from its macros.
 class CompilerTarget {
  public:
@@ -157,6 +148,15 @@ bool host_supports(const std::string& cpu) {
 }
 
 }  // namespace
+
+Command find_compiler(const Toolchain& toolchain) {
+  const std::string chosen = toolchain.compiler.empty() ? environment_variable("CXX") : toolchain.compiler;
+  for (const std::string& name : chosen.empty() ? Command{"c++", "g++", "clang++"} : Command{chosen}) {
+    if (const auto command = find_tool(name)) return *command;
+  }
+  throw Error(chosen.empty() ? "cannot find a C++ compiler" : fmt::format("cannot find the C++ compiler '{}'", chosen),
+              "install g++ or clang++, or name one with --cxx");
+}
 
 std::vector<std::string> cpu_names() { return {"portable", "native", "x86-64", "x86-64-v3", "x86-64-v4"}; }
 

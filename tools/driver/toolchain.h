@@ -16,6 +16,8 @@ struct Toolchain {
 
 std::vector<std::string> cpu_names();
 
+Command find_compiler(const Toolchain& toolchain);  // Throws an Error if there is none.
+
 // Throws an Error if this machine cannot run code built for the toolchain's CPU.
 void require_runnable(const Toolchain& toolchain);
 

@@ -12,6 +12,13 @@ add_custom_command(
   DEPENDS ingot_write_functions
   VERBATIM)
 add_custom_target(ingot_functions DEPENDS functions.h)
+# A .cpp model is built against the headers beside the program, in a build folder as in an installed one.
+file(GLOB headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/frontend/eager/include/ingot/*.h")
+file(MAKE_DIRECTORY "${generated}/ingot")
+foreach(header IN LISTS headers)
+  cmake_path(GET header FILENAME name)
+  file(CREATE_LINK "${header}" "${generated}/ingot/${name}" SYMBOLIC)
+endforeach()
 
 file(GLOB eager CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/frontend/eager/*.cpp")
 add_library(ingot_library SHARED ${eager} checkpoints.cpp function.cpp models.cpp)

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "frontend/eager/cell.h"
+#include "frontend/eager/files_read.h"
 #include "tools/driver/checkpoint.h"
 
 namespace ingot::v1 {
@@ -37,6 +38,7 @@ void save_checkpoint(const std::string& path, const std::vector<Variable>& varia
 
 void load_checkpoint(const std::string& path, const std::vector<Variable>& variables) {
   guarded([&] {
+    note_file(path);
     const Checkpoint checkpoint = read_checkpoint(path);
     const std::scoped_lock lock(variables_mutex());
     Bindings bindings = with_states(variables);

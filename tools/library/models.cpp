@@ -1,7 +1,10 @@
 // Graphs to and from files: loading models, saving and compiling traces, and the graphs that INGOT_GRAPH names.
 #include "codegen/generate.h"
 #include "compiler/ops/random.h"
+#include "frontend/eager/files_read.h"
 #include "frontend/eager/program.h"
+#include "frontend/files.h"
+#include "ingot/capture.h"
 #include "tools/driver/build.h"
 
 namespace ingot::v1 {
@@ -54,15 +57,24 @@ bool detail::register_graph(const char* name, const char* signature, Body body, 
   return true;
 }
 
-void detail::write_registered_graphs(const std::string& path, const Bounds& bounds) {
-  guarded([&] {
-    if (registered().empty())
-      throw core::Error("the file names no graph", "add one, as in INGOT_GRAPH(predict, \"x: f32[batch, 13]\");");
-    Bindings bindings;
-    std::vector<core::Graph> graphs;
-    for (const Registered& graph : registered()) graphs.push_back(trace_registered(graph, ranges_of(bounds), bindings));
-    save_model({module_of(std::move(graphs), bindings)}, path);
-  });
+int capture::trace_graphs(const std::vector<std::string>& words) try {
+  if (registered().empty())
+    throw core::Error("the file names no graph", "add one, as in INGOT_GRAPH(predict, \"x: f32[batch, 13]\");");
+  SizeRanges ranges;
+  for (std::size_t i = 2; i < words.size(); i += 3)
+    ranges[words[i]] = {std::stoll(words.at(i + 1)), std::stoll(words.at(i + 2))};
+  Bindings bindings;
+  std::vector<core::Graph> graphs;
+  for (const Registered& graph : registered()) graphs.push_back(trace_registered(graph, ranges, bindings));
+  save_model({module_of(std::move(graphs), bindings)}, words.at(0));
+  std::string files;
+  for (const std::string& file : files_read().value()) files += file + '\0';
+  write_file(words.at(1), files);
+  return 0;
+} catch (const std::exception& error) {
+  std::fflush(stdout);
+  fmt::print(stderr, "{}\n", error.what());
+  return 1;
 }
 
 Graph load_model(const std::string& path, const ModelOptions& options) {
@@ -70,7 +82,9 @@ Graph load_model(const std::string& path, const ModelOptions& options) {
     LoadOptions load{.ranges = ranges_of(options.bounds), .graph = options.graph, .one_graph = true};
     load.trainable = options.trainable;
     load.on_warning = [](const std::string& report) { fmt::print(stderr, "{}\n", report); };
-    Module module = core::load_model(path, load).module;
+    LoadedModel loaded = core::load_model(path, load);
+    for (const std::string& file : loaded.files) note_file(file);
+    Module module = std::move(loaded.module);
     module.graphs.resize(1);
     std::vector<std::shared_ptr<Cell>> cells;
     for (const core::Variable& variable : module.variables)

@@ -9,17 +9,26 @@
 
 namespace INGOT_NAMESPACE {
 
+namespace capture {
+template <typename T>
+class Scalar;
+}
+
 // A number takes the element type of the tensors beside it, as in a text graph. {} leaves an argument out.
 class Argument {
  public:
   using List = std::vector<Argument>;
-  using Content = std::variant<std::monostate, bool, std::int64_t, std::uint64_t, double, std::string, DType, Tensor, List>;
+  using Content =
+      std::variant<std::monostate, bool, std::int64_t, std::uint64_t, double, std::string, DType, Tensor, List>;
 
   Argument() = default;
   template <Number T>
   Argument(T number) : content(static_cast<Widened<T>>(number)) {}
   template <std::convertible_to<Tensor> T>
   Argument(const T& tensor) : content(std::in_place_type<Tensor>, tensor) {}
+  template <typename T>
+  Argument(const capture::Scalar<T>& number)
+      : content(number.is_known() ? Argument(number.number()).content : number.tensor()), is_number(true) {}
   Argument(const char* text) : content(std::string(text)) {}
   Argument(std::string text) : content(std::move(text)) {}
   Argument(DType dtype) : content(dtype) {}
@@ -29,12 +38,14 @@ class Argument {
 
   Content content;
   std::string_view keyword;  // Empty if it goes by its position.
+  bool is_number = false;    // Whether a tensor here stands for a number in captured code, and is typed as one.
 
  private:
   template <typename T>
-  using Widened = std::conditional_t<std::is_same_v<T, bool>, bool,
-                                     std::conditional_t<std::is_floating_point_v<T>, double,
-                                                        std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>>>;
+  using Widened =
+      std::conditional_t<std::is_same_v<T, bool>, bool,
+                         std::conditional_t<std::is_floating_point_v<T>, double,
+                                            std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>>>;
 };
 
 // `arg::axis = 0` names an argument. Such arguments follow the others, in any order.
@@ -60,6 +71,8 @@ class Index {
   template <typename T>
     requires std::integral<T> || std::convertible_to<T, Tensor>
   Index(const T& value) : kind(Kind::value), parts{value} {}
+  template <std::integral T>
+  Index(const capture::Scalar<T>& value) : kind(Kind::value), parts{value} {}
   Index(Slice slice) : kind(Kind::slice), parts(std::move(slice)) {}
   Index(Kind kind) : kind(kind) {}
 
@@ -67,7 +80,8 @@ class Index {
   Slice parts;  // A value is its start.
 };
 
-inline constexpr Index::Kind whole = Index::Kind::slice, new_axis = Index::Kind::new_axis, ellipsis = Index::Kind::ellipsis;
+inline constexpr Index::Kind whole = Index::Kind::slice, new_axis = Index::Kind::new_axis,
+                             ellipsis = Index::Kind::ellipsis;
 
 // Any operator that `ingot ops` lists, by name.
 INGOT_API std::vector<Tensor> call_operator(std::string_view name, std::span<const Argument> arguments);

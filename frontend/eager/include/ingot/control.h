@@ -10,25 +10,23 @@
 namespace INGOT_NAMESPACE {
 namespace detail {
 
-// What the three below and captured code are made of. Traced, each function runs once, and may assign the tensors in
+// What the three below are made of. Traced, each function runs once, and may assign the tensors in
 // `carried`, which may have no value yet. A condition is a tensor of one element, and is true if that is not zero.
 using Action = std::function<void()>;
 using Carried = std::vector<Tensor*>;
 INGOT_API void branch(const Tensor& condition, const Action& then, const Action& otherwise, const Carried& carried);
 INGOT_API void loop(const std::function<Tensor()>& condition, const Action& body, const Carried& carried);
 
-INGOT_API Tensors choose(const Tensor& condition, const std::function<Tensors()>& then, const std::function<Tensors()>& otherwise);
+INGOT_API Tensors choose(const Tensor& condition, const std::function<Tensors()>& then,
+                         const std::function<Tensors()>& otherwise);
 INGOT_API Tensors choose_case(const Tensor& index, std::span<const std::function<Tensors()>> cases);
-
-// Nodes that are traced from now on come from this place in the source.
-INGOT_API void locate(const char* file, int line, int column);
 
 }  // namespace detail
 
 template <typename Then, typename Otherwise>
 auto cond(const Tensor& condition, Then then, Otherwise otherwise) {
-  return detail::unflatten<detail::Plain<std::invoke_result_t<Then>>>(
-      detail::choose(condition, [&] { return detail::flat_results(then); }, [&] { return detail::flat_results(otherwise); }));
+  return detail::unflatten<detail::Plain<std::invoke_result_t<Then>>>(detail::choose(
+      condition, [&] { return detail::flat_results(then); }, [&] { return detail::flat_results(otherwise); }));
 }
 
 template <typename Then>
@@ -39,7 +37,8 @@ void cond(const Tensor& condition, Then then) {
 // Runs the case at `index`, or the last for any other index.
 template <typename First, typename... Others>
 auto switch_case(const Tensor& index, First first, Others... others) {
-  const std::function<detail::Tensors()> cases[] = {[&] { return detail::flat_results(first); }, [&] { return detail::flat_results(others); }...};
+  const std::function<detail::Tensors()> cases[] = {[&] { return detail::flat_results(first); },
+                                                    [&] { return detail::flat_results(others); }...};
   return detail::unflatten<detail::Plain<std::invoke_result_t<First>>>(detail::choose_case(index, cases));
 }
 
@@ -52,7 +51,8 @@ auto while_loop(Condition condition, Body body, const Initial&... initial) {
   for (Tensor& each : state) carried.push_back(&each);
   const auto pass = [&] {
     const detail::Tensors next = detail::call_with<kCount>(body, state);
-    if (next.size() != kCount) throw Error("error: the body of while_loop must return one tensor for each that it takes");
+    if (next.size() != kCount)
+      throw Error("error: the body of while_loop must return one tensor for each that it takes");
     for (std::size_t i = 0; i < kCount; ++i) state[i] = next[i];
   };
   detail::loop([&] { return detail::call_with<kCount>(condition, state).at(0); }, pass, carried);

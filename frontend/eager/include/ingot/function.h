@@ -50,7 +50,7 @@ struct ModelOptions {
   std::vector<std::string> trainable = {};  // As for --trainable.
 };
 
-// A .ingot, .json or .onnx file.
+// A .ingot, .json, .onnx or .cpp file.
 INGOT_API Graph load_model(const std::string& path, const ModelOptions& options = {});
 
 struct FunctionOptions {
@@ -68,7 +68,9 @@ using Body = std::function<Tensors(Tensors)>;
 
 template <typename Callable>
 Body body_of(Callable callable) {
-  return [callable = std::move(callable)](Tensors inputs) mutable { return call_with<arity<Callable>()>(callable, std::move(inputs)); };
+  return [callable = std::move(callable)](Tensors inputs) mutable {
+    return call_with<arity<Callable>()>(callable, std::move(inputs));
+  };
 }
 
 INGOT_API std::shared_ptr<Cache> make_cache(Body body, std::size_t inputs, FunctionOptions options);
@@ -76,10 +78,8 @@ INGOT_API Tensors call_cached(Cache& cache, std::span<const Tensor> inputs);
 INGOT_API Graph graph_in(Cache& cache, std::span<const Tensor> inputs);
 INGOT_API std::size_t count_traces(Cache& cache);
 
-// INGOT_GRAPH calls the first. The second traces all that it has named into one text graph, and is what a captured
-// model's program does.
-INGOT_API bool register_graph(const char* name, const char* signature, Body body, std::size_t inputs, const char* file, int line);
-INGOT_API void write_registered_graphs(const std::string& path, const Bounds& bounds);
+INGOT_API bool register_graph(const char* name, const char* signature, Body body, std::size_t inputs, const char* file,
+                              int line);
 
 }  // namespace detail
 
@@ -88,7 +88,8 @@ template <typename Callable>
 class Function {
  public:
   Function(Callable callable, FunctionOptions options)
-      : cache_(detail::make_cache(detail::body_of(std::move(callable)), detail::arity<Callable>(), std::move(options))) {}
+      : cache_(
+            detail::make_cache(detail::body_of(std::move(callable)), detail::arity<Callable>(), std::move(options))) {}
 
   template <std::convertible_to<Tensor>... Inputs>
   auto operator()(const Inputs&... inputs) const {
@@ -124,8 +125,9 @@ Function<Callable> function(Callable callable, const char* signature = "") {
 #define INGOT_JOIN_NAMES(a, b) a##b
 #define INGOT_UNIQUE_NAME(a, b) INGOT_JOIN_NAMES(a, b)
 
-// Makes a function one of the graphs of this file, when `ingot` is given the file as a model. Elsewhere it does nothing.
-#define INGOT_GRAPH(function, signature)                                                                    \
-  [[maybe_unused]] static const bool INGOT_UNIQUE_NAME(ingot_graph_, __COUNTER__) =                         \
-      ::ingot::detail::register_graph(#function, signature, ::ingot::detail::body_of(function),             \
+// Makes a function one of the graphs of this file, when `ingot` is given the file as a model. Elsewhere it does
+// nothing.
+#define INGOT_GRAPH(function, signature)                                                        \
+  [[maybe_unused]] static const bool INGOT_UNIQUE_NAME(ingot_graph_, __COUNTER__) =             \
+      ::ingot::detail::register_graph(#function, signature, ::ingot::detail::body_of(function), \
                                       ::ingot::detail::arity<decltype(function)>(), __FILE__, __LINE__)

@@ -11,6 +11,8 @@ struct Operand {
   template <typename T>
     requires Number<T> || std::convertible_to<T, Tensor>
   Operand(const T& value) : argument(value) {}
+  template <typename T>
+  Operand(const capture::Scalar<T>& value) : argument(value) {}
 
   Argument argument;
 };
@@ -24,7 +26,7 @@ INGOT_API Tensor binary(std::string_view symbol, const Operand& a, const Operand
   inline Tensor operator symbol(const Operand& a, const Operand& b) { return detail::binary(#symbol, a, b); }
 #define INGOT_ARITHMETIC(symbol, assigning) \
   INGOT_COMPARISON(symbol)                  \
-  inline Tensor& operator assigning(Tensor& a, const Operand& b) { return a = a symbol b; }
+  inline Tensor& operator assigning(Tensor & a, const Operand & b) { return a = a symbol b; }
 
 INGOT_ARITHMETIC(+, +=)
 INGOT_ARITHMETIC(-, -=)
