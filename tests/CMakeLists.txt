@@ -58,4 +58,9 @@ ingot_test(codegen/random ingot_random_graphs ingot_driver)
 target_compile_definitions(test_codegen_random PRIVATE INGOT_TEST_COMPILER="${CMAKE_CXX_COMPILER}"
                            INGOT_TEST_DRIVER="${CMAKE_CURRENT_SOURCE_DIR}/codegen/random/driver.c")
 
+# The end-to-end tests build these themselves. They are listed here for clang-tidy, which reads compile_commands.json.
+file(GLOB cpp_models CONFIGURE_DEPENDS frontend/capture/programs/*.cpp "${PROJECT_SOURCE_DIR}/samples/cpp/*.cpp")
+add_library(cpp_models OBJECT EXCLUDE_FROM_ALL ${cpp_models})
+target_link_libraries(cpp_models PRIVATE Ingot::ingot)
+
 add_subdirectory(fuzz)

@@ -30,10 +30,16 @@ if(INGOT_USE_MIMALLOC AND INGOT_MIMALLOC)
 endif()
 # All that a user runs or links, without the tests.
 add_custom_target(ingot_tools)
-add_dependencies(ingot_tools ingot ingot_library)
-if(TARGET ingot_capture)
-  add_dependencies(ingot_tools ingot_capture)
-endif()
+add_dependencies(ingot_tools ingot)
+foreach(part ingot_library ingot_write_functions ingot_capture)
+  if(TARGET ${part})
+    add_dependencies(ingot_tools ${part})
+    # An enclosing project builds these only if it uses C++ as a model or links the library.
+    if(NOT PROJECT_IS_TOP_LEVEL AND NOT INGOT_INSTALL)
+      set_target_properties(${part} PROPERTIES EXCLUDE_FROM_ALL ON)
+    endif()
+  endif()
+endforeach()
 # Optimising CLI11 would double the time that this file takes to build, to save microseconds.
 set_source_files_properties(cli/arguments.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON
                             COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")

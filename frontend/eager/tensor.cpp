@@ -41,10 +41,13 @@ const Array& array_of(const Tensor& tensor) {
                                   to_string(tensor)),
                       "return it from there, or keep it in an ingot::Variable");
   }
+  const bool is_captured = traced_location() != nullptr;
   throw core::Error(
       fmt::format("the traced tensor {} has no elements yet, so plain C++ cannot test or read it", to_string(tensor)),
-      "use ingot::cond, ingot::while_loop or ingot::switch_case, and ingot::print; or capture the function with "
-      "INGOT_GRAPH, which turns `if`, `while` and `switch` into them");
+      is_captured ? "keep it a tensor; the standard library is not rewritten, so use Ingot's own functions, such as "
+                    "ingot::maximum for std::max and ingot::print for std::cout"
+                  : "use ingot::cond, ingot::while_loop or ingot::switch_case, and ingot::print; or capture the "
+                    "function with INGOT_GRAPH, which turns `if`, `while` and `switch` into them");
 }
 
 Type type_of(const Tensor& tensor) {

@@ -49,5 +49,8 @@ set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # Ingot runs a C++ compiler and ar.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "g++ | clang, binutils")
+if(TARGET ingot_capture)
+  string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libclang-common-19-dev") # Clang's own headers.
+endif()
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake (>= 3.22)")
 include(CPack)

@@ -77,6 +77,7 @@ const RuleCase kCases[] = {
   {"", "x: f32[n]", "y = x * 0", "multiply"},
   {"", "x: f32[n]", "y = 0 - x", "subtract"},
   {"", "x: f32[n]", "y = 1 / x", "divide"},
+  {"gradient-mark", "x: f32[n]", "y = exp(stop_gradient(x))", "exp"},
   {"small-power", "x: f32[n, 9]", "y = power(x, 2)", "multiply"},
   {"small-power", "x: i8[n]", "y = power(x * 41, 3)", "multiply multiply multiply"},
   {"small-power", "x: f32[n, 9]", "y = power(x, 0)", "broadcast_to"},

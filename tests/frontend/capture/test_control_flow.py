@@ -27,7 +27,9 @@ def test_both_modes_agree_on_every_path(ingot, build_eager, program):
     assert len(eager) == 144 * len(names)
 
     # gcov marks a line that never ran with #####.
-    report = ingot.shell("gcov", "--stdout", "--source-prefix", PROGRAMS, "--relative-only", *ingot.folder.glob("*.gcda"))
+    report = ingot.shell(
+        "gcov", "--stdout", "--source-prefix", PROGRAMS, "--relative-only", *ingot.folder.glob("*.gcda")
+    )
     assert f"Source:{program}.cpp" in report
     assert not re.findall(r"^ *#####:.*(?<!= default;)$", report, re.MULTILINE)
 

@@ -1,0 +1,132 @@
+"""What capture cannot convert is an error at its line. In each source, `// here` marks the line to be named."""
+
+import re
+
+import pytest
+
+OPENING = """#include <ingot/ingot.h>
+#include <algorithm>
+#include <cassert>
+#include <stdexcept>
+#include <vector>
+using ingot::Tensor;
+"""
+
+REFUSED = {
+    "plain int": (
+        """Tensor f(Tensor x) {
+          int count = 0;
+          while (x > 1) {
+            x = x / 2;
+            count++;  // here
+          }
+          return x + count;
+        }""",
+        "the plain int 'count' is changed under a tensor condition",
+    ),
+    "after an early return": (
+        """int calls = 0;
+        Tensor f(Tensor x) {
+          if (x < 0) return x;
+          calls += 1;  // here
+          return x + calls;
+        }""",
+        "the plain int 'calls' is changed",
+    ),
+    "push_back": (
+        """Tensor f(Tensor x) {
+          std::vector<Tensor> parts = {x};
+          if (x > 0) parts.push_back(x);  // here
+          return parts.back();
+        }""",
+        "a part of 'parts' that is not a tensor is changed",
+    ),
+    "through a helper": (
+        """void bump(double& value) { value += 1; }
+        Tensor f(Tensor x) {
+          double scale = 1;
+          if (x > 0) bump(scale);  // here
+          return x * scale;
+        }""",
+        "the plain double 'scale' is changed",
+    ),
+    "through a lambda": (
+        """Tensor f(Tensor x) {
+          bool seen = false;
+          const auto mark = [&] { seen = true; };
+          if (x > 0) mark();  // here
+          return seen ? x : -x;
+        }""",
+        "'seen' is changed",
+    ),
+    "goto": (
+        """Tensor f(Tensor x) {
+          if (x > 0) goto done;  // here
+          x = -x;
+        done:
+          return x;
+        }""",
+        "goto cannot be captured",
+    ),
+    "throw": (
+        """Tensor f(Tensor x) {
+          if (x < 0) throw std::runtime_error("negative");  // here
+          return x;
+        }""",
+        "use ingot::assert_",
+    ),
+    "macro": (
+        """#define CLAMP(v) if (v > 1) v = v * 0 + 1
+        Tensor f(Tensor x) {
+          CLAMP(x);  // here
+          return x;
+        }""",
+        "macro",
+    ),
+    "standard library": (
+        """Tensor f(Tensor x) {
+          return std::max(x, -x);  // here
+        }""",
+        "ingot::maximum",
+    ),
+    "recursion": (
+        """Tensor f(Tensor x) {
+          if (x < 1) return x;  // here
+          return f(x - 1) + 1;
+        }""",
+        "cannot recurse",
+    ),
+    "choice of strings": (
+        """Tensor f(Tensor x) {
+          const char* name = x > 0 ? "yes" : "nah";  // here
+          return x + name[0];
+        }""",
+        "a tensor can choose between tensors or numbers",
+    ),
+    "plain C++ error": (
+        """Tensor f(Tensor x) {
+          return x + oops;  // here
+        }""",
+        "undeclared identifier 'oops'",
+    ),
+}
+
+
+@pytest.mark.parametrize(("body", "cause"), REFUSED.values(), ids=REFUSED)
+def test_the_error_names_the_line_and_the_cause(ingot, body, cause):
+    source = f'{OPENING}{body}\nINGOT_GRAPH(f, "x: f32");\n'
+    line = source[: source.index("// here")].count("\n") + 1
+    done = ingot("compile", ingot.write("m.cpp", source), "-o", "out", status=1)
+    assert re.search(rf"^m\.cpp:{line}:(\d+:)? error: ", done.stderr, re.MULTILINE), done.stderr
+    assert cause in done.stderr
+    assert not (ingot.folder / "out/m.h").exists()
+
+
+def test_a_file_must_name_a_graph(ingot):
+    assert "INGOT_GRAPH" in ingot("show", ingot.write("m.cpp", OPENING), status=1).stderr
+
+
+def test_cpp_options_are_refused_for_other_models(ingot):
+    model = ingot.write("m.ingot", "graph g(x: f32) -> (y) { y = x }")
+    assert "only for a .cpp model" in ingot("show", model, "-D", "A=1", status=2).stderr
+    assert ".cpp" in ingot("show", model, "--format", "cpp", status=2).stderr
