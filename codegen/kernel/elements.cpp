@@ -46,6 +46,15 @@ Shape viewed_index(const Node& view, Shape index) {
   return index;
 }
 
+// Half-precision arithmetic leaves its result in f32. What is loaded or cast is already rounded.
+bool has_excess_precision(Value value) {
+  if (value.dtype() != DType::f16 && value.dtype() != DType::bf16) return false;
+  const Node* node = value.node();
+  while (node != nullptr && (trait_of(*node) == Trait::view || node->op == Op::gather)) node = node->inputs[0].node();
+  return node != nullptr && node->op != Op::constant &&
+         (node->op != Op::map || node->attributes.text("function") != "cast");
+}
+
 }  // namespace
 
 Shape stretched_index(const Shape& index, const Shape& operand) {
@@ -166,6 +175,7 @@ Scalar Elements::map(const Node& node, const Shape& index) {
   for (const Value input : node.inputs) arguments.push_back(at(input, stretched_index(index, input.shape())));
   const DType from = node.inputs[0].dtype(), to = node.output().dtype();
   if (function == "cast" && from == to && is_storage_type(to)) return arguments[0];
+  if (function == "cast" && has_excess_precision(node.inputs[0])) arguments[0] = emitter_.cast(arguments[0], from);
   if (function == "cast") return emitter_.cast(emitter_.decode(arguments[0], from), to);
   if (function == "bitcast") return emitter_.bitcast(arguments[0], from, to);
   const DType dtype = computed_dtype(to);

@@ -1,5 +1,7 @@
 """The generated C interface, used from C programs that check it and exit with the line of the first failure."""
 
+import numpy as np
+
 
 def test_an_output_may_be_an_input(ingot):
     graph = """
@@ -224,3 +226,11 @@ def test_a_reduction_of_another_tensor_is_not_repeated_for_each_row(ingot):
     ingot("compile", ingot.write("m.ingot", graph), "-o", "out", "--emit", "source")
     source = (ingot.folder / "out/m.cpp").read_text()
     assert source.index("< 300") < source.index("< 200")
+
+
+def test_widening_half_precision_arithmetic_rounds_it_first(ingot):
+    model = ingot.write("m.ingot", "graph g(c: f32[3]) -> (y) { y = f32(f16(c) * f16(c)) }")
+    ingot("run", model, "--input", "c=[300, 1.001, 2]", "-o", ".")
+    halves = np.float16([300, 1.001, 2])
+    with np.errstate(over="ignore"):
+        np.testing.assert_array_equal(np.load(ingot.folder / "output_0.npy"), np.float32(halves * halves))
