@@ -17,7 +17,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from . import builds, compiling, dynamic, networks, peers, speed, startup, tables, training
+from . import builds, compiling, cpp, dynamic, networks, peers, speed, startup, tables, training
 from .report import FORMAT_VERSION
 from .settings import BenchmarkError, Row, Rows, Settings
 
@@ -31,6 +31,7 @@ SECTIONS: dict[str, Callable[[Settings], Rows]] = {
     "open-sizes": dynamic.time_open_sizes,
     "loop": dynamic.time_loop,
     "training": training.time_training,
+    "cpp": cpp.time_cpp,
     "compile": compiling.time_compiles,
     "passes": compiling.time_passes,
 }

@@ -128,6 +128,15 @@ def training_table(rows: list[Row]) -> Table:
     return table
 
 
+def cpp_table(rows: list[Row]) -> Table:
+    table = [["Model", "The C function", "`ingot::function`", "It adds", "Eager", "Eager / compiled"]]
+    for row in rows:
+        in_c, compiled, eager = (format_seconds(row["seconds"][mode]) for mode in ("ingot", "function", "eager"))
+        added = ("-" if row["added_seconds"] < 0 else "") + format_seconds(abs(row["added_seconds"]))
+        table.append([row["name"], in_c, compiled, added, eager, f"{row['ratios']['eager']['median']:.0f}"])
+    return table
+
+
 def compile_table(rows: list[Row]) -> Table:
     cells = [[row["name"], format_seconds(row["seconds"]), format_bytes(row["peak_bytes"])] for row in rows]
     return [["Model", "`ingot compile`", "Peak memory"], *cells]
@@ -158,6 +167,7 @@ OTHER_SECTIONS: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
     "open-sizes": ("Open sizes", pair_table),
     "loop": ("Control flow", pair_table),
     "training": ("A training step", training_table),
+    "cpp": ("C++: eager and compiled", cpp_table),
     "compile": ("Compiling", compile_table),
     "passes": ("Ingot's own passes", passes_table),
 }

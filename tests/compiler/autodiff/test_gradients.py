@@ -27,7 +27,10 @@ def test_a_compiled_backward_pass_equals_the_interpreters(ingot, engine):
           h, last, cell = lstm(transpose(layer_norm(h), [2, 0, 1]), w, r)
           h = attention(h, h, h, causal=true)
           k = 0
-          while k < 9 and max(abs(last)) > 0.01 { if k % 2 == 0 { last = last * 0.3 } else { last = sin(last) }; k += 1 }
+          while k < 9 and max(abs(last)) > 0.01 {
+            if k % 2 == 0 { last = last * 0.3 } else { last = sin(last) }
+            k += 1
+          }
           loss = cross_entropy(h[-1] + last, arange(n) % 10)
           dx, df, dd, dw, dr = grad(loss, x, f, d, w, r)
           minimize(loss, adamw(0.01), clip=0.5)

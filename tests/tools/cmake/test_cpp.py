@@ -97,7 +97,8 @@ def test_a_model_is_built_again_when_its_header_changes(project, prefix):
         '  return m_create(NULL, &model) || m_f(model, &y) || printf("%g", y) < 0;\n}\n',
     )
     project.lists(
-        'find_package(Ingot REQUIRED)\ningot_add_model(m m.cpp CPU native INCLUDE_DIRECTORIES "my headers" DEFINITIONS SCALE=3)\n'
+        "find_package(Ingot REQUIRED)\n"
+        'ingot_add_model(m m.cpp CPU native INCLUDE_DIRECTORIES "my headers" DEFINITIONS SCALE=3)\n'
         "add_executable(app main.c)\ntarget_link_libraries(app PRIVATE m)\n"
     )
     project.configure(f"-DCMAKE_PREFIX_PATH={prefix}")

@@ -24,7 +24,8 @@ inline Tensor grad(const Tensor& y, const Tensor& input) { return grad(y, std::v
 
 // One step of sgd(), momentum(), adam() or adamw() on every parameter that the loss depends on, or on those given.
 // `clip`, unless it is 0, limits the gradients' joint length. Eagerly, it frees the tape and changes no .grad().
-INGOT_API void minimize(const Tensor& loss, const Tensor& optimiser, const std::vector<Variable>& parameters = {}, double clip = 0);
+INGOT_API void minimize(const Tensor& loss, const Tensor& optimiser, const std::vector<Variable>& parameters = {},
+                        double clip = 0);
 
 // The same step, by the gradients that backward() has left. A parameter that has none stays as it is.
 INGOT_API void step(const Tensor& optimiser, const std::vector<Variable>& parameters, double clip = 0);

@@ -20,14 +20,17 @@ template <typename Matrix>
 Matrix to_eigen(const Tensor& tensor) {
   Shape shape = tensor.shape();
   while (shape.size() < 2) shape.insert(Matrix::RowsAtCompileTime == 1 ? shape.begin() : shape.end(), 1);
-  const auto fits = [](std::int64_t size, int most, int fixed) { return (fixed < 0 || size == fixed) && (most < 0 || size <= most); };
+  const auto fits = [](std::int64_t size, int most, int fixed) {
+    return (fixed < 0 || size == fixed) && (most < 0 || size <= most);
+  };
   if (shape.size() != 2 || !fits(shape[0], Matrix::MaxRowsAtCompileTime, Matrix::RowsAtCompileTime) ||
       !fits(shape[1], Matrix::MaxColsAtCompileTime, Matrix::ColsAtCompileTime))
     throw Error("error: the tensor's shape does not fit the Eigen type");
   const auto elements = tensor.to_vector<typename Matrix::Scalar>();
   Matrix matrix;
   matrix.resize(shape[0], shape[1]);
-  for (std::int64_t i = 0; i < matrix.size(); ++i) matrix(i / shape[1], i % shape[1]) = elements[static_cast<std::size_t>(i)];
+  for (std::int64_t i = 0; i < matrix.size(); ++i)
+    matrix(i / shape[1], i % shape[1]) = elements[static_cast<std::size_t>(i)];
   return matrix;
 }
 

@@ -52,7 +52,9 @@ Tensors flat_results(Function&& function, Arguments&&... arguments) {
 // Calls the function with the first Count of the tensors, as copies that it may change.
 template <std::size_t Count, typename Function>
 Tensors call_with(Function& function, Tensors tensors) {
-  return [&]<std::size_t... I>(std::index_sequence<I...>) { return flat_results(function, tensors.at(I)...); }(std::make_index_sequence<Count>());
+  return [&]<std::size_t... I>(std::index_sequence<I...>) {
+    return flat_results(function, tensors.at(I)...);
+  }(std::make_index_sequence<Count>());
 }
 
 template <std::size_t>

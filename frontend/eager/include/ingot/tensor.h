@@ -70,7 +70,7 @@ class INGOT_API Tensor {
   bool requires_grad() const;
   bool is_leaf() const;
   std::string grad_fn() const;  // The operation that made it, or nothing for a leaf.
-  Tensor grad() const;          // It has no value before backward(), nor afterwards unless this is a leaf or retains it.
+  Tensor grad() const;  // It has no value before backward(), nor afterwards unless this is a leaf or retains it.
   void retain_grad() const;
   void clear_grad() const;
   // Adds to the gradients of the leaves, and frees the tape unless told to keep it. Without a cotangent, for a scalar.
@@ -95,7 +95,8 @@ Tensor scalar(T value) {
 template <std::ranges::contiguous_range Elements>
   requires Number<std::ranges::range_value_t<Elements>>
 Tensor tensor(const Elements& elements, const Shape& shape) {
-  return Tensor::from_bytes(dtype_of<std::ranges::range_value_t<Elements>>(), shape, std::as_bytes(std::span(elements)));
+  return Tensor::from_bytes(dtype_of<std::ranges::range_value_t<Elements>>(), shape,
+                            std::as_bytes(std::span(elements)));
 }
 template <std::ranges::contiguous_range Elements>
   requires Number<std::ranges::range_value_t<Elements>>
