@@ -53,7 +53,7 @@ std::optional<Dim> line_width(const Node& kernel, const Link& link) {
 }
 
 // The input of a window or a convolution, if its result is images with the lines of `result`.
-std::optional<Link> through_window(const Node& node, Link result) {
+std::optional<Link> through_window(const Node& node, const Link& result) {
   const Value x = node.inputs[0];
   if (x.rank() != 4 || node.output().shape()[0] != result.items || node.output().shape()[1] != result.lines ||
       result.stride != 1 || result.span != 1 || result.top != 0) {

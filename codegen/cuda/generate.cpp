@@ -128,7 +128,7 @@ class CudaRunFunction final : public RunFunction {
                               arguments.size() - 2, kMostArguments),
                   "fix some of the sizes with --dim, or give equal sizes one name", step.node->location);
     }
-    const std::string call = fmt::format("self.launch({})", join(arguments));
+    std::string call = fmt::format("self.launch({})", join(arguments));
     if (part.symbol == 0) return call;
     return fmt::format("for (Index {0} = 1; {0} < {1}; {0} *= {2}) {3}", text(part.symbol), text(part.end),
                        part.multiple, call);

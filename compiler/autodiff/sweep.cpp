@@ -58,7 +58,8 @@ void Sweep::add_stretches(Value key, std::vector<Stretch> stretches) {
       fill_to(stretch->start);
       pieces.push_back(stretch->share);
       end = stretch->start + stretch->share.shape()[axis];
-    } while (++stretch != stretches.end() && stretch->axis == axis && provably_less_equal(end, stretch->start));
+      ++stretch;
+    } while (stretch != stretches.end() && stretch->axis == axis && provably_less_equal(end, stretch->start));
     fill_to(key.shape()[axis]);
     give(key, builder.add(Op::concat, pieces, {{"axis", axis}}));
   }

@@ -26,10 +26,10 @@ using Unsigned = std::uint64_t;
 #define INGOT_COMPARISON(result) INGOT_REAL(result), INGOT_INTEGER(result), INGOT_LOGICAL(result), .gives_bool = true
 #define INGOT_LIBRARY(call) INGOT_REAL(std::call), .expensive = true
 
-#define INGOT_SHARE(share)                                                                                \
-  +[]([[maybe_unused]] Given a, [[maybe_unused]] Given b, [[maybe_unused]] Given y, Given g) -> Formula { \
-    return share;                                                                                         \
-  }
+#define INGOT_SHARE(share)                                                                                 \
+  (+[]([[maybe_unused]] Given a, [[maybe_unused]] Given b, [[maybe_unused]] Given y, Given g) -> Formula { \
+    return share;                                                                                          \
+  })
 #define INGOT_SLOPE(share) .by_a = INGOT_SHARE(share)
 #define INGOT_SLOPES(first, second) .by_a = INGOT_SHARE(first), .by_b = INGOT_SHARE(second)
 

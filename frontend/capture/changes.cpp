@@ -4,7 +4,9 @@
 namespace ingot::capture {
 namespace {
 
-using Roots = std::vector<Root>;
+struct Roots : std::vector<Root> {
+  std::set<const VarDecl*> followed;  // The pointers whose later values have been looked at.
+};
 
 // A pointer, an iterator, a span or the like, whose copies lead to the same objects.
 bool is_view(QualType type) {
@@ -15,13 +17,28 @@ bool is_view(QualType type) {
   if (const auto* tuple = dyn_cast<ClassTemplateSpecializationDecl>(record); tuple && is_class(type, "std", {"tuple"}))
     return llvm::any_of(tuple->getTemplateArgs()[0].pack_elements(),
                         [](const TemplateArgument& item) { return item.getAsType()->isReferenceType(); });
-  return record->hasTrivialDestructor() && llvm::any_of(record->fields(), [](const FieldDecl* field) {
+  return (record->hasTrivialDestructor() || is_users(*record)) &&
+         llvm::any_of(record->fields(), [](const FieldDecl* field) {
            return field->getType()->isReferenceType() || is_view(field->getType());
          });
 }
 
 // `is_indirect` asks for what the expression points to, rather than for the expression itself.
 void add_roots(const Expr* expression, bool is_indirect, Roots& roots);
+
+// Whatever is assigned to a local view after its first value.
+void add_later_targets(const VarDecl& view, Roots& roots) {
+  const auto* owner = dyn_cast<FunctionDecl>(view.getDeclContext());
+  if (owner == nullptr || !roots.followed.insert(&view).second) return;
+  walk(owner->getBody(), [&](const Stmt& statement) {
+    const auto* binary = dyn_cast<BinaryOperator>(&statement);
+    const auto* call = dyn_cast<CXXOperatorCallExpr>(&statement);
+    if (binary ? binary->getOpcode() != BO_Assign : !call || call->getOperator() != OO_Equal) return;
+    const auto* name = dyn_cast<DeclRefExpr>((binary ? binary->getLHS() : call->getArg(0))->IgnoreParenImpCasts());
+    if (name != nullptr && name->getDecl() == &view)
+      add_roots(binary ? binary->getRHS() : call->getArg(1), true, roots);
+  });
+}
 
 void add_variable(const VarDecl& variable, bool is_indirect, Roots& roots) {
   const bool is_reference = variable.getType()->isReferenceType();
@@ -30,6 +47,7 @@ void add_variable(const VarDecl& variable, bool is_indirect, Roots& roots) {
   const bool is_bound = !isa<ParmVarDecl>(variable) && variable.getInit() != nullptr;
   if (leads_on && is_bound) add_roots(variable.getInit(), is_indirect, roots);
   if (roots.size() == before) roots.push_back({&variable, leads_on && !(is_reference && is_bound)});
+  if (leads_on && !is_reference) add_later_targets(variable, roots);
 }
 
 void add_roots(const Expr* expression, bool is_indirect, Roots& roots) {
@@ -64,12 +82,15 @@ void add_roots(const Expr* expression, bool is_indirect, Roots& roots) {
   }
 }
 
+// Assigning one of these makes it stand for another variable or graph.
+bool is_handle(QualType type) { return is_class(type, "ingot", {"Variable", "Graph", "Function"}); }
+
 // Whether a change to an object of this type is one that a trace follows, or is an effect on the host.
 bool is_free_to_change(QualType type) {
   type = type.getNonReferenceType();
   const CXXRecordDecl* record = type->getAsCXXRecordDecl();
   return type.isConstQualified() || type->isFunctionType() || holds_only_tensors(type) ||
-         (record != nullptr && (is_in_namespace(*record, "ingot") || record->isLambda())) ||
+         (record != nullptr && ((is_in_namespace(*record, "ingot") && !is_handle(type)) || record->isLambda())) ||
          is_class(type, "std", {"basic_ostream", "basic_ofstream", "basic_ios", "ios_base"}) ||
          (record != nullptr && is_named(*record, {"_IO_FILE", "__sFILE"}));
 }
@@ -91,12 +112,50 @@ bool is_forwarded(const FunctionDecl& callee, unsigned index) {
   return type.getNonPackExpansionType()->isRValueReferenceType();
 }
 
-bool writes_through_iterators(const FunctionDecl& callee) {
-  return is_named(
-      callee,
-      {"fill",        "fill_n",    "iota",        "sort",    "stable_sort", "partial_sort", "nth_element",
-       "reverse",     "rotate",    "shuffle",     "copy",    "copy_n",      "transform",    "generate",
-       "swap_ranges", "iter_swap", "partial_sum", "replace", "remove",      "unique",       "next_permutation"});
+bool writes_through_iterators(const NamedDecl& callee) {
+  return is_named(callee, {"fill",
+                           "fill_n",
+                           "iota",
+                           "sort",
+                           "stable_sort",
+                           "partial_sort",
+                           "nth_element",
+                           "reverse",
+                           "rotate",
+                           "shuffle",
+                           "copy",
+                           "copy_n",
+                           "transform",
+                           "generate",
+                           "swap_ranges",
+                           "iter_swap",
+                           "partial_sum",
+                           "replace",
+                           "remove",
+                           "unique",
+                           "next_permutation",
+                           "prev_permutation",
+                           "swap",
+                           "copy_if",
+                           "copy_backward",
+                           "move_backward",
+                           "generate_n",
+                           "replace_if",
+                           "remove_if",
+                           "partition",
+                           "stable_partition",
+                           "make_heap",
+                           "push_heap",
+                           "pop_heap",
+                           "sort_heap",
+                           "merge",
+                           "inclusive_scan",
+                           "exclusive_scan",
+                           "adjacent_difference",
+                           "reverse_copy",
+                           "rotate_copy",
+                           "shift_left",
+                           "shift_right"});
 }
 
 QualType element_type(QualType iterator) {
@@ -107,9 +166,39 @@ QualType element_type(QualType iterator) {
              : element_type(record->field_begin()->getType().getNonReferenceType());
 }
 
+// The algorithms of std::ranges are objects.
+const VarDecl* algorithm_object(const Call& call) {
+  const auto* name = call.object != nullptr ? dyn_cast<DeclRefExpr>(call.object->IgnoreParenImpCasts()) : nullptr;
+  const auto* variable = name != nullptr ? dyn_cast<VarDecl>(name->getDecl()) : nullptr;
+  const bool is_called = call.callee != nullptr && call.callee->getOverloadedOperator() == OO_Call;
+  return is_called && variable != nullptr && is_in_namespace(*variable, "std") ? variable : nullptr;
+}
+
+// An argument of an algorithm, which is a container or leads into one.
+void add_elements(const Expr* argument, Roots& roots) {
+  const QualType type = argument->getType();
+  if (is_view(type) ? !is_free_to_change(element_type(type)) : !is_free_to_change(type))
+    add_roots(argument, is_view(type), roots);
+}
+
+Roots changed_by_algorithm(const VarDecl& algorithm, const Call& call) {
+  Roots roots;
+  if (!writes_through_iterators(algorithm)) return roots;
+  const bool swaps = is_named(algorithm, {"swap"});
+  for (const Expr* argument : call.arguments) {
+    if (swaps || !(is_vector_of_tensors(argument->getType()) || is_number(argument->getType())))
+      add_elements(argument, roots);
+  }
+  return roots;
+}
+
 Roots changed_by_library(const Call& call) {
+  if (const VarDecl* algorithm = algorithm_object(call)) return changed_by_algorithm(*algorithm, call);
   Roots roots;
   const FunctionDecl& callee = *call.callee;
+  if (call.object != nullptr && callee.getOverloadedOperator() == OO_Equal && is_handle(call.object->getType()) &&
+      is_handle(callee.getParamDecl(0)->getType()))
+    add_roots(call.object, false, roots);
   if (is_in_namespace(callee, "ingot") ||
       is_named(callee, {"get", "tie", "begin", "end", "data", "ref", "addressof", "as_const"}))
     return roots;
@@ -141,7 +230,7 @@ Roots changed_by_operator(const Stmt& statement) {
 }
 
 bool belongs_to(const VarDecl& variable, const Function& function) {
-  return variable.hasLocalStorage() && variable.getDeclContext() == &function.declaration;
+  return variable.hasLocalStorage() && owner_of(variable) == &function.declaration;
 }
 
 // Whether a call that names no function, or a virtual one, may run this.
@@ -187,14 +276,16 @@ std::vector<Change> Changes::find(const Function& function) const {
     for (const Root& root : is_library ? changed_by_library(call) : changed_by_operator(*statement))
       found.push_back({root, statement, cast<Expr>(statement)->getExprLoc()});
     if (callee != nullptr) add_call(*callee, call, *statement, found);
+    if (const Function* destructor = program_.find(destructor_of(*statement)))
+      add_call(*destructor, {.object = cast<Expr>(statement)}, *statement, found);
     for (const Function* candidate : program_.indirect) {
       if (may_run(*candidate, *statement, call)) add_call(*candidate, call, *statement, found);
     }
     // A library runs the function objects that it is given, unless it is only to store them.
-    if (is_library && call.object == nullptr && !isa<CXXConstructorDecl>(call.callee)) {
+    if (is_library && (call.object == nullptr || algorithm_object(call)) && !isa<CXXConstructorDecl>(call.callee)) {
       for (const Expr* argument : call.arguments) {
         for (const FunctionDecl* passed : call_operators_of(argument->getType())) {
-          if (const Function* inner = program_.find(passed)) add_call(*inner, {.object = argument}, *statement, found);
+          if (const Function* inner = program_.find(passed)) add_callback(*inner, *argument, call, *statement, found);
         }
       }
     }
@@ -203,6 +294,21 @@ std::vector<Change> Changes::find(const Function& function) const {
                   [&](const Change& change) { return seen.insert(change.root).second; });
   }
   return all;
+}
+
+void Changes::add_callback(const Function& callback, const Expr& object, const Call& call, const Stmt& statement,
+                           std::vector<Change>& found) const {
+  add_call(callback, {.object = &object}, statement, found);
+  // Its parameters refer into the call's other arguments.
+  for (const Change& change : in(callback)) {
+    const auto* parameter = dyn_cast_or_null<ParmVarDecl>(change.root.variable);
+    if (parameter == nullptr || !change.root.is_indirect || !belongs_to(*parameter, callback)) continue;
+    Roots roots;
+    for (const Expr* argument : call.arguments) {
+      if (argument != &object) add_elements(argument, roots);
+    }
+    for (const Root& root : roots) found.push_back({root, &statement, change.origin});
+  }
 }
 
 void Changes::add_call(const Function& callee, const Call& call, const Stmt& statement,

@@ -29,6 +29,8 @@ class Changes {
  private:
   std::vector<Change> find(const Function& function) const;
   void add_call(const Function& callee, const Call& call, const Stmt& statement, std::vector<Change>& found) const;
+  void add_callback(const Function& callback, const Expr& object, const Call& call, const Stmt& statement,
+                    std::vector<Change>& found) const;
 
   const Program& program_;
   std::map<const Function*, std::vector<Change>> changes_;

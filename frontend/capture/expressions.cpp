@@ -6,8 +6,8 @@ namespace {
 
 class ExpressionRewriter {
  public:
-  ExpressionRewriter(const Dependence& dependence, Edits& edits, const Function& function)
-      : dependence_(dependence), edits_(edits), function_(function) {}
+  ExpressionRewriter(const Plan& plan, Edits& edits, const Function& function)
+      : dependence_(plan.dependence), paths_(plan.paths.at(&function)), edits_(edits), function_(function) {}
 
   void run() {
     for (const Stmt* statement : function_.statements) {
@@ -15,7 +15,7 @@ class ExpressionRewriter {
       const auto* expression = dyn_cast<Expr>(statement);
       if (expression == nullptr || without_implicit(expression) != expression) continue;
       edits_.subject = expression->getExprLoc();
-      if (assigns_vector(*expression))
+      if (assigns_vector(*expression) && is_seen_by_other_paths(*expression))
         edits_.wrap(edits_.expression(*call_of(*expression).object), "ingot::capture::elements{", "}");
       const auto* choice = dyn_cast<ConditionalOperator>(expression);
       const bool is_traced = dependence_.is_traced(expression);
@@ -28,7 +28,31 @@ class ExpressionRewriter {
   }
 
  private:
+  bool is_seen_by_other_paths(const Expr& assignment) const {
+    const auto* name = dyn_cast<DeclRefExpr>(call_of(assignment).object->IgnoreParenImpCasts());
+    const auto* variable = name != nullptr ? dyn_cast<VarDecl>(name->getDecl()) : nullptr;
+    if (!variable || variable->getType()->isReferenceType() || !variable->hasLocalStorage() ||
+        owner_of(*variable) != &function_.declaration)
+      return true;
+    return llvm::any_of(paths_.shadows, [&](const Shadow& shadow) {
+      return paths_.covers(shadow, assignment) && paths_.outlives({{variable}}, shadow);
+    });
+  }
+
+  // A static local is given its value once, so that is no part of the graph.
+  void initialise_eagerly(const DeclStmt& declaration) {
+    const auto* variable = dyn_cast<VarDecl>(*declaration.decl_begin());
+    const Stmt* block = function_.parent(declaration);
+    const Span span = edits_.statement(declaration);
+    if (!variable || !variable->isStaticLocal() || variable->hasConstantInitialization() || !span.is_valid() ||
+        !isa<CompoundStmt>(block) || isa_and_nonnull<SwitchStmt>(function_.parent(*block)))
+      return;
+    const std::string name = "ingot_once_" + variable->getNameAsString();
+    edits_.wrap(span, "std::optional<ingot::Eagerly> " + name + "(std::in_place); ", " " + name + ".reset();");
+  }
+
   void declare(const DeclStmt& declaration) {
+    initialise_eagerly(declaration);
     const auto* variable = declaration.isSingleDecl() ? dyn_cast<VarDecl>(declaration.getSingleDecl()) : nullptr;
     if (!dependence_.has(variable) || variable->getType()->getContainedAutoType() != nullptr) return;
     edits_.subject = variable->getLocation();
@@ -90,6 +114,7 @@ class ExpressionRewriter {
   }
 
   const Dependence& dependence_;
+  const Paths& paths_;
   Edits& edits_;
   const Function& function_;
 };
@@ -97,7 +122,7 @@ class ExpressionRewriter {
 }  // namespace
 
 void rewrite_expressions(const Program& program, const Plan& plan, Edits& edits) {
-  for (const Function& function : program.functions) ExpressionRewriter(plan.dependence, edits, function).run();
+  for (const Function& function : program.functions) ExpressionRewriter(plan, edits, function).run();
 }
 
 }  // namespace ingot::capture

@@ -220,7 +220,7 @@ bool Paths::outlives(const Change& change, const Shadow& shadow) const {
     return !is_before(variable->getLocation(), scope.getBeginLoc()) &&
            !is_before(scope.getEndLoc(), variable->getLocation());
   };
-  const bool is_own = variable->getDeclContext() == &function_.declaration;
+  const bool is_own = owner_of(*variable) == &function_.declaration;
   if (is_within(*shadow.scope) || (is_own && shadow.scope == function_.body)) return false;
   if (!is_own || !is_loop(*shadow.scope)) return true;
   // A counter that is declared before its loop is the loop's own, if nothing else names it.

@@ -123,6 +123,7 @@ void Program::follow(const Stmt& statement) {
   };
   const Call call = call_of(statement);
   reach(call.callee);
+  reach(destructor_of(statement));
   if (const auto* name = dyn_cast<DeclRefExpr>(&statement)) reach(name->getDecl());
   if (const auto* member = dyn_cast<MemberExpr>(&statement)) reach(member->getMemberDecl());
   if (const auto* lambda = dyn_cast<LambdaExpr>(&statement)) {

@@ -38,7 +38,8 @@ const Shadow* shadow_directly_over(const Stmt& statement, const Function& functi
 void refuse_choice(const Program& program, const Function& function, const ConditionalOperator& choice) {
   const QualType type = choice.getType();
   const auto* reader = dyn_cast_or_null<Expr>(function.parent(choice));
-  while (isa_and_nonnull<ParenExpr>(reader)) reader = dyn_cast_or_null<Expr>(function.parent(*reader));
+  while (isa_and_nonnull<ParenExpr, ConditionalOperator>(reader))
+    reader = dyn_cast_or_null<Expr>(function.parent(*reader));
   const bool is_only_read = isa_and_nonnull<ImplicitCastExpr>(reader) || type.isConstQualified() || !choice.isLValue();
   if (!type->isVoidType() && !is_number(type) && !holds_only_tensors(type) && !is_class(type, "ingot", {"Variable"})) {
     program.error(choice.getQuestionLoc(),

@@ -2,7 +2,6 @@
 // template, if there is one, and serves all its instances.
 #include <clang/AST/ASTLambda.h>
 #include <clang/AST/Attr.h>
-#include <clang/AST/QualTypeNames.h>
 #include <clang/Basic/SourceManager.h>
 #include <llvm/ADT/StringExtras.h>
 
@@ -96,6 +95,7 @@ class StatementRewriter {
     const ASTContext& context = program_.context;
     PrintingPolicy policy = context.getPrintingPolicy();
     policy.SuppressUnwrittenScope = true;
+    policy.PrintCanonicalTypes = true;
     std::set<std::string> names;
     const SourceLocation place = function_.declaration.getLocation();
     for (const Function* instance : instances_) {
@@ -110,7 +110,7 @@ class StatementRewriter {
                        "value, not " +
                            type.getAsString(policy));
       }
-      names.insert(TypeName::getFullyQualifiedName(type.getCanonicalType().getUnqualifiedType(), context, policy));
+      names.insert(type.getCanonicalType().getUnqualifiedType().getAsString(policy));
     }
     std::string name = *names.begin();
     if (const Span written = written_result(function_.declaration); written.is_valid()) {
@@ -136,6 +136,12 @@ class StatementRewriter {
     if (isa<Expr, DeclStmt>(statement)) return;
     if (const auto* block = dyn_cast<CompoundStmt>(&statement))
       return sequence({block->body_begin(), block->body_end()});
+    // A pragma has to start its line, and to be followed by a loop.
+    if (const auto* marked = dyn_cast<AttributedStmt>(&statement);
+        marked && hasSpecificAttr<LoopHintAttr>(marked->getAttrs())) {
+      const Span hint = edits_.statement(*marked).until(edits_.statement(*marked->getSubStmt()));
+      if (hint.is_valid()) edits_.replace(hint, "");
+    }
     if (chosen_.contains(&statement)) {
       edits_.subject = statement.getBeginLoc();
       if (is_jump(statement)) return jump(statement);

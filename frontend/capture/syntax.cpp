@@ -1,5 +1,6 @@
 #include "frontend/capture/syntax.h"
 
+#include <clang/AST/ASTLambda.h>
 #include <clang/Basic/SourceManager.h>
 
 namespace ingot::capture {
@@ -25,6 +26,16 @@ std::vector<const Stmt*> parts_of(const Stmt& statement) {
   for (const Stmt* part : statement.children()) {
     if (part != nullptr && (lambda == nullptr || part != lambda->getBody())) parts.push_back(part);
   }
+  // A constructor that nobody wrote still runs the members' initialisers.
+  const auto* made = dyn_cast<CXXConstructExpr>(&statement);
+  if (const CXXConstructorDecl* constructor = made != nullptr ? made->getConstructor() : nullptr;
+      constructor && constructor->isDefaultConstructor() && constructor->isDefaulted() && is_users(*constructor)) {
+    for (const CXXCtorInitializer* initializer : constructor->inits()) parts.push_back(initializer->getInit());
+  }
+  if (const auto* member = dyn_cast<CXXDefaultInitExpr>(&statement); member && is_users(*member->getField()))
+    parts.push_back(member->getExpr());
+  if (const auto* argument = dyn_cast<CXXDefaultArgExpr>(&statement); argument && is_users(*argument->getParam()))
+    parts.push_back(argument->getExpr());
   return parts;
 }
 
@@ -111,6 +122,17 @@ Call call_of(const Stmt& statement) {
     call.arguments.erase(call.arguments.begin());
   }
   return call;
+}
+
+const FunctionDecl* destructor_of(const Stmt& statement) {
+  if (!isa<CXXConstructExpr, InitListExpr>(statement) || cast<Expr>(statement).getType().isNull()) return nullptr;
+  const CXXRecordDecl* record = cast<Expr>(statement).getType()->getAsCXXRecordDecl();
+  return record != nullptr && record->hasDefinition() ? record->getDestructor() : nullptr;
+}
+
+const DeclContext* owner_of(const VarDecl& variable) {
+  const DeclContext* context = variable.getDeclContext();
+  return variable.isInitCapture() && isLambdaCallOperator(context) ? context->getParent()->getParent() : context;
 }
 
 }  // namespace ingot::capture

@@ -39,5 +39,9 @@ struct Call {
   std::vector<const Expr*> arguments;
 };
 Call call_of(const Stmt& statement);
+const FunctionDecl* destructor_of(const Stmt& statement);  // Of the object that it makes, if it makes one.
+
+// The function that a local variable lasts as long as. For `[n = 0]`, that is the one around the lambda.
+const DeclContext* owner_of(const VarDecl& variable);
 
 }  // namespace ingot::capture

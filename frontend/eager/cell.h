@@ -19,12 +19,12 @@ class Holder {
 };
 
 struct Cell {
-  Cell(std::string name, const Array& initial, bool trainable);
+  Cell(std::string name, const Array& initial, bool trainable, std::shared_ptr<Gradient> gradient);
 
   const std::string name;
   const Type type;
   const bool trainable;
-  const std::shared_ptr<Gradient> gradient;  // That of every value that it has, if it is a trainable float.
+  const std::shared_ptr<Gradient> gradient;  // That of every value that it has. It may be null.
 
   Array get();
   void set(const Array& value);

@@ -17,6 +17,7 @@ Carrying carrying_of(const Carried& carried) {
 }
 
 bool is_faulty(const Content& content) { return content && content->fault; }
+bool is_partial(const Content& content) { return !content || (content->traced && content->traced->is_partial); }
 
 Value truth_of(Trace& trace, const Tensor& condition) {
   const Value value = trace.value(condition);
@@ -93,7 +94,8 @@ class BranchTracer {
         const std::optional<Dim> room = room_for(trace_, first[i].shape()[axis] + second[i].shape()[axis]);
         if (symbol != nullptr && room) trace_.growing.emplace(symbol->name, *room);
       }
-      *carrying_.tensors[joined[i]] = trace_.tensor(results[i]);
+      const bool may_lack = is_partial(after(0, joined[i])) || is_partial(after(1, joined[i]));
+      *carrying_.tensors[joined[i]] = trace_.tensor(results[i], may_lack);
     }
   }
 
@@ -137,7 +139,7 @@ class BranchTracer {
       const Content& content = after(side, i);
       results.push_back(!content ? placeholder(builder_, type_of(Access::tensor(after(1 - side, i))), sizes_of_other)
                         : content->traced ? content->traced->value
-                                          : builder_.constant(*content->array));
+                                          : trace_.value(Access::tensor(content)));
     }
     sides_[side].block = builder_.close(results);
     return results;
@@ -155,6 +157,7 @@ class LoopTracer {
     for (std::size_t i = 0; i < all_.tensors.size(); ++i) {
       if (!has_first_value(i)) continue;
       carried_.push_back(all_.tensors[i]);
+      partial_.push_back(is_partial(all_.before[i]));
       Type& type = types_.emplace_back(initial_.emplace_back(trace.value(*carried_.back())).type());
       for (Dim& size : type.shape) {
         if (const std::optional<Dim> room = room_for(trace, size))
@@ -197,7 +200,7 @@ class LoopTracer {
       }
     }
     const Values last = builder_.add_node(Op::while_, initial_, {}, std::move(regions));
-    for (std::size_t i = 0; i < last.size(); ++i) *carried_[i] = trace_.tensor(last[i]);
+    for (std::size_t i = 0; i < last.size(); ++i) *carried_[i] = trace_.tensor(last[i], i >= known || partial_[i]);
     for (const auto& [tensor, fault] : faulty_) *tensor = Access::tensor(fault);
     return true;
   }
@@ -209,7 +212,7 @@ class LoopTracer {
     const std::shared_ptr<void> restorer(nullptr, [&](void*) { all_.restore(); });
     return trace_.region(assignable, [&] {
       for (std::size_t i = 0; i < types_.size(); ++i)
-        Access::set(*carried_[i], Access::pointer(trace_.tensor(builder_.parameter("", types_[i]))));
+        Access::set(*carried_[i], Access::pointer(trace_.tensor(builder_.parameter("", types_[i]), partial_[i])));
       return build();
     });
   }
@@ -232,7 +235,11 @@ class LoopTracer {
     }
     for (std::size_t i = 0; i < all_.tensors.size(); ++i) {
       Tensor* tensor = all_.tensors[i];
-      if (all_.before[i] || !tensor->has_value()) continue;
+      if (all_.before[i] || !Access::pointer(*tensor)) continue;
+      if (trace_.host.was_found_lacking(*tensor, lacks_before_)) {
+        throw core::Error("this loop gives a tensor its first value, and also acts on whether it has one",
+                          "give it a first value before the loop, and keep a flag in a tensor");
+      }
       if (is_faulty(Access::pointer(*tensor))) {
         faulty_.emplace_back(tensor, Access::pointer(*tensor));
       } else {
@@ -245,7 +252,9 @@ class LoopTracer {
   Trace& trace_;
   Builder& builder_;
   Carrying& all_;
+  std::size_t lacks_before_ = trace_.host.lack_count();
   Carried carried_;
+  std::vector<bool> partial_;
   std::vector<std::pair<Tensor*, Content>> faulty_;
   Values initial_;
   std::vector<Type> types_;

@@ -37,6 +37,7 @@ struct Traced {
   std::shared_ptr<const Region> region;
   Type type;         // These two outlast the graph.
   std::string node;  //
+  bool is_partial;   // Whether there are paths on which it was given no value.
 };
 
 struct Data {
@@ -52,6 +53,7 @@ struct Access {
   static Tensor tensor(std::shared_ptr<const Data> data);
   static void set(Tensor& tensor, std::shared_ptr<const Data> data) { tensor.data_ = std::move(data); }
   static std::uint64_t born(const Tensor& tensor) { return tensor.born_; }
+  static std::uint64_t identity(const Tensor& tensor) { return tensor.identity_; }
   static void set_born(Tensor& tensor, std::uint64_t time) { tensor.born_ = time; }
 
   static const std::shared_ptr<Cell>& cell(const Variable& variable) { return variable.cell_; }

@@ -91,14 +91,30 @@ bool needs_tape(const Program& program, std::span<const Tensor> inputs) {
          ((reads && !trains) || std::ranges::any_of(inputs, [](const Tensor& input) { return input.requires_grad(); }));
 }
 
+std::set<std::string> variables_written_by(const core::Graph& graph) {
+  std::set<std::string> names;
+  for_each_node(graph.body, [&](const Node& node) {
+    if (node.op == Op::write) names.insert(node.attributes.text("variable"));
+  });
+  return names;
+}
+
+// One that only the trace still holds was local to the function, so eagerly each call would start it afresh.
+void refuse_local_variables(const core::Graph& graph, const Bindings& bindings) {
+  const std::set<std::string> written = variables_written_by(graph);
+  for (std::size_t i = 0; i < bindings.cells.size(); ++i) {
+    if (bindings.cells[i].use_count() > 1 || !written.contains(bindings.variables[i].name)) continue;
+    throw core::Error(fmt::format("the variable '{}' ends with the traced function, but a graph would keep its value",
+                                  bindings.variables[i].name),
+                      "make it static or global to keep it from call to call, or else use a Tensor");
+  }
+}
+
 }  // namespace
 
 Program::Program(Module whole, std::vector<std::shared_ptr<Cell>> cells)
     : module(std::move(whole)), cells(std::move(cells)) {
-  std::set<std::string> names;
-  for_each_node(graph().body, [&](const Node& node) {
-    if (node.op == Op::write) names.insert(node.attributes.text("variable"));
-  });
+  const std::set<std::string> names = variables_written_by(graph());
   for (const core::Variable& variable : module.variables) written.push_back(names.contains(variable.name));
 }
 
@@ -156,7 +172,9 @@ core::Graph trace_graph(const Body& body, const std::string& name, const Signatu
     fail("the signature names {} outputs, but {} returns {}", names.size(), name, results.size());
   while (names.size() < results.size())
     names.push_back(results.size() == 1 ? "output" : fmt::format("output_{}", names.size()));
-  return trace.builder.finish(results, names);
+  core::Graph graph = trace.builder.finish(results, names);
+  refuse_local_variables(graph, bindings);
+  return graph;
 }
 
 Module module_of(std::vector<core::Graph> graphs, Bindings& bindings) {

@@ -1,3 +1,4 @@
+#include <atomic>
 #include <cstring>
 #include <ostream>
 
@@ -61,6 +62,8 @@ using namespace detail;
 
 namespace {
 
+std::atomic<std::uint64_t> tensors_made;
+
 // The tensor, then three inputs for each index, then perhaps an update.
 Tensor subscript(const Tensor& x, std::initializer_list<Index> indices, const Argument* update) {
   Tensors inputs = {x};
@@ -90,15 +93,26 @@ Tensor subscript(const Tensor& x, std::initializer_list<Index> indices, const Ar
 
 }  // namespace
 
-Tensor::Tensor() noexcept : born_(Trace::now()) {}
-Tensor::Tensor(const Tensor& other) noexcept : data_(other.data_), born_(Trace::now()) {}
+Tensor::Tensor() noexcept : born_(Trace::now()), identity_(tensors_made.fetch_add(1, std::memory_order_relaxed)) {}
+Tensor::Tensor(const Tensor& other) noexcept : data_(other.data_), born_(Trace::now()), identity_(other.identity_) {}
 Tensor::~Tensor() = default;
 
-Tensor& Tensor::operator=(const Tensor& other) {
+Tensor& Tensor::operator=(const Tensor& other) & {
   if (this == &other) return *this;
-  if (const Trace* trace = Trace::current()) guarded([&] { trace->require_assignable(*this); });
+  if (Trace* trace = Trace::current()) guarded([&] { trace->require_assignable(*this, other); });
   data_ = other.data_;
+  if (!data_) identity_ = other.identity_;
   return *this;
+}
+
+bool Tensor::has_value() const {
+  if (is_traced() && data_->traced->is_partial) {
+    throw Error(core::Error("whether this tensor has a value depends on another tensor",
+                            "give it a first value, and keep a flag in a tensor", traced_location())
+                    .what());
+  }
+  if (!data_ && is_tracing()) Trace::current()->host.note_lack(*this);
+  return data_ != nullptr;
 }
 
 Tensor Tensor::from_bytes(DType dtype, const Shape& shape, std::span<const std::byte> bytes) {
@@ -186,7 +200,7 @@ void save_tensor(const std::string& path, const Tensor& tensor) {
 }
 
 std::string to_string(const Tensor& tensor) {
-  if (!tensor.has_value()) return "<no value>";
+  if (!Access::pointer(tensor)) return "<no value>";
   const Data& data = Access::data(tensor);
   if (data.traced) return fmt::format("<{}: {}>", data.traced->node, core::to_string(data.traced->type));
   Builder builder;

@@ -69,9 +69,13 @@ Tensors run(std::string_view name, const Recipe& recipe, const Tensors& inputs, 
   Trace* trace = Trace::current();
   if (trace == nullptr) return compute(name, recipe, inputs, replayed);
   Values values;
-  for (const Tensor& input : inputs) values.push_back(input.has_value() ? trace->value(input) : Value());
+  for (const Tensor& input : inputs)
+    values.push_back(input.is_traced() || input.has_value() ? trace->value(input) : Value());
   Tensors results;
-  for (const Value result : recipe(trace->builder, values)) results.push_back(trace->tensor(result));
+  for (const Value result : recipe(trace->builder, values)) {
+    const bool stops = !is_recording() && is_float(result.dtype()) && !inputs.empty();
+    results.push_back(trace->tensor(stops ? trace->builder.map("stop_gradient", {result}) : result));
+  }
   return results;
 }
 
@@ -86,7 +90,10 @@ void Carrying::restore() const {
 }
 
 Trace::Trace(const std::string& graph, SizeRanges ranges, Bindings& bindings)
-    : builder(graph, std::move(ranges)), bindings(bindings), outer_(std::exchange(current(), this)) {
+    : builder(graph, std::move(ranges)),
+      bindings(bindings),
+      outer_(std::exchange(current(), this)),
+      was_recording_(std::exchange(is_recording(), true)) {
   builder.variables = &bindings.variables;
   open(nullptr);
 }
@@ -94,6 +101,7 @@ Trace::Trace(const std::string& graph, SizeRanges ranges, Bindings& bindings)
 Trace::~Trace() {
   close();
   current() = outer_;
+  is_recording() = was_recording_;
 }
 
 Trace*& Trace::current() {
@@ -115,19 +123,30 @@ void Trace::close() {
 
 Value Trace::value(const Tensor& tensor) {
   const Data& data = Access::data(tensor);
-  if (data.array) return builder.constant(*data.array);
+  if (data.array) {
+    host.note_read(Access::pointer(tensor));
+    if (!data.gradient) return builder.constant(*data.array);
+    std::shared_ptr<Cell>& cell = on_tape_[Access::pointer(tensor)];
+    if (!cell) cell = std::make_shared<Cell>("captured", *data.array, false, data.gradient);
+    return read(cell);
+  }
   if (data.traced->region->is_open && data.traced->region->trace == this) return data.traced->value;
   throw core::Error(
       fmt::format("the traced tensor {} is used outside the branch, loop or function that made it", to_string(tensor)),
       "return it from there, or keep it in an ingot::Variable");
 }
 
-Tensor Trace::tensor(Value value) {
+Value Trace::read(const std::shared_ptr<Cell>& cell) {
+  return builder.add(Op::read, {},
+                     {{"variable", bindings.name_of(cell)}, {"dtype", cell->type.dtype}, {"shape", cell->type.shape}});
+}
+
+Tensor Trace::tensor(Value value, bool is_partial) {
   const std::string node = value.node() != nullptr ? operator_name(*value.node())
                            : value.name().empty()  ? "carried"
                                                    : "input " + value.name();
-  return Access::tensor(
-      std::make_shared<Data>(Data{{}, std::make_unique<Traced>(Traced{value, regions_.back(), value.type(), node})}));
+  return Access::tensor(std::make_shared<Data>(
+      Data{{}, std::make_unique<Traced>(Traced{value, regions_.back(), value.type(), node, is_partial})}));
 }
 
 Block Trace::region(Carrying* carrying, const std::function<Values()>& build) {
@@ -141,7 +160,8 @@ Block Trace::region(Carrying* carrying, const std::function<Values()>& build) {
   }
 }
 
-void Trace::require_assignable(Tensor& tensor) const {
+void Trace::require_assignable(Tensor& tensor, const Tensor& value) {
+  if (Access::born(tensor) < regions_.front()->opened) host.note_assignment(tensor, value);
   const Region& innermost = *regions_.back();
   if (depth() == 0 || Access::born(tensor) >= innermost.opened) return;
   Carrying* carrying = innermost.carrying;

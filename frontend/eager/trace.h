@@ -2,6 +2,7 @@
 #pragma once
 
 #include "frontend/eager/cell.h"
+#include "frontend/eager/host_state.h"
 
 namespace ingot::v1::detail {
 
@@ -31,13 +32,15 @@ class Trace {
   Bindings& bindings;
   // The sizes that with_capacity has made, and those that follow from them, with their capacities.
   std::map<std::string, Dim> growing;
+  HostState host;
 
-  Value value(const Tensor& tensor);  // A constant, if the tensor is not traced.
-  Tensor tensor(Value value);
+  Value value(const Tensor& tensor);  // A constant, if the tensor is neither traced nor on the tape.
+  Value read(const std::shared_ptr<Cell>& cell);
+  Tensor tensor(Value value, bool is_partial = false);
 
   // Builds a region, in which only the carried ones of the older tensors may be assigned, and restores those.
   Block region(Carrying* carrying, const std::function<Values()>& build);
-  void require_assignable(Tensor& tensor) const;
+  void require_assignable(Tensor& tensor, const Tensor& value);
   int depth() const { return static_cast<int>(regions_.size()) - 1; }
 
   // The first exception that left a region of captured code. Catching it there would follow only one path.
@@ -48,6 +51,9 @@ class Trace {
   void close();
 
   Trace* outer_;
+  bool was_recording_;
+  // A tensor on the tape is read from a variable of its own, through which a call passes it a gradient.
+  std::map<Content, std::shared_ptr<Cell>> on_tape_;
   std::vector<std::shared_ptr<Region>> regions_;
 };
 

@@ -23,15 +23,16 @@ std::recursive_mutex& variables_mutex() {
   return mutex;
 }
 
-Cell::Cell(std::string name, const Array& initial, bool trainable)
+Cell::Cell(std::string name, const Array& initial, bool trainable, std::shared_ptr<Gradient> gradient)
     : name(std::move(name)),
       type(initial.type()),
       trainable(trainable),
-      gradient(trainable && is_float(initial.dtype()) ? std::make_shared<Gradient>() : nullptr),
+      gradient(std::move(gradient)),
       array(initial) {}
 
 std::shared_ptr<Cell> make_cell(std::string name, const Array& initial, bool trainable) {
-  auto cell = std::make_shared<Cell>(std::move(name), initial, trainable);
+  auto cell = std::make_shared<Cell>(std::move(name), initial, trainable,
+                                     trainable && is_float(initial.dtype()) ? std::make_shared<Gradient>() : nullptr);
   if (cell->gradient) cell->gradient->cell = cell;
   return cell;
 }
@@ -115,11 +116,7 @@ Variable::Variable(const Tensor& initial, std::string name, bool trainable) {
 Tensor Variable::value() const {
   Trace* trace = Trace::current();
   if (trace == nullptr) return concrete(cell_->get(), cell_->gradient);
-  return guarded([&] {
-    const Attributes read = {
-        {"variable", trace->bindings.name_of(cell_)}, {"dtype", cell_->type.dtype}, {"shape", cell_->type.shape}};
-    return trace->tensor(trace->builder.add(Op::read, {}, read));
-  });
+  return guarded([&] { return trace->tensor(trace->read(cell_)); });
 }
 
 void Variable::assign(const Operand& value) const {
@@ -151,6 +148,11 @@ void Variable::clear_grad() const {
 }
 
 void seed(std::uint64_t value) {
+  if (is_tracing()) {
+    throw Error(core::Error("a graph cannot start the random numbers again",
+                            "call ingot::seed outside the traced function", traced_location())
+                    .what());
+  }
   const Array state = Array::from_integers(core::DType::u64, {2}, {static_cast<std::int64_t>(value), 0});
   const std::scoped_lock lock(variables_mutex());
   for (const auto& [name, cell] : random_cells()) cell->set(Array(cell->type.dtype, evaluate(cell->type.shape)));

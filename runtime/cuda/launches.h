@@ -96,11 +96,13 @@ class Launches {
       if (stretch.last_use < oldest->last_use) oldest = &stretch;
       if (stretch.hash != hash || stretch.length != used_) continue;
       stretch.last_use = ++uses_;
-      if (stretch.words == nullptr && (stretch.words = static_cast<Word*>(allocate(bytes))) != nullptr) {
+      if (stretch.words == nullptr) {
+        stretch.words = static_cast<Word*>(allocate(bytes));
+        if (stretch.words == nullptr) return nullptr;
         memcpy(stretch.words, words_, bytes);
         stretch.graph = build();
       }
-      return stretch.words != nullptr && memcmp(stretch.words, words_, bytes) == 0 ? stretch.graph : nullptr;
+      return memcmp(stretch.words, words_, bytes) == 0 ? stretch.graph : nullptr;
     }
     forget(*oldest);
     *oldest = {hash, ++uses_, used_, nullptr, nullptr};

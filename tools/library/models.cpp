@@ -87,6 +87,7 @@ Graph load_model(const std::string& path, const ModelOptions& options) {
     Module module = std::move(loaded.module);
     module.graphs.resize(1);
     std::vector<std::shared_ptr<Cell>> cells;
+    cells.reserve(module.variables.size());
     for (const core::Variable& variable : module.variables)
       cells.push_back(ops::is_random_variable(variable.name)
                           ? random_cell(variable)

@@ -59,6 +59,93 @@ REFUSED = {
         }""",
         "'seen' is changed",
     ),
+    "mutable lambda": (
+        """Tensor f(Tensor x) {
+          auto next = [n = 0]() mutable { return ++n; };
+          if (x > 0) next();  // here
+          return x + next();
+        }""",
+        "'n' is changed",
+    ),
+    "range algorithm": (
+        """Tensor f(Tensor x) {
+          std::vector<int> order = {1, 2};
+          if (x > 0) std::ranges::reverse(order);  // here
+          return x + order[0];
+        }""",
+        "a part of 'order'",
+    ),
+    "callback": (
+        """Tensor f(Tensor x) {
+          std::vector<float> w = {1, 2};
+          if (x > 0) std::for_each(w.begin(), w.end(), [](float& each) { each *= 2; });  // here
+          return x + w[0];
+        }""",
+        "a part of 'w'",
+    ),
+    "swapped variables": (
+        """ingot::Variable a(ingot::scalar(1.0F)), b(ingot::scalar(2.0F));
+        Tensor f(Tensor x) {
+          if (x > 0) std::swap(a, b);  // here
+          return x + a;
+        }""",
+        "a part of 'a'",
+    ),
+    "destructor": (
+        """struct Guard { int& count; ~Guard() { ++count; } };
+        Tensor f(Tensor x) {
+          int left = 0;
+          if (x > 0) { const Guard guard{left}; }  // here
+          return x + left;
+        }""",
+        "the plain int 'left' is changed",
+    ),
+    "default member": (
+        """int made = 0;
+        struct Ticket { int number = ++made; };
+        Tensor f(Tensor x) {
+          if (x > 0) x += Ticket().number;  // here
+          return x + made;
+        }""",
+        "the plain int 'made' is changed",
+    ),
+    "moved pointer": (
+        """Tensor f(Tensor x) {
+          int outer = 0;
+          if (x > 0) {
+            int inner = 0, *p = &inner;
+            p = &outer;
+            ++*p;  // here
+          }
+          return x + outer;
+        }""",
+        "the plain int 'outer' is changed",
+    ),
+    "global tensor as state": (
+        """Tensor total = ingot::scalar(0.0F);
+        Tensor f(Tensor x) {
+          total += x;  // here
+          return total;
+        }""",
+        "ingot::Variable",
+    ),
+    "has_value after a branch": (
+        """Tensor f(Tensor x) {
+          Tensor found;
+          if (x > 0) found = x;
+          return found.has_value() ? found : -x;  // here
+        }""",
+        "whether this tensor has a value",
+    ),
+    "has_value in a loop": (
+        """Tensor larger(Tensor a, Tensor b) { return a.has_value() ? ingot::maximum(a, b) : b; }
+        Tensor f(Tensor x) {
+          Tensor best;
+          for (; x > 0; x -= 1) best = larger(best, x);  // here
+          return best;
+        }""",
+        "acts on whether it has one",
+    ),
     "goto": (
         """Tensor f(Tensor x) {
           if (x > 0) goto done;  // here

@@ -131,3 +131,23 @@ TEST_CASE("gradients pass through a compiled function, and are compiled inside o
   CHECK(reals(function([&](const Tensor& in) { return grad(sum(in * in * w), in); })(x)) == Reals{20, 42});
   CHECK_ERROR(function([](const Tensor& in) { sum(in).backward(); })(x), "ingot::grad");
 }
+
+TEST_CASE("a compiled function passes gradients to the tensors that it captures") {
+  const Tensor w = tensor({2.0F, 3.0F}).requires_grad(true), x = tensor({5.0F, 7.0F});
+  function([&](const Tensor& in) { return sum(in * w * w); })(x).backward();
+  CHECK(reals(w.grad()) == Reals{20, 42});
+  CHECK(reals(function([&](const Tensor& in) { return grad(sum(in * w * w), w); })(x)) == Reals{20, 42});
+}
+
+TEST_CASE("NoGrad stops gradients inside a trace, and one around the first call leaves no mark") {
+  const auto slope = function([](const Tensor& in) {
+    Tensor fixed;
+    {
+      const NoGrad unrecorded;
+      fixed = in * in;
+    }
+    return grad(fixed * in, in);
+  });
+  const NoGrad unrecorded;
+  CHECK(slope(scalar(3.0F)).item<float>() == 9);
+}

@@ -105,6 +105,23 @@ TEST_CASE("what a trace cannot keep is an error that says what to use") {
   CHECK_ERROR(function(grow)(ones({1})), "with_capacity");
 }
 
+TEST_CASE("state that a graph would forget, or would keep wrongly, is an error") {
+  static_assert(!std::is_assignable_v<Tensor, Tensor>, "x[0] = y would change nothing");
+  const Tensor x = scalar(1.0F);
+  Tensor total = scalar(5.0F), last, scratch = scalar(0.0F);
+  CHECK_ERROR(function([&](const Tensor& in) { return total += in; })(x), "ingot::Variable");
+  CHECK(total.item<float>() == 5);
+  CHECK_ERROR(function([&](const Tensor& in) { return last = last.has_value() ? last + in : in; })(x), "Variable");
+  CHECK_ERROR(function([&](const Tensor& in) { return std::exchange(total, in) + 0; })(x), "ingot::Variable");
+  CHECK(function([&](const Tensor& in) { return (scratch = in * 3) + 1; })(x).item<float>() == 4);
+  const auto local = [](const Tensor& in) {
+    Variable sum(scalar(0.0F), "sum");
+    return (sum += in).value();
+  };
+  CHECK_ERROR(function(local)(x), "'sum' ends with the traced function");
+  CHECK_ERROR(function([] { seed(1); })(), "outside the traced function");
+}
+
 TEST_CASE("a traced graph is listed, saved and compiled ahead of time") {
   const Variable w = parameter("w", tensor({1.0F, 2.0F}));
   const Graph graph = function([&](const Tensor& x) { return relu(x * w); }, "x: f32[2] -> (y)").graph();

@@ -5,7 +5,7 @@
 
 namespace INGOT_NAMESPACE {
 
-// While it lives, this thread's eager operations are not recorded.
+// No gradient passes through what this thread computes while it lives, eagerly or in a function that declares it.
 class INGOT_API NoGrad {
  public:
   NoGrad();

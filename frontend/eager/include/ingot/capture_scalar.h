@@ -88,7 +88,7 @@ struct Items {
     constexpr Stored<Inner<A>> left = 1;                                           \
     constexpr Stored<Inner<B>> right = 1;                                          \
     using Result = Scalar<decltype(left symbol right)>;                            \
-    const Scalar<decltype(left computed right)> x = a, y = b;                      \
+    const Scalar<decltype(left computed right)>&x = a, &y = b;                     \
     if (x.is_known() && y.is_known()) return Result(x.number() symbol y.number()); \
     return Result(detail::binary(#symbol, x.tensor(), y.tensor()));                \
   }

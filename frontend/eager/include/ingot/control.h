@@ -56,7 +56,7 @@ auto while_loop(Condition condition, Body body, const Initial&... initial) {
     for (std::size_t i = 0; i < kCount; ++i) state[i] = next[i];
   };
   detail::loop([&] { return detail::call_with<kCount>(condition, state).at(0); }, pass, carried);
-  return detail::unflatten<std::conditional_t<kCount == 1, Tensor, std::array<Tensor, kCount>>>(state);
+  return detail::unflatten<std::conditional_t<kCount == 1, Tensor, std::array<Tensor, kCount>>>(std::move(state));
 }
 
 // While it lives, this thread computes at once even inside a traced function, as when it makes a first value.

@@ -28,11 +28,11 @@ template <typename Result>
 using Plain = std::conditional_t<std::is_convertible_v<Result, Tensor>, Tensor, std::remove_cvref_t<Result>>;
 
 template <typename Result>
-Result unflatten(Tensors tensors) {
+Result unflatten(Tensors&& tensors) {
   if constexpr (std::is_same_v<Result, Tensor>) {
     return tensors.at(0);
   } else if constexpr (std::is_same_v<Result, Tensors>) {
-    return tensors;
+    return std::move(tensors);
   } else if constexpr (!std::is_void_v<Result>) {
     return [&]<std::size_t... I>(std::index_sequence<I...>) {
       return Result{tensors.at(I)...};

@@ -23,13 +23,14 @@ class INGOT_API Tensor {
   Tensor() noexcept;  // It has no value, and any use is an Error.
   Tensor(const Tensor& other) noexcept;
   // Under traced control flow, it is an Error to assign a tensor that the branch or loop does not carry.
-  Tensor& operator=(const Tensor& other);
+  // `x[i] = v` does not compile, since it would change nothing: see with().
+  Tensor& operator=(const Tensor& other) &;
   ~Tensor();
 
   // Copies dense row-major elements.
   static Tensor from_bytes(DType dtype, const Shape& shape, std::span<const std::byte> bytes);
 
-  bool has_value() const { return data_ != nullptr; }
+  bool has_value() const;  // An Error if the answer depends on traced control flow.
   bool is_traced() const;
   DType dtype() const;
   int rank() const;
@@ -83,7 +84,8 @@ class INGOT_API Tensor {
   std::span<const std::byte> bytes_as(DType dtype) const;
 
   std::shared_ptr<const detail::Data> data_;
-  std::uint64_t born_;  // Tells whether this object is older than the traced region that assigns it.
+  std::uint64_t born_;      // Tells whether this object is older than the traced region that assigns it.
+  std::uint64_t identity_;  // While it has no value, this is shared only with its copies.
 };
 
 template <Number T>
@@ -123,7 +125,7 @@ INGOT_API std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
 // Whether operations on this thread add to a graph, rather than compute.
 INGOT_API bool is_tracing();
 
-// Starts the random numbers again, for eager and compiled code alike.
+// Starts the random numbers again, for eager and compiled code alike. It is an Error in a trace.
 INGOT_API void seed(std::uint64_t value);
 
 }  // namespace INGOT_NAMESPACE

@@ -147,4 +147,37 @@ Tensor plain_work_inside(Tensor a, Tensor b) {
 }
 ON_GRID(plain_work_inside);
 
+Tensor by_destructor(Tensor a, Tensor b) {
+  struct Clamp {
+    Tensor& value;
+    ~Clamp() {  // NOLINT(bugprone-exception-escape)
+      if (value > 6) value = number(6);
+    }
+  };
+  if (b > 2) {
+    const Clamp guard{a};
+    a += b;
+  }
+  return a;
+}
+ON_GRID(by_destructor);
+
+Tensor with_own_state(Tensor a, Tensor b) {
+  static const ingot::Variable weights(ingot::arange(1, 4), "weights");
+  const auto sorted = [](const Tensor& x, const Tensor& y) {
+    if (x < y) return std::tuple(x, y);
+    return std::tuple(y, x);
+  };
+  if (a != 3) {
+    auto next = [n = 0]() mutable { return n++; };
+    std::vector<Tensor> parts;
+    parts = three(a < 0 ? b : b < 4 ? a : b);
+    std::ranges::reverse(parts);
+#pragma GCC unroll 3
+    for (const Tensor& part : parts) b += part * weights[next()];
+  }
+  return std::get<0>(sorted(a, b)) * 100 + b;
+}
+ON_GRID(with_own_state);
+
 int main() { return print_grid(); }

@@ -15,6 +15,7 @@ Tensor skips_what_would_fail(Tensor a, Tensor b) {
 ON_GRID(skips_what_would_fail);
 
 Tensor skips_an_assignment(Tensor a, Tensor b) {
+  // NOLINTNEXTLINE(bugprone-assignment-in-if-condition): the assignment must be skipped with its operand.
   if (a > 3 && (b += 10) > 14) a = -a;
   a < 0 || (b *= 2);
   return a * 100 + b;
@@ -38,6 +39,7 @@ Tensor chooses_numbers(Tensor a, Tensor b) {
 ON_GRID(chooses_numbers);
 
 Tensor computes_as_cpp_does(Tensor a, Tensor b) {
+  // NOLINTNEXTLINE(bugprone-integer-division): it must truncate, as C++'s does.
   if (a.item<int>() / 2 > b.item<double>() / 4) return number(1);
   if (static_cast<unsigned>(a.item<int>()) > 7U) return number(2);
   if ((float)a.item<int>() * 0.1F > 0.3) return number(3);
