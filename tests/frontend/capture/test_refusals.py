@@ -102,9 +102,9 @@ REFUSED = {
     ),
     "default member": (
         """int made = 0;
-        struct Ticket { int number = ++made; };
+        struct Ticket { int number = ++made; };  // here
         Tensor f(Tensor x) {
-          if (x > 0) x += Ticket().number;  // here
+          if (x > 0) x += Ticket().number;
           return x + made;
         }""",
         "the plain int 'made' is changed",
