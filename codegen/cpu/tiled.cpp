@@ -21,6 +21,8 @@ constexpr std::int64_t kLongestWholeSum = 1024;
 constexpr std::int64_t kWaitingFloatsInRow = 256;
 constexpr std::int64_t kMostWaitingRows = 384;
 
+constexpr std::int64_t kFewBlocks = 4;
+
 // A few microseconds of work, which a second thread would not shorten.
 constexpr std::int64_t kMostRowWeights = 32768;
 
@@ -83,8 +85,11 @@ class Tiling {
 
   Statement call_unpacked() {
     Dim left_step = 1;
-    const std::string left = left_buffer(&left_step);
     const Dim depth = product_.depth(), panels = ceil_divide(product_.columns, kPanel);
+    // Every block reads the whole left operand, and uses only a part of each cache line of a transposed one.
+    const bool has_many_blocks =
+        depth.low() <= kLongestWholeSum && (depth * product_.columns).low() > kFewBlocks * kBlockFloats;
+    const std::string left = left_buffer(has_many_blocks ? nullptr : &left_step);
     const Dim block = min(panels * kPanel * depth, kBlockFloats);
     const Dim waiting =
         min(product_.rows, kMostWaitingRows) * kWaitingFloatsInRow * min(max(depth - kLongestWholeSum, 0), 1);

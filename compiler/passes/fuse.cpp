@@ -20,6 +20,7 @@ constexpr int kDeepestChain = 64;
 // A reshape can double the length of an index expression, so it counts as this many links of a chain.
 constexpr int kReshapeDepth = 10;
 constexpr int kMostMembers = 192;
+constexpr int kSmallPart = 16;
 
 // The latest contraction or reduction that a value depends on.
 struct Ancestry {
@@ -32,6 +33,7 @@ struct Group {
   const Node* root;
   const Block* block;
   const Node* epilogue_of;  // The contraction that the root follows, if any.
+  std::size_t number;       // Later kernels have lower ones.
   bool has_contraction = false;
   bool has_stash = false;
   std::optional<Ints> row_axes;  // What its reductions run over.
@@ -178,7 +180,7 @@ class Fusion {
 
   void place(const Node& node, const Block& block, Demand demand, const Ancestry& ancestry) {
     const Trait trait = trait_of(node);
-    const bool stored = demand.escapes || demand.depth > kDeepestChain;
+    const bool stored = demand.escapes || demand.depth > kDeepestChain || would_outlast_source(node, demand);
     if (node.op == Op::constant || (node.op == Op::reshape && stored)) {
       if (stored || is_weight(node)) kept_.insert(&node);
       for (const Value input : node.inputs) demands_[input].escapes = true;
@@ -187,13 +189,27 @@ class Fusion {
     const bool repeatable = trait == Trait::source || trait == Trait::view;
     if (stored || (!repeatable && !join(node, block, demand, ancestry))) {
       const bool in_epilogue = ancestry.follows && trait_of(*ancestry.heavy) == Trait::contraction;
-      Group& group = groups_.emplace_back(Group{&node, &block, in_epilogue ? ancestry.heavy : nullptr});
+      Group& group = groups_.emplace_back(Group{&node, &block, in_epilogue ? ancestry.heavy : nullptr, groups_.size()});
       group.has_contraction = trait == Trait::contraction;
       if (trait == Trait::reduction) group.row_axes = reduced_axes(node);
       roots_.insert(&node);
       demand = {.group = &group};
     }
     for (std::size_t i = 0; i < node.inputs.size(); ++i) demands_[node.inputs[i]].merge(input_demand(node, i, demand));
+  }
+
+  // Whether a small part of a tensor would be read only after a kernel that could have worked in that tensor's memory.
+  // With `old = ring[i]; ring[i] = new` in a loop, that would copy the whole ring on every pass.
+  bool would_outlast_source(const Node& node, const Demand& demand) const {
+    if ((node.op != Op::gather && node.op != Op::slice) || demand.group == nullptr) return false;
+    const Value source = node.inputs[0];
+    const Demand* others = demands_.find(source);
+    if (others == nullptr || others->group == nullptr || others->escapes || source.constant() != nullptr) return false;
+    const Group& heir = *others->group;
+    return heir.number > demand.group->number && heir.block == demand.group->block &&
+           heir.root->output().type() == source.type() &&
+           (heir.root->op == Op::scatter ||
+            provably_less_equal(element_count(node.output().shape()) * kSmallPart, element_count(source.shape())));
   }
 
   // Adds the node to the kernel that reads it, if that repeats no real work and spoils no better kernel.

@@ -76,6 +76,11 @@ TEST_CASE("fuse leaves apart") {
     CHECK(kernels_of("graph g(x: f32[4]) -> (y) {\n e = exp(x)\n y = x\n while y[0] < 9 { y = y + e }\n}") ==
           "map: exp | map: less | map: add");
   }
+  SUBCASE("an element that is read before it is replaced") {
+    CHECK(kernels_of(
+              "graph g(x: f32[64, 4], i: i64) -> (r, y) {\n r = exp(x)\n old = r[i]\n r[i] = 0\n y = old + 1\n}") ==
+          "map: exp | map: gather | library: scatter | map: add");
+  }
   SUBCASE("every node at -O0") {
     CHECK(kernels_of_body("y = tanh(x + 1)", {.optimise = false}) == "map: add | map: tanh");
   }
