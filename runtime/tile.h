@@ -35,14 +35,16 @@ struct Strip {
   // Weights that are needed next, fetched a few bytes for each step in depth. An integer, as it may pass their end.
   uintptr_t prefetch;
   Index prefetch_step;
-  // Only a General tile heeds these: how far apart a row's elements are, and whether `sums` are to be added to.
+  // Only a General tile, which has one segment, heeds these: how far apart a row's elements are, and whether `sums` are
+  // to be added to.
   Index left_step = 1;
   bool resumes = false;
 };
 
 template <int Rows, int Vectors, bool Prefetch, bool General = false>
 INGOT_INLINE inline void sum_tile(Strip& strip, const float* weights, float* sums) {
-  const Index length = strip.length, panel_size = strip.segment_count * length * kPanel, step = strip.prefetch_step;
+  const int segment_count = General ? 1 : strip.segment_count;
+  const Index length = strip.length, panel_size = segment_count * length * kPanel, step = strip.prefetch_step;
   uintptr_t prefetch = strip.prefetch;
   Vector<float> totals[Rows][Vectors];
 #pragma GCC unroll 32
@@ -53,8 +55,8 @@ INGOT_INLINE inline void sum_tile(Strip& strip, const float* weights, float* sum
     for (int i = 0; i < Rows * Vectors; ++i)
       totals[i / Vectors][i % Vectors] = load(sums + i / Vectors * stride + i % Vectors * kLanes, Whole{});
   }
-  for (int segment = 0; segment < strip.segment_count; ++segment) {
-    if (strip.segments[segment * kTileRows] == nullptr) {
+  for (int segment = 0; segment < segment_count; ++segment) {
+    if (!General && strip.segments[segment * kTileRows] == nullptr) {
       weights += length * kPanel;
       continue;
     }
@@ -85,7 +87,8 @@ INGOT_INLINE inline void sum_tile(Strip& strip, const float* weights, float* sum
 
 template <int Rows, int Vectors, bool General = false>
 INGOT_NOINLINE void multiply_tile(Strip& strip, const float* weights, float* sums) {
-  sum_tile<Rows, Vectors, true, General>(strip, weights, sums);
+  // With AVX2's short steps, prefetching the left operand costs more than it saves.
+  sum_tile<Rows, Vectors, !General || kLanes != 8, General>(strip, weights, sums);
 }
 
 // With few rows, a tile takes more panels, to keep eight multiply-adds in flight.
