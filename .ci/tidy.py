@@ -47,12 +47,14 @@ def flags_by_file(build: Path) -> dict[Path, tuple[str, ...]]:
 
 
 def pack(files: dict[Path, tuple[str, ...]]) -> list[Unit]:
-    """Put each file in the first unit that has its flags and none of its names."""
+    """Put each file in the first unit that has its flags and its top folder, and none of its names."""
     units: list[Unit] = []
     for path, flags in sorted(files.items()):
         text = path.read_text()
         names = {kind or other for kind, other in DECLARED_NAME.findall(text)}
-        fitting = (unit for unit in units if unit.flags == flags and unit.lines < MOST_LINES and not unit.names & names)
+        top = ROOT / path.relative_to(ROOT).parts[0]
+        alike = (unit for unit in units if unit.flags == flags and unit.files[0].is_relative_to(top))
+        fitting = (unit for unit in alike if unit.lines < MOST_LINES and not unit.names & names)
         unit = next(fitting, Unit(flags))
         if not unit.files:
             units.append(unit)
@@ -81,7 +83,10 @@ def check(files: list[Path], flags: tuple[str, ...]) -> str:
         numbers = re.findall(rf"^{re.escape(joined.name)}:(\d+):\d+: error", report, re.MULTILINE)
     if not report:
         return ""
-    blamed = sorted({lines[int(number) - 1][0] for number in numbers}) or files
+    blamed = sorted({lines[int(number) - 1][0] for number in numbers})
+    if not blamed:
+        half = len(files) // 2
+        return check(files[:half], flags) + check(files[half:], flags)
     print(f"checking alone: {', '.join(str(path.relative_to(ROOT)) for path in blamed)}", flush=True)
     return "".join(tidy(path, flags) for path in blamed) + check([path for path in files if path not in blamed], flags)
 
