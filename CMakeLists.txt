@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(Ingot VERSION 0.1.0 DESCRIPTION "An ahead-of-time tensor-graph compiler" LANGUAGES NONE)
+project(Ingot VERSION 0.2.0 DESCRIPTION "An ahead-of-time tensor-graph compiler" LANGUAGES NONE)
 
 include(tools/cmake/add_model.cmake)
 if(PROJECT_IS_TOP_LEVEL)

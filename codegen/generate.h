@@ -63,20 +63,22 @@ struct CheckpointLayout {
     std::int64_t bytes;
     std::string codes;
     bool is_optimiser_state;
+    bool is_optional;
   };
   std::string header;
+  std::size_t checksums_at = 0;
   std::vector<Tensor> tensors;
   std::vector<std::string> omitted;
 };
 
 struct GenerateOptions {
-  bool winograd = true;   // It assumes finite values, and makes the weights larger.
+  bool winograd = true;   // It rounds differently, and makes the weights larger.
   bool portable = false;  // Adds the sources that build the kernels again for AVX2 and AVX-512.
   WeightStorage weights = WeightStorage::automatic;
   bool program = false;  // Adds a main function.
   // About what stays in one core's cache. Kernels with larger results between them are chained, unless this is 0.
   std::int64_t cache_bytes = 512 << 10;
-  bool online_softmax = true;  // Attention under CUDA is one kernel. It assumes finite values.
+  bool online_softmax = true;  // Attention under CUDA is one kernel.
   CheckpointLayout checkpoint;
 };
 

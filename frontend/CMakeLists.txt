@@ -2,7 +2,7 @@
 ingot_library(ingot_frontend FOLDERS arrays json onnx text USES ingot_compiler)
 file(GLOB shared_sources CONFIGURE_DEPENDS *.cpp)
 target_sources(ingot_frontend PRIVATE ${shared_sources})
-target_link_libraries(ingot_frontend PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(ingot_frontend PRIVATE nlohmann_json::nlohmann_json ingot_zip)
 target_include_directories(ingot_frontend SYSTEM PRIVATE "${INGOT_PROTOZERO_INCLUDE_DIR}")
 if(NOT INGOT_FUZZ)
   add_subdirectory(capture)

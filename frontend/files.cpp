@@ -12,6 +12,9 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <optional>
+
+#include "frontend/scratch.h"
 
 namespace ingot {
 namespace {
@@ -107,9 +110,15 @@ void write_file(const std::string& path, const std::function<void(std::ostream&)
     if (error) fail_on_file("write", path, error.value());
   }
   static std::atomic<int> counter = 0;
-  const std::string temporary = folder / fmt::format(".ingot-{}-{}.tmp", ::getpid(), counter++);
+  remove_abandoned(folder);
+  const std::string temporary =
+      folder / fmt::format("{}{}-{}{}", kScratchFilePrefix, ::getpid(), counter++, kScratchFileSuffix);
   try {
-    write_in_place(temporary, path, write);
+    std::optional<ScratchLock> lock;
+    write_in_place(temporary, path, [&](std::ostream& stream) {
+      lock.emplace(temporary);
+      write(stream);
+    });
     if (::rename(temporary.c_str(), path.c_str()) != 0) fail_on_file("write", path, errno);
   } catch (...) {
     ::unlink(temporary.c_str());
@@ -119,6 +128,16 @@ void write_file(const std::string& path, const std::function<void(std::ostream&)
 
 void write_file(const std::string& path, std::string_view content) {
   write_file(path, [content](std::ostream& stream) { stream << content; });
+}
+
+bool is_same_file(const std::string& a, const std::string& b) {
+  std::error_code missing;
+  return fs::equivalent(a, b, missing);
+}
+
+bool holds_data(const std::string& path) {
+  std::error_code missing;
+  return fs::is_regular_file(path, missing) && !fs::is_empty(path, missing);
 }
 
 std::string path_beside(const std::string& file, const std::string& relative) {

@@ -30,6 +30,9 @@ std::string read_file(const std::string& path);
 void write_file(const std::string& path, const std::function<void(std::ostream&)>& write);
 void write_file(const std::string& path, std::string_view content);
 
+bool is_same_file(const std::string& a, const std::string& b);  // By any path or link. False if either is missing.
+bool holds_data(const std::string& path);                       // Whether replacing it would lose anything.
+
 // `relative` as seen from the folder that holds `file`. An absolute path stays as it is.
 std::string path_beside(const std::string& file, const std::string& relative);
 std::string extension_of(const std::string& path);  // In lower case, with the dot: ".onnx".

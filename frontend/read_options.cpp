@@ -1,5 +1,6 @@
 #include "frontend/read_options.h"
 
+#include "compiler/ir/last_axis.h"
 #include "frontend/shell_word.h"
 
 namespace ingot {
@@ -129,6 +130,8 @@ DeclaredInputs declare_inputs(Builder& builder, const std::vector<InputDeclarati
     builder.set_location(input.location ? input.location : outer);
     result.values.push_back(given[i].value ? builder.constant(*given[i].value) : builder.parameter(input.name, type));
     if (given[i].value) builder.label(result.values.back(), input.name);
+    const bool is_open = type.rank() > 0 && (!input.rank_known || !input.type.shape.back().is_constant());
+    if (is_open || input.type.last_axis == LastAxis::open) marked(result.values.back(), LastAxis::open);
   });
   // An axis that is an expression can be compared only now that all its symbols are defined.
   for_each_input(inputs, [&](const InputDeclaration& input, std::size_t i) {

@@ -27,6 +27,9 @@ struct ReadOptions {
   std::vector<std::string> outputs;
   // --trainable: the weights of ONNX models that become params, by the names that those will have. See trainable.h.
   std::vector<std::string> trainable;
+  // The names in the checkpoint that the variables will start from, and whether it is given by --freeze, to predict.
+  std::set<std::string> restored;
+  bool frozen = false;
 
   // Called with the path of every file that is read, the model itself included.
   std::function<void(const std::string& path)> on_file;

@@ -50,6 +50,11 @@ bool is_chosen(const std::vector<std::string>& patterns, const StoredTensor& ten
   return std::ranges::any_of(patterns, [&](const std::string& pattern) { return matches(pattern, tensor); });
 }
 
+std::optional<Variable> variable_for(const StoredTensor& tensor, bool chosen, const ReadOptions& options) {
+  if (!chosen && !tensor.is_running && !options.restored.contains(tensor.name)) return std::nullopt;
+  return Variable{tensor.name, tensor.value, chosen, !chosen};
+}
+
 void require_matches(const std::vector<std::string>& patterns, const std::vector<StoredTensor>& tensors) {
   for (const std::string& pattern : patterns) {
     if (std::ranges::any_of(tensors, [&](const StoredTensor& tensor) { return matches(pattern, tensor); })) continue;

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "compiler/ir/array.h"
+#include "frontend/read_options.h"
 
 namespace ingot {
 
@@ -11,7 +11,8 @@ namespace ingot {
 struct StoredTensor {
   std::string name;
   Array value;
-  bool is_weight = false;  // Rather than a statistic, a mask, a bound or the like.
+  bool is_weight = false;   // Rather than a statistic, a mask, a bound or the like.
+  bool is_running = false;  // A statistic that a layer updates as it trains.
 };
 
 using TrainableNames = std::map<std::string, std::string>;  // The variable for each chosen tensor.
@@ -20,6 +21,10 @@ inline constexpr std::string_view kEveryWeight = "*";
 
 // A pattern is any tensor's whole name, or has a * for any text, and then matches only weights.
 bool is_chosen(const std::vector<std::string>& patterns, const StoredTensor& tensor);
+
+// The variable, if any, that a tensor of a model in training becomes: a param if it is `chosen`, and otherwise a `var`
+// if it is a running statistic or the checkpoint holds it.
+std::optional<Variable> variable_for(const StoredTensor& tensor, bool chosen, const ReadOptions& options);
 
 // Throws an Error, with suggestions, for a pattern that matches none of the tensors.
 void require_matches(const std::vector<std::string>& patterns, const std::vector<StoredTensor>& tensors);

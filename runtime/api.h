@@ -21,7 +21,8 @@ enum ingot_status {
   ingot_damaged_file = 11,      /* It is cut short, or fails its checksum. */
   ingot_device_error = 12,      /* A CUDA call or kernel failed. */
   ingot_no_device = 13,         /* There is no GPU that can run the model, or its driver is missing or too old. */
-  ingot_all_reduce_failed = 14  /* The host's all_reduce hook did not return 0. */
+  ingot_all_reduce_failed = 14, /* The host's all_reduce hook did not return 0. */
+  ingot_unsupported_cpu = 15    /* The library was built for instructions that this processor lacks. */
 };
 
 /* Zeros give one thread, memory from malloc, and printing to standard output. */

@@ -92,17 +92,54 @@ inline const char* parse_small(const char* text, void* element) {
   return Decode(Encode(value)) - value == 0 ? end : nullptr;
 }
 
+// An element of a real or an integer type. An integer is held exactly.
+struct Number {
+  double real;
+  uint64_t bits;
+  bool is_negative;
+};
+
+template <typename T>
+inline Number get_plain(const void* element) {
+  const T value = load(static_cast<const T*>(element));
+  if constexpr (kIsFloat<T>) {
+    return {static_cast<double>(value), 0, false};
+  } else {
+    return {static_cast<double>(value), static_cast<uint64_t>(value), static_cast<double>(value) < 0};
+  }
+}
+
+template <typename T>
+inline void set_plain(void* element, Number number) {
+  store(static_cast<T*>(element), kIsFloat<T> ? static_cast<T>(number.real) : static_cast<T>(number.bits));
+}
+
+template <typename Stored, auto Decode>
+inline Number get_narrow(const void* element) {
+  return {static_cast<double>(Decode(load(static_cast<const Stored*>(element)))), 0, false};
+}
+
+template <typename Stored, auto Encode>
+inline void set_narrow(void* element, Number number) {
+  store(static_cast<Stored*>(element), Encode(static_cast<float>(number.real)));
+}
+
 struct ElementType {
   const char* name;
   const char* npy_code;
   size_t bytes;
   void (*show)(const void* element);
   const char* (*parse)(const char* text, void* element);
+  // Null for a type that only stores.
+  Number (*get)(const void* element) = nullptr;
+  void (*set)(void* element, Number number) = nullptr;
+
+  bool is_real() const { return name[0] == 'f' || name[1] == 'f'; }
 };
 
 template <typename T>
 constexpr ElementType plain_type(const char* name, const char* npy_code) {
-  return {name, npy_code, sizeof(T), show_element<T>, parse_element<T>};
+  return {name, npy_code, sizeof(T), show_element<T>, parse_element<T>, get_plain<T>, set_plain<T>};
 }
 
 template <typename Stored, auto Decode, auto Encode>
@@ -111,13 +148,24 @@ constexpr ElementType narrow_type(const char* name, const char* npy_code) {
 }
 
 template <auto Decode, auto Encode>
+constexpr ElementType half_type(const char* name, const char* npy_code) {
+  return {name,
+          npy_code,
+          2,
+          show_narrow<uint16_t, Decode>,
+          parse_narrow<uint16_t, Encode>,
+          get_narrow<uint16_t, Decode>,
+          set_narrow<uint16_t, Encode>};
+}
+
+template <auto Decode, auto Encode>
 constexpr ElementType small_type(const char* name) {
   return {name, "V1", 1, show_small<Decode>, parse_small<Decode, Encode>};
 }
 
 constexpr ElementType kElementTypes[] = {
-    narrow_type<uint16_t, from_f16<uint16_t>, to_f16<float>>("f16", "f2"),
-    narrow_type<uint16_t, from_bf16<uint16_t>, to_bf16<float>>("bf16", "V2"),  // As the ml_dtypes package saves it.
+    half_type<from_f16<uint16_t>, to_f16<float>>("f16", "f2"),
+    half_type<from_bf16<uint16_t>, to_bf16<float>>("bf16", "V2"),  // As the ml_dtypes package saves it.
     plain_type<float>("f32", "f4"),
     plain_type<double>("f64", "f8"),
     plain_type<int8_t>("i8", "i1"),
@@ -178,6 +226,33 @@ struct Array {
     return product;
   }
 };
+
+// Whether `result` is `given`, but for the rounding of a real.
+inline bool stands_for(Number result, bool is_real, Number given, bool was_real) {
+  if (was_real) return isinf(result.real) == isinf(given.real);
+  if (!is_real) return result.bits == given.bits && result.is_negative == given.is_negative;
+  const double size = given.is_negative ? -result.real : result.real;
+  return size < 0x1p64 && static_cast<uint64_t>(size) == (given.is_negative ? -given.bits : given.bits);
+}
+
+// Rounds reals to a real type, and gives integers any type that holds them exactly. Other arrays stay as they are.
+inline void convert_input(Array& array, const ElementType& type, const char* input) {
+  const ElementType& stored = *array.type;
+  if (&stored == &type || stored.get == nullptr || type.set == nullptr || &stored == element_type("bool") ||
+      (stored.is_real() && !type.is_real()))
+    return;
+  const Buffer<char> old(array.bytes());
+  memcpy(old.data(), array.data.data(), array.bytes());
+  array.type = &type;
+  array.data.reset(array.bytes());
+  for (size_t i = 0, count = array.count(); i < count; ++i) {
+    const Number given = stored.get(&old[i * stored.bytes]);
+    type.set(&array.data[i * type.bytes], given);
+    if (!stands_for(type.get(&array.data[i * type.bytes]), type.is_real(), given, stored.is_real()))
+      quit(kFailed, "input '%s' is %s, which cannot hold the %s value %.17g", input, type.name, stored.name,
+           given.real);
+  }
+}
 
 // Prints nested lists. A large array shows only the ends of each axis.
 inline void show_array(const Array& array, int axis = 0, size_t row = 0) {

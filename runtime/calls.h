@@ -1,7 +1,6 @@
 // What stands behind a library's C functions: making and destroying an instance, and calling a graph on it.
 #pragma once
 
-#include "cpu.h"
 #include "entries.h"
 #include "instance.h"
 #include "weights.h"

@@ -24,11 +24,13 @@ struct CheckpointTensor {
   const char* codes;
   int code_count;
   bool is_optimiser_state;
+  bool is_optional;
 };
 
 struct CheckpointLayout {
   const char* header;  // All that comes before the data.
   size_t header_bytes;
+  size_t checksums_at;              // Their place in the header.
   const CheckpointTensor* tensors;  // One for each variable, in the file's order.
   const char* const* omitted;       // The model's variables that this library lacks, and then a null pointer.
 };
@@ -92,6 +94,9 @@ __attribute__((cold)) inline int save_checkpoint(Self* self, const CheckpointLay
       return status;
     to_file_form(tensor, slot.bytes, scratch.data());
     file.append(scratch.data(), static_cast<size_t>(tensor.bytes));
+    const Checksum checksum(tensor.name, scratch.data(), static_cast<size_t>(tensor.bytes));
+    file.write_at(checkpoint.checksums_at + static_cast<size_t>(i) * Checksum::kLength, checksum.text,
+                  Checksum::kLength);
   }
   return file.commit() ? kOk : self->fail(kFileError, "cannot write the checkpoint: ", file.failure(), ": ", path);
 }
@@ -117,16 +122,20 @@ class CheckpointReader {
     struct stat facts;
     if (file_ < 0 || fstat(file_, &facts) != 0) return unreadable(strerror(errno), path);
     if (!S_ISREG(facts.st_mode)) return unreadable("it is not a regular file", path);
-    if (const int status = read_header(facts.st_size)) return status;
+    constexpr Index kMostHeaderBytes = 100'000'000;  // The format's own limit.
+    Index bytes = 0;
+    if (const int status = read_bytes(&bytes, sizeof bytes, 0)) return status;
+    if (bytes < 0 || bytes > smaller(kMostHeaderBytes, facts.st_size - Index{sizeof bytes}))
+      return damaged("its header is too long");
+    data_start_ = Index{sizeof bytes} + bytes;
+    const Pages text(bytes), room(bytes / SafetensorsHeader::kLeastEntryBytes * Index{sizeof(StoredTensor)});
+    if (text.data() == nullptr || room.data() == nullptr) return out_of_memory();
+    if (const int status = read_bytes(text.data(), bytes, sizeof bytes)) return status;
+
+    SafetensorsHeader header(text.data(), bytes, at<StoredTensor>(room.data(), 0));
+    if (const int status = read_header(header, facts.st_size - data_start_)) return status;
     if (const int status = require_tensors()) return status;
-    for (int i = 0; i < count_; ++i) {
-      if (!has(i)) continue;
-      const CheckpointTensor& tensor = checkpoint_.tensors[i];
-      if (const int status = read_bytes(value(i), tensor.bytes, data_start_ + place(i).begin)) return status;
-      if (!from_file_form(tensor, slot(i).bytes, value(i)))
-        return self_.fail(kWrongFile, "the checkpoint's tensor '", tensor.name, "' has a value outside its type");
-    }
-    return kOk;
+    return read_values(header.checksums);
   }
 
   // Each is by the position among the layout's tensors.
@@ -163,18 +172,22 @@ class CheckpointReader {
     return kOk;
   }
 
-  int read_header(Index file_bytes) {
-    constexpr Index kMostHeaderBytes = 100'000'000;  // The format's own limit.
-    Index bytes = 0;
-    if (const int status = read_bytes(&bytes, sizeof bytes, 0)) return status;
-    if (bytes < 0 || bytes > smaller(kMostHeaderBytes, file_bytes - Index{sizeof bytes}))
-      return damaged("its header is too long");
-    data_start_ = Index{sizeof bytes} + bytes;
-    const Pages text(bytes), room(bytes / SafetensorsHeader::kLeastEntryBytes * Index{sizeof(StoredTensor)});
-    if (text.data() == nullptr || room.data() == nullptr) return out_of_memory();
-    if (const int status = read_bytes(text.data(), bytes, sizeof bytes)) return status;
+  int read_values(const char* checksums) {
+    const size_t length = strlen(checksums);
+    for (int i = 0; i < count_; ++i) {
+      if (!has(i)) continue;
+      const CheckpointTensor& tensor = checkpoint_.tensors[i];
+      if (const int status = read_bytes(value(i), tensor.bytes, data_start_ + place(i).begin)) return status;
+      const Checksum checksum(tensor.name, value(i), static_cast<size_t>(tensor.bytes));
+      if (!from_file_form(tensor, slot(i).bytes, value(i)))
+        return self_.fail(kWrongFile, "the checkpoint's tensor '", tensor.name, "' has a value outside its type");
+      if (checksum.contradicts(checksums, length))
+        return self_.fail(kDamagedFile, "the checkpoint's tensor '", tensor.name, "' fails its checksum");
+    }
+    return kOk;
+  }
 
-    SafetensorsHeader header(text.data(), bytes, at<StoredTensor>(room.data(), 0));
+  int read_header(SafetensorsHeader& header, Index data_bytes) {
     const bool parsed = header.parse();
     if (strcmp(header.version, kCheckpointVersion) != 0) {
       return self_.fail(kWrongVersion, "the checkpoint is in version ", header.version,
@@ -182,7 +195,6 @@ class CheckpointReader {
                         ": compile the model with a newer Ingot");
     }
     if (!parsed) return damaged("its header is not a table of tensors");
-    const Index data_bytes = file_bytes - data_start_;
     Index unclaimed = data_bytes;
     for (const StoredTensor* stored = header.tensors; stored != header.tensors + header.count; ++stored) {
       unclaimed -= stored->end - stored->begin;
@@ -238,7 +250,7 @@ class CheckpointReader {
   int require_tensors() {
     for (int i = 0; i < count_; ++i) {
       const CheckpointTensor& tensor = checkpoint_.tensors[i];
-      if (!has(i) && !is_random_state(tensor.name) && (has_optimiser_state_ || !tensor.is_optimiser_state))
+      if (!has(i) && !tensor.is_optional && (has_optimiser_state_ || !tensor.is_optimiser_state))
         return self_.fail(kWrongFile, "the checkpoint has no tensor '", tensor.name, "'");
     }
     return kOk;

@@ -34,7 +34,8 @@ enum Status : int {
   kDamagedFile,
   kDeviceError,
   kNoDevice,
-  kAllReduceFailed
+  kAllReduceFailed,
+  kUnsupportedCpu
 };
 
 // A cache line, and the widest vector.

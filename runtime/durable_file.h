@@ -3,8 +3,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -30,6 +32,8 @@ class DurableFile {
       note(file_ >= 0 || errno == EEXIST);
     }
     has_temporary_ = file_ >= 0;
+    // The compiler removes such files that nobody holds.
+    if (has_temporary_) flock(file_, LOCK_EX);
     // Not every file system has permissions.
     if (has_temporary_ && exists) fchmod(file_, old.st_mode & 0777);
   }
@@ -44,21 +48,24 @@ class DurableFile {
   const char* failure() const { return failure_; }
 
   void append(const void* data, size_t bytes) {
+    write_at(end_, data, bytes);
+    end_ += bytes;
+  }
+
+  void write_at(uint64_t start, const void* data, size_t bytes) {
     constexpr size_t kMostAtOnce = size_t{1} << 30;
     for (size_t done = 0; done < bytes && failure_ == nullptr;) {
       const size_t rest = bytes - done;
-      const ssize_t count =
-          write(file_, static_cast<const char*>(data) + done, rest < kMostAtOnce ? rest : kMostAtOnce);
+      const ssize_t count = pwrite(file_, static_cast<const char*>(data) + done,
+                                   rest < kMostAtOnce ? rest : kMostAtOnce, static_cast<off_t>(start + done));
       if (count > 0) done += static_cast<size_t>(count);
       note(count >= 0 || errno == EINTR);
     }
   }
 
   bool commit() {
-    if (failure_ != nullptr || !note(flush(file_))) return false;
-    const bool closed = note(close(file_) == 0);
-    file_ = -1;
-    if (!closed || !note(rename(temporary_, path_) == 0)) return false;
+    if (failure_ != nullptr || !note(flush(file_)) || !note(rename(temporary_, path_) == 0)) return false;
+    close(file_);
     has_temporary_ = false;
     // The new name lasts once the folder is flushed, which some systems and permissions do not allow.
     memcpy(temporary_ + folder_length_, ".", 2);
@@ -86,6 +93,7 @@ class DurableFile {
   const char* failure_ = nullptr;
   int file_ = -1;
   bool has_temporary_ = false;
+  uint64_t end_ = 0;
   size_t folder_length_ = 0;
   char temporary_[4096];
 };

@@ -2,28 +2,31 @@
 #pragma once
 
 #include "core.h"
+#include "cpu.h"
 
 namespace ingot_runtime {
 namespace {
 
 inline const char* status_text(int status) {
-  constexpr const char* kTexts[] = {"success",
-                                    "an argument is not valid",
-                                    "the sizes are out of range or do not fit together",
-                                    "there is not enough memory",
-                                    "an index is out of range",
-                                    "a size that depends on data is outside its range",
-                                    "an assertion failed",
-                                    "a thread could not be started",
-                                    "the file is missing or cannot be read or written",
-                                    "the file is not this model's",
-                                    "the file is in another version of its format",
-                                    "the file is cut short or damaged",
-                                    "the GPU has failed",
-                                    "there is no CUDA GPU that can run this model, or its driver is missing or too old",
-                                    "the host could not add a tensor over all processes"};
-  static_assert(sizeof kTexts / sizeof *kTexts == kAllReduceFailed + 1);
-  return within(status, kAllReduceFailed + 1) ? kTexts[status] : "unknown status";
+  constexpr const char* kTexts[] = {
+      "success",
+      "an argument is not valid",
+      "the sizes are out of range or do not fit together",
+      "there is not enough memory",
+      "an index is out of range",
+      "a size that depends on data is outside its range",
+      "an assertion failed",
+      "a thread could not be started",
+      "the file is missing or cannot be read or written",
+      "the file is not this model's",
+      "the file is in another version of its format",
+      "the file is cut short or damaged",
+      "the GPU has failed",
+      "there is no CUDA GPU that can run this model, or its driver is missing or too old",
+      "the host could not add a tensor over all processes",
+      "this processor lacks instructions that the model was built for: use --cpu portable"};
+  static_assert(sizeof kTexts / sizeof *kTexts == kUnsupportedCpu + 1);
+  return within(status, kUnsupportedCpu + 1) ? kTexts[status] : "unknown status";
 }
 
 // The room for an Instance. It is the same on every target, so that a header can give the memory as a constant.
@@ -49,6 +52,7 @@ inline Instance* instance(const Model* model) {
 
 inline int fill_sizes(const Code& code, int graph, int64_t* dims) {
   if (!within(graph, code.graph_count)) return kBadArgument;
+  if (!cpu_runs_build()) return kUnsupportedCpu;
   return code.graphs[graph].sizes != nullptr ? code.graphs[graph].sizes(nullptr, dims) : kOk;
 }
 
@@ -60,6 +64,7 @@ struct Planned {
 template <typename Dims>
 inline Planned plan_for(Core* self, const Dims* dims, const GraphCode& graph, int threads) {
   if (dims == nullptr) return {refuse(self, kBadArgument, "dims is null"), -1};
+  if (!cpu_runs_build()) return {kUnsupportedCpu, -1};
   int64_t copy[sizeof(Dims) / sizeof(int64_t)];
   memcpy(copy, dims, sizeof copy);
   const int status = graph.sizes(self, copy);
@@ -78,6 +83,7 @@ template <typename Options, typename Self>
 inline Status place_instance(const Layout& layout, const Code& code, const Options& options, Index needed,
                              Self*& self) {
   static_assert(sizeof(Self) <= kInstanceBytes);
+  if (!cpu_runs_build()) return kUnsupportedCpu;
   if (options.threads < 0) return kBadArgument;
   const Index bytes = options.memory != nullptr ? static_cast<Index>(options.memory_bytes) : needed;
   if (bytes < needed || addressable(bytes) == 0) return kOutOfMemory;

@@ -1,7 +1,7 @@
 // The thread's floating-point environment: rounding, flushing of denormals, traps and exception flags.
 #pragma once
 
-#include "vector.h"
+#include "scalar.h"
 
 namespace ingot_runtime {
 namespace {

@@ -46,7 +46,9 @@ class NpyReader {
   void read_header() {
     constexpr uint32_t kLongestHeader = 1 << 20;
     unsigned char start[8];
-    if (!take(start, sizeof start) || memcmp(start, kNpyMagic, 6) != 0) refuse("it does not start as one");
+    const bool has_start = take(start, sizeof start);
+    if (has_start && memcmp(start, "PK\3\4", 4) == 0) refuse("it is a .npz archive, so unzip it first");
+    if (!has_start || memcmp(start, kNpyMagic, 6) != 0) refuse("it does not start as one");
     if (start[6] < 1 || start[6] > 3) refuse("its version is unknown");
     uint32_t size = 0;
     if (!take(&size, start[6] == 1 ? 2 : 4)) refuse("the header is cut short");

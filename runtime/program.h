@@ -5,6 +5,7 @@
 #include <getopt.h>
 
 #include "core.h"
+#include "cpu.h"
 #include "npy.h"
 
 namespace ingot_runtime {
@@ -141,6 +142,13 @@ inline int find_graph(const Info& info, const char* name) {
        names_of(info.graphs, info.graph_count).characters);
 }
 
+inline void require_other_file(const char* output, const char* input) {
+  struct stat written, read;
+  if (output == nullptr || input == nullptr || stat(output, &written) != 0 || stat(input, &read) != 0) return;
+  if (S_ISREG(read.st_mode) && written.st_dev == read.st_dev && written.st_ino == read.st_ino)
+    quit(kFailed, "the output would replace the input '%s'", input);
+}
+
 // The tensors and sizes of one call.
 template <typename Graph>
 class Call {
@@ -169,6 +177,7 @@ class Call {
       if (!named) sources_[i] = *file++;
       input_arrays_[i].type = element_type(graph_.inputs[i].dtype);
       if (!named || !read_literal(i)) read_npy(sources_[i], input_arrays_[i]);
+      convert_input(input_arrays_[i], *element_type(graph_.inputs[i].dtype), graph_.inputs[i].name);
       inputs[i] = input_arrays_[i].data.data();
       fit(i, graph_.input_dim_count);
     }
@@ -176,6 +185,10 @@ class Call {
       quit(kFailed, "there is no input left for '%s'; the graph takes %s", *file,
            names_of(graph_.inputs, graph_.input_count).characters);
     }
+  }
+
+  void require_not_input(const char* path) const {
+    for (int i = 0; i < graph_.input_count; ++i) require_other_file(path, sources_[i]);
   }
 
   // Once every size is known: an input's axis may be an expression of the others.
@@ -278,11 +291,15 @@ inline void show_output(const char* name, const Array& array) {
   putchar('\n');
 }
 
+struct OutputPath : Buffer<char> {
+  OutputPath(const char* folder, int index) : Buffer(strlen(folder) + 32) {
+    snprintf(data(), strlen(folder) + 32, "%s/output_%d.npy", folder, index);
+  }
+};
+
 // Makes the folder and its parents too.
 inline void write_output(const char* folder, int index, const Array& array) {
-  const size_t room = strlen(folder) + 32;
-  const Buffer<char> path(room);
-  snprintf(path.data(), room, "%s/output_%d.npy", folder, index);
+  const OutputPath path(folder, index);
   for (char* slash = path.data(); (slash = strchr(slash + 1, '/')) != nullptr;) {
     *slash = '\0';
     const bool denied = mkdir(path.data(), 0777) != 0 && errno != EEXIST && slash == &path[strlen(folder)];
@@ -298,6 +315,10 @@ inline void run_graph(const Library<Info, Options, Model>& library, const Argume
   const auto& graph = library.info->graphs[index];
   Call call(graph);
   call.read_inputs(arguments);
+  call.require_not_input(arguments.save);
+  require_other_file(arguments.save, arguments.weights);
+  for (int i = 0; arguments.folder != nullptr && i < graph.output_count; ++i)
+    call.require_not_input(OutputPath(arguments.folder, i).data());
 
   Model* model = nullptr;
   Options options{};

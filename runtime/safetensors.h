@@ -35,6 +35,7 @@ class SafetensorsHeader {
   StoredTensor* tensors;
   Index count = 0;
   const char* version = kCheckpointVersion;
+  const char* checksums = "";
 
  private:
   static bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -63,6 +64,7 @@ class SafetensorsHeader {
     return take("null") || object([this](const char* key) {
              const char* const value = string();
              if (value != nullptr && strcmp(key, kCheckpointVersionKey) == 0) version = value;
+             if (value != nullptr && strcmp(key, kChecksumsKey) == 0) checksums = value;
              return value != nullptr;
            });
   }

@@ -8,6 +8,8 @@
 #if INGOT_THREADS
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
+#include <unistd.h>
 #endif
 
 namespace ingot_runtime {
@@ -55,18 +57,27 @@ class Threads {
     if (!has_workers()) return true;
     pthread_mutex_init(&mutex_, nullptr);
     pthread_cond_init(&wake_, nullptr);
+    process_ = getpid();
+    // Workers inherit this mask. One that took a signal would keep it from the host's own threads.
+    sigset_t all, callers;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &callers);
     while (started_ < count - 1 && pthread_create(&seats_[started_].handle, nullptr, serve, this) == 0) ++started_;
+    pthread_sigmask(SIG_SETMASK, &callers, nullptr);
     return started_ == count - 1;
   }
 
   void stop() {
-    if (!has_workers()) return;
+    if (!has_workers() || is_forked()) return;
     __atomic_store_n(&stopping_, true, __ATOMIC_SEQ_CST);
     wake_all();
     for (int i = 0; i < started_; ++i) pthread_join(seats_[i].handle, nullptr);
     pthread_cond_destroy(&wake_);
     pthread_mutex_destroy(&mutex_);
   }
+
+  // Adds to a counter that threads share, and gives what it held.
+  static Index take(Index& next, Index count) { return __atomic_fetch_add(&next, count, __ATOMIC_RELAXED); }
 
   // 0 before start(), when all work runs on the caller.
   int count() const { return count_; }
@@ -161,7 +172,12 @@ class Threads {
     return false;
   }
 
+  // The child of a fork has none of the workers, and its copy of their lock may be held for ever. A call there needs
+  // nothing more, since the caller does every task that nobody claims.
+  bool is_forked() const { return getpid() != process_; }
+
   void wake_all() {
+    if (is_forked()) return __atomic_store_n(&sleepers_, 0, __ATOMIC_RELAXED);
     pthread_mutex_lock(&mutex_);
     pthread_cond_broadcast(&wake_);
     pthread_mutex_unlock(&mutex_);
@@ -200,6 +216,7 @@ class Threads {
   alignas(64) int sleepers_;
   int count_;
   int started_;
+  pid_t process_;
   Seat* seats_;
   HostParallelFor host_;
   void* user_;
@@ -215,6 +232,7 @@ class Threads {
   static bool start(int, Seat*, HostParallelFor, void*) { return true; }
   static void stop() {}
   static int count() { return 1; }
+  static Index take(Index& next, Index count) { return (next += count) - count; }
   INGOT_INLINE static void share(Index pieces, Index, Range range, const void* data) {
     if (pieces > 0) range(data, 0, pieces, 0);
   }

@@ -48,7 +48,7 @@ build() {
   shift
   install_packages g++:c++ gcc:cc binutils:ar cmake:cmake ninja-build:ninja nlohmann-json3-dev libeigen3-dev \
     libprotozero-dev libfmt-dev libcli11-dev doctest-dev librapidcheck-dev libmimalloc-dev libclang-19-dev libclang-cpp19-dev \
-    llvm-19-dev
+    llvm-19-dev libxxhash-dev libzip-dev
   step "Building Ingot"
   [[ -e build/CMakeCache.txt ]] || generator=(-G Ninja)
   cmake -S . -B build "${generator[@]}" --log-level=WARNING "$@" >&2

@@ -133,9 +133,11 @@ class Tiling {
     const Dim& channels = node_.inputs[0].shape().back();
     const Weight::Packing packing{plan.positions(), channels.value(), 1, product_.columns.value(), plan.tile};
     emitter_.kernel().saved_flops = count_flops(node_) - plan.flops;
+    const Array& filter = *node_.inputs[1].constant();
     return on_images("winograd", {plan.tile}, {plan.round_tiles, plan.copies},
-                     {elements_.dense_buffer(node_.inputs[0]), emitter_.weight({*node_.inputs[1].constant(), packing}),
-                      zeros(channels), emitter_.scratch({DType::f32, {plan.scratch_floats}})});
+                     {elements_.dense_buffer(node_.inputs[0]), emitter_.weight({winograd_channel_weights(filter), {}}),
+                      zeros(channels), emitter_.weight({filter, packing}), packed_right(),
+                      emitter_.scratch({DType::f32, {plan.scratch_floats}})});
   }
 
   Statement call_for(const Depthwise& plan) {

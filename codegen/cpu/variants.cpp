@@ -47,7 +47,7 @@ void write_code_choice(const std::string& name, bool portable, CodeWriter& out) 
     for (const Variant& variant : kVariants) {
       if (!portable) break;
       out.append(fmt::format("#ifdef INGOT_WITH_{}\n", variant.macro));
-      out.line("if (cpu_features().{}) return ::{};", variant.name, code_symbol(name, variant.name));
+      out.line("if (cpu_has_{}()) return ::{};", variant.name, code_symbol(name, variant.name));
       out.append("#endif\n");
     }
     out.line("return kBaseline;");

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "codegen/cpu/product.h"
+#include "compiler/passes/analysis.h"
 
 namespace ingot::codegen {
 namespace {
@@ -24,17 +25,36 @@ constexpr std::int64_t kCachedWeightBytes = 3 << 20;
 // With more threads than this, they share each round.
 constexpr std::int64_t kMostCopies = 4;
 
+constexpr int kFewBits = 6;
+// The guard passes inputs up to 2^64, and their sums must stay finite.
+constexpr double kLargestWeight = 0x1p32;
+constexpr std::int64_t kTapsPerZero = 64;
+
 // Deeper layers have more channels and smaller images, which is all there is to go on where the size is open.
 double typical_side(const Dim& side, std::int64_t channels) {
   return static_cast<double>(std::clamp(std::max<std::int64_t>(3584 / channels, 7), side.low(), side.high()));
 }
 
-// Whole weights are how a quantised convolution arrives, and it counts on exact sums.
-bool is_whole(const Array& weights) {
-  for (std::int64_t i = 0; i < weights.size(); ++i) {
-    if (weights.real(i) != std::floor(weights.real(i))) return false;
+// Whether the filter leaves the runtime's guard, which looks only at the input, enough to go on.
+bool suits_transform(const Array& filter) {
+  const std::int64_t channels = filter.shape()[2], outputs = filter.shape()[3];
+  const std::vector<double> taps = filter.reals();
+  // Whole or short weights are how quantised convolutions and hand-made filters arrive, and those count on exact sums.
+  if (std::ranges::all_of(taps, [](double tap) { return is_short(tap, kFewBits); })) return false;
+  if (!std::ranges::all_of(taps, [](double tap) { return std::abs(tap) < kLargestWeight; })) return false;
+  // An output that ignores a part of its window would still get that part's rounding. A channel that none reads, or an
+  // output that reads nothing, does no harm.
+  std::vector<bool> is_read(channels);
+  Ints used(outputs);
+  for (std::size_t row = 0; row < 9 * channels; ++row) {
+    for (std::int64_t output = 0; output < outputs; ++output) {
+      if (taps[row * outputs + output] == 0) continue;
+      is_read[row % channels] = true;
+      ++used[output];
+    }
   }
-  return true;
+  const std::int64_t all = 9 * std::ranges::count(is_read, true);
+  return std::ranges::all_of(used, [&](std::int64_t count) { return count == 0 || count >= all - all / kTapsPerZero; });
 }
 
 }  // namespace
@@ -48,7 +68,6 @@ std::optional<Winograd> plan_winograd(const Node& node) {
   for (const char* name : {"strides", "dilations", "input_dilations"}) {
     if (element_count(node.attributes.integers(name)) != 1) return std::nullopt;
   }
-  if (is_whole(*node.inputs[1].constant())) return std::nullopt;
   const Shape& result = node.output().shape();
   const std::int64_t channels = filter[2], outputs = filter[3];
   const double images = static_cast<double>(std::max<std::int64_t>(result[0].low(), 1));
@@ -70,13 +89,30 @@ std::optional<Winograd> plan_winograd(const Node& node) {
     const std::int64_t shortest = cached ? 30 : 54;
     plan.round_tiles = std::min(count.high(), std::max(shortest, kRoundBytes / (plan.positions() * row * 4) / 6 * 6));
     plan.copies = cached ? std::min(kMostCopies, ceil_divide(count, plan.round_tiles).high()) : 1;
-    plan.scratch_floats = plan.copies * plan.positions() * (plan.round_tiles * row + 2 * kPanel);
+    plan.scratch_floats = plan.copies * (plan.positions() * (plan.round_tiles * row + 2 * kPanel) +
+                                         ceil_divide(plan.round_tiles, kPanel).value() * kPanel);
     // The transforms take about six operations for each element.
     plan.flops = count * plan.positions() * (2 * channels * outputs + 6 * (channels + outputs));
     best = plan;
     best_cost = cost;
   }
-  return best;
+  return best && suits_transform(*node.inputs[1].constant()) ? best : std::nullopt;
+}
+
+Array winograd_channel_weights(const Array& filter) {
+  const std::int64_t channels = filter.shape()[2], outputs = filter.shape()[3];
+  std::vector<double> energies(channels * outputs), largest(outputs);
+  for (std::int64_t tap = 0; tap < filter.size(); tap += channels * outputs) {
+    for (std::int64_t i = 0; i < channels * outputs; ++i) energies[i] += filter.real(tap + i) * filter.real(tap + i);
+  }
+  for (std::int64_t i = 0; i < channels * outputs; ++i)
+    largest[i % outputs] = std::max(largest[i % outputs], energies[i]);
+  // The least keeps the guard's arithmetic out of the subnormals.
+  std::vector<double> weights(ceil_divide(channels, kPanel).value() * kPanel, 0x1p-40);
+  for (std::int64_t i = 0; i < channels * outputs; ++i) {
+    if (energies[i] > 0) weights[i / outputs] = std::max(weights[i / outputs], energies[i] / largest[i % outputs]);
+  }
+  return Array::from_reals(DType::f32, {std::ssize(weights)}, weights);
 }
 
 Array winograd_filter(const Array& filter, std::int64_t tile) {

@@ -15,8 +15,11 @@ struct Winograd {
   std::int64_t positions() const { return (tile + 2) * (tile + 2); }
 };
 
-// Nothing unless the node is a plain 3x3 convolution with constant weights, on which Winograd would be faster.
+// Nothing unless the node is a plain 3x3 convolution with constant weights, on which Winograd would be faster and safe.
 std::optional<Winograd> plan_winograd(const Node& node);
+
+// How much the square of each input channel can count in an output, up to 1, in whole panels.
+Array winograd_channel_weights(const Array& filter);
 
 // [3, 3, channels, outputs] to f32[positions, channels, outputs].
 Array winograd_filter(const Array& filter, std::int64_t tile);

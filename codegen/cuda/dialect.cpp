@@ -124,7 +124,8 @@ double reach(const Dim& dim) {
     double product = std::abs(static_cast<double>(term.coefficient));
     for (const auto& atom : term.factors) {
       product *= std::max({1.0, std::abs(static_cast<double>(atom->low)), std::abs(static_cast<double>(atom->high))});
-      if (atom->kind == Atom::Kind::symbol) continue;
+      // What follows from sizes alone is computed by the host.
+      if (atom->kind == Atom::Kind::symbol || !has_local(to_dim(atom))) continue;
       for (const Dim& operand : atom->operands) inner = std::max(inner, reach(operand));
     }
     sum += product;
@@ -155,7 +156,7 @@ DeviceFunction print_for_cuda(const Kernel& kernel, const Statement& launch, boo
   std::vector<std::string> parameters;
   if (function.takes_state) parameters.emplace_back("State* state");
   if (can_fail) parameters.emplace_back("int site");
-  if (launch.symbol != 0) parameters.push_back("int64_t " + names.expression(launch.symbol));
+  if (launch.symbol != 0) parameters.push_back("int64_t " + names(name_of(launch.symbol)));
   function.printed =
       CudaPrinter(names).function(part, is_lean(part) ? "INGOT_LEAN_KERNEL" : "INGOT_KERNEL", parameters);
   return function;

@@ -26,7 +26,11 @@ void write_size_functions(const Program& program, const GraphInterface& interfac
 class RunFunction {
  public:
   RunFunction(const Program& program, const GraphInterface& interface, LibraryParts& library)
-      : program_(program), interface_(interface), library_(library), out_(library.graphs) {}
+      : program_(program),
+        interface_(interface),
+        library_(library),
+        out_(library.graphs),
+        sizes_(library.names, out_) {}
   virtual ~RunFunction() = default;
 
   void write();
@@ -48,7 +52,7 @@ class RunFunction {
   // A pointer through which the host can read the buffer, until the next of these.
   virtual std::string readable(BufferId id, const Type& type) { return pointer(id, type.dtype); }
 
-  std::string text(const Dim& dim) { return library_.names.expression(dim); }
+  std::string text(const Dim& dim) { return sizes_.expression(dim); }
   std::string pointer(BufferId id, DType dtype = DType::u8);
   static std::string arena_offset(const Buffer& buffer);
   void fail_if(const std::string& condition, const char* status, const std::string& parts);
@@ -59,6 +63,8 @@ class RunFunction {
   CodeWriter& out_;
 
  private:
+  SizeWriter sizes_;
+
   void check_arguments();
   void declare_buffers();
   std::string condition(const Step& step);

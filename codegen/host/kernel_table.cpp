@@ -38,7 +38,9 @@ KernelCall describe(const Chain& chain) {
 // The text with each open size called by its position, since kernels that differ only in those names are the same.
 std::string with_numbered_sizes(const PrintedKernel& printed, SymbolNames& names) {
   std::map<std::string, std::string> numbers;
-  for (const Dim& size : printed.sizes) numbers.emplace(names.expression(size), fmt::format("#{}", numbers.size()));
+  for (const Dim& size : printed.sizes) {
+    if (size.as_symbol() != nullptr) numbers.emplace(names(name_of(size)), fmt::format("#{}", numbers.size()));
+  }
   std::string text, word;
   for (const char c : printed.text) {
     if (std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_') {

@@ -21,8 +21,9 @@ constexpr std::string_view kWarnings = R"(#ifndef __CUDACC__
 
 constexpr std::string_view kApiOpening =
     R"(// The functions of {0}.h, compiled by Ingot. The top of {0}.cpp says how to build them.
-#include <stddef.h>
-#include <stdint.h>
+#include "{0}_runtime/cpu.h"
+
+INGOT_BEGIN_ANY_CPU
 
 #ifdef INGOT_SHARED
 #pragma GCC visibility push(default)
@@ -143,6 +144,7 @@ std::string LibraryWriter::write_api(const TargetText& target, const std::string
   out.append(layout);
   write_entry_points(interface_, result_.weight_bytes, out);
   write_checkpoint_calls(name, options_.checkpoint, out);
+  out.append("\nINGOT_END_ANY_CPU\n");
   return out.text();
 }
 

@@ -134,6 +134,7 @@ void RunFunction::write(const Steps& steps) {
         out_.block("} else", [&] { write(step.second); });
         break;
       case Kind::loop:
+        for (const Dim& size : program_.data_sizes) sizes_.changed(size);
         if (const std::optional<Dim> count = trips(*step.node)) {
           out_.block(fmt::format("for (Index trips = {}; trips > 0; --trips)", text(*count)),
                      [&] { write(step.second); });
@@ -208,6 +209,7 @@ void RunFunction::set_sizes(const Step& step) {
     out_.line("const Index next[] = {{{}}};", join(values));
     for (std::size_t i = 0; i < step.sizes.size(); ++i) out_.line("{} = next[{}];", text(step.sizes[i].first), i);
   });
+  for (const auto& [symbol, value] : step.sizes) sizes_.changed(symbol);
 }
 
 void RunFunction::all_reduce(const Step& step) {
@@ -223,6 +225,7 @@ void RunFunction::effect(const Step& step) {
   if (node.op == Op::bind_size) {
     const Dim symbol = node.attributes.dim("symbol");
     out_.line("{} = load({});", text(symbol), readable(step.buffers[0], {DType::i64, {}}));
+    sizes_.changed(symbol);
     return check_range(node, symbol, text(symbol));
   }
   const std::string& message = node.attributes.text("message");

@@ -40,7 +40,7 @@ std::string to_identifier(const std::string& text) {
 namespace codegen {
 
 void CodeWriter::raw_line(std::string_view text) {
-  text_.append(2 * static_cast<std::size_t>(depth_), ' ').append(text) += '\n';
+  text_.append(2 * (open_scopes_.size() - 1), ' ').append(text) += '\n';
 }
 
 void CodeWriter::comment(const std::string& text) {
@@ -60,9 +60,9 @@ void CodeWriter::block(const std::string& opening, const std::function<void()>& 
 }
 
 void CodeWriter::indented(const std::function<void()>& body) {
-  ++depth_;
+  open_scopes_.push_back(++scopes_made_);
   body();
-  --depth_;
+  open_scopes_.pop_back();
 }
 
 std::string Identifiers::claim(const std::string& wanted) {
@@ -77,45 +77,6 @@ const std::string& SymbolNames::operator()(const std::string& symbol) {
   if (is_new)
     entry->second = is_local_name(symbol) ? symbol.substr(kLocalPrefix.size()) : identifiers_.claim("n_" + symbol);
   return entry->second;
-}
-
-std::string SymbolNames::factor(const Atom& atom) {
-  if (atom.kind == Atom::Kind::symbol) return (*this)(atom.name);
-  const Dim& a = atom.operands[0];
-  const Dim& b = atom.operands[1];
-  if (atom.kind == Atom::Kind::floor_divide && b.low() > 0 && provably_less_equal(0, a)) {
-    const auto operand = [&](const Dim& dim) {
-      return dim.is_constant() || dim.as_atom() != nullptr ? expression(dim) : "(" + expression(dim) + ")";
-    };
-    return fmt::format("({} / {})", operand(a), operand(b));
-  }
-  if (atom.kind == Atom::Kind::floor_divide && b.low() >= 0 && a.low() >= 0)
-    return fmt::format("natural_quotient({}, {})", expression(a), expression(b));
-  const char* function = atom.kind == Atom::Kind::floor_divide ? "floor_quotient"
-                         : atom.kind == Atom::Kind::min        ? "smaller"
-                         : atom.kind == Atom::Kind::max        ? "larger"
-                                                               : "broadcast_size";
-  return fmt::format("{}({}, {})", function, expression(a), expression(b));
-}
-
-std::string SymbolNames::expression(const Dim& dim) {
-  std::string text;
-  const auto append = [&](std::int64_t coefficient, std::vector<std::string> factors) {
-    const bool lowest = coefficient == std::numeric_limits<std::int64_t>::min();
-    const bool minus = coefficient < 0 && !lowest;
-    if (factors.empty() || (coefficient != 1 && coefficient != -1))
-      factors.push_back(lowest ? "INT64_MIN" : std::to_string(std::abs(coefficient)));
-    text += text.empty() ? (minus ? "-" : "") : (minus ? " - " : " + ");
-    text += join(factors, " * ");
-  };
-  for (const Term& term : dim.terms()) {
-    std::vector<std::string> factors;
-    factors.reserve(term.factors.size());
-    for (const auto& atom : term.factors) factors.push_back(factor(*atom));
-    append(term.coefficient, std::move(factors));
-  }
-  if (dim.offset() != 0 || text.empty()) append(dim.offset(), {});
-  return text;
 }
 
 std::string join(const std::vector<std::string>& items, std::string_view separator) {

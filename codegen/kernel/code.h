@@ -1,6 +1,7 @@
 // Writing C and C++: indentation, names, literals, and users' text made safe.
 #pragma once
 
+#include <algorithm>
 #include <set>
 
 #include "compiler/ir/array.h"
@@ -25,9 +26,14 @@ class CodeWriter {
 
   const std::string& text() const { return text_; }
 
+  // Tells one indented stretch from all others.
+  int scope() const { return open_scopes_.back(); }
+  bool is_open(int scope) const { return std::ranges::binary_search(open_scopes_, scope); }
+
  private:
   std::string text_;
-  int depth_ = 0;
+  std::vector<int> open_scopes_ = {0};
+  int scopes_made_ = 0;
 };
 
 // Hands out distinct identifiers, each as near to the wanted text as C allows.
@@ -45,9 +51,6 @@ class Identifiers {
 class SymbolNames {
  public:
   const std::string& operator()(const std::string& symbol);
-  std::string expression(const Dim& dim);
-  // An atom, as a factor of a product.
-  std::string factor(const Atom& atom);
 
  private:
   Identifiers identifiers_;

@@ -9,12 +9,10 @@ std::string joining_lambda(const std::string& function, std::string_view type) {
 }
 
 PrintedKernel Printer::function(const Kernel& kernel, std::string opening, std::vector<std::string> parameters) {
-  std::vector<Dim> sizes = free_symbols(kernel);
-  for (const Dim& size : sizes) parameters.push_back("Index " + text(size));
+  out_.indented([&] { print_all(kernel.body); });
+  for (const Dim& size : sizes_) parameters.push_back("Index " + text(size));
   for (const Parameter& parameter : kernel.parameters) parameters.push_back(declaration(parameter));
-  out_ = {};
-  out_.block("(" + join(parameters) + ")", [&] { print_all(kernel.body); });
-  return {std::move(opening), out_.text(), std::move(sizes)};
+  return {std::move(opening), fmt::format("({}) {{\n{}}}\n", join(parameters), out_.text()), sizes_};
 }
 
 std::string Printer::declaration(const Parameter& parameter) {

@@ -2,8 +2,8 @@
 // what its schedule has put around them.
 #pragma once
 
-#include "codegen/kernel/code.h"
 #include "codegen/kernel/kernel.h"
+#include "codegen/kernel/size_writer.h"
 
 namespace ingot::codegen {
 
@@ -16,9 +16,10 @@ struct PrintedKernel {
 
 class Printer {
  public:
-  explicit Printer(SymbolNames& names) : names_(names) {}
+  explicit Printer(SymbolNames& names) : writer_(names, out_, &sizes_) {}
   virtual ~Printer() = default;
 
+  // A printer serves one function.
   PrintedKernel function(const Kernel& kernel, std::string opening, std::vector<std::string> parameters);
 
  protected:
@@ -33,7 +34,7 @@ class Printer {
 
   void print_all(const Statements& body);
   std::vector<std::string> operands(const Statement& statement);
-  std::string text(const Dim& dim) { return names_.expression(dim); }
+  std::string text(const Dim& dim) { return writer_.expression(dim); }
   std::string address(const std::string& buffer, const Dim& index);
   void define(const Statement& statement, const std::string& value);
   // `first` goes before the operands, unless it is empty.
@@ -42,8 +43,9 @@ class Printer {
   CodeWriter& out() { return out_; }
 
  private:
-  SymbolNames& names_;
   CodeWriter out_;
+  std::vector<Dim> sizes_;
+  SizeWriter writer_;
 };
 
 // A scalar function of two arguments, as a lambda.

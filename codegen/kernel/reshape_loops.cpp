@@ -11,7 +11,7 @@ using Kind = Statement::Kind;
 std::optional<Dim> period_in(const Dim& dim, const Statement& loop) {
   for (const Term& term : dim.terms()) {
     for (const auto& atom : term.factors) {
-      if (atom->kind == Atom::Kind::symbol) continue;
+      if (atom->kind == Atom::Kind::symbol || !mentions(*atom, name_of(loop.symbol))) continue;
       for (const Dim& operand : atom->operands) {
         if (auto period = period_in(operand, loop)) return period;
       }

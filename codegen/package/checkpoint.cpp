@@ -22,9 +22,9 @@ int {0}_load({0}_model* model, const char* path) {{
 void write_tensor(const CheckpointLayout::Tensor& tensor, CodeWriter& out) {
   std::string shape;
   for (const std::int64_t size : tensor.shape) shape += fmt::format("{}{}", shape.empty() ? "" : ",", size);
-  out.line(R"({{{}, "{}", "{}", {}, {}, {}, {}, {}}},)", string_literal(tensor.name), tensor.dtype, shape,
+  out.line(R"({{{}, "{}", "{}", {}, {}, {}, {}, {}, {}}},)", string_literal(tensor.name), tensor.dtype, shape,
            tensor.variable, tensor.bytes, tensor.codes.empty() ? "nullptr" : string_literal(tensor.codes),
-           tensor.codes.size(), tensor.is_optimiser_state);
+           tensor.codes.size(), tensor.is_optimiser_state, tensor.is_optional);
 }
 
 }  // namespace
@@ -52,8 +52,8 @@ void write_checkpoint_calls(const std::string& name, const CheckpointLayout& lay
     out.line("    {}{}", string_literal(layout.header.substr(at, kLineBytes)),
              at + kLineBytes < layout.header.size() ? "" : ";");
   }
-  out.line("constexpr CheckpointLayout kCheckpoint = {{kCheckpointHeader, {}, kTensors, kOmitted}};",
-           layout.header.size());
+  out.line("constexpr CheckpointLayout kCheckpoint = {{kCheckpointHeader, {}, {}, kTensors, kOmitted}};",
+           layout.header.size(), layout.checksums_at);
   out.append("\n}  // namespace\n}  // namespace ingot_runtime\n");
   out.append(fmt::format(kWithVariables, name));
 }

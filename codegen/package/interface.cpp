@@ -42,6 +42,7 @@ std::set<std::string> other_names() {
           "device_error",
           "no_device",
           "all_reduce_failed",
+          "unsupported_cpu",
           "instance",
           "instruction_set",
           "MEMORY_BYTES"};

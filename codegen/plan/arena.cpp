@@ -4,6 +4,7 @@
 #include <limits>
 #include <numeric>
 #include <set>
+#include <span>
 #include <utility>
 
 namespace ingot::codegen {
@@ -167,6 +168,12 @@ std::vector<int> slots_in_order(const std::vector<Allocation>& allocations, cons
   return slots;
 }
 
+// By halves, which keeps the expression shallow. A branch that does not run at some sizes may have negative ones.
+Dim largest_of(std::span<const Dim> sizes) {
+  if (sizes.size() <= 1) return sizes.empty() ? 0 : max(sizes.front(), 0);
+  return max(largest_of(sizes.first(sizes.size() / 2)), largest_of(sizes.subspan(sizes.size() / 2)));
+}
+
 }  // namespace
 
 OffsetPlan plan_offsets(const std::vector<Allocation>& allocations) {
@@ -188,19 +195,20 @@ SlotPlan plan_slots(const std::vector<Allocation>& allocations) {
   std::optional<std::vector<int>> slots = first_free_slots(allocations, largest_first);
 
   SlotPlan plan{slots ? std::move(*slots) : slots_in_order(allocations, typical)};
-  std::vector<std::vector<Dim>> sizes;
+  std::vector<std::vector<Dim>> candidates;
   for (const int next : largest_first) {
     const int slot = plan.slots[next];
-    if (slot >= std::ssize(sizes)) sizes.resize(slot + 1);
+    if (slot >= std::ssize(candidates)) candidates.resize(slot + 1);
+    std::vector<Dim>& sizes = candidates[slot];
     const Dim& bytes = allocations[next].bytes;
+    // Proofs are slow, and one that is left out only costs a comparison in each call. Equal sizes come together.
+    constexpr std::size_t kMostProofs = 3;
     const auto covers = [&](const Dim& size) { return provably_less_equal(bytes, size); };
-    if (std::none_of(sizes[slot].begin(), sizes[slot].end(), covers)) sizes[slot].push_back(bytes);
+    if (!sizes.empty() && sizes.back() == bytes) continue;
+    if (std::ranges::none_of(std::span(sizes).first(std::min(sizes.size(), kMostProofs)), covers))
+      sizes.push_back(bytes);
   }
-  for (const std::vector<Dim>& candidates : sizes) {
-    // A branch that does not run at these sizes may have negative ones.
-    plan.slot_bytes.push_back(std::accumulate(candidates.begin(), candidates.end(), Dim(0),
-                                              [](const Dim& a, const Dim& b) { return max(a, b); }));
-  }
+  for (const std::vector<Dim>& sizes : candidates) plan.slot_bytes.push_back(largest_of(sizes));
   return plan;
 }
 

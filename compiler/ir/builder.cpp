@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "compiler/ir/known.h"
+#include "compiler/ir/last_axis.h"
 #include "compiler/ir/limits.h"
 #include "compiler/ir/shape_error.h"
 #include "compiler/ir/unbounded_size.h"
@@ -94,10 +95,17 @@ const Node& Builder::append(Op op, Values inputs, Attributes attributes, std::ve
   } catch (const Error& error) {
     rethrow(error, error.at(location_));
   }
-  for (Type& type : types) node->outputs.push_back(define(std::move(type), node.get()));
+  for (Type& type : types) {
+    type.last_axis = infer_last_axis(*node, node->outputs.size(), type);
+    node->outputs.push_back(define(std::move(type), node.get()));
+  }
   if (op == Op::bind_size) note_symbols({node->attributes.dim("symbol")});
   if (op == Op::require) required_.back().insert(node->attributes.dim("zero"));
-  if (auto known = infer_known(*node)) node->output().definition()->known = std::move(known);
+  Assumptions assumptions;
+  if (auto known = infer_known(*node, assumptions)) {
+    for (const auto& [least, most, message] : assumptions) require_less_equal(least, most, message);
+    node->output().definition()->known = std::move(known);
+  }
   return *open_blocks_.back().nodes.emplace_back(std::move(node));
 }
 
@@ -278,10 +286,16 @@ Values Builder::if_else(Value condition, Block then_block, Block else_block) {
 void Builder::require_zero(const Dim& zero, const std::string& message) {
   if (provably_less_equal(zero, 0) && provably_less_equal(0, zero)) return;
   if (provably_different(zero, 0)) throw ShapeError(message, {}, location_);
-  for (const auto& required : required_) {
-    if (required.contains(zero) || required.contains(-zero)) return;
-  }
-  add_node(Op::require, {}, {{"zero", zero}, {"message", message}});
+  if (!is_required(zero)) add_node(Op::require, {}, {{"zero", zero}, {"message", message}});
+}
+
+bool Builder::is_required(const Dim& zero) const {
+  return std::ranges::any_of(required_,
+                             [&](const auto& known) { return known.contains(zero) || known.contains(-zero); });
+}
+
+bool Builder::is_less_equal(const Dim& a, const Dim& b) const {
+  return provably_less_equal(a, b) || is_required(max(a - b, 0));
 }
 
 void Builder::require_equal(const Dim& a, const Dim& b, const std::string& message) { require_zero(a - b, message); }

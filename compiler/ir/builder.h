@@ -1,5 +1,5 @@
-// Builds a graph node by node, checking types as it goes. It adds exactly the nodes that it is asked for: NumPy's
-// conveniences are in compiler/ops, and optimisation is left to the passes.
+// Builds a graph node by node, checking types as it goes. It adds the nodes that it is asked for, and checks of
+// what it cannot prove about sizes. NumPy's conveniences are in compiler/ops, and optimisation is left to the passes.
 #pragma once
 
 #include <deque>
@@ -74,11 +74,14 @@ class Builder {
   // otherwise a check at run time.
   void require_equal(const Dim& a, const Dim& b, const std::string& message);
   void require_less_equal(const Dim& a, const Dim& b, const std::string& message);
+  // Whether that can be proved, or has been required of these very sizes.
+  bool is_less_equal(const Dim& a, const Dim& b) const;
 
  private:
   const Node& append(Op op, Values inputs, Attributes attributes, std::vector<Block> regions);
   Value define(Type type, const Node* node);
   void require_zero(const Dim& zero, const std::string& message);
+  bool is_required(const Dim& zero) const;
   void note_symbols(const Shape& shape);
 
   Graph graph_;

@@ -1,5 +1,7 @@
-// The canonical form of a Dim: its ring operations, order, evaluation and printing.
+// The canonical form of a Dim: its ring operations, order and evaluation.
 #include "compiler/ir/dim.h"
+
+#include <xxhash.h>
 
 #include <algorithm>
 
@@ -47,60 +49,77 @@ Dim rebuild(Atom::Kind kind, const Dim& a, const Dim& b) {
   }
 }
 
-bool mentions(const Atom& atom, const std::string& name) {
-  if (atom.kind == Atom::Kind::symbol) return atom.name == name;
-  return mentions(atom.operands[0], name) || mentions(atom.operands[1], name);
-}
-
 void collect_symbols(const Dim& dim, std::vector<Dim>& symbols) {
+  const auto add = [&](const Dim& symbol) {
+    if (std::find(symbols.begin(), symbols.end(), symbol) == symbols.end()) symbols.push_back(symbol);
+  };
   for (const Term& term : dim.terms()) {
     for (const auto& atom : term.factors) {
-      if (atom->kind != Atom::Kind::symbol) {
+      if (atom->kind == Atom::Kind::symbol) {
+        add(to_dim(atom));
+      } else if (atom->is_long()) {
+        std::ranges::for_each(atom->summary->symbols, add);
+      } else {
         for (const Dim& operand : atom->operands) collect_symbols(operand, symbols);
-      } else if (const Dim symbol = to_dim(atom); std::find(symbols.begin(), symbols.end(), symbol) == symbols.end()) {
-        symbols.push_back(symbol);
       }
     }
   }
 }
 
-// Repeated slicing or multiplying can double a size's expression at each step, and every use walks the whole of it.
-constexpr std::int64_t kMostWrittenAtoms = 10'000;
+// Up to this length an atom is cheap to walk, and can be read in a message.
+constexpr int kLongestPlainAtom = 32;
+// Multiplying sums out can double a polynomial at each step.
+constexpr std::int64_t kMostTerms = 10'000;
+// Every walk recurses.
+constexpr int kDeepestAtom = 4'000;
 
-void require_modest(std::int64_t atoms) {
-  if (atoms <= kMostWrittenAtoms) return;
-  throw Error(fmt::format("a size is an expression of more than {} terms", kMostWrittenAtoms),
+void require_modest(bool modest, std::string_view what, std::int64_t limit) {
+  if (modest) return;
+  throw Error(fmt::format("a size is an expression of more than {} {}", limit, what),
               "fix the open sizes that it comes from, with --shape or --dim");
 }
 
-std::int64_t written_atoms(const Dim& dim) {
-  std::int64_t count = 0;
-  for (const Term& term : dim.terms()) {
-    for (const auto& atom : term.factors) {
-      ++count;
-      if (atom->kind != Atom::Kind::symbol)
-        count += written_atoms(atom->operands[0]) + written_atoms(atom->operands[1]);
+std::array<std::uint64_t, 2> fingerprint_of(const Atom& atom) {
+  const auto counted = [](const std::string& name) { return fmt::format("${}:{}", name.size(), name); };
+  const auto hashed = [](const Dim& part) {
+    const auto [first, second] = part.as_atom()->summary->fingerprint;
+    return fmt::format("#{:x}.{:x}", first, second);
+  };
+  const std::string text = to_string(atom, {counted, hashed});
+  const XXH128_hash_t hash = XXH3_128bits(text.data(), text.size());
+  return {hash.high64, hash.low64};
+}
+
+struct Substitution {
+  const std::function<std::optional<Dim>(const Atom&)>& replacement;
+  AtomResults done;
+
+  Dim apply(const Dim& dim) {
+    Dim sum = dim.offset();
+    for (const Term& term : dim.terms()) {
+      Dim product = term.coefficient;
+      for (const auto& atom : term.factors) product = product * apply(atom);
+      sum = sum + product;
     }
+    return sum;
   }
-  return count;
-}
 
-using Spell = std::function<std::string(const std::string&)>;
-
-std::string atom_to_string(const Atom& atom, const Spell& spell) {
-  if (atom.kind == Atom::Kind::symbol) return spell ? spell(atom.name) : atom.name;
-  const Dim& a = atom.operands[0];
-  const Dim& b = atom.operands[1];
-  if (atom.kind == Atom::Kind::floor_divide) {
-    const auto operand = [&](const Dim& dim) {
-      const bool bare = dim.as_symbol() != nullptr || (dim.is_constant() && dim.value() >= 0);
-      return bare ? to_string(dim, spell) : fmt::format("({})", to_string(dim, spell));
-    };
-    return fmt::format("{} // {}", operand(a), operand(b));
+  Dim apply(const std::shared_ptr<const Atom>& atom) {
+    if (atom->kind == Atom::Kind::symbol) {
+      const std::optional<Dim> replaced = replacement(*atom);
+      return replaced ? *replaced : to_dim(atom);
+    }
+    if (atom->is_long()) {
+      if (const auto found = done.find(atom.get()); found != done.end()) return found->second;
+      const auto is_replaced = [&](const Dim& symbol) { return replacement(*symbol.as_symbol()).has_value(); };
+      if (std::ranges::none_of(atom->summary->symbols, is_replaced)) return to_dim(atom);
+    }
+    const Dim first = apply(atom->operands[0]);
+    Dim result = rebuild(atom->kind, first, apply(atom->operands[1]));
+    if (atom->is_long()) done.emplace(atom.get(), result);
+    return result;
   }
-  const char* name = atom.kind == Atom::Kind::min ? "min" : atom.kind == Atom::Kind::max ? "max" : "broadcast";
-  return fmt::format("{}({}, {})", name, to_string(a, spell), to_string(b, spell));
-}
+};
 
 }  // namespace
 
@@ -108,11 +127,35 @@ std::strong_ordering compare(const Atom& a, const Atom& b) {
   if (&a == &b) return std::strong_ordering::equal;
   if (a.kind != b.kind) return a.kind <=> b.kind;
   if (a.kind == Atom::Kind::symbol) return a.name <=> b.name;
+  if (a.is_long() != b.is_long()) return a.is_long() <=> b.is_long();
+  if (a.is_long()) return a.summary->fingerprint <=> b.summary->fingerprint;
   const auto order = compare(a.operands[0], b.operands[0]);
   return order != 0 ? order : compare(a.operands[1], b.operands[1]);
 }
 
-void require_modest(const Dim& a, const Dim& b) { require_modest(written_atoms(a) + written_atoms(b)); }
+std::int64_t written_length(const Dim& dim) {
+  std::int64_t count = 0;
+  for (const Term& term : dim.terms()) {
+    for (const auto& atom : term.factors) count += atom->is_long() ? 1 : atom->length;
+  }
+  return count;
+}
+
+void measure(Atom& atom) {
+  const std::int64_t length = 1 + written_length(atom.operands[0]) + written_length(atom.operands[1]);
+  require_modest(length <= kMostTerms, "terms", kMostTerms);
+  atom.length = static_cast<int>(length);
+  for (const Dim& operand : atom.operands) {
+    for (const Term& term : operand.terms()) {
+      for (const auto& inner : term.factors) atom.depth = std::max(atom.depth, inner->depth + 1);
+    }
+  }
+  require_modest(atom.depth <= kDeepestAtom, "nested steps", kDeepestAtom);
+  if (atom.length <= kLongestPlainAtom) return;
+  Atom::Summary summary{fingerprint_of(atom)};
+  for (const Dim& operand : atom.operands) collect_symbols(operand, summary.symbols);
+  atom.summary = std::move(summary);
+}
 
 Dim to_dim(const Term& term) { return Dim::from_terms({term}, 0); }
 Dim to_dim(const std::shared_ptr<const Atom>& atom) { return to_dim(Term{1, {atom}}); }
@@ -193,7 +236,13 @@ Dim operator*(const Dim& a, const Dim& b) {
   if (a.is_constant() && b.is_constant()) return offset;
   if (!a.is_constant() && !b.is_constant()) {
     // Each term of one is written out once for every term of the other.
-    require_modest(written_atoms(a) * (std::ssize(b.terms()) + 1) + written_atoms(b) * (std::ssize(a.terms()) + 1));
+    const auto factors = [](const Dim& dim) {
+      std::int64_t count = 0;
+      for (const Term& term : dim.terms()) count += std::ssize(term.factors);
+      return count;
+    };
+    const std::int64_t length = factors(a) * (std::ssize(b.terms()) + 1) + factors(b) * (std::ssize(a.terms()) + 1);
+    require_modest(length <= kMostTerms, "terms", kMostTerms);
   }
   std::vector<Term> terms;
   for (const Term& left : a.terms()) {
@@ -218,21 +267,7 @@ std::int64_t evaluate(const Dim& dim, const Sizes& sizes) {
 }
 
 Dim substitute(const Dim& dim, const std::function<std::optional<Dim>(const Atom&)>& replacement) {
-  Dim sum = dim.offset();
-  for (const Term& term : dim.terms()) {
-    Dim product = term.coefficient;
-    for (const auto& atom : term.factors) {
-      if (atom->kind == Atom::Kind::symbol) {
-        const std::optional<Dim> replaced = replacement(*atom);
-        product = product * (replaced ? *replaced : to_dim(atom));
-      } else {
-        product = product * rebuild(atom->kind, substitute(atom->operands[0], replacement),
-                                    substitute(atom->operands[1], replacement));
-      }
-    }
-    sum = sum + product;
-  }
-  return sum;
+  return Substitution{replacement}.apply(dim);
 }
 
 Dim substitute(const Dim& dim, const std::string& name, const Dim& replacement) {
@@ -245,6 +280,12 @@ std::vector<Dim> symbols_of(const Dim& dim) {
   std::vector<Dim> symbols;
   collect_symbols(dim, symbols);
   return symbols;
+}
+
+bool mentions(const Atom& atom, const std::string& name) {
+  if (atom.kind == Atom::Kind::symbol) return atom.name == name;
+  const std::vector<Dim>& parts = atom.is_long() ? atom.summary->symbols : atom.operands;
+  return std::ranges::any_of(parts, [&](const Dim& part) { return mentions(part, name); });
 }
 
 bool mentions(const Dim& dim, const std::string& name) {
@@ -272,24 +313,6 @@ std::optional<Dim> linear_coefficient(const Dim& dim, const std::string& name) {
     if (degree == 1) coefficient.push_back(std::move(rest));
   }
   return Dim::from_terms(std::move(coefficient), 0);
-}
-
-std::string to_string(const Dim& dim, const Spell& spell) {
-  const auto magnitude = [](std::int64_t value) { return value < 0 ? -static_cast<std::uint64_t>(value) : value; };
-  if (dim.is_constant()) return std::to_string(dim.offset());
-  std::string text;
-  for (const Term& term : dim.terms()) {
-    const bool leading_minus = text.empty() && term.coefficient < 0;
-    text += leading_minus ? "-" : text.empty() ? "" : term.coefficient < 0 ? " - " : " + ";
-    for (std::size_t i = 0; i < term.factors.size(); ++i) {
-      const bool enclose = term.factors[i]->kind == Atom::Kind::floor_divide && (i > 0 || leading_minus);
-      const std::string factor = atom_to_string(*term.factors[i], spell);
-      text += (i > 0 ? " * " : "") + (enclose ? "(" + factor + ")" : factor);
-    }
-    if (magnitude(term.coefficient) != 1) text += fmt::format(" * {}", magnitude(term.coefficient));
-  }
-  if (dim.offset() != 0) text += fmt::format(" {} {}", dim.offset() < 0 ? '-' : '+', magnitude(dim.offset()));
-  return text;
 }
 
 }  // namespace ingot

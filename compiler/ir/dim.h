@@ -1,7 +1,11 @@
 // Symbolic integers: tensor sizes, and the index arithmetic inside kernels. A Dim is kept as a canonical sum of
 // products, so equal polynomials compare equal with ==. Two Dims that differ may still be equal at run time.
+//
+// Dims share their parts, and one that is small in memory can be exponentially long when written out. So a part that
+// grows long gets a summary, and whatever walks a Dim either stops at a summary or visits that part only once.
 #pragma once
 
+#include <array>
 #include <compare>
 #include <cstdint>
 #include <functional>
@@ -61,7 +65,19 @@ struct Atom {
   std::vector<Dim> operands;  // A symbol has one, its upper bound; the others have two.
   std::int64_t low;
   std::int64_t high;
+
+  struct Summary {
+    std::array<std::uint64_t, 2> fingerprint;  // Of the written form. Long atoms are compared by this alone.
+    std::vector<Dim> symbols;
+  };
+  std::optional<Summary> summary;  // Only of a long atom.
+  int length = 1;                  // The atoms in its written form, where a long one counts as one.
+  int depth = 0;
+
+  bool is_long() const { return summary.has_value(); }
 };
+
+Dim to_dim(const std::shared_ptr<const Atom>& atom);
 
 // Arithmetic that overflows int64 throws an Error.
 Dim operator+(const Dim& a, const Dim& b);
@@ -69,8 +85,10 @@ Dim operator-(const Dim& a, const Dim& b);
 Dim operator-(const Dim& a);
 Dim operator*(const Dim& a, const Dim& b);
 Dim floor_divide(const Dim& a, const Dim& b);  // Python's //, and 0 where b is 0.
-Dim ceil_divide(const Dim& a, const Dim& b);   // For positive b.
-Dim modulo(const Dim& a, const Dim& b);        // a - a // b * b
+// Whether floor_divide cancels a `b` that may be 0, as in n * m // m. Its result then holds only where b is not.
+bool cancels_divisor(const Dim& a, const Dim& b);
+Dim ceil_divide(const Dim& a, const Dim& b);  // For positive b.
+Dim modulo(const Dim& a, const Dim& b);       // a - a // b * b
 Dim min(const Dim& a, const Dim& b);
 Dim max(const Dim& a, const Dim& b);
 Dim broadcast_size(const Dim& a,
@@ -78,6 +96,7 @@ Dim broadcast_size(const Dim& a,
 
 // A total order on the written form, for sorting and for map keys. It says nothing about values.
 std::strong_ordering compare(const Dim& a, const Dim& b);
+std::strong_ordering compare(const Atom& a, const Atom& b);
 struct DimOrder {
   bool operator()(const Dim& a, const Dim& b) const { return compare(a, b) < 0; }
 };
@@ -97,6 +116,9 @@ Dim substitute(const Dim& dim, const std::string& name, const Dim& replacement);
 // The distinct symbols in `dim`, not counting those that only appear in bounds.
 std::vector<Dim> symbols_of(const Dim& dim);
 bool mentions(const Dim& dim, const std::string& name);
+bool mentions(const Atom& atom, const std::string& name);
+// The atoms in the written form, where a long one counts as one.
+std::int64_t written_length(const Dim& dim);
 
 // The c for which dim = c * name + rest, with `name` in neither. Nothing if there is no such c.
 std::optional<Dim> linear_coefficient(const Dim& dim, const std::string& name);
@@ -104,7 +126,14 @@ std::optional<Dim> linear_coefficient(const Dim& dim, const std::string& name);
 // An upper bound on `dim` in which no symbol satisfies `eliminate`.
 Dim upper_bound(const Dim& dim, const std::function<bool(const Atom&)>& eliminate);
 
-// As in text graphs: "(n + 3) // 4 * 4". `spell` writes a symbol's name, for a format that must quote some.
-std::string to_string(const Dim& dim, const std::function<std::string(const std::string&)>& spell = {});
+// How a format writes the parts of a Dim that it names.
+struct Spelling {
+  std::function<std::string(const std::string& name)> symbol;
+  std::function<std::string(const Dim& atom)> long_atom;
+};
+// As in text graphs: "(n + 3) // 4 * 4". By default a long atom is cut short, as "<from n, m>".
+std::string to_string(const Dim& dim, const Spelling& spelling = {});
+// The atom's own operation, even if it is long.
+std::string to_string(const Atom& atom, const Spelling& spelling);
 
 }  // namespace ingot

@@ -13,9 +13,10 @@ constexpr std::int64_t kHighest = std::numeric_limits<std::int64_t>::max();
 
 Dim make_atom(Atom::Kind kind, Dim a, Dim b, std::int64_t low, std::int64_t high) {
   if (low == high) return low;
-  require_modest(a, b);
   if (kind != Atom::Kind::floor_divide && compare(b, a) < 0) std::swap(a, b);
-  return to_dim(std::make_shared<const Atom>(Atom{kind, {}, {std::move(a), std::move(b)}, low, high}));
+  Atom atom{kind, {}, {std::move(a), std::move(b)}, low, high};
+  measure(atom);
+  return to_dim(std::make_shared<const Atom>(std::move(atom)));
 }
 
 Dim make_quotient(const Dim& a, const Dim& b) {
@@ -62,7 +63,7 @@ Dim divide_by_constant(const Dim& a, std::int64_t divisor) {
     // (x // c + y) // d is (x + c * y) // (c * d).
     const Atom& atom = *term.factors.front();
     if (term.coefficient != 1 || term.factors.size() != 1 || atom.kind != Atom::Kind::floor_divide) continue;
-    if (const Dim& inner = atom.operands[1]; inner.is_constant()) {
+    if (const Dim& inner = atom.operands[1]; inner.is_constant() && inner.value() <= kLargestSize / divisor) {
       return whole + floor_divide(atom.operands[0] + (rest - to_dim(term)) * inner, inner * divisor);
     }
   }
@@ -94,12 +95,37 @@ Division divide_polynomials(const Dim& a, const Dim& b) {
   return result;
 }
 
-// Whether `part` is `whole`, or one of the sizes that were broadcast to make it.
-bool broadcast_includes(const Dim& whole, const Dim& part) {
+// Whether `part` is `whole`, or one of the sizes that were broadcast to make it. It looks into no more than a
+// few long atoms.
+bool broadcast_includes(const Dim& whole, const Dim& part, int long_atoms = 2) {
   if (whole == part) return true;
   const Atom* atom = whole.as_atom();
-  return atom != nullptr && atom->kind == Atom::Kind::broadcast &&
-         (broadcast_includes(atom->operands[0], part) || broadcast_includes(atom->operands[1], part));
+  if (atom == nullptr || atom->kind != Atom::Kind::broadcast || (atom->is_long() && --long_atoms < 0)) return false;
+  return std::ranges::any_of(atom->operands, [&](const Dim& one) { return broadcast_includes(one, part, long_atoms); });
+}
+
+// A Dim that is f(max(y, c)), for a constant c and an f that never falls.
+struct Clamped {
+  Dim unclamped;  // f(y)
+  Dim least;      // f(c)
+};
+
+std::optional<Clamped> as_clamped(const Dim& dim) {
+  if (dim.terms().size() != 1) return std::nullopt;
+  const Term& term = dim.terms().front();
+  const Atom& atom = *term.factors.front();
+  if (term.coefficient < 0 || term.factors.size() != 1 || atom.kind == Atom::Kind::symbol) return std::nullopt;
+  const Dim& constant = atom.operands[1];
+  if (!constant.is_constant()) return std::nullopt;
+  std::optional<Clamped> inner;
+  if (atom.kind == Atom::Kind::max) {
+    inner = {atom.operands[0], constant};
+  } else if (atom.kind == Atom::Kind::floor_divide) {
+    inner = as_clamped(atom.operands[0]);
+    if (inner) inner = {floor_divide(inner->unclamped, constant), floor_divide(inner->least, constant)};
+  }
+  if (!inner) return std::nullopt;
+  return Clamped{inner->unclamped * term.coefficient + dim.offset(), inner->least * term.coefficient + dim.offset()};
 }
 
 // Whether `part` is min(whole, limit) with a limit above 1, as where a table of positions is cut to a sequence's
@@ -126,6 +152,13 @@ Dim floor_divide(const Dim& a, const Dim& b) {
   return make_quotient(a, b);
 }
 
+bool cancels_divisor(const Dim& a, const Dim& b) {
+  if (b.is_constant() || provably_different(b, 0)) return false;
+  const Dim quotient = floor_divide(a, b);
+  const Atom* atom = quotient.as_atom();
+  return quotient != 0 && (atom == nullptr || atom->kind != Atom::Kind::floor_divide || atom->operands[1] != b);
+}
+
 Dim ceil_divide(const Dim& a, const Dim& b) { return floor_divide(a + b - 1, b); }
 Dim modulo(const Dim& a, const Dim& b) { return a - floor_divide(a, b) * b; }
 
@@ -138,6 +171,12 @@ Dim min(const Dim& a, const Dim& b) {
 Dim max(const Dim& a, const Dim& b) {
   if (provably_less_equal(b, a)) return a;
   if (provably_less_equal(a, b)) return b;
+  if (a.is_constant()) return max(b, a);
+  // Each unpadded window clamps its size at 0, and only the last clamp counts: max(max(n - 2, 0) - 2, 0) is max(n - 4,
+  // 0).
+  if (const auto clamped = b.is_constant() ? as_clamped(a) : std::nullopt;
+      clamped && clamped->least.value() <= b.value())
+    return max(clamped->unclamped, b);
   return make_atom(Atom::Kind::max, a, b, std::max(a.low(), b.low()), std::max(a.high(), b.high()));
 }
 

@@ -96,10 +96,31 @@ class Prover {
   int steps_left_ = 48;
 };
 
+// Whether both are products, such as an image's height times its width, and each factor of `a` is at most one of `b`.
+bool has_smaller_factors(const Dim& a, const Dim& b) {
+  if (a.terms().size() != 1 || b.terms().size() != 1 || a.offset() > b.offset()) return false;
+  const Term& left = a.terms().front();
+  Term right = b.terms().front();
+  if (left.factors.size() < 2 || left.factors.size() != right.factors.size() || left.coefficient < 0 ||
+      left.coefficient > right.coefficient)
+    return false;
+  for (const auto& factor : left.factors) {
+    const auto larger = std::ranges::find_if(right.factors, [&](const auto& other) {
+      return symbols_of(to_dim(factor)) == symbols_of(to_dim(other)) &&
+             provably_less_equal(to_dim(factor), to_dim(other));
+    });
+    if (factor->low < 0 || larger == right.factors.end()) return false;
+    right.factors.erase(larger);
+  }
+  return true;
+}
+
 struct Eliminate {
   const std::function<bool(const Atom&)>& matches;
-  // Capacities share the symbols that they mention, so bounding each afresh could take exponential time.
+  // Capacities share the symbols that they mention, and long atoms their parts, so bounding each afresh could take
+  // exponential time.
   mutable std::map<const Atom*, Dim> capacities;
+  mutable AtomResults lower_bounds, upper_bounds;
 
   bool operator()(const Atom& symbol) const { return matches(symbol); }
 };
@@ -111,6 +132,18 @@ bool any_eliminated(const Dim& dim, const Eliminate& eliminate) {
 
 Dim bound(const Dim& dim, bool upper, const Eliminate& eliminate);
 
+Dim bound_compound(const Atom& atom, bool upper, const Eliminate& eliminate) {
+  Dim a = bound(atom.operands[0], upper, eliminate);
+  if (atom.kind == Atom::Kind::floor_divide) {
+    const Dim& divisor = atom.operands[1];
+    if (divisor.low() > 0 && !any_eliminated(divisor, eliminate)) return floor_divide(a, divisor);
+    if (upper && atom.low >= 0 && divisor.low() >= 0) return a;
+    return upper ? atom.high : atom.low;
+  }
+  const Dim b = bound(atom.operands[1], upper, eliminate);
+  return atom.kind == Atom::Kind::max || (atom.kind == Atom::Kind::broadcast && upper) ? max(a, b) : min(a, b);
+}
+
 Dim bound(const std::shared_ptr<const Atom>& atom, bool upper, const Eliminate& eliminate) {
   if (!any_eliminated(to_dim(atom), eliminate)) return to_dim(atom);
   if (atom->kind == Atom::Kind::symbol) {
@@ -119,15 +152,10 @@ Dim bound(const std::shared_ptr<const Atom>& atom, bool upper, const Eliminate& 
       eliminate.capacities.emplace(atom.get(), bound(atom->operands[0], true, eliminate));
     return eliminate.capacities.at(atom.get());
   }
-  Dim a = bound(atom->operands[0], upper, eliminate);
-  if (atom->kind == Atom::Kind::floor_divide) {
-    const Dim& divisor = atom->operands[1];
-    if (divisor.low() > 0 && !any_eliminated(divisor, eliminate)) return floor_divide(a, divisor);
-    if (upper && atom->low >= 0 && divisor.low() >= 0) return a;
-    return upper ? atom->high : atom->low;
-  }
-  const Dim b = bound(atom->operands[1], upper, eliminate);
-  return atom->kind == Atom::Kind::max || (atom->kind == Atom::Kind::broadcast && upper) ? max(a, b) : min(a, b);
+  if (!atom->is_long()) return bound_compound(*atom, upper, eliminate);
+  AtomResults& done = upper ? eliminate.upper_bounds : eliminate.lower_bounds;
+  if (!done.contains(atom.get())) done.emplace(atom.get(), bound_compound(*atom, upper, eliminate));
+  return done.at(atom.get());
 }
 
 Dim bound(const Dim& dim, bool upper, const Eliminate& eliminate) {
@@ -162,6 +190,7 @@ bool provably_less_equal(const Dim& a, const Dim& b) {
   const Interval left = range_of(a), right = range_of(b);
   if (left.high <= right.low) return true;
   if (left.low > right.high) return false;
+  if (has_smaller_factors(a, b)) return true;
   try {
     return Prover().nonnegative(b - a);
   } catch (const Error&) {

@@ -5,12 +5,16 @@
 
 namespace ingot {
 
-std::strong_ordering compare(const Atom& a, const Atom& b);
 Dim to_dim(const Term& term);
-Dim to_dim(const std::shared_ptr<const Atom>& atom);
 
-// Throws an Error if an atom with these operands would be too long an expression.
-void require_modest(const Dim& a, const Dim& b);
+// Gives a new compound atom its length, its depth and any summary. Throws an Error if it is past the limits on those.
+void measure(Atom& atom);
+
+// Within one walk, what each long atom has come to.
+struct AtomOrder {
+  bool operator()(const Atom* a, const Atom* b) const { return compare(*a, *b) < 0; }
+};
+using AtomResults = std::map<const Atom*, Dim, AtomOrder>;
 
 // Python's //, and 0 where b is 0.
 inline std::int64_t floor_quotient(std::int64_t a, std::int64_t b) {

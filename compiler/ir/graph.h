@@ -111,6 +111,7 @@ struct Variable {
   std::string name;
   Array initial;
   bool trainable = false;  // `param` rather than `var`.
+  bool optional = false;   // A checkpoint may lack it, and it then takes its first value.
 };
 
 struct Module {

@@ -7,9 +7,6 @@
 namespace ingot {
 namespace {
 
-// Enough for the pads of a tensor of the largest rank.
-constexpr std::int64_t kMostKnownElements = 2 * kLargestRank;
-
 using Known = std::optional<std::vector<Dim>>;
 
 std::vector<Dim> elements_of(const Array& array) { return to_shape(array.integers()); }
@@ -18,20 +15,8 @@ Array to_array(Value value) {
   return Array::from_integers(value.dtype(), evaluate(value.shape()), evaluate(*value.known()));
 }
 
-// Repeated arithmetic on a size can double its expression at each step, so past this it is left to run time.
-constexpr int kMostAtoms = 100;
-
-bool within_budget(const Dim& dim, int& budget) {
-  for (const Term& term : dim.terms()) {
-    for (const auto& atom : term.factors) {
-      if (--budget < 0) return false;
-      if (atom->kind != Atom::Kind::symbol &&
-          !(within_budget(atom->operands[0], budget) && within_budget(atom->operands[1], budget)))
-        return false;
-    }
-  }
-  return true;
-}
+// Repeated multiplication can double a polynomial at each step, so past this it is left to run time.
+constexpr int kLongestKnown = 100;
 
 // 1 or 0, as a Dim.
 Dim is_positive(const Dim& a) { return min(max(a, 0), 1); }
@@ -64,84 +49,123 @@ std::optional<Dim> apply_symbolic(std::string_view function, const std::vector<D
   return std::nullopt;
 }
 
-// Whether the value cannot wrap. Exporters keep sizes in i32 freely, so a modest multiple of a size is taken to fit
-// that and i64. A large one, as in a hash of a size, is meant to wrap.
-bool fits(const Dim& value, DType dtype) {
-  if (int budget = kMostAtoms; !within_budget(value, budget)) return false;
-  if (dtype == DType::boolean) return true;
-  if ((dtype == DType::i32 || dtype == DType::i64) && !value.is_constant()) {
-    const auto within = [](std::int64_t number, int bits) { return number >> bits == 0 || number >> bits == -1; };
-    const auto modest = [&](const Term& term) { return within(term.coefficient, dtype == DType::i32 ? 16 : 40); };
-    return within(value.offset(), dtype == DType::i32 ? 30 : 62) &&
-           std::all_of(value.terms().begin(), value.terms().end(), modest);
-  }
-  return value.low() >= lowest_integer(dtype) && value.high() <= static_cast<std::int64_t>(highest_integer(dtype));
-}
-
-// The flat position in `operand` that each element of a tensor of `shape` reads, where axes of size 1 stretch.
-std::int64_t stretched_position(std::int64_t position, const Ints& shape, const Ints& operand) {
-  std::int64_t result = 0, stride = 1;
-  for (std::size_t axis = operand.size(); axis-- > 0;) {
-    if (operand[axis] != 1) result += position % shape[axis] * stride;
-    position /= shape[axis];
-    stride *= operand[axis];
-  }
-  return result;
-}
-
-Known map_known(const Node& node) {
+Known map_known(const Node& node, Assumptions& assumptions) {
   const Value output = node.output();
-  const Ints shape = evaluate(output.shape());
+  std::vector<std::vector<Dim>> arguments(element_count(output.shape()).value());
+  for (const Value input : node.inputs) {
+    const Ints places = stretched_places(output.shape(), input.shape());
+    for (std::size_t i = 0; i < places.size(); ++i) arguments[i].push_back((*input.known())[places[i]]);
+  }
   std::vector<Dim> result;
-  for (std::int64_t i = 0; i < element_count(shape); ++i) {
-    std::vector<Dim> arguments;
-    for (const Value input : node.inputs) {
-      arguments.push_back((*input.known())[stretched_position(i, shape, evaluate(input.shape()))]);
-    }
-    const std::optional<Dim> element = apply_symbolic(node.attributes.text("function"), arguments, output.dtype());
-    if (!element || !fits(*element, output.dtype())) return std::nullopt;
+  for (const std::vector<Dim>& given : arguments) {
+    const auto element = apply_to_sizes(node.attributes.text("function"), given, output.dtype(), assumptions);
+    if (!element || !looks_like_size(*element, output.dtype())) return std::nullopt;
     result.push_back(*element);
   }
   return result;
 }
 
-Known reduce_known(const Node& node) {
+Known reduce_known(const Node& node, Assumptions& assumptions) {
   const Value input = node.inputs.front(), output = node.output();
-  const Ints from = evaluate(input.shape()), to = evaluate(output.shape());
-  std::vector<std::optional<Dim>> totals(element_count(to));
-  for (std::int64_t i = 0; i < element_count(from); ++i) {
-    std::optional<Dim>& total = totals[stretched_position(i, from, to)];
+  const Ints places = stretched_places(input.shape(), output.shape());
+  std::vector<std::optional<Dim>> totals(element_count(output.shape()).value());
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    std::optional<Dim>& total = totals[places[i]];
     const Dim& element = (*input.known())[i];
-    total = total ? apply_symbolic(node.attributes.text("function"), {*total, element}, output.dtype()) : element;
+    total = total ? apply_to_sizes(node.attributes.text("function"), {*total, element}, output.dtype(), assumptions)
+                  : element;
+    if (!total) return std::nullopt;
   }
   std::vector<Dim> result;
   for (const std::optional<Dim>& total : totals) {
-    if (!total || !fits(*total, output.dtype())) return std::nullopt;
+    if (!total || !looks_like_size(*total, output.dtype())) return std::nullopt;
     result.push_back(*total);
   }
   return result;
 }
 
-// Runs a node that only moves elements on their places in a table, and looks the result up again.
-Known moved_known(const Node& node, std::size_t data_inputs) {
-  std::vector<Dim> table;
-  std::vector<Array> inputs;
-  for (const Value input : node.inputs) {
-    if (inputs.size() >= data_inputs) {
-      if (!is_static(*input.known())) return std::nullopt;
-      inputs.push_back(to_array(input));
-      continue;
-    }
-    Array& places = inputs.emplace_back(DType::i64, evaluate(input.shape()));
-    for (std::int64_t i = 0; i < places.size(); ++i) places.set_integer(i, std::ssize(table) + i);
-    table.insert(table.end(), input.known()->begin(), input.known()->end());
+Known computed_known(const Node& node, Assumptions& assumptions) {
+  if (std::ranges::all_of(node.inputs, [](Value input) { return is_static(*input.known()); })) {
+    std::vector<Array> inputs(node.inputs.size());
+    std::ranges::transform(node.inputs, inputs.begin(), to_array);
+    return elements_of(primitive(node.op).evaluate(node, inputs, {}));
   }
-  return permute(table, primitive(node.op).evaluate(node, inputs, {}).integers());
+  if (node.op == Op::map) return map_known(node, assumptions);
+  if (node.op == Op::reduce) return reduce_known(node, assumptions);
+  const std::optional<Ints> places = moved_places(node);
+  if (!places) return std::nullopt;
+  std::vector<Dim> table;
+  for (const Value input : node.inputs) table.insert(table.end(), input.known()->begin(), input.known()->end());
+  return permute(table, *places);
 }
 
 }  // namespace
 
-Known infer_known(const Node& node) {
+std::optional<Dim> apply_to_sizes(std::string_view function, const std::vector<Dim>& arguments, DType result,
+                                  Assumptions& assumptions) {
+  std::optional<Dim> value = apply_symbolic(function, arguments, result);
+  if (!value || result == DType::boolean) return value;
+  const Dim& divisor = arguments.back();
+  if (function.ends_with("_divide") && cancels_divisor(arguments.front(), divisor)) {
+    assumptions.push_back(
+        {1, max(divisor, -divisor), fmt::format("a size is divided by {}, which is 0", to_string(divisor))});
+  }
+  // Generated code checks the magnitudes of 64-bit sizes for itself.
+  if (result == DType::i64) return value;
+  const auto lowest = lowest_integer(result), highest = static_cast<std::int64_t>(highest_integer(result));
+  if (value->low() >= lowest && value->high() <= highest) return value;
+  // Exporters keep sizes in i32 freely. In any other type, a size that may not fit is left to wrap.
+  if (result != DType::i32 || provably_less_equal(highest + 1, *value) || provably_less_equal(*value, lowest - 1))
+    return std::nullopt;
+  const std::string message = fmt::format("the size {} does not fit in i32", to_string(*value));
+  assumptions.push_back({lowest, *value, message});
+  assumptions.push_back({*value, highest, message});
+  return value;
+}
+
+bool looks_like_size(const Dim& value, DType dtype) {
+  if (written_length(value) > kLongestKnown) return false;
+  if (value.is_constant() || (dtype != DType::i32 && dtype != DType::i64)) return true;
+  const auto within = [](std::int64_t number, int bits) { return number >> bits == 0 || number >> bits == -1; };
+  const auto modest = [&](const Term& term) { return within(term.coefficient, dtype == DType::i32 ? 16 : 40); };
+  return within(value.offset(), dtype == DType::i32 ? 30 : 62) && std::ranges::all_of(value.terms(), modest);
+}
+
+Ints stretched_places(const Shape& larger, const Shape& smaller) {
+  const Ints shape = evaluate(larger), operand = evaluate(smaller);
+  Ints places(element_count(shape));
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    std::int64_t position = static_cast<std::int64_t>(i), stride = 1;
+    for (std::size_t axis = operand.size(); axis-- > 0;) {
+      if (operand[axis] != 1) places[i] += position % shape[axis] * stride;
+      position /= shape[axis];
+      stride *= operand[axis];
+    }
+  }
+  return places;
+}
+
+// Runs the node on its inputs' places.
+std::optional<Ints> moved_places(const Node& node) {
+  const bool replaces = node.op == Op::scatter && node.attributes.text("function") == "replace";
+  const bool rearranges = trait_of(node) == Trait::view || trait_of(node) == Trait::assembly;
+  if (node.op != Op::gather && !replaces && !rearranges) return std::nullopt;
+  const std::size_t data_inputs = node.op == Op::gather ? 1 : replaces ? 2 : node.inputs.size();
+  std::vector<Array> inputs;
+  std::int64_t next = 0;
+  for (const Value input : node.inputs) {
+    if (inputs.size() >= data_inputs) {
+      if (!input.known() || !is_static(*input.known())) return std::nullopt;
+      inputs.push_back(to_array(input));
+      continue;
+    }
+    Array& places = inputs.emplace_back(DType::i64, evaluate(input.shape()));
+    for (std::int64_t i = 0; i < places.size(); ++i) places.set_integer(i, next++);
+  }
+  return primitive(node.op).evaluate(node, inputs, {}).integers();
+}
+
+Known infer_known(const Node& node, Assumptions& assumptions) {
   if (node.outputs.size() != 1 || primitive(node.op).evaluate == nullptr) return std::nullopt;
   const Type& type = node.output().type();
   if (is_float(type.dtype) || is_storage_type(type.dtype) || type.dtype == DType::u64 || !is_static(type.shape))
@@ -149,21 +173,9 @@ Known infer_known(const Node& node) {
   if (element_count(type.shape).value() > kMostKnownElements) return std::nullopt;
   if (node.op == Op::sizes) return node.attributes.dims("values");
   if (has_symbolic_attribute(node)) return std::nullopt;
-  if (!std::all_of(node.inputs.begin(), node.inputs.end(), [](Value input) { return input.known().has_value(); }))
-    return std::nullopt;
+  if (!std::ranges::all_of(node.inputs, [](Value input) { return input.known().has_value(); })) return std::nullopt;
   try {
-    if (std::all_of(node.inputs.begin(), node.inputs.end(), [](Value input) { return is_static(*input.known()); })) {
-      std::vector<Array> inputs(node.inputs.size());
-      std::transform(node.inputs.begin(), node.inputs.end(), inputs.begin(), to_array);
-      return elements_of(primitive(node.op).evaluate(node, inputs, {}));
-    }
-    if (node.op == Op::map) return map_known(node);
-    if (node.op == Op::reduce) return reduce_known(node);
-    if (node.op == Op::gather) return moved_known(node, 1);
-    if (node.op == Op::scatter && node.attributes.text("function") == "replace") return moved_known(node, 2);
-    if (trait_of(node) == Trait::view || trait_of(node) == Trait::assembly)
-      return moved_known(node, node.inputs.size());
-    return std::nullopt;
+    return computed_known(node, assumptions);
   } catch (const Error&) {
     return std::nullopt;  // An overflow or a bad index is for run time to deal with.
   }

@@ -14,12 +14,21 @@ using Ints = std::vector<std::int64_t>;  // Concrete sizes, axes, strides.
 
 inline constexpr int kLargestRank = 32;
 
+// What a last axis of 2 is known to hold, in order of evidence for its being the two parts of complex numbers.
+enum class LastAxis : std::uint8_t {
+  open,     // Real numbers. The model leaves the size open, and only a flag made it 2.
+  unknown,  //
+  pair,     // The model writes the 2 itself.
+  complex,  // An operator on complex numbers made it.
+};
+
 struct Type {
   DType dtype = DType::f32;
   Shape shape;
+  LastAxis last_axis = LastAxis::unknown;  // Only operators heed this, and types that differ in it are equal.
 
   int rank() const { return static_cast<int>(shape.size()); }
-  friend bool operator==(const Type&, const Type&) = default;
+  friend bool operator==(const Type& a, const Type& b) { return a.dtype == b.dtype && a.shape == b.shape; }
 };
 
 Dim element_count(const Shape& shape);

@@ -32,6 +32,16 @@ Value with_shape(Builder& builder, Value x, const Shape& shape, std::string_view
   return x;
 }
 
+// i + offset for each query i, and the position of each key.
+std::pair<Value, Value> diagonal_and_keys(Builder& builder, Value scores, Value offset) {
+  const int rank = scores.rank();
+  // Narrow positions fill a vector as f32 elements do. No matrix of scores with longer sides would fit in memory.
+  const auto along = [&](int axis) { return positions(builder, scores.shape()[axis], axis, rank, DType::i32); };
+  const Value shift = builder.cast(offset, DType::i32);
+  const Value diagonal = add(builder, along(rank - 2), shift);
+  return {diagonal, along(rank - 1)};
+}
+
 }  // namespace
 
 Value grouped_matmul(Builder& builder, Value a, Value b) {
@@ -71,12 +81,13 @@ Value mask_scores(Builder& builder, Value scores, Value mask) {
 }
 
 Value mask_future(Builder& builder, Value scores, Value offset) {
-  const int rank = scores.rank();
-  // Narrow positions fill a vector as f32 elements do. No matrix of scores with longer sides would fit in memory.
-  const auto along = [&](int axis) { return positions(builder, scores.shape()[axis], axis, rank, DType::i32); };
-  const Value shift = builder.cast(offset, DType::i32);
-  const Value last_seen = add(builder, along(rank - 2), shift);
-  return where(builder, less(builder, last_seen, along(rank - 1)), kHidden, scores);
+  const auto [limit, key] = diagonal_and_keys(builder, scores, offset);
+  return where(builder, less(builder, limit, key), kHidden, scores);
+}
+
+Value mask_past(Builder& builder, Value scores, Value offset) {
+  const auto [limit, key] = diagonal_and_keys(builder, scores, offset);
+  return where(builder, less(builder, key, limit), kHidden, scores);
 }
 
 Value attention_weights(Builder& builder, Value scores) {
@@ -135,10 +146,11 @@ Values linear_attention(Builder& builder, const LinearAttention& layer) {
   const Value kept = layer.decay ? builder.map("exp", {per_step(layer.decay, layer.decay.shape().back())}) : Value();
   const Value rate = layer.rate ? per_step(layer.rate, 1) : Value();
 
-  const Values initial = {zeros(builder, {batch, length, query_heads, values}, query.dtype()),
-                          layer.state ? with_shape(builder, wide(layer.state), state_shape, "state")
-                                      : zeros(builder, state_shape, query.dtype())};
-  const Values results = counted_loop(builder, length, initial, [&](Value time, const Values& carried) {
+  Values initial = {zeros(builder, {batch, length, query_heads, values}, query.dtype()),
+                    layer.state ? with_shape(builder, wide(layer.state), state_shape, "state")
+                                : zeros(builder, state_shape, query.dtype())};
+  if (layer.keeps_states) initial.push_back(zeros(builder, {batch, length, heads, features, values}, query.dtype()));
+  Values results = counted_loop(builder, length, initial, [&](Value time, const Values& carried) {
     const auto row = [&](Value x) { return expand_dims(builder, take(builder, x, time, 1), {-2}); };
     const auto column = [&](Value x) { return expand_dims(builder, take(builder, x, time, 1), {-1}); };
     Value state = carried[1];
@@ -150,10 +162,13 @@ Values linear_attention(Builder& builder, const LinearAttention& layer) {
     }
     state = add(builder, state, multiply(builder, column(key), stored));
     const Value read = apply_scale(builder, grouped_matmul(builder, row(query), state), features, layer.scale);
-    return Values{scatter(builder, carried[0], builder.reshape(read, {batch, query_heads, values}), {time}, 1), state};
+    Values next = {scatter(builder, carried[0], builder.reshape(read, {batch, query_heads, values}), {time}, 1), state};
+    if (layer.keeps_states) next.push_back(scatter(builder, carried[2], state, {time}, 1));
+    return next;
   });
-  return {builder.cast(results[0], layer.query.dtype()),
-          builder.cast(results[1], (layer.state ? layer.state : layer.query).dtype())};
+  for (std::size_t i = 0; i < results.size(); ++i)
+    results[i] = builder.cast(results[i], (i > 0 && layer.state ? layer.state : layer.query).dtype());
+  return results;
 }
 
 }  // namespace ingot::ops

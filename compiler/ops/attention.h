@@ -14,6 +14,8 @@ Value attention_scores(Builder& builder, Value query, Value key, std::optional<d
 Value mask_scores(Builder& builder, Value scores, Value mask);
 // Query i sees the keys from 0 to i + offset. The offset is an i64 tensor that broadcasts against the scores.
 Value mask_future(Builder& builder, Value scores, Value offset);
+// It sees none before i + offset.
+Value mask_past(Builder& builder, Value scores, Value offset);
 // Softmax over the keys, with zeros for a query that sees none.
 Value attention_weights(Builder& builder, Value scores);
 
@@ -30,9 +32,11 @@ struct LinearAttention {
   Value decay;  // The logarithm of what each step keeps of the state. It broadcasts to the key's shape.
   Value rate;   // That of the delta rule, which stores only what the state gets wrong: [batch, length, heads, 1].
   std::optional<double> scale;
+  bool keeps_states = false;
 };
 
-// The results as [batch, length, query heads, values], and the last state.
+// The results as [batch, length, query heads, values], the last state, and if they are kept, the states after each
+// step.
 Values linear_attention(Builder& builder, const LinearAttention& layer);
 
 }  // namespace ingot::ops

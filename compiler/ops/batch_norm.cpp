@@ -84,10 +84,7 @@ Value batch_norm_in_training(Builder& builder, const Layer& layer, Value trainin
   } else {
     statistics = measure();
   }
-  // Centring first keeps the digits of a channel whose mean dwarfs its spread.
-  const Value centred = subtract(builder, x, expand_dims(builder, statistics[0], axes));
-  const Value no_mean = zeros(builder, statistics[0].shape(), x.dtype());
-  return builder.cast(batch_norm(builder, centred, layer.scale, layer.bias, no_mean, statistics[1], layer.epsilon),
+  return builder.cast(batch_norm(builder, x, layer.scale, layer.bias, statistics[0], statistics[1], layer.epsilon),
                       layer.x.dtype());
 }
 

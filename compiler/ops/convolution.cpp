@@ -49,6 +49,18 @@ std::string check_operands(Value x, Value weights, std::int64_t groups) {
   return what;
 }
 
+// The primitives give an empty result where no window fits. An empty axis may stay empty only if it is padded, or if
+// the window is one element. x has its channels first, and the result has them last.
+void require_windows_fit(Builder& builder, Value x, Value result, const Shape& window, const Sliding& sliding) {
+  for (int axis = 0; axis < spatial_rank(x); ++axis) {
+    const Dim padding = sliding.before[axis] + sliding.after[axis];
+    if (provably_less_equal((window[axis] - 1) * sliding.dilations[axis], padding)) continue;
+    builder.require_less_equal(
+        padding == 0 ? 1 : min(x.shape()[axis + 2], 1), result.shape()[axis + 1],
+        fmt::format("the window is larger than the padded axis {} of {}", axis + 2, to_string(x.type())));
+  }
+}
+
 // x has its channels first, and the weights are already as the primitive takes them.
 Value convolve(Builder& builder, Value x, Value weights, Value bias, const Sliding& sliding,
                const Ints& input_dilations, std::int64_t groups) {
@@ -59,11 +71,7 @@ Value convolve(Builder& builder, Value x, Value weights, Value bias, const Slidi
                               {"before", sliding.before},
                               {"after", sliding.after},
                               {"groups", groups}});
-  for (int axis = 2; axis < x.rank(); ++axis) {
-    if (result.shape()[axis - 1] == 0 && x.shape()[axis] != 0) {
-      fail_on_shape("cannot convolve {}: the window is larger than the padded axis {}", to_string(x.type()), axis);
-    }
-  }
+  require_windows_fit(builder, x, result, weights.shape(), sliding);
   if (bias) {
     const std::string what =
         fmt::format("the bias {} does not have one element for each output channel", to_string(bias.type()));
@@ -103,9 +111,11 @@ Value reduce_windows(Builder& builder, const char* function, Value x, const Ints
                       {"after", surround(sliding.after, Dim(0))}});
 }
 
+// x has its channels first, and the result has them last.
 Value pool(Builder& builder, const char* function, Value x, const Pooling& pooling) {
-  return channels_first(builder,
-                        reduce_windows(builder, function, channels_last(builder, x), pooling.window, pooling.sliding));
+  const Value result = reduce_windows(builder, function, channels_last(builder, x), pooling.window, pooling.sliding);
+  require_windows_fit(builder, x, result, to_shape(pooling.window), pooling.sliding);
+  return result;
 }
 
 // How many elements each window of an average covers.
@@ -189,18 +199,18 @@ Value conv_transpose(Builder& builder, Value x, Value weights, Value bias, const
 }
 
 Value max_pool(Builder& builder, Value x, const Ints& window, const Sliding& sliding, bool ceil_mode) {
-  return pool(builder, "maximum", x, plan_pooling(x, window, sliding, ceil_mode));
+  return channels_first(builder, pool(builder, "maximum", x, plan_pooling(x, window, sliding, ceil_mode)));
 }
 
 Value sum_pool(Builder& builder, Value x, const Ints& window, const Sliding& sliding, bool ceil_mode) {
-  return pool(builder, "add", x, plan_pooling(x, window, sliding, ceil_mode));
+  return channels_first(builder, pool(builder, "add", x, plan_pooling(x, window, sliding, ceil_mode)));
 }
 
 Value average_pool(Builder& builder, Value x, const Ints& window, const Sliding& sliding, bool ceil_mode,
                    bool count_include_pad) {
   const Pooling pooling = plan_pooling(x, window, sliding, ceil_mode);
   const Value wide = widen(builder, x);
-  const Value total = reduce_windows(builder, "add", channels_last(builder, wide), pooling.window, pooling.sliding);
+  const Value total = pool(builder, "add", wide, pooling);
   return channels_first(
       builder,
       builder.cast(divide(builder, total, window_sizes(builder, wide, pooling, count_include_pad)), x.dtype()));

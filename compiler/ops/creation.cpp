@@ -6,6 +6,7 @@
 #include "compiler/ir/shape_error.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/sizes.h"
 #include "compiler/ops/table.h"
 
 namespace ingot::ops {
@@ -23,29 +24,16 @@ Value arange_length(Builder& builder, Value start, Value stop, Value step) {
                      {builder.map("floor_divide", {subtract(builder, wide(start), wide(stop)), wide(step)})});
 }
 
-// The integer that a scalar holds, seeing through a cast to a float: exporters count with those too.
-std::optional<Dim> whole_number(Value scalar) {
-  if (const Node* cast = scalar.map_if("cast"); cast && scalar.dtype() >= DType::f32 && is_float(scalar.dtype())) {
-    scalar = cast->inputs[0];
-  }
-  if (scalar.known()) return scalar.known()->front();
-  const auto value = evaluate_constant(scalar);
-  if (!value || !(std::abs(value->real(0)) < 1e15) || value->real(0) != std::floor(value->real(0))) return std::nullopt;
-  return Dim(value->integer(0));
-}
-
 Dim arange_size(Builder& builder, Value start, Value stop, Value step, const std::string& size_hint) {
   if (const auto stride = evaluate_constant(step); stride && stride->real(0) == 0)
     fail("the step of a range cannot be 0");
-  const auto first = whole_number(start);
-  const auto last = whole_number(stop);
-  const auto stride = whole_number(step);
-  if (first && last && stride && stride->is_constant()) {
-    return max(stride->value() > 0 ? ceil_divide(*last - *first, *stride) : ceil_divide(*first - *last, -*stride), 0);
+  if (start.known() && stop.known() && step.known() && is_static(*step.known())) {
+    const Dim span = stop.known()->front() - start.known()->front(), stride = step.known()->front();
+    return max(stride.value() > 0 ? ceil_divide(span, stride) : ceil_divide(-span, -stride), 0);
   }
   const Value length = maximum(builder, arange_length(builder, start, stop, step), 0);
   if (const auto value = evaluate_constant(length)) return value->integer(0);
-  return builder.to_size(length, size_hint, std::nullopt);
+  return to_size(builder, length, size_hint);
 }
 
 bool is_constant(Value scalar, double number) { return scalar.constant() && scalar.constant()->real(0) == number; }

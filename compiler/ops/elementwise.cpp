@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "compiler/ir/shape_error.h"
+#include "compiler/ops/complex.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/table.h"
 #include "compiler/primitives/scalar.h"
@@ -119,6 +120,7 @@ Value widen(Builder& builder, Value x) {
 namespace ingot::table {
 
 void add_elementwise_operators(Table& table) {
+  const std::size_t first = table.operators.size();
   for (const ScalarFunction& function : scalar_functions()) {
     if (function.name == "cast" || function.name == "bitcast") continue;
     std::vector<Parameter> parameters = {input("a"), input("b"), input("c")};
@@ -126,6 +128,7 @@ void add_elementwise_operators(Table& table) {
     if (function.name == "where") parameters[0].literal = Literal::boolean;
     table.add_many(function.name, function.summary, std::move(parameters),
                    [name = function.name](Builder& builder, Inputs in, Settings) {
+                     if (name == "abs" && ops::is_complex(in[0])) return Values{ops::modulus(builder, in[0])};
                      return Values{ops::elementwise(builder, name, {in.begin(), in.end()})};
                    });
   }
@@ -159,6 +162,13 @@ void add_elementwise_operators(Table& table) {
   });
   table.add("exp2", "2 to the power x", {input("x")},
             [](Builder& builder, Inputs in, Settings) { return ops::elementwise(builder, "power", {2, in[0]}); });
+  for (Operator& op : std::span(table.operators).subspan(first)) {
+    if (op.name == "abs" || op.name.ends_with("cast") || op.name == "broadcast_to") continue;
+    op.build = [name = op.name, build = op.build](Builder& builder, Inputs in, Settings at) {
+      ops::require_meaning_for_parts(name, in);
+      return build(builder, in, at);
+    };
+  }
   table.add("isfinite", "Whether x is neither infinite nor NaN", {input("x")},
             [](Builder& builder, Inputs in, Settings) {
               return builder.map("logical_not",

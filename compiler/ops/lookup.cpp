@@ -6,6 +6,7 @@
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduction.h"
+#include "compiler/ops/sizes.h"
 #include "compiler/ops/subscript.h"
 #include "compiler/ops/table.h"
 
@@ -99,7 +100,7 @@ Value repeat_each(Builder& builder, Value x, Value repeats, std::int64_t axis) {
     fail("repeats must be an integer or a vector of them, not {}", to_string(repeats.type()));
   const auto as_size = [&](Value count) {
     const auto fixed = evaluate_constant(count);
-    return fixed ? Dim(fixed->integer(0)) : builder.to_size(count, "repeats", std::nullopt);
+    return fixed ? Dim(fixed->integer(0)) : to_size(builder, count, "repeats");
   };
   repeats = builder.cast(repeats, DType::i64);
   const Dim given = element_count(repeats.shape());

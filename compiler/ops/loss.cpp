@@ -34,8 +34,8 @@ Value nll_loss(Builder& builder, Value log_probabilities, Value target, Value we
   if (from_logits) {
     // Only the targets' log-probabilities are made. Picking comes first, so that its gradient is added last, in place.
     const Value shift = exponent_shift(builder, x, {1});
-    const Value total = sum(builder, builder.map("exp", {subtract(builder, x, shift)}), {1});
-    picked = subtract(builder, subtract(builder, picked, shift), builder.map("log", {total}));
+    const Value normaliser = log_of_shifted_sum(builder, subtract(builder, x, shift), {1});
+    picked = subtract(builder, subtract(builder, picked, shift), normaliser);
   }
   picked = squeeze(builder, picked, {1});
   Value losses = builder.map("negative", {picked});

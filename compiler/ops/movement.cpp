@@ -29,6 +29,65 @@ Dim missing_size(Shape shape, const Shape& rest) {
   return floor_divide(element_count(shape), divisor);
 }
 
+// Each choice doubles the shapes to resolve.
+constexpr int kMostChoices = 6;
+
+// A factor that is 0 or 1, which is what a `where` on sizes leaves in its result.
+std::optional<Dim> choice_in(const Shape& shape) {
+  for (const Dim& size : shape) {
+    for (const Term& term : size.terms()) {
+      for (const auto& atom : term.factors) {
+        if (atom->kind != Atom::Kind::symbol && atom->low == 0 && atom->high == 1) return to_dim(atom);
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+Shape with_choice(Shape shape, const Dim& choice, std::int64_t value) {
+  for (Dim& size : shape) {
+    std::vector<Term> terms(size.terms().begin(), size.terms().end());
+    for (Term& term : terms) {
+      if (std::erase_if(term.factors, [&](const auto& atom) { return to_dim(atom) == choice; }) > 0)
+        term.coefficient *= value;
+    }
+    size = Dim::from_terms(std::move(terms), size.offset());
+  }
+  return shape;
+}
+
+// The shape without its special entries, which may be so for only some sizes.
+Shape resolved_shape(const Type& from, Shape shape, bool zero_copies, int choices) {
+  const auto choice =
+      choices > 0 && element_count(shape) != element_count(from.shape) ? choice_in(shape) : std::nullopt;
+  if (choice) {
+    const auto resolved = [&](std::int64_t value) {
+      const Shape chosen = with_choice(shape, *choice, value);
+      try {
+        return resolved_shape(from, chosen, zero_copies, choices - 1);
+      } catch (const ShapeError&) {
+        return chosen;  // It fails the calls that choose it.
+      }
+    };
+    const Shape off = resolved(0), on = resolved(1);
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = off[axis] + *choice * (on[axis] - off[axis]);
+    return shape;
+  }
+  for (int axis = 0; zero_copies && axis < std::ssize(shape); ++axis) {
+    if (shape[axis] == 0) shape[axis] = from.shape[normalize_axis(axis, from.rank())];
+  }
+  const auto open = std::ranges::find(shape, Dim(-1));
+  if (open == shape.end()) return shape;
+  if (std::ranges::count(shape, Dim(-1)) > 1) fail_on_shape("{} has two sizes of -1", to_string(shape));
+  Shape rest = shape;
+  rest.erase(rest.begin() + (open - shape.begin()));
+  const Dim size = missing_size(from.shape, rest);
+  if (provably_different(size * element_count(rest), element_count(from.shape)))
+    fail_on_shape("cannot reshape {} to {}: no size fits the -1", to_string(from), to_string(shape));
+  *open = size;
+  return shape;
+}
+
 // Where each element of a padded axis comes from. `position` counts from the first element of the original.
 Value padded_source(Builder& builder, Value position, const Dim& size, std::string_view mode) {
   if (mode == "edge") return clip(builder, position, builder.size(0), builder.size(size - 1));
@@ -55,18 +114,10 @@ Ints normalize_axes(const Ints& axes, int rank) {
   return result;
 }
 
-Value reshape(Builder& builder, Value x, Shape shape) {
-  if (const auto open = std::ranges::find(shape, Dim(-1)); open != shape.end()) {
-    if (std::ranges::count(shape, Dim(-1)) > 1) fail("only one size of {} may be -1", to_string(shape));
-    Shape rest = shape;
-    rest.erase(rest.begin() + (open - shape.begin()));
-    const Dim size = missing_size(x.shape(), rest);
-    if (provably_different(size * element_count(rest), element_count(x.shape()))) {
-      fail_on_shape("cannot reshape {} to {}: no size fits the -1", to_string(x.type()), to_string(shape));
-    }
-    *open = size;
-  }
-  return builder.reshape(x, shape);
+Value reshape(Builder& builder, Value x, const Shape& shape, bool zero_copies) {
+  // This is a mistake at any size, unlike a second -1 that only some sizes choose.
+  if (std::ranges::count(shape, Dim(-1)) > 1) fail("only one size of {} may be -1", to_string(shape));
+  return builder.reshape(x, resolved_shape(x.type(), shape, zero_copies, kMostChoices));
 }
 
 Value flatten(Builder& builder, Value x) { return builder.reshape(x, {element_count(x.shape())}); }
@@ -264,13 +315,24 @@ Value pad(Builder& builder, Value x, const Shape& before, const Shape& after, st
   Shape front;
   Shape back;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    const Dim kept = x.shape()[axis] + min(before[axis], 0) + min(after[axis], 0);
-    if (kept != x.shape()[axis])
+    const Dim size = x.shape()[axis], padded = size + before[axis] + after[axis];
+    Dim kept = size + min(before[axis], 0) + min(after[axis], 0), start = -min(before[axis], 0),
+        lead = max(before[axis], 0);
+    // A constant also fills an axis from which more than all is cropped.
+    if (kept != size) {
       builder.require_less_equal(
-          0, kept, fmt::format("negative padding removes more than all of axis {} of {}", axis, to_string(x.type())));
-    x = narrow(builder, x, axis, -min(before[axis], 0), kept);
-    front.push_back(max(before[axis], 0));
-    back.push_back(max(after[axis], 0));
+          0, mode == "constant" ? padded : kept,
+          fmt::format("negative padding removes more than all of axis {} of {}", axis, to_string(x.type())));
+    }
+    const bool may_empty = mode == "constant" && kept != size && kept != padded && !provably_less_equal(0, kept);
+    if (may_empty) {
+      kept = max(kept, 0);
+      start = min(start, size);
+      lead = min(lead, max(padded, 0));
+    }
+    x = narrow(builder, x, axis, start, kept);
+    front.push_back(lead);
+    back.push_back(may_empty ? padded - kept - lead : max(after[axis], 0));
   }
   if (front == Shape(x.rank(), 0) && back == front) return x;
   if (mode == "constant")

@@ -9,7 +9,8 @@ namespace ingot::ops {
 int normalize_axis(std::int64_t axis, int rank);
 Ints normalize_axes(const Ints& axes, int rank);
 
-Value reshape(Builder& builder, Value x, Shape shape);  // One size may be -1.
+// One size may be -1. With `zero_copies`, as in ONNX, a 0 stands for x's own size on that axis.
+Value reshape(Builder& builder, Value x, const Shape& shape, bool zero_copies = false);
 Value flatten(Builder& builder, Value x);
 Value squeeze(Builder& builder, Value x, const Ints& axes);
 Value squeeze(Builder& builder, Value x);  // Every axis of size 1. Throws an Error if an open one might be.

@@ -122,8 +122,7 @@ Value softmax(Builder& builder, Value x, const Ints& axes) {
 Value log_softmax(Builder& builder, Value x, const Ints& axes) {
   const Value wide = wide_float(builder, x);
   const Value shifted = subtract(builder, wide, exponent_shift(builder, wide, axes));
-  return builder.cast(
-      subtract(builder, shifted, builder.map("log", {sum(builder, builder.map("exp", {shifted}), axes)})), x.dtype());
+  return builder.cast(subtract(builder, shifted, log_of_shifted_sum(builder, shifted, axes)), x.dtype());
 }
 
 Normalized layer_norm(Builder& builder, Value x, Value scale, Value bias, std::int64_t axis, double epsilon) {
@@ -144,10 +143,9 @@ Value batch_norm(Builder& builder, Value x, Value scale, Value bias, Value mean,
   const Value wide = wide_float(builder, x);
   const Value deviation = builder.map("sqrt", {add(builder, per_channel(builder, variance, wide), epsilon)});
   const Value factor = divide(builder, scale ? Operand(per_channel(builder, scale, wide)) : 1, deviation);
-  // One factor and one offset a channel, which is the form that folds into a convolution before it.
-  const Value shift = multiply(builder, per_channel(builder, mean, wide), factor);
-  const Value offset = subtract(builder, bias ? Operand(per_channel(builder, bias, wide)) : 0, shift);
-  return builder.cast(scale_and_shift(builder, wide, factor, offset), x.dtype());
+  // Centring first keeps the digits of a channel whose mean dwarfs its spread.
+  const Value centred = subtract(builder, wide, per_channel(builder, mean, wide));
+  return builder.cast(scale_and_shift(builder, centred, factor, per_channel(builder, bias, wide)), x.dtype());
 }
 
 Value instance_norm(Builder& builder, Value x, Value scale, Value bias, double epsilon) {

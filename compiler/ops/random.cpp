@@ -232,11 +232,29 @@ Value distribution(Builder& builder, Inputs in, Settings at) {
   return draw(builder, first, second, shape, seed_of(at));
 }
 
+void require_bounds_fit(Builder& builder, Value low, Value high, DType dtype) {
+  const DType own = low.dtype();
+  const auto require = [&](Value bound, std::string_view comparison, std::int64_t limit) {
+    const Value each =
+        ops::elementwise(builder, comparison, {bound, builder.constant(Array::from_integers(own, {}, {limit}))});
+    const Value all = ops::reduce(builder, "logical_and", each, identity_permutation(each.rank()), false);
+    const std::string message = fmt::format("the bounds of integers reach outside {}", name_of(dtype));
+    const std::optional<Array> known = evaluate_constant(all);
+    if (known && known->integer(0) == 0) throw Error(message, "give a wider dtype");
+    if (!known) builder.add_node(Op::assert_, {all}, {{"message", message}});
+  };
+  if (lowest_integer(dtype) > lowest_integer(own)) require(low, "greater_equal", lowest_integer(dtype));
+  if (highest_integer(dtype) < highest_integer(own))
+    require(high, "less_equal", static_cast<std::int64_t>(highest_integer(dtype) + 1));
+}
+
 Value integers(Builder& builder, Inputs in, Settings at) {
   Value low = in[1] ? in[0] : builder.scalar(in[0].dtype(), 0), high = in[1] ? in[1] : in[0];
   const Shape shape = at.has("size") ? at.dims("size") : ops::broadcast_shapes({low.shape(), high.shape()});
   const Value drawn = ops::integers(builder, low, high, shape, seed_of(at));
-  return at.has("dtype") ? builder.cast(drawn, at.dtype("dtype")) : drawn;
+  if (!at.has("dtype")) return drawn;
+  if (!holds_reals(at.dtype("dtype"))) require_bounds_fit(builder, low, high, at.dtype("dtype"));
+  return builder.cast(drawn, at.dtype("dtype"));
 }
 
 }  // namespace
@@ -253,6 +271,7 @@ void add_random_operators(Table& table) {
             {optional_input("loc"), optional_input("scale"), size, dtype, seed}, distribution<ops::normal>);
   table.add("integers", "Random integers from low up to high; with one bound, from 0 up to it",
             {input("low"), optional_input("high"), size, dtype, seed}, integers);
+  table.operators.back().takes_bounds = true;
   table.add("permutation", "x shuffled along an axis, or arange(x) for a scalar",
             {input("x"), defaulted("axis", Kind::integer, 0), seed}, [](Builder& builder, Inputs in, Settings at) {
               return ops::permutation(builder, in[0], at.integer("axis"), seed_of(at));

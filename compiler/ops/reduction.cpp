@@ -17,6 +17,12 @@ Value finish(Builder& builder, Value reduced, const Ints& axes, bool keepdims) {
   return keepdims ? reduced : squeeze(builder, reduced, axes);
 }
 
+// x in the type in which NumPy sums it.
+Value countable(Builder& builder, Value x) {
+  if (is_unsigned(x.dtype())) return builder.cast(x, DType::u64);
+  return is_integer(x.dtype()) || x.dtype() == DType::boolean ? builder.cast(x, DType::i64) : x;
+}
+
 Dim reduced_count(Value x, const Ints& axes) {
   return element_count(permute(x.shape(), normalize_axes(axes, x.rank())));
 }
@@ -55,7 +61,7 @@ Value sum(Builder& builder, Value x, const Ints& axes, bool keepdims) {
 }
 
 Value mean(Builder& builder, Value x, const Ints& axes, bool keepdims) {
-  const Value total = sum(builder, widen(builder, x), axes);
+  const Value total = sum(builder, is_float(x.dtype()) ? widen(builder, x) : countable(builder, x), axes);
   const Value count = size_as(builder, reduced_count(x, axes), total.dtype());
   const Value result = builder.map(is_float(x.dtype()) ? "divide" : "truncate_divide", {total, count});
   return finish(builder, builder.cast(result, x.dtype()), axes, keepdims);
@@ -75,13 +81,41 @@ Value exponent_shift(Builder& builder, Value x, const Ints& axes) {
   return builder.map("stop_gradient", {reduce(builder, "maximum", x, axes)});
 }
 
+Value log_of_shifted_sum(Builder& builder, Value shifted, const Ints& axes) {
+  // Each largest element adds exactly 1, beside which the others would be rounded away. So those are counted apart.
+  const Value is_largest = where(builder, equal(builder, shifted, 0), builder.scalar(shifted.dtype(), 1), 0);
+  const Value rest = sum(builder, subtract(builder, builder.map("exp", {shifted}), is_largest), axes);
+  const Value ties = subtract(builder, sum(builder, is_largest, axes), 1);
+  return builder.map("log1p", {add(builder, rest, ties)});
+}
+
+Value logarithm(Builder& builder, Value x) {
+  const auto uncast = [](Value value) {
+    const Node* cast = value.map_if("cast");
+    return cast != nullptr && is_float(cast->inputs[0].dtype()) ? cast->inputs[0] : value;
+  };
+  const auto reduction = [&](Value value, const char* function) {
+    const Node* node = uncast(value).node_if(Op::reduce);
+    return node != nullptr && node->attributes.text("function") == function ? node : nullptr;
+  };
+  const Node* total = is_float(x.dtype()) ? reduction(x, "add") : nullptr;
+  const Node* power = total != nullptr ? uncast(total->inputs[0]).map_if("exp") : nullptr;
+  const Node* shifted = power != nullptr ? power->inputs[0].map_if("subtract") : nullptr;
+  const Node* largest = shifted != nullptr ? reduction(shifted->inputs[1], "maximum") : nullptr;
+  if (largest == nullptr || uncast(largest->inputs[0]) != uncast(shifted->inputs[0]) ||
+      largest->attributes.integers("axes") != total->attributes.integers("axes"))
+    return elementwise(builder, "log", {x});
+  const Ints& axes = total->attributes.integers("axes");
+  return builder.cast(log_of_shifted_sum(builder, widen(builder, shifted->output()), axes), x.dtype());
+}
+
 Value logsumexp(Builder& builder, Value x, const Ints& axes, bool keepdims) {
   const Value wide = is_float(x.dtype()) ? widen(builder, x) : builder.cast(x, DType::f64);
   const Value largest = exponent_shift(builder, wide, axes);
   // Subtracting an infinite maximum would turn a well-defined result into NaN.
   const Value shift = where(builder, builder.map("isinf", {largest}), 0, largest);
-  const Value total = sum(builder, builder.map("exp", {subtract(builder, wide, shift)}), axes);
-  return finish(builder, builder.cast(add(builder, builder.map("log", {total}), shift), x.dtype()), axes, keepdims);
+  const Value rest = log_of_shifted_sum(builder, subtract(builder, wide, shift), axes);
+  return finish(builder, builder.cast(add(builder, rest, shift), x.dtype()), axes, keepdims);
 }
 
 Value argmax(Builder& builder, Value x, std::int64_t axis, bool keepdims, bool last) {
@@ -133,7 +167,9 @@ namespace {
 
 Ints axes_of(Value x, Settings at) { return at.has("axis") ? at.integers("axis") : identity_permutation(x.rank()); }
 
-Value countable(Builder& builder, Value x) { return x.dtype() == DType::boolean ? builder.cast(x, DType::i64) : x; }
+Value accumulated(Builder& builder, Value x, Settings at) {
+  return at.has("dtype") ? builder.cast(x, at.dtype("dtype")) : ops::countable(builder, x);
+}
 
 Value real_only(Value x, std::string_view name) {
   if (!is_float(x.dtype()))
@@ -158,7 +194,7 @@ Value extreme_position(Builder& builder, std::string_view function, Value x, Set
 }
 
 Value cumulative(Builder& builder, const std::string& function, Value x, Settings at) {
-  x = countable(builder, x);
+  x = accumulated(builder, x, at);
   return at.has("axis") ? ops::cumulative(builder, function, x, at.integer("axis"))
                         : ops::cumulative(builder, function, ops::flatten(builder, x), 0);
 }
@@ -174,12 +210,14 @@ void add_reduction_operators(Table& table) {
   const Parameter ddof = defaulted("ddof", Kind::real, 0.0);
   const Parameter descending = defaulted("descending", Kind::flag, false);
   const std::vector<Parameter> usual = {x, axes, keepdims};
-  table.add(
-      "sum", "The sum over axes, by default all, in the type of x; bool is counted in i64", usual,
-      [](Builder& builder, Inputs in, Settings at) { return reduce(builder, "add", countable(builder, in[0]), at); });
-  table.add("prod", "The product over axes, by default all, in the type of x", usual,
+  const Parameter dtype = defaulted("dtype", Kind::dtype);
+  table.add("sum", "The sum over axes, by default all. With no dtype, integers and bool are widened to i64 or u64",
+            {x, axes, keepdims, dtype}, [](Builder& builder, Inputs in, Settings at) {
+              return reduce(builder, "add", accumulated(builder, in[0], at), at);
+            });
+  table.add("prod", "The product over axes, by default all, in the type that sum gives", {x, axes, keepdims, dtype},
             [](Builder& builder, Inputs in, Settings at) {
-              return reduce(builder, "multiply", countable(builder, in[0]), at);
+              return reduce(builder, "multiply", accumulated(builder, in[0], at), at);
             });
   table.add("max", "The largest element over axes, by default all", usual,
             [](Builder& builder, Inputs in, Settings at) { return reduce(builder, "maximum", in[0], at); });
@@ -193,7 +231,7 @@ void add_reduction_operators(Table& table) {
   });
   table.add("count_nonzero", "The number of elements that are not zero", usual,
             [](Builder& builder, Inputs in, Settings at) {
-              return reduce(builder, "add", countable(builder, builder.cast(in[0], DType::boolean)), at);
+              return reduce(builder, "add", ops::countable(builder, builder.cast(in[0], DType::boolean)), at);
             });
   table.add("mean", "The average over axes, by default all", usual, [](Builder& builder, Inputs in, Settings at) {
     return ops::mean(builder, real_only(in[0], "mean"), axes_of(in[0], at), at.flag("keepdims"));
@@ -202,7 +240,8 @@ void add_reduction_operators(Table& table) {
             [](Builder& builder, Inputs in, Settings at) { return variance(builder, real_only(in[0], "var"), at); });
   table.add("std", "The standard deviation, dividing by the count less ddof", {x, axes, keepdims, ddof},
             [](Builder& builder, Inputs in, Settings at) {
-              return builder.map("sqrt", {variance(builder, real_only(in[0], "std"), at)});
+              const Value wide = ops::widen(builder, real_only(in[0], "std"));
+              return builder.cast(builder.map("sqrt", {variance(builder, wide, at)}), in[0].dtype());
             });
   table.add("logsumexp", "log(sum(exp(x))), without overflow", usual, [](Builder& builder, Inputs in, Settings at) {
     return ops::logsumexp(builder, real_only(in[0], "logsumexp"), axes_of(in[0], at), at.flag("keepdims"));
@@ -211,9 +250,11 @@ void add_reduction_operators(Table& table) {
             [](Builder& builder, Inputs in, Settings at) { return extreme_position(builder, "maximum", in[0], at); });
   table.add("argmin", "The position of the first smallest element", {x, one_axis, keepdims},
             [](Builder& builder, Inputs in, Settings at) { return extreme_position(builder, "minimum", in[0], at); });
-  table.add("cumsum", "Running sums along an axis, by default of the flattened x", {x, one_axis},
+  table.add("cumsum", "Running sums along an axis, by default of the flattened x, in the type that sum gives",
+            {x, one_axis, dtype},
             [](Builder& builder, Inputs in, Settings at) { return cumulative(builder, "add", in[0], at); });
-  table.add("cumprod", "Running products along an axis, by default of the flattened x", {x, one_axis},
+  table.add("cumprod", "Running products along an axis, by default of the flattened x, in the type that sum gives",
+            {x, one_axis, dtype},
             [](Builder& builder, Inputs in, Settings at) { return cumulative(builder, "multiply", in[0], at); });
   table.add("argsort", "The positions that sort x. The sort is stable, and NaN is the largest value",
             {x, last_axis, descending}, [](Builder& builder, Inputs in, Settings at) {

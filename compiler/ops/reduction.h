@@ -12,6 +12,10 @@ Value mean(Builder& builder, Value x, const Ints& axes, bool keepdims = true);
 Value variance(Builder& builder, Value x, const Ints& axes, bool keepdims = true, double ddof = 0);
 // The maximum, to subtract before an exponential. It cancels out of such results, so it has no gradient.
 Value exponent_shift(Builder& builder, Value x, const Ints& axes);
+// log(sum(exp(x))) of an x whose maximum has been subtracted. It keeps the digits of a result near 0.
+Value log_of_shifted_sum(Builder& builder, Value shifted, const Ints& axes);
+// log(x). Where x is such a sum, as exporters write out a log-softmax, it has that accuracy too.
+Value logarithm(Builder& builder, Value x);
 Value logsumexp(Builder& builder, Value x, const Ints& axes, bool keepdims = true);
 
 // The i64 position of the first extreme element, or of the last. NaN counts as the most extreme.

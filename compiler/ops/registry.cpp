@@ -205,6 +205,13 @@ const Parameter& Operator::parameter(std::string_view parameter) const {
               nearest.empty() ? "it is called as " + signature_of(*this) : nearest);
 }
 
+DType Operator::literal_dtype(DType own, DType stated) const {
+  if (holds_reals(stated)) return stated;
+  const bool holds_them =
+      is_integer(decoded_dtype(stated)) && is_integer(own) && (!takes_bounds || bits_of(stated) == 64);
+  return holds_them ? stated : own;
+}
+
 std::span<const Operator> all_operators() {
   static const std::vector<Operator> operators = make_operators();
   return operators;

@@ -57,6 +57,11 @@ struct Operator {
 
   static constexpr int kAnyNumber = -1;
   int results = 1;
+  // Its literals are bounds, of which the upper is excluded, so they need not fit a narrow integer `dtype`.
+  bool takes_bounds = false;
+
+  // The type of `shared` inputs that are all literals and suggest `own`, given a `dtype` attribute.
+  DType literal_dtype(DType own, DType stated) const;
 
   const Parameter* find_parameter(std::string_view parameter) const;
   const Parameter& parameter(std::string_view parameter) const;  // Throws an Error with a suggestion.

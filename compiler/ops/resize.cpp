@@ -32,13 +32,17 @@ Value scale_of(Builder& builder, const Dim& input_size, const ResizedAxis& targe
                       : divide(builder, size_as(builder, target.size, dtype), size_as(builder, input_size, dtype));
 }
 
-// Where each output position falls in the input. The steps are those of ONNX Runtime, so that ties round alike.
+// Where each output position falls in the input.
 Value source_coordinates(Builder& builder, const Dim& input_size, const ResizedAxis& target,
                          const ResizeOptions& options, DType dtype) {
   const std::string& mode = options.coordinates;
   const auto real = [&](const Dim& size) { return size_as(builder, size, dtype); };
   const Value position = positions(builder, target.size, 0, 1, dtype);
-  const Value scale = scale_of(builder, input_size, target, dtype);
+  // A ratio of sizes is applied with a single rounding, so that a position that falls on a tie stays on it.
+  const auto unscaled = [&](Value x) {
+    if (target.scale) return divide(builder, x, builder.cast(target.scale, dtype));
+    return divide(builder, multiply(builder, x, real(input_size)), real(target.size));
+  };
   const Value last = real(input_size - 1);
   const Value steps = real(max(target.size - 1, 1));
   if (mode == "align_corners") return divide(builder, multiply(builder, position, last), steps);
@@ -50,19 +54,44 @@ Value source_coordinates(Builder& builder, const Dim& input_size, const ResizedA
                  add(builder, multiply(builder, start, last), divide(builder, along, steps)),
                  multiply(builder, multiply(builder, add(builder, start, end), 0.5), last));
   }
-  if (mode == "asymmetric") return divide(builder, position, scale);
-  const Value centre = divide(builder, add(builder, position, 0.5), scale);
+  if (mode == "asymmetric") return unscaled(position);
+  const Value centre = unscaled(add(builder, position, 0.5));
   if (mode == "tf_half_pixel_for_nn") return centre;
   const Value half_pixel = subtract(builder, centre, 0.5);
   if (mode == "half_pixel") return half_pixel;
   if (mode == "pytorch_half_pixel") return multiply(builder, half_pixel, real(min(max(target.size - 1, 0), 1)));
   if (mode == "half_pixel_symmetric") {
-    const Value uncovered = subtract(builder, real(input_size), divide(builder, real(target.size), scale));
+    const Value uncovered = subtract(builder, real(input_size), unscaled(real(target.size)));
     return add(builder, half_pixel, multiply(builder, uncovered, 0.5));
   }
   throw Error(fmt::format("resizing with the coordinate mode '{}' is not supported", mode),
               "the modes are half_pixel, half_pixel_symmetric, pytorch_half_pixel, align_corners, asymmetric, "
               "tf_half_pixel_for_nn and tf_crop_and_resize");
+}
+
+// The steps and their roundings are ONNX Runtime's.
+Value single_coordinates(Builder& builder, const Dim& input_size, ResizedAxis target, ResizeOptions options) {
+  target.scale = scale_of(builder, input_size, target, DType::f32);
+  if (options.coordinates != "half_pixel_symmetric")
+    return source_coordinates(builder, input_size, target, options, DType::f32);
+  const Value length = size_as(builder, input_size, DType::f32);
+  const Value covered =
+      divide(builder, size_as(builder, target.size, DType::f32), multiply(builder, target.scale, length));
+  const Value offset = multiply(builder, multiply(builder, length, 0.5), subtract(builder, 1, covered));
+  options.coordinates = "half_pixel";
+  const Value centres = source_coordinates(builder, input_size, target, options, DType::f64);
+  return builder.cast(add(builder, centres, builder.cast(offset, DType::f64)), DType::f32);
+}
+
+Value nearest_coordinates(Builder& builder, const Dim& input_size, const ResizedAxis& target,
+                          const ResizeOptions& options) {
+  if (!options.single_precision) return source_coordinates(builder, input_size, target, options, DType::f64);
+  const Value coordinates = single_coordinates(builder, input_size, target, options);
+  if (!options.rounding.starts_with("round")) return coordinates;
+  constexpr double kTieWidth = 1e-6;
+  const Value tie = add(builder, builder.map("floor", {coordinates}), 0.5);
+  const Value distance = builder.map("abs", {subtract(builder, coordinates, tie)});
+  return where(builder, less(builder, kTieWidth, distance), coordinates, tie);
 }
 
 Value round_coordinates(Builder& builder, Value coordinates, const std::string& rounding) {
@@ -175,8 +204,9 @@ Value resize(Builder& builder, Value x, std::vector<ResizedAxis> axes, const Res
   std::map<int, Value> coordinates;
   for (const ResizedAxis& target : axes) {
     builder.require_less_equal(0, target.size, "cannot resize to a negative size");
-    coordinates[target.axis] =
-        source_coordinates(builder, shape[target.axis], target, options, nearest ? DType::f32 : result.dtype());
+    coordinates[target.axis] = nearest
+                                   ? nearest_coordinates(builder, shape[target.axis], target, options)
+                                   : source_coordinates(builder, shape[target.axis], target, options, result.dtype());
   }
 
   if (nearest) {

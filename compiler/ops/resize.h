@@ -23,6 +23,8 @@ struct ResizeOptions {
   bool exclude_outside = false;  // Samples beyond the edge get no weight, rather than the edge's value.
   bool antialias = false;        // The kernel widens as an axis shrinks.
   double extrapolation = 0;      // What tf_crop_and_resize finds beyond the edge.
+  // For nearest: coordinates are f32, and one within 1e-6 of a tie is on it. Otherwise they are exact.
+  bool single_precision = false;
 };
 
 Dim scaled_size(const Dim& size, double scale);  // floor(size * scale)

@@ -2,7 +2,8 @@
 
 #include <numbers>
 
-#include "compiler/ir/shape_error.h"
+#include "compiler/ir/last_axis.h"
+#include "compiler/ops/complex.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
@@ -107,90 +108,42 @@ Value mel_filters(Builder& builder, const Dim& bands, const Dim& length, Value s
 namespace ingot::table {
 namespace {
 
+// A size alone never decides this, since a flag can change one.
+bool holds_complex(Value x, Settings at, bool inverse) {
+  if (at.has("complex")) return at.flag("complex");
+  const LastAxis known = x.type().last_axis;
+  if (x.rank() < 2 || x.shape().back() != 2 || known == LastAxis::open) return false;
+  if (known == LastAxis::complex || (known == LastAxis::pair && inverse)) return true;
+  throw Error(fmt::format("{} could be real, or complex with its parts along the last axis", to_string(x.type())),
+              "say which, with complex=true or complex=false");
+}
+
 template <bool inverse, bool real>
 Value transform(Builder& builder, Inputs in, Settings at) {
-  const bool is_complex = in[0].rank() > 1 && in[0].shape().back() == 2;
-  const Value x = is_complex || (real && !inverse) ? in[0] : ops::as_complex(builder, in[0]);
+  Value x = in[0];
+  if (real && !inverse) {
+    if (ops::is_complex(x)) throw Error("rfft takes a real tensor, and this one is complex", "use fft");
+  } else if (holds_complex(x, at, inverse)) {
+    const std::string what = fmt::format("a complex tensor has a last axis of 2, unlike {}", to_string(x.type()));
+    x = ops::with_size(builder, x, ops::normalize_axis(-1, x.rank()), 2, what);
+  } else {
+    x = ops::as_complex(builder, x);
+  }
   const std::optional<Dim> length = at.has("n") ? std::optional(at.dim("n")) : std::nullopt;
-  return ops::fourier(builder, x, {inverse, real, length, at.integer("axis"), at.text("norm")});
+  const Value result = ops::fourier(builder, x, {inverse, real, length, at.integer("axis"), at.text("norm")});
+  return marked(result, real && inverse ? LastAxis::open : LastAxis::complex);
 }
 
 Value stft(Builder& builder, Inputs in, Settings at) {
   const Dim length = at.dim("frame_length");
   Value framed = ops::frames(builder, in[0], ops::normalize_axis(-1, in[0].rank()), length, at.dim("frame_step"));
   if (in[1]) framed = ops::multiply(builder, framed, ops::broadcast_to(builder, in[1], {length}));
-  return ops::fourier(builder, framed, {.real = true, .length = at.has("n") ? at.dim("n") : length});
+  return marked(ops::fourier(builder, framed, {.real = true, .length = at.has("n") ? at.dim("n") : length}),
+                LastAxis::complex);
 }
 
 Value window(Builder& builder, Settings at, const std::vector<double>& coefficients) {
   return ops::cosine_window(builder, at.dim("m"), coefficients, at.flag("periodic"), at.dtype("dtype"));
-}
-
-Value part(Builder& builder, Value z, int index) {
-  if (z.rank() == 0) fail_on_shape("a complex tensor has a last axis of 2, unlike {}", to_string(z.type()));
-  const int last = z.rank() - 1;
-  z = ops::with_size(builder, z, last, 2,
-                     fmt::format("a complex tensor has a last axis of 2, unlike {}", to_string(z.type())));
-  return ops::squeeze(builder, ops::narrow(builder, z, last, index, 1), {last});
-}
-
-Value from_parts(Builder& builder, Value real, Value imaginary) {
-  return ops::stack(builder, ops::broadcast_arrays(builder, {real, imaginary}), -1);
-}
-
-// Squares of f32 cannot overflow in f64. Those of f64 are taken relative to the larger side.
-Value hypot(Builder& builder, Value a, Value b) {
-  if (!is_float(a.dtype()) || a.dtype() != b.dtype())
-    fail("hypot takes floats of one type, not {} and {}", to_string(a.type()), to_string(b.type()));
-  const auto length = [&](Value x, Value y) {
-    const Value first = ops::multiply(builder, x, x);
-    return builder.map("sqrt", {ops::add(builder, first, ops::multiply(builder, y, y))});
-  };
-  const Value x = builder.cast(a, DType::f64), y = builder.cast(b, DType::f64);
-  if (a.dtype() != DType::f64) return builder.cast(length(x, y), a.dtype());
-  const Value side = builder.map("abs", {x}), larger = ops::maximum(builder, side, builder.map("abs", {y}));
-  const Value unit = ops::minimum(builder, ops::maximum(builder, larger, 0x1p-1000), 0x1p1000);
-  const Value scaled = ops::divide(builder, x, unit);
-  return ops::multiply(builder, length(scaled, ops::divide(builder, y, unit)), unit);
-}
-
-void add_complex_operators(Table& table) {
-  const Parameter z = input("z");
-  table.add("complex", "A complex tensor, with its two parts along a new last axis", {input("real"), input("imag")},
-            [](Builder& builder, Inputs in, Settings) { return from_parts(builder, in[0], in[1]); });
-  table.add("polar", "A complex tensor from magnitudes and angles", {input("abs"), input("angle")},
-            [](Builder& builder, Inputs in, Settings) {
-              const Value real = ops::multiply(builder, in[0], builder.map("cos", {in[1]}));
-              return from_parts(builder, real, ops::multiply(builder, in[0], builder.map("sin", {in[1]})));
-            });
-  table.add("real", "The real part of a complex tensor: z[..., 0]", {z},
-            [](Builder& builder, Inputs in, Settings) { return part(builder, in[0], 0); });
-  table.add("imag", "The imaginary part of a complex tensor: z[..., 1]", {z},
-            [](Builder& builder, Inputs in, Settings) { return part(builder, in[0], 1); });
-  table.add("conj", "The conjugate of a complex tensor", {z}, [](Builder& builder, Inputs in, Settings) {
-    const Value real = part(builder, in[0], 0);
-    return from_parts(builder, real, builder.map("negative", {part(builder, in[0], 1)}));
-  });
-  table.add("angle", "The angle of each element of a complex tensor", {z}, [](Builder& builder, Inputs in, Settings) {
-    return builder.map("arctan2", {part(builder, in[0], 1), part(builder, in[0], 0)});
-  });
-  table.add("complex_abs", "The magnitude of each element of a complex tensor", {z},
-            [](Builder& builder, Inputs in, Settings) {
-              const Value real = part(builder, in[0], 0);
-              return hypot(builder, real, part(builder, in[0], 1));
-            });
-  table.add("complex_multiply", "The product of two complex tensors", {input("a"), input("b")},
-            [](Builder& builder, Inputs in, Settings) {
-              Values terms;
-              for (const int i : {0, 1, 2, 3}) {
-                const Value left = part(builder, in[0], i / 2);
-                terms.push_back(ops::multiply(builder, left, part(builder, in[1], i % 2)));
-              }
-              const Value real = ops::subtract(builder, terms[0], terms[3]);
-              return from_parts(builder, real, ops::add(builder, terms[1], terms[2]));
-            });
-  table.add("hypot", "sqrt(a * a + b * b), without overflow", {input("a"), input("b")},
-            [](Builder& builder, Inputs in, Settings) { return hypot(builder, in[0], in[1]); });
 }
 
 }  // namespace
@@ -200,14 +153,17 @@ void add_signal_operators(Table& table) {
   table.add("fourier_transform", "The unscaled transform along the last axis of a complex or real x: prefer fft, rfft",
             {input("x"), required("length", Kind::size), required("inverse", Kind::flag), required("real", Kind::flag)},
             [](Builder& builder, Inputs in, Settings at) { return builder.add(Op::fourier, in, at); });
-  const std::vector<Parameter> transforming = {input("x"), defaulted("n", Kind::size),
-                                               defaulted("axis", Kind::integer, -1),
-                                               defaulted("norm", Kind::text, "backward")};
-  table.add("fft", "The Fourier transform. A last axis of 2 holds complex parts, and `axis` does not count it",
-            transforming, transform<false, false>);
+  const std::vector<Parameter> of_reals = {input("x"), defaulted("n", Kind::size), defaulted("axis", Kind::integer, -1),
+                                           defaulted("norm", Kind::text, "backward")};
+  std::vector<Parameter> transforming = of_reals;
+  transforming.push_back(defaulted("complex", Kind::flag));
+  table.add(
+      "fft",
+      "The Fourier transform. `complex` says whether the last axis of x holds two parts, which `axis` does not count",
+      transforming, transform<false, false>);
   table.add("ifft", "The inverse of fft", transforming, transform<true, false>);
   table.add("rfft", "The first n // 2 + 1 bins of a real signal's Fourier transform, with a new last axis of 2",
-            transforming, transform<false, true>);
+            of_reals, transform<false, true>);
   table.add("irfft", "The inverse of rfft: n real points, by default 2 * (bins - 1)", transforming,
             transform<true, true>);
   table.add("stft", "The rfft of each whole frame of the last axis, as [..., frames, n // 2 + 1, 2]",

@@ -49,11 +49,12 @@ Value from_front(Builder& builder, Value position, const Dim& size) {
 }
 
 // The same for a slice's bound. Exporters write the largest i32 or i64 for "to the end".
-Dim bound_from_front(const Dim& bound, const Dim& size) {
+Dim bound_from_front(const Builder& builder, const Dim& bound, const Dim& size) {
   const std::int64_t far = size.is_constant() ? kLargestSize : std::numeric_limits<std::int32_t>::max();
   if (bound.low() >= far) return size;
   if (bound.high() <= -far) return -1;
-  return from_front(bound, size);
+  // A causal layer crops by x[-n:], where n is a convolution's length and so has been required not to be 0.
+  return builder.is_less_equal(bound, -1) ? bound + size : from_front(bound, size);
 }
 
 // The elements of [low, high) that lie in [0, size), every `step`th from the front, or from the back if it is negative.
@@ -121,7 +122,7 @@ Selection clipped_slice(Builder& builder, Value start, Value stop, std::int64_t 
   const auto known_edge = [&](Value bound, const Dim& absent) -> std::optional<Dim> {
     if (!bound) return absent;
     const auto known = known_scalar(bound);
-    return known ? std::optional(bound_from_front(*known, size) + shift) : std::nullopt;
+    return known ? std::optional(bound_from_front(builder, *known, size) + shift) : std::nullopt;
   };
   const auto known_low = known_edge(low, 0);
   const auto known_high = known_edge(high, size);

@@ -1,6 +1,7 @@
 #include "compiler/passes/analysis.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "compiler/primitives/primitive.h"
 
@@ -63,6 +64,12 @@ bool keeps_order(const Shape& shape, const Ints& axes) {
   Ints moved = axes;
   std::erase_if(moved, [&](std::int64_t axis) { return shape[axis] == 1; });
   return std::is_sorted(moved.begin(), moved.end());
+}
+
+bool is_short(double number, int bits) {
+  int exponent = 0;
+  const double digits = std::ldexp(std::frexp(number, &exponent), bits);
+  return number == std::floor(number) || digits == std::floor(digits);
 }
 
 Ints long_axes(const Shape& shape) {

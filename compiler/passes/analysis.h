@@ -41,4 +41,7 @@ bool keeps_order(const Shape& shape, const Ints& axes);
 // The positions of the axes whose size is not the constant 1.
 Ints long_axes(const Shape& shape);
 
+// Whether the number is whole or has at most that many significant bits, as the weights that people write by hand do.
+bool is_short(double number, int bits);
+
 }  // namespace ingot

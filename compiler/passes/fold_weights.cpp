@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <limits>
 
 #include "compiler/ir/rewrite.h"
+#include "compiler/passes/analysis.h"
 #include "compiler/passes/passes.h"
 
 namespace ingot {
@@ -12,6 +14,11 @@ namespace {
 
 // Each user of shared weights gets its own scaled copy, so an unrolled loop must not qualify.
 constexpr int kMostCopies = 4;
+
+// A weight of this many significant bits, times a pixel or a count, is exact.
+constexpr int kFewBits = 12;
+// A shift of more than this many times a channel's weights is there to cancel a sum as large.
+constexpr double kLargestShift = 64;
 
 // result * scale + shift, by channel.
 struct Affine {
@@ -84,9 +91,49 @@ std::optional<Affine> compose(Affine affine, const Node& map, Value x, int axis)
   return affine;
 }
 
-// `weights` with each index of `axis` multiplied by its scale. Nothing if an element would not be finite.
+// What the weights say of how exactly each channel is computed.
+struct Survey {
+  std::vector<double> magnitudes;  // The sum of each channel's.
+  bool may_be_exact = false;       // Some channel has only weights like those of a box filter or of an identity.
+};
+
+Survey survey_of(const Array& weights, int axis) {
+  const std::int64_t count = weights.shape()[axis], run = row_major_strides(weights.shape())[axis];
+  Survey survey{std::vector<double>(count)};
+  std::vector<bool> is_rounded(count);
+  for (std::int64_t i = 0; i < weights.size(); ++i) {
+    const std::int64_t channel = i / run % count;
+    survey.magnitudes[channel] += std::abs(weights.real(i));
+    if (!is_rounded[channel]) is_rounded[channel] = !is_short(weights.real(i), kFewBits);
+  }
+  for (std::int64_t channel = 0; channel < count; ++channel)
+    survey.may_be_exact = survey.may_be_exact || (!is_rounded[channel] && survey.magnitudes[channel] != 0);
+  return survey;
+}
+
+// Whether folding `longer`, which is `affine` and one more step, gives what the steps do, within the sum's own
+// rounding.
+bool keeps_digits(const Affine& affine, const Affine& longer, const Survey& survey) {
+  for (std::size_t channel = 0; channel < affine.scale.size(); ++channel) {
+    const double shift = std::abs(affine.shift[channel]), scale = std::abs(longer.scale[channel]);
+    if (survey.may_be_exact && (shift != 0 || scale != std::exp2(std::logb(scale)))) return false;
+    if (shift > kLargestShift * std::abs(affine.scale[channel]) * survey.magnitudes[channel] &&
+        survey.magnitudes[channel] != 0)
+      return false;
+  }
+  return true;
+}
+
+// `weights` with each index of `axis` multiplied by its scale. Nothing if an element would overflow, or a
+// whole channel would underflow.
 template <typename T>
-std::optional<Array> scale_along(const Array& weights, int axis, const std::vector<double>& scale) {
+std::optional<Array> scale_along(const Array& weights, int axis, const std::vector<double>& scale,
+                                 const Survey& survey) {
+  constexpr double kLeast = std::numeric_limits<T>::min() / std::numeric_limits<T>::epsilon();
+  for (std::size_t channel = 0; channel < scale.size(); ++channel) {
+    const double magnitude = survey.magnitudes[channel], scaled = magnitude * std::abs(scale[channel]);
+    if (magnitude >= kLeast && scale[channel] != 0 && scaled < kLeast) return std::nullopt;
+  }
   Array result(weights.dtype(), weights.shape());
   const std::int64_t run = row_major_strides(weights.shape())[axis];
   const std::byte* from = weights.data();
@@ -136,6 +183,7 @@ class WeightFolder {
 
     Affine affine{std::vector<double>(count, 1), std::vector<double>(count, 0)};
     std::vector<std::pair<const Node*, Value>> maps;
+    std::optional<Survey> survey;
     int axis = channels.result_axis;
     for (Value x = node.output(); only_user(x); x = only_user(x)->output()) {
       const Node* user = only_user(x);
@@ -145,6 +193,11 @@ class WeightFolder {
       }
       std::optional<Affine> longer = compose(affine, *user, x, axis);
       if (!longer || (longer->scales() && !may_scale)) break;
+      // A lone bias needs no look at the weights.
+      if (longer->scales() || longer->shifts > 1) {
+        if (!survey) survey = survey_of(weights, channels.weight_axis);
+        if (!keeps_digits(affine, *longer, *survey)) break;
+      }
       affine = std::move(*longer);
       maps.emplace_back(user, x);
     }
@@ -158,7 +211,7 @@ class WeightFolder {
     }
     if (affine.scales()) {
       const auto scale = weights.dtype() == DType::f32 ? scale_along<float> : scale_along<double>;
-      const std::optional<Array> scaled = scale(weights, channels.weight_axis, affine.scale);
+      const std::optional<Array> scaled = scale(weights, channels.weight_axis, affine.scale, *survey);
       if (!scaled) return std::nullopt;
       inputs[channels.weights] = builder.constant(*scaled);
       builder.label(inputs[channels.weights], node.inputs[channels.weights].name());

@@ -14,7 +14,7 @@ namespace ingot {
 struct PassOptions {
   bool optimise = true;  // False for -O0, which runs only `fuse`, with one node to a kernel.
   bool small = false;    // -Os: no rewrite that grows the weights.
-  bool strict = false;   // --strict: no rewrite that assumes finite values.
+  bool strict = false;   // --strict: no rewrite that changes how products are rounded.
   // Set by run_passes: the elements of constants that several graphs use, which folding in one cannot free.
   std::set<const std::byte*> shared_weights;
 };
@@ -38,7 +38,8 @@ Graph merge_duplicates(Graph graph, const PassOptions& options);
 // Removes the nodes, `if` results and carried values that no output or effect needs. Inputs stay.
 Graph prune(Graph graph, const PassOptions& options);
 
-// Turns constant scales and shifts after a convolution or a product into scaled weights and one added bias.
+// Turns constant scales and shifts after a convolution or a product into scaled weights and one added bias,
+// unless that would round what was exact or cancel digits.
 Graph fold_weights(Graph graph, const PassOptions& options);
 
 // Moves work that is the same in every iteration out of loops, where it cannot fail.
@@ -47,7 +48,7 @@ Graph hoist(Graph graph, const PassOptions& options);
 // Moves the transposes around convolutions and products down the graph, to where they cancel or cost nothing.
 Graph choose_layouts(Graph graph, const PassOptions& options);
 
-// Turns a strided transposed convolution into a plain one, whose channels are then interleaved into space.
+// Turns a strided transposed convolution into plain ones, whose channels are then interleaved into space.
 Graph split_transposed_convolutions(Graph graph, const PassOptions& options);
 
 // Gives convolutions with few input channels a padded input, so that a kernel can read whole rows of a window at once.

@@ -2,7 +2,6 @@
 
 #include "compiler/ir/verify.h"
 #include "compiler/passes/merge_sizes.h"
-#include "compiler/passes/move_scales.h"
 #include "compiler/passes/passes.h"
 
 namespace ingot {
@@ -26,7 +25,7 @@ const std::vector<Pass>& pipeline() {
       {"merge-duplicates", {merge_duplicates, merge_sizes}},
       {"prune", {prune}},
       // Needs constant weights, and use counts that dead nodes do not inflate.
-      {"fold-weights", {fold_weights, move_scales}},
+      {"fold-weights", {fold_weights}},
       {"hoist", {hoist}},
       // Padding comes last, since simplify folds a pad into the convolution after it.
       {"layout",

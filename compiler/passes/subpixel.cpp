@@ -1,14 +1,67 @@
 // A transposed convolution of stride s spends all but one in s of its taps, on each axis, on the zeros between inputs.
-// Outputs that are s apart use the same taps, so it is also a plain convolution with a shorter window and s times the
-// channels, whose channels are then interleaved into space.
+// Outputs that are s apart, which are said to be of one phase, use the same taps. So it is also a plain convolution
+// with a shorter window and s times the channels, whose channels are then interleaved into space.
+//
+// Where s does not divide the window, the later phases have one tap fewer. Those get a convolution of their own, since
+// a tap of zero would turn an infinity outside their window into NaN.
+#include <utility>
+
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/passes.h"
 
 namespace ingot {
 namespace {
 
-std::optional<Values> split_into_phases(Builder& builder, const Node& conv, const Values& inputs,
-                                        const PassOptions& options) {
+struct Phases {
+  Builder& builder;
+  Value x;
+  Attributes attributes;  // Those of the plain convolution, but for `before`.
+  Ints short_phases;      // How many on each axis.
+  Shape space;            // Of the plain convolution's result.
+
+  // [taps, phases]... [channels, outputs] gives [batch, space..., phases..., outputs].
+  Value convolve(Value filter, int axis) const {
+    const int axes = x.rank() - 2;
+    if (axis == axes) return convolve_alike(filter);
+    if (short_phases[axis] == 0) return convolve(filter, axis + 1);
+    Shape starts(filter.rank()), shape = filter.shape();
+    const Ints steps(filter.rank(), 1);
+    shape[2 * axis + 1] = shape[2 * axis + 1] - short_phases[axis];
+    const Value early = convolve(builder.slice(filter, starts, shape, steps), axis + 1);
+    starts[2 * axis] = 1;
+    starts[2 * axis + 1] = std::exchange(shape[2 * axis + 1], short_phases[axis]);
+    shape[2 * axis] = shape[2 * axis] - 1;
+    const Value late = convolve(builder.slice(filter, starts, shape, steps), axis + 1);
+    return builder.add(Op::concat, {early, late}, {{"axis", 1 + axes + axis}});
+  }
+
+  Value convolve_alike(Value filter) const {
+    const int axes = x.rank() - 2;
+    Shape window, before, columns;
+    Ints order;
+    for (int axis = 0; axis < axes; ++axis) {
+      window.push_back(filter.shape()[2 * axis]);
+      before.push_back(window.back() - 1);
+      columns.push_back(filter.shape()[2 * axis + 1]);
+      order.push_back(2 * axis);
+    }
+    order.push_back(2 * axes);
+    for (int axis = 0; axis <= axes; ++axis) order.push_back(2 * axis + 1);
+    columns.push_back(filter.shape().back());
+    Shape apart = {x.shape()[0]};
+    for (const Shape* sizes : {&space, &std::as_const(columns)})
+      apart.insert(apart.end(), sizes->begin(), sizes->end());
+    if (element_count(window) == 0)
+      return builder.broadcast(builder.reshape(builder.scalar(x.dtype(), 0), Shape(apart.size(), 1)), apart);
+    window.insert(window.end(), {x.shape().back(), element_count(columns)});
+    Attributes plain = attributes;
+    plain.set("before", before);
+    return builder.reshape(builder.add(Op::conv, {x, builder.reshape(builder.transpose(filter, order), window)}, plain),
+                           apart);
+  }
+};
+
+std::optional<Values> split_into_phases(Builder& builder, const Node& conv, const Values& inputs) {
   const Attributes& attributes = conv.attributes;
   const Ints spread = attributes.integers("input_dilations"), strides = attributes.integers("strides");
   const Shape before = attributes.dims("before"), after = attributes.dims("after");
@@ -16,65 +69,51 @@ std::optional<Values> split_into_phases(Builder& builder, const Node& conv, cons
   if (element_count(spread) == 1 || element_count(strides) != 1 || element_count(attributes.integers("dilations")) != 1)
     return std::nullopt;
   const int axes = x.rank() - 2;
-  if (attributes.integer("groups") != 1 || w.constant() == nullptr || 2 * axes + 2 > kLargestRank) return std::nullopt;
+  constexpr int kMostAxes = 3;  // Each may double the number of convolutions.
+  if (attributes.integer("groups") != 1 || w.constant() == nullptr || axes > kMostAxes) return std::nullopt;
   if (!is_static(before) || !is_static(after) || element_count(w.shape()) == 0) return std::nullopt;
 
-  Shape taps, filler(w.rank()), split, first_phase, new_before, new_after, crop = {0};
-  Ints directions, taps_first, interleaved = {0};
+  Phases phases{builder, x, attributes};
+  Shape filler(w.rank()), split, first_phase, new_after, crop = {0}, together = {x.shape()[0]};
+  Ints directions, interleaved = {0};
   for (int axis = 0; axis < axes; ++axis) {
     const Dim& window = w.shape()[axis];
     if (before[axis].value() >= window.value() || after[axis].value() < 0) return std::nullopt;
-    taps.push_back(ceil_divide(window, spread[axis]));
-    filler[axis] = taps[axis] * spread[axis] - window;
-    // Taps of zero would turn an infinite input into NaN.
-    if (filler[axis] != 0 && (options.strict || options.small)) return std::nullopt;
-    split.insert(split.end(), {taps[axis], spread[axis]});
+    const Dim taps = ceil_divide(window, spread[axis]);
+    filler[axis] = taps * spread[axis] - window;
+    split.insert(split.end(), {taps, spread[axis]});
     first_phase.insert(first_phase.end(), {0, spread[axis] - 1});
     directions.insert(directions.end(), {1, -1});
-    taps_first.push_back(2 * axis);
     interleaved.insert(interleaved.end(), {1 + axis, 1 + axes + axis});
-    new_before.push_back(taps[axis] - 1);
     new_after.push_back(floor_divide(after[axis], spread[axis]));
     crop.push_back(window - 1 - before[axis]);
+    phases.short_phases.push_back(filler[axis].value());
+    phases.space.push_back(x.shape()[1 + axis] + new_after.back());
+    together.push_back(phases.space.back() * spread[axis]);
   }
-  const Dim channels = w.shape()[axes], outputs = w.shape().back();
+  phases.attributes.set("input_dilations", strides);
+  phases.attributes.set("after", new_after);
 
-  // [window..., channels, outputs] becomes [taps..., channels, phases... * outputs].
-  split.insert(split.end(), {channels, outputs});
+  split.insert(split.end(), {w.shape()[axes], w.shape().back()});
   first_phase.resize(split.size());
   directions.resize(split.size(), 1);
-  taps_first.push_back(2 * axes);
-  for (int axis = 0; axis < axes; ++axis) taps_first.push_back(2 * axis + 1);
-  taps_first.push_back(2 * axes + 1);
-  taps.insert(taps.end(), {channels, outputs * element_count(spread)});
-  Value filter =
+  const Value filled =
       builder.add(Op::pad, {w, builder.scalar(w.dtype(), 0)}, {{"before", filler}, {"after", Shape(w.rank())}});
-  filter = builder.slice(builder.reshape(filter, split), first_phase, split, directions);
-  filter = builder.reshape(builder.transpose(filter, taps_first), taps);
+  const Value apart = phases.convolve(builder.slice(builder.reshape(filled, split), first_phase, split, directions), 0);
 
-  Attributes plain = attributes;
-  plain.set("input_dilations", strides);
-  plain.set("before", new_before);
-  plain.set("after", new_after);
-  const Value phases = builder.add(Op::conv, {x, filter}, plain);
-
-  Shape apart(phases.shape().begin(), phases.shape().end() - 1), together = apart;
-  for (int axis = 0; axis < axes; ++axis) together[axis + 1] = together[axis + 1] * spread[axis];
-  apart.insert(apart.end(), spread.begin(), spread.end());
-  apart.push_back(outputs);
-  together.push_back(outputs);
+  together.push_back(w.shape().back());
   interleaved.push_back(2 * axes + 1);
   crop.emplace_back(0);
-  const Value whole = builder.reshape(builder.transpose(builder.reshape(phases, apart), interleaved), together);
+  const Value whole = builder.reshape(builder.transpose(apart, interleaved), together);
   return Values{builder.slice(whole, crop, conv.output().shape(), Ints(x.rank(), 1))};
 }
 
 }  // namespace
 
-Graph split_transposed_convolutions(Graph graph, const PassOptions& options) {
+Graph split_transposed_convolutions(Graph graph, const PassOptions&) {
   if (!any_node(graph.body, Op::conv)) return graph;
   return rewrite(graph, [&](Rewriter& rewriter, const Node& node, const Values& inputs) {
-    return node.op == Op::conv ? split_into_phases(rewriter.builder(), node, inputs, options) : std::nullopt;
+    return node.op == Op::conv ? split_into_phases(rewriter.builder(), node, inputs) : std::nullopt;
   });
 }
 

@@ -8,13 +8,9 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "arrays are views of little-endian files");
 
-Array pick_array(const std::vector<NamedArray>& arrays, const std::string& name) {
-  if (name.empty() && arrays.size() == 1) return arrays.front().array;
-  std::vector<std::string> names;
-  for (const NamedArray& entry : arrays) {
-    if (entry.name == name) return entry.array;
-    names.push_back(entry.name);
-  }
+std::string pick_name(const std::vector<std::string>& names, const std::string& name) {
+  if (name.empty() && names.size() == 1) return names.front();
+  if (std::ranges::count(names, name) > 0) return name;
   if (names.empty()) throw Error("the file holds no array");
   if (name.empty()) {
     throw Error(fmt::format("the file holds {} arrays", names.size()), fmt::format("name one, such as '{}'", names[0]));
@@ -22,16 +18,34 @@ Array pick_array(const std::vector<NamedArray>& arrays, const std::string& name)
   throw Error(fmt::format("the file holds no array called '{}'", name), suggest(name, names));
 }
 
+std::vector<std::string> names_of(const std::vector<NamedArray>& arrays) {
+  std::vector<std::string> names;
+  names.reserve(arrays.size());
+  for (const NamedArray& entry : arrays) names.push_back(entry.name);
+  return names;
+}
+
 void require_array_file(const std::string& path) {
   if (is_array_file(path)) return;
-  throw Error("the extension is not that of an array file", "use .npy, .pb or .safetensors", file_location(path));
+  throw Error("the extension is not that of an array file", "use .npy, .npz, .pb or .safetensors", file_location(path));
 }
 
 }  // namespace
 
 bool is_array_file(const std::string& path) {
   const std::string extension = extension_of(path);
-  return extension == ".npy" || extension == ".pb" || extension == ".safetensors";
+  return extension == ".npy" || extension == ".pb" || is_archive_file(path);
+}
+
+bool is_archive_file(const std::string& path) {
+  return extension_of(path) == ".npz" || extension_of(path) == ".safetensors";
+}
+
+std::vector<std::string> array_names(const std::string& archive_path) try {
+  const Bytes file = map_file(archive_path);
+  return extension_of(archive_path) == ".npz" ? parse_npz_names(file) : names_of(parse_safetensors(file));
+} catch (const Error& error) {
+  throw error.at(file_location(archive_path));
 }
 
 Array read_array(const std::string& path, const std::string& name, std::optional<DType> expected) {
@@ -41,7 +55,9 @@ Array read_array(const std::string& path, const std::string& name, std::optional
   try {
     if (extension == ".npy") return parse_npy(file, expected);
     if (extension == ".pb") return parse_tensor_proto(file, external_data_beside(path)).array;
-    return pick_array(parse_safetensors(file), name);
+    if (extension == ".npz") return parse_npz(file, pick_name(parse_npz_names(file), name), expected);
+    const std::vector<NamedArray> arrays = parse_safetensors(file);
+    return std::ranges::find(arrays, pick_name(names_of(arrays), name), &NamedArray::name)->array;
   } catch (const Error& error) {
     throw error.at(file_location(path));
   }
@@ -50,6 +66,7 @@ Array read_array(const std::string& path, const std::string& name, std::optional
 void write_array(const std::string& path, const Array& array, const std::string& name) {
   require_array_file(path);
   const std::string extension = extension_of(path);
+  if (extension == ".npz") throw Error("a .npz file can only be read", "use .npy or .safetensors", file_location(path));
   write_file(path, [&](std::ostream& stream) {
     if (extension == ".npy") return write_npy(stream, array);
     if (extension == ".pb") return write_tensor_proto(stream, {name, array});

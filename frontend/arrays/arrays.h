@@ -1,5 +1,5 @@
-// Arrays in files: NumPy's .npy, ONNX's TensorProto (.pb) and .safetensors. Where the layout allows, an array that is
-// read is a view of the mapped file. A damaged file gives an Error.
+// Arrays in files: NumPy's .npy and .npz, ONNX's TensorProto (.pb) and .safetensors. Where the layout allows, an array
+// that is read is a view of the mapped file. A damaged file gives an Error.
 #pragma once
 
 #include <map>
@@ -15,12 +15,14 @@ struct NamedArray {
   Array array;
 };
 
-bool is_array_file(const std::string& path);  // By its extension.
+bool is_array_file(const std::string& path);    // By its extension.
+bool is_archive_file(const std::string& path);  // One that names its arrays: .npz or .safetensors.
+std::vector<std::string> array_names(const std::string& archive_path);
 
-// Reads a file of any of the three formats, by its extension. `name` picks an array from a .safetensors file, and
-// may be left out if that holds only one. `expected` is for parse_npy.
+// Reads a file of any of the formats, by its extension. `name` picks an array from an archive, and may be left out if
+// that holds only one. `expected` is for parse_npy.
 Array read_array(const std::string& path, const std::string& name = {}, std::optional<DType> expected = {});
-// Writes a file of any of the three formats, by its extension. A .npy file has no place for `name`.
+// Writes a file of any of the formats but .npz, by its extension. A .npy file has no place for `name`.
 void write_array(const std::string& path, const Array& array, const std::string& name = {});
 
 // Little-endian, row-major elements as an array, without copying. Throws an Error unless the byte count is right.
@@ -31,6 +33,9 @@ std::string_view bytes_of(const Array& array);
 // The storage types are all one raw byte ("|V1"), which is read as `expected` and refused without it.
 Array parse_npy(const Bytes& file, std::optional<DType> expected = {});
 void write_npy(std::ostream& stream, const Array& array);
+
+std::vector<std::string> parse_npz_names(const Bytes& file);  // In the file's order.
+Array parse_npz(const Bytes& file, const std::string& name, std::optional<DType> expected = {});
 
 // The whole of the file that a TensorProto's external data names by `location`.
 using ExternalData = std::function<Bytes(const std::string& location)>;
@@ -46,10 +51,10 @@ std::int32_t dtype_to_onnx(DType dtype);
 
 std::vector<NamedArray> parse_safetensors(const Bytes& file);  // Sorted by name.
 std::vector<NamedArray> read_safetensors(const std::string& path);
-void write_safetensors(std::ostream& stream, const std::vector<NamedArray>& arrays);
-void write_safetensors(const std::string& path, const std::vector<NamedArray>& arrays);
-
 using Metadata = std::map<std::string, std::string>;
+void write_safetensors(std::ostream& stream, const std::vector<NamedArray>& arrays, const Metadata& metadata = {});
+void write_safetensors(const std::string& path, const std::vector<NamedArray>& arrays, const Metadata& metadata = {});
+
 Metadata parse_safetensors_metadata(const Bytes& file);
 // Throws an Error if a byte of the data belongs to two arrays or to none.
 void require_whole_safetensors(const Bytes& file);

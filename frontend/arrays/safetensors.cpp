@@ -192,14 +192,14 @@ SafetensorsLayout lay_out_safetensors(const std::vector<NamedArray>& arrays, con
   return {header.insert(0, reinterpret_cast<const char*>(&header_size), sizeof header_size), order};
 }
 
-void write_safetensors(std::ostream& stream, const std::vector<NamedArray>& arrays) {
-  const SafetensorsLayout layout = lay_out_safetensors(arrays);
+void write_safetensors(std::ostream& stream, const std::vector<NamedArray>& arrays, const Metadata& metadata) {
+  const SafetensorsLayout layout = lay_out_safetensors(arrays, metadata);
   stream << layout.header;
   for (const std::size_t index : layout.order) stream << bytes_of(safetensors_data(arrays[index].array));
 }
 
-void write_safetensors(const std::string& path, const std::vector<NamedArray>& arrays) {
-  write_file(path, [&](std::ostream& stream) { write_safetensors(stream, arrays); });
+void write_safetensors(const std::string& path, const std::vector<NamedArray>& arrays, const Metadata& metadata) {
+  write_file(path, [&](std::ostream& stream) { write_safetensors(stream, arrays, metadata); });
 }
 
 }  // namespace ingot

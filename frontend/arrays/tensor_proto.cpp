@@ -63,6 +63,8 @@ constexpr auto kOnnxTypes = std::to_array<OnnxType>({
     {"float8e8m0", DType::f8e8m0},
     {"uint2", DType::u2},
     {"int2", DType::i2},
+    {"float6e2m3", {}},
+    {"float6e3m2", {}},
 });
 
 struct Fields {

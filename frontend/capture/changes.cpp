@@ -1,6 +1,8 @@
 // The user's functions are read, and followed from call to call. A library's are judged by their signatures.
 #include "frontend/capture/changes.h"
 
+#include "frontend/capture/hidden_state.h"
+
 namespace ingot::capture {
 namespace {
 
@@ -196,6 +198,7 @@ Roots changed_by_library(const Call& call) {
   if (const VarDecl* algorithm = algorithm_object(call)) return changed_by_algorithm(*algorithm, call);
   Roots roots;
   const FunctionDecl& callee = *call.callee;
+  if (has_hidden_state(callee)) roots.push_back({.library = &callee});
   if (call.object != nullptr && callee.getOverloadedOperator() == OO_Equal && is_handle(call.object->getType()) &&
       is_handle(callee.getParamDecl(0)->getType()))
     add_roots(call.object, false, roots);
@@ -318,7 +321,7 @@ void Changes::add_call(const Function& callee, const Call& call, const Stmt& sta
   for (const Change& change : in(callee)) {
     Roots roots;
     const VarDecl* variable = change.root.variable;
-    if (variable == nullptr ? is_lambda : !belongs_to(*variable, callee)) {
+    if (variable == nullptr ? is_lambda || change.root.library != nullptr : !belongs_to(*variable, callee)) {
       roots.push_back(change.root);
     } else if (variable == nullptr) {
       if (call.object != nullptr) add_roots(call.object, true, roots);

@@ -7,8 +7,9 @@ namespace ingot::capture {
 
 // The variable that holds an object, or that leads to it.
 struct Root {
-  const VarDecl* variable = nullptr;  // Null for `this`.
-  bool is_indirect = false;           // The object is one that the variable refers or points to.
+  const VarDecl* variable = nullptr;      // Null for `this`.
+  bool is_indirect = false;               // The object is one that the variable refers or points to.
+  const FunctionDecl* library = nullptr;  // If set, the object is some state that this function hides, as rand does.
 
   bool is_local() const { return variable != nullptr && variable->hasLocalStorage() && !is_indirect; }
   auto operator<=>(const Root&) const = default;

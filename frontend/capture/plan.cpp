@@ -209,8 +209,13 @@ bool Paths::is_before(SourceLocation a, SourceLocation b) const {
 
 bool Paths::covers(const Shadow& shadow, const Stmt& statement) const {
   if (llvm::any_of(shadow.whole, [&](const Stmt* part) { return function_.contains(part, statement); })) return true;
-  return shadow.after != nullptr && function_.contains(shadow.scope, statement) &&
-         is_before(shadow.after->getEndLoc(), statement.getBeginLoc());
+  if (shadow.after == nullptr || !function_.contains(shadow.scope, statement)) return false;
+  // A default argument or a member's initialiser is written elsewhere, and runs with the statement that holds it.
+  for (const Stmt* at = &statement; at != nullptr && !function_.contains(at, *shadow.after);
+       at = function_.parent(*at)) {
+    if (at->getBeginLoc().isValid() && is_before(shadow.after->getEndLoc(), at->getBeginLoc())) return true;
+  }
+  return false;
 }
 
 bool Paths::outlives(const Change& change, const Shadow& shadow) const {

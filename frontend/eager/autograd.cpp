@@ -52,6 +52,12 @@ void descend(const Tensor& optimiser, const std::vector<std::pair<std::shared_pt
     bindings.cells[i]->set(interpreter.variables.at(bindings.variables[i].name));
 }
 
+Tensor same_value(const Tensor& tensor, std::shared_ptr<Gradient> gradient) {
+  Tensor copy = concrete(array_of(tensor), std::move(gradient));
+  Access::data(copy).is_complex = Access::data(tensor).is_complex;
+  return copy;
+}
+
 }  // namespace
 
 NoGrad::NoGrad() : was_recording_(std::exchange(is_recording(), false)) {}
@@ -63,12 +69,12 @@ Tensor Tensor::requires_grad(bool wanted) const {
       fail("only floats have gradients, not {}", core::to_string(type_of(*this)));
     // ingot::grad then finds a value of its own, apart from any other use of this one.
     if (is_tracing()) return detach();
-    return concrete(array_of(*this), wanted ? std::make_shared<Gradient>() : nullptr);
+    return same_value(*this, wanted ? std::make_shared<Gradient>() : nullptr);
   });
 }
 
 Tensor Tensor::detach() const {
-  if (!is_tracing()) return guarded([&] { return concrete(array_of(*this)); });
+  if (!is_tracing()) return guarded([&] { return same_value(*this, nullptr); });
   return is_float(inner(dtype())) ? call("stop_gradient", *this)[0] : *this;
 }
 

@@ -45,8 +45,7 @@ core::DType shared_dtype(const Operator& op, const Given& given, const Attribute
   const core::DType dtype = common_dtype(shared);
   if (!attributes.has("dtype") || std::ranges::any_of(shared, [](const Argument* each) { return has_tensor(*each); }))
     return dtype;
-  const core::DType stated = attributes.dtype("dtype");
-  return holds_reals(stated) || (is_integer(decoded_dtype(stated)) && is_integer(dtype)) ? stated : dtype;
+  return op.literal_dtype(dtype, attributes.dtype("dtype"));
 }
 
 core::DType literal_dtype(const Parameter& parameter, const Argument& argument, core::DType shared) {

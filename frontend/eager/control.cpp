@@ -17,7 +17,13 @@ Carrying carrying_of(const Carried& carried) {
 }
 
 bool is_faulty(const Content& content) { return content && content->fault; }
-bool is_partial(const Content& content) { return !content || (content->traced && content->traced->is_partial); }
+bool is_partial(const Content& content) { return !content || (content->traced && content->traced->present); }
+
+// Whether there is a value, on the path that has led here.
+Value presence(Builder& builder, const Content& content) {
+  return content && is_partial(content) ? content->traced->present
+                                        : builder.scalar(core::DType::boolean, content ? 1 : 0);
+}
 
 Value truth_of(Trace& trace, const Tensor& condition) {
   const Value value = trace.value(condition);
@@ -88,14 +94,13 @@ class BranchTracer {
     const std::array<std::vector<Dim>, 2> own = {symbols_made_in(sides_[0].block), symbols_made_in(sides_[1].block)};
     const Values first = give_results(0, joined, own[1]), second = give_results(1, joined, own[0]);
     const Values results = builder_.if_else(truth, std::move(sides_[0].block), std::move(sides_[1].block));
-    for (std::size_t i = 0; i < results.size(); ++i) {
+    for (std::size_t i = 0, flag = joined.size(); i < joined.size(); ++i) {
       for (int axis = 0; axis < results[i].rank(); ++axis) {
         const Atom* symbol = results[i].shape()[axis].as_symbol();
         const std::optional<Dim> room = room_for(trace_, first[i].shape()[axis] + second[i].shape()[axis]);
         if (symbol != nullptr && room) trace_.growing.emplace(symbol->name, *room);
       }
-      const bool may_lack = is_partial(after(0, joined[i])) || is_partial(after(1, joined[i]));
-      *carrying_.tensors[joined[i]] = trace_.tensor(results[i], may_lack);
+      *carrying_.tensors[joined[i]] = trace_.tensor(results[i], may_lack(joined[i]) ? results[flag++] : Value());
     }
   }
 
@@ -109,7 +114,7 @@ class BranchTracer {
     side.block = trace_.region(&carrying_, [&] {
       action();
       for (const Tensor* tensor : carrying_.tensors) {
-        if (tensor->is_traced()) trace_.value(*tensor);  // Refuses one from a region that has closed.
+        if (tensor->is_traced()) trace_.unchecked_value(*tensor);  // Refuses one from a region that has closed.
         side.contents.push_back(Access::pointer(*tensor));
       }
       return Values();
@@ -119,6 +124,8 @@ class BranchTracer {
   const Content& after(int side, std::size_t i) const {
     return i < sides_[side].contents.size() ? sides_[side].contents[i] : carrying_.before[i];
   }
+
+  bool may_lack(std::size_t i) const { return is_partial(after(0, i)) || is_partial(after(1, i)); }
 
   // Captured code also carries tensors that are never read again, so there a mismatch is an error only on use.
   Content fault_of(int i) const {
@@ -141,6 +148,9 @@ class BranchTracer {
                         : content->traced ? content->traced->value
                                           : trace_.value(Access::tensor(content)));
     }
+    for (const std::int64_t i : joined) {
+      if (may_lack(i)) results.push_back(presence(builder_, after(side, i)));
+    }
     sides_[side].block = builder_.close(results);
     return results;
   }
@@ -156,108 +166,153 @@ class LoopTracer {
   LoopTracer(Trace& trace, Carrying& carrying) : trace_(trace), builder_(trace.builder), all_(carrying) {
     for (std::size_t i = 0; i < all_.tensors.size(); ++i) {
       if (!has_first_value(i)) continue;
-      carried_.push_back(all_.tensors[i]);
-      partial_.push_back(is_partial(all_.before[i]));
-      Type& type = types_.emplace_back(initial_.emplace_back(trace.value(*carried_.back())).type());
+      Type type = initial_.emplace_back(trace.unchecked_value(*all_.tensors[i])).type();
       for (Dim& size : type.shape) {
         if (const std::optional<Dim> room = room_for(trace, size))
           size = own_sizes_.emplace_back(growing_size(trace, *room));
       }
+      carried_.push_back({all_.tensors[i], type, is_partial(all_.before[i])});
+      if (carried_.back().may_lack) initial_.push_back(presence(builder_, all_.before[i]));
     }
   }
 
-  // False, with nothing added, if the body has assigned more tensors than were carried, having read them as fixed.
+  // False, with no loop added, if the body has assigned more tensors than were carried, having read them as fixed.
   bool run(const std::function<Tensor()>& condition, const Action& body) {
     const Location place = builder_.location();
     std::vector<Block> regions;
     regions.push_back(region(nullptr, [&] { return Values{truth_of(trace_, condition())}; }));
-    const std::size_t known = carried_.size();
     bool is_whole = true;
     regions.push_back(region(&all_, [&] {
       body();
       builder_.set_location(place);
       const auto places = std::views::iota(std::size_t{0}, all_.tensors.size());
-      is_whole = std::ranges::count_if(places, [&](std::size_t i) { return has_first_value(i); }) == known;
+      is_whole = std::ranges::count_if(places, [&](std::size_t i) { return has_first_value(i); }) == carried_.size();
       return is_whole ? next_values() : Values();
     }));
-    if (!is_whole) return false;
-    // Those that first got a value in the body join the loop now.
     std::ranges::copy(symbols_made_in(regions[1]), std::back_inserter(own_sizes_));
-    for (std::size_t i = known; i < carried_.size(); ++i) {
-      Type type = regions[1].results[i].type();
-      initial_.push_back(placeholder(builder_, type, own_sizes_));
-      for (Dim& size : type.shape) {
-        if (mentions_any(size, own_sizes_))
-          size = builder_.new_size("length", upper_bound(size, [&](const Atom& symbol) {
-                                     return mentions_any(Dim::symbol(symbol.name), own_sizes_);
-                                   }));
-      }
-      for (Block& block : regions) {
-        const Values results = block.results;
-        builder_.open(std::move(block));
-        builder_.parameter("", type);
-        block = builder_.close(results);
-      }
-    }
+    if (!is_whole || start_those_that_passes_skip()) return false;
+    for (const Newcomer& newcomer : newcomers_) admit(newcomer, regions);
     const Values last = builder_.add_node(Op::while_, initial_, {}, std::move(regions));
-    for (std::size_t i = 0; i < last.size(); ++i) *carried_[i] = trace_.tensor(last[i], i >= known || partial_[i]);
+    for (auto next = last.begin(); const Slot& slot : carried_) {
+      const Value value = *next++;
+      *slot.tensor = trace_.tensor(value, slot.may_lack ? *next++ : Value());
+    }
     for (const auto& [tensor, fault] : faulty_) *tensor = Access::tensor(fault);
     return true;
   }
 
  private:
+  // A carried tensor. One that may lack a value is followed by a flag that says whether it has one.
+  struct Slot {
+    Tensor* tensor;
+    Type type;
+    bool may_lack;
+  };
+
+  // A tensor that first gets a value in the body. `present` is null if every pass gives it one.
+  struct Newcomer {
+    std::size_t place;  // Among all that are carried.
+    Value value, present;
+  };
+
   bool has_first_value(std::size_t i) const { return all_.before[i] && !is_faulty(all_.before[i]); }
 
   Block region(Carrying* assignable, const std::function<Values()>& build) {
     const std::shared_ptr<void> restorer(nullptr, [&](void*) { all_.restore(); });
     return trace_.region(assignable, [&] {
-      for (std::size_t i = 0; i < types_.size(); ++i)
-        Access::set(*carried_[i], Access::pointer(trace_.tensor(builder_.parameter("", types_[i]), partial_[i])));
+      for (const Slot& slot : carried_) {
+        const Value value = builder_.parameter("", slot.type);
+        Access::set(*slot.tensor, Access::pointer(trace_.tensor(value, slot.may_lack ? flag_parameter() : Value())));
+      }
       return build();
     });
   }
 
+  Value flag_parameter() { return builder_.parameter("", {core::DType::boolean}); }
+
   Values next_values() {
     Values next;
-    for (std::size_t i = 0; i < types_.size(); ++i) {
-      Value value = trace_.value(*carried_[i]);
-      if (const auto error = kind_mismatch(types_[i], value.type(), "before and after a loop's body"))
+    for (const auto& [tensor, type, may_lack] : carried_) {
+      Value value = may_lack ? trace_.unchecked_value(*tensor) : trace_.value(*tensor);
+      if (const auto error = kind_mismatch(type, value.type(), "before and after a loop's body"))
         throw core::Error(*error);
       for (int axis = 0; axis < value.rank(); ++axis) {
-        const Dim& size = types_[i].shape[axis];
+        const Dim& size = type.shape[axis];
         if (std::ranges::count(own_sizes_, size) > 0) continue;
         const std::string message = fmt::format(
             "a tensor changes from {} to {} in a traced loop; to let it, start from x.with_capacity({}, most)",
-            core::to_string(types_[i]), core::to_string(value.type()), axis);
+            core::to_string(type), core::to_string(value.type()), axis);
         value = ops::with_size(builder_, value, axis, size, message);
       }
       next.push_back(value);
+      if (may_lack) next.push_back(presence(builder_, Access::pointer(*tensor)));
     }
     for (std::size_t i = 0; i < all_.tensors.size(); ++i) {
       Tensor* tensor = all_.tensors[i];
-      if (all_.before[i] || !Access::pointer(*tensor)) continue;
+      const Content& content = Access::pointer(*tensor);
+      if (all_.before[i] || !content) continue;
       if (trace_.host.was_found_lacking(*tensor, lacks_before_)) {
         throw core::Error("this loop gives a tensor its first value, and also acts on whether it has one",
                           "give it a first value before the loop, and keep a flag in a tensor");
       }
-      if (is_faulty(Access::pointer(*tensor))) {
-        faulty_.emplace_back(tensor, Access::pointer(*tensor));
+      if (is_faulty(content)) {
+        faulty_.emplace_back(tensor, content);
       } else {
-        next.push_back(trace_.value(*carried_.emplace_back(tensor)));
+        newcomers_.push_back(
+            {i, trace_.unchecked_value(*tensor), is_partial(content) ? content->traced->present : Value()});
       }
     }
     return next;
+  }
+
+  // A pass that gives a tensor no value may read the one from an earlier pass, so the body is traced again with it.
+  bool start_those_that_passes_skip() {
+    bool started = false;
+    for (const auto& [place, value, present] : newcomers_) {
+      const auto is_inner = [&](const Dim& size) { return mentions_any(size, own_sizes_); };
+      if (!present || std::ranges::any_of(value.shape(), is_inner)) continue;
+      *all_.tensors[place] = trace_.tensor(placeholder(builder_, value.type(), {}), presence(builder_, nullptr));
+      all_.before[place] = Access::pointer(*all_.tensors[place]);
+      started = true;
+    }
+    return started;
+  }
+
+  void admit(const Newcomer& newcomer, std::vector<Block>& regions) {
+    Type type = newcomer.value.type();
+    initial_.push_back(placeholder(builder_, type, own_sizes_));
+    initial_.push_back(presence(builder_, nullptr));
+    for (Dim& size : type.shape) {
+      if (mentions_any(size, own_sizes_))
+        size = builder_.new_size("length", upper_bound(size, [&](const Atom& symbol) {
+                                   return mentions_any(Dim::symbol(symbol.name), own_sizes_);
+                                 }));
+    }
+    carried_.push_back({all_.tensors[newcomer.place], type, true});
+    for (Block& block : regions) {
+      Values results = block.results;
+      builder_.open(std::move(block));
+      const Values earlier = {builder_.parameter("", type), flag_parameter()};
+      if (&block == &regions[1]) std::ranges::copy(latest(newcomer, earlier), std::back_inserter(results));
+      block = builder_.close(results);
+    }
+  }
+
+  Values latest(const Newcomer& newcomer, const Values& earlier) {
+    Values given = {newcomer.value, builder_.scalar(core::DType::boolean, 1)};
+    if (!newcomer.present) return given;
+    Block now = builder_.region([&] { return given; });
+    return builder_.if_else(newcomer.present, std::move(now), builder_.region([&] { return earlier; }));
   }
 
   Trace& trace_;
   Builder& builder_;
   Carrying& all_;
   std::size_t lacks_before_ = trace_.host.lack_count();
-  Carried carried_;
-  std::vector<bool> partial_;
+  std::vector<Slot> carried_;
+  std::vector<Newcomer> newcomers_;
   std::vector<std::pair<Tensor*, Content>> faulty_;
   Values initial_;
-  std::vector<Type> types_;
   std::vector<Dim> own_sizes_;
 };
 

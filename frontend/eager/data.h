@@ -37,7 +37,8 @@ struct Traced {
   std::shared_ptr<const Region> region;
   Type type;         // These two outlast the graph.
   std::string node;  //
-  bool is_partial;   // Whether there are paths on which it was given no value.
+  Value present;     // If there are paths on which it was given no value, a bool that is false on those.
+  mutable std::shared_ptr<const Region> checked_in;  // Where `present` was last asserted.
 };
 
 struct Data {
@@ -45,6 +46,7 @@ struct Data {
   std::unique_ptr<Traced> traced;
   std::shared_ptr<Gradient> gradient;  // Null unless it requires one.
   std::optional<core::Error> fault;    // If set, there is nothing else, and any use throws this.
+  mutable bool is_complex = false;     // Of the array.
 };
 
 struct Access {
@@ -64,6 +66,8 @@ struct Access {
 Tensor concrete(Array array, std::shared_ptr<Gradient> gradient = nullptr);
 const Array& array_of(const Tensor& tensor);  // Throws an Error if it is traced.
 Type type_of(const Tensor& tensor);
+// New tensors, each marked as complex if the value that it was computed for is.
+Tensors with_marks(Tensors tensors, const Values& values);
 
 static_assert(static_cast<int>(DType::u2) + 1 == kDTypeCount &&
               static_cast<int>(DType::boolean) == static_cast<int>(core::DType::boolean));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ops/sizes.h"
 #include "frontend/eager/trace.h"
 
 namespace ingot::v1::detail {
@@ -27,7 +28,17 @@ Tensor typed_as_number(const Tensor& number, core::DType dtype) {
   if (is_float(inner(number.dtype())) && !holds_reals(dtype))
     throw core::Error(fmt::format("a floating-point number is beside a tensor of {}", name_of(dtype)),
                       "cast the tensor with astype, or make the number an integer");
-  return number.astype(outer(dtype));
+  Tensor converted = number.astype(outer(dtype));
+  const core::DType own = inner(number.dtype());
+  if (holds_reals(dtype) ||
+      (lowest_integer(dtype) <= lowest_integer(own) && highest_integer(own) <= highest_integer(dtype)))
+    return converted;
+  // A plain number that does not fit is an error too.
+  const auto limit = [&](std::int64_t value) { return concrete(Array::from_integers(own, {}, {value})); };
+  const Tensor inside = clip(number, limit(std::max(lowest_integer(dtype), lowest_integer(own))),
+                             limit(static_cast<std::int64_t>(std::min(highest_integer(dtype), highest_integer(own)))));
+  call("assert", inside == number, fmt::format("a number does not fit {}", name_of(dtype)));
+  return converted;
 }
 
 Ints literal_shape(const Argument& argument) {
@@ -76,7 +87,7 @@ Attribute tensor_attribute(const Tensor& tensor, const std::string& name) {
   if (!is_tracing()) array_of(tensor);
   Builder& builder = Trace::current()->builder;
   const Value value = builder.cast(Trace::current()->value(tensor), core::DType::i64);
-  if (type.rank() == 0) return builder.to_size(value, name, std::nullopt);
+  if (type.rank() == 0) return ops::to_size(builder, value, name);
   if (!value.known())
     throw core::Error(fmt::format("'{}' depends on data", name), "give its sizes as a list of scalars");
   return *value.known();

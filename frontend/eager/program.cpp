@@ -174,6 +174,7 @@ core::Graph trace_graph(const Body& body, const std::string& name, const Signatu
     names.push_back(results.size() == 1 ? "output" : fmt::format("output_{}", names.size()));
   core::Graph graph = trace.builder.finish(results, names);
   refuse_local_variables(graph, bindings);
+  trace.refuse_kept_draws(graph);
   return graph;
 }
 
@@ -192,7 +193,8 @@ Tensors call_recorded(const std::shared_ptr<const Program>& program, std::span<c
                       const std::function<std::vector<Array>()>& compute) {
   std::unique_lock lock(variables_mutex(), std::defer_lock);
   if (!program->cells.empty()) lock.lock();
-  if (!needs_tape(*program, inputs)) return record({}, {}, {}, compute(), {});
+  const Values& results = program->graph().body.results;
+  if (!needs_tape(*program, inputs)) return with_marks(record({}, {}, {}, compute(), {}), results);
   Tensors all(inputs.begin(), inputs.end());
   Draws draws;
   for (std::size_t i = 0; i < program->cells.size(); ++i) {
@@ -203,7 +205,7 @@ Tensors call_recorded(const std::shared_ptr<const Program>& program, std::span<c
       all.push_back(concrete(cell.get(), cell.gradient));
     }
   }
-  return record(program->graph().name, recipe_of(program), all, compute(), std::move(draws));
+  return with_marks(record(program->graph().name, recipe_of(program), all, compute(), std::move(draws)), results);
 }
 
 }  // namespace detail

@@ -53,7 +53,16 @@ const Array& array_of(const Tensor& tensor) {
 
 Type type_of(const Tensor& tensor) {
   const Data& data = Access::data(tensor);
-  return data.array ? data.array->type() : data.traced->type;
+  if (!data.array) return data.traced->type;
+  Type type = data.array->type();
+  if (type.rank() > 0 && type.shape.back() == 2) type.last_axis = data.is_complex ? LastAxis::complex : LastAxis::pair;
+  return type;
+}
+
+Tensors with_marks(Tensors tensors, const Values& values) {
+  for (std::size_t i = 0; i < tensors.size(); ++i)
+    Access::data(tensors[i]).is_complex = values[i].type().last_axis == LastAxis::complex;
+  return tensors;
 }
 
 }  // namespace detail
@@ -106,7 +115,7 @@ Tensor& Tensor::operator=(const Tensor& other) & {
 }
 
 bool Tensor::has_value() const {
-  if (is_traced() && data_->traced->is_partial) {
+  if (is_traced() && data_->traced->present) {
     throw Error(core::Error("whether this tensor has a value depends on another tensor",
                             "give it a first value, and keep a flag in a tensor", traced_location())
                     .what());

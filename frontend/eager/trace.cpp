@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "compiler/interpreter/interpreter.h"
+#include "compiler/ir/last_axis.h"
 #include "compiler/ops/random.h"
 #include "compiler/passes/passes.h"
 #include "compiler/primitives/primitive.h"
@@ -26,6 +27,8 @@ void declare_variables(Module& module) {
   });
 }
 
+Value typed_as(const Tensor& tensor, Value value) { return marked(value, type_of(tensor).last_axis); }
+
 Tensors compute(std::string_view name, const Recipe& recipe, const Tensors& inputs, const Draws* replayed) {
   // Constants let an operator see its arguments. What needs a gradient is a parameter, as it will be going backwards.
   Builder builder;
@@ -35,9 +38,10 @@ Tensors compute(std::string_view name, const Recipe& recipe, const Tensors& inpu
     if (!input.has_value()) {
       values.emplace_back();
     } else if (input.requires_grad()) {
-      values.push_back(builder.parameter("", arguments.emplace_back(array_of(input)).type()));
+      values.push_back(builder.parameter("", type_of(input)));
+      arguments.push_back(array_of(input));
     } else {
-      values.push_back(builder.constant(array_of(input)));
+      values.push_back(typed_as(input, builder.constant(array_of(input))));
     }
   }
   const Values results = recipe(builder, values);
@@ -60,7 +64,7 @@ Tensors compute(std::string_view name, const Recipe& recipe, const Tensors& inpu
   for (const core::Variable& variable : module.variables) {
     if (lock && draws.contains(variable.name)) random_cell(variable)->set(interpreter.variables.at(variable.name));
   }
-  return record(name, recipe, inputs, outputs, std::move(draws));
+  return with_marks(record(name, recipe, inputs, outputs, std::move(draws)), module.graphs[0].body.results);
 }
 
 }  // namespace
@@ -122,13 +126,22 @@ void Trace::close() {
 }
 
 Value Trace::value(const Tensor& tensor) {
+  const Value result = unchecked_value(tensor);
+  const Traced* traced = Access::data(tensor).traced.get();
+  if (traced == nullptr || !traced->present || (traced->checked_in && traced->checked_in->is_open)) return result;
+  builder.add_node(Op::assert_, {traced->present}, {{"message", "a tensor is used that was given no value"}});
+  traced->checked_in = regions_.back();
+  return result;
+}
+
+Value Trace::unchecked_value(const Tensor& tensor) {
   const Data& data = Access::data(tensor);
   if (data.array) {
     host.note_read(Access::pointer(tensor));
-    if (!data.gradient) return builder.constant(*data.array);
+    if (!data.gradient) return typed_as(tensor, builder.constant(*data.array));
     std::shared_ptr<Cell>& cell = on_tape_[Access::pointer(tensor)];
     if (!cell) cell = std::make_shared<Cell>("captured", *data.array, false, data.gradient);
-    return read(cell);
+    return typed_as(tensor, read(cell));
   }
   if (data.traced->region->is_open && data.traced->region->trace == this) return data.traced->value;
   throw core::Error(
@@ -141,12 +154,30 @@ Value Trace::read(const std::shared_ptr<Cell>& cell) {
                      {{"variable", bindings.name_of(cell)}, {"dtype", cell->type.dtype}, {"shape", cell->type.shape}});
 }
 
-Tensor Trace::tensor(Value value, bool is_partial) {
+Tensor Trace::tensor(Value value, Value present) {
   const std::string node = value.node() != nullptr ? operator_name(*value.node())
                            : value.name().empty()  ? "carried"
                                                    : "input " + value.name();
-  return Access::tensor(std::make_shared<Data>(
-      Data{{}, std::make_unique<Traced>(Traced{value, regions_.back(), value.type(), node, is_partial})}));
+  const Content content = std::make_shared<Data>(
+      Data{{}, std::make_unique<Traced>(Traced{value, regions_.back(), value.type(), node, present})});
+  if (depth() == 0) outermost_.push_back(content);
+  return Access::tensor(content);
+}
+
+void Trace::refuse_kept_draws(const core::Graph& graph) const {
+  ValueSet drawn;
+  for (const auto& node : graph.body.nodes) {
+    const bool draws = node->op == Op::read && ops::is_random_variable(node->attributes.text("variable"));
+    if (!draws && std::ranges::none_of(node->inputs, [&](Value input) { return drawn.contains(input); })) continue;
+    for (const Value output : node->outputs) drawn.insert(output);
+  }
+  for (const std::weak_ptr<const Data>& made : outermost_) {
+    const Content kept = made.lock();
+    if (!kept || !drawn.contains(kept->traced->value)) continue;
+    throw core::Error("a random tensor outlives the traced function, and the graph would draw it again on every call",
+                      "give a static tensor its value while an ingot::Eagerly lives",
+                      kept->traced->value.node()->location);
+  }
 }
 
 Block Trace::region(Carrying* carrying, const std::function<Values()>& build) {

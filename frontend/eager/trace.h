@@ -34,14 +34,19 @@ class Trace {
   std::map<std::string, Dim> growing;
   HostState host;
 
-  Value value(const Tensor& tensor);  // A constant, if the tensor is neither traced nor on the tape.
+  // A constant, if the tensor is neither traced nor on the tape. A call in which it was given no value fails here.
+  Value value(const Tensor& tensor);
+  Value unchecked_value(const Tensor& tensor);  // For one that is only handed on.
   Value read(const std::shared_ptr<Cell>& cell);
-  Tensor tensor(Value value, bool is_partial = false);
+  Tensor tensor(Value value, Value present = {});
 
   // Builds a region, in which only the carried ones of the older tensors may be assigned, and restores those.
   Block region(Carrying* carrying, const std::function<Values()>& build);
   void require_assignable(Tensor& tensor, const Tensor& value);
   int depth() const { return static_cast<int>(regions_.size()) - 1; }
+
+  // Throws an Error if a tensor that was drawn at random outlives the traced function, as a static one does.
+  void refuse_kept_draws(const core::Graph& graph) const;
 
   // The first exception that left a region of captured code. Catching it there would follow only one path.
   std::exception_ptr escaped;
@@ -55,6 +60,7 @@ class Trace {
   // A tensor on the tape is read from a variable of its own, through which a call passes it a gradient.
   std::map<Content, std::shared_ptr<Cell>> on_tape_;
   std::vector<std::shared_ptr<Region>> regions_;
+  std::vector<std::weak_ptr<const Data>> outermost_;  // The tensors made outside all branches and loops.
 };
 
 }  // namespace ingot::v1::detail

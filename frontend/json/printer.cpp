@@ -104,6 +104,14 @@ class GraphPrinter {
   }
 
   void print_node(const Node& node, const std::string& indent) {
+    bool is_defined = false;
+    const auto definitions = listing_.define_sizes(node, is_defined);
+    for (const auto& definition : definitions) {
+      text_ += fmt::format(R"({{"op": "sizes", "attributes": {{"values": [{}], "shape": []}}, "outputs": [{}]}})",
+                           quote(definition.expression), quote(definition.name));
+      if (is_defined && &definition == &definitions.back()) return;
+      text_ += ",\n" + indent;
+    }
     listing_.introduce(symbols_bound_by(node));
     text_ += "{\"op\": " + quote(operator_name(node));
     if (!node.inputs.empty()) text_ += ", \"inputs\": " + names(node.inputs);
@@ -114,7 +122,9 @@ class GraphPrinter {
       text_ += fmt::format("{0}\n{1}  \"{2}\": {{\n{1}    \"inputs\": {3}", i == 0 ? ", \"regions\": {" : ",", indent,
                            primitive(node.op).regions[i],
                            list(region.parameters, [&](Value parameter) { return declaration(parameter); }));
+      listing_.enter_region();
       print_nodes(region, indent + "    ");
+      listing_.leave_region();
       text_ += fmt::format("{}\n{}  }}", names(region.results), indent);
     }
     text_ += node.regions.empty() ? "}" : '\n' + indent + "}}";

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/interpreter/interpreter.h"
+#include "compiler/ops/sizes.h"
 #include "frontend/onnx/elements.h"
 
 namespace ingot::onnx {
@@ -72,6 +73,7 @@ Shape Call::sizes(Value value, const std::optional<Dim>& capacity, bool prefer_k
   if (!is_integer(value.dtype())) fail("expected integer sizes, not {}", to_string(value.type()));
   if (value.known()) return *value.known();
   if (const auto array = evaluate_constant(value)) return to_shape(array->integers());
+  if (const auto sizes = ops::exact_sizes(builder, value)) return *sizes;
   const Dim count = element_count(value.shape());
   if (!count.is_constant())
     importer.blame(value.shape(),
@@ -81,11 +83,12 @@ Shape Call::sizes(Value value, const std::optional<Dim>& capacity, bool prefer_k
   for (std::int64_t i = 0; i < count.value(); ++i) {
     const Value element = builder.cast(element_of(builder, value, i), DType::i64);
     try {
-      with_bound({value},
-                 [&] { result.push_back(builder.to_size(element, name(), prefer_known ? std::nullopt : capacity)); });
+      with_bound({value}, [&] {
+        result.push_back(ops::to_size(builder, element, name(), prefer_known ? std::nullopt : capacity));
+      });
     } catch (const UnboundedSize&) {
       if (!capacity) throw;
-      result.push_back(builder.to_size(element, name(), capacity));
+      result.push_back(ops::to_size(builder, element, name(), capacity));
     }
   }
   return result;

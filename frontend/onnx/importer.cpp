@@ -10,6 +10,7 @@
 #include "frontend/onnx/branches.h"
 #include "frontend/onnx/call.h"
 
+#include "compiler/ops/complex.h"
 #include "frontend/onnx/prune.h"
 #include "frontend/onnx/readable.h"
 #include "frontend/onnx/sparse.h"
@@ -19,23 +20,26 @@ namespace ingot {
 namespace onnx {
 
 void add_image_operators(OperatorTable& table);
+void add_index_operators(OperatorTable& table);
 void add_language_operators(OperatorTable& table);
 void add_learner_operators(OperatorTable& table);
 void add_ngram_operators(OperatorTable& table);
+void add_packed_operators(OperatorTable& table);
 void add_random_operators(OperatorTable& table);
 void add_resize_operators(OperatorTable& table);
 void add_signal_operators(OperatorTable& table);
+void add_support_vector_operators(OperatorTable& table);
 
 namespace {
 
 const OperatorTable& operators() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (const auto add : {add_control_operators, add_language_operators, add_layer_operators, add_math_operators,
-                           add_ngram_operators, add_sequence_operators, add_tensor_operators})
+    for (const auto add : {add_control_operators, add_image_operators, add_index_operators, add_language_operators,
+                           add_layer_operators, add_learner_operators, add_math_operators, add_ngram_operators,
+                           add_packed_operators, add_random_operators, add_resize_operators, add_sequence_operators,
+                           add_signal_operators, add_support_vector_operators, add_tensor_operators})
       add(all);
-    for (const auto add : {add_random_operators, add_signal_operators}) add(all);
-    for (const auto add : {add_image_operators, add_learner_operators, add_resize_operators}) add(all);
     return all;
   }();
   return table;
@@ -81,6 +85,7 @@ bool is_placeholder(const std::string& name) {
 
 Value fit_argument(Builder& builder, const ValueInfoProto& input, Value argument) {
   const DType dtype = element_type(input);
+  argument = ops::parts_of(builder, argument);  // ONNX's operators know no complex numbers.
   const std::string what = fmt::format("the model's input '{}' cannot be {}", input.name, to_string(argument.type()));
   if (argument.dtype() != dtype) fail("{}: it takes {}", what, name_of(dtype));
   if (!input.shape) return argument;
@@ -229,8 +234,19 @@ Value Importer::import_initializer(const Initializer& initializer) {
   const auto found = trainable_.find(initializer.unique_name);
   if (found == trainable_.end()) return builder_.constant(std::move(stored));
   const std::string& variable = found->second;
+  if (initializer.is_running) running_statistics_.insert(variable);
   if (initializer.is_weight) trained_weights_.emplace(variable, stored);
   return builder_.add(Op::read, {}, {{"variable", variable}, {"dtype", stored.dtype()}, {"shape", stored.shape()}});
+}
+
+const Node* Importer::running_statistic(Value value) const {
+  const Node* read = value.node_if(Op::read);
+  return read != nullptr && running_statistics_.contains(read->attributes.text("variable")) ? read : nullptr;
+}
+
+bool Importer::is_frozen(Value statistic) const {
+  const Node* read = running_statistic(statistic);
+  return predicts() && read != nullptr && options_.restored.contains(read->attributes.text("variable"));
 }
 
 // Exporters store equal tensors once, so a weight may also serve as a setting. There it keeps its stored value.
@@ -361,9 +377,10 @@ Module read_onnx(const std::string& path, const ReadOptions& options) {
     require_matches(options.trainable, importer.stored_tensors());
     TrainableNames trainable;
     for (const StoredTensor& stored : importer.stored_tensors()) {
-      if (!is_chosen(options.trainable, stored)) continue;
+      const std::optional<Variable> variable = variable_for(stored, is_chosen(options.trainable, stored), options);
+      if (!variable) continue;
       trainable.emplace(stored.name, stored.name);
-      module.variables.push_back({stored.name, stored.value, true});
+      module.variables.push_back(*variable);
     }
     importer.make_trainable(std::move(trainable));
     const Values inputs = declare_inputs(builder, importer.declarations(), options).values;

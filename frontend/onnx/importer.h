@@ -53,6 +53,11 @@ class Importer {
   const std::vector<StoredTensor>& stored_tensors() const { return stored_tensors_; }
   // From now on, these are read from their variables.
   void make_trainable(TrainableNames trainable) { trainable_ = std::move(trainable); }
+  // The read of the variable, if the value is a statistic that its layer is to update.
+  const Node* running_statistic(Value value) const;
+  // Whether a model that was trained is now to predict, and whether a statistic has its trained value for that.
+  bool predicts() const { return options_.frozen && !trainable_.empty(); }
+  bool is_frozen(Value statistic) const;
 
   // `user_inputs` are those that --shape and --bind can fix. Only a whole graph's values keep their names.
   Values import_model(const Values& arguments, const Values& user_inputs, bool is_whole_graph);
@@ -85,6 +90,7 @@ class Importer {
   std::vector<StoredTensor> stored_tensors_;
   TrainableNames trainable_;
   std::map<std::string, Array> trained_weights_;  // The stored values, by variable.
+  std::set<std::string> running_statistics_;      // By variable.
   Values user_inputs_;
   bool labels_values_ = false;
   int depth_ = 0;

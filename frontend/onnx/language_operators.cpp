@@ -4,12 +4,15 @@
 #include "compiler/ir/shape_error.h"
 #include "compiler/ops/attention.h"
 #include "compiler/ops/convolution.h"
+#include "compiler/ops/counted_loop.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/linear.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/loss.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/neural.h"
+#include "compiler/ops/reduction.h"
 #include "frontend/onnx/call.h"
 
 namespace ingot::onnx {
@@ -87,7 +90,7 @@ Value fit_mask(Call& call, Value mask, const Shape& scores) {
   return ops::align_to(builder, mask, scores);
 }
 
-// Hides what the mask, the padding of the keys and causality each hide.
+// Hides what the mask, the padding of the keys, the window and causality each hide.
 Value hide_keys(Call& call, Value scores, const Dim& past) {
   Builder& builder = call.builder;
   const Shape shape = scores.shape();
@@ -100,6 +103,15 @@ Value hide_keys(Call& call, Value scores, const Dim& past) {
     scores = ops::mask_scores(builder, scores, ops::less(builder, ops::positions(builder, shape[3], 3, 4), lengths));
     // The queries are the last of the keys that are not padding.
     offset = ops::subtract(builder, lengths, builder.size(shape[2]));
+  }
+  for (const bool is_left : {true, false}) {
+    const char* name = is_left ? "left_window_size" : "right_window_size";
+    const std::int64_t reach = call.opset() >= 25 ? call.integer(name, -1) : -1;
+    if (reach < -1) fail("{} cannot be {}", name, reach);
+    // Positions are i32, and no window this wide hides a key.
+    if (reach == -1 || reach >= 1 << 30) continue;
+    const Value edge = ops::add(builder, offset, builder.size(is_left ? -reach : reach));
+    scores = is_left ? ops::mask_past(builder, scores, edge) : ops::mask_future(builder, scores, edge);
   }
   return call.flag("is_causal") ? ops::mask_future(builder, scores, offset) : scores;
 }
@@ -161,19 +173,28 @@ Results linear_attention(Call& call) {
   Builder& builder = call.builder;
   call.ignore({"chunk_size"});
   const std::string rule = call.choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
-  const std::int64_t heads = call.integer("kv_num_heads");
-  ops::LinearAttention layer{split_heads(builder, call.input(0), call.integer("q_num_heads"), "query"),
-                             split_heads(builder, call.input(1), heads, "key"),
+  const std::int64_t query_heads = call.integer("q_num_heads"), key_heads = call.integer("kv_num_heads");
+  const std::int64_t value_heads = call.opset() >= 29 ? call.integer("v_num_heads", 0) : 0;
+  const std::int64_t heads = value_heads != 0 ? value_heads : key_heads;
+  ops::LinearAttention layer{split_heads(builder, call.input(0), query_heads, "query"),
+                             split_heads(builder, call.input(1), key_heads, "key"),
                              split_heads(builder, call.input(2), heads, "value"), call.optional_input(3)};
-  if (call.integer("q_num_heads") % heads != 0) fail("q_num_heads must be a multiple of kv_num_heads");
+  if (query_heads % key_heads != 0) fail("q_num_heads must be a multiple of kv_num_heads");
+  if (value_heads != 0) {
+    if (query_heads != key_heads || value_heads % key_heads != 0)
+      fail("v_num_heads must be a multiple of kv_num_heads, which must equal q_num_heads");
+    for (Value* x : {&layer.query, &layer.key}) *x = ops::repeat(builder, *x, value_heads / key_heads, 2);
+  }
+  layer.keeps_states = call.opset() >= 29 && call.output_count() > 2;
   if (rule.starts_with("gated")) layer.decay = split_heads(builder, call.input(4), heads, "decay");
   if (rule.ends_with("delta")) {
     expect_rank(call.input(5), 3, "beta");
     layer.rate = ops::expand_dims(builder, call.input(5), {-1});
   }
   if (const double scale = call.real("scale", 0); scale != 0) layer.scale = scale;
-  const Values results = ops::linear_attention(builder, layer);
-  return Values{join_heads(builder, results[0]), results[1]};
+  Values results = ops::linear_attention(builder, layer);
+  results[0] = join_heads(builder, results[0]);
+  return results;
 }
 
 Results rotary_embedding(Call& call) {
@@ -210,7 +231,9 @@ Results causal_conv_with_state(Call& call) {
   const Dim channels = weights.shape()[0];
   if (!channels.is_constant())
     call.importer.blame(Shape{channels}, Error("the channels of CausalConvWithState must be known when compiling"));
-  const Dim history = weights.shape()[2] - 1;
+  const std::int64_t dilation = call.opset() >= 29 ? call.integer("dilation", 1) : 1;
+  if (dilation < 1) fail("the dilation cannot be {}", dilation);
+  const Dim history = (weights.shape()[2] - 1) * dilation;
   builder.require_less_equal(0, history, "the window of a convolution cannot be empty");
   Value past = call.optional_input(3);
   if (past) {
@@ -221,10 +244,39 @@ Results causal_conv_with_state(Call& call) {
       past ? ops::concatenate(builder, {past, x}, 2) : ops::pad(builder, x, {0, 0, history}, {0, 0, 0});
   const auto wide = [&](Value tensor) { return tensor ? ops::widen(builder, tensor) : tensor; };
   const Values operands = {wide(joined), wide(weights), wide(call.optional_input(2))};
-  Value result =
-      x.shape()[2] == 0 ? wide(x) : ops::conv(builder, operands[0], operands[1], operands[2], {}, channels.value());
+  // The input may be empty, and a convolution needs room for one window.
+  const Dim lack = 1 - min(x.shape()[2], 1);
+  const Value filled = ops::pad(builder, operands[0], {0, 0, 0}, {0, 0, lack});
+  Value result = ops::conv(builder, filled, operands[1], operands[2], {.dilations = {dilation}}, channels.value());
+  result = ops::narrow(builder, result, 2, 0, x.shape()[2]);
   if (call.choice("activation", {"none", "silu", "swish"}) != "none") result = ops::silu(builder, result);
   return Values{builder.cast(result, x.dtype()), ops::narrow(builder, joined, 2, x.shape()[2], history)};
+}
+
+// One product for each group, of the rows that choose it.
+Results grouped_matmul(Call& call) {
+  Builder& builder = call.builder;
+  const Value x = call.input(0), bias = call.optional_input(3);
+  expect_rank(x, 2, "input");
+  expect_rank(call.input(1), 3, "weights");
+  expect_rank(call.input(2), 2, "group indices");
+  const Value weights = call.flag("transB") ? ops::swapaxes(builder, call.input(1), 1, 2) : call.input(1);
+  const Value chosen = ops::with_size(builder, call.input(2), 0, x.shape()[0], "each row needs its group indices");
+  const Dim groups = weights.shape()[0], choices = chosen.shape()[1], columns = weights.shape()[2];
+  const Value flat = builder.cast(ops::flatten(builder, chosen), DType::i64);
+  const Value known = ops::equal(builder, flat, ops::clip(builder, flat, builder.size(0), builder.size(groups - 1)));
+  builder.add_node(Op::assert_, {ops::reduce(builder, "logical_and", known, {0}, false)},
+                   {{"message", "a group index is out of range"}});
+  const Value none = ops::zeros(builder, {flat.shape()[0], columns}, x.dtype());
+  const Values rows = ops::counted_loop(builder, groups, {none}, [&](Value group, const Values& carried) {
+    const auto own = [&](Value all) { return ops::widen(builder, ops::take(builder, all, group, 0)); };
+    const Value places = ops::nonzero(builder, ops::equal(builder, flat, group), call.name())[0];
+    const Value inputs = ops::take(builder, x, builder.map("floor_divide", {places, builder.size(choices)}), 0);
+    Value product = ops::matmul(builder, ops::widen(builder, inputs), own(weights));
+    if (bias) product = ops::add(builder, product, ops::align_to(builder, own(bias), product.shape()));
+    return Values{ops::scatter(builder, carried[0], builder.cast(product, x.dtype()), {places}, 0)};
+  });
+  return builder.reshape(rows[0], {x.shape()[0], choices, columns});
 }
 
 Results tensor_scatter(Call& call) {
@@ -297,6 +349,7 @@ void add_language_operators(OperatorTable& table) {
   table["LinearAttention"] = linear_attention;
   table["RotaryEmbedding"] = rotary_embedding;
   table["CausalConvWithState"] = causal_conv_with_state;
+  table["GroupedMatMul"] = grouped_matmul;
   table["TensorScatter"] = tensor_scatter;
   table["ReverseSequence"] = reverse_sequence;
   table["NegativeLogLikelihoodLoss"] = [](Call& call) { return loss(call, call.input(0)); };

@@ -96,17 +96,21 @@ Values normalize_in_training(Call& call, Value x, const Values& parameters, doub
   axes.erase(axes.begin() + 1);
   const Value wide = ops::widen(builder, x);
   const Values measured = {ops::mean(builder, wide, axes, false), ops::variance(builder, wide, axes, false)};
-  // Centring first keeps the digits of a channel whose mean dwarfs its spread, as that of a batch of one does.
-  const Value centred = ops::subtract(builder, wide, ops::expand_dims(builder, measured[0], axes));
-  const Value no_mean = ops::zeros(builder, measured[0].shape(), wide.dtype());
   Values results = {builder.cast(
-      ops::batch_norm(builder, centred, parameters[0], parameters[1], no_mean, measured[1], epsilon), x.dtype())};
+      ops::batch_norm(builder, wide, parameters[0], parameters[1], measured[0], measured[1], epsilon), x.dtype())};
   const double momentum = call.real("momentum", 0.9);
   for (std::size_t i = 0; i < measured.size(); ++i) {
-    const Value old = parameters[2 + i];
+    // In a loop, an earlier pass may have updated the variable since it was read.
+    const Node* read = call.importer.running_statistic(call.input(3 + i));
+    const Value old = read != nullptr
+                          ? builder.reshape(builder.add(Op::read, {}, read->attributes), parameters[2 + i].shape())
+                          : parameters[2 + i];
     const Value kept = ops::multiply(builder, builder.cast(old, wide.dtype()), momentum);
     const Value running = ops::add(builder, kept, ops::multiply(builder, measured[i], 1 - momentum));
     results.push_back(builder.cast(running, old.dtype()));
+    if (read == nullptr) continue;
+    const Value next = builder.map("stop_gradient", {builder.reshape(results.back(), read->output().shape())});
+    builder.add_node(Op::write, {next}, {{"variable", read->attributes.at("variable")}});
   }
   if (call.opset() >= 14) return results;
   for (const Value statistic : measured) results.push_back(builder.cast(statistic, x.dtype()));
@@ -128,10 +132,13 @@ Results batch_normalization(Call& call) {
   const double epsilon = call.real("epsilon", 1e-5);
   const bool training =
       call.opset() >= 14 ? call.flag("training_mode") : !call.flag("is_test", call.output_count() == 1);
-  Values results =
-      training
-          ? normalize_in_training(call, x, parameters, epsilon)
-          : Values{ops::batch_norm(builder, x, parameters[0], parameters[1], parameters[2], parameters[3], epsilon)};
+  Values results;
+  if (training && !(call.importer.is_frozen(call.input(3)) && call.importer.is_frozen(call.input(4)))) {
+    results = normalize_in_training(call, x, parameters, epsilon);
+  } else {
+    results = {ops::batch_norm(builder, x, parameters[0], parameters[1], parameters[2], parameters[3], epsilon)};
+    if (training) results.insert(results.end(), {parameters[2], parameters[3], parameters[2], parameters[3]});
+  }
   for (std::size_t i = 0; i < results.size(); ++i)
     results[i] = builder.reshape(results[i], i == 0 ? shape : call.input(3).shape());
   return results;
@@ -169,15 +176,18 @@ Results group_normalization(Call& call) {
 
 Results mean_variance_normalization(Call& call) {
   Builder& builder = call.builder;
-  const Value x = call.input(0);
-  const Ints axes = call.has("axes") ? call.integers("axes") : Ints{0, 2, 3};
-  const Value deviation = ops::add(builder, builder.map("sqrt", {ops::variance(builder, x, axes)}), 1e-9);
-  return ops::divide(builder, ops::subtract(builder, x, ops::mean(builder, x, axes)), deviation);
+  const Value x = ops::widen(builder, call.input(0));
+  Ints axes = call.has("axes") ? call.integers("axes") : Ints{0, 2, 3};
+  if (axes.empty()) axes = identity_permutation(x.rank());
+  const double epsilon = call.opset() >= 29 ? call.real("epsilon", 1e-9) : 1e-9;
+  const Value deviation = ops::add(builder, builder.map("sqrt", {ops::variance(builder, x, axes)}), epsilon);
+  return builder.cast(ops::divide(builder, ops::subtract(builder, x, ops::mean(builder, x, axes)), deviation),
+                      call.input(0).dtype());
 }
 
 Results local_response_normalization(Call& call) {
   Builder& builder = call.builder;
-  const Value x = call.input(0);
+  const Value x = ops::widen(builder, call.input(0));
   const std::int64_t size = call.integer("size");
   if (size < 1 || x.rank() < 2) fail("cannot normalise {} over {} channels", to_string(x.type()), size);
   const auto on_channels = [&](std::int64_t value, std::int64_t elsewhere) {
@@ -195,7 +205,8 @@ Results local_response_normalization(Call& call) {
   const Value base =
       ops::add(builder, ops::multiply(builder, energy, call.real("alpha", 1e-4) / static_cast<double>(size)),
                call.real("bias", 1));
-  return ops::divide(builder, x, ops::elementwise(builder, "power", {base, call.real("beta", 0.75)}));
+  const Value divisor = ops::elementwise(builder, "power", {base, call.real("beta", 0.75)});
+  return builder.cast(ops::divide(builder, x, divisor), call.input(0).dtype());
 }
 
 // The activations of all directions. Each takes its alpha and beta, if it has any, from the front of two shared lists.

@@ -3,34 +3,17 @@
 #include <cmath>
 
 #include "compiler/ops/elementwise.h"
-#include "compiler/ops/linear.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduction.h"
-#include "compiler/ops/registry.h"
 #include "frontend/onnx/forests.h"
+#include "frontend/onnx/learners.h"
 
 namespace ingot::onnx {
 namespace {
 
 // Of the table of each leaf's weight for each target.
 constexpr std::int64_t kMostLeafWeights = 1 << 27;
-
-Value vector_of(Builder& builder, const std::vector<double>& values, DType dtype) {
-  return builder.constant(Array::from_reals(dtype, {std::ssize(values)}, values));
-}
-
-// The input in the float type that it is computed in. Results are f32 whatever that is.
-Value real_input(Call& call) {
-  const Value x = call.input(0);
-  return x.dtype() == DType::f64 ? x : call.builder.cast(x, DType::f32);
-}
-
-Value rows_of(Call& call) {
-  const Value x = ops::with_rank(call.builder, real_input(call), 2);
-  if (x.rank() != 2) fail("expected [rows, features], not {}", to_string(x.type()));
-  return x;
-}
 
 // One value for all features of x, or one for each.
 Value per_feature(Call& call, Value x, const Array& values, std::string_view attribute) {
@@ -94,43 +77,9 @@ Results array_feature_extractor(Call& call) {
                    ops::flatten(call.builder, call.input(1)), -1);
 }
 
-std::string post_transform(Call& call) { return call.choice("post_transform", {"NONE", "SOFTMAX", "LOGISTIC"}); }
-
-Value transformed(Builder& builder, Value scores, std::string_view transform) {
-  if (transform == "SOFTMAX") return apply_operator(builder, "softmax", {scores})[0];
-  return transform == "LOGISTIC" ? builder.map("sigmoid", {scores}) : scores;
-}
-
-Ints class_labels(Call& call, std::string_view attribute) {
-  if (call.has("classlabels_strings")) call.refuse("labels that are strings", "train it on integer labels");
-  Ints labels = call.integers(attribute);
-  if (labels.size() < 2) call.refuse("fewer than two classes");
-  return labels;
-}
-
-Values classified(Call& call, Value scores, const Ints& labels) {
-  Builder& builder = call.builder;
-  const Value table = builder.constant(Array::from_integers(DType::i64, {std::ssize(labels)}, labels));
-  return {ops::gather(builder, table, {ops::argmax(builder, scores, 1, false)}, 0),
-          builder.cast(transformed(builder, scores, post_transform(call)), DType::f32)};
-}
-
-Value with_offsets(Builder& builder, Value scores, const std::vector<double>& offsets) {
-  if (offsets.empty()) return scores;
-  if (scores.shape()[1] != std::ssize(offsets))
-    fail("{} offsets do not fit the scores {}", offsets.size(), to_string(scores.type()));
-  return ops::add(builder, scores, vector_of(builder, offsets, scores.dtype()));
-}
-
 Value linear_scores(Call& call, std::int64_t targets) {
-  Builder& builder = call.builder;
-  const Value x = rows_of(call);
-  const std::vector<double> coefficients = call.reals("coefficients");
-  if (targets < 1 || std::ssize(coefficients) % targets != 0)
-    fail("{} coefficients do not fit {} scores", coefficients.size(), targets);
-  const Value weights =
-      builder.reshape(vector_of(builder, coefficients, x.dtype()), {targets, std::ssize(coefficients) / targets});
-  return with_offsets(builder, ops::matmul(builder, x, builder.transpose(weights, {1, 0})), call.reals("intercepts"));
+  const Value products = products_with(call.builder, rows_of(call), call.reals("coefficients"), targets);
+  return with_offsets(call.builder, products, call.reals("intercepts"));
 }
 
 Results linear_regressor(Call& call) {
@@ -209,6 +158,14 @@ Results tree_ensemble(Call& call) {
       call.input(0).dtype());
 }
 
+// A map from each label to its probability, for each row, is given as the matrix of probabilities.
+Results zip_map(Call& call) {
+  const auto count =
+      static_cast<std::int64_t>(call.integers("classlabels_int64s").size() + call.texts("classlabels_strings").size());
+  const Value x = ops::with_rank(call.builder, call.input(0), 2);
+  return ops::with_size(call.builder, x, x.rank() - 1, count, "the labels do not fit the probabilities");
+}
+
 }  // namespace
 
 void add_learner_operators(OperatorTable& table) {
@@ -221,6 +178,7 @@ void add_learner_operators(OperatorTable& table) {
   table["ai.onnx.ml.LinearClassifier"] = linear_classifier;
   table["ai.onnx.ml.TreeEnsembleRegressor"] = tree_regressor;
   table["ai.onnx.ml.TreeEnsembleClassifier"] = tree_classifier;
+  table["ai.onnx.ml.ZipMap"] = zip_map;
   table["ai.onnx.ml.TreeEnsemble"] = tree_ensemble;
 }
 

@@ -1,19 +1,23 @@
 // ONNX's elementwise operators, activations, reductions and matrix products.
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "compiler/interpreter/interpreter.h"
+#include "compiler/ir/shape_error.h"
+#include "compiler/ops/counted_loop.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/determinant.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/linear.h"
+#include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/neural.h"
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/registry.h"
+#include "compiler/ops/sizes.h"
 #include "frontend/onnx/call.h"
 #include "frontend/onnx/quantization.h"
-#include "frontend/onnx/real_sizes.h"
 
 namespace ingot::onnx {
 namespace {
@@ -24,9 +28,9 @@ constexpr std::pair<const char*, const char*> kRenamed[] = {
   {"Abs", "abs"}, {"Acos", "arccos"}, {"Acosh", "arccosh"}, {"Add", "add"}, {"And", "logical_and"}, {"Asin", "arcsin"},
   {"Asinh", "arcsinh"}, {"Atan", "arctan"}, {"Atanh", "arctanh"}, {"BitwiseAnd", "bitwise_and"},
   {"BitwiseNot", "invert"}, {"BitwiseOr", "bitwise_or"}, {"BitwiseXor", "bitwise_xor"}, {"Ceil", "ceil"},
-  {"Cos", "cos"}, {"Cosh", "cosh"}, {"Equal", "equal"}, {"Exp", "exp"}, {"Floor", "floor"},
+  {"Cos", "cos"}, {"Cosh", "cosh"}, {"Equal", "equal"}, {"Exp", "exp"}, {"Expm1", "expm1"}, {"Floor", "floor"},
   {"Greater", "greater"}, {"GreaterOrEqual", "greater_equal"}, {"HardSwish", "hard_swish"},
-  {"Less", "less"}, {"LessOrEqual", "less_equal"}, {"Log", "log"}, {"MatMul", "matmul"},
+  {"Less", "less"}, {"LessOrEqual", "less_equal"}, {"Log1p", "log1p"}, {"MatMul", "matmul"},
   {"Mish", "mish"}, {"Mul", "multiply"}, {"Neg", "negative"}, {"Not", "logical_not"}, {"Or", "logical_or"},
   {"Reciprocal", "reciprocal"}, {"Relu", "relu"}, {"Round", "round"}, {"Sigmoid", "sigmoid"}, {"Sign", "sign"},
   {"Sin", "sin"}, {"Sinh", "sinh"}, {"Size", "size"}, {"Softplus", "softplus"}, {"Softsign", "softsign"},
@@ -52,15 +56,7 @@ Value scaled(Builder& builder, Value x, double factor) {
 Value cast_to(Call& call, DType dtype) {
   if (is_storage_type(dtype)) return cast_to_storage(call, dtype);
   call.ignore({"saturate", "round_mode"});  // These are for float8.
-  Builder& builder = call.builder;
-  const Value x = call.input(0);
-  const bool may_be_size = is_float(x.dtype()) && (dtype == DType::i64 || dtype == DType::i32);
-  if (may_be_size && x.rank() <= 1 && element_count(x.shape()).high() <= 2 * kLargestRank) {
-    if (const auto value = evaluate_constant(x))
-      return builder.constant(*evaluate_constant(builder.cast(builder.constant(*value), dtype)));
-    if (const auto sizes = truncated_sizes(x)) return builder.cast(builder.sizes(*sizes, evaluate(x.shape())), dtype);
-  }
-  return builder.cast(x, dtype);
+  return ops::cast_keeping_sizes(call.builder, call.input(0), dtype);
 }
 
 Results power(Call& call) {
@@ -116,17 +112,19 @@ Results shrink(Call& call) {
 
 Results gemm(Call& call) {
   Builder& builder = call.builder;
+  const double alpha = call.real("alpha", 1), beta = call.real("beta", 1);
+  // A product of half-precision numbers may fit their type only once it is scaled.
+  const auto wide = [&](Value x) { return alpha == 1 ? x : ops::widen(builder, x); };
   const auto matrix = [&](std::size_t index, std::string_view transposed) {
-    const Value x = call.input(index);
-    if (x.rank() != 2) fail("expected a matrix, not {}", to_string(x.type()));
-    return call.flag(transposed) ? builder.transpose(x, {1, 0}) : x;
+    const Value x = wide(call.input(index));
+    if (x.rank() != 2 && (index == 1 || call.opset() < 29)) fail("expected a matrix, not {}", to_string(x.type()));
+    return call.flag(transposed) && x.rank() > 1 ? ops::swapaxes(builder, x, -1, -2) : x;
   };
   const Value left = matrix(0, "transA");
-  const Value product = scaled(builder, ops::matmul(builder, left, matrix(1, "transB")), call.real("alpha", 1));
-  const double beta = call.real("beta", 1);
-  const Value bias = call.optional_input(2);
-  if (!bias || beta == 0) return product;
-  return ops::add(builder, product, ops::align_to(builder, scaled(builder, bias, beta), product.shape()));
+  Value result = scaled(builder, ops::matmul(builder, left, matrix(1, "transB")), alpha);
+  if (const Value bias = call.optional_input(2); bias && beta != 0)
+    result = ops::add(builder, result, ops::align_to(builder, scaled(builder, wide(bias), beta), result.shape()));
+  return builder.cast(result, call.input(0).dtype());
 }
 
 // Before opset 13, these operators treat all the axes from `axis` on as one.
@@ -167,6 +165,44 @@ Value cumulative(Call& call, const std::string& function) {
   const Ints axis = call.constant_integers(call.input(1), "axis");
   if (axis.size() != 1) fail("expected one axis, not {}", to_string(axis));
   return ops::cumulative(call.builder, function, call.input(0), axis[0], call.flag("exclusive"), call.flag("reverse"));
+}
+
+Results log_cumulative_sum(Call& call) {
+  Builder& builder = call.builder;
+  const Value x = builder.cast(call.input(0), DType::f64);
+  const int axis = ops::normalize_axis(call.integer("axis", 0), x.rank());
+  Shape across = x.shape();
+  across.erase(across.begin() + axis);
+  const Value nothing = ops::full(builder, across, builder.scalar(DType::f64, -HUGE_VAL));
+  // One shift for the whole axis would lose the early sums beside a large element that comes later.
+  const Values totals =
+      ops::counted_loop(builder, x.shape()[axis], {x, nothing}, [&](Value step, const Values& carried) {
+        const Value pair = ops::stack(builder, {carried[1], ops::take(builder, x, step, axis)}, 0);
+        const Value total = ops::logsumexp(builder, pair, {0}, false);
+        return Values{ops::scatter(builder, carried[0], total, {step}, axis), total};
+      });
+  return builder.cast(totals[0], call.input(0).dtype());
+}
+
+// activation(gate) * value, of one shape.
+Value gated(Call& call, const std::function<Value(Value)>& activation) {
+  Builder& builder = call.builder;
+  const Value gate = call.input(0);
+  Value value = call.input(1);
+  const std::string what =
+      fmt::format("{} and {} must have one shape", to_string(gate.type()), to_string(value.type()));
+  if (value.rank() != gate.rank()) throw ShapeError(what);
+  for (int axis = 0; axis < gate.rank(); ++axis) value = ops::with_size(builder, value, axis, gate.shape()[axis], what);
+  const Value opened = activation(ops::widen(builder, gate));
+  return builder.cast(ops::multiply(builder, opened, ops::widen(builder, value)), gate.dtype());
+}
+
+Value gelu(Call& call, Value x) {
+  return ops::gelu(call.builder, x, call.choice("approximate", {"none", "tanh"}) == "tanh");
+}
+
+Value swish(Call& call, Value x) {
+  return ops::multiply(call.builder, x, call.builder.map("sigmoid", {scaled(call.builder, x, call.real("alpha", 1))}));
 }
 
 using Reduction = Value (*)(Builder&, Value, const Ints&);  // Keeps the axes.
@@ -217,6 +253,7 @@ void add_reductions(OperatorTable& table) {
   }
   table["CumSum"] = [](Call& call) { return cumulative(call, "add"); };
   table["CumProd"] = [](Call& call) { return cumulative(call, "multiply"); };
+  table["LogCumSumExp"] = log_cumulative_sum;
   table["TopK"] = top_k;
 }
 
@@ -225,9 +262,8 @@ void add_activations(OperatorTable& table) {
   table["LogSoftmax"] = [](Call& call) { return ops::log_softmax(call.builder, call.input(0), softmax_axes(call)); };
   table["Hardmax"] = hardmax;
   table["Shrink"] = shrink;
-  table["Gelu"] = [](Call& call) {
-    return ops::gelu(call.builder, call.input(0), call.choice("approximate", {"none", "tanh"}) == "tanh");
-  };
+  table["Gelu"] = [](Call& call) { return gelu(call, call.input(0)); };
+  table["GeGLU"] = [](Call& call) { return gated(call, [&](Value x) { return gelu(call, x); }); };
   table["Elu"] = [](Call& call) { return ops::scaled_elu(call.builder, call.input(0), call.real("alpha", 1), 1); };
   table["Selu"] = [](Call& call) {
     return ops::scaled_elu(call.builder, call.input(0), call.real("alpha", 1.67326319217681884765625),
@@ -256,11 +292,8 @@ void add_activations(OperatorTable& table) {
   table["ThresholdedRelu"] = [](Call& call) {
     return ops::where(call.builder, ops::less(call.builder, call.real("alpha", 1), call.input(0)), call.input(0), 0);
   };
-  table["Swish"] = [](Call& call) {
-    Builder& builder = call.builder;
-    return ops::multiply(builder, call.input(0),
-                         builder.map("sigmoid", {scaled(builder, call.input(0), call.real("alpha", 1))}));
-  };
+  table["Swish"] = [](Call& call) { return swish(call, call.input(0)); };
+  table["SwiGLU"] = [](Call& call) { return gated(call, [&](Value x) { return swish(call, x); }); };
 }
 
 }  // namespace
@@ -282,7 +315,11 @@ void add_math_operators(OperatorTable& table) {
   table["Min"] = [](Call& call) { return fold_inputs(call, "minimum"); };
   table["Sum"] = [](Call& call) { return fold_inputs(call, "add"); };
   table["Mean"] = [](Call& call) {
-    return ops::divide(call.builder, fold_inputs(call, "add"), static_cast<double>(call.inputs_from(0).size()));
+    Builder& builder = call.builder;
+    const Values inputs = call.inputs_from(0);
+    Value total = ops::widen(builder, call.input(0));
+    for (const Value next : std::span(inputs).subspan(1)) total = ops::add(builder, total, ops::widen(builder, next));
+    return builder.cast(ops::divide(builder, total, static_cast<double>(inputs.size())), inputs[0].dtype());
   };
   table["Erf"] = [](Call& call) {
     return call.builder.cast(call.builder.map("erf", {real_valued(call.builder, call.input(0))}),
@@ -294,6 +331,7 @@ void add_math_operators(OperatorTable& table) {
     const Value erf = builder.map("erf", {ops::widen(builder, call.input(0))});
     return builder.cast(ops::subtract(builder, 1, erf), call.input(0).dtype());
   };
+  table["Log"] = [](Call& call) { return ops::logarithm(call.builder, call.input(0)); };
   table["Pow"] = power;
   table["Clip"] = clip;
   table["IsInf"] = is_infinite;

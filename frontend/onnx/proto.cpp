@@ -8,7 +8,7 @@ namespace {
 
 using protozero::pbf_wire_type;
 
-constexpr std::int64_t kNewestFormat = 13;
+constexpr std::int64_t kNewestFormat = 14;
 
 [[noreturn]] void fail_on_encoding() {
   throw Error("not a valid ONNX model", "the file is damaged, cut short or of another format");
@@ -75,12 +75,35 @@ void parse_opset(std::string_view bytes, std::optional<std::int64_t>& opset) {
   }
 }
 
-void check_format(std::int64_t version) {
-  if (version <= kNewestFormat) return;
-  throw Error(
-      fmt::format("the model has ONNX format (IR) version {}, and this Ingot reads up to {}", version, kNewestFormat),
-      fmt::format("use a newer release of Ingot, or if the model needs nothing new, save it with ir_version = {}",
-                  kNewestFormat));
+// The fields that onnx.proto gives a message in the newest format, and the messages in those that bear on a result.
+struct KnownMessage {
+  std::string_view name;
+  std::set<unsigned> fields;
+  std::map<unsigned, std::string_view> inner;
+};
+
+const KnownMessage kKnownMessages[] = {
+    {"model", {1, 2, 3, 4, 5, 6, 7, 8, 14, 20, 25, 26}, {{7, "graph"}, {25, "function"}}},
+    {"graph", {1, 2, 5, 10, 11, 12, 13, 14, 15, 16}, {{1, "node"}, {5, "tensor"}}},
+    {"node", {1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, {{5, "attribute"}}},
+    {"attribute", {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 13, 14, 15, 20, 21, 22, 23}, {{5, "tensor"}, {6, "graph"}}},
+    {"tensor", {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 16}, {}},
+    {"function", {1, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14}, {{7, "node"}, {11, "attribute"}}},
+};
+
+// In a newer format, a field that would be skipped could change what the model computes.
+void require_known_fields(std::string_view bytes, std::string_view name, std::int64_t version) {
+  const KnownMessage& known = *std::ranges::find(kKnownMessages, name, &KnownMessage::name);
+  for (Message message(bytes); message.next();) {
+    if (!known.fields.contains(message.field())) {
+      throw Error(
+          fmt::format("the model has ONNX format (IR) version {}, and its {} has a field {} that version {} lacks",
+                      version, name, message.field(), kNewestFormat),
+          "use a newer release of Ingot");
+    }
+    if (const auto inner = known.inner.find(message.field()); inner != known.inner.end())
+      require_known_fields(message.bytes(), inner->second, version);
+  }
 }
 
 std::vector<DeclaredSize> parse_shape(std::string_view bytes) {
@@ -331,8 +354,9 @@ const FunctionProto* ModelProto::function_for(const NodeProto& node) const {
 ModelProto parse_model(const Bytes& file) try {
   ModelProto model;
   bool has_graph = false;
+  std::int64_t version = 0;
   for (Message message(file.view); message.next();) {
-    if (message.field() == 1) check_format(message.integer());
+    if (message.field() == 1) version = message.integer();
     if (message.field() == 8) parse_opset(message.bytes(), model.opset);
     if (message.field() == 2) model.producer = message.bytes();
     if (message.field() == 25) parse_function(file.part(message.bytes()), model);
@@ -341,6 +365,7 @@ ModelProto parse_model(const Bytes& file) try {
     has_graph = true;
   }
   if (!has_graph) fail_on_encoding();
+  if (version > kNewestFormat) require_known_fields(file.view, "model", version);
   return model;
 } catch (const protozero::end_of_buffer_exception&) {
   throw Error("not a valid ONNX model: the file is cut short or damaged", "write or fetch it again");

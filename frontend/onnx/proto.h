@@ -10,7 +10,7 @@
 
 namespace ingot::onnx {
 
-inline constexpr std::int64_t kNewestOpset = 27;
+inline constexpr std::int64_t kNewestOpset = 29;
 inline constexpr int kDeepestNesting = 64;  // Of graphs and function calls together.
 
 struct GraphProto;
@@ -71,6 +71,7 @@ struct Initializer {
   bool is_sparse = false;
   std::string unique_name;  // In the whole model. Only weights.h gives these, and only to floats.
   bool is_weight = false;
+  bool is_running = false;
 };
 
 struct SparseTensorProto {

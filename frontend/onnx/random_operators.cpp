@@ -44,6 +44,7 @@ Results dropout(Call& call) {
   const bool is_test = call.flag("is_test", true);
   if (!ratio) ratio = builder.scalar(DType::f32, listed_ratio);
   if (!training) training = builder.scalar(DType::boolean, is_test ? 0 : 1);
+  if (call.importer.predicts() && training.known()) training = builder.scalar(DType::boolean, 0);
   Values results = ops::dropout(builder, x, ratio, training, seed);
   if (call.opset() < 10) results[1] = builder.cast(results[1], x.dtype());
   return results;

@@ -8,9 +8,9 @@
 
 #include "compiler/ops/movement.h"
 #include "compiler/ops/resize.h"
+#include "compiler/ops/sizes.h"
 #include "frontend/onnx/call.h"
 #include "frontend/onnx/elements.h"
-#include "frontend/onnx/real_sizes.h"
 
 namespace ingot::onnx {
 namespace {
@@ -31,12 +31,12 @@ Dim scaled_size(Call& call, const Dim& size, Value scale) {
   Builder& builder = call.builder;
   if (const auto fixed = evaluate_constant(scale)) return ops::scaled_size(size, fixed->real(0));
   // Before opset 11, exporters ask for a size by dividing it by the present one.
-  if (const Node* ratio = scale.map_if("divide"); ratio && truncated_sizes(ratio->inputs[1]) == Shape{size}) {
-    if (const auto wanted = truncated_sizes(ratio->inputs[0])) return wanted->front();
+  const auto whole = [&](Value x) { return ops::exact_sizes(builder, builder.cast(x, DType::i64)); };
+  if (const Node* ratio = scale.map_if("divide"); ratio && whole(ratio->inputs[1]) == Shape{size}) {
+    if (const auto wanted = whole(ratio->inputs[0])) return wanted->front();
   }
   const Value product = ops::multiply(builder, scale, ops::size_as(builder, size, scale.dtype()));
-  if (const auto sizes = truncated_sizes(product)) return sizes->front();
-  return builder.to_size(builder.cast(product, DType::i64), call.name(), std::nullopt);
+  return ops::to_size(builder, builder.cast(product, DType::i64), call.name());
 }
 
 Axes scaled_axes(Call& call, const Ints& axes, Value given) {
@@ -86,6 +86,9 @@ Results upsample(Call& call) {
   const std::string mode = call.choice("mode", {"nearest", "linear", "bilinear"}) == "nearest" ? "nearest" : "linear";
   const Axes axes = scaled_axes(call, identity_permutation(x.rank()), scales);
   if (mode == "linear") return ops::resize(builder, x, axes, {mode, "asymmetric"});
+  const auto nearest = [](const char* rounding) {
+    return ops::ResizeOptions{.coordinates = "asymmetric", .rounding = rounding, .single_precision = true};
+  };
   // An axis that shrinks rounds its coordinates up, and any other down.
   Axes growing, shrinking;
   for (const ops::ResizedAxis& axis : axes) {
@@ -94,13 +97,11 @@ Results upsample(Call& call) {
     if (scale || provably_less_equal(size, axis.size)) {
       (scale && scale->real(0) < 1 ? shrinking : growing).push_back(axis);
     } else {
-      x = ops::where(builder, ops::less(builder, axis.scale, 1),
-                     ops::resize(builder, x, {axis}, {mode, "asymmetric", "ceil"}),
-                     ops::resize(builder, x, {axis}, {mode, "asymmetric", "floor"}));
+      x = ops::where(builder, ops::less(builder, axis.scale, 1), ops::resize(builder, x, {axis}, nearest("ceil")),
+                     ops::resize(builder, x, {axis}, nearest("floor")));
     }
   }
-  return ops::resize(builder, ops::resize(builder, x, shrinking, {mode, "asymmetric", "ceil"}), growing,
-                     {mode, "asymmetric", "floor"});
+  return ops::resize(builder, ops::resize(builder, x, shrinking, nearest("ceil")), growing, nearest("floor"));
 }
 
 // Where a scale leaves a size fractional, align_corners aims at the last whole pixel, in the frameworks and in ONNX
@@ -131,7 +132,8 @@ Results resize(Call& call) {
                              call.real("cubic_coeff_a", -0.75),
                              call.flag("exclude_outside"),
                              call.flag("antialias"),
-                             call.real("extrapolation_value", 0)};
+                             call.real("extrapolation_value", 0),
+                             true};
   const Ints axes =
       call.has("axes") ? ops::normalize_axes(call.integers("axes"), x.rank()) : identity_permutation(x.rank());
   const std::string policy = call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});

@@ -64,6 +64,7 @@ Value stft(Call& call) {
     if (window) builder.require_equal(stated, length, "frame_length differs from the length of the window");
     if (!window) length = stated;
   }
+  builder.require_less_equal(length, samples, "the signal is shorter than one frame");
   Value framed = ops::frames(builder, signal, 1, length, hop);
   if (window) framed = ops::multiply(builder, framed, ops::expand_dims(builder, window, {-1}));
   return transform(call, framed, 2, length, false, call.flag("onesided", true));
@@ -102,7 +103,10 @@ void add_signal_operators(OperatorTable& table) {
   table["DFT"] = dft;
   table["STFT"] = stft;
   table["HannWindow"] = [](Call& call) { return window(call, {0.5, 0.5}); };
-  table["HammingWindow"] = [](Call& call) { return window(call, {25.0 / 46, 21.0 / 46}); };
+  table["HammingWindow"] = [](Call& call) {
+    if (call.opset() < 29) return window(call, {25.0 / 46, 21.0 / 46});
+    return window(call, {call.real("alpha", 0.54), call.real("beta", 0.46)});
+  };
   table["BlackmanWindow"] = [](Call& call) { return window(call, {0.42, 0.5, 0.08}); };
   table["MelWeightMatrix"] = mel_weight_matrix;
   table["NonMaxSuppression"] = non_max_suppression;

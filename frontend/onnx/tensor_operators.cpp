@@ -1,13 +1,14 @@
-// ONNX's operators that make tensors, rearrange them and index them.
+// ONNX's operators that make tensors and rearrange them.
 #include <algorithm>
 
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/sizes.h"
 #include "compiler/ops/subscript.h"
-#include "compiler/ops/unique.h"
 #include "frontend/onnx/call.h"
+#include "frontend/onnx/elements.h"
 
 namespace ingot::onnx {
 namespace {
@@ -78,15 +79,38 @@ Results shape(Call& call) {
   return call.builder.sizes(sizes_between(x, start, end), {end - start});
 }
 
-Results reshape(Call& call) {
-  const Value x = call.input(0);
-  // Each size could be the element count, so open ones would make a buffer of that count to the power of the rank.
-  Shape shape = call.sizes(call.input(1), element_count(x.shape()), true);
-  const bool zero_copies = !call.flag("allowzero");
-  for (int axis = 0; zero_copies && axis < std::ssize(shape); ++axis) {
-    if (shape[axis] == 0) shape[axis] = x.shape()[ops::normalize_axis(axis, x.rank())];
+// The shape for Reshape, with any 0 or -1 that depends on data replaced by the size that it stands for.
+Value spelled_out_shape(Builder& builder, Value x, Value shape, bool zero_copies) {
+  if (shape.rank() != 1 || !is_static(shape.shape()) || shape.shape()[0].value() > kLargestRank) return shape;
+  Values entries;
+  std::vector<bool> is_data;
+  Value others = builder.size(1);
+  for (int axis = 0; axis < shape.shape()[0].value(); ++axis) {
+    Value entry = builder.cast(element_of(builder, shape, axis), DType::i64);
+    const std::optional<Shape> known = ops::exact_sizes(builder, entry);
+    is_data.push_back(!known);
+    if (known) entry = builder.size(known->front());
+    if (zero_copies && axis < x.rank() && (!known || known->front() == 0))
+      entry = ops::where(builder, ops::equal(builder, entry, 0), builder.size(x.shape()[axis]), entry);
+    entries.push_back(entry);
+    others = ops::multiply(builder, others, builder.map("abs", {entry}));
   }
-  return ops::reshape(call.builder, x, shape);
+  const Value rest = builder.map("floor_divide", {builder.size(element_count(x.shape())), others});
+  for (std::size_t axis = 0; axis < entries.size(); ++axis) {
+    if (is_data[axis]) entries[axis] = ops::where(builder, ops::equal(builder, entries[axis], -1), rest, entries[axis]);
+  }
+  return ops::stack(builder, entries, 0);
+}
+
+Results reshape(Call& call) {
+  Builder& builder = call.builder;
+  const Value x = call.input(0);
+  const bool zero_copies = !call.flag("allowzero");
+  Value shape = call.input(1);
+  if (!is_integer(shape.dtype())) fail("expected integer sizes, not {}", to_string(shape.type()));
+  if (!ops::follows_from_sizes(shape)) shape = spelled_out_shape(builder, x, shape, zero_copies);
+  // Each size could be the element count, so open ones would make a buffer of that count to the power of the rank.
+  return ops::reshape(builder, x, call.sizes(shape, element_count(x.shape()), true), zero_copies);
 }
 
 Results flatten(Call& call) {
@@ -247,61 +271,12 @@ Results space_to_depth(Call& call) {
   const Dim block = block_size(call);
   const Value x = call.input(0);
   const Shape& size = x.shape();
+  const bool depth_first = call.opset() < 28 || call.choice("mode", {"DCR", "CRD"}) == "DCR";
   const Dim height = floor_divide(size[2], block);
   const Dim width = floor_divide(size[3], block);
-  const Value blocks =
-      builder.transpose(builder.reshape(x, {size[0], size[1], height, block, width, block}), {0, 3, 5, 1, 2, 4});
+  const Value blocks = builder.transpose(builder.reshape(x, {size[0], size[1], height, block, width, block}),
+                                         depth_first ? Ints{0, 3, 5, 1, 2, 4} : Ints{0, 1, 3, 5, 2, 4});
   return builder.reshape(blocks, {size[0], size[1] * block * block, height, width});
-}
-
-// One index tensor for each indexed axis, from a tensor whose last axis lists the coordinates.
-Values unpack_indices(Call& call, std::int64_t batch_axes) {
-  Builder& builder = call.builder;
-  const Value x = call.input(0);
-  const Value packed = call.input(1);
-  if (batch_axes < 0 || batch_axes >= std::min(packed.rank(), x.rank()))
-    fail("the indices {} do not fit {}", to_string(packed.type()), to_string(x.type()));
-  const Dim depth = packed.shape().back();
-  if (!depth.is_constant())
-    call.importer.blame(Shape{depth}, Error("the number of coordinates in each index must be known when compiling"));
-  if (depth.value() > x.rank()) fail("the indices {} do not fit {}", to_string(packed.type()), to_string(x.type()));
-  Values indices;
-  for (int axis = 0; axis < batch_axes; ++axis)
-    indices.push_back(ops::positions(builder, x.shape()[axis], axis, packed.rank() - 1));
-  for (std::int64_t i = 0; i < depth.value(); ++i) indices.push_back(ops::take(builder, packed, builder.size(i), -1));
-  return indices;
-}
-
-std::string scatter_function(Call& call) {
-  const std::map<std::string, std::string> functions = {
-      {"none", "replace"}, {"add", "add"}, {"mul", "multiply"}, {"max", "maximum"}, {"min", "minimum"}};
-  return functions.at(call.choice("reduction", {"none", "add", "mul", "max", "min"}));
-}
-
-Results scatter_elements(Call& call) {
-  return ops::scatter_elements(call.builder, call.input(0), call.input(1), call.input(2), call.integer("axis", 0),
-                               scatter_function(call));
-}
-
-Results compress(Call& call) {
-  Builder& builder = call.builder;
-  const Value x = call.has("axis") ? call.input(0) : ops::flatten(builder, call.input(0));
-  return ops::take(builder, x, ops::nonzero(builder, ops::flatten(builder, call.input(1)), call.name())[0],
-                   call.integer("axis", 0));
-}
-
-Results unique(Call& call) {
-  const Value x = call.has("axis") ? call.input(0) : ops::flatten(call.builder, call.input(0));
-  const ops::Unique found =
-      ops::unique(call.builder, x, call.integer("axis", 0), call.flag("sorted", true), call.name());
-  return Values{found.values, found.first, found.inverse, found.counts};
-}
-
-Results nonzero(Call& call) {
-  Builder& builder = call.builder;
-  const Value x = call.input(0);
-  const Value places = ops::stack(builder, ops::nonzero(builder, ops::with_rank(builder, x, 1), call.name()), 0);
-  return ops::narrow(builder, places, 0, 0, x.rank());  // A scalar has no coordinates.
 }
 
 }  // namespace
@@ -330,24 +305,6 @@ void add_tensor_operators(OperatorTable& table) {
   table["Pad"] = pad;
   table["DepthToSpace"] = depth_to_space;
   table["SpaceToDepth"] = space_to_depth;
-
-  table["Gather"] = [](Call& call) {
-    return ops::take(call.builder, call.input(0), call.input(1), call.integer("axis", 0));
-  };
-  table["GatherElements"] = [](Call& call) {
-    return ops::gather_elements(call.builder, call.input(0), call.input(1), call.integer("axis", 0));
-  };
-  table["GatherND"] = [](Call& call) {
-    return ops::gather(call.builder, call.input(0), unpack_indices(call, call.integer("batch_dims", 0)), 0);
-  };
-  table["Scatter"] = scatter_elements;
-  table["ScatterElements"] = scatter_elements;
-  table["ScatterND"] = [](Call& call) {
-    return ops::scatter(call.builder, call.input(0), call.input(2), unpack_indices(call, 0), 0, scatter_function(call));
-  };
-  table["Compress"] = compress;
-  table["NonZero"] = nonzero;
-  table["Unique"] = unique;
 }
 
 }  // namespace ingot::onnx

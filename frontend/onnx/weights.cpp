@@ -12,7 +12,7 @@ namespace ingot::onnx {
 namespace {
 
 // The strongest part that a value has in what a model computes.
-enum class Role : std::uint8_t { none, setting, arithmetic, bias, parameter };
+enum class Role : std::uint8_t { none, setting, statistic, arithmetic, bias, parameter };
 using Roles = std::unordered_map<std::string, Role>;
 using Names = std::set<std::string_view>;
 
@@ -115,9 +115,38 @@ bool is_mask(const Array& array) {
   return false;
 }
 
+// A table of positions holds a sine and a cosine for each frequency, so every row has the same length.
+bool is_sinusoidal(const Array& array) {
+  const std::int64_t width = array.rank() < 2 ? 0 : array.shape().back();
+  if (width < 4 || array.size() < 2 * width || is_uniform(array)) return false;
+  for (std::int64_t start = 0; start < array.size(); start += width) {
+    double squares = 0;
+    for (std::int64_t i = start; i < start + width; ++i) squares += array.real(i) * array.real(i);
+    if (!(std::abs(2 * squares / static_cast<double>(width) - 1) < 1e-3)) return false;
+  }
+  return true;
+}
+
+// PyTorch keeps the names of buffers, wherever in a model they scale the data.
+bool is_named_as_statistic(std::string_view name) {
+  name.remove_prefix(name.find_last_of("./") + 1);
+  for (const std::string_view prefix :
+       {"_", "data_", "image_", "input_", "obs_", "output_", "pixel_", "running_", "target_"}) {
+    if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
+  }
+  return name == "mean" || name == "std" || name == "stddev" || name == "deviation" || name == "var" ||
+         name == "variance";
+}
+
+bool is_training_batch_norm(const NodeProto& node) {
+  if (node.qualified_type() != "BatchNormalization" || node.inputs.size() < 5) return false;
+  const auto mode = std::ranges::find(node.attributes, "training_mode", &AttributeProto::name);
+  return mode == node.attributes.end() ? node.outputs.size() > 1 : mode->integers != Ints{0};
+}
+
 // Some exporters store the literals of the source, such as a scale or an epsilon, as initializers.
 bool is_weight(const Array& array, Role role) {
-  if (array.rank() == 0 || array.size() == 0 || role <= Role::setting) return false;
+  if (array.rank() == 0 || array.size() == 0 || role <= Role::statistic || is_sinusoidal(array)) return false;
   return role == Role::parameter || ((array.size() > 1 || role == Role::bias) && !is_mask(array));
 }
 
@@ -127,6 +156,7 @@ class Finder {
 
   std::vector<StoredTensor> run() {
     name_initializers(model_.graph);
+    find_input_scaling(model_.graph);
     trace(model_.graph);
     return std::move(tensors_);
   }
@@ -162,8 +192,72 @@ class Finder {
     graph.nodes = std::move(kept);
   }
 
+  // Fresh statistics equal each other, and fresh biases and scales, so some exporters store them all once.
+  void separate_statistics(GraphProto& graph) const {
+    std::unordered_map<std::string, int> uses;
+    for (const NodeProto& node : graph.nodes) {
+      for (const std::string& input : node.inputs) ++uses[input];
+    }
+    for (NodeProto& node : graph.nodes) {
+      for (std::size_t i = 3; i < 5 && is_training_batch_norm(node); ++i) {
+        const auto shared = std::ranges::find(graph.initializers, node.inputs[i], &Initializer::name);
+        if (uses[node.inputs[i]] < 2 || shared == graph.initializers.end() || is_layer_called_again(graph, node, i))
+          continue;
+        Initializer copy = *shared;
+        copy.name = node.inputs[i] = node.display_name() + (i == 3 ? ".running_mean" : ".running_var");
+        graph.initializers.push_back(std::move(copy));
+      }
+    }
+  }
+
+  // Whether the statistic is shared only by calls of one layer, which shows in its having moved from its first value.
+  bool is_layer_called_again(const GraphProto& graph, const NodeProto& node, std::size_t input) const {
+    const auto array = floats(*std::ranges::find(graph.initializers, node.inputs[input], &Initializer::name));
+    return !array || !is_uniform(*array);
+  }
+
+  // Finds the constants that shift and scale the model's inputs on their way to its first layers.
+  void find_input_scaling(const GraphProto& graph) {
+    Names constant, raw, reaches_layer;
+    std::map<std::string_view, int> long_axes;
+    for (const Initializer& initializer : graph.initializers) {
+      constant.insert(initializer.name);
+      if (const auto array = floats(initializer))
+        long_axes[initializer.name] =
+            static_cast<int>(std::ranges::count_if(array->shape(), [](auto size) { return size > 1; }));
+    }
+    for (const ValueInfoProto& input : graph.inputs) {
+      if (!constant.contains(input.name)) raw.insert(input.name);
+    }
+    const Names inputs = raw;
+    for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+      const bool is_layer = kLayers.contains(node->op_type) || model_.function_for(*node) != nullptr;
+      if (is_layer ||
+          std::ranges::any_of(node->outputs, [&](const auto& name) { return reaches_layer.contains(name); }))
+        reaches_layer.insert(node->inputs.begin(), node->inputs.end());
+    }
+    for (const NodeProto& node : graph.nodes) {
+      const std::string& type = node.op_type;
+      if (std::ranges::all_of(node.inputs, [&](const auto& name) { return constant.contains(name); }))
+        constant.insert(node.outputs.begin(), node.outputs.end());
+      if (node.inputs.empty() || node.outputs.empty()) continue;
+      if ((kViews.contains(type) || type == "Resize" || type == "Pad") && raw.contains(node.inputs[0]))
+        raw.insert(node.outputs.begin(), node.outputs.end());
+      const bool undoes = type == "Sub" || type == "Div";
+      if ((!undoes && type != "Add" && type != "Mul") || node.inputs.size() != 2) continue;
+      const std::size_t side = raw.contains(node.inputs[0]) ? 1 : 0;
+      const std::string &data = node.inputs[1 - side], &factor = node.inputs[side];
+      // One that varies along several axes is a mean image, or else learnt: positions, or the centres of clusters.
+      const bool is_scaling = long_axes[factor] <= 1 || (undoes && inputs.contains(data));
+      if (!raw.contains(data) || !constant.contains(factor) || !is_scaling) continue;
+      raw.insert(node.outputs[0]);
+      if (reaches_layer.contains(node.outputs[0])) input_scaling_.emplace(&node, side);
+    }
+  }
+
   void name_initializers(GraphProto& graph) {
     separate_equal_tensors(graph);
+    separate_statistics(graph);
     for (Initializer& initializer : graph.initializers) {
       const std::optional<Array> array = floats(initializer);
       if (!array || initializer.name.empty()) continue;
@@ -199,13 +293,14 @@ class Finder {
     }
     const std::string& type = node.op_type;
     if (kSteps.contains(type) || casts_to_integers(node)) return Role::none;
-    if (is_setting(node, input)) return Role::setting;
+    if (is_training_batch_norm(node) && input >= 3) return Role::statistic;
+    if (is_setting(node, input) || input_scaling_.contains({&node, input})) return Role::setting;
     if (kViews.contains(type)) return type == "CastLike" && input > 0 ? Role::none : result;
     const bool is_bias = type == "Add" && node.inputs.size() == 2 && products.contains(node.inputs[1 - input]);
     if (is_bias) return Role::bias;
     if (kLayers.contains(type)) return Role::parameter;
     // What only goes into a setting is one too, unless a layer or an embedding gives it, as an encoder gives a state.
-    return result == Role::setting && type != "Gather" ? Role::setting : Role::arithmetic;
+    return result <= Role::statistic && type != "Gather" ? Role::setting : Role::arithmetic;
   }
 
   // Works back from the graph's outputs.
@@ -237,7 +332,10 @@ class Finder {
     for (Initializer& initializer : graph.initializers) {
       if (initializer.unique_name.empty()) continue;
       StoredTensor& stored = tensors_[places_.at(initializer.unique_name)];
-      stored.is_weight = initializer.is_weight = is_weight(stored.value, roles[initializer.name]);
+      const Role role = roles[initializer.name];
+      stored.is_weight = initializer.is_weight =
+          is_weight(stored.value, role) && (role == Role::parameter || !is_named_as_statistic(initializer.name));
+      stored.is_running = initializer.is_running = role == Role::statistic;
     }
     --depth_;
     return roles;
@@ -248,6 +346,7 @@ class Finder {
   std::vector<StoredTensor> tensors_;
   std::unordered_map<std::string, std::size_t> places_;  // In `tensors_`.
   std::map<const FunctionProto*, std::vector<Role>> functions_;
+  std::set<std::pair<const NodeProto*, std::size_t>> input_scaling_;  // Each is a node and one of its inputs.
   int depth_ = 0;
 };
 

@@ -11,7 +11,7 @@ namespace ingot::onnx {
 // Whether that input configures the node, as a running mean, a bound or a scale does.
 bool is_setting(const NodeProto& node, std::size_t input);
 
-// Lists the floating-point initializers, those of subgraphs too, and fills in their `unique_name` and `is_weight`.
+// Lists the floating-point initializers, those of subgraphs too, and fills in their `unique_name` and roles.
 // A tensor of equal elements that the exporter has stored once for several names becomes one initializer for each.
 std::vector<StoredTensor> find_weights(ModelProto& model, const std::function<Array(const Initializer&)>& read);
 

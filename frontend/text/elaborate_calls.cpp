@@ -3,9 +3,9 @@
 
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/sizes.h"
 #include "compiler/primitives/scalar.h"
 #include "frontend/arrays/arrays.h"
-#include "frontend/onnx/real_sizes.h"
 #include "frontend/text/elaborator.h"
 
 namespace ingot::text {
@@ -178,9 +178,7 @@ Operand Elaborator::cast(const Operand& operand, DType dtype) {
   }
   const Value x = tensor(operand, literal_dtype);
   // i64(ceil(f32(height) / 32)) is still a size.
-  const auto sizes = dtype == DType::i64 && is_float(x.dtype()) ? onnx::truncated_sizes(x) : std::nullopt;
-  if (sizes && !is_static(*sizes)) return Operand::of(builder_.sizes(*sizes, ingot::evaluate(x.shape())));
-  return Operand::of(builder_.cast(x, dtype));
+  return Operand::of(operand.is_literal() ? builder_.cast(x, dtype) : ops::cast_keeping_sizes(builder_, x, dtype));
 }
 
 Operand Elaborator::load(const std::vector<Argument>& arguments) {
@@ -196,6 +194,7 @@ Operand Elaborator::load(const std::vector<Argument>& arguments) {
     if (!reading_.archives.contains(path) && reading_.options.on_file) reading_.options.on_file(path);
     if (arguments.size() == 1) return Operand::of(read_array(path));
     const std::string& name = arguments[1].operand.text;
+    if (extension_of(path) == ".npz") return Operand::of(read_array(path, name));
     if (extension_of(path) != ".safetensors") throw Error("it holds only one array", "leave the name out");
     // A model may take thousands of arrays from one file.
     const auto [archive, is_new] = reading_.archives.try_emplace(path);
@@ -258,10 +257,7 @@ Operand Elaborator::call_operator(const Operator& op, const std::vector<Argument
   }
   DType dtype = common_dtype(shared);
   const auto is_literal = [](const Operand* operand) { return operand->is_literal(); };
-  if (stated && (holds_reals(*stated) || (is_integer(decoded_dtype(*stated)) && is_integer(dtype))) &&
-      std::all_of(shared.begin(), shared.end(), is_literal)) {
-    dtype = *stated;
-  }
+  if (stated && std::ranges::all_of(shared, is_literal)) dtype = op.literal_dtype(dtype, *stated);
   check_accepted(op, dtype, shared);
 
   Values inputs;

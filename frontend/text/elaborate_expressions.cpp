@@ -3,6 +3,7 @@
 #include <array>
 #include <numbers>
 
+#include "compiler/ir/known.h"
 #include "compiler/ops/movement.h"
 #include "compiler/primitives/scalar.h"
 #include "frontend/text/elaborator.h"
@@ -225,7 +226,11 @@ Operand Elaborator::binary(const std::string& symbol, const Operand& left, const
   if (left.kind == Operand::Kind::number && right.kind == Operand::Kind::number) {
     if (const std::optional<Number> folded = fold(symbol, left.number, right.number)) return Operand::of(*folded);
   } else if (as_size(left) && as_size(right)) {
-    if (std::optional<Operand> folded = fold_sizes(symbol, *as_size(left), *as_size(right))) return *std::move(folded);
+    const Dim a = *as_size(left), b = *as_size(right);
+    // What may wrap or divide by 0 becomes a node, except in a type, which can hold none.
+    const bool is_plain = in_type_ || symbol != "//" || !cancels_divisor(a, b);
+    std::optional<Operand> folded = is_plain ? fold_sizes(symbol, a, b) : std::nullopt;
+    if (folded && (in_type_ || in_attribute_ || looks_like_size(folded->size, DType::i64))) return *std::move(folded);
   }
   const bool has_shape = left.kind == Operand::Kind::shape || right.kind == Operand::Kind::shape;
   if (symbol == "+" && has_shape && left.is_list() && right.is_list()) {

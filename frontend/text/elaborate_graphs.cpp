@@ -165,6 +165,10 @@ void Elaborator::declare_inputs(const GraphSyntax& graph, bool report) {
     for (const Expression& axis : input.type->shape) {
       type.shape.push_back(axis_names.contains(&axis) ? sizes[axis_names[&axis]] : size_of_axis(axis));
     }
+    if (type.rank() > 0) {
+      const bool is_written = input.type->shape.back().kind == Expression::Kind::number;
+      type.last_axis = is_written ? LastAxis::pair : LastAxis::open;
+    }
     declarations.push_back({input.name(), std::move(type), true, frame_->unit.source.locate(input.place.position)});
   }
   ReadOptions options = reading_.options;

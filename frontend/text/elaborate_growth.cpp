@@ -23,7 +23,7 @@ Dim largest_limit(const Dim& size, const std::string& name) {
   Dim limit = 0;
   for (const Term& term : size.terms()) {
     for (const auto& atom : term.factors) {
-      if (atom->kind != Atom::Kind::min && atom->kind != Atom::Kind::max) continue;
+      if (atom->is_long() || (atom->kind != Atom::Kind::min && atom->kind != Atom::Kind::max)) continue;
       for (const Dim& operand : atom->operands) limit = max(limit, largest_limit(operand, name));
     }
   }

@@ -3,7 +3,7 @@
 
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/ops/movement.h"
-#include "frontend/onnx/onnx.h"
+#include "compiler/ops/sizes.h"
 #include "frontend/text/elaborator.h"
 
 namespace ingot::text {
@@ -146,8 +146,8 @@ Attribute Elaborator::run_time_sizes(Value x, const std::string& name, const std
     Value element = x;
     if (!shape.empty()) element = builder_.slice(ops::flatten(builder_, x), {index}, {1}, {1});
     const std::optional<ops::Interval> interval = interval_of(element, counters_);
-    const Dim size = builder_.to_size(builder_.cast(builder_.reshape(element, {}), DType::i64), name,
-                                      interval ? max(interval->high, 0) : capacity);
+    const Dim size = ops::to_size(builder_, builder_.cast(builder_.reshape(element, {}), DType::i64), name,
+                                  interval ? max(interval->high, 0) : capacity);
     frame_->scope.set(key, Operand::of_size(size));
     return size;
   });

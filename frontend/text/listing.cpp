@@ -111,11 +111,52 @@ void GraphListing::introduce(const std::vector<Dim>& symbols) {
 
 std::string GraphListing::axis(const Dim& size) {
   const Atom* symbol = size.as_symbol();
-  std::string text = to_string(size, spell_name);
+  std::string text = to_string(size, spelling());
   if (symbol == nullptr || introduced_.erase(symbol->name) == 0) return text;
   if (symbol->low > 0) text = fmt::format("{} <= {}", symbol->low, text);
   if (input_sizes_.contains(symbol->name) && symbol->operands[0] == Dim(kLargestSize)) return text;
-  return text + " <= " + to_string(symbol->operands[0], spell_name);
+  return text + " <= " + to_string(symbol->operands[0], spelling());
+}
+
+Spelling GraphListing::spelling() const {
+  // Only the bounds of an input come before any definition, and those were written out in the source too.
+  return {spell_name, [this](const Dim& atom) {
+            const auto found = size_names_.find(atom);
+            return found != size_names_.end() ? spell_name(found->second)
+                                              : '(' + to_string(*atom.as_atom(), spelling()) + ')';
+          }};
+}
+
+void GraphListing::define_size(const Dim& size, SizeDefinitions& definitions, const std::string& name) {
+  for (const Term& term : size.terms()) {
+    for (const auto& atom : term.factors) {
+      if (atom->kind == Atom::Kind::symbol || (atom->is_long() && size_names_.contains(to_dim(atom)))) continue;
+      for (const Dim& operand : atom->operands) define_size(operand, definitions);
+      if (!atom->is_long()) continue;
+      definitions.push_back({name.empty() ? pool_.claim_numbered("size") : name, to_string(*atom, spelling())});
+      size_names_.emplace(to_dim(atom), definitions.back().name);
+      if (!named_in_regions_.empty()) named_in_regions_.back().push_back(to_dim(atom));
+    }
+  }
+}
+
+GraphListing::SizeDefinitions GraphListing::define_sizes(const Node& node, bool& is_defined) {
+  SizeDefinitions definitions;
+  const Dim value = node.op == Op::sizes && node.output().rank() == 0 ? node.attributes.dims("values")[0] : 0;
+  is_defined = value.as_atom() != nullptr && value.as_atom()->is_long() && !size_names_.contains(value);
+  if (is_defined) define_size(value, definitions, name(node.output()));
+  for (const auto& entry : node.attributes.entries())
+    for_each_dim(entry.second, [&](const Dim& size) { define_size(size, definitions); });
+  for (const Value output : node.outputs) {
+    for (const Dim& size : output.shape()) define_size(size, definitions);
+  }
+  for (const Dim& symbol : symbols_bound_by(node)) define_size(symbol.as_symbol()->operands[0], definitions);
+  return definitions;
+}
+
+void GraphListing::leave_region() {
+  for (const Dim& atom : named_in_regions_.back()) size_names_.erase(atom);
+  named_in_regions_.pop_back();
 }
 
 std::vector<Dim> GraphListing::output_symbols() const {

@@ -35,13 +35,27 @@ class GraphListing {
   // The symbols that the graph's outputs show and its inputs do not.
   std::vector<Dim> output_symbols() const;
 
+  // Long sizes are written once, as `sizes` nodes, and then by name until the end of that block.
+  struct SizeDefinition {
+    std::string name, expression;
+  };
+  using SizeDefinitions = std::vector<SizeDefinition>;
+  // Those to write before the node. If it is such a definition itself, it is the last of them, and `is_defined` is set.
+  SizeDefinitions define_sizes(const Node& node, bool& is_defined);
+  void enter_region() { named_in_regions_.emplace_back(); }
+  void leave_region();
+
  private:
   void name_values(const Block& block);
+  void define_size(const Dim& size, SizeDefinitions& definitions, const std::string& name = {});
+  Spelling spelling() const;
 
   const Graph& graph_;
   NamePool pool_;
   std::unordered_map<Value, std::string> names_;
   std::set<std::string> input_sizes_, introduced_;
+  std::map<Dim, std::string, DimOrder> size_names_;
+  std::vector<std::vector<Dim>> named_in_regions_;
 };
 
 // Decides which constants go to the weights file, and collects them.

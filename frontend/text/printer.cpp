@@ -30,14 +30,16 @@ class GraphPrinter {
   void print() {
     listing_.introduce(parameter_symbols(graph_.body));
     const std::string inputs = declarations(graph_.body.parameters);
+    // The outputs' types may use names that the body gives to sizes.
+    const std::size_t start = text_.size();
+    print_nodes(graph_.body, "  ");
     listing_.introduce(listing_.output_symbols());
     std::string outputs;
     for (std::size_t i = 0; i < graph_.output_names.size(); ++i) {
       outputs += fmt::format("{}{}: {}", i > 0 ? ", " : "", spell_name(graph_.output_names[i]),
                              type(graph_.body.results[i].type()));
     }
-    text_ += fmt::format("\ngraph {}({}) -> ({}) {{\n", spell_name(graph_.name), inputs, outputs);
-    print_nodes(graph_.body, "  ");
+    text_.insert(start, fmt::format("\ngraph {}({}) -> ({}) {{\n", spell_name(graph_.name), inputs, outputs));
     if (!listing_.outputs_are_named()) text_ += fmt::format("  return {}\n", names(graph_.body.results));
     text_ += "}\n";
   }
@@ -75,16 +77,22 @@ class GraphPrinter {
     for (const auto& [name, value] : listed_attributes(node)) {
       if (node.op != Op::print) arguments.push_back(name + '=' + attribute(value));
     }
-    std::string callee = operator_name(node);
-    const auto hides_operator = [&](const Graph& graph) { return graph.name == callee; };
-    if (node.regions.empty() && std::any_of(module_.graphs.begin(), module_.graphs.end(), hides_operator)) {
-      callee = fmt::format("{}.{}", kOperatorPrefix, callee);
-    }
-    return callee + '(' + joined(arguments, [](const std::string& argument) { return argument; }) + ')';
+    return (node.regions.empty() ? callee(operator_name(node)) : operator_name(node)) + '(' +
+           joined(arguments, [](const std::string& argument) { return argument; }) + ')';
+  }
+
+  std::string callee(const std::string& name) const {
+    const bool hidden = std::ranges::any_of(module_.graphs, [&](const Graph& graph) { return graph.name == name; });
+    return hidden ? fmt::format("{}.{}", kOperatorPrefix, name) : name;
   }
 
   void print_nodes(const Block& block, const std::string& indent) {
     for (const auto& node : block.nodes) {
+      bool is_defined = false;
+      for (const auto& [name, expression] : listing_.define_sizes(*node, is_defined))
+        text_ += fmt::format("{}{}: i64 = {}(values=[{}], shape=[])\n", indent, spell_name(name), callee("sizes"),
+                             expression);
+      if (is_defined) continue;
       text_ += indent + declarations(node->outputs) + (node->outputs.empty() ? "" : " = ");
       if (node->op == Op::constant) {
         text_ += array_text(listing_.name(node->output()), node->attributes.array("value"), weights_) + '\n';
@@ -97,7 +105,9 @@ class GraphPrinter {
         text_ += fmt::format(" {}", primitive(node->op).regions[i]);
         if (!region.parameters.empty()) text_ += '(' + declarations(region.parameters) + ')';
         text_ += " {\n";
+        listing_.enter_region();
         print_nodes(region, indent + "  ");
+        listing_.leave_region();
         if (!region.results.empty()) text_ += fmt::format("{}  yield {}\n", indent, names(region.results));
         text_ += indent + '}';
       }

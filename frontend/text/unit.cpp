@@ -125,14 +125,19 @@ class Loader {
     } catch (const Error& error) {
       unit.source.refuse(import.position, error.message(), error.hint());
     }
+    std::vector<std::pair<StoredTensor, bool>> choices;
     for (const StoredTensor& stored : tensors) {
-      const std::string name = import.name + "." + stored.name;
-      const StoredTensor& whole =
-          stored_tensors_.emplace_back(StoredTensor{prefix + name, stored.value, stored.is_weight});
-      if (!is_chosen(import.trainable, stored) && !is_chosen(reading_.options.trainable, whole)) continue;
-      imported.trainable.emplace(stored.name, whole.name);
-      unit.variables[name] = reading_.variables.size();
-      reading_.variables.push_back({whole.name, stored.value, true});
+      StoredTensor& whole = stored_tensors_.emplace_back(stored);
+      whole.name = prefix + import.name + "." + stored.name;
+      choices.emplace_back(whole, is_chosen(import.trainable, stored) || is_chosen(reading_.options.trainable, whole));
+    }
+    if (std::ranges::none_of(choices, [](const auto& choice) { return choice.second; })) return;
+    for (std::size_t i = 0; i < tensors.size(); ++i) {
+      const std::optional<Variable> variable = variable_for(choices[i].first, choices[i].second, reading_.options);
+      if (!variable) continue;
+      imported.trainable.emplace(tensors[i].name, variable->name);
+      unit.variables[import.name + "." + tensors[i].name] = reading_.variables.size();
+      reading_.variables.push_back(*variable);
     }
   }
 

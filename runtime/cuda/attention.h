@@ -1,5 +1,9 @@
 // Attention, a tile of queries to a block and 64 keys at a time. The softmax is online: each row keeps its largest
 // score so far, and scales down what it has summed when that grows. The matrix of scores is never in memory.
+//
+// Those sums are divided only at the end, so they can overflow where the softmax's own would not, and they weigh an
+// infinity differently. A tile with any sum that is not finite therefore goes over its keys again, with the softmax's
+// final terms.
 #pragma once
 
 #include "contraction.h"
@@ -47,50 +51,62 @@ INGOT_FUNCTION void attend(Product product, Index features, const float* queries
   for (Index number = block_number(); number < tiling.count; number += block_count()) {
     const TilePlace place = tiling[number];
     const auto value_at = [=](Index column, Index k) { return value(place.batch, column, k); };
+    using Memory = typename Terms<Rows>::Memory;
     Results results;
     float largest[Scores::kOwnRows], total[Scores::kOwnRows] = {};
     INGOT_UNROLL
     for (int i = 0; i < Scores::kOwnRows; ++i) largest[i] = -kInfinity;
+    const auto gives_zeros = [&](int i) {
+      return product.depth == 0 || (Kind != Softmax::plain && total[i] == 0) ||
+             (Kind == Softmax::zeros_if_nan && isnan(total[i]));
+    };
 
-    for (Index first = 0; first < product.depth; first += kKeysAtOnce) {
-      Scores scores;
-      multiply_at<Scores, QueryGrain, KeyGrain>(scores, scoring, {place.batch, place.row, first}, 0, features, queries,
-                                                keys, query, key);
-      scores.each_sum([&](int i, int j, float& sum) {
-        const Index row = place.row + Scores::row_of(i), at = first + Scores::column_of(j);
-        sum = row < product.rows && at < product.depth ? score(place.batch, row, at, sum) : -kInfinity;
-      });
-      INGOT_UNROLL
-      for (int i = 0; i < Scores::kOwnRows; ++i) {
-        const float(&own)[4] = scores.sums[i];
-        const float top =
-            join_lanes<Scores::kSide>(maximum(maximum(maximum(own[0], own[1]), maximum(own[2], own[3])), largest[i]),
-                                      [](float a, float b) { return maximum(a, b); });
-        const float shift = top == -kInfinity ? 0.0F : top, scale = exp(largest[i] - shift);
-        largest[i] = top;
-        total[i] *= scale;
+    for (bool is_final = false;; is_final = true) {
+      for (Index first = 0; first < product.depth; first += kKeysAtOnce) {
+        Scores scores;
+        multiply_at<Scores, QueryGrain, KeyGrain>(scores, scoring, {place.batch, place.row, first}, 0, features,
+                                                  queries, keys, query, key);
+        scores.each_sum([&](int i, int j, float& sum) {
+          const Index row = place.row + Scores::row_of(i), at = first + Scores::column_of(j);
+          sum = row < product.rows && at < product.depth ? score(place.batch, row, at, sum) : -kInfinity;
+        });
         INGOT_UNROLL
-        for (int j = 0; j < Results::kOwnColumns; ++j) results.sums[i][j] *= scale;
-        INGOT_UNROLL
-        for (int j = 0; j < 4; ++j) {
-          const float term = exp(own[j] - shift);
-          total[i] += term;
-          shared<typename Terms<Rows>::Memory>().terms[Scores::row_of(i)][Scores::column_of(j)] = term;
+        for (int i = 0; i < Scores::kOwnRows; ++i) {
+          const float(&own)[4] = scores.sums[i];
+          const float top =
+              join_lanes<Scores::kSide>(maximum(maximum(maximum(own[0], own[1]), maximum(own[2], own[3])), largest[i]),
+                                        [](float a, float b) { return maximum(a, b); });
+          const float shift = top == -kInfinity ? 0.0F : top, scale = is_final ? 1.0F : exp(largest[i] - shift);
+          largest[i] = top;
+          total[i] *= scale;
+          INGOT_UNROLL
+          for (int j = 0; j < Results::kOwnColumns; ++j) results.sums[i][j] *= scale;
+          INGOT_UNROLL
+          for (int j = 0; j < 4; ++j) {
+            float term = exp(own[j] - shift);
+            if (is_final) {
+              term = gives_zeros(i) ? 0.0F : term / total[i];
+            } else {
+              total[i] += term;
+            }
+            shared<Memory>().terms[Scores::row_of(i)][Scores::column_of(j)] = term;
+          }
         }
+        __syncthreads();
+        multiply_into(results, Terms<Rows>{first}, operand<ValueGrain>(values, value_at, place.column, product.columns),
+                      first, smaller(first + kKeysAtOnce, product.depth));
       }
-      __syncthreads();
-      multiply_into(results, Terms<Rows>{first}, operand<ValueGrain>(values, value_at, place.column, product.columns),
-                    first, smaller(first + kKeysAtOnce, product.depth));
-    }
+      if (is_final) break;
 
-    INGOT_UNROLL
-    for (int i = 0; i < Scores::kOwnRows; ++i)
-      total[i] = join_lanes<Scores::kSide>(total[i], [](float a, float b) { return a + b; });
-    results.each_sum([&](int i, int, float& sum) {
-      const bool zeros = product.depth == 0 || (Kind != Softmax::plain && total[i] == 0) ||
-                         (Kind == Softmax::zeros_if_nan && isnan(total[i]));
-      sum = zeros ? 0.0F : sum / total[i];
-    });
+      INGOT_UNROLL
+      for (int i = 0; i < Scores::kOwnRows; ++i)
+        total[i] = join_lanes<Scores::kSide>(total[i], [](float a, float b) { return a + b; });
+      bool is_finite = true;
+      results.each_sum([&](int, int, float& sum) { is_finite = is_finite && !isnan(sum - sum); });
+      const bool again = __syncthreads_or(is_finite ? 0 : 1) != 0;
+      results.each_sum([&](int i, int, float& sum) { sum = again || gives_zeros(i) ? 0.0F : sum / total[i]; });
+      if (!again) break;
+    }
     drain(results, [&](int quad, Quad<float> sums) { finish_quad<Results>(product, place, quad, sums, out, finish); });
   }
 }

@@ -76,7 +76,7 @@ FAMILIES = {
         "(x: f32[A, L, M], z: f32[A, X, M], u: f32[X]) { y = scatter(x, z, i64(u * (L - 1.0)), axis=1) }",
         '(x: f32[L], z: f32[X], u: f32[X]) { y = scatter(x * 2, z, i64(u * (L - 1.0)), function="add") }',
         "(x: f32[A, X]) { y = irfft(rfft(x) * 2, X) }",
-        "(x: f64[A, L, 2]) { y = fft(x) + ifft(x) }",
+        "(x: f64[A, L, 2]) { y = fft(x, complex=true) + ifft(x) }",
     ],
 }
 

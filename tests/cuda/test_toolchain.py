@@ -94,7 +94,8 @@ def test_a_folder_switches_target_and_keeps_the_users_files(ingot):
             ingot("compile", "m.ingot", "-o", folder, "--emit", "source", "--target", target)
             assert not (ingot.folder / folder / "libm.a").exists()
             if target != targets[-1]:
-                ingot.write(f"{folder}/libm.a", "the other target's")
+                # A library is known by the texts of its statuses.
+                ingot.write(f"{folder}/libm.a", (ingot.folder / folder / "m_runtime/entries.h").read_text())
     assert files_in(ingot.folder / "there") == files_in(ingot.folder / "cuda") >= {"m.kernels.cu", "m.cmake"}
     assert files_in(ingot.folder / "back") == files_in(ingot.folder / "cpu")
 

@@ -7,15 +7,18 @@ import json
 import re
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 import safetensors.numpy
 
+from tests.support.node_cases import as_tensor, node_cases
+
 ROOT = Path(__file__).resolve().parents[2]
-NODE_CASES = Path(onnx.__file__).parent / "backend/test/data/node"
 LARGEST_SEED = 4096
 WORDS = (
     "graph private const var param import as if else while for in range break continue switch case default return "
@@ -24,12 +27,12 @@ WORDS = (
 )
 
 
-def with_constant_settings(case: Path) -> bytes:
+def with_constant_settings(case: Any) -> bytes:
     """The model with its inputs after the first as weights, which takes the reader past its demands for --bind."""
-    model = onnx.load(case / "model.onnx")
+    model = onnx.ModelProto.FromString(case.model.SerializeToString())
     for index, declared in enumerate(model.graph.input):
         if index > 0 and declared.type.HasField("tensor_type"):
-            model.graph.initializer.append(onnx.load_tensor(case / f"test_data_set_0/input_{index}.pb"))
+            model.graph.initializer.append(as_tensor(case.data_sets[0][0][index]))
             model.graph.initializer[-1].name = declared.name
     return model.SerializeToString()
 
@@ -47,7 +50,7 @@ def array_seeds() -> Iterator[bytes]:
     for key, value in (("location", "w"), ("offset", "1"), ("length", "2")):
         external.external_data.add(key=key, value=value)
     yield external.SerializeToString()
-    yield from (file.read_bytes() for file in NODE_CASES.glob("*cast*/test_data_set_0/input_0.pb"))
+    yield from (as_tensor(case.data_sets[0][0][0]).SerializeToString() for case in node_cases() if "cast" in case.name)
 
 
 def printed(ingot: Path, model: Path, form: str) -> bytes:
@@ -77,14 +80,18 @@ def main() -> None:
         add(readers[model.suffix], model.read_bytes())
 
     first_of_operator = {}
-    for case in sorted(NODE_CASES.iterdir()):
-        add("onnx", (case / "model.onnx").read_bytes())
+    for case in node_cases():
+        add("onnx", case.model.SerializeToString())
         if "expanded" not in case.name:
             add("onnx", with_constant_settings(case))
-            first_of_operator.setdefault(case.name.split("_")[1], case / "model.onnx")
-    for model in [*models, *first_of_operator.values()]:
-        for form in ("text", "json"):
-            add(form, printed(arguments.ingot, model, form))
+            first_of_operator.setdefault(case.name.split("_")[1], case.model)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, proto in first_of_operator.items():
+            models.append(Path(folder) / f"{name}.onnx")
+            onnx.save(proto, models[-1])
+        for model in models:
+            for form in ("text", "json"):
+                add(form, printed(arguments.ingot, model, form))
     # The C++ tests hold graphs in raw strings.
     for source in ROOT.glob("tests/frontend/*/*.cpp"):
         for graph in re.findall(r'R"\((.*?)\)"', source.read_text(), re.DOTALL):

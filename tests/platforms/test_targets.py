@@ -132,6 +132,35 @@ def test_one_library_suits_every_x86_processor(ingot, broad, compiler):
     broad.check(call(ingot, "./a.out"), native)
 
 
+ASKER = """#include <stdio.h>
+#include "m.h"
+int main(void) {
+  m_model* model;
+  m_g_dims dims = {9};
+  const int sized = m_g_sizes(&dims), fits = m_memory_bytes(NULL) > 0 && m_g_memory_bytes(NULL, &dims) > 0;
+  const int status = m_create(NULL, &model);
+  printf("%s %d %d %d %s", m_info()->name, sized == status, fits, model != NULL, m_status_text(status));
+  m_destroy(model);
+}"""
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs an x86-64 machine")
+@pytest.mark.parametrize("compiler", [pytest.param(name, marks=needs(name)) for name in ["g++", "clang++-19"]])
+@pytest.mark.parametrize(("level", "enough"), [("x86-64-v3", {"Haswell"}), ("x86-64-v4", set())])
+@needs("qemu-x86_64")
+def test_a_processor_below_the_level_gets_a_status(ingot, compiler, level, enough):
+    model = ingot.write("m.ingot", "var s: f32[99] = 0\ngraph g(x: f32[n]) -> (y) { s = s + sum(x); y = exp(x[::3]) }")
+    cross_compile(ingot, model, compiler, ["-D_FORTIFY_SOURCE=2"], "--cpu", level)
+    cross_compile(ingot, model, compiler, ["-D_FORTIFY_SOURCE=2"], "--cpu", level, "--emit", "exe")
+    call(ingot, "cc", "-Iout", ingot.write("main.c", ASKER), "out/libm.a", "-lm", "-pthread")
+    for cpu in ["qemu64", "SandyBridge", "Haswell,-fma", "Haswell,-xsave", "Haswell"]:
+        emulator = ["qemu-x86_64", "-cpu", cpu]
+        said = call(ingot, *emulator, "./a.out")
+        assert said.startswith("m 1 1 1 success" if cpu in enough else "m 1 0 0 this processor lacks")
+        done = subprocess.run([*emulator, "out/m", "--input", "x=[1]"], cwd=ingot.folder, capture_output=True)
+        assert done.returncode == (0 if cpu in enough else 1)
+
+
 def run_on_board(ingot, core, machine, *sources):
     """Links as samples/cortex_m/run does, but keeps unused code, to show that none of it needs a system."""
     board = SAMPLES / "cortex_m"
@@ -158,6 +187,18 @@ def test_cortex_m_sample(ingot):
 def test_broad_model_on_cortex_m(ingot, broad, core, machine):
     cross_compile(ingot, "broad.ingot", "arm-none-eabi-g++", core)
     broad.check(run_on_board(ingot, core, machine, HERE / "driver.c", "out/libbroad.a"), "scalar")
+
+
+@needs_cortex_m
+def test_winograd_links_for_cortex_m(ingot):
+    weights = np.float32(np.random.default_rng(0).normal(size=(48, 48, 3, 3)))
+    np.save(ingot.folder / "w", weights)
+    graph = 'graph g(x: f32[1, 48, 16, 16]) -> (y) { y = conv(x, load("w.npy"), pads=[1, 1, 1, 1])[0, 5, 7, 7:9] }'
+    cross_compile(ingot, ingot.write("m.ingot", graph), "arm-none-eabi-g++", CORTEX_M4)
+    assert "winograd<" in (ingot.folder / "out/m.cpp").read_text()
+    # The board has too little RAM to run it.
+    main = ingot.write("main.c", '#include "m.h"\nint main(void) { return m_g(0, 0, 0) != m_bad_argument; }')
+    run_on_board(ingot, CORTEX_M4, "mps2-an386", main, "out/libm.a")
 
 
 @needs_wasm

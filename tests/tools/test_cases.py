@@ -13,7 +13,7 @@ each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 
 
 def model_of(case):
-    return next(path for path in case.glob("model.*") if path.suffix != ".data")
+    return next(path for path in case.glob("model.*") if path.suffix not in (".data", ".safetensors"))
 
 
 def read_tensors(folder, stem):
@@ -25,7 +25,8 @@ def assert_gives_stored_outputs(ingot, case, model, engine):
     data_sets = sorted(case.glob("test_data_set_*"))
     assert data_sets
     for data in data_sets:
-        options = ["--engine", engine, "-o", data.name, "--output-format", "pb", *settings.get("args", [])]
+        given = [case / word if (case / word).is_file() else word for word in settings.get("args", [])]
+        options = ["--engine", engine, "-o", data.name, "--output-format", "pb", *given]
         done = ingot("run", model, *sorted(data.glob("input_*.pb")), *options)
         assert done.stdout == settings.get("stdout", "")
         written = read_tensors(ingot.folder / data.name, "output")
@@ -41,6 +42,12 @@ def assert_gives_stored_outputs(ingot, case, model, engine):
 @pytest.mark.parametrize("engine", ["interpreter", "compiled"])
 def test_case(ingot, case, engine):
     assert_gives_stored_outputs(ingot, case, model_of(case), engine)
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.parent.name == "faults"], ids=lambda case: case.name)
+def test_case_compiles_with_open_sizes_and_runs_as_cuda(ingot, case):
+    ingot("compile", model_of(case), "-o", "out", "--emit", "source")
+    assert_gives_stored_outputs(ingot, case, model_of(case), "cuda-emulator")
 
 
 @each_case

@@ -98,7 +98,7 @@ def check_refusals(program):
         files = [program.save("x.npy", x), program.save("y.npy", y), program.save("wide.npy", wide)]
         return program(*files, "-o", "refused", status=1)
 
-    assert "input 'x' must be f32[batch, 3], but 'x.npy' is f64[2, 3]" in refused(x=np.float64(X))
+    assert "input 'x' must be f32[batch, 3], but 'x.npy' is bool[2, 3]" in refused(x=X > 0)
     assert "but 'x.npy' is f32[3, 2]" in refused(x=X.T)
     assert "but 'x.npy' is f32[6]" in refused(x=X.ravel())
     assert "must be f32[batch] with batch = 2, but 'y.npy' is f32[1]" in refused(y=Y[:1])

@@ -98,8 +98,12 @@ def test_a_model_cut_anywhere(ingot):
 def test_a_newer_version(ingot):
     model = parse("float[3] x", "y = Relu(x)", opset=99)
     assert "opset 99, and this Ingot reads up to" in refusal(ingot, "m.onnx", model.SerializeToString())
+    model = parse("float[3] x", "y = Relu(x)")
     model.ir_version = 98
-    assert "version 98, and this Ingot reads up to" in refusal(ingot, "m.onnx", model.SerializeToString())
+    onnx.save(model, ingot.folder / "known.onnx")
+    ingot("show", "known.onnx")
+    field_99 = bytes([0x98, 0x06, 1])
+    assert "version 98, and its model has a field 99" in refusal(ingot, "m.onnx", model.SerializeToString() + field_99)
     assert "format version 2" in refusal(ingot, "m.ingot", "ingot 2\ngraph f() {}")
     assert "format version 2" in refusal(ingot, "m.json", '{"ingot": 2, "novelty": 1}')
 
@@ -142,11 +146,6 @@ def integers(name, values):
     return f"{name} = Constant<value_ints = {values}>()"
 
 
-HALVES = " ".join(
-    f"a{i} = Slice(x{i}, one, end) b{i} = Slice(x{i}, two, end, zero, two) x{i + 1} = Concat<axis = 0>(a{i}, b{i})"
-    for i in range(60)
-)
-NUMBERS = " ".join(integers(name, [value]) for name, value in (("zero", 0), ("one", 1), ("two", 2), ("end", 2**63 - 1)))
 RECURSIVE = '<domain: "local", opset_import: ["" : 17, "local" : 1]> F (v) => (r) { r = local.F(v) }'
 
 
@@ -161,7 +160,6 @@ RECURSIVE = '<domain: "local", opset_import: ["" : 17, "local" : 1]> F (v) => (r
         (function_chain(100, 1), "nested more than 64 deep"),
         (function_chain(30, 4), "more than 1000000 nodes"),
         (nested_loops(25), "more than 1000000 nodes"),
-        (parse("float[n] x0", f"{NUMBERS} {HALVES} y = Neg(x60)"), "more than 10000 terms"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -202,11 +200,11 @@ def test_deep_nesting_needs_no_large_stack(ingot):
     assert done.stdout == "x: f32 = 150\n", done.stderr
 
 
-@pytest.mark.parametrize("given", [np.ones((2, 3)), np.ones((3, 2), np.float32), np.ones(6, np.float32)])
+@pytest.mark.parametrize("given", [np.ones((2, 3), bool), np.ones((3, 2), np.float32), np.ones(6, np.float32)])
 def test_an_array_that_does_not_fit_is_shown_beside_the_input(ingot, given):
     np.save(ingot.folder / "x.npy", given)
     model = ingot.write("m.ingot", "graph f(x: f32[2, 3]) -> (y) { y = x }")
-    shown = f"f{given.itemsize * 8}{list(given.shape)}"
+    shown = given.dtype.name.replace("float", "f") + str(list(given.shape))
     assert f"must be f32[2, 3], but is {shown}" in ingot("run", model, "x.npy", status=1).stderr
     message = ingot("run", model, "--bind", "x=x.npy", status=1).stderr
     assert "f32[2, 3]" in message

@@ -124,7 +124,7 @@ def test_divergence_keeps_the_last_good_checkpoint(ingot, words):
     assert (ingot.folder / "c").read_bytes() == (ingot.folder / "good").read_bytes()
 
     words[5] = "--input=rate=inf"
-    assert "'w' is not finite after step 1" in ingot(*words, "-o", "c", "--steps=1", status=1).stderr
+    assert "'w' is not finite after step 1" in ingot(*words, "-o", "c", "--steps=1", "--overwrite", status=1).stderr
     assert (ingot.folder / "c").read_bytes() == (ingot.folder / "good").read_bytes()
 
 
@@ -134,7 +134,7 @@ def test_refusals(ingot, words):
     ingot(*words, "--batch=5", "--steps=2")
     before = (ingot.folder / "c").read_bytes()
     ingot("run", "m.ingot", "x.npy", "--save=plain", "--engine=interpreter")
-    for name, array in {"other": Y + 1, "short": Y[1:], "wide": np.float64(Y)}.items():
+    for name, array in {"other": Y + 1, "short": Y[1:], "wide": np.stack([Y, Y], 1)}.items():
         np.save(ingot.folder / name, array)
     ingot.write("two.ingot", MODEL + "graph clear() -> (y) { w = w * 0\n y = 1.0 }")
     ingot.write("none.ingot", MODEL.replace("param", "var"))
@@ -146,9 +146,9 @@ def test_refusals(ingot, words):
         ("0.02", "0.01", ["--resume"], "other data for input 'rate'"),
         ("", "", ["--resume", "-o", "plain"], "no run to resume"),
         ("", "", ["--resume", "-o", "absent"], "no checkpoint to resume"),
-        ("y.npy", "short.npy", [], "input 'y' has 22 rows, but that of 'x' has 23"),
-        ("y.npy", "wide.npy", [], "its data is f64[23]"),
-        ("", "", ["--dim=batch=8", "--batch=5"], "takes 8 rows"),
+        ("y.npy", "short.npy", ["--overwrite"], "input 'y' has 22 rows, but that of 'x' has 23"),
+        ("y.npy", "wide.npy", ["--overwrite"], "its data is f32[23, 2]"),
+        ("", "", ["--dim=batch=8", "--batch=5", "--overwrite"], "takes 8 rows"),
         ("", "", ["-o", "x.npy"], "would replace this input"),
         ("", "", ["-o", "."], "not a regular file"),
         ("m.ingot", "two.ingot", [], "several graphs update parameters: step, clear"),

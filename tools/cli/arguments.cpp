@@ -91,7 +91,8 @@ class Declaration {
              option("-D", arguments_.load.cpp.definitions, "NAME[=VALUE]", "Define a macro for a .cpp model"),
              option("-O", typed_.level, "LEVEL", "-O0: no optimisation; -Os: no rewrite that grows the weights")
                  ->check(CLI::IsMember(Words{"0", "s", "2"})),
-             flag("--strict", arguments_.run.build.passes.strict, "No rewrite that assumes finite values"),
+             flag("--strict", arguments_.run.build.passes.strict,
+                  "No rewrite that changes how products and convolutions are rounded"),
          }) {
       added->group(kModelGroup);
     }
@@ -134,7 +135,7 @@ class Declaration {
     flag("--no-cache", typed_.no_cache, "Build afresh, and keep nothing")->group(kBuildGroup);
   }
 
-  void files() { option("FILE", arguments_.inputs.files, " ", ".npy or .pb files for the inputs, in order"); }
+  void files() { option("FILE", arguments_.inputs.files, " ", ".npy, .npz or .pb files for the inputs, in order"); }
 
   void repeating() {
     number("--repeat", arguments_.run.repeat, "N", 1, 1e15, "Call N times on one instance, and keep the last outputs");
@@ -172,6 +173,7 @@ void declare_commands(CLI::App& app, Arguments& arguments, Typed& typed) {
   run.option("-o,--output-dir", arguments.destination, "DIR", "Write output_0.npy, output_1.npy... here instead");
   run.choice("--output-format", arguments.output_format, "FORMAT", {"npy", "pb"}, "The format of those files");
   run.file("--save", arguments.save, "Write the variables to this .safetensors file after the last call");
+  run.flag("--overwrite", arguments.overwrite, "Let --save replace a file that --save did not write");
   run.repeating();
   run.calling();
 
@@ -189,6 +191,7 @@ void declare_commands(CLI::App& app, Arguments& arguments, Typed& typed) {
   train.flag("--no-shuffle", training.in_order, "Take the rows in the files' order");
   train.number("--save-every", training.save_every, "N", 1, 1e15, "Write the checkpoint every N steps too");
   train.flag("--resume", training.resume, "Continue the run that wrote the checkpoint");
+  train.flag("--overwrite", arguments.overwrite, "Replace a checkpoint without resuming it");
   train.engine({"compiled", "interpreter", "cuda", "cuda-emulator"});
   train.calling();
 
@@ -275,6 +278,8 @@ void interpret(const Typed& typed, Arguments& arguments) {
     arguments.load.checkpoint = typed.frozen;
     arguments.load.freeze = true;
   }
+  if (arguments.training.resume && arguments.overwrite)
+    throw UsageError("both --resume and --overwrite are given", "keep one");
   arguments.inputs.named = parse_values("--input", typed.inputs);
   arguments.seeding.sizes = parse_sizes(typed.sizes);
   for (const auto& [name, value] : arguments.inputs.named) {

@@ -29,6 +29,7 @@ struct Arguments {
   std::string depfile;
   std::string output_format = "npy";
   std::string save;  // Of `run`: the checkpoint to write.
+  bool overwrite = false;
   TrainingOptions training;
 
   std::vector<std::string> paths;  // Of `check`.

@@ -114,7 +114,7 @@ int check(const Arguments& arguments) {
     if (is_folder(path)) {
       for (const std::string& folder : find_cases(path)) subjects.push_back(folder);
     } else {
-      (is_array_file(path) ? settings.inputs.files : subjects).push_back(path);
+      (array_source(path) ? settings.inputs.files : subjects).push_back(path);
     }
   }
   if (subjects.empty()) {

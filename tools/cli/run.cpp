@@ -3,17 +3,38 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/format.h"
 #include "tools/cli/terminal.h"
+#include "tools/cli/training_state.h"
 #include "tools/driver/checkpoint.h"
+#include "tools/driver/destinations.h"
 
 namespace ingot::cli {
 namespace {
+
+// Whether --save or N_save wrote it, or it is the checkpoint that the call continues. A run's is neither, since its
+// position would be lost.
+bool is_saved_state(const std::string& path, const LoadOptions& options) try {
+  const Checkpoint checkpoint = read_checkpoint(path);
+  return !has_training_state(checkpoint.metadata) && (checkpoint.is_ingots() || is_same_file(path, options.checkpoint));
+} catch (const Error&) {
+  return false;
+}
+
+std::string output_path(const Arguments& arguments, std::size_t index) {
+  return fmt::format("{}/output_{}.{}", arguments.destination, index, arguments.output_format);
+}
 
 void require_savable(const LoadedModel& model, const Arguments& arguments) {
   if (model.module.variables.empty() && model.omitted.empty())
     throw Error("the model has no variables to save", "leave out --save", file_location(arguments.model));
   std::vector<std::string> files = model.files;
   std::erase(files, arguments.load.checkpoint);
-  require_writable(arguments.save, files);
+  require_not_input(arguments.save, with_files_of(arguments.inputs, std::move(files)),
+                    "choose another file with --save");
+  if (holds_data(arguments.save) && !arguments.overwrite && !is_saved_state(arguments.save, arguments.load)) {
+    throw Error("the file exists, and --save did not write it", "replace it with --overwrite, or choose another file",
+                file_location(arguments.save));
+  }
+  require_writable(arguments.save);
 }
 
 // With the omitted variables, so that the checkpoint serves the whole model.
@@ -33,6 +54,9 @@ int run(const Arguments& arguments) {
   model.module.graphs.resize(1);  // No other will be called, so none need be built.
   const Graph& graph = model.module.graph();
   if (!arguments.save.empty()) require_savable(model, arguments);
+  for (std::size_t i = 0; !arguments.destination.empty() && i < graph.output_names.size(); ++i)
+    require_not_input(output_path(arguments, i), with_files_of(arguments.inputs, model.files),
+                      "choose another folder with -o");
 
   RunOptions options = arguments.run;
   options.print = write_output;
@@ -47,7 +71,7 @@ int run(const Arguments& arguments) {
       const char space = values.find('\n') == std::string::npos ? ' ' : '\n';
       write_output(fmt::format("{}: {} ={}{}\n", printable(name), to_string(outputs[i].type()), space, values));
     } else {
-      write_array(fmt::format("{}/output_{}.{}", arguments.destination, i, arguments.output_format), outputs[i], name);
+      write_array(output_path(arguments, i), outputs[i], name);
     }
   }
   return kDone;

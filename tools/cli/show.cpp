@@ -12,6 +12,7 @@
 #include "tools/cli/format.h"
 #include "tools/cli/kernel_resources.h"
 #include "tools/cli/terminal.h"
+#include "tools/driver/destinations.h"
 
 namespace ingot::cli {
 namespace {
@@ -141,9 +142,19 @@ std::string print_module(const Module& module, bool as_json, const Arguments& ar
   return printed.source;
 }
 
+std::string format_of(const Arguments& arguments) {
+  return !arguments.format.empty() ? arguments.format : arguments.after.empty() ? "summary" : "text";
+}
+
+void require_destination(const Arguments& arguments, const std::vector<std::string>& sources) {
+  if (arguments.destination.empty()) return;
+  const std::string format = format_of(arguments), hint = "choose another file with -o";
+  require_not_input(arguments.destination, sources, hint);
+  require_no_other_kind(arguments.destination, format == "text" ? ".ingot" : "." + format, hint);
+}
+
 std::string render(const Module& module, const Arguments& arguments) {
-  std::string format = arguments.format;
-  if (format.empty()) format = arguments.after.empty() ? "summary" : "text";
+  const std::string format = format_of(arguments);
   if (format == "summary") return summarise(module, arguments);
   if (format == "dot") return to_dot(make_diagram(module));
   if (format == "svg") return to_svg(make_diagram(module));
@@ -155,9 +166,12 @@ std::string describe(const Arguments& arguments) {
     if (!is_cpp_model(arguments.model) || !arguments.after.empty())
       throw UsageError("--format cpp shows a .cpp model as it is rewritten, before any pass",
                        "for the C++ that a model compiles to, use `ingot compile --emit source`");
+    require_destination(arguments, {arguments.model});
     return CppModel(arguments.model, arguments.load.cpp, arguments.load.on_warning).source();
   }
-  Module module = load_model(arguments.model, arguments.load).module;
+  LoadedModel model = load_model(arguments.model, arguments.load);
+  require_destination(arguments, model.files);
+  Module module = std::move(model.module);
   if (!arguments.after.empty()) {
     show_progress("optimising");
     module = run_passes(std::move(module), arguments.run.build.passes, arguments.after);

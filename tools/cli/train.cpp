@@ -10,6 +10,7 @@
 #include "tools/cli/format.h"
 #include "tools/cli/terminal.h"
 #include "tools/cli/training_state.h"
+#include "tools/driver/destinations.h"
 #include "tools/driver/variables.h"
 
 namespace ingot::cli {
@@ -205,15 +206,24 @@ void seed_random_state(std::vector<Variable>& variables, std::uint64_t seed) {
   state->initial.set_integer(0, static_cast<std::int64_t>(seed));
 }
 
-void require_destination(const Arguments& arguments, std::vector<std::string> inputs) {
-  std::erase(inputs, arguments.load.checkpoint);
-  inputs.insert(inputs.end(), arguments.inputs.files.begin(), arguments.inputs.files.end());
-  for (const auto& [name, text] : arguments.inputs.named) inputs.push_back(text);
-  if (std::error_code ignored; arguments.training.resume && !std::filesystem::exists(arguments.destination, ignored)) {
-    throw Error("there is no checkpoint to resume", "check the path, or leave out --resume",
-                file_location(arguments.destination));
+// A checkpoint that `--resume` will read.
+std::string resumed_checkpoint(const Arguments& arguments) {
+  if (!arguments.training.resume) return {};
+  if (std::error_code ignored; std::filesystem::exists(arguments.destination, ignored)) return arguments.destination;
+  throw Error("there is no checkpoint to resume", "check the path, or leave out --resume",
+              file_location(arguments.destination));
+}
+
+void require_destination(const Arguments& arguments, std::vector<std::string> sources) {
+  const std::string& path = arguments.destination;
+  std::erase(sources, arguments.load.checkpoint);
+  require_not_input(path, with_files_of(arguments.inputs, std::move(sources)), "choose another file with -o");
+  if (holds_data(path) && !arguments.training.resume && !arguments.overwrite) {
+    throw Error("the file exists, and may hold an earlier run",
+                "continue that with --resume, replace it with --overwrite, or choose another file with -o",
+                file_location(path));
   }
-  require_writable(arguments.destination, inputs);
+  require_writable(path);
 }
 
 }  // namespace
@@ -221,7 +231,9 @@ void require_destination(const Arguments& arguments, std::vector<std::string> in
 int train(const Arguments& arguments) {
   const TrainingOptions& options = arguments.training;
   show_progress("reading the model");
-  LoadedModel model = load_model(arguments.model, arguments.load);
+  LoadOptions load = arguments.load;
+  load.resumed = resumed_checkpoint(arguments);
+  LoadedModel model = load_model(arguments.model, load);
   keep_only_step(model.module, arguments.load);
   require_destination(arguments, model.files);
 

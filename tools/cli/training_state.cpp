@@ -45,8 +45,11 @@ TrainingState starting_state(const Arguments& arguments, const LoadedModel& mode
     const Array& data = batches.data()[i];
     state.inputs[printable(graph.body.parameters[i].name())] = digest_of(to_string(data.type()), bytes_of(data));
   }
-  for (const auto& [name, text] : arguments.load.bindings)
-    state.inputs[printable(name)] = digest_of("bound", is_array_file(text) ? read_file(text) : text);
+  for (const auto& [name, text] : arguments.load.bindings) {
+    const auto source = array_source(text);
+    state.inputs[printable(name)] =
+        digest_of("bound" + (source ? source->name : ""), source ? read_file(source->path) : text);
+  }
   for (const std::string& file : model.files) {
     if (file != arguments.load.checkpoint) state.model = digest_of(state.model, map_file(file).view);
   }
@@ -61,6 +64,8 @@ Metadata to_metadata(const TrainingState& state) {
   for (const double sum : state.sums) json["sums"].push_back(std::bit_cast<std::uint64_t>(sum));
   return {{kKey, json.dump()}};
 }
+
+bool has_training_state(const Metadata& metadata) { return metadata.contains(kKey); }
 
 TrainingState state_of(const Checkpoint& checkpoint) {
   const auto refuse = [&](const char* problem) {

@@ -28,6 +28,7 @@ TrainingState starting_state(const Arguments& arguments, const LoadedModel& mode
                              const TrainingState* resumed);
 
 Metadata to_metadata(const TrainingState& state);
+bool has_training_state(const Metadata& metadata);
 TrainingState state_of(const Checkpoint& checkpoint);  // Throws an Error unless `ingot train` wrote it.
 
 // Throws an Error if `now` would not continue the run in the checkpoint at `path`, and warns if it would not exactly.

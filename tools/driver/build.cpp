@@ -10,6 +10,7 @@
 #include "tools/driver/build_files.h"
 #include "tools/driver/checkpoint.h"
 #include "tools/driver/depfile.h"
+#include "tools/driver/destinations.h"
 
 namespace ingot {
 namespace {
@@ -28,10 +29,7 @@ void prepare_target(const fs::path& target, const std::vector<std::string>& mode
   if (fs::is_directory(target, error)) {
     throw Error("a folder is in the way of this file", "remove it, or choose another --name", file_location(target));
   }
-  for (const std::string& file : model_files) {
-    if (!fs::equivalent(file, target, error)) continue;
-    throw Error("the output would replace a file of the model", "choose another -o or --name", file_location(target));
-  }
+  require_not_input(target, model_files, "choose another -o or --name");
   make_folder(target.parent_path());
 }
 
@@ -60,20 +58,36 @@ bool is_ingots(const fs::path& file) {
          start.find("compiled by Ingot") != std::string::npos;
 }
 
-// A user's net.cpp or net.weights may well stand beside net.onnx. Where the model has been compiled before, a file that
-// does not look like Ingot's is only a damaged one.
+// Every library holds the texts of the statuses, and so does a user's program that links one. Only Ingot's has its
+// help.
+bool is_ingots_product(const fs::path& file, Emit emit) {
+  const char* text =
+      emit == Emit::program ? "Files go to the inputs in order" : "the sizes are out of range or do not fit";
+  return map_file(file).view.find(text) != std::string::npos;
+}
+
+// A user's net.cpp, net.weights or libnet.a may well stand beside net.onnx. Where the model has been compiled before, a
+// file that every compile writes, and that does not look like Ingot's, is only a damaged one.
 void protect_users_files(const GeneratedLibrary& library, const Destination& destination) {
   const fs::path folder = destination.folder;
-  if (is_ingots(folder / (destination.name + ".api.cpp"))) return;
+  const std::string& name = destination.name;
+  const auto refuse = [](const fs::path& file, const char* options) {
+    throw Error("the output would replace this file, which Ingot did not write",
+                fmt::format("move it, or choose another {}", options), file_location(file));
+  };
+  const bool was_compiled = is_ingots(folder / (name + ".api.cpp"));
+  const std::set<std::string> always = {name + ".h", name + ".cpp", name + ".weights"};
   for (const GeneratedFile& file : library.files) {
     const fs::path target = folder / file.path;
-    std::error_code error;
-    if (!file.path.starts_with(destination.name + ".") || !fs::is_regular_file(target, error) ||
-        fs::is_empty(target, error) || is_ingots(target))
-      continue;
-    throw Error("the output would replace this file, which Ingot did not write",
-                "move it, or choose another -o or --name", file_location(target));
+    if (!file.path.starts_with(name + ".") || (was_compiled && always.contains(file.path))) continue;
+    if (holds_data(target) && !is_ingots(target)) refuse(target, "-o or --name");
   }
+  const fs::path product = folder / product_of(name, destination.emit);
+  if (destination.emit != Emit::source && holds_data(product) && !is_ingots_product(product, destination.emit))
+    refuse(product, "-o or --name");
+  // The last target of its first rule is a header.
+  if (holds_data(destination.depfile) && first_line(destination.depfile).find(".h:") == std::string::npos)
+    refuse(destination.depfile, "--depfile");
 }
 
 // What an earlier compile has left that would not match this one.
@@ -95,10 +109,10 @@ std::vector<std::string> stale_files(const GeneratedLibrary& library, const Dest
     std::erase(stale, name + ".main.cpp");
     return stale;
   }
-  stale.push_back(product_of(name, Emit::static_library));
-  stale.push_back(product_of(name, Emit::shared_library));
-  // Without this source, a program of that name is the user's own.
-  if (is_ingots(folder / (name + ".main.cpp"))) stale.push_back(product_of(name, Emit::program));
+  for (const Emit emit : {Emit::static_library, Emit::shared_library, Emit::program}) {
+    const std::string product = product_of(name, emit);
+    if (holds_data(folder / product) && is_ingots_product(folder / product, emit)) stale.push_back(product);
+  }
   return stale;
 }
 

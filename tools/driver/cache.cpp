@@ -40,8 +40,7 @@ bool prepare_folder(const std::string& folder) {
   return fs::is_directory(folder, error) && ::access(folder.c_str(), W_OK | X_OK) == 0;
 }
 
-// Removes the entries used longest ago, and builds that a killed process left. Others may be doing the same, so any
-// file may vanish at any step.
+// Removes the entries used longest ago. Others may be doing the same, so any file may vanish at any step.
 void evict(const CacheOptions& cache) {
   struct Entry {
     fs::file_time_type used;
@@ -54,9 +53,7 @@ void evict(const CacheOptions& cache) {
     const std::string name = item->path().filename();
     const fs::file_time_type used = item->last_write_time(error);
     if (error) continue;
-    if (name.starts_with(TemporaryFolder::kPrefix) && fs::file_time_type::clock::now() - used > std::chrono::days(1)) {
-      fs::remove_all(item->path(), error);
-    } else if (name.starts_with(kEntryPrefix)) {
+    if (name.starts_with(kEntryPrefix)) {
       if (const std::uintmax_t bytes = item->file_size(error); !error) entries.push_back({used, bytes, item->path()});
     }
   }

@@ -6,6 +6,7 @@
 
 #include "codegen/generate.h"
 #include "frontend/arrays/packing.h"
+#include "frontend/scratch.h"
 #include "runtime/checkpoint_format.h"
 #include "runtime/durable_file.h"
 
@@ -37,9 +38,33 @@ std::vector<NamedArray> tensors_of(const std::vector<Variable>& variables) {
   return tensors;
 }
 
-Metadata with_version(Metadata metadata) {
-  metadata.insert_or_assign(runtime::kCheckpointVersionKey, std::string(runtime::kCheckpointVersion));
-  return metadata;
+// The header, with room for the checksums.
+struct Header {
+  Header(const std::vector<NamedArray>& tensors, Metadata metadata) {
+    metadata.insert_or_assign(runtime::kCheckpointVersionKey, std::string(runtime::kCheckpointVersion));
+    metadata.insert_or_assign(runtime::kChecksumsKey, std::string(tensors.size() * runtime::Checksum::kLength, '0'));
+    layout = lay_out_safetensors(tensors, metadata);
+    const std::string key = fmt::format(R"("{}":")", runtime::kChecksumsKey);
+    checksums_at = layout.header.find(key) + key.size();
+  }
+
+  SafetensorsLayout layout;
+  std::size_t checksums_at;
+};
+
+runtime::Checksum checksum_of(const std::string& name, const Array& file_data) {
+  return {name.c_str(), file_data.data(), static_cast<std::size_t>(file_data.byte_count())};
+}
+
+void require_checksum(const Checkpoint& checkpoint, const NamedArray& tensor) {
+  const auto entries = checkpoint.metadata.find(runtime::kChecksumsKey);
+  if (entries == checkpoint.metadata.end()) return;
+  if (!checksum_of(tensor.name, safetensors_data(tensor.array))
+           .contradicts(entries->second.data(), entries->second.size()))
+    return;
+  throw Error(fmt::format("the checkpoint's tensor '{}' fails its checksum", tensor.name),
+              fmt::format("the file is damaged; if you changed it on purpose, leave out the metadata '{}'",
+                          runtime::kChecksumsKey));
 }
 
 // Elements of under a byte may come in the wider type that stands in for them.
@@ -67,6 +92,7 @@ std::vector<Variable> restored(const Checkpoint& checkpoint, std::vector<Variabl
     if (const auto match = known.find(tensor.name); match != known.end()) {
       Variable& variable = *match->second;
       variable.initial = fitted(tensor, variable.initial);
+      require_checksum(checkpoint, tensor);
       found.insert(variable.name);
       has_state = has_state || (state.contains(variable.name) && !leniency.optional.contains(variable.name));
       continue;
@@ -85,7 +111,7 @@ std::vector<Variable> restored(const Checkpoint& checkpoint, std::vector<Variabl
   for (const Variable& variable : variables) {
     const bool starts_afresh =
         runtime::is_random_state(variable.name.c_str()) || (state.contains(variable.name) && !has_state);
-    if (found.contains(variable.name) || leniency.optional.contains(variable.name)) continue;
+    if (found.contains(variable.name) || variable.optional || leniency.optional.contains(variable.name)) continue;
     if (starts_afresh && !leniency.exact) continue;
     throw Error(fmt::format("the checkpoint has no tensor '{}'", tensor_name(variable.name)),
                 "give a checkpoint of this model");
@@ -113,6 +139,8 @@ std::string codes_of(const Array& array) {
 
 }  // namespace
 
+bool Checkpoint::is_ingots() const { return metadata.contains(runtime::kCheckpointVersionKey); }
+
 Checkpoint read_checkpoint(const std::string& path) try {
   const Bytes file = map_file(path);
   Metadata metadata = parse_safetensors_metadata(file);
@@ -129,25 +157,32 @@ Checkpoint read_checkpoint(const std::string& path) try {
 }
 
 void write_checkpoint(const std::string& path, const std::vector<Variable>& variables, Metadata metadata) {
-  const SafetensorsLayout layout = lay_out_safetensors(tensors_of(variables), with_version(std::move(metadata)));
+  const std::vector<NamedArray> tensors = tensors_of(variables);
+  const Header header(tensors, std::move(metadata));
   make_folder_for(path);
+  remove_abandoned(fs::path(path).parent_path());
   runtime::DurableFile file(path.c_str());
-  file.append(layout.header.data(), layout.header.size());
-  for (const std::size_t index : layout.order) {
-    const Array data = safetensors_data(variables[index].initial);
+  file.append(header.layout.header.data(), header.layout.header.size());
+  std::string checksums;
+  for (const std::size_t index : header.layout.order) {
+    const Array data = safetensors_data(tensors[index].array);
     file.append(data.data(), data.byte_count());
+    checksums.append(checksum_of(tensors[index].name, data).text, runtime::Checksum::kLength);
   }
+  file.write_at(header.checksums_at, checksums.data(), checksums.size());
   if (!file.commit()) fail_to_write(path, file);
 }
 
-void require_writable(const std::string& path, const std::vector<std::string>& inputs) {
-  for (const std::string& input : inputs) {
-    if (std::error_code missing; fs::equivalent(input, path, missing))
-      throw Error("the checkpoint would replace this input", "choose another file for it", file_location(path));
-  }
+void require_writable(const std::string& path) {
   make_folder_for(path);
   const runtime::DurableFile file(path.c_str());
   if (file.failure() != nullptr) fail_to_write(path, file);
+}
+
+std::set<std::string> tensor_names(const std::string& path) {
+  std::set<std::string> names;
+  for (const NamedArray& tensor : read_checkpoint(path).tensors) names.insert(tensor.name);
+  return names;
 }
 
 std::set<std::string> optimiser_state(const std::vector<Variable>& variables) {
@@ -169,15 +204,16 @@ void restore(const Checkpoint& checkpoint, std::vector<Variable>& variables, con
 
 CheckpointLayout checkpoint_layout(const std::vector<Variable>& variables, const std::vector<Variable>& omitted) {
   const std::vector<NamedArray> tensors = tensors_of(variables);
-  const SafetensorsLayout file = lay_out_safetensors(tensors, with_version({}));
+  const Header header(tensors, {});
   const std::set<std::string> state = optimiser_state(variables);
-  CheckpointLayout layout{file.header};
-  for (const std::size_t index : file.order) {
+  CheckpointLayout layout{header.layout.header, header.checksums_at};
+  for (const std::size_t index : header.layout.order) {
     const auto& [name, array] = tensors[index];
     const DType dtype = safetensors_dtype(array);
     layout.tensors.push_back({name, std::string(safetensors_name_of(dtype)), array.shape(), index,
                               packed_byte_count(dtype, array.shape()), codes_of(array),
-                              state.contains(variables[index].name)});
+                              state.contains(variables[index].name),
+                              variables[index].optional || runtime::is_random_state(name.c_str())});
   }
   for (const Variable& variable : omitted) layout.omitted.push_back(tensor_name(variable.name));
   return layout;

@@ -15,6 +15,8 @@ struct Checkpoint {
   std::string path;
   std::vector<NamedArray> tensors;
   Metadata metadata;
+
+  bool is_ingots() const;  // Rather than any other .safetensors file.
 };
 
 // Throws an Error if the file is damaged, or in a newer version of the format.
@@ -23,8 +25,10 @@ Checkpoint read_checkpoint(const std::string& path);
 // Writes each variable's `initial`. It is atomic and durable, and makes missing folders.
 void write_checkpoint(const std::string& path, const std::vector<Variable>& variables, Metadata metadata = {});
 
-// Throws the Error that writing there would, before any work is done. Nor may it replace one of the `inputs`.
-void require_writable(const std::string& path, const std::vector<std::string>& inputs);
+// Throws the Error that writing there would, before any work is done.
+void require_writable(const std::string& path);
+
+std::set<std::string> tensor_names(const std::string& path);  // Of the checkpoint there.
 
 // The names of the variables in which optimisers keep their state.
 std::set<std::string> optimiser_state(const std::vector<Variable>& variables);

@@ -34,7 +34,8 @@ std::string depfile_text(const std::vector<std::string>& targets, const std::vec
   for (const std::string& source : sources) {
     if (!seen.insert(source).second) continue;
     rule += " \\\n  " + escaped(source);
-    empty_rules += fmt::format("\n{}:\n", escaped(source));
+    // CMake 3.22 cannot read the file without the space.
+    empty_rules += fmt::format("\n{}: \n", escaped(source));
   }
   return fmt::format("{}\n{}", rule, empty_rules);
 }

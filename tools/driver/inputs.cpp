@@ -4,6 +4,7 @@
 #include <random>
 
 #include "compiler/interpreter/interpreter.h"
+#include "frontend/arrays/arrays.h"
 #include "frontend/shell_word.h"
 
 namespace ingot {
@@ -36,20 +37,55 @@ Array seeded_array(DType dtype, const Ints& shape, std::mt19937_64& random) {
   return array;
 }
 
+// An archive of several arrays gives each input that has the name of one and no value yet. False if there is none.
+bool take_by_name(const std::vector<std::string>& inputs, const std::string& file,
+                  std::map<std::string, std::string>& texts) {
+  if (!is_archive_file(file)) return false;
+  const std::vector<std::string> arrays = array_names(file);
+  const std::size_t before = texts.size();
+  for (const std::string& input : inputs) {
+    if (arrays.size() > 1 && std::ranges::count(arrays, input) > 0) texts.emplace(input, file);
+  }
+  return texts.size() > before;
+}
+
+// The file itself, or each array of one that numpy.savez wrote with no names.
+std::vector<std::string> in_order(const std::string& file) {
+  if (extension_of(file) != ".npz") return {file};
+  std::vector<std::string> texts;
+  for (const std::string& name : array_names(file)) {
+    if (name != fmt::format("arr_{}", texts.size())) return {file};
+    texts.push_back(fmt::format("{}:{}", file, name));
+  }
+  return texts.size() > 1 ? texts : std::vector{file};
+}
+
 }  // namespace
 
 std::map<std::string, std::string> match_inputs(const std::vector<std::string>& names, const GivenInputs& given) {
   for (const auto& [name, text] : given.named) require_known("--input", "input", name, names);
   std::map<std::string, std::string> texts = given.named;
-  auto file = given.files.begin();
-  for (const std::string& name : names) {
-    if (file != given.files.end() && !texts.contains(name)) texts[name] = *file++;
-  }
-  if (file != given.files.end()) {
-    throw Error(fmt::format("there is no input left for '{}'", *file),
-                names.empty() ? "the graph takes no inputs" : "the graph takes " + join(names));
+  for (const std::string& file : given.files) {
+    if (take_by_name(names, file, texts)) continue;
+    for (const std::string& text : in_order(file)) {
+      const auto name = std::ranges::find_if(names, [&](const std::string& input) { return !texts.contains(input); });
+      if (name == names.end()) {
+        throw Error(fmt::format("there is no input left for '{}'", text),
+                    names.empty() ? "the graph takes no inputs" : "the graph takes " + join(names));
+      }
+      texts[*name] = text;
+    }
   }
   return texts;
+}
+
+std::vector<std::string> with_files_of(const GivenInputs& given, std::vector<std::string> files) {
+  const auto add = [&](const std::string& text) {
+    if (const auto source = array_source(text)) files.push_back(source->path);
+  };
+  for (const std::string& text : given.files) add(text);
+  for (const auto& [name, text] : given.named) add(text);
+  return files;
 }
 
 std::vector<Array> read_unchecked_inputs(const Graph& graph, const GivenInputs& given) {

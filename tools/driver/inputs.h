@@ -15,6 +15,9 @@ struct GivenInputs {
 // What is given for each of `names`. Throws an Error for an unknown name or a file too many.
 std::map<std::string, std::string> match_inputs(const std::vector<std::string>& names, const GivenInputs& given);
 
+// Adds those that the inputs are read from.
+std::vector<std::string> with_files_of(const GivenInputs& given, std::vector<std::string> files);
+
 // One array for each of the graph's inputs, checked against its type.
 std::vector<Array> read_inputs(const Graph& graph, const GivenInputs& given);
 // The same without that check, for data that is to be cut into batches.

@@ -7,6 +7,8 @@
 #include "frontend/foreign_formats.h"
 #include "frontend/json/json.h"
 #include "frontend/onnx/onnx.h"
+#include "tools/driver/checkpoint.h"
+#include "tools/driver/destinations.h"
 #include "tools/driver/gradient_entry.h"
 #include "tools/driver/signature.h"
 #include "tools/driver/variables.h"
@@ -25,6 +27,8 @@ struct Declarations {
 // A model may be read several times, with other options. C++ is built only once.
 struct ModelFile {
   ModelFile(const std::string& path, const LoadOptions& options) : path(path) {
+    if (const std::string& file = options.resumed.empty() ? options.checkpoint : options.resumed; !file.empty())
+      restored = tensor_names(file);
     if (is_cpp_model(path)) cpp.emplace(path, options.cpp, options.on_warning);
     if (!cpp && !(options.cpp.include_folders.empty() && options.cpp.definitions.empty()))
       throw UsageError("-I and -D are only for a .cpp model", "leave them out", file_location(path));
@@ -32,6 +36,8 @@ struct ModelFile {
 
   std::string path;
   std::optional<CppModel> cpp;
+  std::set<std::string> restored;
+  bool trains = false;  // Whether the graph that --graph keeps is known to update parameters.
 };
 
 void add_once(std::vector<std::string>& names, const std::string& name) {
@@ -42,10 +48,12 @@ Module read_module(ModelFile& model, const LoadOptions& options, Declarations& s
   ReadOptions read{.shapes = options.shapes, .ranges = options.ranges, .on_warning = options.on_warning};
   for (const auto& binding : options.bindings) {
     read.bindings[binding.first] = [&](const Type& type) { return read_value(binding.first, binding.second, type); };
-    if (is_array_file(binding.second)) add_once(seen.files, binding.second);
+    if (const auto source = array_source(binding.second)) add_once(seen.files, source->path);
   }
   if ((options.one_graph && !options.freeze) || !options.graph.empty()) read.graph = primal_graph(options);
   for (const std::string& name : options.trainable) read.trainable.emplace_back(name == "all" ? kEveryWeight : name);
+  read.restored = model.restored;
+  read.frozen = options.freeze && !model.trains;
   read.outputs = options.outputs;
   for (const StatePair& state : options.states) {
     if (!read.outputs.empty()) read.outputs.push_back(state.output);
@@ -143,6 +151,13 @@ LoadedModel load(ModelFile& model, const LoadOptions& options, Declarations& see
   Module module;
   try {
     module = read_module(model, options, seen);
+    // Imported layers were read as for predicting.
+    if (options.freeze && !options.graph.empty() && !model.trains) {
+      model.trains = std::ranges::any_of(module.graphs, [&](const Graph& graph) {
+        return graph.name == primal_graph(options) && updates_parameters(module, graph);
+      });
+      if (model.trains && !model.cpp) module = read_module(model, options, seen);
+    }
   } catch (const NeedsInput&) {
     // A misspelt flag is the likely reason that the input is still open.
     require_known_inputs(options, seen);
@@ -206,6 +221,24 @@ void forget_unused_inputs(const Graph& graph, const std::vector<std::string>& ac
   }
 }
 
+// In the metadata of the weights that save_model writes: the name of their graph's file.
+constexpr const char* kOwnerKey = "ingot.weights_of";
+
+std::string owner_name(const std::string& graph_path) {
+  return fmt::format("{:?}", std::filesystem::path(graph_path).filename().string());
+}
+
+// Nobody asked for this file by name, so it may replace only the weights of the graph that is being replaced. Any other
+// may be a checkpoint, or belong to another graph.
+bool may_hold_weights(const std::string& file, const std::string& graph_path, const LoadedModel& model) try {
+  if (!holds_data(file)) return true;
+  if (std::ranges::any_of(model.files, [&](const std::string& source) { return is_same_file(source, file); }))
+    return false;
+  return parse_safetensors_metadata(map_file(file))[kOwnerKey] == owner_name(graph_path);
+} catch (const Error&) {
+  return false;
+}
+
 }  // namespace
 
 LoadedModel load_model(const std::string& path, const LoadOptions& options) {
@@ -241,15 +274,10 @@ std::vector<std::string> save_model(const LoadedModel& model, const std::string&
   if (extension != ".ingot" && extension != ".json") {
     throw UsageError("a model can only be written as .ingot or .json", "change the extension", file_location(path));
   }
-  // The source may keep its own weights under the usual name, and must still load afterwards.
-  const auto is_source = [&](const std::string& name) {
-    return std::ranges::any_of(model.files, [&](const std::string& file) {
-      std::error_code missing;
-      return std::filesystem::equivalent(file, path_beside(path, name), missing);
-    });
-  };
+  require_not_input(path, model.files, "choose another name");
   std::string weights_name = stem_of(path) + ".safetensors";
-  for (int i = 2; is_source(weights_name); ++i) weights_name = fmt::format("{}-{}.safetensors", stem_of(path), i);
+  for (int i = 2; !may_hold_weights(path_beside(path, weights_name), path, model); ++i)
+    weights_name = fmt::format("{}-{}.safetensors", stem_of(path), i);
 
   const PrintedModule printed =
       extension == ".json" ? print_json(model.module, weights_name) : print_text(model.module, weights_name);
@@ -259,7 +287,7 @@ std::vector<std::string> save_model(const LoadedModel& model, const std::string&
     weights.reserve(printed.weights.size());
     for (const auto& [name, array] : printed.weights) weights.push_back({name, array});
     written.push_back(path_beside(path, weights_name));
-    write_safetensors(written.back(), weights);
+    write_safetensors(written.back(), weights, {{kOwnerKey, owner_name(path)}});
   }
   write_file(path, printed.source);
   return written;

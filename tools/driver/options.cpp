@@ -19,7 +19,7 @@ std::size_t equals_before_value(const std::string& text) {
   for (std::size_t at = text.find('='); at != std::string::npos; at = text.find('=', at + 1)) {
     if (std::error_code ignored; at > 0 && std::filesystem::exists(text.substr(at + 1), ignored)) return at;
   }
-  return is_array_file(text) ? text.find('=', 1) : text.rfind('=');
+  return array_source(text) ? text.find('=', 1) : text.rfind('=');
 }
 
 struct Flag {
@@ -118,21 +118,6 @@ std::map<std::string, std::string> parse_values(const std::string& flag, const s
   const std::string example = fmt::format("{0} x=x.npy, {0} rate=0.5 or {0} 'x=[1, 2, 3]'", flag);
   return parse_assignments<std::map<std::string, std::string>>({flag, example, equals_before_value}, texts,
                                                                parse_text_value);
-}
-
-Array read_value(const std::string& name, const std::string& text, const Type& declared) {
-  if (extension_of(text) == ".safetensors") {
-    return read_array(text, read_safetensors(text).size() == 1 ? std::string() : name);
-  }
-  if (is_array_file(text)) return read_array(text, {}, declared.dtype);
-  try {
-    return parse_literal(text, declared);
-  } catch (const Error& error) {
-    if (std::error_code ignored; std::filesystem::exists(text, ignored)) return read_array(text, {}, declared.dtype);
-    throw Error(
-        fmt::format("cannot read '{}' for input '{}' of type {}: {}", text, name, to_string(declared), error.message()),
-        "give a .npy, .pb or .safetensors file, or a literal such as 3 or [[1, 2], [3, 4]]");
-  }
 }
 
 void require_known(const std::string& flag, const std::string& what, const std::string& name,

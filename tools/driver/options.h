@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/driver/cpp_model.h"
+#include "tools/driver/values.h"
 
 namespace ingot {
 
@@ -27,6 +28,7 @@ struct LoadOptions {
   std::string graph;                            // --graph: if set, the only graph that is kept.
   bool one_graph = false;                       // Whether only the first graph will be used, even with no --graph.
   std::string checkpoint;                       // --checkpoint or --freeze: where the variables' first values are.
+  std::string resumed;                          // --resume: the checkpoint that the caller will restore.
   bool freeze = false;                          // Whether those that are never written become constants.
   CppOptions cpp;                               // -I and -D
   // Receives whole reports: warnings, and notes of what was decided for the user.
@@ -39,9 +41,6 @@ SizeRanges parse_ranges(const std::vector<std::string>& texts);                 
 Sizes parse_sizes(const std::vector<std::string>& texts);                          // "batch=8"
 std::vector<StatePair> parse_states(const std::vector<std::string>& texts);        // "h=next_h"
 std::map<std::string, std::string> parse_values(const std::string& flag, const std::vector<std::string>& texts);
-
-// The array that `text`, a file or a literal, gives to the input `name`.
-Array read_value(const std::string& name, const std::string& text, const Type& declared);
 
 // Throws an Error, listing the choices, unless `name` is one of `known`. `what` is "input", "size" or the like.
 void require_known(const std::string& flag, const std::string& what, const std::string& name,

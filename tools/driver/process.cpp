@@ -188,9 +188,12 @@ std::string environment_variable(const char* name) {
 TemporaryFolder::TemporaryFolder(const std::string& parent) {
   std::string place = parent.empty() ? environment_variable("TMPDIR") : parent;
   if (place.empty()) place = "/tmp";
-  path_ = fs::absolute(place) / fmt::format("{}XXXXXX", kPrefix);
+  remove_abandoned(place);
   const std::lock_guard lock(outstanding().mutex);
-  if (::mkdtemp(path_.data()) == nullptr) fail("cannot write in the folder '{}': {}", place, std::strerror(errno));
+  do {
+    path_ = fs::absolute(place) / fmt::format("{}XXXXXX", kScratchFolderPrefix);
+    if (::mkdtemp(path_.data()) == nullptr) fail("cannot write in the folder '{}': {}", place, std::strerror(errno));
+  } while (lock_.emplace(path_).came_too_late());
   outstanding().folders.insert(path_);
 }
 

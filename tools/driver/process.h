@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "frontend/scratch.h"
+
 namespace ingot {
 
 using Command = std::vector<std::string>;  // The program's path, then its arguments.
@@ -36,11 +38,10 @@ std::vector<std::string> split_words(const std::string& text);
 
 std::string environment_variable(const char* name);  // Empty if it is not set.
 
-// A new folder that is removed, with all that it holds, when this object goes.
+// A new folder that is removed, with all that it holds, when this object goes. Those that killed processes have left
+// beside it are removed first.
 class TemporaryFolder {
  public:
-  static constexpr std::string_view kPrefix = ".ingot-build-";
-
   explicit TemporaryFolder(const std::string& parent = {});  // By default, in the system's place for them.
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
@@ -51,6 +52,7 @@ class TemporaryFolder {
 
  private:
   std::string path_;
+  std::optional<ScratchLock> lock_;
 };
 
 // Has an interrupt, a hang-up or a termination request stop the children and remove the temporary folders before it

@@ -90,9 +90,9 @@ TEST_CASE("products and convolutions") {
 
 TEST_CASE("Fourier transforms") {
   for (const std::int64_t n : {1, 6, 7}) {
-    check_all({{"z: f64[2, n, 2]", "y = sin(fft(z)) * ifft(z)", {{"n", n}}},
+    check_all({{"z: f64[2, n, 2]", "y = sin(parts(fft(z, complex=true))) * parts(ifft(z))", {{"n", n}}},
                {fmt::format("x: f64[2, {0}], z: f64[{1}, 2]", n, n / 2 + 1),
-                fmt::format("y = sin(irfft(sin(rfft(x)) * z, {}))", n)}});
+                fmt::format("y = sin(irfft(sin(parts(rfft(x))) * z, {}))", n)}});
   }
 }
 

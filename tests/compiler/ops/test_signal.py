@@ -17,6 +17,10 @@ def run(ingot, engine, signature, expressions, *inputs, options=()):
     return [np.load(ingot.folder / f"out/output_{i}.npy") for i in range(len(names))]
 
 
+def joined(real, imaginary):
+    return real + 1j * imaginary
+
+
 def paired(z):
     return np.stack([z.real, z.imag], -1) if np.iscomplexobj(z) else z
 
@@ -28,13 +32,18 @@ def assert_close(got, expected, tolerance, what):
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_transforms_of_an_open_length(ingot, engine):
-    calls = ["fft(z)", "ifft(z)", "rfft(x)", "irfft(z, x.shape[1])", "irfft(z, 2 * x.shape[1])"]
+    calls = ["fft(complex(z.real, z.imag))", "ifft(z)", "rfft(x)", "irfft(z, x.shape[1])", "irfft(z, 2 * x.shape[1])"]
     # Every radix, with scalars and with vectors; each shape of convolution; and a prime that would take hours as a sum.
     for length in [1, 2, 3, 37, 41, 53, 74, 90, 512, 31 * 7, 4 * 3 * 5 * 11 * 13, 100_003]:
         z = RANDOM.normal(size=(11 if length < 10_000 else 1, length, 2)) @ [1, 1j]
         results = run(ingot, engine, "x: f64[lines, n], z: f64[lines, n, 2]", calls, z.real, paired(z))
         for call, result in zip(calls, results, strict=True):
-            assert_close(result, paired(eval(call, {**vars(np.fft), "x": z.real, "z": z})), 1e-14, (call, length))
+            assert_close(
+                result,
+                paired(eval(call, {**vars(np.fft), "complex": joined, "x": z.real, "z": z})),
+                1e-14,
+                (call, length),
+            )
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -42,10 +51,11 @@ def test_numpy_arguments(ingot, engine):
     z = np.complex64(RANDOM.normal(size=(6, 5, 400, 2)) @ [1, 1j])
     calls = [
         "rfft(x)", "rfft(x, 512)", "rfft(x, n=94, axis=0)", "rfft(x, 3, -2)", "fft(x, axis=1)", "irfft(z)",
-        "irfft(z, 7, 1)", 'ifft(z, 47, norm="ortho")', 'fft(z, axis=-3, norm="forward")', "rfft(x[:0])",
+        "irfft(z, 7, 1)", 'ifft(z, 47, norm="ortho")', "rfft(x[:0])",
         "hanning(9)", "hamming(x.shape[0])", "blackman(8)", "hanning(1)", "conj(z).imag", "angle(z)",
     ]  # fmt: skip
     others = {
+        'fft(z, axis=-3, norm="forward", complex=true)': 'fft(z, axis=-3, norm="forward")',
         "complex_multiply(z, z[0])": "z * z[0]",
         "polar(complex_abs(z), angle(complex(x, 1)))": "abs(z) * exp(1j * angle(x + 1j))",
         "stft(x, 64, 100, hanning(64, periodic=true), n=70)": "rfft(x.reshape(6, 5, 4, 100)[..., :64] * hann, 70)",
@@ -148,7 +158,7 @@ def test_declarations_draw_once(ingot):
     [
         ("graph g(x: i32[4]) -> (y) { y = rfft(x) }", "takes floats"),
         ("graph g(x: f32[4]) -> (y) { y = rfft(x, 0) }", "a length of at least 1"),
-        ("graph g(x: f32[4, 2]) -> (y) { y = fft(x, axis=1) }", "out of range"),
+        ("graph g(x: f32[4, 2]) -> (y) { y = fft(x, axis=1, complex=true) }", "out of range"),
         ("graph g(x: f32[4, 3]) -> (y) { y = x.imag }", "last axis of 2"),
         ("graph g(x: f32[4, 4]) -> (y) { y = non_max_suppression(x, x[0, :3]) }", "do not fit the scores"),
         ("var random_state = 1\ngraph g() -> (y) { y = random() }", "as u64[2], but it is declared as i64"),

@@ -51,7 +51,7 @@ TEST_CASE("fold-constants under -Os never grows the weights") {
 
 TEST_CASE("-Os counts a weight's uses in other graphs") {
   const std::string source =
-      "const table = reshape(f32(arange(1000)), [50, 20])\n"
+      "const table = reshape(f32(arange(1000)) / 7, [50, 20])\n"
       "graph decode(x: f32[n, 20]) -> (y) { y = x @ transpose(table) }\n"
       "graph scale(x: f32[n, 50]) -> (y) { y = (x @ table) * 3 }";
   const Module small = run_passes(parse_with_weights(source), {.small = true}, "layout");

@@ -10,9 +10,9 @@ namespace {
 void check_after(const std::string& last, const PassOptions& options, const std::vector<PassCase>& cases) {
   for (const PassCase& each : cases) {
     INFO(each.source);
-    const Module after = run_passes(parse_with_weights(each.source), options, last);
+    const Module after = run_passes(parse_with_weights(each.source, 0.9), options, last);
     CHECK(outline(after.graph()) == each.expected);
-    check_equivalent(parse_with_weights(each.source), after, 1e-4);
+    check_equivalent(parse_with_weights(each.source, 0.9), after, 1e-4);
   }
 }
 
@@ -39,20 +39,14 @@ TEST_CASE("fold-weights leaves scaled weights and one bias") {
       });
 }
 
-TEST_CASE("fold-weights moves a scale from the operand of a product to its result") {
-  const auto scores = [](const std::string& body) {
-    return "graph f(q: f32[n, 4], k: f32[m, 4]) -> (y) {\n" + body + "\n}";
-  };
+TEST_CASE("fold-weights leaves alone what is exact, or cancels") {
   check_after("fold-weights", {},
               {
-                  {scores("y = (q * 0.3) @ (transpose(k) * 0.7)"), "transpose matmul multiply"},
-                  {scores("y = q @ transpose(0.7 * k)"), "transpose matmul multiply"},
-                  {scores("y = (abs(q) * 0.3) @ transpose(k)"), "abs multiply transpose matmul"},
-                  {scores("y = (q * 0.000001) @ transpose(k)"), "multiply transpose matmul"},
-                  {scores("z = q * 0.3\n y = z @ transpose(z)"), "multiply transpose matmul"},
+                  {dense("y = (x @ round(w * 4)) / 25"), "matmul divide"},
+                  {dense("y = (x @ round(w * 4)) / 4"), "matmul"},
+                  {dense("y = (x @ w - 1000) / 1000"), "matmul subtract divide"},
+                  {"graph f(q: f32[n, 4], k: f32[4, m]) -> (y) { y = (q * 0.3) @ k }", "multiply matmul"},
               });
-  check_after("fold-weights", {.strict = true},
-              {{scores("y = (q * 0.3) @ transpose(k)"), "multiply transpose matmul"}});
 }
 
 TEST_CASE("merge-products joins the products that only views read") {
@@ -193,7 +187,7 @@ TEST_CASE("a transposed convolution becomes a plain one") {
         1);
   CHECK(input_dilations(source("1, n, 3", "16, 3, 2", "[8]", "[11]", "[11]", "[1]"), {}) == 1);
   CHECK(input_dilations(uneven, {}) == 1);
-  CHECK(input_dilations(uneven, {.strict = true}) == 6);
+  CHECK(input_dilations(uneven, {.strict = true}) == 1);
   CHECK(input_dilations(source("1, 9, 3", "2, 3, 2", "[2]", "[4]", "[0]", "[1]"), {}) == 2);
 }
 

@@ -14,7 +14,7 @@ namespace ingot::testing {
 namespace {
 
 // Integers are from 0 to 3, so that they can be indices and counts.
-Array random_array(std::mt19937& random, DType dtype, const Ints& shape, bool special) {
+Array random_array(std::mt19937& random, DType dtype, const Ints& shape, bool special, double unit = 1) {
   const double specials[] = {NAN, HUGE_VAL, -HUGE_VAL, 0.0, -0.0};
   Array array(dtype, shape);
   for (std::int64_t i = 0; i < array.size(); ++i) {
@@ -23,7 +23,7 @@ Array random_array(std::mt19937& random, DType dtype, const Ints& shape, bool sp
     } else if (special && random() % 2 == 0) {
       array.set_real(i, specials[random() % std::size(specials)]);
     } else {
-      array.set_real(i, (static_cast<double>(random() % 32) - 15.5) / 16);
+      array.set_real(i, (static_cast<double>(random() % 32) - 15.5) / 16 * unit);
     }
   }
   return array;
@@ -48,12 +48,12 @@ bool zeros_agree(const Array& a, const Array& b) {
 
 }  // namespace
 
-Module parse_with_weights(const std::string& source) {
+Module parse_with_weights(const std::string& source, double unit) {
   ReadOptions options;
   for (int i = 0; i <= 9; ++i) {
-    options.bindings[i == 0 ? "w" : fmt::format("w{}", i)] = [i](const Type& type) {
+    options.bindings[i == 0 ? "w" : fmt::format("w{}", i)] = [i, unit](const Type& type) {
       std::mt19937 random(i);
-      return random_array(random, type.dtype, evaluate(type.shape), false);
+      return random_array(random, type.dtype, evaluate(type.shape), false, unit);
     };
   }
   return parse_text(source, options);

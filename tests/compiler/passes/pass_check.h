@@ -7,7 +7,8 @@
 namespace ingot::testing {
 
 // `source` is a module, in which the inputs called w and w1 to w9 are weights: constants of random elements.
-Module parse_with_weights(const std::string& source);
+// They are multiples of `unit` / 32, so that by default their sums are exact.
+Module parse_with_weights(const std::string& source, double unit = 1);
 
 // The graph's operators in order, without constants, and with regions in braces: "exp while {less} {add}".
 std::string outline(const Graph& graph);

@@ -7,6 +7,7 @@ import pytest
 OPENING = """#include <ingot/ingot.h>
 #include <algorithm>
 #include <cassert>
+#include <cstdlib>
 #include <stdexcept>
 #include <vector>
 using ingot::Tensor;
@@ -190,6 +191,24 @@ REFUSED = {
         }""",
         "a tensor can choose between tensors or numbers",
     ),
+    "reference to a choice": (
+        """Tensor f(Tensor x) {
+          Tensor p = x + 1, q = x + 2;
+          const Tensor& r = x > 0 ? p : q;  // here
+          p = p * 10;
+          return r;
+        }""",
+        "take a copy",
+    ),
+    "rand": (
+        """Tensor f(Tensor x) {
+          while (x < 100) {
+            x = x + std::rand() % 7;  // here
+          }
+          return x;
+        }""",
+        "has a state of its own",
+    ),
     "plain C++ error": (
         """Tensor f(Tensor x) {
           return x + oops;  // here
@@ -207,6 +226,21 @@ def test_the_error_names_the_line_and_the_cause(ingot, body, cause):
     assert re.search(rf"^m\.cpp:{line}:(\d+:)? error: ", done.stderr, re.MULTILINE), done.stderr
     assert cause in done.stderr
     assert not (ingot.folder / "out/m.h").exists()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "body", "cause"),
+    [
+        ("u8", "return x + (x > 5 ? 300 : 1);", "does not fit u8"),
+        ("f32", "Tensor t; if (x < 5) t = x + 1; return t + 0;", "no value"),
+        ("f32", "Tensor t; while (x < 5) { t = x - 1; x = x + 2; } return t + 0;", "no value"),
+    ],
+)
+def test_a_path_that_throws_eagerly_fails_when_it_is_taken(ingot, dtype, body, cause):
+    model = ingot.write("m.cpp", f'{OPENING}Tensor f(Tensor x) {{ {body} }}\nINGOT_GRAPH(f, "x: {dtype}");\n')
+    ingot("convert", model, "m.ingot")
+    assert ingot("run", "m.ingot", "--input", "x=2").stdout.endswith("= 3\n")
+    assert cause in ingot("run", "m.ingot", "--input", "x=9", status=1).stderr
 
 
 def test_a_file_must_name_a_graph(ingot):

@@ -41,7 +41,7 @@ TEST_CASE("functions take arguments by position and by name, and may give severa
   CHECK(split(x, 3, 1).size() == 3);
   CHECK(reals(flatnonzero(x > 3)) == Reals{4, 5});
   CHECK_ERROR(sum(x, 0, arg::axis = 1), "twice");
-  CHECK_ERROR(sum(x, arg::dtype = DType::f32), "dtype");
+  CHECK_ERROR(mean(x, arg::dtype = DType::f32), "dtype");
   CHECK_ERROR(assert_(scalar(false), "too cold"), "too cold");
 }
 

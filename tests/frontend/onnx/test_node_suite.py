@@ -1,30 +1,33 @@
 """The operator cases that ship in the onnx package: each must pass or be refused, and most must pass."""
 
 import re
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnx.defs
 import onnx.numpy_helper
+import onnxruntime
 import pytest
 
-SUITE = Path(onnx.__file__).parent / "backend/test/data/node"
+from tests.support.node_cases import as_tensor, node_cases
+
 # Raise it as operators are added, so that none can be lost unnoticed.
-LEAST_PASSES = 1681
+LEAST_PASSES = 2144
 # These store one draw of NumPy's generator, which the specification does not ask for.
 RANDOM = re.compile(r"test_bernoulli.*|test_training_dropout(_default)?(_mask)?")
-CASES = [case for case in sorted(SUITE.iterdir()) if not RANDOM.fullmatch(case.name)]
+NARROW_CAST = re.compile(r"test_cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?")
 # The stored half-precision results were rounded after every step.
 RELATIVE_TOLERANCES = {"float16": 2.0**-8, "bfloat16": 2.0**-6}
 
 
-def numbered(folder: Path, stem: str) -> list[Path]:
-    return sorted(folder.glob(f"{stem}_*.pb"), key=lambda path: int(path.stem.rsplit("_", 1)[1]))
+@pytest.fixture(scope="module")
+def cases():
+    return [case for case in node_cases() if not RANDOM.fullmatch(case.name)]
 
 
-def agree(written: Path, stored: Path) -> bool:
-    got, wanted = (onnx.numpy_helper.to_array(onnx.load_tensor(path)) for path in (written, stored))
+def agree(got, wanted):
     if (got.dtype, got.shape) != (wanted.dtype, wanted.shape):
         return False
     if wanted.dtype.kind in "iub":
@@ -33,25 +36,36 @@ def agree(written: Path, stored: Path) -> bool:
     return np.allclose(got.astype(np.float64), wanted.astype(np.float64), tolerance, 1e-7, equal_nan=True)
 
 
-def exact_inverse_dft(data: Path, folder: Path) -> Path:
-    """The stored result was computed in f32, and has 1.9e-7 where the answer is 0, which is outside the tolerance."""
-    x = onnx.numpy_helper.to_array(onnx.load_tensor(data / "input_0.pb"))
-    y = np.fft.ifft(np.float64(x) @ [1, 1j], axis=1)
-    onnx.save_tensor(onnx.numpy_helper.from_array(np.float32(np.stack([y.real, y.imag], -1))), folder / "exact.pb")
-    return folder / "exact.pb"
+def expected_outputs(case):
+    """The stored ones, except where docs/onnx.md shows that they are at fault."""
+    inputs, outputs = ([onnx.numpy_helper.to_array(as_tensor(x)) for x in side] for side in case.data_sets[0])
+    if case.name == "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True":
+        model = onnx.ModelProto.FromString(case.model.SerializeToString())
+        model.ir_version = 10
+        return onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": inputs[0]})
+    if case.name.startswith("test_dft_inverse"):
+        y = np.fft.ifft(np.float64(inputs[0]) @ [1, 1j], axis=1)
+        return [np.float32(np.stack([y.real, y.imag], -1))]
+    if NARROW_CAST.fullmatch(case.name):
+        return [inputs[0].astype(np.int8).astype(outputs[0].dtype)]
+    return outputs
 
 
 def count_passes(ingot, cases, engine):
     passes, faults = 0, []
     for case in cases:
-        data, out = case / "test_data_set_0", ingot.folder / case.name
-        options = ["-o", out, "--output-format", "pb", "--engine", engine, "--no-cache"]
-        done = ingot("run", case / "model.onnx", *numbered(data, "input"), *options, status=None)
+        folder = Path(tempfile.mkdtemp(dir=ingot.folder))
+        onnx.save(case.model, folder / "model.onnx")
+        files = [folder / f"input_{i}.pb" for i in range(len(case.data_sets[0][0]))]
+        for file, value in zip(files, case.data_sets[0][0], strict=True):
+            onnx.save_tensor(as_tensor(value), file)
+        options = ["-o", folder, "--output-format", "pb", "--engine", engine, "--no-cache"]
+        done = ingot("run", folder / "model.onnx", *files, *options, status=None)
         if done.returncode == 1:
             continue
-        written, stored = numbered(out, "output"), numbered(data, "output")
-        if case.name.startswith("test_dft_inverse"):
-            stored = [exact_inverse_dft(data, ingot.folder)]
+        count = len(list(folder.glob("output_*.pb")))
+        written = [onnx.numpy_helper.to_array(onnx.load_tensor(folder / f"output_{i}.pb")) for i in range(count)]
+        stored = expected_outputs(case)
         if done.returncode == 0 and len(written) == len(stored) and all(map(agree, written, stored)):
             passes += 1
         else:
@@ -60,14 +74,14 @@ def count_passes(ingot, cases, engine):
     return passes
 
 
-def test_no_case_is_wrong_in_the_interpreter(ingot):
-    assert count_passes(ingot, CASES, "interpreter") >= LEAST_PASSES
+def test_no_case_is_wrong_in_the_interpreter(ingot, cases):
+    assert count_passes(ingot, cases, "interpreter") >= LEAST_PASSES
 
 
 @pytest.mark.parametrize("part", range(4))
-def test_generated_code_passes_what_the_interpreter_does(ingot, part, pytestconfig):
-    cases = CASES[:: 1 if pytestconfig.getoption("--whole-suite") else 37][part::4]
-    assert count_passes(ingot, cases, "compiled") == count_passes(ingot, cases, "interpreter") > 0
+def test_generated_code_passes_what_the_interpreter_does(ingot, cases, part, pytestconfig):
+    some = cases[:: 1 if pytestconfig.getoption("--whole-suite") else 37][part::4]
+    assert count_passes(ingot, some, "compiled") == count_passes(ingot, some, "interpreter") > 0
 
 
 def test_the_manual_lists_every_operator_as_read_or_missing(ingot):

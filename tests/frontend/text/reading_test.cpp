@@ -142,9 +142,9 @@ TEST_CASE("only sizes and ranks that do not fit are left for a branch to fail on
     CHECK(error_of([&] { run(module, {"0", "0", "false"}); }).empty());
     CHECK(!error_of([&] { run(module, {"0", "0", "true"}); }).empty());
   }
-  for (const char* statement : {"y = softmax(k)", "y = mean(k)", "y = pad(x, 1, mode=\"mirror\")", "y = x[::0]",
-                                "print(\"{} {}\", x)", "y = einsum(\"i,i\", x)", "y = sum(x, axis=\"rows\")",
-                                "y = take(x, x)", "y = reshape(x, [-1, -1])", "y = arange(k[0])", "assert(x[0])"}) {
+  for (const char* statement : {"y = softmax(k)", "y = pad(x, 1, mode=\"mirror\")", "y = x[::0]", "print(\"{} {}\", x)",
+                                "y = einsum(\"i,i\", x)", "y = sum(x, axis=\"rows\")", "y = take(x, x)",
+                                "y = reshape(x, [-1, -1])", "y = arange(k[0])", "assert(x[0])"}) {
     INFO(std::string(statement));
     CHECK(!error_in(in_branch(statement)).empty());
   }

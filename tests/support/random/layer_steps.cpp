@@ -203,6 +203,17 @@ Drawn strided_operand(Generator& generator, DType dtype, const Shape& shape) {
   return {generator.builder.transpose(stored.value, axes), stored.bounds};
 }
 
+// Half of the constants get all their digits. Rewrites that round leave weights with few alone.
+Drawn as_trained(Generator& generator, const Drawn& weights) {
+  const Array* exact = weights.value.constant();
+  if (exact == nullptr || weights.dtype() != DType::f32 || generator.one_in(2)) return weights;
+  std::vector<double> values = exact->reals();
+  for (double& value : values) value = (value + 0.01) * 0.9;
+  const double magnitude = weights.bounds.magnitude + 0.01;
+  return {generator.builder.constant(Array::from_reals(DType::f32, exact->shape(), values)),
+          {magnitude, weights.bounds.error + 16 * unit_roundoff(DType::f32) * magnitude}};
+}
+
 Drawn multiply(Generator& generator, const Drawn& a, const Drawn& b) {
   return {generator.builder.add(Op::dot, {a.value, b.value}),
           sum_of(product(a.bounds, b.bounds), generator.most(a.shape().back()), a.dtype())};
@@ -222,7 +233,7 @@ void matmul(Generator& generator) {
   shape[x.rank() - 1] = x_on_left ? outer : inner;
   if (x_on_left && !generator.one_in(3)) shape = {inner, outer};
   if (generator.most(shape) > 70'000) return;
-  const Drawn other = strided_operand(generator, x.dtype(), shape);
+  const Drawn other = as_trained(generator, strided_operand(generator, x.dtype(), shape));
   const Drawn result = x_on_left ? multiply(generator, x, other) : multiply(generator, other, x);
   if (is_affordable(generator, result.value, generator.most(inner))) {
     keep_with_epilogue(generator, result, x.rank() - (x_on_left ? 1 : 2));
@@ -295,12 +306,13 @@ void convolve(Generator& generator, const Drawn& x) {
     sliding.dilations.push_back(generator.choose({1, 1, 1, 2}));
     sliding.before.emplace_back(generator.one_in(3) ? generator.between(0, 2) : taps / 2);
     sliding.after.emplace_back(generator.one_in(3) ? generator.between(0, 2) : taps / 2);
-    // The window must fit at least at the axis's largest size.
-    const std::int64_t room = std::min(x.shape()[axis].high(), kLargestSize) + sliding.before.back().value();
+    // The window must fit at every size.
+    const std::int64_t room = x.shape()[axis].low() + sliding.before.back().value();
     sliding.after.back() = max(sliding.after.back(), (taps - 1) * sliding.dilations.back() + 1 - room);
     if (transposed) sliding.before.back() = sliding.after.back() = generator.between(-1, (taps - 1) / 2);
   }
-  const Drawn weights = generator.one_in(6) ? generator.input(x.dtype(), shape) : generator.constant(x.dtype(), shape);
+  const Drawn weights = generator.one_in(6) ? generator.input(x.dtype(), shape)
+                                            : as_trained(generator, generator.constant(x.dtype(), shape));
   const Value result =
       (transposed ? ops::conv_transpose : ops::conv)(builder, x.value, weights.value, {}, sliding, groups);
   if (!is_affordable(generator, result, terms)) return;
@@ -315,6 +327,7 @@ void pool(Generator& generator) {
   const auto count = static_cast<double>(element_count(window));
   const ops::Sliding sliding = {{generator.between(1, 2)}, {}, {1}, {1}};
   const bool ceil_mode = generator.one_in(3);
+  if (element_count(Shape(x.shape().begin() + 2, x.shape().end())).low() == 0) return;
   if (is_float(x.dtype()) && generator.one_in(2)) {
     if (element_count(x.shape()).low() == 0) return;
     const Value mean = ops::average_pool(generator.builder, x.value, window, sliding, ceil_mode, generator.one_in(2));

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ BUILD = Path(os.environ.get("INGOT_EXECUTABLE", ROOT / "build/bin/ingot")).resol
 class Project:
     def __init__(self, folder):
         self.folder = folder
+        self.cmake = "cmake"
         self.source = folder / "my project"
         self.binary = folder / "my build"
         self.source.mkdir()
@@ -40,12 +42,12 @@ class Project:
         return " ".join(done.stdout.split())
 
     def configure(self, *options, generator="Ninja", fails=False):
-        said = self.run("cmake", "-S", self.source, "-B", self.binary, "-G", generator, *options, fails=fails)
+        said = self.run(self.cmake, "-S", self.source, "-B", self.binary, "-G", generator, *options, fails=fails)
         assert fails or "Warning" not in said
         return said
 
     def build(self, *options, fails=False):
-        said = self.run("cmake", "--build", self.binary, "--parallel", "1", *options, fails=fails)
+        said = self.run(self.cmake, "--build", self.binary, "--parallel", "1", *options, fails=fails)
         assert fails or "warning" not in said
         return said
 
@@ -56,6 +58,14 @@ class Project:
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture
+def oldest_cmake():
+    """The oldest version that Ingot accepts, from tests/requirements.txt."""
+    path = Path(sys.executable).parent / "cmake"
+    assert "version 3.22." in subprocess.run([path, "--version"], capture_output=True, text=True).stdout
+    return path
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """ingot_add_model(), from an installed Ingot."""
 
+import itertools
 import json
 import os
 import platform
@@ -23,8 +24,13 @@ int main(void) {
 """
 
 
-@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles", "Ninja Multi-Config"])
-def test_reruns_only_for_a_change(project, prefix, generator):
+@pytest.mark.parametrize(
+    ("generator", "oldest"),
+    [*itertools.product(["Ninja", "Unix Makefiles"], [False, True]), ("Ninja Multi-Config", False)],
+)
+def test_reruns_only_for_a_change(project, prefix, generator, oldest, oldest_cmake):
+    if oldest:
+        project.cmake = oldest_cmake
     prefix = shutil.copytree(prefix, project.folder / "own prefix")
     np.save(project.source / "the w.npy", np.float32(2))
     np.save(project.source / "x.npy", np.float32(3))

@@ -173,6 +173,20 @@ static T& shared() {
 #define INGOT_EMULATOR_PLACE ::ingot_emulator::Place place = ::ingot_emulator::Place::caller()
 
 inline void __syncthreads(INGOT_EMULATOR_PLACE) { ingot_emulator_sync_block(place); }
+static inline int __syncthreads_or(int vote, INGOT_EMULATOR_PLACE) {
+  struct Ballot {
+    bool has_vote;
+  };
+  bool& has_vote = ingot_device::shared<Ballot>().has_vote;
+  has_vote = false;
+  ingot_emulator_sync_block(place);
+  if (vote != 0) has_vote = true;
+  ingot_emulator_sync_block(place);
+  const bool result = has_vote;
+  ingot_emulator_sync_block(place);
+  return result ? 1 : 0;
+}
+
 inline void __syncwarp(unsigned mask = 0xffffffff, INGOT_EMULATOR_PLACE) { ingot_emulator_sync_warp(mask, place); }
 inline void __threadfence() {}  // One CPU thread runs them all.
 

@@ -1,0 +1,29 @@
+// What is known of a number that was computed from sizes: its value as a fraction of Dims, or else whole bounds on it.
+#pragma once
+
+#include "compiler/ir/type.h"
+
+namespace ingot::ops {
+
+struct Fraction {
+  Dim numerator;
+  Dim denominator = 1;  // Not negative.
+};
+
+struct SizeEstimate {
+  Dim low, high;
+  std::optional<Fraction> value;
+  bool rounded = false;  // The float is not quite `value`, but has its floor and its ceiling.
+  std::optional<double> constant;
+
+  static SizeEstimate of(const Dim& whole) { return of(Fraction{whole}); }
+  static SizeEstimate of(Fraction value, bool rounded = false);
+  static std::optional<SizeEstimate> of_real(double constant);
+
+  std::optional<Dim> whole() const { return low == high ? std::optional(low) : std::nullopt; }
+};
+
+// A scalar function's result, supposing that no float runs out of digits and no integer wraps. `trunc` is among them.
+std::optional<SizeEstimate> estimate(std::string_view function, const std::vector<SizeEstimate>& arguments);
+
+}  // namespace ingot::ops
