@@ -30,12 +30,15 @@ def test_the_source_grows_linearly(ingot, stage):
 
 @pytest.mark.parametrize("suffix", ["ingot", "json"])
 def test_long_sizes_are_written_and_read_back(ingot, suffix):
-    ingot("convert", ingot.write("m.ingot", chain("exchanged", 30)), f"copy.{suffix}")
-    height, width = 90, 40
-    [y] = run_model(ingot, f"copy.{suffix}", [np.ones((1, 1, height, width), np.float32)], "--engine", "interpreter")
-    for _ in range(30):
-        height, width = height * 3 // 4 + 3, width * 3 // 4 + 3
-    np.testing.assert_allclose(y, np.full((1, 1, height, width), 0.99**30), rtol=1e-4)
+    body = "x = concatenate([x[1:], x[::2]]); x = x[: len(x) * 3 // 4]\n" * 25
+    ingot("convert", ingot.write("m.ingot", f"graph g(x: f32[n]) -> (y) {{\n{body} y = x }}"), f"copy.{suffix}")
+    assert (ingot.folder / f"copy.{suffix}").stat().st_size < 200_000
+    want = x = np.arange(23, dtype=np.float32)
+    for _ in range(25):
+        want = np.concatenate([want[1:], want[::2]])
+        want = want[: len(want) * 3 // 4]
+    for engine in ("interpreter", "compiled"):
+        np.testing.assert_array_equal(run_model(ingot, f"copy.{suffix}", [x], "--engine", engine)[0], want)
 
 
 N = "s = Shape(x) zero = Constant<value_int=0>() one = Constant<value_int=1>() n = Gather(s, zero) f = Cast<to=1>(n)"
@@ -56,4 +59,4 @@ def test_a_size_stays_a_size(ingot, route):
     for size in (1, 5, 6, 14, 15):
         x = np.zeros(size, np.float32)
         np.testing.assert_array_equal(run_model(ingot, model, [x])[0], session.run(None, {"x": x})[0], strict=True)
-    ingot("compile", "m.onnx", "-o", "out", "--emit", "source")
+    assert "bind_size" not in ingot("show", "m.onnx", "--format", "text").stdout
