@@ -6,6 +6,7 @@
 // which that would show, in a window that is much weaker than the whole, is computed directly instead.
 #pragma once
 
+#include "arithmetic.h"
 #include "contraction.h"
 
 namespace ingot_runtime {

@@ -62,7 +62,7 @@ Shape resolved_shape(const Type& from, Shape shape, bool zero_copies, int choice
       choices > 0 && element_count(shape) != element_count(from.shape) ? choice_in(shape) : std::nullopt;
   if (choice) {
     const auto resolved = [&](std::int64_t value) {
-      const Shape chosen = with_choice(shape, *choice, value);
+      Shape chosen = with_choice(shape, *choice, value);
       try {
         return resolved_shape(from, chosen, zero_copies, choices - 1);
       } catch (const ShapeError&) {

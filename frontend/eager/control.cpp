@@ -291,9 +291,10 @@ class LoopTracer {
     carried_.push_back({all_.tensors[newcomer.place], type, true});
     for (Block& block : regions) {
       Values results = block.results;
+      const bool is_body = &block == &regions[1];
       builder_.open(std::move(block));
       const Values earlier = {builder_.parameter("", type), flag_parameter()};
-      if (&block == &regions[1]) std::ranges::copy(latest(newcomer, earlier), std::back_inserter(results));
+      if (is_body) std::ranges::copy(latest(newcomer, earlier), std::back_inserter(results));
       block = builder_.close(results);
     }
   }

@@ -100,7 +100,9 @@ std::vector<Variable> restored(const Checkpoint& checkpoint, std::vector<Variabl
     const std::string parameter = parameter_of(tensor.name);
     const bool is_spare =
         runtime::is_random_state(tensor.name.c_str()) || (!parameter.empty() && known.contains(parameter));
-    if (is_spare && !leniency.exact) continue;
+    // A statistic that was once trained as a param has left its optimiser's state.
+    const bool is_retired = !parameter.empty() && known.contains(parameter) && known[parameter]->optional;
+    if (is_retired || (is_spare && !leniency.exact)) continue;
     std::vector<std::string> names;
     names.reserve(known.size());
     for (const auto& [name, variable] : known) names.push_back(name);

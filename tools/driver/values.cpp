@@ -1,5 +1,6 @@
 #include "tools/driver/values.h"
 
+#include <fmt/format.h>
 #include <cmath>
 #include <filesystem>
 

@@ -66,3 +66,15 @@ def test_a_checkpoint_with_a_trained_mean_and_no_running_statistics_keeps_its_va
     for option in ("--freeze", "--checkpoint"):
         [y] = run_model(ingot, model, [X], option, "old.safetensors", "--engine", "interpreter")
         np.testing.assert_allclose(y, want, rtol=1e-4, atol=1e-6)
+
+
+def test_a_run_that_trained_the_mean_resumes(ingot, model):
+    with_adam = GRAPH.replace("sgd(rate=0.1)", "adam()")
+    ingot.write(model, with_adam.replace("trainable", 'trainable ["*", "m"]'))
+    ingot(*TRAIN, "--engine", "interpreter")
+    before = load_file(ingot.folder / "run.safetensors")
+    ingot.write(model, with_adam)
+    ingot(*TRAIN, "--engine", "interpreter", "--resume", "--epochs", 2)
+    after = load_file(ingot.folder / "run.safetensors")
+    assert after["net.m"].tolist() == before["net.m"].tolist() != STORED["m"]
+    assert (after["net.w"] != before["net.w"]).all()
