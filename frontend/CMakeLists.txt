@@ -1,11 +1,12 @@
-# eager/ is built into the public library, and capture/ into a program of its own.
-ingot_library(ingot_frontend FOLDERS arrays json onnx text USES ingot_compiler)
-file(GLOB shared_sources CONFIGURE_DEPENDS *.cpp)
-target_sources(ingot_frontend PRIVATE ${shared_sources})
+# cpp/eager is built into the public library, and cpp/capture into a program of its own. Any other folder is a part of this.
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *)
+list(FILTER folders EXCLUDE REGEX "^cpp$|[.]")
+ingot_library(ingot_frontend FOLDERS ${folders} USES ingot_compiler)
+target_sources(ingot_frontend PRIVATE formats.cpp)
 target_link_libraries(ingot_frontend PRIVATE nlohmann_json::nlohmann_json ingot_zip)
 target_include_directories(ingot_frontend SYSTEM PRIVATE "${INGOT_PROTOZERO_INCLUDE_DIR}")
 if(NOT INGOT_FUZZ)
-  add_subdirectory(capture)
+  add_subdirectory(cpp/capture)
 else()
   # The optimiser is slow on instrumented code, and the readers are half of the build.
   ingot_precompiled(ingot_unoptimised_headers)

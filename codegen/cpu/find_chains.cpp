@@ -5,7 +5,7 @@
 #include "codegen/cpu/chains.h"
 #include "codegen/cpu/product.h"
 #include "codegen/kernel/lower.h"
-#include "compiler/primitives/primitive.h"
+#include "compiler/ir/primitive.h"
 
 namespace ingot::codegen {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "codegen/cpu/chains.h"
 #include "codegen/cpu/tiled.h"
-#include "compiler/primitives/primitive.h"
+#include "compiler/ir/primitive.h"
 
 namespace ingot::codegen {
 namespace {

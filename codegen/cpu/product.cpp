@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "compiler/primitives/primitive.h"
+#include "compiler/ir/primitive.h"
 
 namespace ingot::codegen {
 namespace {

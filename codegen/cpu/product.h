@@ -6,11 +6,9 @@
 #include "codegen/cpu/winograd.h"
 #include "codegen/generate.h"
 #include "codegen/kernel/matrices.h"
+#include "codegen/target/panels.h"
 
 namespace ingot::codegen {
-
-// As in runtime/tile.h.
-inline constexpr std::int64_t kPanel = 16;
 
 struct Product : Matrices {
   std::optional<Weight::Packing> packing;  // How to read the right operand, if it is constant.

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "codegen/kernel/elements.h"
-#include "compiler/primitives/primitive.h"
+#include "compiler/ir/primitive.h"
 
 namespace ingot::codegen {
 namespace {

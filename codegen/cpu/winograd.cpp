@@ -115,31 +115,4 @@ Array winograd_channel_weights(const Array& filter) {
   return Array::from_reals(DType::f32, {std::ssize(weights)}, weights);
 }
 
-Array winograd_filter(const Array& filter, std::int64_t tile) {
-  using Rows = std::vector<std::array<double, 3>>;
-  // The filter as a polynomial, at 0, 1, -1 (then 2, -2) and infinity, scaled to suit the runtime's transforms.
-  const Rows g = tile == 2 ? Rows{{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}
-                           : Rows{{0.25, 0, 0},
-                                  {-1.0 / 6, -1.0 / 6, -1.0 / 6},
-                                  {-1.0 / 6, 1.0 / 6, -1.0 / 6},
-                                  {1.0 / 24, 1.0 / 12, 1.0 / 6},
-                                  {1.0 / 24, -1.0 / 12, 1.0 / 6},
-                                  {0, 0, 1}};
-  const std::int64_t side = tile + 2, count = filter.size() / 9;
-  const std::vector<double> taps = filter.reals();
-  Array result(DType::f32, {side * side, filter.shape()[2], filter.shape()[3]});
-  std::vector<double> line(3 * count);
-  for (std::int64_t y = 0; y < side; ++y) {
-    for (std::int64_t i = 0; i < 3 * count; ++i)
-      line[i] = g[y][0] * taps[i] + g[y][1] * taps[3 * count + i] + g[y][2] * taps[6 * count + i];
-    for (std::int64_t x = 0; x < side; ++x) {
-      for (std::int64_t i = 0; i < count; ++i) {
-        result.set_real((y * side + x) * count + i,
-                        g[x][0] * line[i] + g[x][1] * line[count + i] + g[x][2] * line[2 * count + i]);
-      }
-    }
-  }
-  return result;
-}
-
 }  // namespace ingot::codegen

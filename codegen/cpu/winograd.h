@@ -1,4 +1,4 @@
-// Chooses whether a convolution runs on runtime/winograd.h, and transforms its filter for it.
+// Chooses whether a convolution runs on runtime/winograd.h.
 #pragma once
 
 #include "compiler/ir/graph.h"
@@ -20,8 +20,5 @@ std::optional<Winograd> plan_winograd(const Node& node);
 
 // How much the square of each input channel can count in an output, up to 1, in whole panels.
 Array winograd_channel_weights(const Array& filter);
-
-// [3, 3, channels, outputs] to f32[positions, channels, outputs].
-Array winograd_filter(const Array& filter, std::int64_t tile);
 
 }  // namespace ingot::codegen

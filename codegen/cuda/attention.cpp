@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "codegen/cuda/tiled.h"
-#include "compiler/primitives/primitive.h"
+#include "compiler/ir/primitive.h"
 
 namespace ingot::codegen {
 namespace {

@@ -1,7 +1,9 @@
 #include "codegen/host/library.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <ostream>
+#include <set>
 
 #include "codegen/package/checkpoint.h"
 #include "codegen/package/digest.h"
@@ -18,6 +20,19 @@ constexpr std::string_view kWarnings = R"(#ifndef __CUDACC__
 #pragma GCC diagnostic ignored "-Wtautological-compare"
 #endif
 )";
+
+// Adds the runtime's headers that `text` includes, directly or not. It names them by `prefix`, from the runtime's
+// `folder`.
+void add_runtime_headers(std::string_view text, const std::string& prefix, const std::filesystem::path& folder,
+                         std::set<std::string>& headers) {
+  const std::string opening = "\n#include \"" + prefix;
+  for (std::size_t at = 0; (at = text.find(opening, at)) != std::string_view::npos;) {
+    at += opening.size();
+    const std::filesystem::path header = (folder / text.substr(at, text.find('"', at) - at)).lexically_normal();
+    if (headers.insert(header).second)
+      add_runtime_headers(runtime_files().at(header), "", header.parent_path(), headers);
+  }
+}
 
 constexpr std::string_view kApiOpening =
     R"(// The functions of {0}.h, compiled by Ingot. The top of {0}.cpp says how to build them.
@@ -157,6 +172,7 @@ GeneratedLibrary LibraryWriter::finish(const TargetText& target) {
   if (is_external(options_.weights, result_.weight_bytes)) result_.external_weights = weights_file;
 
   Digest digest;
+  std::set<std::string> runtime;
   digest.add(parts.graphs.text());
   CodeWriter kernels;
   parts.kernels.write(kernels);
@@ -168,6 +184,7 @@ GeneratedLibrary LibraryWriter::finish(const TargetText& target) {
   const auto add_text = [&](std::string path, std::string text) {
     digest.add(path);
     digest.add(text);
+    if (!path.starts_with(name + "_runtime/")) add_runtime_headers(text, name + "_runtime/", "", runtime);
     if (path.ends_with(".cpp")) result_.sources.push_back(path);
     result_.files.push_back({std::move(path), [text = std::move(text)](std::ostream& out) { out << text; }});
   };
@@ -175,10 +192,8 @@ GeneratedLibrary LibraryWriter::finish(const TargetText& target) {
   for (const auto& [path, text] : target.files) add_text(path, text);
   add_text(name + ".api.cpp", write_api(target, layout, model_hash));
   if (options_.program) add_text(name + ".main.cpp", write_program(name));
-  for (const auto& [file, text] : runtime_files()) {
-    if (file != "api.h" && (interface_.on_device || !file.starts_with("cuda/")))
-      add_text(fmt::format("{}_runtime/{}", name, file), std::string(text));
-  }
+  for (const std::string& file : runtime)
+    add_text(fmt::format("{}_runtime/{}", name, file), std::string(runtime_files().at(file)));
   result_.digest = digest.hex();
   result_.files.push_back({weights_file, [weights = std::move(parts.weights), model_hash](std::ostream& out) {
                              weights.write(model_hash, out);

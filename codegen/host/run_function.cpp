@@ -2,7 +2,7 @@
 
 #include "codegen/host/graph_functions.h"
 #include "codegen/kernel/lower.h"
-#include "compiler/primitives/primitive.h"
+#include "compiler/ir/primitive.h"
 
 namespace ingot::codegen {
 namespace {

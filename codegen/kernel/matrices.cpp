@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "codegen/kernel/elements.h"
-#include "compiler/primitives/primitive.h"
+#include "compiler/ir/primitive.h"
 
 namespace ingot::codegen {
 namespace {

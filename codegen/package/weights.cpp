@@ -3,10 +3,9 @@
 #include <cstring>
 #include <ostream>
 
-#include "codegen/cpu/product.h"
-#include "codegen/cpu/winograd.h"
 #include "codegen/package/digest.h"
 #include "codegen/plan/arena.h"
+#include "codegen/target/panels.h"
 #include "runtime/weights_format.h"
 
 namespace ingot::codegen {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "compiler/ir/primitive.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/primitives/backward.h"
-#include "compiler/primitives/primitive.h"
 
 namespace ingot::autodiff {
 namespace {

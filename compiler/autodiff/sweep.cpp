@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/ir/primitive.h"
 #include "compiler/primitives/backward.h"
-#include "compiler/primitives/primitive.h"
 
 namespace ingot::autodiff {
 namespace {

@@ -5,7 +5,7 @@
 #include "compiler/interpreter/declared_constant.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/ir/limits.h"
-#include "compiler/primitives/primitive.h"
+#include "compiler/ir/primitive.h"
 
 namespace ingot {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdio>
 
-#include "compiler/primitives/primitive.h"
+#include "compiler/ir/primitive.h"
 
 namespace ingot {
 namespace {

@@ -7,9 +7,9 @@
 #include "compiler/ir/known.h"
 #include "compiler/ir/last_axis.h"
 #include "compiler/ir/limits.h"
+#include "compiler/ir/primitive.h"
 #include "compiler/ir/shape_error.h"
 #include "compiler/ir/unbounded_size.h"
-#include "compiler/primitives/primitive.h"
 
 namespace ingot {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "compiler/primitives/primitive.h"
+#include "compiler/ir/primitive.h"
 
 namespace ingot {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "compiler/primitives/primitive.h"
+#include "compiler/ir/primitive.h"
 
 namespace ingot {
 namespace {

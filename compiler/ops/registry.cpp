@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "compiler/ir/primitive.h"
 #include "compiler/ir/shape_error.h"
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/regions.h"
 #include "compiler/ops/sampling.h"
 #include "compiler/ops/table.h"
 #include "compiler/ops/windows.h"
-#include "compiler/primitives/primitive.h"
 
 namespace ingot {
 namespace table {

@@ -5,9 +5,9 @@
 
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/ir/known.h"
+#include "compiler/ir/primitive.h"
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/size_estimate.h"
-#include "compiler/primitives/primitive.h"
 
 namespace ingot::ops {
 namespace {

@@ -1,10 +1,10 @@
 // Evaluates first and rewrites afterwards, so that a chain of steps on a large weight holds two copies at most.
 #include <algorithm>
 
+#include "compiler/ir/primitive.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/analysis.h"
 #include "compiler/passes/passes.h"
-#include "compiler/primitives/primitive.h"
 
 namespace ingot {
 namespace {

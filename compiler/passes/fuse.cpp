@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <deque>
 
+#include "compiler/ir/primitive.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/passes.h"
-#include "compiler/primitives/primitive.h"
 #include "compiler/primitives/scalar.h"
 
 namespace ingot {

@@ -1,8 +1,8 @@
 // The interpreter checks sizes as it goes, and kernels check nothing. This adds a `require` for whatever a kernel
 // counts on that cannot be proved. Operators have mostly done so already, but a primitive can be written by hand.
+#include "compiler/ir/primitive.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/passes.h"
-#include "compiler/primitives/primitive.h"
 
 namespace ingot {
 namespace {

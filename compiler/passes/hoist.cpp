@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "compiler/ir/primitive.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/analysis.h"
 #include "compiler/passes/passes.h"
-#include "compiler/primitives/primitive.h"
 
 namespace ingot {
 namespace {

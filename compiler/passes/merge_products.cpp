@@ -2,10 +2,10 @@
 // Its parts are slices, which cost their readers nothing. A part that an epilogue would follow is left alone.
 #include <algorithm>
 
+#include "compiler/ir/primitive.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/ops/movement.h"
 #include "compiler/passes/passes.h"
-#include "compiler/primitives/primitive.h"
 
 namespace ingot {
 namespace {

@@ -1,9 +1,9 @@
 // Marks what the outputs and effects need, and removes the rest. Each result of an `if` and each carried value of a
 // `while` is needed or not on its own, so a value that only feeds itself around a loop is dead.
+#include "compiler/ir/primitive.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/analysis.h"
 #include "compiler/passes/passes.h"
-#include "compiler/primitives/primitive.h"
 
 namespace ingot {
 namespace {

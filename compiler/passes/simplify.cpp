@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <cstring>
 
+#include "compiler/ir/primitive.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/analysis.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/simplify_rules.h"
-#include "compiler/primitives/primitive.h"
 
 namespace ingot {
 namespace {

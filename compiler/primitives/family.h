@@ -1,8 +1,8 @@
 // What the files that define primitives share: checks for type rules, and walks for reference evaluation.
 #pragma once
 
+#include "compiler/ir/primitive.h"
 #include "compiler/primitives/backward.h"
-#include "compiler/primitives/primitive.h"
 
 namespace ingot::primitives {
 

@@ -1,4 +1,4 @@
-#include "compiler/primitives/primitive.h"
+#include "compiler/ir/primitive.h"
 
 #include <algorithm>
 

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "compiler/ir/array.h"
-#include "frontend/files.h"
+#include "frontend/common/files.h"
 
 namespace ingot {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/ir/array.h"
-#include "frontend/files.h"
+#include "frontend/common/files.h"
 
 namespace ingot {
 

@@ -6,11 +6,8 @@
 #include "compiler/ir/limits.h"
 #include "compiler/ir/shape_error.h"
 #include "compiler/ops/movement.h"
-#include "compiler/ops/random.h"
 #include "frontend/onnx/branches.h"
 #include "frontend/onnx/call.h"
-
-#include "compiler/ops/complex.h"
 #include "frontend/onnx/prune.h"
 #include "frontend/onnx/readable.h"
 #include "frontend/onnx/sparse.h"
@@ -83,20 +80,6 @@ bool is_placeholder(const std::string& name) {
   throw Refusal(problem);
 }
 
-Value fit_argument(Builder& builder, const ValueInfoProto& input, Value argument) {
-  const DType dtype = element_type(input);
-  argument = ops::parts_of(builder, argument);  // ONNX's operators know no complex numbers.
-  const std::string what = fmt::format("the model's input '{}' cannot be {}", input.name, to_string(argument.type()));
-  if (argument.dtype() != dtype) fail("{}: it takes {}", what, name_of(dtype));
-  if (!input.shape) return argument;
-  if (std::ssize(*input.shape) != argument.rank()) fail_on_shape("{}: it takes {} axes", what, input.shape->size());
-  for (int axis = 0; axis < argument.rank(); ++axis) {
-    const std::int64_t size = (*input.shape)[axis].value;
-    if (size >= 0) argument = ops::with_size(builder, argument, axis, size, what);
-  }
-  return argument;
-}
-
 // Counts one more level of nesting for as long as it lives.
 struct Nested {
   explicit Nested(int& depth) : depth(++depth) {}
@@ -143,19 +126,18 @@ const AttributeProto* Scope::resolve(const AttributeProto& attribute) const {
   return found == function_attributes.end() ? nullptr : found->second;
 }
 
-Importer::Importer(Builder& builder, std::string path, const ReadOptions& options, bool for_training,
-                   const std::vector<std::string>& wanted)
-    : builder_(builder),
-      path_(std::move(path)),
-      options_(options),
-      external_(external_data_beside(path_, options.on_file)) {
-  if (options.on_file) options.on_file(path_);
+Importer::Importer(const ModelRequest& request)
+    : builder_(request.builder),
+      path_(request.path),
+      options_(request.options),
+      external_(external_data_beside(path_, options_.on_file)),
+      is_pruned_(!request.outputs.empty()) {
   model_ = parse_model(map_file(path_));
-  if (for_training) {
+  if (request.for_training) {
     stored_tensors_ = find_weights(
         model_, [&](const Initializer& initializer) { return tensor(initializer.tensor, initializer.is_sparse); });
   }
-  if (!wanted.empty()) prune_to(model_, wanted);
+  if (is_pruned_) prune_to(model_, request.outputs);
 
   const auto is_standard = [](const NodeProto& node) { return node.domain.empty(); };
   if (!model_.opset && model_.functions.empty() && std::ranges::any_of(model_.graph.nodes, is_standard)) {
@@ -166,7 +148,7 @@ Importer::Importer(Builder& builder, std::string path, const ReadOptions& option
   require_modest_size(model_, is_supported);
 }
 
-std::vector<InputDeclaration> Importer::declarations() {
+std::vector<InputDeclaration> Importer::inputs(Builder& sizes) {
   std::vector<InputDeclaration> declared;
   std::set<std::string> names;
   const std::set<std::string> used = used_names(model_.graph);
@@ -176,7 +158,7 @@ std::vector<InputDeclaration> Importer::declarations() {
   }
   for (const ValueInfoProto* input : real_inputs(model_.graph)) {
     if (!names.insert(input->name).second) fail("the model has two inputs named '{}'", input->name);
-    if (!options_.outputs.empty() && !used.contains(input->name) && !is_readable(*input)) {
+    if (is_pruned_ && !used.contains(input->name) && !is_readable(*input)) {
       declared.push_back({input->name, {}, true, file_location(path_)});  // It only keeps its place in the list.
       continue;
     }
@@ -187,19 +169,19 @@ std::vector<InputDeclaration> Importer::declarations() {
         name = fmt::format("{}_{}", input->name, type.rank());
         while (!size_names.insert(name).second) name += '_';
       }
-      type.shape.push_back(size.value >= 0 ? Dim(size.value) : builder_.input_size(name));
+      type.shape.push_back(size.value >= 0 ? Dim(size.value) : sizes.input_size(name));
     }
     declared.push_back({input->name, type, input->shape.has_value(), file_location(path_)});
   }
   return declared;
 }
 
-Values Importer::import_model(const Values& arguments, const Values& user_inputs, bool is_whole_graph) {
-  user_inputs_ = user_inputs;
-  labels_values_ = is_whole_graph;
-  builder_.set_location(file_location(path_));
+Values Importer::build(const ModelCall& call) {
+  user_inputs_ = call.user_inputs;
+  trainable_ = call.variables;
+  labels_values_ = call.is_whole_graph;
   const Scope scope{.opset = model_.opset.value_or(kNewestOpset)};
-  return tensors_of(model_.graph, import_graph(model_.graph, scope, {arguments.begin(), arguments.end()}));
+  return tensors_of(model_.graph, import_graph(model_.graph, scope, {call.arguments.begin(), call.arguments.end()}));
 }
 
 Block Importer::trial(const std::function<Values()>& build) {
@@ -230,13 +212,12 @@ Data Importer::import_graph(const GraphProto& graph, Scope scope, const Data& ar
 }
 
 Value Importer::import_initializer(const Initializer& initializer) {
-  Array stored = tensor(initializer.tensor, initializer.is_sparse);
-  const auto found = trainable_.find(initializer.unique_name);
-  if (found == trainable_.end()) return builder_.constant(std::move(stored));
-  const std::string& variable = found->second;
-  if (initializer.is_running) running_statistics_.insert(variable);
-  if (initializer.is_weight) trained_weights_.emplace(variable, stored);
-  return builder_.add(Op::read, {}, {{"variable", variable}, {"dtype", stored.dtype()}, {"shape", stored.shape()}});
+  const StoredTensor stored{initializer.unique_name, tensor(initializer.tensor, initializer.is_sparse)};
+  if (const auto variable = trainable_.find(stored.name); variable != trainable_.end()) {
+    if (initializer.is_running) running_statistics_.insert(variable->second);
+    if (initializer.is_weight) trained_weights_.emplace(variable->second, stored.value);
+  }
+  return read_stored(builder_, stored, trainable_);
 }
 
 const Node* Importer::running_statistic(Value value) const {
@@ -369,63 +350,8 @@ void Importer::blame(const Shape& causes, const Error& problem) const {
 
 }  // namespace onnx
 
-Module read_onnx(const std::string& path, const ReadOptions& options) {
-  try {
-    Builder builder("run", options.ranges);
-    onnx::Importer importer(builder, path, options, !options.trainable.empty(), options.outputs);
-    Module module;
-    require_matches(options.trainable, importer.stored_tensors());
-    TrainableNames trainable;
-    for (const StoredTensor& stored : importer.stored_tensors()) {
-      const std::optional<Variable> variable = variable_for(stored, is_chosen(options.trainable, stored), options);
-      if (!variable) continue;
-      trainable.emplace(stored.name, stored.name);
-      module.variables.push_back(*variable);
-    }
-    importer.make_trainable(std::move(trainable));
-    const Values inputs = declare_inputs(builder, importer.declarations(), options).values;
-    const Values outputs = importer.import_model(inputs, inputs, true);
-    module.graphs.push_back(builder.finish(outputs, importer.model().graph.outputs));
-    ops::declare_random_variables(module);
-    return module;
-  } catch (const Error& error) {
-    if (error.location()) throw;
-    throw error.at(file_location(path));
-  }
-}
-
-Values import_onnx(Builder& builder, const std::string& path, const Values& arguments, const ReadOptions& options,
-                   const Values& user_inputs, const TrainableNames& trainable) {
-  const Location call = builder.location();
-  Location place = file_location(path);
-  try {
-    onnx::Importer importer(builder, path, options, !trainable.empty());
-    importer.make_trainable(trainable);
-    const auto inputs = onnx::real_inputs(importer.model().graph);
-    if (call) place = call;
-    if (inputs.size() != arguments.size())
-      fail("the model takes {} input{}, not {}", inputs.size(), inputs.size() == 1 ? "" : "s", arguments.size());
-    Values fitted;
-    for (std::size_t i = 0; i < inputs.size(); ++i)
-      fitted.push_back(onnx::fit_argument(builder, *inputs[i], arguments[i]));
-    Values outputs = importer.import_model(fitted, user_inputs, false);
-    builder.set_location(call);
-    return outputs;
-  } catch (const Error& error) {
-    builder.set_location(call);
-    if (error.location()) throw;
-    rethrow(error, error.at(place));
-  }
-}
-
-std::vector<StoredTensor> onnx_stored_tensors(const std::string& path, const ReadOptions& options) {
-  try {
-    Builder unused;
-    return onnx::Importer(unused, path, options, true).stored_tensors();
-  } catch (const Error& error) {
-    if (error.location()) throw;
-    throw error.at(file_location(path));
-  }
+std::unique_ptr<ModelReader> open_onnx(const ModelRequest& request) {
+  return std::make_unique<onnx::Importer>(request);
 }
 
 std::vector<std::string> onnx_operator_names() {

@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "frontend/arrays/arrays.h"
+#include "frontend/common/needs_input.h"
 #include "frontend/onnx/datum.h"
 #include "frontend/onnx/onnx.h"
 #include "frontend/onnx/proto.h"
@@ -38,29 +39,25 @@ struct Scope {
 // A graph's results. Throws a Refusal that names any which is not a tensor.
 Values tensors_of(const GraphProto& graph, const Data& results);
 
-class Importer {
+class Importer : public ModelReader {
  public:
-  // Reads the file, and prunes it to the `wanted` values if there are any. Throws an Error that lists every operator
-  // left in it that is not supported.
-  Importer(Builder& builder, std::string path, const ReadOptions& options, bool for_training,
-           const std::vector<std::string>& wanted = {});
+  // Reads the file. Throws an Error that lists every unsupported operator that the outputs need.
+  explicit Importer(const ModelRequest& request);
+
+  std::vector<InputDeclaration> inputs(Builder& sizes) override;
+  std::vector<std::string> output_names() const override { return model_.graph.outputs; }
+  std::vector<StoredTensor> stored_tensors() const override { return stored_tensors_; }
+  Values build(const ModelCall& call) override;
 
   Builder& builder() { return builder_; }
   const ModelProto& model() const { return model_; }
-  std::vector<InputDeclaration> declarations();
 
-  // The initializers that can be made params. The constructor must have been told of training.
-  const std::vector<StoredTensor>& stored_tensors() const { return stored_tensors_; }
-  // From now on, these are read from their variables.
-  void make_trainable(TrainableNames trainable) { trainable_ = std::move(trainable); }
   // The read of the variable, if the value is a statistic that its layer is to update.
   const Node* running_statistic(Value value) const;
   // Whether a model that was trained is now to predict, and whether a statistic has its trained value for that.
   bool predicts() const { return options_.frozen && !trainable_.empty(); }
   bool is_frozen(Value statistic) const;
 
-  // `user_inputs` are those that --shape and --bind can fix. Only a whole graph's values keep their names.
-  Values import_model(const Values& arguments, const Values& user_inputs, bool is_whole_graph);
   Data import_graph(const GraphProto& graph, Scope scope, const Data& arguments);
   // A region that is built only to be looked at, and so gives no warnings.
   Block trial(const std::function<Values()>& build);
@@ -87,6 +84,7 @@ class Importer {
   const ReadOptions& options_;
   ModelProto model_;
   ExternalData external_;
+  bool is_pruned_;
   std::vector<StoredTensor> stored_tensors_;
   TrainableNames trainable_;
   std::map<std::string, Array> trained_weights_;  // The stored values, by variable.

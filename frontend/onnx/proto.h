@@ -6,7 +6,7 @@
 #include <set>
 
 #include "compiler/ir/type.h"
-#include "frontend/files.h"
+#include "frontend/common/files.h"
 
 namespace ingot::onnx {
 

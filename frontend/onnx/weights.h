@@ -3,8 +3,8 @@
 
 #include <functional>
 
+#include "frontend/common/trainable.h"
 #include "frontend/onnx/proto.h"
-#include "frontend/trainable.h"
 
 namespace ingot::onnx {
 

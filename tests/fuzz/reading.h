@@ -5,8 +5,8 @@
 #include <filesystem>
 
 #include "compiler/ir/verify.h"
-#include "frontend/files.h"
-#include "frontend/json/json.h"
+#include "frontend/common/files.h"
+#include "frontend/language/json/json.h"
 
 namespace ingot::fuzzing {
 

@@ -1,5 +1,6 @@
 """`ingot compile`, and the libraries that it makes as a C program sees them."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -165,3 +166,12 @@ def test_flags_cannot_change_the_arithmetic(ingot):
     ingot("compile", model, "-o", "out", "--emit", "shared", "--cpu", "native", flags)
     host = "import ctypes; tiny = 5e-324; ctypes.CDLL('out/libm.so'); print(tiny * 2)"
     assert ingot.shell(sys.executable, "-c", host) == "1e-323\n"
+
+
+def test_a_folder_holds_only_the_headers_that_its_model_uses(ingot):
+    for graph, needs_fourier in [("rfft(x)", True), ("x + 1", False)]:
+        ingot("compile", ingot.write("m.ingot", f"graph g(x: f32[n]) -> (y) {{ y = {graph} }}"), "-o", "out")
+        rules = ingot.shell("c++", "-MM", *(ingot.folder / "out").glob("*.cpp"))
+        used = {os.path.basename(word) for word in rules.split() if "m_runtime/" in word}
+        assert {path.name for path in (ingot.folder / "out/m_runtime").iterdir()} == used
+        assert ("fourier.h" in used) == needs_fourier

@@ -12,7 +12,7 @@ from .programs import Contender
 from .settings import BenchmarkError, Row, Rows, Settings
 
 SHAPES = {"perceptron": ((1, 13), (1, 1)), "lstm": ((35, 200), (35, 200))}
-HEADERS = Path(__file__).resolve().parents[2] / "frontend/eager/include"
+HEADERS = Path(__file__).resolve().parents[2] / "frontend/cpp/eager/include"
 
 
 def build_engine(settings: Settings) -> Path:

@@ -5,7 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "frontend/arrays/arrays.h"
-#include "frontend/foreign_formats.h"
+#include "frontend/common/foreign_formats.h"
+#include "frontend/common/formats.h"
 
 namespace ingot::cli {
 namespace {
@@ -13,9 +14,13 @@ namespace {
 namespace fs = std::filesystem;
 
 std::optional<std::string> model_in(const fs::path& folder) {
-  for (const char* name : {"model.onnx", "model.ingot", "model.json", "model.cpp"}) {
-    if (std::error_code error; fs::exists(folder / name, error)) return folder / name;
+  std::error_code error;
+  // A model may stand beside the graph that it was converted to.
+  for (auto format = all_formats().rbegin(); format != all_formats().rend(); ++format) {
+    const fs::path path = folder / fmt::format("model{}", format->extension);
+    if (fs::exists(path, error)) return path;
   }
+  if (fs::exists(folder / "model.cpp", error)) return folder / "model.cpp";
   return {};
 }
 

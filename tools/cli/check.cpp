@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "frontend/arrays/arrays.h"
-#include "frontend/foreign_formats.h"
+#include "frontend/common/foreign_formats.h"
 #include "tools/cli/cases.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/format.h"

@@ -1,7 +1,7 @@
 // `ingot compile` and `ingot convert`: the commands that turn a model into files.
 #include <filesystem>
 
-#include "frontend/files.h"
+#include "frontend/common/files.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/format.h"
 #include "tools/cli/terminal.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/primitives/primitive.h"
+#include "compiler/ir/primitive.h"
 #include "tools/cli/format.h"
 #include "tools/driver/options.h"
 

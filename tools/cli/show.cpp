@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <set>
 
-#include "compiler/primitives/primitive.h"
-#include "frontend/files.h"
-#include "frontend/json/json.h"
+#include "compiler/ir/primitive.h"
+#include "frontend/common/files.h"
+#include "frontend/language/json/json.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/diagram.h"
 #include "tools/cli/format.h"

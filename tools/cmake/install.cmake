@@ -17,11 +17,11 @@ install(TARGETS ingot_library LIBRARY DESTINATION lib)
 if(TARGET ingot_capture)
   install(TARGETS ingot_capture RUNTIME DESTINATION bin)
 endif()
-install(DIRECTORY frontend/eager/include/ingot DESTINATION include)
+install(DIRECTORY frontend/cpp/eager/include/ingot DESTINATION include)
 install(FILES "${PROJECT_BINARY_DIR}/include/ingot/functions.h" DESTINATION include/ingot)
 install(FILES "${generated}/IngotConfig.cmake" "${generated}/IngotConfigVersion.cmake" tools/cmake/add_model.cmake
               runtime/target.cmake DESTINATION ${package_folder})
-install(FILES frontend/json/graph.schema.json DESTINATION "${CMAKE_INSTALL_DATADIR}/ingot")
+install(FILES frontend/language/json/graph.schema.json DESTINATION "${CMAKE_INSTALL_DATADIR}/ingot")
 install(FILES README.md DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/ingot")
 install(DIRECTORY docs DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/ingot")
 

@@ -6,7 +6,7 @@
 
 #include "codegen/package/runtime_files.h"
 #include "compiler/ir/rewrite.h"
-#include "frontend/files.h"
+#include "frontend/common/files.h"
 #include "tools/driver/build_files.h"
 #include "tools/driver/checkpoint.h"
 #include "tools/driver/depfile.h"
@@ -103,10 +103,11 @@ std::vector<std::string> stale_files(const GeneratedLibrary& library, const Dest
     return fs::is_regular_file(folder / file) && read_file(folder / file) == read_file(staging / file);
   };
   if (!is_ingots(folder / api)) return stale;
-  // Each target takes its own part of the runtime.
+  // Each model takes its own part of the runtime.
   for (const auto& [file, text] : runtime_files()) stale.push_back(fmt::format("{}_runtime/{}", name, file));
   if (is_unchanged(library.header) && is_unchanged(api)) {
     std::erase(stale, name + ".main.cpp");
+    std::erase_if(stale, [&](const std::string& file) { return file.starts_with(name + "_runtime/"); });
     return stale;
   }
   for (const Emit emit : {Emit::static_library, Emit::shared_library, Emit::program}) {

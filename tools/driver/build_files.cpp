@@ -2,6 +2,7 @@
 
 #include <ostream>
 
+#include "codegen/package/runtime_files.h"
 #include "tools/driver/options.h"
 
 namespace ingot {
@@ -50,6 +51,7 @@ std::vector<GeneratedFile> build_files(const GeneratedLibrary& library, const st
   }
   return {text_file(name + ".cmake",
                     fmt::format(kModel, name, options.toolchain.cpu, join(library.sources, " "), architectures)),
+          text_file(name + "_runtime/target.cmake", std::string(runtime_files().at("target.cmake"))),
           text_file("CMakeLists.txt", std::string(kProject))};
 }
 

@@ -9,7 +9,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "frontend/files.h"
+#include "frontend/common/files.h"
 #include "tools/driver/options.h"
 
 namespace ingot {

@@ -6,7 +6,7 @@
 
 #include "codegen/generate.h"
 #include "frontend/arrays/packing.h"
-#include "frontend/scratch.h"
+#include "frontend/common/scratch.h"
 #include "runtime/checkpoint_format.h"
 #include "runtime/durable_file.h"
 

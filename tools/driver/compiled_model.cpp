@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "compiler/interpreter/interpreter.h"
-#include "frontend/files.h"
+#include "frontend/common/files.h"
 #include "runtime/api.h"
 #include "tools/driver/cuda_loading.h"
 

@@ -4,9 +4,10 @@
 
 #include <filesystem>
 
-#include "frontend/files.h"
-#include "frontend/needs_input.h"
-#include "frontend/text/text.h"
+#include "frontend/common/files.h"
+#include "frontend/common/formats.h"
+#include "frontend/common/needs_input.h"
+#include "frontend/language/text/text.h"
 #include "tools/driver/toolchain.h"
 
 namespace ingot {
@@ -106,7 +107,7 @@ Module CppModel::read(const ReadOptions& options) {
   ReadOptions text = options;
   text.on_file = nullptr;
   try {
-    return read_text(traces_[ranges] + graph, text);
+    return read_model(traces_[ranges] + graph, text);
   } catch (const NeedsInput&) {
     throw;
   } catch (const Error& error) {

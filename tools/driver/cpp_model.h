@@ -2,7 +2,7 @@
 // traces the graphs and writes them as text.
 #pragma once
 
-#include "frontend/read_options.h"
+#include "frontend/common/read_options.h"
 #include "tools/driver/process.h"
 
 namespace ingot {

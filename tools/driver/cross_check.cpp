@@ -2,8 +2,8 @@
 
 #include <unordered_set>
 
+#include "compiler/ir/primitive.h"
 #include "compiler/ir/rewrite.h"
-#include "compiler/primitives/primitive.h"
 
 namespace ingot {
 namespace {

@@ -6,7 +6,7 @@
 #include <set>
 #include <sstream>
 
-#include "frontend/files.h"
+#include "frontend/common/files.h"
 #include "tools/driver/options.h"
 
 namespace ingot {

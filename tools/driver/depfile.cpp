@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "frontend/files.h"
+#include "frontend/common/files.h"
 
 namespace ingot {
 namespace {

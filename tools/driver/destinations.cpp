@@ -1,6 +1,7 @@
 #include "tools/driver/destinations.h"
 
 #include "frontend/arrays/arrays.h"
+#include "frontend/common/formats.h"
 #include "tools/driver/cpp_model.h"
 
 namespace ingot {
@@ -15,7 +16,7 @@ void require_not_input(const std::string& path, const std::vector<std::string>& 
 void require_no_other_kind(const std::string& path, const std::string& own_extension, const std::string& hint) {
   const std::string extension = extension_of(path);
   if (extension == own_extension || (own_extension == ".cpp" && is_cpp_model(path)) || !holds_data(path)) return;
-  if (is_array_file(path) || is_cpp_model(path) || extension == ".onnx" || extension == ".ingot")
+  if (is_array_file(path) || is_cpp_model(path) || format_of(path) != nullptr)
     throw Error("the output would replace this file, which is of another kind", hint, file_location(path));
 }
 

@@ -4,9 +4,9 @@
 #include <filesystem>
 
 #include "frontend/arrays/arrays.h"
-#include "frontend/foreign_formats.h"
-#include "frontend/json/json.h"
-#include "frontend/onnx/onnx.h"
+#include "frontend/common/formats.h"
+#include "frontend/common/needs_input.h"
+#include "frontend/language/json/json.h"
 #include "tools/driver/checkpoint.h"
 #include "tools/driver/destinations.h"
 #include "tools/driver/gradient_entry.h"
@@ -64,14 +64,7 @@ Module read_module(ModelFile& model, const LoadOptions& options, Declarations& s
     seen.latest = inputs;
   };
 
-  if (model.cpp) return model.cpp->read(read);
-  const std::string& path = model.path;
-  refuse_foreign_format(path);
-  const std::string extension = extension_of(path);
-  if (extension == ".ingot") return read_text(path, read);
-  if (extension == ".json") return read_json(path, read);
-  if (extension == ".onnx") return read_onnx(path, read);
-  throw Error("the extension is not that of a model", "give a .ingot, .json, .onnx or .cpp file", file_location(path));
+  return model.cpp ? model.cpp->read(read) : read_model(model.path, read);
 }
 
 void add_symbols(std::vector<std::string>& names, const Shape& shape) {

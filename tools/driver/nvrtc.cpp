@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <sstream>
 
-#include "frontend/files.h"
+#include "frontend/common/files.h"
 
 namespace ingot {
 namespace {

@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "frontend/arrays/arrays.h"
-#include "frontend/text/text.h"
+#include "frontend/language/text/text.h"
 
 namespace ingot {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "frontend/scratch.h"
+#include "frontend/common/scratch.h"
 
 namespace ingot {
 

@@ -6,7 +6,7 @@
 #include <fstream>
 #include <future>
 
-#include "frontend/files.h"
+#include "frontend/common/files.h"
 #include "tools/driver/options.h"
 
 namespace ingot {

@@ -1,8 +1,8 @@
 // Checkpoints of eager variables, in the format that generated libraries and the command line use.
 #include <algorithm>
 
-#include "frontend/eager/cell.h"
-#include "frontend/eager/files_read.h"
+#include "frontend/cpp/eager/cell.h"
+#include "frontend/cpp/eager/files_read.h"
 #include "tools/driver/checkpoint.h"
 
 namespace ingot::v1 {

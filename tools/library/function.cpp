@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "frontend/eager/program.h"
+#include "frontend/cpp/eager/program.h"
 #include "tools/driver/compiled_model.h"
 
 namespace ingot::v1::detail {

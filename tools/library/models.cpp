@@ -1,9 +1,9 @@
 // Graphs to and from files: loading models, saving and compiling traces, and the graphs that INGOT_GRAPH names.
 #include "codegen/generate.h"
 #include "compiler/ops/random.h"
-#include "frontend/eager/files_read.h"
-#include "frontend/eager/program.h"
-#include "frontend/files.h"
+#include "frontend/common/files.h"
+#include "frontend/cpp/eager/files_read.h"
+#include "frontend/cpp/eager/program.h"
 #include "ingot/capture.h"
 #include "tools/driver/build.h"
 

@@ -5,7 +5,7 @@
 #include "codegen/cpu/plan.h"
 #include "codegen/plan/program.h"
 #include "compiler/passes/passes.h"
-#include "frontend/text/text.h"
+#include "frontend/language/text/text.h"
 
 using namespace ingot;
 using namespace ingot::codegen;

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "frontend/text/text.h"
+#include "frontend/language/text/text.h"
 #include "tests/support/random/random_graph.h"
 #include "tools/driver/compiled_model.h"
 

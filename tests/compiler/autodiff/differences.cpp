@@ -7,7 +7,7 @@
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/passes.h"
-#include "frontend/text/text.h"
+#include "frontend/language/text/text.h"
 
 namespace ingot::testing {
 namespace {

@@ -1,7 +1,7 @@
 // Every rule against finite differences.
 #include <doctest/doctest.h>
 
-#include "compiler/primitives/primitive.h"
+#include "compiler/ir/primitive.h"
 #include "compiler/primitives/scalar.h"
 #include "tests/compiler/autodiff/differences.h"
 

@@ -4,8 +4,8 @@
 
 #include <set>
 
+#include "compiler/ir/primitive.h"
 #include "compiler/ops/subscript.h"
-#include "compiler/primitives/primitive.h"
 #include "compiler/primitives/scalar.h"
 
 namespace ingot {

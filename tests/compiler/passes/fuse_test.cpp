@@ -1,8 +1,8 @@
 #include <doctest/doctest.h>
 
+#include "compiler/ir/primitive.h"
 #include "compiler/passes/passes.h"
-#include "compiler/primitives/primitive.h"
-#include "frontend/text/text.h"
+#include "frontend/language/text/text.h"
 
 using namespace ingot;
 

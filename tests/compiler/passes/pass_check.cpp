@@ -5,9 +5,9 @@
 #include <cmath>
 #include <random>
 
+#include "compiler/ir/primitive.h"
 #include "compiler/ir/verify.h"
-#include "compiler/primitives/primitive.h"
-#include "frontend/text/text.h"
+#include "frontend/language/text/text.h"
 #include "tests/support/random/random_graph.h"
 
 namespace ingot::testing {

@@ -3,12 +3,12 @@
 
 #include <set>
 
+#include "compiler/ir/primitive.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/ir/verify.h"
 #include "compiler/passes/passes.h"
-#include "compiler/primitives/primitive.h"
 #include "compiler/primitives/scalar.h"
-#include "frontend/json/json.h"
+#include "frontend/language/json/json.h"
 #include "tests/support/random/random_graph.h"
 
 namespace ingot::testing {

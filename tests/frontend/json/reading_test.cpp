@@ -1,4 +1,5 @@
 // JSON graphs as programs write them. The text tests print each of their graphs as JSON and read it back.
+#include "frontend/common/formats.h"
 #include "tests/frontend/text/checks.h"
 
 namespace ingot::testing {
@@ -58,7 +59,7 @@ TEST_CASE("a graph of an import is called by name") {
   folder.write("parts.ingot", "graph same(x: f32[n]) -> (x) {}\ngraph double(x: f32[n]) -> (y) { y = 2 * x }");
   std::string source = with_nodes(R"({"call": "parts", "graph": "double", "inputs": ["x"], "outputs": ["y"]})");
   source.insert(1, R"("imports": [{"name": "parts", "file": "parts.ingot"}], )");
-  CHECK(run(read_json(folder.write("model.json", "\xef\xbb\xbf" + source)), {"[4]"}) == "f32[1] 8");
+  CHECK(run(read_model(folder.write("model.json", "\xef\xbb\xbf" + source)), {"[4]"}) == "f32[1] 8");
 }
 
 TEST_CASE("a branch whose sizes do not fit fails only the calls that take it") {

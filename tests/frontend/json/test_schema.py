@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 
 ROOT = Path(__file__).resolve().parents[3]
-SCHEMA = json.loads((ROOT / "frontend/json/graph.schema.json").read_text())
+SCHEMA = json.loads((ROOT / "frontend/language/json/graph.schema.json").read_text())
 VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
 MODELS = sorted((ROOT / "tests/cases/programs").glob("*/model.*"))
 

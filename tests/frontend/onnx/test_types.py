@@ -175,7 +175,7 @@ def test_weights_survive_conversion(ingot, converted):
 
 def test_the_schema_has_every_type(ingot, root):
     message = ingot("show", ingot.write("m.ingot", "graph g(x: f9) -> (y) { y = x }"), status=1).stderr
-    schema = json.loads((root / "frontend/json/graph.schema.json").read_text())
+    schema = json.loads((root / "frontend/language/json/graph.schema.json").read_text())
     assert "the types are " + " ".join(schema["$defs"]["dtype"]["enum"]) + "\n" in message
 
 

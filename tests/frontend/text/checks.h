@@ -7,10 +7,10 @@
 #include <filesystem>
 
 #include "compiler/interpreter/interpreter.h"
-#include "compiler/primitives/primitive.h"
-#include "frontend/files.h"
-#include "frontend/json/json.h"
-#include "frontend/text/listing.h"
+#include "compiler/ir/primitive.h"
+#include "frontend/common/files.h"
+#include "frontend/language/json/json.h"
+#include "frontend/language/text/listing.h"
 
 namespace ingot::testing {
 

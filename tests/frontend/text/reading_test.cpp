@@ -2,6 +2,8 @@
 #include <clocale>
 
 #include "frontend/arrays/arrays.h"
+#include "frontend/common/formats.h"
+#include "frontend/common/needs_input.h"
 #include "frontend/onnx/onnx.h"
 #include "tests/frontend/text/checks.h"
 
@@ -229,17 +231,17 @@ TEST_CASE("loads and imports are relative to their file, and each import has its
   folder.write("parts/negate.json", R"({"ingot": 1, "graphs": [{"name": "g", "inputs": [{"name": "x", "dtype": "f32",
     "shape": ["n"]}], "nodes": [{"op": "negative", "inputs": ["x"], "outputs": ["y"]}], "outputs": ["y"]}]})");
   std::set<std::string> files;
-  const Module module = read_text(folder.write("model.ingot", R"(
+  const Module module = read_model(folder.write("model.ingot", R"(
     import "parts/sum.ingot" as first
     import "parts/sum.ingot" as second
     import "parts/negate.json" as negate
     const b: f32 = load("b.safetensors", "b")
     graph f(x: f32) -> (y, z) { first(x); first(b); y = first.peek(); z = negate(second(x)) })"),
-                                  {.on_file = [&](const std::string& path) { files.insert(path); }});
+                                   {.on_file = [&](const std::string& path) { files.insert(path); }});
   CHECK(run(module, {"1"}) == "f32[2] 8 16; f32[2] -1 -2");
   CHECK(files.size() == 5);
   check_round_trip(module);
-  check_contains(error_of([&] { read_text(folder.write("loop.ingot", "import \"loop.ingot\" as again")); }),
+  check_contains(error_of([&] { read_model(folder.write("loop.ingot", "import \"loop.ingot\" as again")); }),
                  "imports itself");
 }
 
@@ -257,8 +259,8 @@ TEST_CASE("large constants can go to a file of weights") {
     for (const auto& [name, array] : printed.weights) arrays.push_back({name, array});
     CHECK(arrays.size() == 2);
     write_safetensors(folder.path("w.safetensors"), arrays);
-    const std::string path = folder.write("model", printed.source);
-    CHECK(structure(json ? read_json(path) : read_text(path)) == structure(module));
+    const std::string path = folder.write(json ? "model.json" : "model.ingot", printed.source);
+    CHECK(structure(read_model(path)) == structure(module));
   }
 }
 

@@ -2,7 +2,7 @@
 #include <cstdlib>
 
 #include "compiler/interpreter/interpreter.h"
-#include "frontend/text/text.h"
+#include "frontend/language/text/text.h"
 #include "tests/support/random/random_graph.h"
 
 namespace ingot::testing {

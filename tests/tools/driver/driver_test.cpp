@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "frontend/text/text.h"
+#include "frontend/language/text/text.h"
 #include "tools/driver/compare.h"
 #include "tools/driver/compiled_model.h"
 

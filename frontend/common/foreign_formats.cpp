@@ -1,0 +1,162 @@
+#include "frontend/common/foreign_formats.h"
+
+#include <filesystem>
+#include <optional>
+#include <protozero/pbf_reader.hpp>
+
+#include "frontend/common/files.h"
+#include "frontend/common/shell_word.h"
+
+namespace ingot {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::string_view_literals;
+
+struct Foreign {
+  std::string what;
+  std::string cure;
+};
+
+constexpr const char* kTorchExport = R"(torch.onnx.export(model.eval(), (example,), "model.onnx"))";
+
+Foreign pytorch(const std::string& what) {
+  return {what, fmt::format("load it into its model in Python, then export that: {}", kTorchExport)};
+}
+
+Foreign tensorflow(const std::string& what, std::string_view flag, const fs::path& path, std::string_view more = {}) {
+  return {what, fmt::format("export it: python -m tf2onnx.convert {} {}{} --output model.onnx", flag, shell_word(path),
+                            more)};
+}
+
+Foreign keras(const std::string& what, const fs::path& path) {
+  return {what, fmt::format(R"(export it in Python: keras.saving.load_model({:?}).export("model.onnx", format="onnx"))",
+                            path.string())};
+}
+
+fs::path folder_of(const fs::path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
+
+Foreign saved_model(const fs::path& folder) { return tensorflow("a TensorFlow SavedModel", "--saved-model", folder); }
+
+Foreign paddle(const fs::path& program) {
+  return {"a PaddlePaddle program",
+          fmt::format("export it: paddle2onnx --model_dir {} --model_filename {} --params_filename {} --save_file "
+                      "model.onnx",
+                      shell_word(folder_of(program)), shell_word(program.filename()),
+                      shell_word(program.stem().string() + ".pdiparams"))};
+}
+
+bool is_file(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+Foreign paddle_beside(fs::path parameters) {
+  return paddle(is_file(parameters.replace_extension(".json")) ? parameters : parameters.replace_extension(".pdmodel"));
+}
+
+bool holds(std::string_view bytes, std::string_view part) { return bytes.find(part) != std::string_view::npos; }
+
+// The bytes of the first such field of a protobuf message, if it is one as far as that.
+std::optional<std::string_view> field(std::optional<std::string_view> message, unsigned number) try {
+  if (!message) return {};
+  protozero::pbf_reader reader(message->data(), message->size());
+  if (!reader.next(number, protozero::pbf_wire_type::length_delimited)) return {};
+  const auto view = reader.get_view();
+  return std::string_view(view.data(), view.size());
+} catch (const protozero::exception&) {
+  return {};
+}
+
+// A TensorFlow GraphDef starts with a node, which has a name and then an operation.
+bool is_graph_def(std::optional<std::string_view> message) {
+  const auto node = field(message, 1);
+  return node && message->starts_with('\x0a') && node->starts_with('\x0a') && field(node, 2);
+}
+
+// Protobuf has no magic number, so these go by the first fields.
+std::optional<Foreign> recognise_protobuf(const fs::path& path, std::string_view bytes) {
+  if (bytes.starts_with("\x08\x01\x12") && is_graph_def(field(field(bytes, 2), 2))) return saved_model(folder_of(path));
+  // Block 0, and then its parent.
+  if (bytes.starts_with('\x0a') && field(bytes, 1).value_or("").starts_with("\x08\x00\x10"sv)) return paddle(path);
+  if (is_graph_def(bytes))
+    return tensorflow("a TensorFlow graph", "--graphdef", path, " --inputs INPUT:0 --outputs OUTPUT:0");
+  if (extension_of(path) != ".onnx" && bytes.starts_with('\x08') && field(bytes, 7) && field(bytes, 8))
+    return Foreign{"an ONNX model under another extension", "rename it, or link to it, as a file that ends in .onnx"};
+  return {};
+}
+
+Foreign recognise_zip(const fs::path& path, std::string_view bytes) {
+  // The first member's name is at the start, and the list of them all at the end.
+  constexpr std::size_t kSearched = 1 << 18;
+  const auto lists = [&](std::string_view name) {
+    return holds(bytes.substr(0, kSearched), name) ||
+           holds(bytes.substr(bytes.size() - std::min(bytes.size(), kSearched)), name);
+  };
+  if (lists("data.pkl") || lists("/archive_format")) return pytorch("a PyTorch checkpoint");
+  if (lists("model.weights.")) return keras("a Keras model", path);
+  return {"a zip archive", "unpack it, and give the .onnx file inside"};
+}
+
+std::optional<Foreign> recognise_file(const fs::path& path, std::string_view bytes) {
+  const std::string extension = extension_of(path);
+  const auto has_at = [&](std::size_t offset, std::string_view magic) {
+    return bytes.substr(std::min(offset, bytes.size())).starts_with(magic);
+  };
+  if (bytes.empty()) return Foreign{"an empty file", "write or fetch the model again"};
+  if (bytes.starts_with("PK\x03\x04")) return recognise_zip(path, bytes);
+  if (bytes.starts_with("\x1f\x8b")) return Foreign{"a gzip archive", "unpack it, and give the .onnx file inside"};
+  if (bytes.starts_with("\x89HDF\r\n")) return keras("a Keras model in HDF5", path);
+  if (has_at(4, "TFL3")) return tensorflow("a TensorFlow Lite model", "--tflite", path);
+  if (has_at(4, "ORTM"))
+    return Foreign{"a model in ONNX Runtime's own format", "give the .onnx file that it came from"};
+  if (bytes.starts_with("GGUF"))
+    return Foreign{"a GGUF file", "export the model that it came from: optimum-cli export onnx --model NAME out"};
+  if (has_at(4, "\0\0\0\0{"sv)) {
+    return Foreign{"a safetensors file, which holds weights but no graph",
+                   fmt::format("load them into their model in Python, then export that: {}; for a Hugging Face model: "
+                               "optimum-cli export onnx --model NAME out",
+                               kTorchExport)};
+  }
+  if (extension == ".pdiparams") return paddle_beside(path);
+  if (bytes.size() > 1 && bytes[0] == '\x80' && bytes[1] >= 2 && bytes[1] <= 5) {
+    if (extension != ".pdparams") return pytorch("a Python pickle, such as an older PyTorch checkpoint");
+    return Foreign{"a PaddlePaddle checkpoint",
+                   "load it into its model in Python, save that with paddle.jit.save, and export it with paddle2onnx"};
+  }
+
+  std::string_view head = bytes.substr(0, 256);
+  head.remove_prefix(std::min(head.find_first_not_of(" \t\r\n"), head.size()));
+  if (head.starts_with('{') && holds(head, R"("base_code")") && holds(head, R"("pir")")) return paddle(path);
+  if (head.starts_with("<!DOCTYPE") || head.starts_with("<!doctype") || head.starts_with("<html"))
+    return Foreign{"a web page", "download the raw file, not the page that shows it"};
+  return recognise_protobuf(path, bytes);
+}
+
+std::optional<Foreign> recognise_folder(const fs::path& folder) {
+  if (is_file(folder / "saved_model.pb") || is_file(folder / "saved_model.pbtxt")) return saved_model(folder);
+  std::optional<Foreign> found;
+  std::error_code error;
+  for (fs::directory_iterator item(folder, error); item != fs::directory_iterator(); item.increment(error)) {
+    const std::string extension = extension_of(item->path());
+    if (extension == ".onnx" || extension == ".ingot") return {};  // It has been exported already.
+    if (extension == ".pdiparams" || extension == ".pdmodel") found = paddle_beside(item->path());
+    if (!found && (extension == ".safetensors" || extension == ".bin") && is_file(folder / "config.json")) {
+      found = {"a Hugging Face checkpoint",
+               fmt::format("export it: optimum-cli export onnx --model {} --task TASK out", shell_word(folder))};
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+void refuse_foreign_format(const std::string& path) {
+  std::optional<Foreign> found;
+  // A pipe can be read only once, so it is left to the reader.
+  if (is_file(path)) found = recognise_file(path, map_file(path).view);
+  if (std::error_code ignored; fs::is_directory(path, ignored)) found = recognise_folder(path);
+  if (found) throw Error(fmt::format("Ingot cannot read {}", found->what), found->cure, file_location(path));
+}
+
+}  // namespace ingot

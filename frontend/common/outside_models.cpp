@@ -1,0 +1,90 @@
+#include "frontend/common/outside_models.h"
+
+#include "compiler/ir/shape_error.h"
+#include "compiler/ops/complex.h"
+#include "compiler/ops/movement.h"
+#include "compiler/ops/random.h"
+#include "frontend/common/files.h"
+#include "frontend/common/needs_input.h"
+
+namespace ingot {
+namespace {
+
+std::unique_ptr<ModelReader> open_model(const Format& format, const ModelRequest& request) {
+  if (request.options.on_file) request.options.on_file(request.path);
+  return format.open(request);
+}
+
+Value fit_argument(Builder& builder, const InputDeclaration& input, Value argument) {
+  argument = ops::parts_of(builder, argument);  // Only Ingot's own operators know complex tensors.
+  const std::string what = fmt::format("the model's input '{}' cannot be {}", input.name, to_string(argument.type()));
+  if (argument.dtype() != input.type.dtype) fail("{}: it takes {}", what, name_of(input.type.dtype));
+  if (!input.rank_known) return argument;
+  if (input.type.rank() != argument.rank()) fail_on_shape("{}: it takes {} axes", what, input.type.rank());
+  for (int axis = 0; axis < argument.rank(); ++axis) {
+    const Dim& size = input.type.shape[axis];
+    if (size.is_constant()) argument = ops::with_size(builder, argument, axis, size, what);
+  }
+  return argument;
+}
+
+}  // namespace
+
+Module read_outside_model(const Format& format, const std::string& path, const ReadOptions& options) try {
+  Builder builder("run", options.ranges);
+  const auto reader = open_model(format, {builder, path, options, !options.trainable.empty(), options.outputs});
+  const std::vector<StoredTensor> tensors = reader->stored_tensors();
+  require_matches(options.trainable, tensors);
+  Module module;
+  TrainableNames variables;
+  for (const StoredTensor& stored : options.trainable.empty() ? std::span<const StoredTensor>() : tensors) {
+    const std::optional<Variable> variable = variable_for(stored, is_chosen(options.trainable, stored), options);
+    if (!variable) continue;
+    variables.emplace(stored.name, stored.name);
+    module.variables.push_back(*variable);
+  }
+  const Values inputs = declare_inputs(builder, reader->inputs(builder), options).values;
+  builder.set_location(file_location(path));
+  const Values outputs = reader->build({inputs, inputs, std::move(variables), true});
+  module.graphs.push_back(builder.finish(outputs, reader->output_names()));
+  ops::declare_random_variables(module);
+  return module;
+} catch (const Error& error) {
+  if (error.location()) throw;
+  throw error.at(file_location(path));
+}
+
+Values import_outside_model(const Format& format, Builder& builder, const std::string& path, const ReadOptions& options,
+                            ModelCall call) {
+  const Location caller = builder.location();
+  Location place = file_location(path);
+  try {
+    const auto reader = open_model(format, {builder, path, options, !call.variables.empty()});
+    if (caller) place = caller;
+    Builder sizes;  // The arguments decide the open ones.
+    const std::vector<InputDeclaration> inputs = reader->inputs(sizes);
+    if (inputs.size() != call.arguments.size())
+      fail("the model takes {} input{}, not {}", inputs.size(), inputs.size() == 1 ? "" : "s", call.arguments.size());
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      call.arguments[i] = fit_argument(builder, inputs[i], call.arguments[i]);
+    builder.set_location(file_location(path));
+    Values outputs = reader->build(call);
+    builder.set_location(caller);
+    return outputs;
+  } catch (const Error& error) {
+    builder.set_location(caller);
+    if (error.location()) throw;
+    rethrow(error, error.at(place));
+  }
+}
+
+std::vector<StoredTensor> stored_tensors_of(const Format& format, const std::string& path,
+                                            const ReadOptions& options) try {
+  Builder unused;
+  return open_model(format, {unused, path, options, true})->stored_tensors();
+} catch (const Error& error) {
+  if (error.location()) throw;
+  throw error.at(file_location(path));
+}
+
+}  // namespace ingot

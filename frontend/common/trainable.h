@@ -1,0 +1,35 @@
+// Chooses which of an imported model's tensors become params, from the names that the user gives.
+#pragma once
+
+#include <map>
+
+#include "frontend/common/read_options.h"
+
+namespace ingot {
+
+// A floating-point tensor that a model stores.
+struct StoredTensor {
+  std::string name;
+  Array value;
+  bool is_weight = false;   // Rather than a statistic, a mask, a bound or the like.
+  bool is_running = false;  // A statistic that a layer updates as it trains.
+};
+
+using TrainableNames = std::map<std::string, std::string>;  // The variable for each chosen tensor.
+
+inline constexpr std::string_view kEveryWeight = "*";
+
+// A pattern is any tensor's whole name, or has a * for any text, and then matches only weights.
+bool is_chosen(const std::vector<std::string>& patterns, const StoredTensor& tensor);
+
+// The variable, if any, that a tensor of a model in training becomes: a param if it is `chosen`, and otherwise a `var`
+// if it is a running statistic or the checkpoint holds it.
+std::optional<Variable> variable_for(const StoredTensor& tensor, bool chosen, const ReadOptions& options);
+
+// The value of a stored tensor in a graph: its variable, if it has one, and otherwise a constant.
+Value read_stored(Builder& builder, const StoredTensor& tensor, const TrainableNames& variables);
+
+// Throws an Error, with suggestions, for a pattern that matches none of the tensors.
+void require_matches(const std::vector<std::string>& patterns, const std::vector<StoredTensor>& tensors);
+
+}  // namespace ingot

@@ -1,0 +1,49 @@
+#include "frontend/common/formats.h"
+
+#include <algorithm>
+
+#include "frontend/common/files.h"
+#include "frontend/common/foreign_formats.h"
+#include "frontend/common/outside_models.h"
+#include "frontend/language/json/reader.h"
+#include "frontend/language/text/parser.h"
+#include "frontend/language/text/unit.h"
+#include "frontend/onnx/onnx.h"
+
+namespace ingot {
+
+std::span<const Format> all_formats() {
+  static constexpr Format kFormats[] = {
+      {.extension = ".ingot", .parse = [](text::Source& source) { return text::parse_program(source); }},
+      {.extension = ".json", .parse = json::read_program},
+      {.extension = ".onnx", .open = open_onnx},
+  };
+  return kFormats;
+}
+
+const Format* format_of(const std::string& path) {
+  const auto found = std::ranges::find(all_formats(), extension_of(path), &Format::extension);
+  return found != all_formats().end() ? &*found : nullptr;
+}
+
+std::string listed_extensions() {
+  std::string list;
+  for (const Format& format : all_formats()) list.append(list.empty() ? "" : ", ").append(format.extension);
+  return list;
+}
+
+Module read_model(const std::string& path, const ReadOptions& options) {
+  refuse_foreign_format(path);
+  const Format* format = format_of(path);
+  if (format == nullptr) {
+    throw Error("the extension is not that of a model", fmt::format("give a {} or .cpp file", listed_extensions()),
+                file_location(path));
+  }
+  if (format->open != nullptr) return read_outside_model(*format, path, options);
+  if (options.on_file) options.on_file(path);
+  text::Source source(path, read_file(path));
+  text::Program program = format->parse(source);
+  return text::build_module(std::move(source), std::move(program), options);
+}
+
+}  // namespace ingot
