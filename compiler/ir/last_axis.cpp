@@ -52,11 +52,13 @@ LastAxis infer_last_axis(const Node& node, std::size_t output, const Type& type)
     case Op::scatter:
       return strongest({node.inputs[0], node.inputs[1]});
     case Op::reduce:
-    case Op::cumulative:
       return first_input(node.attributes.text("function") == "add");
+    case Op::cumulative:
+      return first_input(node.attributes.text("function") == "add" && node.attributes.integer("axis") != last);
+    case Op::slice:
+      return first_input(node.attributes.integers("steps").back() == 1);
     case Op::reshape:
     case Op::broadcast:
-    case Op::slice:
     case Op::pad:
     case Op::all_reduce:
       return first_input(true);

@@ -1,6 +1,7 @@
 #include "compiler/ops/complex.h"
 
 #include <algorithm>
+#include <set>
 
 #include "compiler/ir/last_axis.h"
 #include "compiler/ir/shape_error.h"
@@ -74,6 +75,24 @@ void require_meaning_for_parts(std::string_view function, const Values& operands
                           function == "multiply" ? "use complex_multiply"
                           : adds                 ? "make the other operand complex, as in complex(x, 0)"
                                                  : "work with abs(z), angle(z), real(z) or imag(z)"));
+}
+
+void require_parts_apart(std::string_view name, const Values& inputs, const Values& results) {
+  static const std::set<std::string_view> along_axes = {
+      "argmax", "argmin", "argsort", "cumprod", "cumsum",  "diff", "flip", "log_softmax", "logsumexp", "max", "mean",
+      "min",    "norm",   "prod",    "roll",    "softmax", "sort", "std",  "sum",         "top_k",     "var"};
+  if (inputs.empty() || !is_complex(inputs[0]) || !along_axes.contains(name) || is_complex(results.front())) return;
+  throw Error(fmt::format("{} would take the two parts of a complex tensor for separate numbers", name),
+              "work with abs(z), or name an axis before the last; to act on the parts, write parts(z)");
+}
+
+Ints reversed_axes(Value x) {
+  if (is_complex(x)) {
+    throw Error("reversing the axes would move the two parts of a complex tensor to the front",
+                "give the axes, as in transpose(z, [1, 0, 2]); to act on the parts, write parts(z)");
+  }
+  const Ints same = identity_permutation(x.rank());
+  return {same.rbegin(), same.rend()};
 }
 
 }  // namespace ingot::ops

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/shape_error.h"
+#include "compiler/ops/complex.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
@@ -418,7 +419,7 @@ void add_movement_operators(Table& table) {
   table.add("transpose", "Reorders the axes, by default reversing them", {x, defaulted("axes", Kind::integers)},
             [](Builder& builder, Inputs in, Settings at) {
               const Ints same = identity_permutation(in[0].rank());
-              const Ints axes = at.has("axes") ? at.integers("axes") : Ints(same.rbegin(), same.rend());
+              const Ints axes = at.has("axes") ? at.integers("axes") : ops::reversed_axes(in[0]);
               return axes == same ? builder.add(Op::transpose, in, {{"axes", axes}})
                                   : ops::transpose(builder, in[0], axes);
             });

@@ -4,6 +4,7 @@
 
 #include "compiler/ir/primitive.h"
 #include "compiler/ir/shape_error.h"
+#include "compiler/ops/complex.h"
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/regions.h"
 #include "compiler/ops/sampling.h"
@@ -233,7 +234,9 @@ const Operator& operator_named(std::string_view name) {
 
 Values apply_operator(Builder& builder, const Operator& op, Values inputs, const Attributes& attributes) {
   try {
-    Values results = op.build(builder, complete_inputs(op, std::move(inputs)), complete_attributes(op, attributes));
+    inputs = complete_inputs(op, std::move(inputs));
+    Values results = op.build(builder, inputs, complete_attributes(op, attributes));
+    ops::require_parts_apart(op.name, inputs, results);
     INGOT_ASSERT(op.results == Operator::kAnyNumber || op.results == std::ssize(results));
     return results;
   } catch (const Error& error) {

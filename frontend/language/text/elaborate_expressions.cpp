@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "compiler/ir/known.h"
+#include "compiler/ops/complex.h"
 #include "compiler/ops/movement.h"
 #include "compiler/primitives/scalar.h"
 #include "frontend/language/text/elaborator.h"
@@ -300,11 +301,7 @@ Operand Elaborator::member(const Expression& expression) {
   if (name == "ndim") return Operand::of(Number::of_integer(x.rank()));
   if (name == "size") return Operand::of_size(element_count(x.shape()));
   if (name == "dtype") return {.kind = Operand::Kind::dtype, .dtype = x.dtype()};
-  if (name == "T") {
-    Ints axes = identity_permutation(x.rank());
-    std::reverse(axes.begin(), axes.end());
-    return Operand::of(builder_.transpose(x, axes));
-  }
+  if (name == "T") return Operand::of(builder_.transpose(x, ops::reversed_axes(x)));
   if (name != "shape") {
     refuse(expression.position, fmt::format("a tensor has no '.{}'", name),
            "it has .shape, .ndim, .size, .dtype, .T, .real and .imag");

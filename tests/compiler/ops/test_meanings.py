@@ -82,7 +82,35 @@ def test_abs_of_a_spectrum_is_its_modulus(ingot):
     np.testing.assert_allclose(b, abs(z[1:] * 2 - z[:2]), atol=1e-5)
 
 
-@pytest.mark.parametrize("expression", ["z * z", "z + 1", "exp(z)", "1 / z", "z ** 2"])
+@pytest.mark.parametrize("function", ["sum", "mean", "cumsum", "flip", "diff"])
+def test_a_spectrum_stays_complex_along_its_own_axes(ingot, function):
+    x = np.float32(RANDOM.standard_normal((3, 8)))
+    [y] = run(
+        ingot,
+        f"graph g(x: f32[n, 8]) -> (y) {{ y = abs({function}(rfft(x), axis=0)) }}",
+        [x],
+        "--engine",
+        "interpreter",
+    )
+    np.testing.assert_allclose(y, abs(getattr(np, function)(np.fft.rfft(x), axis=0)), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "z * z",
+        "z + 1",
+        "exp(z)",
+        "1 / z",
+        "z ** 2",
+        "sum(z)",
+        "mean(z, axis=-1)",
+        "max(z, axis=0)",
+        "cumsum(z, -1)",
+        "flip(z)",
+        "z.T",
+    ],
+)
 def test_what_would_act_on_each_part_is_refused(ingot, expression):
     graph = f"graph g(x: f32[8]) -> (y) {{ z = rfft(x); y = {expression} }}"
     assert "parts(z)" in refusal(ingot, graph, "--input", "x=1")
