@@ -17,7 +17,7 @@ std::optional<std::string> model_in(const fs::path& folder) {
   std::error_code error;
   // A model may stand beside the graph that it was converted to.
   for (auto format = all_formats().rbegin(); format != all_formats().rend(); ++format) {
-    const fs::path path = folder / fmt::format("model{}", format->extension);
+    fs::path path = folder / fmt::format("model{}", format->extension);
     if (fs::exists(path, error)) return path;
   }
   if (fs::exists(folder / "model.cpp", error)) return folder / "model.cpp";
