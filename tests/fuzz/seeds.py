@@ -85,9 +85,9 @@ def main() -> None:
         if "expanded" not in case.name:
             add("onnx", with_constant_settings(case))
             first_of_operator.setdefault(case.name.split("_")[1], case.model)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as scratch:
         for name, proto in first_of_operator.items():
-            models.append(Path(folder) / f"{name}.onnx")
+            models.append(Path(scratch) / f"{name}.onnx")
             onnx.save(proto, models[-1])
         for model in models:
             for form in ("text", "json"):
