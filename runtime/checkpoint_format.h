@@ -12,6 +12,9 @@ namespace {
 constexpr char kCheckpointVersionKey[] = "ingot.checkpoint_version";
 constexpr char kCheckpointVersion[] = "1";
 
+// In the metadata of a checkpoint from `ingot train`: the run's settings and position.
+constexpr char kTrainingKey[] = "ingot.training";
+
 // In the metadata too, if at all: an entry for each tensor, in any order.
 constexpr char kChecksumsKey[] = "ingot.checksums";
 

@@ -6,6 +6,7 @@
 
 #include "core.h"
 #include "cpu.h"
+#include "destinations.h"
 #include "npy.h"
 
 namespace ingot_runtime {
@@ -41,6 +42,7 @@ Files go to the inputs in order. The outputs are printed, unless -o is given.
   --weights FILE      The weights, if the model was compiled with --weights external
   --checkpoint FILE   Starts the variables from this .safetensors file
   --save FILE         Writes them to one after the last call
+  --overwrite         Lets --save replace a file that --save did not write
   -h, --help          Shows this
 )";
 
@@ -54,10 +56,11 @@ struct Arguments {
   const char* save = nullptr;
   int threads = 1;
   int repeat = 1;
+  bool overwrite = false;
   bool help = false;
 
   Arguments(int count, char** words) : named(count) {
-    enum : int { kInput = 256, kGraph, kThreads, kRepeat, kWeights, kStart, kSave };
+    enum : int { kInput = 256, kGraph, kThreads, kRepeat, kWeights, kStart, kSave, kOverwrite };
     static const option options[] = {{"input", required_argument, nullptr, kInput},
                                      {"graph", required_argument, nullptr, kGraph},
                                      {"threads", required_argument, nullptr, kThreads},
@@ -65,6 +68,7 @@ struct Arguments {
                                      {"weights", required_argument, nullptr, kWeights},
                                      {"checkpoint", required_argument, nullptr, kStart},
                                      {"save", required_argument, nullptr, kSave},
+                                     {"overwrite", no_argument, nullptr, kOverwrite},
                                      {"help", no_argument, nullptr, 'h'},
                                      {}};
     for (int found = 0, used = 0; (found = getopt_long(count, words, ":o:h", options, nullptr)) != -1;) {
@@ -81,6 +85,7 @@ struct Arguments {
       if (found == kWeights) weights = optarg;
       if (found == kStart) checkpoint = optarg;
       if (found == kSave) save = optarg;
+      if (found == kOverwrite) overwrite = true;
       if (found == 'o') folder = optarg;
       if (found == 'h') help = true;
     }
@@ -140,13 +145,6 @@ inline int find_graph(const Info& info, const char* name) {
   }
   quit(kFailed, "there is no graph '%s'; the model has %s", name != nullptr ? name : "",
        names_of(info.graphs, info.graph_count).characters);
-}
-
-inline void require_other_file(const char* output, const char* input) {
-  struct stat written, read;
-  if (output == nullptr || input == nullptr || stat(output, &written) != 0 || stat(input, &read) != 0) return;
-  if (S_ISREG(read.st_mode) && written.st_dev == read.st_dev && written.st_ino == read.st_ino)
-    quit(kFailed, "the output would replace the input '%s'", input);
 }
 
 // The tensors and sizes of one call.
@@ -317,6 +315,7 @@ inline void run_graph(const Library<Info, Options, Model>& library, const Argume
   call.read_inputs(arguments);
   call.require_not_input(arguments.save);
   require_other_file(arguments.save, arguments.weights);
+  if (arguments.save != nullptr && !arguments.overwrite) require_saved_state(arguments.save, arguments.checkpoint);
   for (int i = 0; arguments.folder != nullptr && i < graph.output_count; ++i)
     call.require_not_input(OutputPath(arguments.folder, i).data());
 

@@ -103,6 +103,20 @@ def test_the_program_keeps_its_inputs(ingot):
     assert (done.returncode, np.load(ingot.folder / "output_0.npy")) == (1, 1)
 
 
+def test_the_program_keeps_a_training_run(trained):
+    trained("compile", "net.ingot", "-o", "out", "--emit", "exe", "--cpu", "native")
+
+    def save(*words):
+        return subprocess.run(
+            ["out/net", "x.npy", "--save", *words], cwd=trained.folder, capture_output=True
+        ).returncode
+
+    before = contents(trained.folder)
+    assert [save("net.safetensors"), save("net.ingot")] == [1, 1]
+    assert contents(trained.folder) == before
+    assert [save("state.safetensors"), save("state.safetensors"), save("net.safetensors", "--overwrite")] == [0, 0, 0]
+
+
 def test_a_compile_removes_what_a_killed_one_left_but_not_a_live_ones(ingot):
     model = ingot.write("m.ingot", "graph g(x: f32) -> (y) { y = x + 1 }")
     slow = ingot.script("slow", 'case "$*" in *-dM*) exec c++ "$@";; esac; touch "$0.started"; sleep 100')

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "codegen/package/digest.h"
+#include "runtime/checkpoint_format.h"
 #include "tools/cli/format.h"
 #include "tools/cli/terminal.h"
 
@@ -12,7 +13,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr const char* kKey = "ingot.training";
+using ingot_runtime::kTrainingKey;
 
 std::string digest_of(std::string_view label, std::string_view bytes) {
   codegen::Digest digest;
@@ -62,17 +63,17 @@ Metadata to_metadata(const TrainingState& state) {
   // As bits, since JSON has no infinity and a resumed run must add to exactly the same sums.
   json["sums"] = Json::array();
   for (const double sum : state.sums) json["sums"].push_back(std::bit_cast<std::uint64_t>(sum));
-  return {{kKey, json.dump()}};
+  return {{kTrainingKey, json.dump()}};
 }
 
-bool has_training_state(const Metadata& metadata) { return metadata.contains(kKey); }
+bool has_training_state(const Metadata& metadata) { return metadata.contains(kTrainingKey); }
 
 TrainingState state_of(const Checkpoint& checkpoint) {
   const auto refuse = [&](const char* problem) {
     return Error(problem, "to start a new run from its variables, give it as --checkpoint, without --resume",
                  file_location(checkpoint.path));
   };
-  const auto text = checkpoint.metadata.find(kKey);
+  const auto text = checkpoint.metadata.find(kTrainingKey);
   if (text == checkpoint.metadata.end()) throw refuse("ingot train did not write this, so it has no run to resume");
   try {
     const Json json = Json::parse(text->second);

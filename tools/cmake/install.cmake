@@ -22,7 +22,7 @@ install(FILES "${PROJECT_BINARY_DIR}/include/ingot/functions.h" DESTINATION incl
 install(FILES "${generated}/IngotConfig.cmake" "${generated}/IngotConfigVersion.cmake" tools/cmake/add_model.cmake
               runtime/target.cmake DESTINATION ${package_folder})
 install(FILES frontend/language/json/graph.schema.json DESTINATION "${CMAKE_INSTALL_DATADIR}/ingot")
-install(FILES README.md DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/ingot")
+install(FILES README.md CHANGELOG.md DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/ingot")
 install(DIRECTORY docs DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/ingot")
 
 if(NOT PROJECT_IS_TOP_LEVEL)
