@@ -53,7 +53,7 @@ enum class WeightStorage : std::uint8_t {
   external
 };
 
-// How a checkpoint holds a library's variables. The fields are those of runtime/checkpoint.h.
+// How a checkpoint holds a library's variables. The fields are those of runtime/library/checkpoint.h.
 struct CheckpointLayout {
   struct Tensor {
     std::string name;

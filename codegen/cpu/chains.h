@@ -1,4 +1,5 @@
-// Chains of kernels that run a few lines at a time on runtime/chain.h: attention, or the thin layers of a large image.
+// Chains of kernels that run a few lines at a time on runtime/kernels/chain.h: attention, or the thin layers of a large
+// image.
 #pragma once
 
 #include "codegen/generate.h"

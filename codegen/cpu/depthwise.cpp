@@ -3,7 +3,7 @@
 namespace ingot::codegen {
 namespace {
 
-// As in runtime/depthwise.h, which unrolls a line of a tile completely.
+// As in runtime/kernels/depthwise.h, which unrolls a line of a tile completely.
 constexpr std::int64_t kMostTileInputs = 512;
 constexpr std::int64_t kLongestSpan = 128;
 constexpr std::int64_t kMostTaps = 32;

@@ -1,4 +1,4 @@
-// Chooses whether a convolution runs on runtime/depthwise.h, and the shape of its tile.
+// Chooses whether a convolution runs on runtime/kernels/depthwise.h, and the shape of its tile.
 #pragma once
 
 #include "compiler/ir/graph.h"

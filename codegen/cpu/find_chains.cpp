@@ -10,7 +10,7 @@
 namespace ingot::codegen {
 namespace {
 
-// As in runtime/chain.h.
+// As in runtime/kernels/chain.h.
 constexpr std::size_t kMostLinks = 5;
 // Every band passes over all the weights, so they must stay in L2 beside it.
 constexpr std::int64_t kMostWeightBytes = 192 << 10;

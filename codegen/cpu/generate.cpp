@@ -23,7 +23,7 @@ constexpr std::string_view kCodeClosing = R"(
 INGOT_DECLARE_CODE(INGOT_CODE) = {{INGOT_INSTRUCTION_SET, {1}, ingot_runtime::kGraphs}};
 )";
 
-// As in runtime/calls.h: room to align the block, the instance, and one thread's seat.
+// As in runtime/library/calls.h: room to align the block, the instance, and one thread's seat.
 constexpr std::int64_t kOverheadBytes = 64 + 1024 + 64;
 
 class CpuRunFunction final : public RunFunction {
@@ -70,12 +70,14 @@ class CpuRunFunction final : public RunFunction {
 };
 
 std::string write_code(const LibraryWriter& library, const std::string& name, std::size_t graphs) {
-  std::vector<std::string_view> headers = {"chain",   "contraction", "depthwise", "instance", "maths",   "sort",
-                                           "storage", "thin",        "transpose", "unpacked", "winograd"};
+  std::vector<std::string_view> headers = {"kernels/chain",    "kernels/contraction", "kernels/depthwise",
+                                           "library/instance", "simd/maths",          "kernels/sort",
+                                           "simd/storage",     "kernels/thin",        "kernels/transpose",
+                                           "kernels/unpacked", "kernels/winograd"};
   // These take a while to compile even where nothing calls them.
-  if (library.parts.prints) headers.emplace_back("print");
-  if (library.has_node(Op::fourier)) headers.emplace_back("fourier");
-  if (library.has_node(Op::suppress)) headers.emplace_back("suppression");
+  if (library.parts.prints) headers.emplace_back("library/print");
+  if (library.has_node(Op::fourier)) headers.emplace_back("kernels/fourier");
+  if (library.has_node(Op::suppress)) headers.emplace_back("kernels/suppression");
   CodeWriter out;
   library.open_code(
       fmt::format(
@@ -117,7 +119,7 @@ GeneratedLibrary generate_cpu(const Module& module, const std::string& name, con
   declare_code(name, options.portable, declarations);
   write_code_choice(name, options.portable, choice);
   LibraryWriter::TargetText target{{{name + ".cpp", write_code(library, name, module.graphs.size())}},
-                                   "calls",
+                                   "library/calls",
                                    declarations.text(),
                                    choice.text(),
                                    kOverheadBytes + library.tensor_bytes()};

@@ -7,7 +7,7 @@
 namespace ingot::codegen {
 namespace {
 
-// As in runtime/chain.h.
+// As in runtime/kernels/chain.h.
 constexpr std::int64_t kHeldFloats = 32;
 constexpr std::int64_t kLineFloats = 16;
 

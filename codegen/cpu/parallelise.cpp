@@ -10,7 +10,7 @@ namespace {
 using Kind = Statement::Kind;
 using Schedule = Statement::Schedule;
 
-// Twice runtime/threads.h's least work for a task: a loop that can never reach it stays plain.
+// Twice runtime/os/threads.h's least work for a task: a loop that can never reach it stays plain.
 constexpr std::int64_t kLeastSharedWork = 2 * 16384;
 // An outer loop shorter than this shares out unevenly, so the next one is shared with it.
 constexpr std::int64_t kEnoughIterations = 32;

@@ -7,7 +7,7 @@
 namespace ingot::codegen {
 namespace {
 
-// As in runtime/contraction.h.
+// As in runtime/kernels/contraction.h.
 constexpr std::int64_t kMostSegments = 128;
 
 // Whether the value is a view, of fixed sizes, of something from before the loop.

@@ -1,4 +1,4 @@
-// Decides which convolutions go to runtime/thin.h.
+// Decides which convolutions go to runtime/kernels/thin.h.
 #pragma once
 
 #include "compiler/ir/graph.h"

@@ -12,10 +12,10 @@ namespace {
 
 using Kind = Statement::Kind;
 
-// As in runtime/contraction.h.
+// As in runtime/kernels/contraction.h.
 constexpr std::int64_t kManyRows = 36;
 
-// As in runtime/unpacked.h.
+// As in runtime/kernels/unpacked.h.
 constexpr std::int64_t kBlockFloats = 64 << 10;
 constexpr std::int64_t kLongestWholeSum = 1024;
 constexpr std::int64_t kWaitingFloatsInRow = 256;

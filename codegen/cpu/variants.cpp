@@ -9,7 +9,7 @@ constexpr std::string_view kVariant =
 #ifdef __x86_64__
 #define INGOT_FOR_{2}
 #endif
-#include "{0}_runtime/platform.h"
+#include "{0}_runtime/core/platform.h"
 
 #ifdef INGOT_WITH_{2}
 #define INGOT_CODE {1}

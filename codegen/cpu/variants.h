@@ -8,8 +8,8 @@
 namespace ingot::codegen {
 
 struct Variant {
-  std::string_view name;      // Also a field of runtime/cpu.h's CpuFeatures, which checks for the features.
-  std::string_view macro;     // The end of runtime/platform.h's INGOT_WITH_ and INGOT_FOR_.
+  std::string_view name;      // Also a field of runtime/os/cpu.h's CpuFeatures, which checks for the features.
+  std::string_view macro;     // The end of runtime/core/platform.h's INGOT_WITH_ and INGOT_FOR_.
   std::string_view features;  // As the compilers name them.
 };
 

@@ -1,4 +1,4 @@
-// Chooses whether a convolution runs on runtime/winograd.h.
+// Chooses whether a convolution runs on runtime/kernels/winograd.h.
 #pragma once
 
 #include "compiler/ir/graph.h"

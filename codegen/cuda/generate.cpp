@@ -176,7 +176,7 @@ std::string write_device_code(const LibraryWriter& library, const DeviceParts& d
                               const std::vector<std::string>& functions) {
   std::vector<std::string_view> headers = {"cuda/attention",   "cuda/faults",    "cuda/fourier",
                                            "cuda/scan",        "cuda/scatter",   "cuda/sort",
-                                           "cuda/suppression", "cuda/transpose", "storage"};
+                                           "cuda/suppression", "cuda/transpose", "simd/storage"};
   if (device.tensor_cores) headers.emplace_back("cuda/tensor_cores");
   CodeWriter out;
   library.open_code(
@@ -193,8 +193,8 @@ std::string write_device_code(const LibraryWriter& library, const DeviceParts& d
 
 std::string write_host_code(const LibraryWriter& library, const DeviceParts& device, const std::string& name,
                             const std::vector<std::string>& functions, std::size_t graphs) {
-  std::vector<std::string_view> headers = {"cuda/instance", "lanes"};
-  if (library.parts.prints) headers.insert(headers.end(), {"print", "storage"});
+  std::vector<std::string_view> headers = {"cuda/instance", "simd/lanes"};
+  if (library.parts.prints) headers.insert(headers.end(), {"library/print", "simd/storage"});
   CodeWriter out;
   library.open_code(
       fmt::format(

@@ -36,7 +36,7 @@ void add_runtime_headers(std::string_view text, const std::string& prefix, const
 
 constexpr std::string_view kApiOpening =
     R"(// The functions of {0}.h, compiled by Ingot. The top of {0}.cpp says how to build them.
-#include "{0}_runtime/cpu.h"
+#include "{0}_runtime/os/cpu.h"
 
 INGOT_BEGIN_ANY_CPU
 

@@ -42,7 +42,7 @@ class LibraryWriter {
   Interface interface_;
   const GenerateOptions& options_;
   GeneratedLibrary result_;
-  std::int64_t variable_bytes_ = 0, arena_bytes_ = 0, spare_bytes_ = 0;  // As in runtime/core.h's Layout.
+  std::int64_t variable_bytes_ = 0, arena_bytes_ = 0, spare_bytes_ = 0;  // As in runtime/core/core.h's Layout.
 };
 
 }  // namespace ingot::codegen

@@ -6,7 +6,7 @@
 namespace ingot::codegen {
 namespace {
 
-// As in runtime/instance.h.
+// As in runtime/library/instance.h.
 constexpr std::int64_t kLargestProduct = std::int64_t{1} << 48;
 // For a size that is only a number in the graph. A few of these can be added without overflow.
 constexpr std::int64_t kLargestNumber = std::int64_t{1} << 60;

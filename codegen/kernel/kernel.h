@@ -79,7 +79,7 @@ struct Statement {
 
 // A constant as it is stored among the weights.
 struct Weight {
-  // The array is read as [batches][depth][groups][columns], and stored as f32 panels for runtime/tile.h.
+  // The array is read as [batches][depth][groups][columns], and stored as f32 panels for runtime/kernels/tile.h.
   struct Packing {
     std::int64_t batches, depth, groups, columns;
     // If not 0, the array is a 3x3 filter, and is first transformed for Winograd tiles of this many outputs a side.

@@ -6,7 +6,7 @@
 namespace ingot::codegen {
 namespace {
 
-// As in runtime/fourier.h: a length with a larger prime factor is transformed as a convolution.
+// As in runtime/kernels/fourier.h: a length with a larger prime factor is transformed as a convolution.
 constexpr std::int64_t kLargestRadix = 31;
 // The roots for a longer line would be over 256 KiB of weights, and computing them is then a small part of a call.
 constexpr std::int64_t kLongestTable = 16384;

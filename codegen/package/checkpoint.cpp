@@ -31,8 +31,8 @@ void write_tensor(const CheckpointLayout::Tensor& tensor, CodeWriter& out) {
 
 void write_checkpoint_calls(const std::string& name, const CheckpointLayout& layout, CodeWriter& out) {
   if (layout.tensors.empty()) return out.append(fmt::format(kWithoutVariables, name));
-  out.append(
-      fmt::format("\n#include \"{}_runtime/checkpoint.h\"\n\nnamespace ingot_runtime {{\nnamespace {{\n\n", name));
+  out.append(fmt::format(
+      "\n#include \"{}_runtime/library/checkpoint.h\"\n\nnamespace ingot_runtime {{\nnamespace {{\n\n", name));
   out.block(
       "constexpr CheckpointTensor kTensors[] =",
       [&] {

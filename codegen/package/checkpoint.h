@@ -1,4 +1,4 @@
-// The tables behind a library's N_save and N_load, and the two functions. runtime/checkpoint.h does their work.
+// The tables behind a library's N_save and N_load, and the two functions. runtime/library/checkpoint.h does their work.
 #pragma once
 
 #include "codegen/generate.h"

@@ -119,10 +119,10 @@ constexpr std::string_view kWrapperClosing = R"(
 #endif
 )";
 
-// The types of runtime/api.h, under the model's prefix.
+// The types of runtime/core/api.h, under the model's prefix.
 std::string shared_types(const std::string& name) {
   constexpr std::string_view kLastInclude = "#include <stdint.h>\n", kPrefix = "ingot_";
-  std::string_view rest = runtime_files().at("api.h");
+  std::string_view rest = runtime_files().at("core/api.h");
   rest.remove_prefix(rest.find(kLastInclude) + kLastInclude.size());
   std::string text;
   for (std::size_t at = rest.find(kPrefix); at != std::string_view::npos; at = rest.find(kPrefix)) {

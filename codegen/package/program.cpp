@@ -6,7 +6,7 @@ namespace ingot::codegen {
 std::string write_program(const std::string& name) {
   return fmt::format(R"(// A program that runs the model {0} on .npy files, compiled by Ingot.
 #include "{0}.h"
-#include "{0}_runtime/program.h"
+#include "{0}_runtime/program/program.h"
 
 __attribute__((noinline)) static int run(int argc, char** argv) {{
   return ingot_runtime::run_program(

@@ -6,7 +6,7 @@
 #include "codegen/package/digest.h"
 #include "codegen/plan/arena.h"
 #include "codegen/target/panels.h"
-#include "runtime/weights_format.h"
+#include "runtime/formats/weights_format.h"
 
 namespace ingot::codegen {
 namespace {

@@ -1,5 +1,5 @@
-// A library's file of constants, in the format of runtime/weights_format.h. They are laid out in order of first use, so
-// that a kernel which prefetches past its own weights reaches the next kernel's.
+// A library's file of constants, in the format of runtime/formats/weights_format.h. They are laid out in order of first
+// use, so that a kernel which prefetches past its own weights reaches the next kernel's.
 #pragma once
 
 #include <iosfwd>

@@ -5,7 +5,7 @@
 
 namespace ingot::codegen {
 
-// The columns of a packed matrix come in panels this wide, as in runtime/tile.h.
+// The columns of a packed matrix come in panels this wide, as in runtime/kernels/tile.h.
 inline constexpr std::int64_t kPanel = 16;
 
 // [3, 3, channels, outputs] to f32[positions, channels, outputs].

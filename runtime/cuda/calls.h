@@ -1,8 +1,8 @@
 // What stands behind a CUDA library's C functions: making and destroying an instance, and calling a graph on it.
 #pragma once
 
-#include "../entries.h"
-#include "../weights.h"
+#include "../library/entries.h"
+#include "../library/weights.h"
 #include "instance.h"
 
 namespace ingot_runtime {

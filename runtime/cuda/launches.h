@@ -4,7 +4,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "../core.h"
+#include "../core/core.h"
 #include "state.h"
 
 namespace ingot_runtime {

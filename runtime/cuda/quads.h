@@ -3,8 +3,8 @@
 
 #include "platform.h"
 // These come after it, since it tells them that this is device code.
-#include "../index.h"
-#include "../maths.h"
+#include "../core/index.h"
+#include "../simd/maths.h"
 
 namespace ingot_runtime {
 namespace {

@@ -178,7 +178,7 @@ def test_calls_replays_faults_and_devices(ingot, build):
 
 def test_whole_powers_do_not_rest_on_the_maths_library(ingot, build):
     def spoil(folder):
-        header = folder / "m_runtime/maths.h"
+        header = folder / "m_runtime/simd/maths.h"
         call = "return library_power(base, exponent)"
         assert call in header.read_text()
         header.write_text(header.read_text().replace(call, call + " * T(0.999)"))

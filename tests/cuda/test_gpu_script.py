@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-TOOLS = Path(__file__).resolve().parents[2] / "tools"
+TOOLS = Path(__file__).resolve().parents[2] / "tools/dev"
 GRAPHS = sorted((TOOLS / "gpu/graphs").glob("*.ingot"))
 # A change of schedule must not leave a kind of kernel unchecked on a GPU.
 ROUTINES = {

@@ -1,4 +1,4 @@
-#include "runtime/contraction.h"
+#include "runtime/kernels/contraction.h"
 
 #include <doctest/doctest.h>
 

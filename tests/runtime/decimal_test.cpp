@@ -1,5 +1,5 @@
 // The runtime writes floats exactly as the C library's %g does.
-#include "runtime/decimal.h"
+#include "runtime/formats/decimal.h"
 
 #include <doctest/doctest.h>
 

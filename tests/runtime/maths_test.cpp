@@ -1,5 +1,5 @@
 // The runtime's scalar functions against the C library's in f64. This folder is built once for each instruction set.
-#include "runtime/maths.h"
+#include "runtime/simd/maths.h"
 
 #include <doctest/doctest.h>
 

@@ -173,5 +173,5 @@ def test_a_folder_holds_only_the_headers_that_its_model_uses(ingot):
         ingot("compile", ingot.write("m.ingot", f"graph g(x: f32[n]) -> (y) {{ y = {graph} }}"), "-o", "out")
         rules = ingot.shell("c++", "-MM", *(ingot.folder / "out").glob("*.cpp"))
         used = {os.path.basename(word) for word in rules.split() if "m_runtime/" in word}
-        assert {path.name for path in (ingot.folder / "out/m_runtime").iterdir()} == used
+        assert {path.name for path in (ingot.folder / "out/m_runtime").rglob("*.h")} == used
         assert ("fourier.h" in used) == needs_fourier

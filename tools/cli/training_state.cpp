@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "codegen/package/digest.h"
-#include "runtime/checkpoint_format.h"
+#include "runtime/formats/checkpoint_format.h"
 #include "tools/cli/format.h"
 #include "tools/cli/terminal.h"
 

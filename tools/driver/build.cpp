@@ -58,6 +58,11 @@ bool is_ingots(const fs::path& file) {
          start.find("compiled by Ingot") != std::string::npos;
 }
 
+bool is_runtime_file(const fs::path& file) {
+  return std::ranges::any_of(runtime_files(),
+                             [&](const auto& entry) { return fs::path(entry.first).filename() == file.filename(); });
+}
+
 // Every library holds the texts of the statuses, and so does a user's program that links one. Only Ingot's has its
 // help.
 bool is_ingots_product(const fs::path& file, Emit emit) {
@@ -103,12 +108,14 @@ std::vector<std::string> stale_files(const GeneratedLibrary& library, const Dest
     return fs::is_regular_file(folder / file) && read_file(folder / file) == read_file(staging / file);
   };
   if (!is_ingots(folder / api)) return stale;
-  // Each model takes its own part of the runtime.
-  for (const auto& [file, text] : runtime_files()) stale.push_back(fmt::format("{}_runtime/{}", name, file));
   if (is_unchanged(library.header) && is_unchanged(api)) {
     std::erase(stale, name + ".main.cpp");
-    std::erase_if(stale, [&](const std::string& file) { return file.starts_with(name + "_runtime/"); });
     return stale;
+  }
+  // Each model takes its own part of the runtime.
+  std::error_code error;
+  for (const fs::path& file : fs::recursive_directory_iterator(folder / (name + "_runtime"), error)) {
+    if (is_runtime_file(file)) stale.push_back(file.lexically_relative(folder));
   }
   for (const Emit emit : {Emit::static_library, Emit::shared_library, Emit::program}) {
     const std::string product = product_of(name, emit);
@@ -210,10 +217,12 @@ GeneratedLibrary compile_to_folder(const LoadedModel& model, const Destination& 
   for (const std::string& file : stale_files(library, destination, staging)) {
     if (std::ranges::count(written, file) == 0) fs::remove(folder / file, error);
   }
-  if (options.target == Target::cpu) fs::remove(folder / (destination.name + "_runtime/cuda"), error);  // If empty.
   for (const std::string& file : written) {
     fs::rename(staging / file, folder / file, error);
     if (error) throw Error("cannot write the file: " + error.message(), {}, file_location(folder / file));
+  }
+  for (const fs::path& part : fs::directory_iterator(folder / (destination.name + "_runtime"))) {
+    if (fs::is_directory(part)) fs::remove(part, error);  // Only if it is empty.
   }
   return library;
 }

@@ -7,8 +7,8 @@
 #include "codegen/generate.h"
 #include "frontend/arrays/packing.h"
 #include "frontend/common/scratch.h"
-#include "runtime/checkpoint_format.h"
-#include "runtime/durable_file.h"
+#include "runtime/formats/checkpoint_format.h"
+#include "runtime/os/durable_file.h"
 
 namespace ingot {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "compiler/interpreter/interpreter.h"
 #include "frontend/common/files.h"
-#include "runtime/api.h"
+#include "runtime/core/api.h"
 #include "tools/driver/cuda_loading.h"
 
 namespace ingot {

@@ -1,0 +1,214 @@
+// Matrix products and convolutions, as blocks of register tiles shared among threads.
+//
+// A kernel supplies two pieces of generated code. locate(batch, row, offsets) says where each segment of a row of the
+// left operand starts, or -1 for padding, so a convolution needs no im2col buffer. finish(batch, row, first, last,
+// sums) is the fused epilogue: it takes the sums of those columns while they are in L1, and stores the results.
+#pragma once
+
+#include "../os/threads.h"
+#include "tile.h"
+
+namespace ingot_runtime {
+namespace {
+
+constexpr int kMostSegments = 128;
+// A block of weights stays in L2 while every row passes over it, and the next block arrives beside it.
+constexpr Index kBlockBytes = 192 * 1024;
+
+// Weights that are used once are fetched this many bytes ahead of their use.
+constexpr Index kStreamAhead = 2048;
+
+// Products of this many rows or more all take the same tiles.
+constexpr int kManyRows = 36;
+
+// The fewest or most rows in a strip, for products of `least` to `most` rows. Only those tiles are compiled.
+constexpr int strip_rows(int least, int most, bool fewest) {
+  if (most >= kManyRows) most = kManyRows + kTileRows;
+  Index found = fewest ? kTileRows : 1;
+  for (int rows = least; rows <= most; ++rows) {
+    const Index strips = ceil_quotient(rows, kTileRows);
+    found = fewest ? smaller(found, rows / strips) : larger(found, ceil_quotient(rows, strips));
+  }
+  return static_cast<int>(found);
+}
+
+// Which batches and rows of a product to compute.
+struct Part {
+  Index first_batch, last_batch, first_row, last_row;
+
+  Index rows() const { return last_row - first_row; }
+};
+
+struct Product {
+  void (*multiply)(Strip& strip, int rows, const float* weights, Index columns);
+  Part part;
+  Index columns;
+  Index segments;
+  Index length;
+  const float* left;
+  const float* right;  // Packed, one matrix for each batch.
+  const float* zeros;  // A segment of them, if any is padding.
+  // If set, the sums go here in whole panels, in place of an epilogue.
+  float* result = nullptr;
+  Index result_batch_stride = 0;
+};
+
+// The generated code, taking a strip of rows at a time. Hiding its type lets every kernel share one copy of the loops.
+struct Locator {
+  const void* data;
+  void (*call)(const void* data, const Product& product, Index batch, Index row, int rows, const float** segments);
+};
+
+struct Epilogue {
+  const void* data;
+  void (*call)(const void* data, Index batch, Index row, int rows, Index first, Index last, const float* sums);
+
+  void operator()(Index batch, Index row, int rows, Index first, Index last, const float* sums) const {
+    call(data, batch, row, rows, first, last, sums);
+  }
+};
+
+// A piece of work is one strip of rows against one block of columns. Pieces are numbered with the strip running
+// fastest, so a thread's run of them keeps to its own weights, or else to its own rows.
+struct Blocking {
+  const Product& product;
+  Locator locator;
+  Epilogue epilogue;
+  Index panels;
+  Index block_panels;
+  Index blocks;
+  Index strips;
+};
+
+inline void multiply_pieces(const void* data, Index next, Index end, int) {
+  const Blocking& blocking = *static_cast<const Blocking*>(data);
+  const Product& product = blocking.product;
+
+  const float* segments[kMostSegments * kTileRows];
+  alignas(64) float sums[kTileRows * kBlockColumns];
+  const Index depth = product.segments * product.length, panel_bytes = Index{sizeof(float)} * kPanel;
+  // Each strip fetches its part of the next block's weights. After the last block come the next kernel's.
+  const Index step = smaller(ceil_quotient(panel_bytes * kTilePanels, blocking.strips), 64);
+  const Index stride = product.result != nullptr ? blocking.panels * kPanel : kBlockColumns;
+  Strip strip{segments, static_cast<int>(product.segments), product.length, sums, stride, 0, step};
+  // Strips differ by one row at most, since a last strip of one or two would run at a fraction of the speed.
+  const Index short_rows = product.part.rows() / blocking.strips, long_strips = product.part.rows() % blocking.strips;
+  while (next < end) {
+    const Index block = next / blocking.strips, batch = product.part.first_batch + block / blocking.blocks;
+    const Index first_strip = next % blocking.strips, count = smaller(blocking.strips - first_strip, end - next);
+    const Index panel = block % blocking.blocks * blocking.block_panels;
+    const Index panels = smaller(blocking.block_panels, blocking.panels - panel);
+    const Index first = panel * kPanel, last = smaller(first + panels * kPanel, product.columns);
+    const float* weights = product.right + (batch * blocking.panels + panel) * depth * kPanel;
+    for (Index i = first_strip; i < first_strip + count; ++i) {
+      const Index row = product.part.first_row + i * short_rows + smaller(i, long_strips);
+      const int rows = static_cast<int>(short_rows + (i < long_strips ? 1 : 0));
+      blocking.locator.call(blocking.locator.data, product, batch, row, rows, segments);
+      const Index next_block = (panel_bytes + smaller(i * step / kTilePanels, panel_bytes)) * panels * depth;
+      strip.prefetch = reinterpret_cast<uintptr_t>(weights) + (blocking.strips > 1 ? next_block : kStreamAhead);
+      if (product.result != nullptr)
+        strip.sums = product.result + batch * product.result_batch_stride + row * stride + first;
+      product.multiply(strip, rows, weights, last - first);
+      if (product.result == nullptr) blocking.epilogue(batch, row, rows, first, last, sums);
+    }
+    next += count;
+  }
+}
+
+INGOT_NOINLINE inline void run_blocks(Threads& threads, const Product& product, Locator locator, Epilogue epilogue) {
+  const Index batches = product.part.last_batch - product.part.first_batch;
+  if (batches == 0 || product.part.rows() == 0 || product.columns == 0) return;
+  const Index panels = ceil_quotient(product.columns, kPanel), strips = ceil_quotient(product.part.rows(), kTileRows);
+  const Index depth = product.segments * product.length;
+  // A block is made of whole tiles. With one strip no weight is used twice, so nothing limits it.
+  const Index unit = panels_for(static_cast<int>(smaller(product.part.rows(), kTileRows)));
+  const Index fitting = strips == 1 ? panels : kBlockBytes / (larger(depth, 1) * kPanel * Index{sizeof(float)});
+  const Index widest = larger(smaller(fitting, kBlockColumns / kPanel), unit);
+  const Index block_panels = ceil_quotient(ceil_quotient(panels, ceil_quotient(panels, widest)), unit) * unit;
+  const Blocking blocking{product, locator, epilogue, panels, block_panels, ceil_quotient(panels, block_panels),
+                          strips};
+  // A tile does a vector of multiply-adds in the time of one plain operation.
+  const Index work = (depth / kLanes + 4) * kTileRows * smaller(block_panels, panels) * kPanel;
+  threads.share(batches * blocking.blocks * strips, work, multiply_pieces, &blocking);
+}
+
+template <int Segments, bool Padded, bool Skips, typename Locate>
+inline void locate_rows(const void* data, const Product& product, Index batch, Index row, int rows,
+                        const float** segments) {
+  static_assert(Segments <= kMostSegments);
+  const Locate locate = *static_cast<const Locate*>(data);
+  const float* const left = product.left;
+  const float* const zeros = product.zeros;
+  for (int i = 0; i < rows; ++i) {
+    Index offsets[Segments];
+    locate(batch, row + i, offsets);
+#pragma GCC unroll 9
+    for (int k = 0; k < Segments; ++k)
+      segments[k * kTileRows + i] = Padded && offsets[k] < 0 ? zeros : left + offsets[k];
+  }
+  // Most taps of a widely dilated window miss a small image altogether.
+  for (int k = 0; Padded && Skips && k < Segments; ++k) {
+    int outside = 0;
+    while (outside < rows && segments[k * kTileRows + outside] == zeros) ++outside;
+    if (outside == rows) segments[k * kTileRows] = nullptr;
+  }
+}
+
+template <typename Finish>
+inline void finish_rows(const void* data, Index batch, Index row, int rows, Index first, Index last,
+                        const float* sums) {
+  // A copy, which the epilogue's stores cannot be taken to change.
+  const Finish finish = *static_cast<const Finish*>(data);
+  for (int i = 0; i < rows; ++i) finish(batch, row + i, first, last, sums + i * kBlockColumns);
+}
+
+template <typename Finish>
+inline Epilogue epilogue_of(const Finish& finish) {
+  return {&finish, finish_rows<Finish>};
+}
+
+// `zeros` is nullptr if no segment is padding. Columns is 0 if their number is open. Padding is skipped only if the
+// weights are known to be Finite, since zero times infinity is NaN.
+template <int Segments, int LeastRows, int MostRows, Index Columns, int Finite, typename Zeros, typename Locate,
+          typename Finish>
+inline void contract(Threads& threads, const Part& part, Index columns, Index length, const float* left,
+                     const float* right, Zeros zeros, Locate locate, Finish finish) {
+  const auto multiply = multiply_strip<strip_rows(LeastRows, MostRows, true), strip_rows(LeastRows, MostRows, false),
+                                       widths_for(Columns)>;
+  run_blocks(threads, {multiply, part, columns, Segments, length, left, right, zeros},
+             {&locate, locate_rows < Segments, !kSame<Zeros, decltype(nullptr)>, Finite != 0, Locate > },
+             epilogue_of(finish));
+}
+
+// One row against weights that are too few to share among threads. Inlined at constant sizes, it has no overhead.
+template <int Columns, int Length, typename Finish>
+INGOT_INLINE inline void contract_row(Threads&, const float* left, const float* right, Finish finish) {
+  constexpr int kPanels = ceil_quotient(Columns, kPanel), kMost = panels_for(1), kRest = kPanels % kMost;
+  alignas(64) float sums[kMost * kPanel];
+  Strip strip{&left, 1, Length, sums, 0, 0, 0};
+  for (Index first = 0; first < (kPanels - kRest) * kPanel; first += kMost * kPanel) {
+    sum_tile<1, kMost * kPanelVectors, false>(strip, right + first * Length, sums);
+    finish(0, 0, first, smaller(first + kMost * kPanel, Columns), sums);
+  }
+  if constexpr (kRest > 0) {
+    constexpr Index kFirst = (kPanels - kRest) * kPanel;
+    sum_tile<1, kRest * kPanelVectors, false>(strip, right + kFirst * Length, sums);
+    finish(0, 0, kFirst, Columns, sums);
+  }
+}
+
+// The sizes of a convolution on two axes, for the routines that work on whole images.
+struct Images {
+  Index count;
+  Index height;
+  Index width;
+  Index channels;
+  Index result_height;
+  Index result_width;
+  Index columns;
+  Index top;  // Padding.
+  Index left;
+};
+
+}  // namespace
+}  // namespace ingot_runtime

@@ -1,0 +1,66 @@
+// An instance of a model on the CPU: its threads, variables and arena, in one block of memory. Nothing else in a
+// library changes.
+#pragma once
+
+#include "../core/core.h"
+#include "../os/threads.h"
+
+namespace ingot_runtime {
+namespace {
+
+struct Instance : Core {
+  Threads threads;
+  int fault;  // Set by a kernel that meets an index out of range.
+  bool flush_denormals;
+  void* grown_arena;
+
+  int thread_count() const { return threads.count(); }
+#ifdef INGOT_PROFILE
+  static int64_t clock() { return nanoseconds(); }
+#endif
+
+  int reserve(Index bytes) {
+    if (bytes <= arena_bytes) return kOk;
+    if (allocation == nullptr)
+      return fail(kOutOfMemory, "these sizes need ", bytes - arena_bytes, " more bytes than the caller's memory has");
+    const auto size = static_cast<size_t>(bytes + kAlignment);
+    void* grown = static_cast<Index>(size) == bytes + kAlignment ? allocate(size) : nullptr;
+    if (grown == nullptr) return fail(kOutOfMemory, "could not allocate ", bytes, " bytes");
+    deallocate(grown_arena);
+    grown_arena = grown;
+    arena = align(grown);
+    arena_bytes = bytes;
+    touch(arena, bytes);
+    return kOk;
+  }
+
+  int all_reduce(void* data, Index count, const char* dtype, const char* message) {
+    return all_reduce_hook != nullptr && count > 0 ? call_all_reduce_hook(data, count, dtype, nullptr, message) : kOk;
+  }
+
+  int reset() const {
+    for (int i = 0; i < layout->variable_count; ++i) {
+      const VariableSlot& slot = layout->variables[i];
+      if (slot.initial < 0) {
+        memset(variables + slot.offset, 0, static_cast<size_t>(slot.bytes));
+      } else {
+        copy_bytes(variables + slot.offset, weights + slot.initial, slot.bytes);
+      }
+    }
+    return kOk;
+  }
+
+  // Copies a variable out to `out`, or else in from `in`.
+  int transfer(const char* name, void* out, const void* in, size_t bytes) {
+    const VariableSlot* slot = find_variable(name, out != nullptr || in != nullptr, bytes);
+    if (slot == nullptr) return kBadArgument;
+    char* value = variables + slot->offset;
+    copy_bytes(out != nullptr ? out : value, out != nullptr ? value : in, slot->bytes);
+    return kOk;
+  }
+
+  Index memory_in_use() const { return fixed_bytes + (grown_arena != nullptr ? arena_bytes + kAlignment : 0); }
+};
+
+}  // namespace
+}  // namespace ingot_runtime

@@ -1,0 +1,125 @@
+// Vectors as wide as the machine's f32 registers, on the GCC and Clang vector extensions, with the operations of
+// scalar.h for them. A bool is `bool` as a scalar, and a Mask as a vector.
+#pragma once
+
+#include "../core/scalar.h"
+
+// Vectors of 64-bit elements are wider than a register, but they never cross a library's boundary.
+#pragma GCC diagnostic ignored "-Wpsabi"
+
+namespace ingot_runtime {
+namespace {
+
+// Defining INGOT_WIDEST_VECTORS runs AVX-512's loops and tiles, slowly, on a machine without it. It is for tests.
+#if defined(INGOT_AVX512) || defined(INGOT_WIDEST_VECTORS)
+constexpr int kLanes = 16;
+#elif defined(INGOT_AVX)
+constexpr int kLanes = 8;
+#else
+constexpr int kLanes = 4;
+#endif
+
+// GCC's built-in for an x86 instruction on two vectors of f32.
+#if defined(__clang__) || defined(INGOT_WIDEST_VECTORS)
+#elif defined(INGOT_AVX512)
+#define INGOT_X86(name, a, b) __builtin_ia32_##name##ps512_mask(a, b, a, static_cast<unsigned short>(0xffff), 4)
+#elif defined(INGOT_AVX)
+#define INGOT_X86(name, a, b) __builtin_ia32_##name##ps256(a, b)
+#elif defined(__SSE__)
+#define INGOT_X86(name, a, b) __builtin_ia32_##name##ps(a, b)
+#endif
+
+template <typename T>
+struct VectorOf {
+  typedef T Type __attribute__((vector_size(sizeof(T) * kLanes)));
+};
+// Clang stops at a vector of bool even in an overload that it will not choose, as with splat(true).
+template <>
+struct VectorOf<bool> : VectorOf<int32_t> {};
+template <typename T>
+using Vector = typename VectorOf<T>::Type;
+using Mask = Vector<int32_t>;  // -1 for true, 0 for false.
+
+template <typename T>
+T by_value(T);
+
+template <typename V>
+struct Traits<V, decltype(void(V{}[0]))> {
+  static constexpr bool kVector = true;
+  using Element = decltype(by_value(V{}[0]));
+  using Bool = Mask;
+  template <typename T>
+  using With = Vector<T>;
+
+  template <typename T>
+  INGOT_INLINE static Vector<T> convert(V value) {
+    constexpr size_t kFrom = sizeof(Element);
+    // GCC takes a vector apart for a conversion that is more than one step.
+    if constexpr ((kFrom < 4 && kIsFloat<T>) || (kIsFloat<Element> && sizeof(T) < 4)) {
+      return Traits<Vector<int32_t>>::template convert<T>(convert<int32_t>(value));
+    } else if constexpr ((kFrom == 1 && sizeof(T) == 4) || (kFrom == 4 && sizeof(T) == 1)) {
+      return Traits<Vector<int16_t>>::template convert<T>(convert<int16_t>(value));
+    } else {
+      return __builtin_convertvector(value, Vector<T>);
+    }
+  }
+
+  template <typename Function>
+  static V each_lane(V a, V b, Function function) {
+    V result{};
+    for (int lane = 0; lane < kLanes; ++lane) result[lane] = function(a[lane], b[lane]);
+    return result;
+  }
+};
+
+template <typename T>
+INGOT_INLINE inline Vector<T> splat(T value) {
+  return filled<Vector<T>>(value);
+}
+INGOT_INLINE inline Mask splat(bool value) { return filled<Mask>(value ? -1 : 0); }
+
+// first, first + step, and so on.
+template <typename T>
+INGOT_INLINE inline Vector<T> ramp(T first, T step) {
+  Vector<T> lanes{};
+#pragma GCC unroll 16
+  for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = static_cast<T>(lane);
+  return first + lanes * step;
+}
+
+// The result of comparing two values, as a Mask.
+template <typename V>
+INGOT_INLINE inline Mask truth(V compared) {
+  return convert<int32_t>(compared);
+}
+
+template <typename V>
+INGOT_INLINE inline V where(Mask condition, V a, V b) {
+  if constexpr (sizeof(V) == sizeof(Mask)) {
+    return condition != 0 ? a : b;
+  } else {
+    // GCC would take ?: on any other width apart into scalars.
+    const auto chosen = convert<Element<Bits<V>>>(condition);
+    return reinterpret<V>((reinterpret<Bits<V>>(a) & chosen) | (reinterpret<Bits<V>>(b) & ~chosen));
+  }
+}
+
+INGOT_INLINE inline Vector<float> fma(Vector<float> a, Vector<float> b, Vector<float> c) {
+#if !defined(INGOT_FMA)
+  return a * b + c;
+#elif defined(__clang__)
+#pragma clang fp contract(on)
+  return a * b + c;
+#elif defined(INGOT_AVX512)
+  return __builtin_ia32_vfmaddps512_mask(a, b, c, static_cast<unsigned short>(0xffff), 4);
+#elif defined(INGOT_WIDEST_VECTORS)
+  return a * b + c;
+#elif defined(INGOT_AVX)
+  return __builtin_ia32_vfmaddps256(a, b, c);
+#else
+  return __builtin_aarch64_fmav4sf(a, b, c);
+#endif
+}
+
+}  // namespace
+}  // namespace ingot_runtime
