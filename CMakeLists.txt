@@ -17,6 +17,7 @@ endif()
 option(INGOT_BUILD_TESTS "Build Ingot's tests" ${PROJECT_IS_TOP_LEVEL})
 option(INGOT_INSTALL "Install Ingot with the project" ${PROJECT_IS_TOP_LEVEL})
 option(INGOT_WARNINGS_AS_ERRORS "Stop the build at a compiler warning" OFF)
+option(INGOT_UNITY "Compile each folder as one file: faster from scratch, slower after a small change" ON)
 option(INGOT_FUZZ "Build the libFuzzer targets, and everything under ASan and UBSan; needs Clang" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -42,7 +43,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-add_compile_options(-fPIC)
+add_compile_options(-fPIC -pthread)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 include(tools/cmake/dependencies.cmake)
@@ -73,6 +74,19 @@ function(ingot_precompiled name)
 endfunction()
 ingot_precompiled(ingot_headers)
 
+# ingot_by_folder(TARGET) compiles the target's sources a folder at a time. Most of a small file's time goes on the
+# same templates of the standard library, so this halves the build. Private names must differ within a folder.
+function(ingot_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${INGOT_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source NORMALIZE)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # ingot_library(NAME [FOLDERS folder...] [USES target...]) builds every .cpp file under the folders, by default the
 # current one. USES lists all that the library may depend on.
 function(ingot_library name)
@@ -85,6 +99,7 @@ function(ingot_library name)
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ingot_settings ${arg_USES})
   target_precompile_headers(${name} REUSE_FROM ingot_headers)
+  ingot_by_folder(${name})
 endfunction()
 
 add_subdirectory(compiler)

@@ -39,10 +39,12 @@ def flags_by_file(build: Path) -> dict[Path, tuple[str, ...]]:
     """The flags that bear on how each file parses."""
     result = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        path = Path(entry["file"]).resolve()
+        paths = [Path(entry["file"]).resolve()]
+        if paths[0].parent.name == "Unity":
+            paths = [Path(name).resolve() for name in re.findall(r'#include "(.*)"', paths[0].read_text())]
         words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
-        if path.is_relative_to(ROOT) and not path.is_relative_to(build):
-            result[path] = tuple(word for word in words if word.startswith(("-D", "-I", "-isystem", "-std=", "-m")))
+        flags = tuple(word for word in words if word.startswith(("-D", "-I", "-isystem", "-std=", "-m")))
+        result |= {path: flags for path in paths if path.is_relative_to(ROOT) and not path.is_relative_to(build)}
     return result
 
 

@@ -11,3 +11,4 @@ add_custom_command(
 
 ingot_library(ingot_codegen USES ingot_compiler)
 target_sources(ingot_codegen PRIVATE "${embedded}")
+target_link_libraries(ingot_codegen PRIVATE ingot_xxhash)

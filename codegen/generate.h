@@ -3,6 +3,7 @@
 
 #include <iosfwd>
 
+#include "codegen/target/target.h"
 #include "compiler/ir/graph.h"
 
 namespace ingot {
@@ -72,12 +73,10 @@ struct CheckpointLayout {
 };
 
 struct GenerateOptions {
-  bool winograd = true;   // It rounds differently, and makes the weights larger.
-  bool portable = false;  // Adds the sources that build the kernels again for AVX2 and AVX-512.
+  Target target;
+  bool winograd = true;  // It rounds differently, and makes the weights larger.
   WeightStorage weights = WeightStorage::automatic;
-  bool program = false;  // Adds a main function.
-  // About what stays in one core's cache. Kernels with larger results between them are chained, unless this is 0.
-  std::int64_t cache_bytes = 512 << 10;
+  bool program = false;        // Adds a main function.
   bool online_softmax = true;  // Attention under CUDA is one kernel.
   CheckpointLayout checkpoint;
 };

@@ -33,7 +33,7 @@ ingot_test(compiler/autodiff ingot_random_graphs)
 ingot_test(tools/driver ingot_driver)
 ingot_test(codegen/plan ingot_codegen ingot_frontend)
 
-ingot_test(emulator ingot_emulator ingot_emulator_exported ${CMAKE_DL_LIBS})
+ingot_test(emulator ingot_emulator_shared ${CMAKE_DL_LIBS})
 # The sanitizer traps, so that its library need not be installed.
 add_library(emulated_module MODULE emulator/module/host.c emulator/module/kernel.cpp)
 set_target_properties(emulated_module PROPERTIES C_STANDARD 99 CXX_STANDARD 17 LINKER_LANGUAGE C)
@@ -55,6 +55,7 @@ target_compile_options(test_runtime PRIVATE -O2 -Wno-psabi)
 target_compile_options(test_runtime_native PRIVATE -O2 -Wno-psabi -march=native)
 add_test(NAME test_runtime_native COMMAND test_runtime_native)
 ingot_test(codegen/random ingot_random_graphs ingot_driver)
+add_dependencies(test_codegen_random ingot_emulator_shared)
 target_compile_definitions(test_codegen_random PRIVATE INGOT_TEST_COMPILER="${CMAKE_CXX_COMPILER}"
                            INGOT_TEST_DRIVER="${CMAKE_CURRENT_SOURCE_DIR}/codegen/random/driver.c")
 

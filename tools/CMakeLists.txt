@@ -1,7 +1,7 @@
 ingot_library(ingot_driver FOLDERS driver USES ingot_frontend ingot_codegen)
-target_link_libraries(ingot_driver PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(ingot_driver PRIVATE Threads::Threads PkgConfig::ingot_gio ${CMAKE_DL_LIBS})
 
-# The driver builds CUDA libraries against the emulator's headers, and the program that loads them holds the rest of it.
+# The driver builds CUDA libraries against the emulator's headers, and loads the rest of it from lib/.
 add_subdirectory(emulator)
 file(GLOB emulator_headers CONFIGURE_DEPENDS emulator/include/*.h)
 set(embedded "${CMAKE_CURRENT_BINARY_DIR}/embedded_emulator.cpp")
@@ -13,21 +13,25 @@ add_custom_command(
   COMMENT "Embedding the emulator's headers"
   VERBATIM)
 target_sources(ingot_driver PRIVATE "${embedded}")
-target_link_libraries(ingot_driver INTERFACE ingot_emulator_exported)
 
 add_subdirectory(library)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
-add_executable(ingot ${cli_sources})
-add_executable(Ingot::compiler ALIAS ingot)
-target_link_libraries(ingot PRIVATE ingot_driver CLI11::CLI11 nlohmann_json::nlohmann_json)
-target_precompile_headers(ingot REUSE_FROM ingot_headers)
+add_executable(ingot_cli ${cli_sources})
+add_executable(Ingot::compiler ALIAS ingot_cli)
+set_target_properties(ingot_cli PROPERTIES OUTPUT_NAME ingot)
+target_link_libraries(ingot_cli PRIVATE ingot_driver CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_precompile_headers(ingot_cli REUSE_FROM ingot_headers)
+ingot_by_folder(ingot_cli)
 # Passes allocate and free every node many times. On large graphs, mimalloc halves their time and keeps it linear.
 option(INGOT_USE_MIMALLOC "Link mimalloc into the ingot program, if it is installed" ON)
 find_library(INGOT_MIMALLOC mimalloc)
 if(INGOT_USE_MIMALLOC AND INGOT_MIMALLOC)
-  target_link_libraries(ingot PRIVATE "${INGOT_MIMALLOC}")
+  target_link_libraries(ingot_cli PRIVATE "${INGOT_MIMALLOC}")
 endif()
+# The program with its emulator.
+add_custom_target(ingot)
+add_dependencies(ingot ingot_cli ingot_emulator_shared)
 # All that a user runs or links, without the tests.
 add_custom_target(ingot_tools)
 add_dependencies(ingot_tools ingot)
@@ -41,5 +45,5 @@ foreach(part ingot_library ingot_write_functions ingot_capture)
   endif()
 endforeach()
 # Optimising CLI11 would double the time that this file takes to build, to save microseconds.
-set_source_files_properties(cli/arguments.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON
+set_source_files_properties(cli/arguments.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON
                             COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")

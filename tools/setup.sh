@@ -46,11 +46,13 @@ install_packages() {
 build() {
   local target=$1 generator=()
   shift
-  install_packages g++:c++ gcc:cc binutils:ar cmake:cmake ninja-build:ninja nlohmann-json3-dev libeigen3-dev \
-    libprotozero-dev libfmt-dev libcli11-dev doctest-dev librapidcheck-dev libmimalloc-dev libclang-19-dev libclang-cpp19-dev \
-    llvm-19-dev libxxhash-dev libzip-dev
+  install_packages g++:c++ gcc:cc binutils:ar cmake:cmake ninja-build:ninja pkg-config:pkg-config nlohmann-json3-dev \
+    libeigen3-dev libprotozero-dev libfmt-dev libcli11-dev libmimalloc-dev libxxhash-dev libzip-dev libglib2.0-dev \
+    rapidjson-dev
+  # Only .cpp models need Clang.
+  [[ $target != all && $target != ingot_tools ]] || install_packages libclang-19-dev libclang-cpp19-dev llvm-19-dev
   step "Building Ingot"
-  [[ -e build/CMakeCache.txt ]] || generator=(-G Ninja)
+  [[ -e build/CMakeCache.txt ]] || generator=(-G Ninja -DINGOT_BUILD_TESTS=OFF)
   cmake -S . -B build "${generator[@]}" --log-level=WARNING "$@" >&2
   cmake --build build --target "$target" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >&2
 }

@@ -1,7 +1,7 @@
 // Chooses whether a convolution runs on runtime/kernels/depthwise.h, and the shape of its tile.
 #pragma once
 
-#include "compiler/ir/graph.h"
+#include "codegen/kernel/kernel.h"
 
 namespace ingot::codegen {
 
@@ -9,8 +9,7 @@ namespace ingot::codegen {
 bool is_depthwise(const Node& node);
 
 struct Depthwise {
-  Ints tile;      // Along the last axis: the taps, the stride, the dilation, and the outputs in a tile.
-  Ints vertical;  // Along the one before it: the taps, the stride and the dilation.
+  Arguments tile;  // Along the last axis: the taps, the stride, the dilation, and the outputs in a tile.
 };
 
 // Nothing for one that is transposed, has three axes or has a huge window.

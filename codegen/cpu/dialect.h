@@ -5,9 +5,6 @@
 
 namespace ingot::codegen {
 
-// The function's first parameters are `threads` if this holds, and `fault` if it has a lookup.
-bool takes_threads(const Kernel& kernel);
-
 PrintedKernel print_for_cpu(const Kernel& kernel, SymbolNames& names);
 
 }  // namespace ingot::codegen

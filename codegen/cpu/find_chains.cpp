@@ -10,8 +10,6 @@
 namespace ingot::codegen {
 namespace {
 
-// As in runtime/kernels/chain.h.
-constexpr std::size_t kMostLinks = 5;
 // Every band passes over all the weights, so they must stay in L2 beside it.
 constexpr std::int64_t kMostWeightBytes = 192 << 10;
 constexpr std::int64_t kLargestHead = 128;
@@ -27,16 +25,14 @@ constexpr std::int64_t kLeastBands = 8;
 bool reads_across_lines(const Node& kernel, const Link& result) {
   Emitter emitter;
   const Dim line = emitter.kernel().new_position(result.lines);
-  const Band band{result.items, result.lines, 0, line, line + 1, emitter.open(emitter.root(), {}, {line})};
+  const Band band{result.items, result.lines, 0, line, line + 1, emitter.open(emitter.root(), Callback{}, {line})};
   lower_to_loops(kernel, emitter, band);
-  bool across = false;
-  for_each_statement(band.scope->owner.body, [&](const Statement& statement) {
-    const auto is_inner = [&](const Dim& symbol) { return symbol != line && is_local(*symbol.as_symbol()); };
-    across = across ||
-             (statement.kind == Statement::Kind::load && linear_coefficient(statement.index, name_of(line)) == Dim(1) &&
-              std::ranges::any_of(symbols_of(statement.index), is_inner));
+  const auto is_inner = [&](const Dim& symbol) { return symbol != line && is_local(*symbol.as_symbol()); };
+  return any_statement(*body_of(band.scope->owner), [&](const Statement& statement) {
+    const auto* load = statement.as<Load>();
+    return load != nullptr && linear_coefficient(load->index, name_of(line)) == Dim(1) &&
+           std::ranges::any_of(symbols_of(load->index), is_inner);
   });
-  return across;
 }
 
 // The floats in a line. Nothing if the kernel's result cannot be cut so.
@@ -59,22 +55,19 @@ std::optional<Link> through_window(const Node& node, const Link& result) {
       result.stride != 1 || result.span != 1 || result.top != 0) {
     return std::nullopt;
   }
-  const Attributes& attributes = node.attributes;
-  const int axis = node.op == Op::window ? 1 : 0;
-  const Shape window = node.op == Op::window ? attributes.dims("window") : node.inputs[1].shape(),
-              before = attributes.dims("before");
-  const Ints strides = attributes.integers("strides");
-  if (node.op == Op::window ? window[0] != 1 || strides[0] != 1 || before[0] != 0 || x.shape()[0] != result.items
-                            : attributes.integers("input_dilations")[0] != 1) {
-    return std::nullopt;
+  const auto along = [&](const auto& sliding, const Dim& window, int axis) -> std::optional<Link> {
+    if (!window.is_constant() || window.value() < 1) return std::nullopt;
+    const Dim span = (window - 1) * sliding.dilations[axis] + 1;
+    return Link{x, result.items, x.shape()[1], sliding.strides[axis], span, sliding.before[axis]};
+  };
+  if (node.op == Op::conv) {
+    const auto conv = node.as<op::Conv>();
+    return conv.input_dilations[0] == 1 ? along(conv, node.inputs[1].shape()[0], 0) : std::nullopt;
   }
-  if (!window[axis].is_constant() || window[axis].value() < 1) return std::nullopt;
-  return Link{x,
-              result.items,
-              x.shape()[1],
-              strides[axis],
-              (window[axis] - 1) * attributes.integers("dilations")[axis] + 1,
-              before[axis]};
+  const auto pool = node.as<op::Window>();
+  const bool keeps_items =
+      pool.window[0] == 1 && pool.strides[0] == 1 && pool.before[0] == 0 && x.shape()[0] == result.items;
+  return keeps_items ? along(pool, pool.window[1], 1) : std::nullopt;
 }
 
 // How an input is read, given how the node's result is. Nothing unless lines are read by lines.
@@ -140,14 +133,14 @@ class Finder {
 
  private:
   bool may_be_large(Value value) const {
-    return value.dtype() == DType::f32 && element_count(value.shape()).high() >= options_.cache_bytes / 4;
+    return value.dtype() == DType::f32 && element_count(value.shape()).high() >= options_.target.cache_bytes / 4;
   }
 
   // An open image or sequence is taken to be large, and an open batch to be small.
   bool is_large(const Link& link, const Node& last) const {
-    if (element_count(link.value.shape()).low() >= options_.cache_bytes / 4) return true;
+    if (element_count(link.value.shape()).low() >= options_.target.cache_bytes / 4) return true;
     if (link.width.is_constant() && any_node(last.regions[0], Op::dot)) return false;
-    return (link.lines * link.width).high() >= options_.cache_bytes / 4;
+    return (link.lines * link.width).high() >= options_.target.cache_bytes / 4;
   }
 
   // The lines that suit a product, or else a window over images.
@@ -170,7 +163,7 @@ class Finder {
       return trait_of(node) == Trait::lookup || trait_of(node) == Trait::assembly || trait_of(node) == Trait::library;
     };
     if (any_node(region, is_whole) || element_count(kernel.output().shape()) == 0) return std::nullopt;
-    if (kernel.attributes.text("stage") != "contraction") {
+    if (kernel.as<op::Kernel>().stage != "contraction") {
       const bool by_lines =
           can_lower_by_lines(kernel, result.items, result.lines) && !reads_across_lines(kernel, result);
       return by_lines ? std::optional(0) : std::nullopt;
@@ -247,7 +240,7 @@ std::int64_t least_band(const Node& last) { return any_node(last.regions[0], Op:
 
 std::vector<ChainPlan> find_chains(const Graph& graph, const GenerateOptions& options) {
   std::vector<ChainPlan> found;
-  if (options.cache_bytes > 0) Finder(graph, options).search(graph.body, found);
+  if (options.target.cache_bytes > 0) Finder(graph, options).search(graph.body, found);
   return found;
 }
 

@@ -23,8 +23,8 @@ constexpr std::string_view kCodeClosing = R"(
 INGOT_DECLARE_CODE(INGOT_CODE) = {{INGOT_INSTRUCTION_SET, {1}, ingot_runtime::kGraphs}};
 )";
 
-// As in runtime/library/calls.h: room to align the block, the instance, and one thread's seat.
-constexpr std::int64_t kOverheadBytes = 64 + 1024 + 64;
+// Room to align the block, the instance, and one thread's share of the work.
+constexpr std::int64_t kOverheadBytes = kAlignment + kInstanceBytes + kAlignment;
 
 class CpuRunFunction final : public RunFunction {
  public:
@@ -45,9 +45,9 @@ class CpuRunFunction final : public RunFunction {
   void call_kernel(const Step& step, std::size_t counter, const std::string& fault) override {
     const Kernel& kernel = *step.kernel;
     const PrintedKernel printed = print_for_cpu(kernel, library_.names);
-    const bool can_fail = contains(kernel.body, Statement::Kind::lookup);
+    const bool can_fail = contains<Lookup>(kernel.body);
     std::vector<std::string> arguments;
-    if (takes_threads(kernel)) arguments.emplace_back("self.threads");
+    if (contains<Invoke>(kernel.body)) arguments.emplace_back("self.threads");
     if (can_fail) arguments.emplace_back("&self.fault");
     for (const Dim& size : printed.sizes) arguments.push_back(text(size));
     for (std::size_t i = 0; i < step.buffers.size(); ++i)
@@ -70,20 +70,15 @@ class CpuRunFunction final : public RunFunction {
 };
 
 std::string write_code(const LibraryWriter& library, const std::string& name, std::size_t graphs) {
-  std::vector<std::string_view> headers = {"kernels/chain",    "kernels/contraction", "kernels/depthwise",
-                                           "library/instance", "simd/maths",          "kernels/sort",
-                                           "simd/storage",     "kernels/thin",        "kernels/transpose",
-                                           "kernels/unpacked", "kernels/winograd"};
-  // These take a while to compile even where nothing calls them.
-  if (library.parts.prints) headers.emplace_back("library/print");
-  if (library.has_node(Op::fourier)) headers.emplace_back("kernels/fourier");
-  if (library.has_node(Op::suppress)) headers.emplace_back("kernels/suppression");
+  std::set<std::string_view> headers = library.parts.kernels.headers();
+  if (library.parts.prints) headers.insert({"library/print", "simd/storage"});
+  headers.insert({"library/instance", "simd/lanes", "simd/maths"});
   CodeWriter out;
   library.open_code(
       fmt::format(
           "its kernels, then its graphs.\n// Build each {}*.cpp with this folder on the include path, and with\n// {}",
           name, join(required_compiler_flags(), " ")),
-      library.includes(headers), out);
+      library.includes({headers.begin(), headers.end()}), out);
   out.append("namespace {\n\n");
   library.parts.kernels.write(out);
   library.write_graphs(out);
@@ -116,15 +111,16 @@ GeneratedLibrary generate_cpu(const Module& module, const std::string& name, con
     CpuRunFunction(program, library.add_graph(program), library.parts).write();
   }
   CodeWriter declarations, choice;
-  declare_code(name, options.portable, declarations);
-  write_code_choice(name, options.portable, choice);
+  declare_code(name, options.target.is_portable(), declarations);
+  write_code_choice(name, options.target.is_portable(), choice);
   LibraryWriter::TargetText target{{{name + ".cpp", write_code(library, name, module.graphs.size())}},
                                    "library/calls",
                                    declarations.text(),
                                    choice.text(),
                                    kOverheadBytes + library.tensor_bytes()};
   for (const Variant& variant : kVariants) {
-    if (options.portable) target.files.emplace_back(variant_file(name, variant), write_variant(name, variant));
+    if (options.target.is_portable())
+      target.files.emplace_back(variant_file(name, variant), write_variant(name, variant));
   }
   return library.finish(target);
 }

@@ -7,57 +7,46 @@
 namespace ingot::codegen {
 namespace {
 
-using Kind = Statement::Kind;
-using Schedule = Statement::Schedule;
-
-// Twice runtime/os/threads.h's least work for a task: a loop that can never reach it stays plain.
-constexpr std::int64_t kLeastSharedWork = 2 * 16384;
+// A loop that can never fill two tasks stays plain.
+constexpr std::int64_t kLeastSharedWork = 2 * kLeastTaskWork;
 // An outer loop shorter than this shares out unevenly, so the next one is shared with it.
 constexpr std::int64_t kEnoughIterations = 32;
 
 Dim work_of(const Statements& body) {
   Dim work = 0;
   for (const Statement& statement : body) {
-    if (statement.kind != Kind::loop) {
-      work = work + statement_cost(statement);
-      continue;
-    }
-    const Dim length = upper_bound(statement.symbol + 1, is_local);
-    work = work + length * work_of(statement.body);
+    const For* loop = statement.as<For>();
+    work = work + (loop != nullptr ? upper_bound(loop->symbol + 1, is_local) * work_of(loop->body)
+                                   : statement_cost(statement));
   }
   return work;
 }
 
-bool is_independent(const Statement& loop) {
-  if (loop.kind != Kind::loop || loop.ordered || loop.begin != 0) return false;
+bool is_independent(const For* loop) {
+  if (loop == nullptr || loop->ordered || loop->begin != 0) return false;
   std::set<std::string> declared;
-  bool independent = true;
-  for_each_statement(loop.body, [&](const Statement& statement) {
-    if (statement.kind == Kind::declare) declared.insert(statement.name);
-    if (statement.kind == Kind::accumulate && !declared.contains(statement.name)) independent = false;
+  return !any_statement(loop->body, [&](const Statement& each) {
+    if (is<Declare>(each)) declared.insert(local_of(each)->name);
+    return is<Accumulate>(each) && !declared.contains(local_of(each)->name);
   });
-  return independent;
 }
 
 // Whether the loop that ends `outer`'s body can be shared along with it. Each thread repeats what comes before that.
-bool can_share_inner(const Statement& outer) {
+bool can_share_inner(const For& outer) {
   if (outer.schedule != Schedule::serial || outer.body.empty()) return false;
-  const Statement& last = outer.body.back();
-  if (!is_independent(last) || last.schedule != Schedule::serial || !contains(last.body, Kind::loop)) return false;
-  const auto is_counter = [](const Dim& symbol) { return is_local(*symbol.as_symbol()); };
-  if (std::ranges::any_of(symbols_of(last.end), is_counter) || outer.end.low() < 0 || last.end.low() < 0) return false;
-  const auto repeatable = [](const Statement& statement) {
-    return statement.kind == Kind::call || statement.kind == Kind::load || statement.kind == Kind::define ||
-           statement.kind == Kind::lookup;
-  };
-  return std::all_of(outer.body.begin(), outer.body.end() - 1, repeatable);
+  const For* last = outer.body.back().as<For>();
+  if (!is_independent(last) || last->schedule != Schedule::serial || !contains<For>(last->body)) return false;
+  if (has_local(last->end) || outer.end.low() < 0 || last->end.low() < 0) return false;
+  return std::all_of(outer.body.begin(), outer.body.end() - 1, [](const Statement& each) {
+    return is<Call>(each) || is<Load>(each) || is<Define>(each) || is<Lookup>(each);
+  });
 }
 
 // Limits nested loops to the iterations from `first` to `last` of them all. One flat loop would divide in each.
-void limit_nest(const std::vector<Statement*>& nest, const Dim& first, const Dim& last) {
+void limit_nest(const std::vector<For*>& nest, const Dim& first, const Dim& last) {
   Dim before = 0;  // How many iterations of this loop the enclosing ones have passed.
   for (std::size_t level = 0; level < nest.size(); ++level) {
-    Statement& loop = *nest[level];
+    For& loop = *nest[level];
     Dim stride = 1;
     for (std::size_t inner = level + 1; inner < nest.size(); ++inner) stride = stride * nest[inner]->end;
     const Dim begin = floor_divide(first, stride), end = ceil_divide(last, stride);
@@ -71,24 +60,23 @@ void limit_nest(const std::vector<Statement*>& nest, const Dim& first, const Dim
 }  // namespace
 
 void parallelise(Kernel& kernel) {
-  for (Statement& loop : kernel.body) {
-    if (!is_independent(loop) || (work_of(loop.body) * loop.end).high() < kLeastSharedWork) continue;
-    std::vector<Statement*> nest = {&loop};
-    Dim count = loop.end;
+  for (Statement& statement : kernel.body) {
+    For* loop = statement.as<For>();
+    if (!is_independent(loop) || (work_of(loop->body) * loop->end).high() < kLeastSharedWork) continue;
+    std::vector<For*> nest = {loop};
+    Dim count = loop->end;
     while (count.low() < kEnoughIterations && can_share_inner(*nest.back())) {
-      nest.push_back(&nest.back()->body.back());
+      nest.push_back(nest.back()->body.back().as<For>());
       count = count * nest.back()->end;
     }
     const Dim first = kernel.new_position(count, "first"), last = kernel.new_position(count + 1, "last");
-    Statement shared{.kind = Kind::loop,
-                     .operands = {{DType::i64, first}, {DType::i64, last}},
-                     .index = work_of(nest.back()->body),
-                     .end = count,
-                     .multiple = loop.schedule == Schedule::lanes ? kWidestLanes : 1,
-                     .schedule = Schedule::threads};
+    Invoke shared{"os/threads",
+                  "parallel_for",
+                  {{"Step", loop->schedule == Schedule::lanes ? kWidestLanes : 1}},
+                  {{"count", count}, {"work", work_of(nest.back()->body)}}};
     limit_nest(nest, first, last);
-    shared.body.push_back(std::move(loop));
-    loop = std::move(shared);
+    shared.callbacks.emplace_back(Callback{.symbols = {first, last}, .body = {std::move(statement)}});
+    statement = std::move(shared);
   }
 }
 

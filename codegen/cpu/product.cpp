@@ -7,11 +7,8 @@
 namespace ingot::codegen {
 namespace {
 
-// As in runtime/kernels/contraction.h.
-constexpr std::int64_t kMostSegments = 128;
-
 // Whether the value is a view, of fixed sizes, of something from before the loop.
-bool is_steady(Value value, const ValueSet& varying) {
+bool is_invariant(Value value, const ValueSet& varying) {
   for (; varying.contains(value); value = value.node()->inputs[0]) {
     if (value.node() == nullptr || trait_of(*value.node()) != Trait::view || has_symbolic_attribute(*value.node()))
       return false;
@@ -24,10 +21,10 @@ bool prepare_dot(Product& product) {
   const Value right = product.node->inputs[1];
   if (right.constant() != nullptr &&
       element_count(right.shape()) == product.batches * product.length * product.columns) {
-    product.packing = {product.batches.value(), product.length.value(), 1, product.columns.value()};
+    product.packing = {product.layout(), product.batches.value(), product.length.value(), 1, product.columns.value()};
   }
   // Packing at run time pays only if each packed element is used more than once.
-  return product.columns != 1 && (product.rows != 1 || product.packing || product.is_steady);
+  return product.columns != 1 && (product.rows != 1 || product.packing || product.is_invariant);
 }
 
 bool prepare_conv(Product& product) {
@@ -35,13 +32,13 @@ bool prepare_conv(Product& product) {
   const Dim& outputs = node.output().shape().back();
   if (is_depthwise(node)) {
     const auto position = [=](const Dim&, const Dim& row, const Dim& column) { return row * outputs + column; };
-    product = {{.rows = product.rows, .columns = outputs, .result_position = position, .node = &node}};
+    product = {{.rows = product.rows, .columns = outputs, .result_position = position, .node = &node}, product.tiles};
     return true;
   }
   if (node.inputs[1].constant() != nullptr)
-    product.packing = {1, product.depth().value(), product.batches.value(), product.columns.value()};
+    product.packing = {product.layout(), 1, product.depth().value(), product.batches.value(), product.columns.value()};
   if (product.batches == 1 && !has_gaps(node, static_cast<int>(product.taps.size()) - 1) &&
-      node.attributes.integers("dilations").back() == 1 && product.taps.back() > 1) {
+      node.as<op::Conv>().dilations.back() == 1 && product.taps.back() > 1) {
     // A whole row of the window lies together in memory.
     product.length = product.length * std::exchange(product.taps.back(), 1);
     product.contiguous_axes = 2;
@@ -55,8 +52,9 @@ std::optional<Product> find_product(const Node& kernel, const GenerateOptions& o
   std::optional<Matrices> matrices = find_matrices(kernel);
   if (!matrices) return std::nullopt;
   const Node& node = *matrices->node;
-  std::optional<Product> product = Product{std::move(*matrices)};
-  product->is_steady = varying != nullptr && is_steady(node.inputs[1], *varying) && product->batches.is_constant();
+  std::optional<Product> product = Product{std::move(*matrices), tiles_for(options.target, DType::f32, DType::f32)};
+  product->is_invariant =
+      varying != nullptr && is_invariant(node.inputs[1], *varying) && product->batches.is_constant();
   if (!(node.op == Op::dot ? prepare_dot(*product) : prepare_conv(*product))) return std::nullopt;
   if (is_depthwise(node)) {
     const std::optional<Depthwise> plan = plan_depthwise(node);
@@ -64,7 +62,8 @@ std::optional<Product> find_product(const Node& kernel, const GenerateOptions& o
     product->routine = *plan;
   } else if (const std::optional<Thin> thin = plan_thin(node)) {
     product->routine = *thin;
-  } else if (const std::optional<Winograd> winograd = options.winograd ? plan_winograd(node) : std::nullopt) {
+  } else if (const std::optional<Winograd> winograd =
+                 options.winograd ? plan_winograd(node, product->layout().width) : std::nullopt) {
     product->routine = *winograd;
   }
   return product;

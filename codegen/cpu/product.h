@@ -6,15 +6,17 @@
 #include "codegen/cpu/winograd.h"
 #include "codegen/generate.h"
 #include "codegen/kernel/matrices.h"
-#include "codegen/target/panels.h"
 
 namespace ingot::codegen {
 
 struct Product : Matrices {
-  std::optional<Weight::Packing> packing;  // How to read the right operand, if it is constant.
-  bool is_steady = false;   // If not, it may still be the same in each pass of a loop, and be packed before that.
-  int contiguous_axes = 1;  // How many of the left operand's last axes a segment runs over.
+  std::vector<Tile> tiles;
+  std::optional<Packing> packing;  // How to read the right operand, if it is constant.
+  bool is_invariant = false;  // If not, it may still be the same in each pass of a loop, and be packed before that.
+  int contiguous_axes = 1;    // How many of the left operand's last axes a segment runs over.
   std::variant<std::monostate, Depthwise, Thin, Winograd> routine;  // The first is runtime/kernels/contraction.h.
+
+  PanelLayout layout() const { return tiles[0].layout(); }  // Of the right operand.
 };
 
 // Nothing if the kernel has no contraction, or one that plain loops serve as well: not f32, or without reuse. In a

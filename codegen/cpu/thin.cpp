@@ -18,14 +18,9 @@ constexpr std::int64_t kLongLine = 1200;
 
 std::optional<Thin> plan_thin(const Node& node) {
   if (node.op != Op::conv || node.inputs[1].constant() == nullptr || node.output().rank() > 4) return std::nullopt;
-  const Attributes& attributes = node.attributes;
-  const Ints &filter = node.inputs[1].constant()->shape(), strides = attributes.integers("strides"),
-             dilations = attributes.integers("dilations");
-  if (attributes.integer("groups") != 1 || dilations.back() != 1 ||
-      element_count(attributes.integers("input_dilations")) != 1) {
-    return std::nullopt;
-  }
-  const Shape before = attributes.dims("before"), after = attributes.dims("after");
+  const auto [strides, dilations, spread, before, after, groups] = node.as<op::Conv>();
+  const Ints& filter = node.inputs[1].constant()->shape();
+  if (groups != 1 || dilations.back() != 1 || element_count(spread) != 1) return std::nullopt;
   for (std::size_t axis = 0; axis < before.size(); ++axis) {
     if (before[axis] != 0 || after[axis].high() > 0) return std::nullopt;
   }
@@ -37,8 +32,10 @@ std::optional<Thin> plan_thin(const Node& node) {
       strides.back() > kLongLine) {
     return std::nullopt;
   }
-  return Thin{{length, strides.back() * channels, columns, std::min(width, kLongLine)},
-              rank == 4 ? Ints{filter[0], strides[0], dilations[0]} : Ints{1, 1, 1}};
+  return Thin{{{"Length", length},
+               {"Step", strides.back() * channels},
+               {"Columns", columns},
+               {"ResultWidth", std::min(width, kLongLine)}}};
 }
 
 }  // namespace ingot::codegen

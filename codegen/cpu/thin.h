@@ -1,14 +1,12 @@
 // Decides which convolutions go to runtime/kernels/thin.h.
 #pragma once
 
-#include "compiler/ir/graph.h"
+#include "codegen/kernel/kernel.h"
 
 namespace ingot::codegen {
 
-// The arguments of the routine.
 struct Thin {
-  Ints constants;  // The floats in a line of the window and between two windows, the columns, and the least width.
-  Ints vertical;   // The window's height, its stride and its dilation.
+  Arguments constants;
 };
 
 std::optional<Thin> plan_thin(const Node& node);

@@ -10,17 +10,6 @@
 namespace ingot::codegen {
 namespace {
 
-using Kind = Statement::Kind;
-
-// As in runtime/kernels/contraction.h.
-constexpr std::int64_t kManyRows = 36;
-
-// As in runtime/kernels/unpacked.h.
-constexpr std::int64_t kBlockFloats = 64 << 10;
-constexpr std::int64_t kLongestWholeSum = 1024;
-constexpr std::int64_t kWaitingFloatsInRow = 256;
-constexpr std::int64_t kMostWaitingRows = 384;
-
 constexpr std::int64_t kFewBlocks = 4;
 
 // A few microseconds of work, which a second thread would not shorten.
@@ -47,17 +36,21 @@ class Tiling {
         scope_(band != nullptr ? band->scope : emitter.root()) {}
 
   void run() {
-    Statement call = std::visit([&](const auto& plan) { return call_for(plan); }, product_.routine);
-    call.body.push_back(finish());
-    scope_->owner.body.push_back(std::move(call));
+    Invoke call = std::visit([&](const auto& plan) { return call_for(plan); }, product_.routine);
+    call.callbacks.push_back(finish());
+    call.tiles = product_.tiles;
+    scope_->add(std::move(call));
   }
 
  private:
-  Statement call_for(std::monostate) {
-    if (node_.op == Op::dot && !product_.packing && !product_.is_steady && band_ == nullptr) return call_unpacked();
-    const std::string left = left_buffer(), right = packed_right();
+  Invoke call_for(std::monostate) {
+    if (node_.op == Op::dot && !product_.packing && !product_.is_invariant && band_ == nullptr) return call_unpacked();
+    const Arguments operands = {{"left", left_buffer()}, {"right", packed_right()}};
     if (band_ == nullptr && is_small_row())
-      return routine("contract_row", {product_.columns.value(), product_.length.value()}, {}, {left, right});
+      return {"kernels/contraction",
+              "contract_row",
+              {{"Columns", product_.columns}, {"Length", product_.length}},
+              operands};
     Shape part = {0, product_.batches, 0, product_.rows};
     Dim least_rows = product_.rows;
     if (band_ != nullptr) {
@@ -72,37 +65,48 @@ class Tiling {
       part[3] = (item * band_->lines + band_->last) * rows_in_line;
       least_rows = rows_in_line;
     }
-    const Ints constants = {element_count(product_.taps), std::clamp<std::int64_t>(least_rows.low(), 1, kManyRows),
-                            std::min(product_.rows.high(), kManyRows),
-                            product_.columns.is_constant() ? product_.columns.value() : 0,
-                            product_.padded && is_finite(node_.inputs[1]) ? 1 : 0};
-    Statement call = routine("contract", constants, concatenated(part, {product_.columns, product_.length}),
-                             {left, right, product_.padded ? zeros(product_.length) : "nullptr"});
-    call.grouped = static_cast<int>(part.size());
-    call.body.push_back(locate());
-    return call;
+    const Argument range = Argument::group(
+        "part", {{"first_batch", part[0]}, {"last_batch", part[1]}, {"first_row", part[2]}, {"last_row", part[3]}});
+    return {"kernels/contraction",
+            "contract",
+            Arguments{{"Segments", element_count(product_.taps)}} + tile_limits(least_rows) +
+                Arguments{{"Finite", product_.padded && is_finite(node_.inputs[1]) ? 1 : 0}},
+            Arguments{range, {"columns", product_.columns}, {"length", product_.length}} + operands +
+                Arguments{{"zeros", product_.padded ? zeros(product_.length) : "nullptr"}},
+            {locate()}};
   }
 
-  Statement call_unpacked() {
+  // Only the tiles that such a product can use are compiled.
+  Arguments tile_limits(const Dim& least_rows) const {
+    return {{"LeastRows", std::clamp<std::int64_t>(least_rows.low(), 1, kManyRows)},
+            {"MostRows", std::min<std::int64_t>(product_.rows.high(), kManyRows)},
+            {"Columns", product_.columns.is_constant() ? product_.columns : 0}};
+  }
+
+  Invoke call_unpacked() {
     Dim left_step = 1;
-    const Dim depth = product_.depth(), panels = ceil_divide(product_.columns, kPanel);
+    const Dim depth = product_.depth(), panels = ceil_divide(product_.columns, panel_);
     // Every block reads the whole left operand, and uses only a part of each cache line of a transposed one.
     const bool has_many_blocks =
         depth.low() <= kLongestWholeSum && (depth * product_.columns).low() > kFewBlocks * kBlockFloats;
     const std::string left = left_buffer(has_many_blocks ? nullptr : &left_step);
-    const Dim block = min(panels * kPanel * depth, kBlockFloats);
-    const Dim waiting =
-        min(product_.rows, kMostWaitingRows) * kWaitingFloatsInRow * min(max(depth - kLongestWholeSum, 0), 1);
+    const Dim block = min(panels * panel_ * depth, kBlockFloats);
+    const Dim waiting = min(product_.rows, kMostWaitingRows) * kBlockColumns * min(max(depth - kLongestWholeSum, 0), 1);
     const Type scratch{DType::f32, {block + waiting}};
-    Statement call =
-        routine("contract_unpacked",
-                {std::clamp<std::int64_t>(product_.rows.low(), 1, kManyRows), std::min(product_.rows.high(), kManyRows),
-                 product_.columns.is_constant() ? product_.columns.value() : 0},
-                {product_.batches, product_.rows, product_.columns, depth, left_step, block, block + waiting},
-                {left, emitter_.scratch(scratch), emitter_.spare(scratch)});
-    call.body.push_back(locate());
-    call.body.push_back(pack_block(panels));
-    return call;
+    return {"kernels/unpacked",
+            "contract_unpacked",
+            tile_limits(product_.rows),
+            {{"batches", product_.batches},
+             {"rows", product_.rows},
+             {"columns", product_.columns},
+             {"depth", depth},
+             {"left_step", left_step},
+             {"block_floats", block},
+             {"floats", block + waiting},
+             {"left", left},
+             {"scratch", emitter_.scratch(scratch)},
+             {"spare", emitter_.spare(scratch)}},
+            {locate(), pack_block(panels)}};
   }
 
   // The loops follow the operand's own order: a whole line of the block at a time, or else down each panel.
@@ -122,40 +126,59 @@ class Tiling {
     const Loop outer = by_lines ? over_depth(callback) : over_panels(callback);
     const Loop inner = by_lines ? over_panels(outer.scope) : over_depth(outer.scope);
     const Dim &panel = (by_lines ? inner : outer).position, &k = (by_lines ? outer : inner).position;
-    pack_line(inner.scope, "block", ((panel - bounds[0]) * (bounds[3] - bounds[2]) + k - bounds[2]) * kPanel,
+    pack_line(inner.scope, "block", ((panel - bounds[0]) * (bounds[3] - bounds[2]) + k - bounds[2]) * panel_,
               {or_zero(batch), panel, k});
     emitter_.close(inner.scope, callback);
     emitter_.floor = emitter_.root();
     return std::move(callback->owner);
   }
 
-  Statement call_for(const Winograd& plan) {
+  Invoke call_for(const Winograd& plan) {
     const Dim& channels = node_.inputs[0].shape().back();
-    const Weight::Packing packing{plan.positions(), channels.value(), 1, product_.columns.value(), plan.tile};
+    const Packing packing{product_.layout(),        plan.positions(), channels.value(), 1,
+                          product_.columns.value(), plan.tile};
     emitter_.kernel().saved_flops = count_flops(node_) - plan.flops;
     const Array& filter = *node_.inputs[1].constant();
-    return on_images("winograd", {plan.tile}, {plan.round_tiles, plan.copies},
-                     {elements_.dense_buffer(node_.inputs[0]), emitter_.weight({winograd_channel_weights(filter), {}}),
-                      zeros(channels), emitter_.weight({filter, packing}), packed_right(),
-                      emitter_.scratch({DType::f32, {plan.scratch_floats}})});
+    return {"kernels/winograd",
+            "winograd",
+            {{"Tile", plan.tile}},
+            {images(),
+             {"capacity", plan.round_tiles},
+             {"copies", plan.copies},
+             {"input", elements_.dense_buffer(node_.inputs[0])},
+             {"channel_weights", emitter_.weight({winograd_channel_weights(filter, panel_), {}})},
+             {"zeros", zeros(channels)},
+             {"filter", emitter_.weight({filter, packing})},
+             {"direct_filter", packed_right()},
+             {"scratch", emitter_.scratch({DType::f32, {plan.scratch_floats}})}}};
   }
 
-  Statement call_for(const Depthwise& plan) {
-    return on_images(
-        "depthwise", plan.tile, concatenated(image_lines(), to_shape(plan.vertical)),
-        {elements_.dense_buffer(node_.inputs[0]), elements_.dense_buffer(node_.inputs[1]), zeros(product_.columns)});
+  Invoke call_for(const Depthwise& plan) {
+    const Arguments buffers = {{"input", elements_.dense_buffer(node_.inputs[0])},
+                               {"filter", elements_.dense_buffer(node_.inputs[1])},
+                               {"zeros", zeros(product_.columns)}};
+    return {"kernels/depthwise", "depthwise", plan.tile, image_lines() + buffers};
   }
 
-  Statement call_for(const Thin& plan) {
-    return on_images("thin", plan.constants, concatenated(image_lines(), to_shape(plan.vertical)),
-                     {elements_.dense_buffer(node_.inputs[0]), packed_right()});
+  Invoke call_for(const Thin& plan) {
+    const Arguments buffers = {{"input", elements_.dense_buffer(node_.inputs[0])}, {"filter", packed_right()}};
+    return {"kernels/thin", "thin", plan.constants, image_lines() + buffers};
   }
 
-  // The first and last lines to compute, counted over all images.
-  Shape image_lines() const {
+  // The images, the lines to compute, counted over all of them, and the window's shape across lines.
+  Arguments image_lines() const {
     const Shape& result = node_.output().shape();
-    if (band_ == nullptr) return {0, element_count(Shape(result.begin(), result.end() - 2))};
-    return {band_->item * band_->lines + band_->first, band_->item * band_->lines + band_->last};
+    const Dim first = band_ != nullptr ? band_->item * band_->lines + band_->first : 0;
+    const Dim last = band_ != nullptr ? band_->item * band_->lines + band_->last
+                                      : element_count(Shape(result.begin(), result.end() - 2));
+    const auto conv = node_.as<op::Conv>();
+    const bool is_flat = result.size() == 3;
+    return {images(),
+            {"first_line", first},
+            {"last_line", last},
+            {"window_height", is_flat ? 1 : node_.inputs[1].shape()[0]},
+            {"stride_y", is_flat ? 1 : conv.strides[0]},
+            {"dilation_y", is_flat ? 1 : conv.dilations[0]}};
   }
 
   // Whether the product is one row, at the start of its buffer, against so few weights that blocking would only cost.
@@ -174,29 +197,23 @@ class Tiling {
 
   std::string zeros(const Dim& count) { return emitter_.weight({Array(DType::f32, {count.value()}), {}}); }
 
-  static Statement routine(const std::string& name, const Ints& constants, const Shape& sizes,
-                           const std::vector<std::string>& buffers) {
-    const std::string list = to_string(constants);
-    Statement call{.kind = Kind::invoke, .function = fmt::format("{}<{}>", name, list.substr(1, list.size() - 2))};
-    for (const Dim& size : sizes) call.operands.push_back({DType::i64, size});
-    for (const std::string& buffer : buffers) call.operands.push_back({DType::f32, buffer});
-    return call;
-  }
-
-  // Calls a routine that starts with runtime/'s Images. A convolution on one axis is an image of one line.
-  Statement on_images(const std::string& name, const Ints& constants, const Shape& sizes,
-                      const std::vector<std::string>& buffers) {
+  // A convolution on one axis is an image of one line.
+  Argument images() const {
     const auto as_image = [](Shape shape) {
       if (shape.size() == 3) shape.insert(shape.begin() + 1, 1);
       return shape;
     };
     const Shape input = as_image(node_.inputs[0].shape()), result = as_image(node_.output().shape()),
-                before = node_.attributes.dims("before");
-    const Shape images =
-        concatenated(input, {result[1], result[2], result[3], before.size() > 1 ? before[0] : 0, before.back()});
-    Statement call = routine(name, constants, concatenated(images, sizes), buffers);
-    call.grouped = static_cast<int>(images.size());
-    return call;
+                before = node_.as<op::Conv>().before;
+    return Argument::group("images", {{"count", input[0]},
+                                      {"height", input[1]},
+                                      {"width", input[2]},
+                                      {"channels", input[3]},
+                                      {"result_height", result[1]},
+                                      {"result_width", result[2]},
+                                      {"columns", result[3]},
+                                      {"top", before.size() > 1 ? before[0] : 0},
+                                      {"left", before.back()}});
   }
 
   // The operand is read where it is if its segments are contiguous f32, whatever views lie between. With `step`, which
@@ -222,8 +239,8 @@ class Tiling {
 
   std::string packed_right() {
     if (product_.packing) return emitter_.weight({*node_.inputs[1].constant(), product_.packing});
-    const Type panels{DType::f32, {product_.batches, ceil_divide(product_.columns, kPanel), product_.depth(), kPanel}};
-    if (!product_.is_steady) return pack_into(emitter_.scratch(panels), panels.shape);
+    const Type panels{DType::f32, {product_.batches, ceil_divide(product_.columns, panel_), product_.depth(), panel_}};
+    if (!product_.is_invariant) return pack_into(emitter_.scratch(panels), panels.shape);
     Emitter before;
     Tiling(region_, product_, before, nullptr).pack_into(Emitter::kOutput, panels.shape);
     return emitter_.prepared(before.finish(panels));
@@ -232,22 +249,22 @@ class Tiling {
   std::string pack_into(const std::string& buffer, Shape lines) {
     lines.pop_back();
     elements_.for_each_index(lines, [&](Scope* scope, const Shape& index) {
-      pack_line(scope, buffer, flatten(index, lines) * kPanel, index);
+      pack_line(scope, buffer, flatten(index, lines) * panel_, index);
     });
     return buffer;
   }
 
   // One line of a panel. `index` is its batch, its panel and its depth.
   void pack_line(Scope* scope, const std::string& buffer, const Dim& offset, const Shape& index) {
-    const Dim first = index[1] * kPanel;
-    const Dim width = modulo(product_.columns, kPanel) == 0 ? kPanel : min(product_.columns - first, kPanel);
-    const Loop used = emitter_.open_loop(scope, 0, width, min(product_.columns, kPanel));
+    const Dim first = index[1] * panel_;
+    const Dim width = modulo(product_.columns, panel_) == 0 ? panel_ : min(product_.columns - first, panel_);
+    const Loop used = emitter_.open_loop(scope, 0, width, min(product_.columns, panel_));
     emitter_.store(used.scope, buffer, DType::f32, offset + used.position,
                    elements_.at(node_.inputs[1], product_.right_index(index[0], index[2], first + used.position)));
     emitter_.close(used.scope, scope);
-    if (width == kPanel) return;
+    if (width == panel_) return;
     // The sums of the spare columns are never read, but stale bits there could be subnormals, which are slow.
-    const Loop spare = emitter_.open_loop(scope, width, kPanel, kPanel);
+    const Loop spare = emitter_.open_loop(scope, width, panel_, panel_);
     emitter_.store(spare.scope, buffer, DType::f32, offset + spare.position, emitter_.literal(DType::f32, 0));
     emitter_.close(spare.scope, scope);
   }
@@ -282,7 +299,7 @@ class Tiling {
     Scalar offset = emitter_.index(left_offset(product_.left_index(or_zero(batch), row_index, tap, bounds)));
     for (const auto& [position, size] : bounds) {
       const Scalar inside = emitter_.call("within", DType::boolean, {emitter_.index(position), emitter_.index(size)});
-      offset = emitter_.call("where", DType::i64, {inside, offset, emitter_.index(-1)});
+      offset = emitter_.call(Fn::where, DType::i64, {inside, offset, emitter_.index(-1)});
     }
     emitter_.store(scope, "offsets", DType::i64, flatten(tap, window), offset);
     emitter_.close(scope, callback);
@@ -297,8 +314,8 @@ class Tiling {
     Scope* callback = emitter_.open_callback(scope_, {batch, row, first, last}, DType::f32, "sums", "");
     emitter_.floor = callback;  // It is not called for an empty product.
     const Loop column = emitter_.open_loop(callback, first, last, product_.columns);
-    if (product_.columns.is_constant())
-      column.scope->owner.multiple = static_cast<int>(std::gcd(product_.columns.value(), kPanel));
+    if (For* loop = column.scope->owner.as<For>(); loop != nullptr && product_.columns.is_constant())
+      loop->multiple = static_cast<int>(std::gcd(product_.columns.value(), panel_));
     elements_.supply(node_.output(), emitter_.load("sums", DType::f32, column.position - first));
     // Fusion leaves only maps and reshapes after a contraction, so the root has its elements in the same order.
     const Dim position = product_.result_position(or_zero(batch), or_zero(row), column.position);
@@ -317,6 +334,7 @@ class Tiling {
   Elements elements_;
   const Band* band_;  // Null for the whole result.
   Scope* scope_;
+  std::int64_t panel_ = product_.layout().width;
   bool in_place_ = false;
 };
 

@@ -4,8 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "codegen/cpu/product.h"
-#include "compiler/passes/analysis.h"
+#include "compiler/analysis/queries.h"
 
 namespace ingot::codegen {
 namespace {
@@ -59,14 +58,14 @@ bool suits_transform(const Array& filter) {
 
 }  // namespace
 
-std::optional<Winograd> plan_winograd(const Node& node) {
+std::optional<Winograd> plan_winograd(const Node& node, std::int64_t panel) {
   if (node.op != Op::conv || node.inputs[1].constant() == nullptr || node.output().dtype() != DType::f32)
     return std::nullopt;
   const Ints& filter = node.inputs[1].constant()->shape();
-  if (filter.size() != 4 || filter[0] != 3 || filter[1] != 3 || node.attributes.integer("groups") != 1)
-    return std::nullopt;
-  for (const char* name : {"strides", "dilations", "input_dilations"}) {
-    if (element_count(node.attributes.integers(name)) != 1) return std::nullopt;
+  const auto conv = node.as<op::Conv>();
+  if (filter.size() != 4 || filter[0] != 3 || filter[1] != 3 || conv.groups != 1) return std::nullopt;
+  for (const Ints& steps : {conv.strides, conv.dilations, conv.input_dilations}) {
+    if (element_count(steps) != 1) return std::nullopt;
   }
   const Shape& result = node.output().shape();
   const std::int64_t channels = filter[2], outputs = filter[3];
@@ -84,13 +83,13 @@ std::optional<Winograd> plan_winograd(const Node& node) {
         static_cast<double>(plan.positions()) * (std::max(tiles, kRowsPerWeightFetch) + tiles * transforms);
     if (cost > kMargin * best_cost) continue;
     const Dim count = result[0] * ceil_divide(result[1], tile) * ceil_divide(result[2], tile);
-    const std::int64_t row = (ceil_divide(channels, kPanel) + ceil_divide(outputs, kPanel)).value() * kPanel;
+    const std::int64_t row = (ceil_divide(channels, panel) + ceil_divide(outputs, panel)).value() * panel;
     const bool cached = plan.positions() * channels * outputs * 4 <= kCachedWeightBytes;
     const std::int64_t shortest = cached ? 30 : 54;
     plan.round_tiles = std::min(count.high(), std::max(shortest, kRoundBytes / (plan.positions() * row * 4) / 6 * 6));
     plan.copies = cached ? std::min(kMostCopies, ceil_divide(count, plan.round_tiles).high()) : 1;
-    plan.scratch_floats = plan.copies * (plan.positions() * (plan.round_tiles * row + 2 * kPanel) +
-                                         ceil_divide(plan.round_tiles, kPanel).value() * kPanel);
+    plan.scratch_floats = plan.copies * (plan.positions() * (plan.round_tiles * row + 2 * panel) +
+                                         ceil_divide(plan.round_tiles, panel).value() * panel);
     // The transforms take about six operations for each element.
     plan.flops = count * plan.positions() * (2 * channels * outputs + 6 * (channels + outputs));
     best = plan;
@@ -99,7 +98,7 @@ std::optional<Winograd> plan_winograd(const Node& node) {
   return best && suits_transform(*node.inputs[1].constant()) ? best : std::nullopt;
 }
 
-Array winograd_channel_weights(const Array& filter) {
+Array winograd_channel_weights(const Array& filter, std::int64_t panel) {
   const std::int64_t channels = filter.shape()[2], outputs = filter.shape()[3];
   std::vector<double> energies(channels * outputs), largest(outputs);
   for (std::int64_t tap = 0; tap < filter.size(); tap += channels * outputs) {
@@ -108,7 +107,7 @@ Array winograd_channel_weights(const Array& filter) {
   for (std::int64_t i = 0; i < channels * outputs; ++i)
     largest[i % outputs] = std::max(largest[i % outputs], energies[i]);
   // The least keeps the guard's arithmetic out of the subnormals.
-  std::vector<double> weights(ceil_divide(channels, kPanel).value() * kPanel, 0x1p-40);
+  std::vector<double> weights(ceil_divide(channels, panel).value() * panel, 0x1p-40);
   for (std::int64_t i = 0; i < channels * outputs; ++i) {
     if (energies[i] > 0) weights[i / outputs] = std::max(weights[i / outputs], energies[i] / largest[i % outputs]);
   }

@@ -16,9 +16,9 @@ struct Winograd {
 };
 
 // Nothing unless the node is a plain 3x3 convolution with constant weights, on which Winograd would be faster and safe.
-std::optional<Winograd> plan_winograd(const Node& node);
+std::optional<Winograd> plan_winograd(const Node& node, std::int64_t panel);
 
 // How much the square of each input channel can count in an output, up to 1, in whole panels.
-Array winograd_channel_weights(const Array& filter);
+Array winograd_channel_weights(const Array& filter, std::int64_t panel);
 
 }  // namespace ingot::codegen

@@ -18,42 +18,42 @@ bool is_number(Value value, double number) {
 }
 
 // The first operand of function(x, number).
-Value beside(Value value, std::string_view function, double number) {
+Value beside(Value value, Fn function, double number) {
   const Node* node = value.map_if(function);
   return node != nullptr && is_number(node->inputs[1], number) ? node->inputs[0] : Value();
 }
 
 // The x of where(condition, number, x), and the condition.
 std::pair<Value, Value> unless_replaced(Value value, double number) {
-  const Node* node = value.map_if("where");
+  const Node* node = value.map_if(Fn::where);
   if (node == nullptr || !is_number(node->inputs[1], number)) return {value, {}};
   return {node->inputs[2], node->inputs[0]};
 }
 
-bool reduces_rows_of(Value total, std::string_view function, Value x) {
+bool reduces_rows_of(Value total, Fn function, Value x) {
   const Node* node = total.node_if(Op::reduce);
-  return node != nullptr && node->inputs[0] == x && node->attributes.text("function") == function &&
-         node->attributes.integers("axes") == Ints{x.rank() - 1};
+  return node != nullptr && node->inputs[0] == x && node->function() == function &&
+         node->as<op::Reduce>().axes == Ints{x.rank() - 1};
 }
 
 // Sets `scores` and `kind`.
 bool match_softmax(Value result, Attention& attention) {
   while (const Node* reshape = result.node_if(Op::reshape)) result = reshape->inputs[0];
   const auto [weights, is_nan] = unless_replaced(result, 0);
-  if (is_nan && (is_nan.map_if("isnan") == nullptr || is_nan.node()->inputs[0] != weights)) return false;
-  const Node* quotient = weights.map_if("divide");
-  const Node* exponential = quotient != nullptr ? quotient->inputs[0].map_if("exp") : nullptr;
-  const Node* difference = exponential != nullptr ? exponential->inputs[0].map_if("subtract") : nullptr;
+  if (is_nan && (is_nan.map_if(Fn::isnan) == nullptr || is_nan.node()->inputs[0] != weights)) return false;
+  const Node* quotient = weights.map_if(Fn::divide);
+  const Node* exponential = quotient != nullptr ? quotient->inputs[0].map_if(Fn::exp) : nullptr;
+  const Node* difference = exponential != nullptr ? exponential->inputs[0].map_if(Fn::subtract) : nullptr;
   if (difference == nullptr) return false;
   const auto [largest, is_hidden] = unless_replaced(difference->inputs[1], 0);
   const auto [total, is_empty] = unless_replaced(quotient->inputs[1], 1);
-  if ((is_hidden || is_empty) && !(is_hidden && is_empty && beside(is_hidden, "equal", -HUGE_VAL) == largest &&
-                                   beside(is_empty, "less", 1) == total))
+  if ((is_hidden || is_empty) && !(is_hidden && is_empty && beside(is_hidden, Fn::equal, -HUGE_VAL) == largest &&
+                                   beside(is_empty, Fn::less, 1) == total))
     return false;
   attention.scores = difference->inputs[0];
   attention.kind = is_nan ? "zeros_if_nan" : is_hidden ? "zeros_if_hidden" : "plain";
-  return attention.scores.dtype() == DType::f32 && reduces_rows_of(largest, "maximum", attention.scores) &&
-         reduces_rows_of(total, "add", exponential->output());
+  return attention.scores.dtype() == DType::f32 && reduces_rows_of(largest, Fn::maximum, attention.scores) &&
+         reduces_rows_of(total, Fn::add, exponential->output());
 }
 
 // Whether each score depends on the link's element at its own position alone, and on no other loop.

@@ -6,23 +6,8 @@
 namespace ingot::codegen {
 namespace {
 
-using Kind = Statement::Kind;
-using Schedule = Statement::Schedule;
-
-bool uses_state(const Statement& statement) { return statement.function.starts_with("contract_in_pieces"); }
-
-// Whether it is the largest tile in a form that needs no more than 128 registers. Elements fetched singly, a transposed
-// left operand, a convolution's windows and open sizes each need more, and spilling would cost what a second block
-// gains.
-bool is_lean(const Kernel& part) {
-  const Statement& call = part.body.back();
-  if (!call.function.starts_with("contract<RegisterTile<Singles, 128, 128>, Grain::depth_in_quads,") ||
-      !call.function.ends_with("_in_quads>") || !free_symbols(part).empty())
-    return false;
-  const Statements& left = call.body[0].body;
-  const auto* offset = std::get_if<Dim>(&left.back().operands[0].content);
-  const Dim& k = std::get<Dim>(call.body[0].operands.back().content);
-  return offset != nullptr && k.as_symbol() != nullptr && linear_coefficient(*offset, name_of(k)) == Dim(1);
+bool uses_state(const Statement& statement) {
+  return is<Invoke>(statement) && statement.as<Invoke>()->routine == "contract_in_pieces";
 }
 
 class CudaPrinter final : public Printer {
@@ -32,7 +17,7 @@ class CudaPrinter final : public Printer {
  private:
   // An index is an i64 to the scalar functions, whatever Index is.
   std::string operand(const Operand& value, bool) override {
-    const auto* index = std::get_if<Dim>(&value.content);
+    const Dim* index = value.index();
     return index != nullptr ? fmt::format("int64_t{{{}}}", text(*index)) : Printer::operand(value, false);
   }
 
@@ -44,72 +29,70 @@ class CudaPrinter final : public Printer {
     return fmt::format("const {}* __restrict__ {}", stored_type(parameter.type.dtype), parameter.name);
   }
 
-  std::string joined(const Statement& finish, const std::string& parts) const override {
-    return fmt::format("team.join({}, {})", parts, joining_lambda(finish.function, value_type(finish.dtype)));
+  std::string joined(const Total& total, const std::string& parts) const override {
+    return fmt::format("team.join({}, {})", parts, joining_lambda(total.function, value_type(total.result.dtype)));
   }
 
-  std::string callback_opening(const Statement& callback) override {
+  std::string callback_opening(const Callback& callback) override {
     std::vector<std::string> parameters;
-    for (const Operand& value : callback.operands) {
-      const auto* symbol = std::get_if<Dim>(&value.content);
-      parameters.push_back(symbol != nullptr ? "Index " + text(*symbol)
-                                             : fmt::format("{} {}", value_type(value.dtype), operand(value, false)));
-    }
+    for (const Dim& symbol : callback.symbols) parameters.push_back("Index " + text(symbol));
+    if (callback.read)
+      parameters.push_back(fmt::format("{} {}", value_type(callback.read->dtype), *callback.read->name()));
     return fmt::format("[=]({})", join(parameters));
   }
 
   void print(const Statement& statement) override {
-    if (statement.kind == Kind::load && statement.vector) return define(statement, statement.name + "s.lanes[lane]");
-    if (statement.kind == Kind::store && statement.vector)
-      return out().line("results.lanes[lane] = {};", operands(statement)[0]);
-    if (statement.kind == Kind::lookup) {
-      return out().line("const Index {} = checked_index({}, {}, state, site);", text(statement.symbol),
-                        operands(statement)[0], text(statement.end));
+    if (const auto* load = statement.as<Load>(); load != nullptr && load->result.vector)
+      return define(load->result, load->result.name + "s.lanes[lane]");
+    if (const auto* store = statement.as<Store>(); store != nullptr && store->vector)
+      return out().line("results.lanes[lane] = {};", operand(store->value, false));
+    if (const auto* lookup = statement.as<Lookup>()) {
+      return out().line("const Index {} = checked_index({}, {}, state, site);", text(lookup->symbol),
+                        operand(lookup->index, false), text(lookup->size));
     }
-    if (statement.kind == Kind::stop) return out().line("if (has_failed(state)) return;");
-    if (statement.kind == Kind::invoke) return invoke(statement, uses_state(statement) ? "state" : "");
-    if (const auto* index = statement.kind == Kind::give ? std::get_if<Dim>(&statement.operands[0].content) : nullptr)
-      return out().line("return {};", text(*index));
-    if (statement.schedule == Schedule::lanes) return quads(statement);
-    if (statement.schedule == Schedule::members) return members(statement);
-    if (statement.schedule != Schedule::teams) return Printer::print(statement);
-    out().block(fmt::format("for ({} team({}); team.is_busy(); team.next())", statement.function, text(statement.end)),
+    if (is<Stop>(statement)) return out().line("if (has_failed(state)) return;");
+    if (const auto* call = statement.as<Invoke>()) return invoke(*call, uses_state(statement) ? "state" : "");
+    if (const auto* give = statement.as<Give>(); give != nullptr && give->value.index() != nullptr)
+      return out().line("return {};", text(*give->value.index()));
+    const For* loop = statement.as<For>();
+    if (loop == nullptr || loop->schedule == Schedule::serial) return Printer::print(statement);
+    if (loop->schedule == Schedule::lanes) return quads(*loop);
+    if (loop->schedule == Schedule::members) return members(*loop);
+    out().block(fmt::format("for (Team<{}{}> team({}); team.is_busy(); team.next())", loop->team.size,
+                            loop->team.interleaved ? ", true" : "", text(loop->end)),
                 [&] {
-                  out().line("const Index {} = team.row();", text(statement.symbol));
-                  print_all(statement.body);
+                  out().line("const Index {} = team.row();", text(loop->symbol));
+                  print_all(loop->body);
                 });
   }
 
-  void members(const Statement& loop) {
+  void members(const For& loop) {
     const auto body = [&] { print_all(loop.body); };
     if (loop.begin == 0 && loop.end == 1 && loop.symbol.high() == 0) return out().block("if (team.rank() == 0)", body);
     out().block(fmt::format("for (Index {0} = {1}team.rank(); {0} < {2}; {0} += {3})", text(loop.symbol),
-                            loop.begin == 0 ? "" : text(loop.begin) + " + ", text(loop.end), text(loop.index)),
+                            loop.begin == 0 ? "" : text(loop.begin) + " + ", text(loop.end), text(loop.step)),
                 body);
   }
 
   // The quads are loaded before the four iterations, and stored after them.
-  void quads(const Statement& loop) {
-    const auto start = [&](const Statement& access) {
+  void quads(const For& loop) {
+    const auto start = [&](const auto& access) {
       return address(access.buffer, substitute(access.index, name_of(loop.symbol), loop.begin));
     };
-    const Statement* store = nullptr;
-    for (const Statement& access : loop.body) {
-      if (!access.vector) continue;
-      if (access.kind == Kind::load) {
-        out().line("const Quad<{}> {}s = load_quad({});", type(access), access.name, start(access));
-      } else {
+    const Store* store = nullptr;
+    bool counts = false;
+    for (const Statement& each : loop.body) {
+      if (const auto* load = each.as<Load>(); load != nullptr && load->result.vector)
+        out().line("const Quad<{}> {}s = load_quad({});", type(load->result), load->result.name, start(*load));
+      if (is<Store>(each) && each.as<Store>()->vector) {
         INGOT_ASSERT(store == nullptr);
-        store = &access;
-        out().line("Quad<{}> results;", type(access));
+        store = each.as<Store>();
+        out().line("Quad<{}> results;", value_type(store->value.dtype));
       }
+      counts = counts || std::ranges::any_of(operands_of(each), &Operand::index);
     }
     out().line("INGOT_UNROLL");
     out().block("for (int lane = 0; lane < 4; ++lane)", [&] {
-      const bool counts = std::ranges::any_of(loop.body, [](const Statement& each) {
-        return std::ranges::any_of(each.operands,
-                                   [](const Operand& value) { return std::holds_alternative<Dim>(value.content); });
-      });
       if (counts) out().line("const Index {} = {} + lane;", text(loop.symbol), text(loop.begin));
       print_all(loop.body);
     });
@@ -135,14 +118,14 @@ double reach(const Dim& dim) {
 
 }  // namespace
 
-DeviceFunction print_for_cuda(const Kernel& kernel, const Statement& launch, bool guarded, SymbolNames& names) {
-  const bool can_fail = contains(launch.body, Kind::lookup);
+DeviceFunction print_for_cuda(const Kernel& kernel, const Launch& launch, bool guarded, SymbolNames& names) {
+  const bool can_fail = contains<Lookup>(launch.body);
   DeviceFunction function{{}, guarded || can_fail || std::ranges::any_of(launch.body, uses_state), can_fail};
   std::set<std::string> mentioned;
   for_each_statement(launch.body, [&](const Statement& statement) {
-    mentioned.insert(statement.buffer);
-    for (const Operand& operand : statement.operands) {
-      if (const auto* name = std::get_if<std::string>(&operand.content)) mentioned.insert(*name);
+    if (const std::string* buffer = buffer_of(statement)) mentioned.insert(*buffer);
+    for (const Operand* operand : operands_of(statement)) {
+      if (const std::string* name = operand->name()) mentioned.insert(*name);
     }
   });
   Kernel part{.body = launch.body};
@@ -151,14 +134,15 @@ DeviceFunction print_for_cuda(const Kernel& kernel, const Statement& launch, boo
     part.parameters.push_back(kernel.parameters[i]);
     function.buffers.push_back(i);
   }
-  if (guarded) part.body.insert(part.body.begin(), {.kind = Kind::stop});
+  if (guarded) part.body.insert(part.body.begin(), Stop{});
 
   std::vector<std::string> parameters;
   if (function.takes_state) parameters.emplace_back("State* state");
   if (can_fail) parameters.emplace_back("int site");
-  if (launch.symbol != 0) parameters.push_back("int64_t " + names(name_of(launch.symbol)));
-  function.printed =
-      CudaPrinter(names).function(part, is_lean(part) ? "INGOT_LEAN_KERNEL" : "INGOT_KERNEL", parameters);
+  if (launch.rounds) parameters.push_back("int64_t " + names(name_of(launch.rounds->symbol)));
+  // Open sizes take registers too.
+  const bool is_lean = launch.is_lean && free_symbols(part).empty();
+  function.printed = CudaPrinter(names).function(part, is_lean ? "INGOT_LEAN_KERNEL" : "INGOT_KERNEL", parameters);
   return function;
 }
 

@@ -3,13 +3,13 @@
 
 #include <algorithm>
 
-#include "codegen/cuda/counted_loops.h"
 #include "codegen/cuda/dialect.h"
 #include "codegen/cuda/library.h"
 #include "codegen/cuda/schedule.h"
 #include "codegen/cuda/tiled.h"
 #include "codegen/host/library.h"
 #include "codegen/kernel/lower.h"
+#include "compiler/analysis/trips.h"
 
 namespace ingot {
 namespace {
@@ -42,17 +42,13 @@ const Code& choose_code() {{ return kBaseline; }}
 
 )";
 
-// As in runtime/cuda/calls.h: room to align the block, the instance, and its queue of launches.
-constexpr std::int64_t kHostBytes = 64 + 1024 + (68 << 10);
-
-// As in runtime/cuda/launches.h.
-constexpr std::size_t kMostArguments = 512;
+// Room to align the block, the instance, and its queue of launches.
+constexpr std::int64_t kHostBytes = kAlignment + kInstanceBytes + kLaunchBytes;
 
 // What the device code of all the graphs has in common.
 struct DeviceParts {
   std::vector<std::string> fault_sites;
   bool short_indices = true;
-  bool tensor_cores = false;
 };
 
 Program plan_for_cuda(const Module& module, const Graph& graph, const GenerateOptions& options, DeviceParts& device) {
@@ -62,10 +58,8 @@ Program plan_for_cuda(const Module& module, const Graph& graph, const GenerateOp
   for (const Attention& attention : attentions) ending_in[chains.emplace_back(attention.stages).back()] = &attention;
   const auto lower = [&](const Chain& chain) {
     if (chain.size() > 1) return lower_attention(*ending_in.at(chain.back()));
-    if (const std::optional<Matrices> product = find_tiled_product(*chain[0])) {
-      device.tensor_cores = device.tensor_cores || product->node->inputs[0].dtype() != DType::f32;
-      return lower_to_gpu_tiles(*chain[0], *product);
-    }
+    if (const std::optional<Matrices> product = find_tiled_product(*chain[0]))
+      return lower_to_gpu_tiles(*chain[0], *product, options.target);
     std::optional<Kernel> routine = lower_to_gpu_library(*chain[0]);
     return routine ? std::move(*routine) : lower_to_loops(*chain[0]);
   };
@@ -108,42 +102,44 @@ class CudaRunFunction final : public RunFunction {
     return device_.fault_sites.size();
   }
 
-  std::string launch(const Step& step, const Statement& part, const std::string& fault) {
+  std::string launch(const Step& step, const Launch& part, const std::string& fault) {
     const DeviceFunction function =
         print_for_cuda(*step.kernel, part, is_variable(step.buffers.back()), library_.names);
     const std::string& name = library_.kernels.add_function(function.printed);
     library_.kernels.latest_call().launches.push_back(name);
     // An index need not be checked, nor can it always be, for a result that is empty.
     const Dim count = element_count(step.node->output().shape());
-    const Dim blocks = function.takes_site && count.low() <= 0 ? part.index * min(count, 1) : part.index;
+    const Dim blocks = function.takes_site && count.low() <= 0 ? part.blocks * min(count, 1) : part.blocks;
     std::vector<std::string> arguments = {name, text(blocks)};
     if (function.takes_state) arguments.emplace_back("self.state");
     if (function.takes_site) arguments.push_back(fmt::format("self.site({})", add_site("kIndexOutOfRange", fault)));
-    if (part.symbol != 0) arguments.push_back(text(part.symbol));
+    if (part.rounds) arguments.push_back(text(part.rounds->symbol));
     for (const Dim& size : function.printed.sizes) arguments.push_back(text(size));
     for (const std::size_t i : function.buffers)
       arguments.push_back(pointer(step.buffers[i], step.kernel->parameters[i].type.dtype));
     if (arguments.size() - 2 > kMostArguments) {
       throw Error(fmt::format("this needs {} tensors and open sizes in one kernel, and CUDA allows {}",
                               arguments.size() - 2, kMostArguments),
-                  "fix some of the sizes with --dim, or give equal sizes one name", step.node->location);
+                  "fix some of the sizes with " + option(Option::dim) + ", or give equal sizes one name",
+                  step.node->location);
     }
     std::string call = fmt::format("self.launch({})", join(arguments));
-    if (part.symbol == 0) return call;
-    return fmt::format("for (Index {0} = 1; {0} < {1}; {0} *= {2}) {3}", text(part.symbol), text(part.end),
-                       part.multiple, call);
+    if (!part.rounds) return call;
+    const auto& [round, end, factor] = *part.rounds;
+    return fmt::format("for (Index {0} = 1; {0} < {1}; {0} *= {2}) {3}", text(round), text(end), factor, call);
   }
 
   void call_kernel(const Step& step, std::size_t counter, const std::string& fault) override {
     const Statements& parts = step.kernel->body;
     // Checking every index first only protects a variable.
-    const auto stop = std::ranges::find(parts, Statement::Kind::stop, &Statement::kind);
+    const auto stop = std::ranges::find_if(parts, is<Stop>);
     std::vector<std::string> calls;
     for (auto part = stop == parts.end() || is_variable(step.buffers.back()) ? parts.begin() : stop;
          part != parts.end(); ++part) {
-      if (part != stop) calls.push_back(launch(step, *part, fault));
+      if (part != stop) calls.push_back(launch(step, std::get<Launch>(*part), fault));
     }
-    if (calls.size() == 1 && parts.back().symbol == 0) return out_.line("INGOT_TIMED({}, {});", counter, calls[0]);
+    if (calls.size() == 1 && !std::get<Launch>(parts.back()).rounds)
+      return out_.line("INGOT_TIMED({}, {});", counter, calls[0]);
     out_.block(
         fmt::format("INGOT_TIMED({}, [&]", counter),
         [&] {
@@ -160,7 +156,14 @@ class CudaRunFunction final : public RunFunction {
     out_.line("self.check({}, {});", pointer(condition), add_site("kAssertionFailed", message));
   }
 
-  std::optional<Dim> trips(const Node& loop) override { return counted_trips(loop); }
+  // The host need not wait for the device to test a condition that has no effect, if sizes settle it.
+  std::optional<Dim> trips(const Node& loop) override {
+    const auto only_computes = [](const auto& node) {
+      return node->op == Op::kernel || node->op == Op::constant || node->op == Op::reshape;
+    };
+    const Trips counted = count_trips(loop);
+    return counted.is_exact && std::ranges::all_of(loop.regions[0].nodes, only_computes) ? counted.most : std::nullopt;
+  }
 
   void catch_up() override { out_.line("INGOT_TRY(self.wait());"); }
 
@@ -174,10 +177,9 @@ class CudaRunFunction final : public RunFunction {
 
 std::string write_device_code(const LibraryWriter& library, const DeviceParts& device, const std::string& name,
                               const std::vector<std::string>& functions) {
-  std::vector<std::string_view> headers = {"cuda/attention",   "cuda/faults",    "cuda/fourier",
-                                           "cuda/scan",        "cuda/scatter",   "cuda/sort",
-                                           "cuda/suppression", "cuda/transpose", "simd/storage"};
-  if (device.tensor_cores) headers.emplace_back("cuda/tensor_cores");
+  // The first header sets the others up for a GPU.
+  std::vector<std::string_view> headers = {"cuda/faults"};
+  std::ranges::copy(library.parts.kernels.headers(), std::back_inserter(headers));
   CodeWriter out;
   library.open_code(
       "its kernels.\n// nvcc and NVRTC both take this file, with -std=c++17 --fmad=false and no fast-math.",

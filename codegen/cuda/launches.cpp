@@ -8,18 +8,16 @@
 namespace ingot::codegen {
 namespace {
 
-using Kind = Statement::Kind;
-
 // These keep a launch's arguments within CUDA's 4 KiB. Fusion lets one nest read fewer than 400 buffers.
 constexpr std::size_t kMostNests = 32;
 constexpr std::size_t kMostSharedBuffers = 256;
 
 // Whether the loop only adds to an accumulator that later statements read.
-bool is_reduction(const Statement& loop) {
+bool is_reduction(const For& loop) {
   std::set<std::string> open;
   for_each_statement(loop.body, [&](const Statement& statement) {
-    if (statement.kind == Kind::accumulate) open.insert(statement.name);
-    if (statement.kind == Kind::finish) open.erase(std::get<std::string>(statement.operands[0].content));
+    if (is<Accumulate>(statement)) open.insert(local_of(statement)->name);
+    if (const auto* total = statement.as<Total>()) open.erase(*total->accumulator.name());
   });
   return !open.empty();
 }
@@ -30,13 +28,15 @@ class Cutter {
 
   void run() {
     for (Statement& statement : std::exchange(kernel_.body, {})) {
-      if (statement.kind == Kind::invoke) {
-        add_routine(std::move(statement));
-      } else if (statement.kind == Kind::stop) {
-        if (contains(scalars_, Kind::lookup)) add_nest(scalars_);
+      if (auto* routine = statement.as<Launch>()) {
+        routine->body = with_needed(scalars_, std::move(routine->body));
+        kernel_.body.push_back(std::move(statement));
+        nests_ = 0;
+      } else if (is<Stop>(statement)) {
+        if (contains<Lookup>(scalars_)) add_nest(scalars_);
         kernel_.body.push_back(std::move(statement));
         has_stopped_ = true;
-      } else if (statement.kind == Kind::store || (statement.kind == Kind::loop && !is_reduction(statement))) {
+      } else if (is<Store>(statement) || (is<For>(statement) && !is_reduction(*statement.as<For>()))) {
         add_nest(with_needed(scalars_, {std::move(statement)}));
       } else {
         scalars_.push_back(std::move(statement));
@@ -45,36 +45,27 @@ class Cutter {
   }
 
  private:
-  void add_routine(Statement call) {
-    Statement launch{.kind = Kind::launch,
-                     .symbol = call.symbol,
-                     .index = std::exchange(call.index, 0),
-                     .end = std::exchange(call.end, 0),
-                     .multiple = call.multiple};
-    launch.body = with_needed(scalars_, {std::move(call)});
-    kernel_.body.push_back(std::move(launch));
-    nests_ = 0;
-  }
-
   void add_nest(Statements body) {
     std::set<std::string> own;
-    for_each_statement(body, [&](Statement& statement) { own.insert(statement.buffer); });
+    for_each_statement(body, [&](Statement& statement) {
+      if (const std::string* buffer = buffer_of(statement)) own.insert(*buffer);
+    });
     Grids grids = distribute(kernel_, std::move(body));
     Grid grid = std::move(grids.back());
     grids.pop_back();
     for (Grid& earlier : grids) {
-      kernel_.body.push_back({.kind = Kind::launch, .index = earlier.blocks, .body = std::move(earlier.body)});
+      kernel_.body.emplace_back(Launch{earlier.blocks, std::move(earlier.body)});
       nests_ = 0;
     }
     buffers_.insert(own.begin(), own.end());
     // After its check, a scatter fills the result and then changes it.
     if (nests_ == 0 || nests_ == kMostNests || buffers_.size() > kMostSharedBuffers || has_stopped_) {
-      kernel_.body.push_back({.kind = Kind::launch});
+      kernel_.body.emplace_back(Launch{});
       nests_ = 0;
       buffers_ = own;
     }
-    Statement& launch = kernel_.body.back();
-    launch.index = nests_++ == 0 ? grid.blocks : max(launch.index, grid.blocks);
+    auto& launch = std::get<Launch>(kernel_.body.back());
+    launch.blocks = nests_++ == 0 ? grid.blocks : max(launch.blocks, grid.blocks);
     std::ranges::move(grid.body, std::back_inserter(launch.body));
   }
 

@@ -6,42 +6,49 @@
 namespace ingot::codegen {
 namespace {
 
-using Kind = Statement::Kind;
-
 // Between a batch, which is often 1, and a sequence or the side of an image.
 constexpr std::int64_t kTypicalOpenSize = 16;
 
 void add_uses(const Statement& statement, std::set<std::string>& used) {
-  for (const Operand& operand : statement.operands) {
-    if (const auto* name = std::get_if<std::string>(&operand.content)) used.insert(*name);
+  for (const Operand* operand : operands_of(statement)) {
+    if (const std::string* name = operand->name()) used.insert(*name);
   }
   for (const Dim* dim : dims_of(statement)) {
     for (const Dim& symbol : symbols_of(*dim)) used.insert(name_of(symbol));
   }
-  for (const Statement& inner : statement.body) add_uses(inner, used);
+  if (const Statements* body = body_of(statement)) {
+    for (const Statement& inner : *body) add_uses(inner, used);
+  }
 }
 
 bool defines_any(const Statement& statement, const std::set<std::string>& used) {
-  if (statement.kind == Kind::loop)
-    return std::ranges::any_of(statement.body, [&](const Statement& inner) { return defines_any(inner, used); });
-  return used.contains(statement.symbol.as_symbol() != nullptr ? name_of(statement.symbol) : statement.name);
+  if (const auto* loop = statement.as<For>())
+    return std::ranges::any_of(loop->body, [&](const Statement& inner) { return defines_any(inner, used); });
+  if (const auto* definition = statement.as<Define>()) return used.contains(name_of(definition->symbol));
+  if (const auto* lookup = statement.as<Lookup>()) return used.contains(name_of(lookup->symbol));
+  return local_of(statement) != nullptr && used.contains(local_of(statement)->name);
 }
 
 }  // namespace
 
 Dim Nest::count() const {
   Dim product = 1;
-  for (const Statement& loop : loops) product = product * loop.end;
+  for (const For& loop : loops) product = product * loop.end;
   return product;
+}
+
+Dim Nest::position() const {
+  Dim position = 0;
+  for (const For& loop : loops) position = position * loop.end + loop.symbol;
+  return position;
 }
 
 Nest peel(Statements body, bool ordered) {
   Nest nest{{}, std::move(body)};
-  const auto is_loop = [](const Statement& statement) { return statement.kind == Kind::loop; };
-  while (std::ranges::count_if(nest.body, is_loop) == 1) {
-    const Statement& last = nest.body.back();
-    if (!is_loop(last) || last.ordered != ordered || last.begin != 0 || has_local(last.end)) break;
-    Statement& loop = nest.loops.emplace_back(std::move(nest.body.back()));
+  while (std::ranges::count_if(nest.body, is<For>) == 1) {
+    For* last = nest.body.back().as<For>();
+    if (last == nullptr || last->ordered != ordered || last->begin != 0 || has_local(last->end)) break;
+    For& loop = nest.loops.emplace_back(std::move(*last));
     nest.body.pop_back();
     std::ranges::move(loop.body, std::back_inserter(nest.body));
     loop.body.clear();
@@ -49,20 +56,20 @@ Nest peel(Statements body, bool ordered) {
   return nest;
 }
 
-Statement collapse(Kernel& kernel, Nest nest) {
-  Statement whole{.kind = Kind::loop, .end = nest.count()};
+For collapse(Kernel& kernel, Nest nest) {
+  For whole{.end = nest.count()};
   // A size that may be negative counts as 0 in a loop, and so it must in a product.
-  if (std::ranges::any_of(nest.loops, [](const Statement& loop) { return loop.end.low() < 0; })) {
+  if (std::ranges::any_of(nest.loops, [](const For& loop) { return loop.end.low() < 0; })) {
     whole.end = 1;
-    for (const Statement& loop : nest.loops) whole.end = whole.end * max(loop.end, 0);
+    for (const For& loop : nest.loops) whole.end = whole.end * max(loop.end, 0);
   }
   whole.symbol = nest.loops.size() == 1 ? nest.loops[0].symbol : kernel.new_position(whole.end);
   for (Dim rest = whole.symbol; nest.loops.size() > 1;) {
-    const Statement inner = std::move(nest.loops.back());
+    const For inner = std::move(nest.loops.back());
     nest.loops.pop_back();
     const Dim outer = nest.loops.size() == 1 ? nest.loops[0].symbol : kernel.new_position(nest.count());
-    whole.body.push_back({.kind = Kind::define, .symbol = outer, .index = floor_divide(rest, inner.end)});
-    whole.body.push_back({.kind = Kind::define, .symbol = inner.symbol, .index = rest - outer * inner.end});
+    whole.body.emplace_back(Define{outer, floor_divide(rest, inner.end)});
+    whole.body.emplace_back(Define{inner.symbol, rest - outer * inner.end});
     rest = outer;
   }
   std::ranges::move(nest.body, std::back_inserter(whole.body));
@@ -78,12 +85,6 @@ Statements with_needed(const Statements& earlier, Statements later) {
   }
   later.insert(later.begin(), std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
   return later;
-}
-
-Statement callback_of(const Shape& symbols, Statements body) {
-  Statement callback{.kind = Kind::callback, .body = std::move(body)};
-  for (const Dim& symbol : symbols) callback.operands.push_back({DType::i64, symbol});
-  return callback;
 }
 
 std::int64_t typical(const Dim& size) {

@@ -8,10 +8,11 @@ namespace ingot::codegen {
 // Loops that may run as one, outermost first and without their bodies, and what they run. Statements that stood
 // between the loops are at the start of `body`.
 struct Nest {
-  Statements loops;
+  std::vector<For> loops;
   Statements body;
 
   Dim count() const;
+  Dim position() const;  // Of an iteration, among them all.
 };
 
 // Takes off the loop that ends `body`, and so on inwards, for as long as those run over a box, no other loop precedes
@@ -19,13 +20,10 @@ struct Nest {
 Nest peel(Statements body, bool ordered = false);
 
 // One loop over all the iterations of a nest, whose body starts by working out the nest's counters.
-Statement collapse(Kernel& kernel, Nest nest);
+For collapse(Kernel& kernel, Nest nest);
 
 // Those of `earlier` that `later` needs, followed by `later`.
 Statements with_needed(const Statements& earlier, Statements later);
-
-// A callback that takes the symbols.
-Statement callback_of(const Shape& symbols, Statements body);
 
 // What an open size is taken to be where a schedule depends on it.
 std::int64_t typical(const Dim& size);

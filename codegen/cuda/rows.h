@@ -6,21 +6,17 @@
 
 namespace ingot::codegen {
 
-struct Team {
-  std::int64_t size = 1;
-  bool interleaved = false;
-};
-
 // One of `count` teams that take turns in the loops of the same row.
 struct Piece {
   Dim number = 0;
   Dim count = 1;
 };
 
+// Whether it is a load or a store whose address rises by one with the counter.
 bool runs_along(const Statement& access, const Dim& counter);
 
 // The iterations of a loop and of those nested in it.
-std::int64_t typical_length(const Statement& loop);
+std::int64_t typical_length(const For& loop);
 
 // Whether the loops of a row read next to where the next row's do.
 bool are_neighbours(const Nest& rows);
@@ -29,9 +25,6 @@ Team choose_team(const Nest& rows);
 
 Grid deal_rows(Kernel& kernel, Nest rows, Team team);
 Grid deal_reductions(Kernel& kernel, Nest rows, Team team, const Piece& piece = {});
-
-Statement routine(std::string function, const Shape& sizes, Statements callbacks);
-Statement giving(const Operand& value);
 
 // Adds a buffer to a kernel that has been lowered, and gives its name.
 std::string add_scratch(Kernel& kernel, Type type);

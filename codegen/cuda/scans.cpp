@@ -7,8 +7,6 @@
 namespace ingot::codegen {
 namespace {
 
-using Kind = Statement::Kind;
-
 constexpr std::int64_t kShortestPiece = 8 * kBlockThreads;
 // With fewer lines than this, a team that reads scattered addresses beats a thread for each line.
 constexpr std::int64_t kFewLines = 2048;
@@ -16,37 +14,36 @@ constexpr std::int64_t kFewLines = 2048;
 }  // namespace
 
 Grids deal_scan(Kernel& kernel, Nest rows) {
-  const std::int64_t count = typical(rows.count()), length = typical_length(rows.body.back());
+  const std::int64_t count = typical(rows.count()), length = typical_length(std::get<For>(rows.body.back()));
   Team team = choose_team(rows);
   if (team.interleaved) team = {count >= kFewLines || length < 128 ? 1 : length < 1024 ? kWarp : kBlockThreads};
   if (team.size == 1) return {deal_rows(kernel, std::move(rows), {})};
 
-  const Statement line = collapse(kernel, peel({std::move(rows.body.back())}, true));
-  const auto step = std::ranges::find(line.body, Kind::accumulate, &Statement::kind), total = step + 1;
+  const For line = collapse(kernel, peel({std::move(rows.body.back())}, true));
+  const auto place = std::ranges::find_if(line.body, is<Accumulate>);
+  const auto& step = std::get<Accumulate>(*place);
   rows.body.pop_back();
-  std::erase_if(rows.body,
-                [&](const Statement& each) { return each.kind == Kind::declare && each.name == step->name; });
-  const Statements before(line.body.begin(), step);
-  const DType kept = step->wide ? DType::f64 : step->dtype;
-  const Statement read = callback_of({line.symbol}, with_needed(before, {giving(step->operands[0])}));
-  Statement write = callback_of({line.symbol}, with_needed(before, Statements(total + 1, line.body.end())));
-  write.operands.push_back({total->dtype, total->name});
-  const auto launch = [&](Nest nest, std::string_view function, const Shape& sizes, const std::string& totals,
-                          Statements callbacks) {
-    Statement call = routine(fmt::format("{}<{}>", function, value_type(kept)), sizes, std::move(callbacks));
-    if (!totals.empty()) call.operands.push_back({kept, totals});
-    call.operands.push_back(step->operands[1]);
-    call.operands.push_back({step->dtype, joining_lambda(step->function, value_type(kept))});
-    nest.body.push_back(std::move(call));
+  std::erase_if(rows.body, [&](const Statement& each) {
+    return is<Declare>(each) && local_of(each)->name == step.accumulator.name;
+  });
+  const Statements before(line.body.begin(), place);
+  const DType kept = step.wide ? DType::f64 : step.accumulator.dtype;
+  const Callback read{.symbols = {line.symbol}, .body = with_needed(before, {Give{step.term}})};
+  const Callback write{.symbols = {line.symbol},
+                       .read = *local_of(place[1]),
+                       .body = with_needed(before, Statements(place + 2, line.body.end()))};
+  const auto launch = [&](Nest nest, std::string_view routine, const Arguments& sizes, Statements callbacks) {
+    const Arguments joining = {{"identity", step.identity}, {"both", joining_lambda(step.function, value_type(kept))}};
+    nest.body.emplace_back(
+        Invoke{"cuda/scan", routine, {{"Sum", std::string(value_type(kept))}}, sizes + joining, std::move(callbacks)});
     return deal_rows(kernel, std::move(nest), team);
   };
 
-  const bool may_be_negative =
-      std::ranges::any_of(rows.loops, [](const Statement& loop) { return loop.end.low() < 0; });
+  const bool may_be_negative = std::ranges::any_of(rows.loops, [](const For& loop) { return loop.end.low() < 0; });
   // An open length is taken to be long only where the lines are sure to be few.
   const std::int64_t longest = rows.count().high() < 2 * kMultiprocessors ? line.end.high() : typical(line.end);
   if (count >= 2 * kMultiprocessors || longest <= 2 * kShortestPiece || may_be_negative)
-    return {launch(std::move(rows), "team.scan", {line.end}, "", {read, std::move(write)})};
+    return {launch(std::move(rows), "team.scan", {{"length", line.end}}, {read, write})};
 
   // The first launch totals every piece but the last, so there is none for a line that turns out to be short.
   team = {kBlockThreads};
@@ -54,13 +51,12 @@ Grids deal_scan(Kernel& kernel, Nest rows) {
   const Dim span = max(ceil_divide(line.end, most * kBlockThreads) * kBlockThreads, kShortestPiece);
   const Dim pieces = max(min(ceil_divide(line.end, span), most), 1), piece = kernel.new_position(most, "piece");
   const std::string totals = add_scratch(kernel, {kept, {rows.count(), most}});
-  Dim row = 0;
-  for (const Statement& loop : rows.loops) row = row * loop.end + loop.symbol;
-  const Shape sizes = {line.end, span, piece, row * most};
-  rows.loops.insert(rows.loops.begin(), {.kind = Kind::loop, .symbol = piece, .end = pieces - 1});
-  Grid first = launch(rows, "total_piece", sizes, totals, {read});
+  const Arguments sizes = {
+      {"length", line.end}, {"span", span}, {"piece", piece}, {"first", rows.position() * most}, {"totals", totals}};
+  rows.loops.insert(rows.loops.begin(), {piece, 0, pieces - 1});
+  Grid first = launch(rows, "total_piece", sizes, {read});
   rows.loops.front().end = pieces;
-  return {std::move(first), launch(std::move(rows), "scan_piece", sizes, totals, {read, std::move(write)})};
+  return {std::move(first), launch(std::move(rows), "scan_piece", sizes, {read, write})};
 }
 
 }  // namespace ingot::codegen

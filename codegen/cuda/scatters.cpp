@@ -6,8 +6,6 @@
 namespace ingot::codegen {
 namespace {
 
-using Kind = Statement::Kind;
-
 // How many updates a warp should expect to apply, and the most warps that each read all the indices.
 constexpr std::int64_t kUpdatesPerOwner = 4;
 constexpr std::int64_t kMostOwners = 1024;
@@ -15,25 +13,26 @@ constexpr std::int64_t kMostOwners = 1024;
 constexpr std::int64_t kManyUpdates = 512;
 
 // Each index in `body` selects along one axis, so together they number the places that an update can have.
-Grids deal_replacements(Kernel& kernel, const Statements& body, const Statement& updates, const Dim& width,
-                        const Statement& apply) {
+Grids deal_replacements(Kernel& kernel, const Statements& body, const For& updates, const Dim& width,
+                        const Callback& apply) {
   Dim place = 0;
   Shape places;
   for (const Statement& each : body) {
-    if (each.kind != Kind::lookup || !mentions(body.back().index, name_of(each.symbol))) continue;
-    place = place * each.end + each.symbol;
-    places.push_back(each.end);
+    const auto* lookup = each.as<Lookup>();
+    if (lookup == nullptr || !mentions(*address_of(body.back()), name_of(lookup->symbol))) continue;
+    place = place * lookup->size + lookup->symbol;
+    places.push_back(lookup->size);
   }
-  const std::string latest = add_scratch(kernel, {DType::u64, places});
-  const Statement locate =
-      callback_of({updates.symbol}, with_needed(updates.body, with_needed(body, {giving({DType::i64, place})})));
-  const auto launch = [&](const char* function, const Shape& sizes, Statements callbacks) {
-    Statement call = routine(function, sizes, std::move(callbacks));
-    call.operands.push_back({DType::u64, latest});
-    return Grid{{std::move(call)}, ceil_divide(sizes[0], kBlockThreads)};
+  const Arguments latest = {{"latest", add_scratch(kernel, {DType::u64, places})}};
+  const Callback locate{.symbols = {updates.symbol},
+                        .body = with_needed(updates.body, with_needed(body, {Give{{DType::i64, place}}}))};
+  const auto launch = [&](const char* routine, const Arguments& sizes, Statements callbacks) {
+    return Grid{{Invoke{"cuda/scatter", routine, {}, sizes + latest, std::move(callbacks)}},
+                ceil_divide(*sizes[0].value.index(), kBlockThreads)};
   };
-  return {launch("clear_latest", {updates.end}, {locate}), launch("find_latest", {updates.end}, {locate}),
-          launch("apply_latest", {updates.end * width, width}, {locate, apply})};
+  return {launch("clear_latest", {{"updates", updates.end}}, {locate}),
+          launch("find_latest", {{"updates", updates.end}}, {locate}),
+          launch("apply_latest", {{"elements", updates.end * width}, {"width", width}}, {locate, apply})};
 }
 
 }  // namespace
@@ -43,22 +42,24 @@ Grids deal_scatter(Kernel& kernel, Nest outer) {
   Nest ordered = peel(std::move(outer.body), true);
   Nest slice = peel(std::move(ordered.body));
   slice.loops.insert(slice.loops.begin(), outer.loops.begin(), outer.loops.end());
-  const Statement updates = collapse(kernel, {ordered.loops, {}}), positions = collapse(kernel, slice);
-  Statement apply = callback_of({updates.symbol, positions.symbol}, with_needed(updates.body, positions.body));
-  const std::string result = slice.body.back().buffer;
-  for (const Statement& loop : slice.loops) substitute(slice.body, loop.symbol, 0);
+  const For updates = collapse(kernel, {ordered.loops, {}}), positions = collapse(kernel, slice);
+  const Callback apply{.symbols = {updates.symbol, positions.symbol},
+                       .body = with_needed(updates.body, positions.body)};
+  for (const For& loop : slice.loops) substitute(slice.body, loop.symbol, 0);
+  const auto& store = std::get<Store>(slice.body.back());
 
   const bool replaces = std::ranges::none_of(
-      slice.body, [&](const Statement& each) { return each.kind == Kind::load && each.buffer == result; });
+      slice.body, [&](const Statement& each) { return is<Load>(each) && *buffer_of(each) == store.buffer; });
   // An open number of wide updates is most often a few rows for a cache, and of single elements a mask's.
   if (replaces && (positions.end == 1 ? updates.end.high() : typical(updates.end)) >= kManyUpdates)
     return deal_replacements(kernel, slice.body, updates, positions.end, apply);
 
-  Statements place = with_needed(slice.body, {giving({DType::i64, slice.body.back().index})});
+  Statements place = with_needed(slice.body, {Give{{DType::i64, store.index}}});
   const Dim warps = ceil_divide(positions.end, kWarp);
   const Dim owners = max(min(floor_divide(updates.end, kUpdatesPerOwner), floor_divide(kMostOwners, max(warps, 1))), 1);
-  Statements callbacks = {callback_of({updates.symbol}, with_needed(updates.body, std::move(place))), std::move(apply)};
-  return {{{routine("scatter", {updates.end, positions.end, owners}, std::move(callbacks))},
+  const Callback target{.symbols = {updates.symbol}, .body = with_needed(updates.body, std::move(place))};
+  const Arguments sizes = {{"updates", updates.end}, {"width", positions.end}, {"owners", owners}};
+  return {{{Invoke{"cuda/scatter", "scatter", {}, sizes, {target, apply}}},
            ceil_divide(warps * owners, kBlockThreads / kWarp)}};
 }
 

@@ -5,10 +5,7 @@
 
 namespace ingot::codegen {
 
-// As in runtime/cuda/.
-inline constexpr std::int64_t kBlockThreads = 256;
-inline constexpr std::int64_t kWarp = 32;
-inline constexpr std::int64_t kQuad = 4;
+inline constexpr std::int64_t kQuad = 4;  // The elements that a thread loads or stores at once.
 
 // Those of an H100, and about as many blocks as it runs at once.
 inline constexpr std::int64_t kMultiprocessors = 132;
@@ -26,8 +23,8 @@ using Grids = std::vector<Grid>;
 // `body` ends in one nest of loops or one store, and starts with all that this needs.
 Grids distribute(Kernel& kernel, Statements body);
 
-// Leaves only launches at the top of the kernel, and a `stop` after those that just check indices. An invoke there
-// must have its number of blocks as its index.
+// Leaves only launches at the top of the kernel, and a Stop after those that just check indices. A routine must already
+// be in a launch of its own.
 void schedule_launches(Kernel& kernel);
 
 }  // namespace ingot::codegen

@@ -7,12 +7,8 @@
 namespace ingot::codegen {
 namespace {
 
-using Kind = Statement::Kind;
-
-// As in runtime/cuda/state.h.
-constexpr std::int64_t kMostPieces = 264;
 // A shorter piece saves less time than adding it to the others takes.
-constexpr std::int64_t kShortestPiece = 96;
+constexpr std::int64_t kShallowestPiece = 96;
 constexpr std::int64_t kMostPiecesOfTile = 16;
 
 struct TileSize {
@@ -24,7 +20,7 @@ Dim tile_count(const Matrices& product, TileSize tile) {
 }
 
 Dim piece_count(const Matrices& product, TileSize tile) {
-  const Dim most = min(floor_divide(product.depth(), kShortestPiece), kMostPiecesOfTile);
+  const Dim most = min(floor_divide(product.depth(), kShallowestPiece), kMostPiecesOfTile);
   return max(min(floor_divide(kMostPieces, max(tile_count(product, tile), 1)), most), 1);
 }
 
@@ -54,6 +50,7 @@ struct Side {
   Operand buffer;
   std::string grain;
   Statement offset;
+  bool is_linear = false;  // Its offset is plain arithmetic, and rises by one along the depth.
 };
 
 // The callbacks of one product.
@@ -89,9 +86,10 @@ class Callbacks {
                                              k - tap * product_.length, bounds));
     for (const auto& [at, size] : bounds) {
       const Scalar inside = emitter_.call("within", DType::boolean, {emitter_.index(at), emitter_.index(size)});
-      offset = emitter_.call("where", DType::i64, {inside, offset, emitter_.index(-1)});
+      offset = emitter_.call(Fn::where, DType::i64, {inside, offset, emitter_.index(-1)});
     }
-    return {{x.dtype(), source.buffer}, grain, close(scope, DType::i64, offset)};
+    const bool is_linear = offset.operand.index() != nullptr && steps_by_one(*offset.operand.index(), k);
+    return {{x.dtype(), source.buffer}, grain, close(scope, DType::i64, offset), is_linear};
   }
 
   Side right() {
@@ -115,14 +113,13 @@ class Callbacks {
     return close(scope, root_.dtype(), then ? then(result, at) : result);
   }
 
-  // A call that starts with runtime/cuda/contraction.h's Product.
-  Statement routine(std::string function, Dim blocks) const {
-    Statement call{.kind = Kind::invoke, .function = std::move(function), .index = std::move(blocks)};
-    for (const Dim& size : {product_.batches, product_.rows, product_.columns, product_.depth(),
-                            product_.result_position(1, 0, 0), product_.result_position(0, 1, 0)})
-      call.operands.push_back({DType::i64, size});
-    call.grouped = static_cast<int>(call.operands.size());
-    return call;
+  Argument sizes() const {
+    return Argument::group("product", {{"batches", product_.batches},
+                                       {"rows", product_.rows},
+                                       {"columns", product_.columns},
+                                       {"depth", product_.depth()},
+                                       {"batch_stride", product_.result_position(1, 0, 0)},
+                                       {"row_stride", product_.result_position(0, 1, 0)}});
   }
 
  private:
@@ -180,8 +177,8 @@ class Callbacks {
   const Matrices& product_;
 };
 
-Kernel finish_with(Emitter& emitter, Statement call, const Node& kernel) {
-  emitter.root()->owner.body.push_back(std::move(call));
+Kernel finish_with(Emitter& emitter, Launch launch, const Node& kernel) {
+  emitter.root()->add(std::move(launch));
   return emitter.finish(kernel.output().type());
 }
 
@@ -192,29 +189,33 @@ std::optional<Matrices> find_tiled_product(const Node& kernel) {
   return product && product->rows.high() > 4 && product->columns.high() >= 8 ? product : std::nullopt;
 }
 
-Kernel lower_to_gpu_tiles(const Node& kernel, const Matrices& product) {
+Kernel lower_to_gpu_tiles(const Node& kernel, const Matrices& product, const Target& target) {
   Emitter emitter;
   Callbacks callbacks(emitter, kernel, product);
-  const DType dtype = product.node->inputs[0].dtype();
-  const TileSize tile = choose_tile(product, dtype == DType::f32 ? 16 : 64);
+  const Tile kind = tiles_for(target, product.node->inputs[0].dtype(), product.node->inputs[1].dtype()).at(0);
+  const TileSize tile = choose_tile(product, kind.rows);
   const Dim pieces = piece_count(product, tile), blocks = tile_count(product, tile) * pieces;
   const bool splits = pieces.high() > 1;
   Side left = callbacks.left(), right = callbacks.right();
-  const char* kind = dtype == DType::f16    ? "HalfTile<"
-                     : dtype == DType::bf16 ? "BrainHalfTile<"
-                                            : "RegisterTile<Singles, ";
-  Statement call = callbacks.routine(fmt::format("{}<{}{}, {}>, {}, {}>", splits ? "contract_in_pieces" : "contract",
-                                                 kind, tile.rows, tile.columns, left.grain, right.grain),
-                                     blocks);
-  if (splits) call.operands.push_back({DType::i64, pieces});
-  call.operands.insert(call.operands.end(), {left.buffer, right.buffer});
-  if (splits) {
-    const Dim most = blocks.is_constant() ? blocks : kMostPieces;
-    call.operands.push_back({DType::f32, emitter.scratch({DType::f32, {most, tile.rows, tile.columns}})});
-  }
-  call.operands.push_back({dtype, Emitter::kOutput});
-  call.body = {std::move(left.offset), std::move(right.offset), callbacks.finish()};
-  return finish_with(emitter, std::move(call), kernel);
+  Invoke call{"cuda/contraction",
+              splits ? "contract_in_pieces" : "contract",
+              {{"Tile", fmt::format("{}<{}, {}>", kind.type, tile.rows, tile.columns)},
+               {"LeftGrain", left.grain},
+               {"RightGrain", right.grain}},
+              {callbacks.sizes()},
+              {},
+              {kind}};
+  if (splits) call.arguments.emplace_back("pieces", pieces);
+  call.arguments.insert(call.arguments.end(), {{"a", left.buffer}, {"b", right.buffer}});
+  const Dim most = blocks.is_constant() ? blocks : kMostPieces;
+  if (splits) call.arguments.emplace_back("partial", emitter.scratch({DType::f32, {most, tile.rows, tile.columns}}));
+  call.arguments.emplace_back("out", Emitter::kOutput);
+  // Elements fetched singly, a transposed left operand and a convolution's windows each take the largest tile past 128
+  // registers, and spilling would cost what a second block gains.
+  const bool is_lean = kind.left == DType::f32 && !splits && tile.rows == 128 && tile.columns == 128 &&
+                       left.is_linear && left.grain == "Grain::depth_in_quads" && right.grain.ends_with("_in_quads");
+  call.callbacks = {std::move(left.offset), std::move(right.offset), callbacks.finish()};
+  return finish_with(emitter, {.blocks = blocks, .body = {std::move(call)}, .is_lean = is_lean}, kernel);
 }
 
 Kernel lower_attention(const Attention& attention) {
@@ -230,17 +231,23 @@ Kernel lower_attention(const Attention& attention) {
   TileSize tile{32, attention.mixing.columns.high() <= 64 ? 64 : 128};
   if (attention.mixing.rows.high() <= 16 || typical(tile_count(attention.mixing, tile)) < kMultiprocessors)
     tile.rows = 16;
-  Statement call = mixing.routine(fmt::format("attend<{}, {}, Softmax::{}, {}, {}, {}>", tile.rows, tile.columns,
-                                              attention.kind, queries.grain, keys.grain, values.grain),
-                                  tile_count(attention.mixing, tile));
-  call.operands.insert(call.operands.end(), {{DType::i64, attention.scoring.depth()},
-                                             queries.buffer,
-                                             keys.buffer,
-                                             values.buffer,
-                                             {DType::f32, Emitter::kOutput}});
-  call.body = {std::move(queries.offset), std::move(keys.offset), std::move(score), std::move(values.offset),
-               mixing.finish()};
-  return finish_with(emitter, std::move(call), *attention.stages[2]);
+  Invoke call{
+      "cuda/attention",
+      "attend",
+      {{"Rows", tile.rows},
+       {"Columns", tile.columns},
+       {"Kind", fmt::format("Softmax::{}", attention.kind)},
+       {"QueryGrain", queries.grain},
+       {"KeyGrain", keys.grain},
+       {"ValueGrain", values.grain}},
+      {mixing.sizes(),
+       {"features", attention.scoring.depth()},
+       {"queries", queries.buffer},
+       {"keys", keys.buffer},
+       {"values", values.buffer},
+       {"out", Emitter::kOutput}},
+      {std::move(queries.offset), std::move(keys.offset), std::move(score), std::move(values.offset), mixing.finish()}};
+  return finish_with(emitter, {tile_count(attention.mixing, tile), {std::move(call)}}, *attention.stages[2]);
 }
 
 }  // namespace ingot::codegen

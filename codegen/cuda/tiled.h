@@ -10,7 +10,7 @@ namespace ingot::codegen {
 // Nothing if the kernel has no product, or one with too few rows or columns to fill a tile.
 std::optional<Matrices> find_tiled_product(const Node& kernel);
 
-Kernel lower_to_gpu_tiles(const Node& kernel, const Matrices& product);
+Kernel lower_to_gpu_tiles(const Node& kernel, const Matrices& product, const Target& target);
 Kernel lower_attention(const Attention& attention);
 
 }  // namespace ingot::codegen

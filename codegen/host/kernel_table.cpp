@@ -11,13 +11,13 @@ namespace {
 // More than this many names in a comment help nobody.
 constexpr std::size_t kMostListed = 24;
 
-void add_once(std::vector<std::string>& list, const std::string& item) {
+void add_listed(std::vector<std::string>& list, const std::string& item) {
   if (item.empty() || list.size() > kMostListed || std::count(list.begin(), list.end(), item) > 0) return;
   list.push_back(list.size() < kMostListed ? item : "and more");
 }
 
 KernelCall describe(const Chain& chain) {
-  KernelCall call{.stage = chain.size() > 1 ? "chain" : chain[0]->attributes.text("stage")};
+  KernelCall call{.stage = chain.size() > 1 ? "chain" : chain[0]->as<op::Kernel>().stage};
   std::vector<std::string> stages;
   for (const Node* kernel : chain) {
     std::vector<std::string> operators;
@@ -25,9 +25,9 @@ KernelCall describe(const Chain& chain) {
     for (const auto& node : region.nodes) {
       const Trait trait = trait_of(*node);
       if (node->output() != region.results[0] && (trait == Trait::source || trait == Trait::view)) continue;
-      add_once(operators,
-               node->op == Op::reduce ? "reduce " + node->attributes.text("function") : operator_name(*node));
-      add_once(call.sources, brief(node->location));
+      add_listed(operators,
+                 node->op == Op::reduce ? fmt::format("reduce {}", name_of(node->function())) : operator_name(*node));
+      add_listed(call.sources, brief(node->location));
     }
     stages.push_back(join(operators));
   }
@@ -69,8 +69,9 @@ const std::string& KernelTable::add_function(const PrintedKernel& printed) {
   if (is_new) {
     entry = {fmt::format("{}_{}", call.stage, in_order_.size()), printed, {}, call.description};
     in_order_.push_back(&entry);
+    headers_.insert(printed.headers.begin(), printed.headers.end());
   }
-  for (const std::string& source : call.sources) add_once(entry.sources, source);
+  for (const std::string& source : call.sources) add_listed(entry.sources, source);
   call.function = entry.name;
   return entry.name;
 }

@@ -19,6 +19,7 @@ class KernelTable {
   KernelCall& latest_call() { return calls_.back(); }
   std::vector<std::string> function_names() const;
   const std::vector<KernelCall>& calls() const { return calls_; }
+  const std::set<std::string_view>& headers() const { return headers_; }  // Those of runtime/ that the functions need.
   void write(CodeWriter& out) const;
 
  private:
@@ -33,6 +34,7 @@ class KernelTable {
   std::map<std::string, Entry> by_text_;
   std::vector<const Entry*> in_order_;
   std::vector<KernelCall> calls_;
+  std::set<std::string_view> headers_;
 };
 
 }  // namespace ingot::codegen

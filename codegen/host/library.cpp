@@ -62,7 +62,7 @@ bool is_external(WeightStorage storage, std::int64_t bytes) {
   if (storage == WeightStorage::linked && bytes > kMostLinkedBytes) {
     throw Error(
         fmt::format("the weights take {} MiB, and a library can link in {} MiB", bytes >> 20, kMostLinkedBytes >> 20),
-        "keep them in a file: --weights external");
+        "keep them in a file: " + option(Option::weights, {}, "external"));
   }
   return storage == WeightStorage::external || bytes > kMostLinkedBytes;
 }
@@ -94,10 +94,6 @@ std::string LibraryWriter::includes(const std::vector<std::string_view>& headers
   for (const std::string_view header : headers)
     lines += fmt::format("#include \"{}_runtime/{}.h\"\n", interface_.name, header);
   return lines;
-}
-
-bool LibraryWriter::has_node(Op op) const {
-  return std::ranges::any_of(module_.graphs, [op](const Graph& graph) { return any_node(graph.body, op); });
 }
 
 void LibraryWriter::open_code(const std::string& comment, const std::string& includes, CodeWriter& out) const {

@@ -16,7 +16,6 @@ class LibraryWriter {
   std::int64_t tensor_bytes() const { return variable_bytes_ + arena_bytes_; }
   // An #include of the runtime for each of `headers`.
   std::string includes(const std::vector<std::string_view>& headers) const;
-  bool has_node(Op op) const;
   // Starts a file of kernels or graphs, up to its namespace.
   void open_code(const std::string& comment, const std::string& includes, CodeWriter& out) const;
   // The graphs' functions and their table, kGraphs.

@@ -223,22 +223,22 @@ void RunFunction::effect(const Step& step) {
   const Node& node = *step.node;
   if (node.op == Op::print) return print(step);
   if (node.op == Op::bind_size) {
-    const Dim symbol = node.attributes.dim("symbol");
+    const Dim symbol = node.as<op::BindSize>().symbol;
     out_.line("{} = load({});", text(symbol), readable(step.buffers[0], {DType::i64, {}}));
     sizes_.changed(symbol);
     return check_range(node, symbol, text(symbol));
   }
-  const std::string& message = node.attributes.text("message");
   if (node.op == Op::assert_) {
-    return assert_true(step.buffers[0], failure_text(&node, "assertion failed: " + message, 0, library_.names));
+    const std::string message = "assertion failed: " + node.as<op::Assert>().message;
+    return assert_true(step.buffers[0], failure_text(&node, message, 0, library_.names));
   }
-  const Dim zero = node.attributes.dim("zero");
+  const auto [zero, message] = node.as<op::Require>();
   fail_if(text(zero) + " != 0", "kBadSize", failure_text(&node, message, zero, library_.names));
 }
 
 void RunFunction::print(const Step& step) {
   library_.prints = true;
-  std::vector<std::string> pieces = split_format(step.node->attributes.text("format"));
+  std::vector<std::string> pieces = split_format(step.node->as<op::Print>().format);
   pieces.back() += '\n';
   out_.block("", [&] {
     if (step.buffers.empty()) catch_up();

@@ -6,8 +6,6 @@
 namespace ingot::codegen {
 namespace {
 
-// As in runtime/library/instance.h.
-constexpr std::int64_t kLargestProduct = std::int64_t{1} << 48;
 // For a size that is only a number in the graph. A few of these can be added without overflow.
 constexpr std::int64_t kLargestNumber = std::int64_t{1} << 60;
 
@@ -64,11 +62,11 @@ void read_input_sizes(const Program& program, SizeWriter& sizes, CodeWriter& out
 std::vector<const Node*> strongest(std::vector<const Node*> checks) {
   std::map<std::vector<std::string>, const Node**> latest;
   for (const Node*& check : checks) {
-    const Dim zero = check->attributes.dim("zero");
+    const Dim zero = check->as<op::Require>().zero;
     std::vector<std::string> symbols;
     for (const Dim& symbol : symbols_of(zero)) symbols.push_back(name_of(symbol));
     if (const Node** earlier = std::exchange(latest[symbols], &check)) {
-      const Dim weaker = (*earlier)->attributes.dim("zero");
+      const Dim weaker = (*earlier)->as<op::Require>().zero;
       if (weaker.low() >= 0 && provably_less_equal(weaker, zero)) *earlier = nullptr;
     }
   }
@@ -77,13 +75,13 @@ std::vector<const Node*> strongest(std::vector<const Node*> checks) {
 }
 
 void check_magnitudes(const Program& program, SizeWriter& sizes, CodeWriter& out) {
-  LargeProducts large(kLargestProduct), numbers(kLargestNumber);
+  LargeProducts large(static_cast<std::int64_t>(kLargestProduct)), numbers(kLargestNumber);
   for (const Buffer& buffer : program.buffers) large.add(buffer.bytes);
   for_each_node(program.graph->body, [&](const Node& node) {
     for (const Value output : node.outputs) large.add(program.capacity(output.type()));
-    if (node.op == Op::require) large.add(program.capacity(node.attributes.dim("zero")));
+    if (node.op == Op::require) large.add(program.capacity(node.as<op::Require>().zero));
     if (node.op != Op::sizes) return;
-    for (const Dim& value : node.attributes.dims("values")) {
+    for (const Dim& value : node.as<op::Sizes>().values) {
       if (program.capacity(value) == value) numbers.add(value);
     }
   });
@@ -121,9 +119,9 @@ void write_size_functions(const Program& program, const GraphInterface& interfac
     }
     check_magnitudes(program, sizes, out);
     for (const Node* check : strongest(program.entry_checks)) {
-      const Dim zero = check->attributes.dim("zero");
+      const Dim zero = check->as<op::Require>().zero;
       out.line("if ({} != 0) return refuse(self, kBadSize, {});", sizes.expression(zero),
-               failure_text(check, check->attributes.text("message"), zero, names));
+               failure_text(check, check->as<op::Require>().message, zero, names));
     }
     for (std::size_t i = interface.input_size_count; i < interface.sizes.size(); ++i) {
       const Dim capacity = program.capacity(interface.sizes[i].size);

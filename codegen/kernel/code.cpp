@@ -79,12 +79,6 @@ const std::string& SymbolNames::operator()(const std::string& symbol) {
   return entry->second;
 }
 
-std::string join(const std::vector<std::string>& items, std::string_view separator) {
-  std::string text;
-  for (std::size_t i = 0; i < items.size(); ++i) text.append(i > 0 ? separator : "").append(items[i]);
-  return text;
-}
-
 std::string string_literal(std::string_view text) {
   std::string literal = "\"";
   for (const unsigned char c : text) {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "compiler/ir/array.h"
-#include "compiler/ir/error.h"
+#include "compiler/support/error.h"
 
 namespace ingot::codegen {
 
@@ -57,7 +57,6 @@ class SymbolNames {
   std::map<std::string, std::string> names_;
 };
 
-std::string join(const std::vector<std::string>& items, std::string_view separator = ", ");
 std::string string_literal(std::string_view text);
 std::string comment_text(std::string_view text);  // On one line, and unable to end either kind of comment.
 std::string scalar_literal(const Array& scalar);

@@ -32,7 +32,7 @@ Shape viewed_index(const Node& view, Shape index) {
   const Shape& from = view.inputs[0].shape();
   const Shape& to = view.output().shape();
   if (view.op == Op::reshape) return reshaped_index(index, to, from);
-  if (view.op == Op::transpose) return permute(index, inverse_permutation(view.attributes.integers("axes")));
+  if (view.op == Op::transpose) return permute(index, inverse_permutation(view.as<op::Transpose>().axes));
   if (view.op == Op::broadcast) {
     for (std::size_t axis = 0; axis < from.size(); ++axis) {
       // The stride is 0 for a size of 1, which may be known only at run time.
@@ -40,8 +40,7 @@ Shape viewed_index(const Node& view, Shape index) {
     }
     return index;
   }
-  const Shape starts = view.attributes.dims("starts");
-  const Ints steps = view.attributes.integers("steps");
+  const auto [starts, shape, steps] = view.as<op::Slice>();
   for (std::size_t axis = 0; axis < from.size(); ++axis) index[axis] = starts[axis] + index[axis] * steps[axis];
   return index;
 }
@@ -51,8 +50,7 @@ bool has_excess_precision(Value value) {
   if (value.dtype() != DType::f16 && value.dtype() != DType::bf16) return false;
   const Node* node = value.node();
   while (node != nullptr && (trait_of(*node) == Trait::view || node->op == Op::gather)) node = node->inputs[0].node();
-  return node != nullptr && node->op != Op::constant &&
-         (node->op != Op::map || node->attributes.text("function") != "cast");
+  return node != nullptr && node->op != Op::constant && (node->op != Op::map || node->function() != Fn::cast);
 }
 
 }  // namespace
@@ -133,11 +131,11 @@ Scalar Elements::compute(const Node& node, const Shape& index) {
   if (trait_of(node) == Trait::view) return view(node, index);
   switch (node.op) {
     case Op::constant:
-      return emitter_.literal(node.attributes.array("value"));
+      return emitter_.literal(*node.output().constant());
     case Op::sizes:
       return sizes(node, index);
     case Op::iota:
-      return emitter_.cast(emitter_.index(index[node.attributes.integer("axis")]), node.output().dtype());
+      return emitter_.cast(emitter_.index(index[node.axis()]), node.output().dtype());
     case Op::map:
       return map(node, index);
     case Op::gather:
@@ -170,59 +168,59 @@ Scalar Elements::view(const Node& node, const Shape& index) {
 }
 
 Scalar Elements::map(const Node& node, const Shape& index) {
-  const std::string& function = node.attributes.text("function");
+  const Fn function = node.function();
   std::vector<Scalar> arguments;
   for (const Value input : node.inputs) arguments.push_back(at(input, stretched_index(index, input.shape())));
   const DType from = node.inputs[0].dtype(), to = node.output().dtype();
-  if (function == "cast" && from == to && is_storage_type(to)) return arguments[0];
-  if (function == "cast" && has_excess_precision(node.inputs[0])) arguments[0] = emitter_.cast(arguments[0], from);
-  if (function == "cast") return emitter_.cast(emitter_.decode(arguments[0], from), to);
-  if (function == "bitcast") return emitter_.bitcast(arguments[0], from, to);
+  if (function == Fn::cast && from == to && is_storage_type(to)) return arguments[0];
+  if (function == Fn::cast && has_excess_precision(node.inputs[0])) arguments[0] = emitter_.cast(arguments[0], from);
+  if (function == Fn::cast) return emitter_.cast(emitter_.decode(arguments[0], from), to);
+  if (function == Fn::bitcast) return emitter_.bitcast(arguments[0], from, to);
   const DType dtype = computed_dtype(to);
-  if (from == DType::boolean && function != "where" && !function.starts_with("logical_")) {
+  if (from == DType::boolean && function != Fn::where && !is_logical(function)) {
     // A vector holds true as -1, which would compare below false.
     for (Scalar& argument : arguments) argument = emitter_.cast(argument, DType::i32);
   }
-  if (dtype == DType::f32 && (function == "maximum" || function == "minimum"))
+  if (dtype == DType::f32 && (function == Fn::maximum || function == Fn::minimum))
     return clamp(function, arguments[0], arguments[1]);
-  const auto* exponent = function == "power" ? std::get_if<Array>(&arguments[1].operand.content) : nullptr;
+  const auto* exponent = function == Fn::power ? std::get_if<Array>(&arguments[1].operand.content) : nullptr;
   if (exponent != nullptr && is_float(dtype) && (exponent->real(0) == 2 || exponent->real(0) == 3)) {
     // Within an ulp of pow, which has no vector form. GELU's tanh form takes a cube.
-    const Scalar square = emitter_.call("multiply", dtype, {arguments[0], arguments[0]});
-    return exponent->real(0) == 2 ? square : emitter_.call("multiply", dtype, {square, arguments[0]});
+    const Scalar square = emitter_.call(Fn::multiply, dtype, {arguments[0], arguments[0]});
+    return exponent->real(0) == 2 ? square : emitter_.call(Fn::multiply, dtype, {square, arguments[0]});
   }
   return emitter_.call(function, dtype, arguments);
 }
 
 // Against a literal that is not NaN, as in a clip, one comparison does.
-Scalar Elements::clamp(const std::string& function, const Scalar& a, const Scalar& b) {
+Scalar Elements::clamp(Fn function, const Scalar& a, const Scalar& b) {
   const auto* limit = std::get_if<Array>(&b.operand.content);
   if (limit == nullptr || std::isnan(limit->real(0))) return emitter_.call(function, DType::f32, {a, b});
-  const bool raises = function == "maximum";
+  const bool raises = function == Fn::maximum;
   if (limit->real(0) != 0) return emitter_.call(raises ? "at_least" : "at_most", DType::f32, {a, b});
   if (raises && !std::signbit(limit->real(0))) {
     // Adding 0 turns -0 into 0, as maximum does, and costs less than a select.
-    return emitter_.call("add", DType::f32, {emitter_.call("at_least", DType::f32, {a, b}), b});
+    return emitter_.call(Fn::add, DType::f32, {emitter_.call("at_least", DType::f32, {a, b}), b});
   }
-  return emitter_.call("where", DType::f32,
-                       {emitter_.call(raises ? "less_equal" : "greater_equal", DType::boolean, {a, b}), b, a});
+  return emitter_.call(Fn::where, DType::f32,
+                       {emitter_.call(raises ? Fn::less_equal : Fn::greater_equal, DType::boolean, {a, b}), b, a});
 }
 
 Scalar Elements::sizes(const Node& node, const Shape& index) {
-  const Shape values = node.attributes.dims("values");
+  const Shape values = node.as<op::Sizes>().values;
   const Dim position = flatten(index, node.output().shape());
   if (position.is_constant()) return emitter_.index(values.at(position.value()));
   Scalar chosen = emitter_.index(values[0]);
   for (std::int64_t i = 1; i < std::ssize(values); ++i) {
-    const Scalar here = emitter_.call("equal", DType::boolean, {emitter_.index(position), emitter_.index(i)});
-    chosen = emitter_.call("where", DType::i64, {here, emitter_.index(values[i]), chosen});
+    const Scalar here = emitter_.call(Fn::equal, DType::boolean, {emitter_.index(position), emitter_.index(i)});
+    chosen = emitter_.call(Fn::where, DType::i64, {here, emitter_.index(values[i]), chosen});
   }
   return chosen;
 }
 
 Scalar Elements::gather(const Node& node, const Shape& index) {
   const Value x = node.inputs[0];
-  const auto first = index.begin() + node.attributes.integer("axis"), last = first + node.inputs[1].rank();
+  const auto first = index.begin() + node.axis(), last = first + node.inputs[1].rank();
   Shape source(index.begin(), first);
   for (std::size_t i = 1; i < node.inputs.size(); ++i)
     source.push_back(emitter_.lookup(at(node.inputs[i], Shape(first, last)), x.shape()[source.size()]));
@@ -230,8 +228,7 @@ Scalar Elements::gather(const Node& node, const Shape& index) {
   return at(x, source);
 }
 
-Scalar Elements::fold(const Node& node, const std::string& function, const Shape& index, const Dim& count,
-                      const TermBuilder& term) {
+Scalar Elements::fold(const Node& node, Fn function, const Shape& index, const Dim& count, const TermBuilder& term) {
   const DType dtype = computed_dtype(node.output().dtype());
   Scope* outer = emitter_.scope_of(index);
   const Emitter::Accumulator accumulator = emitter_.declare(outer, function, dtype, count.high() > kLongestSingleSum);
@@ -245,18 +242,17 @@ Scalar Elements::fold(const Node& node, const std::string& function, const Shape
 
 Scalar Elements::reduce(const Node& node, const Shape& index) {
   const Value x = node.inputs[0];
-  const Ints axes = node.attributes.integers("axes");
-  return fold(node, node.attributes.text("function"), index, element_count(permute(x.shape(), axes)),
-              [&](Scope* scope) {
-                Shape source = index;
-                scope = emitter_.open_loops(scope, x.shape(), axes, source);
-                const Scalar value = at(x, source);
-                if (x == stash_ && !stashed_) {
-                  emitter_.store(scope, emitter_.output(), x.dtype(), flatten(source, x.shape()), value);
-                  stashed_ = true;
-                }
-                return std::pair(scope, value);
-              });
+  const Ints axes = node.as<op::Reduce>().axes;
+  return fold(node, node.function(), index, element_count(permute(x.shape(), axes)), [&](Scope* scope) {
+    Shape source = index;
+    scope = emitter_.open_loops(scope, x.shape(), axes, source);
+    const Scalar value = at(x, source);
+    if (x == stash_ && !stashed_) {
+      emitter_.store(scope, emitter_.output(), x.dtype(), flatten(source, x.shape()), value);
+      stashed_ = true;
+    }
+    return std::pair(scope, value);
+  });
 }
 
 Loop Elements::open_taps(Scope* scope, const Dim& first, const Dim& taps, std::int64_t dilation, const Dim& size) {
@@ -266,10 +262,9 @@ Loop Elements::open_taps(Scope* scope, const Dim& first, const Dim& taps, std::i
 
 Scalar Elements::window(const Node& node, const Shape& index) {
   const Value x = node.inputs[0];
-  const Ints strides = node.attributes.integers("strides"), dilations = node.attributes.integers("dilations");
-  const Shape window = node.attributes.dims("window"), before = node.attributes.dims("before"),
-              after = node.attributes.dims("after");
-  return fold(node, node.attributes.text("function"), index, element_count(window), [&](Scope* scope) {
+  const auto pool = node.as<op::Window>();
+  return fold(node, pool.function, index, element_count(pool.window), [&](Scope* scope) {
+    const auto& [function, window, strides, dilations, before, after] = pool;
     Shape source;
     for (int axis = 0; axis < x.rank(); ++axis) {
       const Dim first = index[axis] * strides[axis] - before[axis];
@@ -285,22 +280,19 @@ Scalar Elements::window(const Node& node, const Shape& index) {
 
 Scalar Elements::dot(const Node& node, const Shape& index) {
   const Dim& depth = node.inputs[0].shape().back();
-  return fold(node, "add", index, depth, [&](Scope* scope) {
+  return fold(node, Fn::add, index, depth, [&](Scope* scope) {
     const Loop k = emitter_.open_loop(scope, depth);
     const auto [left, right] = dot_indices(node, index, k.position);
     const Scalar a = at(node.inputs[0], left), b = at(node.inputs[1], right);
-    return std::pair(k.scope, emitter_.call("multiply", a.operand.dtype, {a, b}));
+    return std::pair(k.scope, emitter_.call(Fn::multiply, a.operand.dtype, {a, b}));
   });
 }
 
 Scalar Elements::conv(const Node& node, const Shape& index) {
   const Value x = node.inputs[0], w = node.inputs[1];
-  const Attributes& attributes = node.attributes;
-  const Ints strides = attributes.integers("strides"), dilations = attributes.integers("dilations"),
-             spread = attributes.integers("input_dilations");
-  const Shape before = attributes.dims("before"), after = attributes.dims("after");
   const int axes = x.rank() - 2;
-  return fold(node, "add", index, element_count(Shape(w.shape().begin(), w.shape().end() - 1)), [&](Scope* scope) {
+  return fold(node, Fn::add, index, element_count(Shape(w.shape().begin(), w.shape().end() - 1)), [&](Scope* scope) {
+    const auto [strides, dilations, spread, before, after, groups] = node.as<op::Conv>();
     Shape source = {index[0]}, tap;
     for (int axis = 0; axis < axes; ++axis) {
       const Dim& size = x.shape()[axis + 1];
@@ -319,12 +311,11 @@ Scalar Elements::conv(const Node& node, const Shape& index) {
       scope = element.scope;
     }
     const Loop channel = emitter_.open_loop(scope, w.shape()[axes]);
-    const std::int64_t groups = attributes.integer("groups");
     const Dim group = groups == 1 ? 0 : floor_divide(index.back(), floor_divide(w.shape().back(), groups));
     source.push_back(group * w.shape()[axes] + channel.position);
     tap.insert(tap.end(), {channel.position, index.back()});
     const Scalar a = at(x, source), b = at(w, tap);
-    return std::pair(channel.scope, emitter_.call("multiply", a.operand.dtype, {a, b}));
+    return std::pair(channel.scope, emitter_.call(Fn::multiply, a.operand.dtype, {a, b}));
   });
 }
 

@@ -41,7 +41,7 @@ class Elements {
   Scalar compute(const Node& node, const Shape& index);
   Scalar view(const Node& node, const Shape& index);
   Scalar map(const Node& node, const Shape& index);
-  Scalar clamp(const std::string& function, const Scalar& a, const Scalar& b);
+  Scalar clamp(Fn function, const Scalar& a, const Scalar& b);
   Scalar sizes(const Node& node, const Shape& index);
   Scalar gather(const Node& node, const Shape& index);
   Scalar reduce(const Node& node, const Shape& index);
@@ -51,8 +51,7 @@ class Elements {
 
   // Joins `count` terms. `term` opens its loops inside the given scope, and returns the innermost with the term there.
   using TermBuilder = std::function<std::pair<Scope*, Scalar>(Scope*)>;
-  Scalar fold(const Node& node, const std::string& function, const Shape& index, const Dim& count,
-              const TermBuilder& term);
+  Scalar fold(const Node& node, Fn function, const Shape& index, const Dim& count, const TermBuilder& term);
   // Loops over the taps of a window that starts at `first`, leaving out those that fall outside [0, size).
   Loop open_taps(Scope* scope, const Dim& first, const Dim& taps, std::int64_t dilation, const Dim& size);
 

@@ -5,7 +5,6 @@
 namespace ingot::codegen {
 namespace {
 
-using Kind = Statement::Kind;
 using Role = Parameter::Role;
 
 Scope* deeper(Scope* a, Scope* b) { return a->depth >= b->depth ? a : b; }
@@ -17,22 +16,21 @@ bool can_share(const Kernel& kernel, const Parameter& input, const Type& output)
   std::vector<Dim> written, read;
   bool handed_on = false;
   for_each_statement(kernel.body, [&](const Statement& statement) {
-    if (statement.kind == Kind::store && statement.buffer == Emitter::kOutput) written.push_back(statement.index);
-    if (statement.kind == Kind::load && statement.buffer == input.name) read.push_back(statement.index);
-    for (const Operand& operand : statement.operands) {
-      const auto* name = std::get_if<std::string>(&operand.content);
-      handed_on = handed_on || (name != nullptr && *name == input.name);
-    }
+    const std::string* buffer = buffer_of(statement);
+    if (is<Store>(statement) && *buffer == Emitter::kOutput) written.push_back(*address_of(statement));
+    if (is<Load>(statement) && *buffer == input.name) read.push_back(*address_of(statement));
+    for (const Operand* operand : operands_of(statement))
+      handed_on = handed_on || (operand->name() != nullptr && *operand->name() == input.name);
   });
   return !handed_on && written.size() == 1 && read == std::vector<Dim>(read.size(), written[0]);
 }
 
 }  // namespace
 
-Emitter::Emitter() { floor = &scopes_.emplace_back(Scope{nullptr, 0, {}}); }
+Emitter::Emitter() { floor = &scopes_.emplace_back(Scope{nullptr, 0, Callback{}}); }
 
 Kernel Emitter::finish(const Type& output) {
-  kernel_.body = std::move(root()->owner.body);
+  kernel_.body = std::move(*body_of(root()->owner));
   for (Parameter& parameter : kernel_.parameters) {
     parameter.in_place = parameter.role == Role::input && can_share(kernel_, parameter, output);
   }
@@ -57,7 +55,7 @@ std::string Emitter::input(Value value) {
 }
 
 std::string Emitter::weight(Weight weight) {
-  const Type type{weight.packing ? DType::f32 : weight.array.dtype(), to_shape(weight.array.shape())};
+  const Type type{weight.packing ? weight.packing->layout.dtype : weight.array.dtype(), to_shape(weight.array.shape())};
   const std::string name = fmt::format("{}{}", weight.packing ? "panels" : "constant", kernel_.parameters.size());
   return kernel_.parameters.emplace_back(Parameter{Role::weight, name, type, {}, std::move(weight)}).name;
 }
@@ -98,28 +96,28 @@ Scalar Emitter::literal(const Array& scalar) {
 Scalar Emitter::index(const Dim& value) { return {{DType::i64, value}, scope_of({&value, 1})}; }
 
 Scalar Emitter::assign(Scope* scope, Statement statement) {
-  statement.name = fmt::format("v{}", variables_++);
-  const Statement& added = scope->owner.body.emplace_back(std::move(statement));
-  return {{added.dtype, added.name}, scope};
+  Scalar result{*local_of(statement), scope};
+  scope->add(std::move(statement));
+  return result;
 }
 
-Scalar Emitter::call(const std::string& function, DType result, const std::vector<Scalar>& arguments) {
-  Statement statement{.kind = Kind::call, .dtype = result, .function = function};
+Scalar Emitter::call(const Callee& function, DType result, const std::vector<Scalar>& arguments) {
+  Call call{new_local(result), function};
   Scope* scope = root();
   for (const Scalar& argument : arguments) {
-    statement.operands.push_back(argument.operand);
+    call.operands.push_back(argument.operand);
     scope = deeper(scope, argument.scope);
   }
-  return assign(scope, std::move(statement));
+  return assign(scope, std::move(call));
 }
 
 Scalar Emitter::cast(const Scalar& value, DType dtype) {
   const DType from = value.operand.dtype, to = computed_dtype(dtype);
   if (from == dtype) return value;
   if (is_storage_type(dtype)) return encode(value, dtype);
-  if (dtype == DType::boolean) return call("not_equal", dtype, {value, literal(from, 0)});
-  if (from == DType::boolean) return call("where", to, {value, literal(to, 1), literal(to, 0)});
-  if (to == dtype) return call("cast", to, {value});
+  if (dtype == DType::boolean) return call(Fn::not_equal, dtype, {value, literal(from, 0)});
+  if (from == DType::boolean) return call(Fn::where, to, {value, literal(to, 1), literal(to, 0)});
+  if (to == dtype) return call(Fn::cast, to, {value});
   const std::string format(name_of(dtype));
   return call("from_" + format, to, {call("to_" + format, DType::u16, {cast(value, to)})});
 }
@@ -128,8 +126,8 @@ Scalar Emitter::encode(const Scalar& value, DType dtype) {
   const DType wide = decoded_dtype(dtype);
   Scalar decoded = cast(value, wide);
   if (is_float(value.operand.dtype) && !is_float(wide)) {
-    decoded = call("maximum", wide, {decoded, literal(wide, static_cast<double>(lowest_integer(dtype)))});
-    decoded = call("minimum", wide, {decoded, literal(wide, static_cast<double>(highest_integer(dtype)))});
+    decoded = call(Fn::maximum, wide, {decoded, literal(wide, static_cast<double>(lowest_integer(dtype)))});
+    decoded = call(Fn::minimum, wide, {decoded, literal(wide, static_cast<double>(highest_integer(dtype)))});
   }
   return call("to_" + std::string(name_of(dtype)), DType::u8, {decoded});
 }
@@ -149,33 +147,26 @@ Scalar Emitter::to_stored(const Scalar& value, DType dtype) {
 }
 
 Scalar Emitter::bitcast(const Scalar& value, DType from, DType to) {
-  return from_stored(call("bitcast", stored_dtype(to), {to_stored(value, from)}), to);
+  return from_stored(call(Fn::bitcast, stored_dtype(to), {to_stored(value, from)}), to);
 }
 
 Scalar Emitter::load(const std::string& buffer, DType dtype, const Dim& offset, Scope* scope) {
   if (scope == nullptr) scope = scope_of({&offset, 1});
-  return from_stored(
-      assign(scope, {.kind = Kind::load, .dtype = stored_dtype(dtype), .buffer = buffer, .index = offset}), dtype);
+  return from_stored(assign(scope, Load{new_local(stored_dtype(dtype)), buffer, offset}), dtype);
 }
 
 void Emitter::store(Scope* scope, const std::string& buffer, DType dtype, const Dim& offset, const Scalar& value) {
-  const Scalar stored = to_stored(value, dtype);
-  scope->owner.body.push_back({.kind = Kind::store,
-                               .dtype = stored.operand.dtype,
-                               .buffer = buffer,
-                               .operands = {stored.operand},
-                               .index = offset});
+  scope->add(Store{buffer, offset, to_stored(value, dtype).operand});
 }
 
 void Emitter::give(Scope* scope, DType dtype, const Scalar& value) {
-  const Scalar stored = to_stored(value, dtype);
-  scope->owner.body.push_back({.kind = Kind::give, .operands = {stored.operand}});
+  scope->add(Give{to_stored(value, dtype).operand});
 }
 
 Dim Emitter::lookup(const Scalar& value, const Dim& size) {
   const Scalar wide = cast(value, DType::i64);
   Dim symbol = kernel_.new_position(size, "at");
-  wide.scope->owner.body.push_back({.kind = Kind::lookup, .operands = {wide.operand}, .symbol = symbol, .end = size});
+  wide.scope->add(Lookup{symbol, wide.operand, size});
   symbol_scopes_[name_of(symbol)] = wide.scope;
   return symbol;
 }
@@ -183,7 +174,7 @@ Dim Emitter::lookup(const Scalar& value, const Dim& size) {
 Dim Emitter::define(const Dim& index, const Dim& size) {
   Scope* scope = scope_of({&index, 1});
   Dim symbol = kernel_.new_position(size, "at");
-  scope->owner.body.push_back({.kind = Kind::define, .symbol = symbol, .index = index});
+  scope->add(Define{symbol, index});
   symbol_scopes_[name_of(symbol)] = scope;
   return symbol;
 }
@@ -191,8 +182,7 @@ Dim Emitter::define(const Dim& index, const Dim& size) {
 Loop Emitter::open_loop(Scope* parent, const Dim& begin, const Dim& end, const Dim& extent, bool ordered) {
   if (end - begin == 1) return {begin, parent};
   const Dim symbol = kernel_.new_position(extent);
-  return {symbol, open(parent, {.kind = Kind::loop, .symbol = symbol, .begin = begin, .end = end, .ordered = ordered},
-                       {symbol})};
+  return {symbol, open(parent, For{symbol, begin, end, {}, ordered}, {symbol})};
 }
 
 Scope* Emitter::open_loops(Scope* parent, const Shape& shape, const Ints& axes, Shape& index, bool ordered) {
@@ -212,39 +202,31 @@ Scope* Emitter::open(Scope* parent, Statement owner, const std::vector<Dim>& sym
 
 Scope* Emitter::open_callback(Scope* parent, const Shape& symbols, DType dtype, const std::string& read,
                               const std::string& written) {
-  Statement callback{.kind = Kind::callback, .dtype = dtype, .buffer = written};
-  for (const Dim& symbol : symbols) callback.operands.push_back({DType::i64, symbol});
-  if (!read.empty()) callback.operands.push_back({dtype, read});
+  Callback callback{symbols};
+  if (!read.empty()) callback.read = {dtype, read};
+  if (!written.empty()) callback.written = {dtype, written};
   return open(parent, std::move(callback), symbols);
 }
 
 void Emitter::close(Scope* scope, Scope* outer) {
-  for (; scope != outer; scope = scope->parent) scope->parent->owner.body.push_back(std::move(scope->owner));
+  for (; scope != outer; scope = scope->parent) scope->parent->add(std::move(scope->owner));
 }
 
-Emitter::Accumulator Emitter::declare(Scope* scope, const std::string& function, DType dtype, bool is_long) {
-  const bool wide = is_long && function == "add" && dtype == DType::f32;
-  const Operand identity = literal(reducer_identity(function, dtype)).operand;
-  const Scalar variable = assign(scope, {.kind = Kind::declare, .dtype = dtype, .operands = {identity}, .wide = wide});
-  return {std::get<std::string>(variable.operand.content), function, identity, wide};
+Emitter::Accumulator Emitter::declare(Scope* scope, Fn function, DType dtype, bool is_long) {
+  const Declare start{new_local(dtype), literal(reducer_identity(function, dtype)).operand,
+                      is_long && function == Fn::add && dtype == DType::f32};
+  scope->add(start);
+  return {start.accumulator.name, function, start.identity, start.wide};
 }
 
 void Emitter::accumulate(Scope* scope, const Accumulator& accumulator, const Scalar& value) {
-  scope->owner.body.push_back({.kind = Kind::accumulate,
-                               .name = accumulator.name,
-                               .dtype = value.operand.dtype,
-                               .function = accumulator.function,
-                               .operands = {value.operand, accumulator.identity},
-                               .wide = accumulator.wide});
+  const auto& [name, function, identity, wide] = accumulator;
+  scope->add(Accumulate{{name, value.operand.dtype}, function, value.operand, identity, wide});
 }
 
 Scalar Emitter::total(Scope* scope, const Accumulator& accumulator) {
-  const DType dtype = accumulator.identity.dtype;
-  return assign(scope, {.kind = Kind::finish,
-                        .dtype = dtype,
-                        .function = accumulator.function,
-                        .operands = {{dtype, accumulator.name}},
-                        .wide = accumulator.wide});
+  const auto& [name, function, identity, wide] = accumulator;
+  return assign(scope, Total{new_local(identity.dtype), function, {identity.dtype, name}, wide});
 }
 
 }  // namespace ingot::codegen

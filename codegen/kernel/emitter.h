@@ -14,6 +14,8 @@ struct Scope {
   Scope* parent;
   int depth;
   Statement owner;
+
+  void add(Statement statement) { body_of(owner)->push_back(std::move(statement)); }
 };
 
 // A scalar, and the scope from which on it is available.
@@ -54,7 +56,7 @@ class Emitter {
   Scalar literal(const Array& scalar);
   Scalar literal(DType dtype, double value) { return literal(Array::scalar(dtype, value)); }
   Scalar index(const Dim& value);
-  Scalar call(const std::string& function, DType result, const std::vector<Scalar>& arguments);
+  Scalar call(const Callee& function, DType result, const std::vector<Scalar>& arguments);
   // To the computed form of `dtype`, rounding as storing it would.
   Scalar cast(const Scalar& value, DType dtype);
   // The number that an element of a storage type stands for. Any other element is that already.
@@ -87,18 +89,19 @@ class Emitter {
 
   struct Accumulator {
     std::string name;
-    std::string function;
+    Fn function;
     Operand identity;
     bool wide;
   };
   // Declare it before the loops that add to it are closed, and take its total after. A long sum gets more
   // precision.
-  Accumulator declare(Scope* scope, const std::string& function, DType dtype, bool is_long);
+  Accumulator declare(Scope* scope, Fn function, DType dtype, bool is_long);
   void accumulate(Scope* scope, const Accumulator& accumulator, const Scalar& value);
   Scalar total(Scope* scope, const Accumulator& accumulator);
 
  private:
-  Scalar assign(Scope* scope, Statement statement);
+  Local new_local(DType dtype) { return {fmt::format("v{}", variables_++), dtype}; }
+  static Scalar assign(Scope* scope, Statement statement);
   Scalar encode(const Scalar& value, DType dtype);
   Scalar from_stored(const Scalar& stored, DType dtype);
   Scalar to_stored(const Scalar& value, DType dtype);

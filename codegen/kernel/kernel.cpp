@@ -19,40 +19,6 @@ Dim Kernel::new_position(const Dim& extent, const std::string& stem) {
   return Dim::symbol(std::string(kLocalPrefix) + stem + std::to_string(next_local++), 0, extent - 1);
 }
 
-void for_each_statement(const Statements& body, const std::function<void(const Statement&)>& visit) {
-  for (const Statement& statement : body) {
-    visit(statement);
-    for_each_statement(statement.body, visit);
-  }
-}
-
-void for_each_statement(Statements& body, const std::function<void(Statement&)>& visit) {
-  for (Statement& statement : body) {
-    visit(statement);
-    for_each_statement(statement.body, visit);
-  }
-}
-
-std::vector<const Dim*> dims_of(const Statement& statement) {
-  std::vector<const Dim*> dims = {&statement.index, &statement.begin, &statement.end};
-  for (const Operand& operand : statement.operands) {
-    if (const auto* index = std::get_if<Dim>(&operand.content)) dims.push_back(index);
-  }
-  return dims;
-}
-
-bool contains(const Statements& body, Statement::Kind kind) {
-  return std::any_of(body.begin(), body.end(), [&](const Statement& statement) {
-    return statement.kind == kind || contains(statement.body, kind);
-  });
-}
-
-void substitute(Statements& body, const Dim& symbol, const Dim& replacement) {
-  for_each_statement(body, [&](Statement& statement) {
-    for (const Dim* dim : dims_of(statement)) *const_cast<Dim*>(dim) = substitute(*dim, name_of(symbol), replacement);
-  });
-}
-
 bool has_local(const Dim& dim) {
   const std::vector<Dim> symbols = symbols_of(dim);
   return std::any_of(symbols.begin(), symbols.end(), [](const Dim& symbol) { return is_local(*symbol.as_symbol()); });

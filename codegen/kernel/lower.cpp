@@ -32,7 +32,7 @@ std::vector<const Node*> row_reductions(const Block& region) {
 // They go innermost, so that each reduction is hoisted to once a row.
 Ints row_axes(const Block& region) {
   const std::vector<const Node*> reductions = row_reductions(region);
-  return reductions.empty() ? Ints() : reductions[0]->attributes.integers("axes");
+  return reductions.empty() ? Ints() : reductions[0]->as<op::Reduce>().axes;
 }
 
 class Lowering {
@@ -73,13 +73,13 @@ class Lowering {
         cumulative(node);
         break;
       case Op::sort:
-        call(call_sort(node, elements_));
+        emitter_.root()->add(call_sort(node, elements_));
         break;
       case Op::fourier:
-        call(call_fourier(node, emitter_, elements_));
+        emitter_.root()->add(call_fourier(node, emitter_, elements_));
         break;
       case Op::suppress:
-        call(call_suppress(node, emitter_, elements_));
+        emitter_.root()->add(call_suppress(node, emitter_, elements_));
         break;
       default:
         elements_.for_each_index(
@@ -108,7 +108,7 @@ class Lowering {
     const auto stashing = std::find_if(reductions.begin(), reductions.end(), [&](const Node* reduction) {
       const Value x = reduction->inputs[0];
       return elements_.computes(x) && x.node()->op == Op::map && x.type() == root_.type() && uses.at(x) > 1 &&
-             scalar_function(x.node()->attributes.text("function")).expensive;
+             scalar_function(x.node()->function()).expensive;
     });
     if (stashing != reductions.end()) {
       const Value total = (*stashing)->output();
@@ -119,7 +119,7 @@ class Lowering {
   }
 
   void concat(const Node& node) {
-    const std::int64_t axis = node.attributes.integer("axis");
+    const std::int64_t axis = node.axis();
     Shape corner(root_.rank());
     // Where the first piece is the start of the result, the others are appended to it, in place if it is then dead.
     Value& start = emitter_.kernel().updates;
@@ -135,7 +135,7 @@ class Lowering {
   // The border is a box before and after the input on each axis in turn, so no element is written twice.
   void pad(const Node& node) {
     const Value x = node.inputs[0];
-    const Shape before = node.attributes.dims("before"), after = node.attributes.dims("after");
+    const auto [before, after] = node.as<op::Pad>();
     Shape corner(x.rank()), box = root_.shape();
     for (int axis = 0; axis < x.rank(); ++axis) {
       box[axis] = before[axis];
@@ -151,7 +151,7 @@ class Lowering {
 
   void scatter(const Node& node) {
     const Value x = node.inputs[0], updates = node.inputs[1];
-    const std::int64_t axis = node.attributes.integer("axis"), end = axis + node.inputs[2].rank();
+    const std::int64_t axis = node.axis(), end = axis + node.inputs[2].rank();
     const auto look_up = [&](const Shape& index, Shape& target) {
       for (std::size_t i = 2; i < node.inputs.size(); ++i) {
         target.push_back(emitter_.lookup(elements_.at(node.inputs[i], index), x.shape()[axis + i - 2]));
@@ -164,7 +164,7 @@ class Lowering {
         Shape unused;
         look_up(index, unused);
       });
-      emitter_.root()->owner.body.push_back({.kind = Statement::Kind::stop});
+      emitter_.root()->add(Stop{});
     }
     if (!emitter_.kernel().updates) fill(Shape(x.rank()), x.shape(), x);
     if (element_count(updates.shape()) == 0) return;
@@ -177,7 +177,7 @@ class Lowering {
     look_up(Shape(index.begin() + axis, index.begin() + end), target);
     target.insert(target.end(), index.begin() + end, index.end());
     Scalar value = elements_.at(updates, index);
-    if (const std::string& function = node.attributes.text("function"); function != "replace") {
+    if (const Fn function = node.function(); function != Fn::replace) {
       value = emitter_.call(function, value.operand.dtype,
                             {emitter_.load(Emitter::kOutput, x.dtype(), flatten(target, x.shape()), scope), value});
     }
@@ -187,22 +187,19 @@ class Lowering {
 
   void cumulative(const Node& node) {
     const Value x = node.inputs[0];
-    const std::int64_t axis = node.attributes.integer("axis");
+    const std::int64_t axis = node.axis();
     Shape lines = x.shape();
     lines[axis] = 1;
     elements_.for_each_index(lines, [&](Scope* outer, Shape index) {
       // Every partial sum is a result, so none may lose what a long f32 sum would.
 
-      const auto accumulator =
-          emitter_.declare(outer, node.attributes.text("function"), computed_dtype(x.dtype()), true);
+      const auto accumulator = emitter_.declare(outer, node.function(), computed_dtype(x.dtype()), true);
       Scope* scope = emitter_.open_loops(outer, x.shape(), {axis}, index, true);
       emitter_.accumulate(scope, accumulator, elements_.at(x, index));
       store(scope, index, emitter_.total(scope, accumulator));
       emitter_.close(scope, outer);
     });
   }
-
-  void call(Statement routine) { emitter_.root()->owner.body.push_back(std::move(routine)); }
 
   const Block& region_;
   Value root_;
@@ -230,7 +227,7 @@ bool can_lower_by_lines(const Node& kernel, const Dim& items, const Dim& lines) 
   const std::optional<int> axis = line_axis(kernel.output().shape(), items, lines);
   // A reduction over lines would be computed again for each band.
   return axis && std::ranges::all_of(row_reductions(kernel.regions[0]), [&](const Node* reduction) {
-           return std::ranges::all_of(reduction->attributes.integers("axes"),
+           return std::ranges::all_of(reduction->as<op::Reduce>().axes,
                                       [&](std::int64_t each) { return each > *axis; });
          });
 }
@@ -246,7 +243,7 @@ std::vector<Precondition> preconditions(const Node& kernel) {
     const std::size_t first = node->op == Op::gather ? 1 : 2;
     const Dim lookups = element_count((node->op == Op::gather ? node->output() : node->inputs[1]).shape());
     for (std::size_t i = first; i < node->inputs.size(); ++i) {
-      const Dim& size = node->inputs[0].shape()[node->attributes.integer("axis") + i - first];
+      const Dim& size = node->inputs[0].shape()[node->axis() + i - first];
       if (size.low() < 1 && lookups != 0) found.push_back({lookups, size});
     }
   }

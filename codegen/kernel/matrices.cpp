@@ -35,13 +35,10 @@ Matrices describe_dot(const Node& node) {
 
 Matrices describe_conv(const Node& node) {
   const Value x = node.inputs[0], w = node.inputs[1];
-  const Attributes& attributes = node.attributes;
-  const Ints strides = attributes.integers("strides"), dilations = attributes.integers("dilations"),
-             spread = attributes.integers("input_dilations");
-  const Shape before = attributes.dims("before");
+  const auto conv = node.as<op::Conv>();
   const Ints filter = evaluate(w.shape());
   const int axes = x.rank() - 2;
-  const std::int64_t groups = attributes.integer("groups"), channels = filter[axes], outputs = filter.back();
+  const std::int64_t groups = conv.groups, channels = filter[axes], outputs = filter.back();
   const Shape row_shape(node.output().shape().begin(), node.output().shape().end() - 1);
 
   Matrices product{groups, element_count(row_shape), outputs / groups, channels,
@@ -50,6 +47,7 @@ Matrices describe_conv(const Node& node) {
 
   product.row_shape = row_shape;
   product.left_index = [=, &node](const Dim& batch, Shape index, const Shape& tap, Matrices::Bounds& bounds) {
+    const auto& [strides, dilations, spread, before, after, _] = conv;
     for (int axis = 0; axis < axes; ++axis) {
       const Dim at = index[axis + 1] * strides[axis] + tap[axis] * dilations[axis] - before[axis];
       index[axis + 1] = floor_divide(at, spread[axis]);
@@ -70,10 +68,9 @@ Matrices describe_conv(const Node& node) {
 
 }  // namespace
 
-bool has_gaps(const Node& conv, int axis) {
-  const Attributes& attributes = conv.attributes;
-  return attributes.dims("before")[axis].high() > 0 || attributes.dims("after")[axis].high() > 0 ||
-         attributes.integers("input_dilations")[axis] > 1;
+bool has_gaps(const Node& node, int axis) {
+  const auto conv = node.as<op::Conv>();
+  return conv.before[axis].high() > 0 || conv.after[axis].high() > 0 || conv.input_dilations[axis] > 1;
 }
 
 std::optional<Matrices> find_matrices(const Node& kernel) {

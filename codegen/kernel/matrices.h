@@ -29,6 +29,6 @@ struct Matrices {
 std::optional<Matrices> find_matrices(const Node& kernel);
 
 // Whether some taps along a spatial axis of a convolution fall on padding, or between elements.
-bool has_gaps(const Node& conv, int axis);
+bool has_gaps(const Node& node, int axis);
 
 }  // namespace ingot::codegen

@@ -2,17 +2,15 @@
 
 namespace ingot::codegen {
 
-using Kind = Statement::Kind;
-
-std::string joining_lambda(const std::string& function, std::string_view type) {
-  return fmt::format("[]({0} a, {0} b) {{ return {1}(a, b); }}", type, function);
+std::string joining_lambda(Fn function, std::string_view type) {
+  return fmt::format("[]({0} a, {0} b) {{ return {1}(a, b); }}", type, name_of(function));
 }
 
 PrintedKernel Printer::function(const Kernel& kernel, std::string opening, std::vector<std::string> parameters) {
   out_.indented([&] { print_all(kernel.body); });
   for (const Dim& size : sizes_) parameters.push_back("Index " + text(size));
   for (const Parameter& parameter : kernel.parameters) parameters.push_back(declaration(parameter));
-  return {std::move(opening), fmt::format("({}) {{\n{}}}\n", join(parameters), out_.text()), sizes_};
+  return {std::move(opening), fmt::format("({}) {{\n{}}}\n", join(parameters), out_.text()), headers_, sizes_};
 }
 
 std::string Printer::declaration(const Parameter& parameter) {
@@ -24,20 +22,13 @@ void Printer::print_all(const Statements& body) {
   for (const Statement& statement : body) print(statement);
 }
 
-std::string Printer::type(const Statement& statement) { return std::string(value_type(statement.dtype)); }
+std::string Printer::type(const Local& variable) { return std::string(value_type(variable.dtype)); }
 
 std::string Printer::operand(const Operand& value, bool) {
-  if (const auto* index = std::get_if<Dim>(&value.content))
+  if (const Dim* index = value.index())
     return index->is_constant() ? fmt::format("Index{{{}}}", text(*index)) : text(*index);
   const auto* scalar = std::get_if<Array>(&value.content);
   return scalar != nullptr ? scalar_literal(*scalar) : std::get<std::string>(value.content);
-}
-
-std::vector<std::string> Printer::operands(const Statement& statement) {
-  std::vector<std::string> texts;
-  texts.reserve(statement.operands.size());
-  for (const Operand& value : statement.operands) texts.push_back(operand(value, statement.vector));
-  return texts;
 }
 
 std::string Printer::address(const std::string& buffer, const Dim& index) {
@@ -46,70 +37,87 @@ std::string Printer::address(const std::string& buffer, const Dim& index) {
   return simple ? fmt::format("{} + {}", buffer, text(index)) : fmt::format("{} + ({})", buffer, text(index));
 }
 
-void Printer::define(const Statement& statement, const std::string& value) {
-  out_.line("const {} {} = {};", type(statement), statement.name, value);
+void Printer::define(const Local& variable, const std::string& value) {
+  out_.line("const {} {} = {};", type(variable), variable.name, value);
+}
+
+void Printer::call(const Call& call) {
+  std::vector<std::string> given;
+  given.reserve(call.operands.size());
+  for (const Operand& value : call.operands) given.push_back(operand(value, call.result.vector));
+  const Fn* scalar = std::get_if<Fn>(&call.function);
+  std::string function = scalar != nullptr ? std::string(name_of(*scalar)) : std::get<std::string>(call.function);
+  if (function.starts_with("from_") || function.starts_with("to_")) include("simd/storage");
+  if (scalar != nullptr && (*scalar == Fn::cast || *scalar == Fn::bitcast))
+    function += fmt::format("<{}>", value_type(call.result.dtype));
+  define(call.result, fmt::format("{}({})", function, join(given)));
 }
 
 void Printer::print(const Statement& statement) {
-  const std::vector<std::string> given = operands(statement);
-  switch (statement.kind) {
-    case Kind::call: {
-      const bool converts = statement.function == "cast" || statement.function == "bitcast";
-      const std::string target = converts ? fmt::format("<{}>", value_type(statement.dtype)) : "";
-      return define(statement, fmt::format("{}{}({})", statement.function, target, join(given)));
-    }
-    case Kind::load:
-      return define(statement, fmt::format("load({})", address(statement.buffer, statement.index)));
-    case Kind::store:
-      return out_.line("store({}, {});", address(statement.buffer, statement.index), given[0]);
-    case Kind::define:
-      return out_.line("const Index {} = {};", text(statement.symbol), text(statement.index));
-    case Kind::lookup:
-      return out_.line("const Index {} = checked_index({}, {}, fault);", text(statement.symbol), given[0],
-                       text(statement.end));
-    case Kind::declare:
-      if (statement.wide) return out_.line("WideSum<{}> {};", type(statement), statement.name);
-      return out_.line("{} {} = {};", type(statement), statement.name, given[0]);
-    case Kind::accumulate: {
-      const std::string term = statement.vector ? fmt::format("keep({}, lanes)", join(given)) : given[0];
-      if (statement.wide) return out_.line("{}.add({});", statement.name, term);
-      return out_.line("{0} = {1}({0}, {2});", statement.name, statement.function, term);
-    }
-    case Kind::finish: {
-      const std::string total = statement.wide ? given[0] + ".total()" : given[0];
-      const bool joins = !statement.vector && statement.operands[0].vector;
-      return define(statement, joins ? joined(statement, total) : total);
-    }
-    case Kind::give:
-      return out_.line("return {};", given[0]);
-    default:
-      INGOT_ASSERT(statement.kind == Kind::loop && statement.schedule == Statement::Schedule::serial);
-      out_.block(fmt::format("for (Index {0} = {1}; {0} < {2}; ++{0})", text(statement.symbol), text(statement.begin),
-                             text(statement.end)),
-                 [&] { print_all(statement.body); });
+  if (const auto* applied = statement.as<Call>()) return call(*applied);
+  if (const auto* load = statement.as<Load>())
+    return define(load->result, fmt::format("load({})", address(load->buffer, load->index)));
+  if (const auto* store = statement.as<Store>()) {
+    const std::string value = operand(store->value, false);
+    return out_.line("store({}, {});", address(store->buffer, store->index), value);
   }
+  if (const auto* definition = statement.as<Define>())
+    return out_.line("const Index {} = {};", text(definition->symbol), text(definition->value));
+  if (const auto* give = statement.as<Give>()) return out_.line("return {};", operand(give->value, false));
+  if (const auto* start = statement.as<Declare>()) {
+    const Local& sum = start->accumulator;
+    if (start->wide) return out_.line("WideSum<{}> {};", type(sum), sum.name);
+    return out_.line("{} {} = {};", type(sum), sum.name, operand(start->identity, sum.vector));
+  }
+  if (const auto* step = statement.as<Accumulate>()) {
+    const Local& sum = step->accumulator;
+    std::string term = operand(step->term, sum.vector);
+    if (sum.vector) term = fmt::format("keep({}, {}, lanes)", term, operand(step->identity, true));
+    if (step->wide) return out_.line("{}.add({});", sum.name, term);
+    return out_.line("{0} = {1}({0}, {2});", sum.name, name_of(step->function), term);
+  }
+  if (const auto* total = statement.as<Total>()) {
+    const std::string parts = *total->accumulator.name() + (total->wide ? ".total()" : "");
+    return define(total->result, total->accumulator.vector && !total->result.vector ? joined(*total, parts) : parts);
+  }
+  const For& loop = std::get<For>(statement);
+  INGOT_ASSERT(loop.schedule == Schedule::serial);
+  out_.block(
+      fmt::format("for (Index {0} = {1}; {0} < {2}; ++{0})", text(loop.symbol), text(loop.begin), text(loop.end)),
+      [&] { print_all(loop.body); });
 }
 
-void Printer::invoke(const Statement& call, const std::string& first) {
-  std::vector<std::string> arguments;
-  for (const Operand& value : call.operands) {
-    const auto* size = std::get_if<Dim>(&value.content);
-    arguments.push_back(size != nullptr ? text(*size) : operand(value, false));
+std::vector<std::string> Printer::arguments(const Arguments& list) {
+  std::vector<std::string> texts;
+  for (const auto& [name, value, fields] : list) {
+    texts.push_back(name.empty() ? "" : fmt::format("/*{}=*/", name));
+    texts.back() += !fields.empty()            ? "{" + join(arguments(fields)) + "}"
+                    : value.index() != nullptr ? text(*value.index())
+                                               : operand(value, false);
   }
-  for (int start = 0; call.group_width > 0 && start < call.grouped; start += call.group_width) {
-    arguments[start].insert(0, "{");
-    arguments[start + call.group_width - 1] += "}";
+  return texts;
+}
+
+void Printer::invoke(const Invoke& call, const std::string& first) {
+  constexpr std::size_t kLongestLine = 112;
+  include(call.header);
+  for (const Tile& tile : call.tiles) include(tile.header);
+  std::vector<std::string> given = arguments(call.arguments);
+  if (!first.empty()) given.insert(given.begin(), first);
+  std::vector<std::string> lines = {std::string(call.routine) +
+                                    (call.constants.empty() ? "(" : "<" + join(arguments(call.constants)) + ">(")};
+  for (const std::string& argument : given) {
+    if (lines.back().size() + argument.size() > kLongestLine) lines.emplace_back("    ");
+    if (lines.back().ends_with(',')) lines.back() += ' ';
+    lines.back() += argument + (&argument == &given.back() && call.callbacks.empty() ? ");" : ",");
   }
-  if (call.grouped > 0) {
-    arguments[0].insert(0, "{");
-    arguments[call.grouped - 1] += "}";
-  }
-  if (!first.empty()) arguments.insert(arguments.begin(), first);
-  out_.line("{}({}{}", call.function, join(arguments), call.body.empty() ? ");" : ",");
+  for (const std::string& line : lines) out_.raw_line(line);
   out_.indented([&] {
-    for (const Statement& callback : call.body)
+    for (const Statement& each : call.callbacks) {
+      const auto& callback = std::get<Callback>(each);
       out_.block(
-          callback_opening(callback), [&] { print_all(callback.body); }, &callback == &call.body.back() ? ");" : ",");
+          callback_opening(callback), [&] { print_all(callback.body); }, &each == &call.callbacks.back() ? ");" : ",");
+    }
   });
 }
 

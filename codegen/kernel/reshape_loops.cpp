@@ -5,10 +5,8 @@
 namespace ingot::codegen {
 namespace {
 
-using Kind = Statement::Kind;
-
 // A length at which the loop could be cut so that a division of its counter in `dim` falls away.
-std::optional<Dim> period_in(const Dim& dim, const Statement& loop) {
+std::optional<Dim> period_in(const Dim& dim, const For& loop) {
   for (const Term& term : dim.terms()) {
     for (const auto& atom : term.factors) {
       if (atom->kind == Atom::Kind::symbol || !mentions(*atom, name_of(loop.symbol))) continue;
@@ -26,7 +24,7 @@ std::optional<Dim> period_in(const Dim& dim, const Statement& loop) {
   return std::nullopt;
 }
 
-bool split(Kernel& kernel, Statement& loop) {
+bool split(Kernel& kernel, For& loop) {
   if (loop.begin != 0 || loop.end == 0 || has_local(loop.end)) return false;
   std::optional<Dim> period;
   for_each_statement(loop.body, [&](Statement& statement) {
@@ -38,17 +36,16 @@ bool split(Kernel& kernel, Statement& loop) {
   const Dim count = floor_divide(loop.end, *period), outer = kernel.new_position(count),
             inner = kernel.new_position(*period);
   substitute(loop.body, loop.symbol, outer * *period + inner);
-  Statement nested{
-      .kind = Kind::loop, .symbol = inner, .end = *period, .body = std::move(loop.body), .ordered = loop.ordered};
+  For nested{inner, 0, *period, std::move(loop.body), loop.ordered};
   loop.symbol = outer;
   loop.end = count;
   loop.body = {std::move(nested)};
   return true;
 }
 
-bool merge(Kernel& kernel, Statement& outer) {
-  if (outer.body.size() != 1 || outer.body[0].kind != Kind::loop) return false;
-  Statement& inner = outer.body[0];
+bool merge(Kernel& kernel, For& outer) {
+  if (outer.body.size() != 1 || !is<For>(outer.body[0])) return false;
+  For& inner = std::get<For>(outer.body[0]);
   if (outer.begin != 0 || inner.begin != 0 || has_local(inner.end) || outer.end.low() < 0 || inner.end.low() < 0)
     return false;
   bool as_one = outer.ordered == inner.ordered;
@@ -72,11 +69,12 @@ bool merge(Kernel& kernel, Statement& outer) {
 
 void reshape(Kernel& kernel, Statements& body) {
   for (Statement& statement : body) {
+    For* loop = statement.as<For>();
     // Each split takes a factor out of the length, so this ends.
-    while (statement.kind == Kind::loop && split(kernel, statement)) {
+    while (loop != nullptr && split(kernel, *loop)) {
     }
-    reshape(kernel, statement.body);
-    if (statement.kind == Kind::loop) merge(kernel, statement);
+    if (Statements* inner = body_of(statement)) reshape(kernel, *inner);
+    if (loop != nullptr) merge(kernel, *loop);
   }
 }
 

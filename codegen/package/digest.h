@@ -1,8 +1,6 @@
 // A 128-bit digest of a stream of byte strings, at memory speed. It guards against accident, not against an adversary.
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -15,9 +13,7 @@ class Digest {
   std::string hex() const;
 
  private:
-  void absorb(const char* block);
-
-  std::array<std::uint64_t, 4> lanes_ = {1, 2, 3, 4};
+  std::string hashes_;  // Of the pieces.
 };
 
 }  // namespace ingot::codegen

@@ -43,7 +43,7 @@ static_assert(rt::memory_bytes<{0}_options>(rt::kLayout, nullptr) == {0}_MEMORY_
 #endif
 )";
 
-constexpr std::string_view kOnDevice = R"(
+constexpr std::string_view kCallOnDevice = R"(
 int {0}_synchronize({0}_model* model) {{ return rt::synchronize(rt::instance(model)); }}
 size_t {0}_device_bytes(const {0}_model* model) {{ return rt::addressable(rt::device_bytes(rt::instance(model))); }}
 
@@ -142,7 +142,7 @@ void write_entry_points(const Interface& interface, std::int64_t weight_bytes, C
   write_info(interface, weight_bytes, out);
   out.append("\n}  // namespace\n}  // namespace ingot_runtime\n\nnamespace rt = ingot_runtime;\n");
   out.append(fmt::format(kCommon, interface.name));
-  if (interface.on_device) out.append(fmt::format(kOnDevice, interface.name));
+  if (interface.on_device) out.append(fmt::format(kCallOnDevice, interface.name));
   for (std::size_t i = 0; i < interface.graphs.size(); ++i) write_typed_call(interface, i, out);
 }
 

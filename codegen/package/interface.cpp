@@ -119,7 +119,7 @@ Interface describe_interface(const Module& module, const std::string& name, bool
                                                         "pthread", "sem", "thrd",  "timer", "timerfd", "tss"};
   if (system_prefixes.contains(name)) {
     throw Error(fmt::format("a model cannot be called '{}', as the C library has functions with that prefix", name),
-                fmt::format("give it another name: --name {}_model", name));
+                "give it another name: " + option(Option::name, {}, name + "_model"));
   }
   Interface interface{.name = name, .on_device = on_device};
   std::set<std::string> taken = other_names();

@@ -5,7 +5,6 @@
 
 #include "codegen/package/digest.h"
 #include "codegen/plan/arena.h"
-#include "codegen/target/panels.h"
 #include "runtime/formats/weights_format.h"
 
 namespace ingot::codegen {
@@ -16,55 +15,31 @@ std::string_view bytes_of(const Array& array) {
 }
 
 std::int64_t stored_bytes(const Weight& weight) {
-  if (!weight.packing) return weight.array.byte_count();
-  const auto [batches, depth, groups, columns, winograd_tile] = *weight.packing;
-  return batches * groups * ceil_divide(columns, kPanel).value() * depth * kPanel * size_of(DType::f32);
+  const auto& packing = weight.packing;
+  return packing ? element_count(packing->shape()) * size_of(packing->layout.dtype) : weight.array.byte_count();
 }
 
-// Writes pieces of the constants, each padded to a cache line, and keeps their checksum.
+// Writes the constants in whole cache lines, and keeps their checksum.
 class Sink {
  public:
   explicit Sink(std::ostream& out) : out_(out) {}
 
   void operator<<(std::string_view bytes) {
-    const std::size_t whole = bytes.size() / kLine * kLine;
-    write(bytes.substr(0, whole));
-    if (whole < bytes.size()) write(std::string(bytes.substr(whole)).append(whole + kLine - bytes.size(), '\0'));
+    if (!pending_.empty()) bytes = pending_.append(bytes);
+    const std::size_t whole = bytes.size() / kAlignment * kAlignment;
+    checksum_.add(bytes.data(), whole);
+    out_ << bytes.substr(0, whole);
+    pending_ = std::string(bytes.substr(whole));
   }
 
+  void align() { *this << std::string((kAlignment - pending_.size()) % kAlignment, '\0'); }
   void finish() { out_.write(reinterpret_cast<const char*>(&checksum_), sizeof checksum_); }
 
  private:
-  static constexpr std::size_t kLine = 64;
-
-  void write(std::string_view lines) {
-    checksum_.add(lines.data(), lines.size());
-    out_ << lines;
-  }
-
+  std::string pending_;
   std::ostream& out_;
   ingot_runtime::WeightsChecksum checksum_{};
 };
-
-void write_panels(const Array& array, const Weight::Packing& packing, Sink& out) {
-  const auto [batches, depth, groups, columns, winograd_tile] = packing;
-  for (std::int64_t matrix = 0; matrix < batches * groups; ++matrix) {
-    for (std::int64_t first = 0; first < columns; first += kPanel) {
-      Array panel(DType::f32, {depth, kPanel});
-      const std::int64_t width = std::min(kPanel, columns - first);
-      for (std::int64_t k = 0; k < depth; ++k) {
-        const std::int64_t source = ((matrix / groups * depth + k) * groups + matrix % groups) * columns + first;
-        if (array.dtype() == DType::f32) {
-          std::memcpy(panel.mutable_data() + k * kPanel * sizeof(float), array.data() + source * sizeof(float),
-                      width * sizeof(float));
-          continue;
-        }
-        for (std::int64_t i = 0; i < width; ++i) panel.set_real(k * kPanel + i, array.real(source + i));
-      }
-      out << bytes_of(panel);
-    }
-  }
-}
 
 }  // namespace
 
@@ -72,9 +47,10 @@ std::int64_t Weights::add(const Weight& weight) {
   Digest digest;
   digest.add(bytes_of(weight.array));
   if (const auto& packing = weight.packing) {
-    digest.add(
-        to_string(Type{weight.array.dtype(),
-                       {packing->batches, packing->depth, packing->groups, packing->columns, packing->winograd_tile}}));
+    const auto [layout, batches, depth, groups, columns, winograd_tile] = *packing;
+    digest.add(name_of(weight.array.dtype()));
+    digest.add(to_string(
+        Type{layout.dtype, {layout.width, layout.depth_step, batches, depth, groups, columns, winograd_tile}}));
   }
   const auto [found, is_new] = by_digest_.try_emplace(digest.hex(), entries_.size());
   if (!is_new) {
@@ -102,11 +78,11 @@ void Weights::write(const std::string& model_hash, std::ostream& file) const {
   Sink out(file);
   for (const auto& [weight, offset] : entries_) {
     if (weight.packing) {
-      const std::int64_t tile = weight.packing->winograd_tile;
-      write_panels(tile > 0 ? winograd_filter(weight.array, tile) : weight.array, *weight.packing, out);
+      pack_panels(weight.array, *weight.packing, [&](const Array& panel) { out << bytes_of(panel); });
     } else {
       out << bytes_of(weight.array);
     }
+    out.align();
   }
   out.finish();
 }

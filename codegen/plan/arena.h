@@ -3,11 +3,10 @@
 
 #include <vector>
 
-#include "compiler/ir/dim.h"
+#include "codegen/target/target.h"
 
 namespace ingot::codegen {
 
-inline constexpr std::int64_t kAlignment = 64;
 inline Dim aligned(const Dim& bytes) { return ceil_divide(bytes, kAlignment) * kAlignment; }
 
 // A buffer that is needed from step `first` to step `last`, both included.

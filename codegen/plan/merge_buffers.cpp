@@ -198,8 +198,8 @@ class Merger {
 
   void walk_launch(const Step& step, Live& live, Goal goal) {
     const Kernel& kernel = *step.kernel;
-    const bool faults = contains(kernel.body, Statement::Kind::lookup);
-    if (faults && !contains(kernel.body, Statement::Kind::stop)) may_fail(live);
+    const bool faults = contains<Lookup>(kernel.body);
+    if (faults && !contains<Stop>(kernel.body)) may_fail(live);
     const BufferId output = step.buffers.back();
     define(output, live, goal);
     // Of the inputs that end here and could give the output their memory, the latest is the likeliest to be in cache.

@@ -31,7 +31,7 @@ class StepWriter {
     for (const auto& node : body.nodes) {
       const auto is_settled = [&](const Dim& size) { return program_.capacity(size) == size; };
       const std::vector<Dim> symbols =
-          node->op == Op::require ? symbols_of(node->attributes.dim("zero")) : std::vector<Dim>();
+          node->op == Op::require ? symbols_of(node->as<op::Require>().zero) : std::vector<Dim>();
       if (node->op == Op::require && std::all_of(symbols.begin(), symbols.end(), is_settled)) {
         program_.entry_checks.push_back(node.get());
       } else {
@@ -77,10 +77,9 @@ class StepWriter {
       case Op::while_:
         return loop(node, steps);
       case Op::read:
-        return copy(variables_.at(node.attributes.text("variable")), define(node.output()), node.output().type(),
-                    steps);
+        return copy(variables_.at(node.variable()), define(node.output()), node.output().type(), steps);
       case Op::write:
-        return copy(node.inputs[0], variables_.at(node.attributes.text("variable")), steps);
+        return copy(node.inputs[0], variables_.at(node.variable()), steps);
       case Op::all_reduce:
         copy(node.inputs[0], define(node.output()), steps);
         return steps.push_back({Kind::all_reduce, &node, {buffers_.at(node.output())}});

@@ -1,9 +1,13 @@
 #include "codegen/target/panels.h"
 
 #include <array>
+#include <cstring>
 
 namespace ingot::codegen {
 
+namespace {
+
+// [3, 3, channels, outputs] to f32[positions, channels, outputs].
 Array winograd_filter(const Array& filter, std::int64_t tile) {
   using Rows = std::vector<std::array<double, 3>>;
   // The filter as a polynomial, at 0, 1, -1 (then 2, -2) and infinity, scaled to suit the runtime's transforms.
@@ -29,6 +33,35 @@ Array winograd_filter(const Array& filter, std::int64_t tile) {
     }
   }
   return result;
+}
+
+}  // namespace
+
+Ints Packing::shape() const {
+  return {batches * groups, ceil_divide(columns, layout.width).value(), ceil_divide(depth, layout.depth_step).value(),
+          layout.width, layout.depth_step};
+}
+
+void pack_panels(const Array& array, const Packing& packing, const std::function<void(const Array& panel)>& take) {
+  const auto [layout, batches, depth, groups, columns, winograd_tile] = packing;
+  const Array source = winograd_tile > 0 ? winograd_filter(array, winograd_tile) : array;
+  const std::int64_t step = layout.depth_step, bytes = size_of(layout.dtype);
+  for (std::int64_t matrix = 0; matrix < batches * groups; ++matrix) {
+    for (std::int64_t first = 0; first < columns; first += layout.width) {
+      Array panel(layout.dtype, {packing.shape()[2], layout.width, step});
+      const std::int64_t width = std::min(layout.width, columns - first);
+      for (std::int64_t k = 0; k < depth; ++k) {
+        const std::int64_t from = ((matrix / groups * depth + k) * groups + matrix % groups) * columns + first;
+        const std::int64_t to = k / step * layout.width * step + k % step;
+        if (source.dtype() == layout.dtype && step == 1) {
+          std::memcpy(panel.mutable_data() + to * bytes, source.data() + from * bytes, width * bytes);
+          continue;
+        }
+        for (std::int64_t i = 0; i < width; ++i) panel.set_real(to + i * step, source.real(from + i));
+      }
+      take(panel);
+    }
+  }
 }
 
 }  // namespace ingot::codegen

@@ -5,10 +5,25 @@
 
 namespace ingot::codegen {
 
-// The columns of a packed matrix come in panels this wide, as in runtime/kernels/tile.h.
-inline constexpr std::int64_t kPanel = 16;
+// A matrix as [columns / width][depth / depth_step][width][depth_step], padded with zeros.
+struct PanelLayout {
+  DType dtype;
+  std::int64_t width, depth_step;
+  friend auto operator<=>(const PanelLayout&, const PanelLayout&) = default;
+};
 
-// [3, 3, channels, outputs] to f32[positions, channels, outputs].
-Array winograd_filter(const Array& filter, std::int64_t tile);
+// An array that is read as [batches][depth][groups][columns], and stored as a packed matrix for each batch and group.
+struct Packing {
+  PanelLayout layout;
+  std::int64_t batches, depth, groups, columns;
+  // If not 0, the array is a 3x3 filter, and is first transformed for Winograd tiles of this many outputs a side.
+  std::int64_t winograd_tile = 0;
+
+  Ints shape() const;  // The matrices, the panels of each, and then the shape of a panel.
+  friend auto operator<=>(const Packing&, const Packing&) = default;
+};
+
+// Gives the panels in turn, so that no weight is held twice.
+void pack_panels(const Array& array, const Packing& packing, const std::function<void(const Array& panel)>& take);
 
 }  // namespace ingot::codegen

@@ -4,8 +4,8 @@
 
 #include "compiler/interpreter/declared_constant.h"
 #include "compiler/interpreter/interpreter.h"
-#include "compiler/ir/limits.h"
 #include "compiler/ir/primitive.h"
+#include "compiler/support/limits.h"
 
 namespace ingot {
 namespace {

@@ -50,7 +50,6 @@ class Call {
 
  private:
   Arrays run(const Node& node, const Arrays& inputs) {
-    const Attributes& attributes = node.attributes;
     switch (node.op) {
       case Op::if_:
         return with_sizes(node, run(node.regions[inputs[0].integer(0) != 0 ? 0 : 1], {}));
@@ -63,24 +62,24 @@ class Call {
       case Op::kernel:
         return run(node.regions[0], {});
       case Op::bind_size:
-        bind(*attributes.dim("symbol").as_symbol(), inputs[0].integer(0));
+        bind(*node.as<op::BindSize>().symbol.as_symbol(), inputs[0].integer(0));
         return {};
       case Op::read:
-        return {instance_.variables.at(attributes.text("variable"))};
+        return {instance_.variables.at(node.variable())};
       case Op::write:
-        instance_.variables.at(attributes.text("variable")) = inputs[0];
+        instance_.variables.at(node.variable()) = inputs[0];
         return {};
       case Op::all_reduce:
         return inputs;
       case Op::print:
-        print(split_format(attributes.text("format")), inputs);
+        print(split_format(node.as<op::Print>().format), inputs);
         return {};
       case Op::assert_:
-        if (inputs[0].integer(0) == 0) fail("assertion failed: {}", attributes.text("message"));
+        if (inputs[0].integer(0) == 0) fail("assertion failed: {}", node.as<op::Assert>().message);
         return {};
       case Op::require:
-        if (evaluate(attributes.dim("zero"), sizes_) != 0)
-          fail("{}{}", attributes.text("message"), sizes_in(attributes.dim("zero")));
+        if (const auto [zero, message] = node.as<op::Require>(); evaluate(zero, sizes_) != 0)
+          fail("{}{}", message, sizes_in(zero));
         return {};
       default:
         return {primitive(node.op).evaluate(node, inputs, sizes_)};

@@ -6,8 +6,8 @@
 #include <cstring>
 #include <limits>
 
-#include "compiler/ir/error.h"
 #include "compiler/ir/storage.h"
+#include "compiler/support/error.h"
 
 namespace ingot {
 namespace {
@@ -195,6 +195,11 @@ Array Array::clone() const {
 bool operator==(const Array& a, const Array& b) {
   return a.dtype_ == b.dtype_ && a.shape_ == b.shape_ &&
          (a.data() == b.data() || std::memcmp(a.data(), b.data(), a.byte_count()) == 0);
+}
+
+bool is_uniform(const Array& array) {
+  const std::int64_t width = size_of(array.dtype());
+  return array.size() <= 1 || std::memcmp(array.data(), array.data() + width, array.byte_count() - width) == 0;
 }
 
 std::string element_to_string(const Array& array, std::int64_t index) {

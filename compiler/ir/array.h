@@ -55,6 +55,8 @@ class Array {
   std::shared_ptr<const std::byte> data_;
 };
 
+bool is_uniform(const Array& array);  // Whether all its elements have the same bits.
+
 // The shortest text that reads back as the same element: "0.1", "3", "-inf", "nan", "true".
 std::string element_to_string(const Array& array, std::int64_t index);
 

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "compiler/ir/error.h"
+#include "compiler/support/error.h"
 
 namespace ingot {
 namespace {

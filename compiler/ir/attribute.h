@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "compiler/ir/array.h"
+#include "compiler/ir/function.h"
 
 namespace ingot {
 
@@ -27,6 +28,7 @@ class Attribute {
   Attribute(std::string value) : content_(std::move(value)) {}
   Attribute(const char* value) : content_(std::string(value)) {}
   Attribute(DType value) : content_(value) {}
+  Attribute(Fn value) : content_(std::string(name_of(value))) {}
   Attribute(Array value) : content_(std::move(value)) {}
   Attribute(List values) : content_(std::move(values)) {}
   Attribute(const Ints& values);

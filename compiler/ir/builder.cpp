@@ -6,10 +6,10 @@
 
 #include "compiler/ir/known.h"
 #include "compiler/ir/last_axis.h"
-#include "compiler/ir/limits.h"
 #include "compiler/ir/primitive.h"
-#include "compiler/ir/shape_error.h"
-#include "compiler/ir/unbounded_size.h"
+#include "compiler/support/limits.h"
+#include "compiler/support/shape_error.h"
+#include "compiler/support/unbounded_size.h"
 
 namespace ingot {
 namespace {
@@ -38,7 +38,14 @@ void check_type(const Type& type) {
   element_count(least);
 }
 
-// A name that can follow --dim without quotes: "/head/Range" gives head_Range.
+std::vector<Block> both(Block first, Block second) {
+  std::vector<Block> regions(2);
+  regions[0] = std::move(first);
+  regions[1] = std::move(second);
+  return regions;
+}
+
+// A name that needs no quotes: "/head/Range" gives head_Range.
 std::string plain_name(const std::string& hint) {
   std::string name;
   for (const unsigned char c : hint) {
@@ -99,8 +106,8 @@ const Node& Builder::append(Op op, Values inputs, Attributes attributes, std::ve
     type.last_axis = infer_last_axis(*node, node->outputs.size(), type);
     node->outputs.push_back(define(std::move(type), node.get()));
   }
-  if (op == Op::bind_size) note_symbols({node->attributes.dim("symbol")});
-  if (op == Op::require) required_.back().insert(node->attributes.dim("zero"));
+  if (op == Op::bind_size) note_symbols({node->as<op::BindSize>().symbol});
+  if (op == Op::require) required_.back().insert(node->as<op::Require>().zero);
   Assumptions assumptions;
   if (auto known = infer_known(*node, assumptions)) {
     for (const auto& [least, most, message] : assumptions) require_less_equal(least, most, message);
@@ -160,7 +167,8 @@ Dim Builder::input_size(const std::string& name, SizeRange range) {
 
   if (const auto found = ranges_.find(name); found != ranges_.end()) {
     if (found->second.low > range.high || found->second.high < range.low) {
-      throw Error(fmt::format("--dim {} is outside the model's own range for it, {}..{}", name, range.low, range.high),
+      throw Error(option(Option::dim, name) +
+                      fmt::format(" is outside the model's own range for it, {}..{}", range.low, range.high),
                   {}, location_);
     }
     range = {std::max(range.low, found->second.low), std::min(range.high, found->second.high)};
@@ -179,39 +187,34 @@ Dim Builder::new_size(const std::string& hint, const std::optional<Dim>& capacit
   if (range != ranges_.end())
     return Dim::symbol(name, 0, capacity ? min(*capacity, range->second.high) : range->second.high);
   if (capacity) return Dim::symbol(name, 0, *capacity);
-  const std::string cure = fmt::format("give it a bound: --dim {}=0..4096", stem);
+  const Message cure = "give it a bound: " + option(Option::dim, stem, "0..4096");
   throw UnboundedSize(Error("this makes a tensor whose size depends on data", cure, location_), stem);
 }
 
-Value Builder::constant(Array value) { return add(Op::constant, {}, {{"value", std::move(value)}}); }
+Value Builder::constant(Array value) { return add(op::Constant{std::move(value)}); }
 Value Builder::scalar(DType dtype, double value) { return constant(Array::scalar(dtype, value)); }
 
 Value Builder::sizes(const Shape& values, const Ints& shape) {
   if (is_static(values)) return constant(Array::from_integers(DType::i64, shape, evaluate(values)));
-  return add(Op::sizes, {}, {{"values", values}, {"shape", shape}});
+  return add(op::Sizes{values, shape});
 }
 
-Value Builder::iota(DType dtype, const Shape& shape, int axis) {
-  return add(Op::iota, {}, {{"dtype", dtype}, {"shape", shape}, {"axis", axis}});
-}
+Value Builder::iota(DType dtype, const Shape& shape, int axis) { return add(op::Iota{dtype, shape, axis}); }
 
 Dim Builder::to_size(Value scalar, const std::string& hint, const std::optional<Dim>& capacity) {
   if (scalar.known() && scalar.known()->size() == 1) return scalar.known()->front();
   Dim symbol = new_size(hint, capacity);
-  add_node(Op::bind_size, {scalar}, {{"symbol", symbol}});
+  add_node(op::BindSize{symbol}, {scalar});
   return symbol;
 }
 
-Value Builder::map(std::string_view function, Values inputs) {
-  auto shared = map_attributes_.find(function);
-  if (shared == map_attributes_.end())
-    shared = map_attributes_.emplace(function, Attributes{{"function", std::string(function)}}).first;
+Value Builder::map(Fn function, Values inputs) {
+  const auto [shared, is_new] = map_attributes_.try_emplace(function);
+  if (is_new) shared->second = op::Map{function}.fields().written();
   return add(Op::map, std::move(inputs), shared->second);
 }
 
-Value Builder::cast(Value x, DType dtype) {
-  return x.dtype() == dtype ? x : add(Op::map, {x}, {{"function", "cast"}, {"dtype", dtype}});
-}
+Value Builder::cast(Value x, DType dtype) { return x.dtype() == dtype ? x : add(op::Cast{Fn::cast, dtype}, {x}); }
 
 Value Builder::reshape(Value x, const Shape& shape) {
   if (x.shape() == shape) return x;
@@ -221,11 +224,11 @@ Value Builder::reshape(Value x, const Shape& shape) {
         from, to,
         fmt::format("cannot reshape {} to {}: the element counts differ", to_string(x.type()), to_string(shape)));
   }
-  return add(Op::reshape, {x}, {{"shape", shape}});
+  return add(op::Reshape{shape}, {x});
 }
 
 Value Builder::transpose(Value x, const Ints& axes) {
-  return axes == identity_permutation(x.rank()) ? x : add(Op::transpose, {x}, {{"axes", axes}});
+  return axes == identity_permutation(x.rank()) ? x : add(op::Transpose{axes}, {x});
 }
 
 Value Builder::broadcast(Value x, const Shape& shape) {
@@ -238,16 +241,14 @@ Value Builder::broadcast(Value x, const Shape& shape) {
     require_zero(min(distance(1), distance(shape[axis])),
                  fmt::format("cannot broadcast {} to {}", to_string(x.type()), to_string(shape)));
   }
-  return add(Op::broadcast, {x}, {{"shape", shape}});
+  return add(op::Broadcast{shape}, {x});
 }
 
 Value Builder::slice(Value x, const Shape& starts, const Shape& shape, const Ints& steps) {
-  return add(Op::slice, {x}, {{"starts", starts}, {"shape", shape}, {"steps", steps}});
+  return add(op::Slice{starts, shape, steps}, {x});
 }
 
-Value Builder::reduce(std::string_view function, Value x, const Ints& axes) {
-  return add(Op::reduce, {x}, {{"function", std::string(function)}, {"axes", axes}});
-}
+Value Builder::reduce(Fn function, Value x, const Ints& axes) { return add(op::Reduce{function, axes}, {x}); }
 
 Values Builder::if_else(Value condition, Block then_block, Block else_block) {
   std::set<std::string> local;
@@ -277,16 +278,17 @@ Values Builder::if_else(Value condition, Block then_block, Block else_block) {
           join(a.shape()[axis], b.shape()[axis], fmt::format("{}_{}", a.name().empty() ? "branch" : a.name(), axis));
     }
   }
-  std::vector<Block> regions;
-  regions.push_back(std::move(then_block));
-  regions.push_back(std::move(else_block));
-  return add_node(Op::if_, {condition}, {{"shapes", shapes}}, std::move(regions));
+  return add_node(op::If{shapes}, {condition}, both(std::move(then_block), std::move(else_block)));
+}
+
+Values Builder::while_loop(Values initial, Block condition, Block body) {
+  return add_node(Op::while_, std::move(initial), {}, both(std::move(condition), std::move(body)));
 }
 
 void Builder::require_zero(const Dim& zero, const std::string& message) {
   if (provably_less_equal(zero, 0) && provably_less_equal(0, zero)) return;
   if (provably_different(zero, 0)) throw ShapeError(message, {}, location_);
-  if (!is_required(zero)) add_node(Op::require, {}, {{"zero", zero}, {"message", message}});
+  if (!is_required(zero)) add_node(op::Require{zero, message});
 }
 
 bool Builder::is_required(const Dim& zero) const {

@@ -27,6 +27,14 @@ class Builder {
   Value parameter(const std::string& name, Type type);
   Values add_node(Op op, Values inputs, Attributes attributes = {}, std::vector<Block> regions = {});
   Value add(Op op, Values inputs, Attributes attributes = {});  // For a node with one output.
+  template <op::View T>
+  Values add_node(T view, Values inputs = {}, std::vector<Block> regions = {}) {
+    return add_node(T::kOp, std::move(inputs), view.fields().written(), std::move(regions));
+  }
+  template <op::View T>
+  Value add(T view, Values inputs = {}) {
+    return add(T::kOp, std::move(inputs), view.fields().written());
+  }
 
   // Opens a block, calls `build` to add its parameters and nodes and to return its results, and closes it again.
   // If `build` throws, the block is dropped and the builder stays usable.
@@ -59,16 +67,17 @@ class Builder {
   // The value of an i64 scalar as a Dim: its known value, or a new_size() bound at run time.
   Dim to_size(Value scalar, const std::string& hint, const std::optional<Dim>& capacity);
 
-  Value map(std::string_view function, Values inputs);
+  Value map(Fn function, Values inputs);
   Value cast(Value x, DType dtype);              // x itself if nothing would change, as with the next three.
   Value reshape(Value x, const Shape& shape);    // Requires equal element counts.
   Value transpose(Value x, const Ints& axes);    //
   Value broadcast(Value x, const Shape& shape);  // Requires that each axis fits.
   Value slice(Value x, const Shape& starts, const Shape& shape, const Ints& steps);
-  Value reduce(std::string_view function, Value x, const Ints& axes);
+  Value reduce(Fn function, Value x, const Ints& axes);
 
   // Builds an `if` from finished branches, with a new symbol wherever their results' sizes may differ.
   Values if_else(Value condition, Block then_block, Block else_block);
+  Values while_loop(Values initial, Block condition, Block body);
 
   // States a fact about sizes: nothing if it can be proved, an Error with `message` if it is provably false, and
   // otherwise a check at run time.
@@ -91,7 +100,7 @@ class Builder {
   std::set<std::string> symbol_names_;
   std::map<std::string, int> last_suffixes_;  // That new_size has tried, by stem.
   Location location_;
-  std::map<std::string, Attributes, std::less<>> map_attributes_;  // By function, for all its nodes to share.
+  std::map<Fn, Attributes> map_attributes_;  // By function, for all its nodes to share.
   std::uint32_t values_made_ = 0;
   std::uint32_t nodes_made_ = 0;
 };

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "compiler/ir/dim_detail.h"
-#include "compiler/ir/error.h"
+#include "compiler/support/error.h"
 
 namespace ingot {
 namespace {
@@ -76,7 +76,7 @@ constexpr int kDeepestAtom = 4'000;
 void require_modest(bool modest, std::string_view what, std::int64_t limit) {
   if (modest) return;
   throw Error(fmt::format("a size is an expression of more than {} {}", limit, what),
-              "fix the open sizes that it comes from, with --shape or --dim");
+              "fix the open sizes that it comes from, with " + option(Option::shape) + " or " + option(Option::dim));
 }
 
 std::array<std::uint64_t, 2> fingerprint_of(const Atom& atom) {
@@ -192,7 +192,7 @@ std::int64_t Dim::value() const {
   if (!is_constant()) {
     const std::string name = symbols_of(*this).front().as_symbol()->name;
     throw Error(fmt::format("the size {} must be known when compiling", to_string(*this)),
-                fmt::format("fix it with --dim {}=N", name));
+                "fix it with " + option(Option::dim, name, "N"));
   }
   return offset_;
 }

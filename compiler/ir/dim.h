@@ -20,6 +20,8 @@ namespace ingot {
 
 // No axis is longer than this. It is the upper bound of a symbol that has no other.
 inline constexpr std::int64_t kLargestSize = std::int64_t{1} << 40;
+// The bound of a symbol that still waits for a declared one.
+inline constexpr std::int64_t kProvisionalBound = kLargestSize - 1;
 
 struct Atom;
 

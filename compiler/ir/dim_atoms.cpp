@@ -8,9 +8,6 @@
 namespace ingot {
 namespace {
 
-constexpr std::int64_t kLowest = std::numeric_limits<std::int64_t>::min();
-constexpr std::int64_t kHighest = std::numeric_limits<std::int64_t>::max();
-
 Dim make_atom(Atom::Kind kind, Dim a, Dim b, std::int64_t low, std::int64_t high) {
   if (low == high) return low;
   if (kind != Atom::Kind::floor_divide && compare(b, a) < 0) std::swap(a, b);

@@ -3,13 +3,10 @@
 #include <limits>
 
 #include "compiler/ir/dim_detail.h"
-#include "compiler/ir/error.h"
+#include "compiler/support/error.h"
 
 namespace ingot {
 namespace {
-
-constexpr std::int64_t kLowest = std::numeric_limits<std::int64_t>::min();
-constexpr std::int64_t kHighest = std::numeric_limits<std::int64_t>::max();
 
 // The ends of int64 stand for no bound at all.
 struct Interval {
@@ -17,14 +14,14 @@ struct Interval {
   std::int64_t high;
 };
 
-std::int64_t saturate(__int128 value) {
+std::int64_t clamped(__int128 value) {
   return static_cast<std::int64_t>(std::clamp<__int128>(value, kLowest, kHighest));
 }
 
 std::int64_t multiply_bounds(std::int64_t a, std::int64_t b) {
   const auto endless = [](std::int64_t x) { return x == kLowest || x == kHighest; };
   if (a != 0 && b != 0 && (endless(a) || endless(b))) return (a < 0) == (b < 0) ? kHighest : kLowest;
-  return saturate(static_cast<__int128>(a) * b);
+  return clamped(static_cast<__int128>(a) * b);
 }
 
 Interval range_of(const Term& term) {
@@ -43,9 +40,9 @@ Interval range_of(const Dim& dim) {
   for (const Term& term : dim.terms()) {
     const Interval range = range_of(term);
     sum.low =
-        sum.low == kLowest || range.low == kLowest ? kLowest : saturate(static_cast<__int128>(sum.low) + range.low);
+        sum.low == kLowest || range.low == kLowest ? kLowest : clamped(static_cast<__int128>(sum.low) + range.low);
     sum.high = sum.high == kHighest || range.high == kHighest ? kHighest
-                                                              : saturate(static_cast<__int128>(sum.high) + range.high);
+                                                              : clamped(static_cast<__int128>(sum.high) + range.high);
   }
   return sum;
 }

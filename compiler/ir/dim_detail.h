@@ -1,9 +1,14 @@
 // What the files that implement Dim share.
 #pragma once
 
+#include <limits>
+
 #include "compiler/ir/dim.h"
 
 namespace ingot {
+
+inline constexpr std::int64_t kLowest = std::numeric_limits<std::int64_t>::min();
+inline constexpr std::int64_t kHighest = std::numeric_limits<std::int64_t>::max();
 
 Dim to_dim(const Term& term);
 

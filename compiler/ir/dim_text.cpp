@@ -1,6 +1,6 @@
 // Dims as text graphs write them.
 #include "compiler/ir/dim.h"
-#include "compiler/ir/error.h"
+#include "compiler/support/error.h"
 
 namespace ingot {
 namespace {

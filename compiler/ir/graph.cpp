@@ -28,8 +28,8 @@ void collect_captures(const Block& block, ValueSet& seen, Values& captures) {
 
 const Node* Value::node_if(Op op) const { return node() != nullptr && node()->op == op ? node() : nullptr; }
 
-const Node* Value::map_if(std::string_view function) const {
-  return node_if(Op::map) != nullptr && node()->attributes.text("function") == function ? node() : nullptr;
+const Node* Value::map_if(Fn function) const {
+  return node_if(Op::map) != nullptr && node()->function() == function ? node() : nullptr;
 }
 
 const Array* Value::constant() const {
@@ -117,7 +117,7 @@ bool has_symbolic_attribute(const Node& node) {
 }
 
 std::vector<Dim> symbols_bound_by(const Node& node) {
-  if (node.op == Op::bind_size) return {node.attributes.dim("symbol")};
+  if (node.op == Op::bind_size) return {node.as<op::BindSize>().symbol};
   std::vector<Dim> symbols;
   if (node.op != Op::if_ && node.op != Op::while_) return symbols;
   const Values& first = node.op == Op::if_ ? node.regions[0].results : node.inputs;

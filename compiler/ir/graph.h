@@ -11,10 +11,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "compiler/ir/attribute.h"
-#include "compiler/ir/error.h"
-#include "compiler/ir/op.h"
-#include "compiler/ir/side_table.h"
+#include "compiler/ir/views.h"
+#include "compiler/support/error.h"
+#include "compiler/support/side_table.h"
 
 namespace ingot {
 
@@ -44,9 +43,9 @@ class Value {
   const std::optional<std::vector<Dim>>& known() const { return definition_->known; }
 
   const Node* node() const { return definition_->node; }
-  const Node* node_if(Op op) const;                     // The producer, if it is that primitive.
-  const Node* map_if(std::string_view function) const;  // The producer, if it maps that scalar function.
-  const Array* constant() const;                        // The elements, if the producer is a constant.
+  const Node* node_if(Op op) const;       // The producer, if it is that primitive.
+  const Node* map_if(Fn function) const;  // The producer, if it maps that scalar function.
+  const Array* constant() const;          // The elements, if the producer is a constant.
 
   Definition* definition() const { return definition_; }
   explicit operator bool() const { return definition_ != nullptr; }
@@ -83,6 +82,18 @@ struct Node {
   std::uint32_t serial = 0;  // As a value's.
 
   Value output() const;  // The only one.
+
+  template <op::View T>
+  T as() const {
+    INGOT_ASSERT(op == T::kOp);
+    T view{};
+    view.fields().read(attributes);
+    return view;
+  }
+  // What several primitives have.
+  Fn function() const { return function_named(attributes.text("function")); }
+  std::int64_t axis() const { return attributes.integer("axis"); }
+  const std::string& variable() const { return attributes.text("variable"); }
 };
 
 inline std::uint32_t serial_of(Value value) { return value ? value.definition()->serial : 0; }

@@ -22,30 +22,30 @@ constexpr int kLongestKnown = 100;
 Dim is_positive(const Dim& a) { return min(max(a, 0), 1); }
 Dim differs(const Dim& a, const Dim& b) { return provably_different(a, b) ? 1 : min(max(a - b, b - a), 1); }
 
-std::optional<Dim> apply_symbolic(std::string_view function, const std::vector<Dim>& arguments, DType result) {
+std::optional<Dim> apply_symbolic(Fn function, const std::vector<Dim>& arguments, DType result) {
   const Dim& a = arguments.front();
   const Dim& b = arguments.back();
   const bool natural = provably_less_equal(0, a) && b.low() > 0;
-  if (function == "add") return a + b;
-  if (function == "subtract") return a - b;
-  if (function == "multiply") return a * b;
-  if (function == "negative") return -a;
-  if (function == "abs") return max(a, -a);
-  if (function == "relu") return max(a, 0);
-  if (function == "maximum" || function == "logical_or") return max(a, b);
-  if (function == "minimum" || function == "logical_and") return min(a, b);
-  if (function == "logical_not") return 1 - a;
-  if (function == "floor_divide" || (function == "truncate_divide" && natural)) return floor_divide(a, b);
-  if (function == "truncate_divide" && b.low() >= 0) return floor_divide(max(a, 0), b) - floor_divide(max(-a, 0), b);
-  if ((function == "remainder" && b.low() > 0) || (function == "fmod" && natural)) return modulo(a, b);
-  if (function == "equal") return 1 - differs(a, b);
-  if (function == "not_equal") return differs(a, b);
-  if (function == "less") return is_positive(b - a);
-  if (function == "greater") return is_positive(a - b);
-  if (function == "less_equal") return is_positive(b - a + 1);
-  if (function == "greater_equal") return is_positive(a - b + 1);
-  if (function == "where") return a == 0 ? b : a == 1 ? arguments[1] : b + a * (arguments[1] - b);
-  if (function == "cast") return result == DType::boolean ? differs(a, 0) : a;
+  if (function == Fn::add) return a + b;
+  if (function == Fn::subtract) return a - b;
+  if (function == Fn::multiply) return a * b;
+  if (function == Fn::negative) return -a;
+  if (function == Fn::abs) return max(a, -a);
+  if (function == Fn::relu) return max(a, 0);
+  if (function == Fn::maximum || function == Fn::logical_or) return max(a, b);
+  if (function == Fn::minimum || function == Fn::logical_and) return min(a, b);
+  if (function == Fn::logical_not) return 1 - a;
+  if (function == Fn::floor_divide || (function == Fn::truncate_divide && natural)) return floor_divide(a, b);
+  if (function == Fn::truncate_divide && b.low() >= 0) return floor_divide(max(a, 0), b) - floor_divide(max(-a, 0), b);
+  if ((function == Fn::remainder && b.low() > 0) || (function == Fn::fmod && natural)) return modulo(a, b);
+  if (function == Fn::equal) return 1 - differs(a, b);
+  if (function == Fn::not_equal) return differs(a, b);
+  if (function == Fn::less) return is_positive(b - a);
+  if (function == Fn::greater) return is_positive(a - b);
+  if (function == Fn::less_equal) return is_positive(b - a + 1);
+  if (function == Fn::greater_equal) return is_positive(a - b + 1);
+  if (function == Fn::where) return a == 0 ? b : a == 1 ? arguments[1] : b + a * (arguments[1] - b);
+  if (function == Fn::cast) return result == DType::boolean ? differs(a, 0) : a;
   return std::nullopt;
 }
 
@@ -58,7 +58,7 @@ Known map_known(const Node& node, Assumptions& assumptions) {
   }
   std::vector<Dim> result;
   for (const std::vector<Dim>& given : arguments) {
-    const auto element = apply_to_sizes(node.attributes.text("function"), given, output.dtype(), assumptions);
+    const auto element = apply_to_sizes(node.function(), given, output.dtype(), assumptions);
     if (!element || !looks_like_size(*element, output.dtype())) return std::nullopt;
     result.push_back(*element);
   }
@@ -72,8 +72,7 @@ Known reduce_known(const Node& node, Assumptions& assumptions) {
   for (std::size_t i = 0; i < places.size(); ++i) {
     std::optional<Dim>& total = totals[places[i]];
     const Dim& element = (*input.known())[i];
-    total = total ? apply_to_sizes(node.attributes.text("function"), {*total, element}, output.dtype(), assumptions)
-                  : element;
+    total = total ? apply_to_sizes(node.function(), {*total, element}, output.dtype(), assumptions) : element;
     if (!total) return std::nullopt;
   }
   std::vector<Dim> result;
@@ -101,12 +100,12 @@ Known computed_known(const Node& node, Assumptions& assumptions) {
 
 }  // namespace
 
-std::optional<Dim> apply_to_sizes(std::string_view function, const std::vector<Dim>& arguments, DType result,
+std::optional<Dim> apply_to_sizes(Fn function, const std::vector<Dim>& arguments, DType result,
                                   Assumptions& assumptions) {
   std::optional<Dim> value = apply_symbolic(function, arguments, result);
   if (!value || result == DType::boolean) return value;
   const Dim& divisor = arguments.back();
-  if (function.ends_with("_divide") && cancels_divisor(arguments.front(), divisor)) {
+  if (is_quotient(function) && cancels_divisor(arguments.front(), divisor)) {
     assumptions.push_back(
         {1, max(divisor, -divisor), fmt::format("a size is divided by {}, which is 0", to_string(divisor))});
   }
@@ -147,7 +146,7 @@ Ints stretched_places(const Shape& larger, const Shape& smaller) {
 
 // Runs the node on its inputs' places.
 std::optional<Ints> moved_places(const Node& node) {
-  const bool replaces = node.op == Op::scatter && node.attributes.text("function") == "replace";
+  const bool replaces = node.op == Op::scatter && node.function() == Fn::replace;
   const bool rearranges = trait_of(node) == Trait::view || trait_of(node) == Trait::assembly;
   if (node.op != Op::gather && !replaces && !rearranges) return std::nullopt;
   const std::size_t data_inputs = node.op == Op::gather ? 1 : replaces ? 2 : node.inputs.size();
@@ -171,7 +170,7 @@ Known infer_known(const Node& node, Assumptions& assumptions) {
   if (is_float(type.dtype) || is_storage_type(type.dtype) || type.dtype == DType::u64 || !is_static(type.shape))
     return std::nullopt;
   if (element_count(type.shape).value() > kMostKnownElements) return std::nullopt;
-  if (node.op == Op::sizes) return node.attributes.dims("values");
+  if (node.op == Op::sizes) return node.as<op::Sizes>().values;
   if (has_symbolic_attribute(node)) return std::nullopt;
   if (!std::ranges::all_of(node.inputs, [](Value input) { return input.known().has_value(); })) return std::nullopt;
   try {

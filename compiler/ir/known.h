@@ -19,7 +19,7 @@ using Assumptions = std::vector<Assumption>;
 std::optional<std::vector<Dim>> infer_known(const Node& node, Assumptions& assumptions);
 
 // A scalar function of integers, as a Dim. Nothing if it has no such form, or if its result is sure to wrap.
-std::optional<Dim> apply_to_sizes(std::string_view function, const std::vector<Dim>& arguments, DType result,
+std::optional<Dim> apply_to_sizes(Fn function, const std::vector<Dim>& arguments, DType result,
                                   Assumptions& assumptions);
 
 // Whether arithmetic that gives this value is about sizes. A large multiple of one, as in a hash, is meant to wrap.

@@ -17,11 +17,11 @@ LastAxis strongest(const Values& values) {
 
 // Whether the function of two parts is the two parts of a complex result, given a real factor or condition.
 bool is_linear(const Node& map) {
-  const std::string& function = map.attributes.text("function");
-  if (function == "multiply") return !ends_in_two(map.inputs[0].type()) || !ends_in_two(map.inputs[1].type());
-  if (function == "cast") return is_float(map.attributes.dtype("dtype"));
-  return function == "add" || function == "subtract" || function == "negative" || function == "divide" ||
-         function == "where" || function == "stop_gradient";
+  const Fn function = map.function();
+  if (function == Fn::multiply) return !ends_in_two(map.inputs[0].type()) || !ends_in_two(map.inputs[1].type());
+  if (function == Fn::cast) return is_float(map.as<op::Cast>().dtype);
+  return function == Fn::add || function == Fn::subtract || function == Fn::negative || function == Fn::divide ||
+         function == Fn::where || function == Fn::stop_gradient;
 }
 
 }  // namespace
@@ -41,22 +41,22 @@ LastAxis infer_last_axis(const Node& node, std::size_t output, const Type& type)
       return is_linear(node) ? found : std::min(found, LastAxis::pair);
     }
     case Op::transpose:
-      return first_input(node.attributes.integers("axes").back() == last);
+      return first_input(node.as<op::Transpose>().axes.back() == last);
     case Op::concat:
-      if (node.attributes.integer("axis") != last) return strongest(node.inputs);
+      if (node.axis() != last) return strongest(node.inputs);
       return std::ranges::all_of(node.inputs, [](Value x) { return x.node_if(Op::reshape) && x.shape().back() == 1; })
                  ? LastAxis::pair
                  : LastAxis::unknown;
     case Op::gather:
-      return first_input(node.attributes.integer("axis") + std::ssize(node.inputs) - 1 < node.inputs[0].rank());
+      return first_input(node.axis() + std::ssize(node.inputs) - 1 < node.inputs[0].rank());
     case Op::scatter:
       return strongest({node.inputs[0], node.inputs[1]});
     case Op::reduce:
-      return first_input(node.attributes.text("function") == "add");
+      return first_input(node.function() == Fn::add);
     case Op::cumulative:
-      return first_input(node.attributes.text("function") == "add" && node.attributes.integer("axis") != last);
+      return first_input(node.function() == Fn::add && node.axis() != last);
     case Op::slice:
-      return first_input(node.attributes.integers("steps").back() == 1);
+      return first_input(node.as<op::Slice>().steps.back() == 1);
     case Op::reshape:
     case Op::broadcast:
     case Op::pad:

@@ -36,8 +36,8 @@ struct Primitive {
   // The single output. Null for control flow and effects, which the interpreter runs itself.
   Array (*evaluate)(const Node& node, std::span<const Array> inputs, const Sizes& sizes);
   Dim (*flops)(const Node& node) = nullptr;  // Null if it does no arithmetic.
-  // Null if its result is no float or has no float input, and for control flow and effects, which compiler/autodiff
-  // follows itself.
+  // Null if its result is no float or has no float input, and for control flow and effects, which
+  // compiler/transforms/autodiff follows itself.
   void (*gradient)(Backward& back) = nullptr;
 };
 

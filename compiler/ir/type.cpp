@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "compiler/ir/error.h"
+#include "compiler/support/error.h"
 
 namespace ingot {
 namespace {

@@ -50,7 +50,7 @@ class Verifier {
   }
 
   void check_variable(const Node& node) const {
-    const std::string& name = node.attributes.text("variable");
+    const std::string& name = node.variable();
     const Variable* variable = module_.find_variable(name);
     if (variable == nullptr) fail("there is no variable '{}'", name);
     const Type& type = (node.op == Op::read ? node.output() : node.inputs.front()).type();

@@ -3,15 +3,15 @@
 #include <cmath>
 #include <limits>
 
-#include "compiler/ir/shape_error.h"
-#include "compiler/ops/counted_loop.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/linear.h"
 #include "compiler/ops/lookup.h"
+#include "compiler/ops/loops.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/table.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 namespace {
@@ -21,15 +21,13 @@ constexpr double kHidden = -std::numeric_limits<double>::infinity();
 Value apply_scale(Builder& builder, Value x, const Dim& features, std::optional<double> scale) {
   if (!scale && features.is_constant()) scale = 1 / std::sqrt(static_cast<double>(features.value()));
   if (scale) return *scale == 1 ? x : multiply(builder, x, *scale);
-  return multiply(builder, x, divide(builder, 1, builder.map("sqrt", {size_as(builder, features, x.dtype())})));
+  return multiply(builder, x, divide(builder, 1, builder.map(Fn::sqrt, {size_as(builder, features, x.dtype())})));
 }
 
-Value with_shape(Builder& builder, Value x, const Shape& shape, std::string_view role) {
+Value fitted(Builder& builder, Value x, const Shape& shape, std::string_view role) {
   const std::string what =
       fmt::format("the {} of linear attention must be {}, not {}", role, to_string(shape), to_string(x.shape()));
-  if (x.rank() != std::ssize(shape)) throw ShapeError(what);
-  for (int axis = 0; axis < x.rank(); ++axis) x = with_size(builder, x, axis, shape[axis], what);
-  return x;
+  return with_shape(builder, x, shape, what);
 }
 
 // i + offset for each query i, and the position of each key.
@@ -94,7 +92,7 @@ Value attention_weights(Builder& builder, Value scores) {
   const Value wide = widen(builder, scores);
   const Value largest = exponent_shift(builder, wide, {-1});
   const Value shift = where(builder, equal(builder, largest, kHidden), 0, largest);
-  const Value weights = builder.map("exp", {subtract(builder, wide, shift)});
+  const Value weights = builder.map(Fn::exp, {subtract(builder, wide, shift)});
   // The largest score adds 1 to its row's sum, so the limit changes only the rows that have none. A maximum would halve
   // the gradient of a sum that is exactly 1.
   const Value total = sum(builder, weights, {-1});
@@ -114,11 +112,11 @@ Value rotary_embedding(Builder& builder, Value x, Value cos, Value sin, bool int
   const Value imaginary = narrow(builder, wide, last, interleaved ? 1 : pairs, pairs, interleaved ? 2 : 1);
   cos = align_to(builder, widen(builder, cos), real.shape());
   sin = align_to(builder, widen(builder, sin), real.shape());
-  const auto mix = [&](std::string_view function, Value along, Value across) {
+  const auto mix = [&](Fn function, Value along, Value across) {
     const Value first = multiply(builder, along, cos);
     return builder.cast(elementwise(builder, function, {first, multiply(builder, across, sin)}), x.dtype());
   };
-  Values parts = {mix("subtract", real, imaginary), mix("add", imaginary, real)};
+  Values parts = {mix(Fn::subtract, real, imaginary), mix(Fn::add, imaginary, real)};
   if (interleaved) {
     Shape shape = x.shape();
     shape[last] = 2 * pairs;
@@ -137,17 +135,17 @@ Values linear_attention(Builder& builder, const LinearAttention& layer) {
   const Dim batch = query.shape()[0], length = query.shape()[1], query_heads = query.shape()[2];
   const Dim features = query.shape()[3], heads = layer.key.shape()[2], values = layer.value.shape()[3];
   const auto wide = [&](Value x) { return builder.cast(x, query.dtype()); };
-  const Value key = with_shape(builder, wide(layer.key), {batch, length, heads, features}, "key");
-  const Value value = with_shape(builder, wide(layer.value), {batch, length, heads, values}, "value");
+  const Value key = fitted(builder, wide(layer.key), {batch, length, heads, features}, "key");
+  const Value value = fitted(builder, wide(layer.value), {batch, length, heads, values}, "value");
   const Shape state_shape = {batch, heads, features, values};
   const auto per_step = [&](Value x, const Dim& last) {
-    return with_shape(builder, wide(x), {batch, length, x.shape().end()[-2], last}, "decay or rate");
+    return fitted(builder, wide(x), {batch, length, x.shape().end()[-2], last}, "decay or rate");
   };
-  const Value kept = layer.decay ? builder.map("exp", {per_step(layer.decay, layer.decay.shape().back())}) : Value();
+  const Value kept = layer.decay ? builder.map(Fn::exp, {per_step(layer.decay, layer.decay.shape().back())}) : Value();
   const Value rate = layer.rate ? per_step(layer.rate, 1) : Value();
 
   Values initial = {zeros(builder, {batch, length, query_heads, values}, query.dtype()),
-                    layer.state ? with_shape(builder, wide(layer.state), state_shape, "state")
+                    layer.state ? fitted(builder, wide(layer.state), state_shape, "state")
                                 : zeros(builder, state_shape, query.dtype())};
   if (layer.keeps_states) initial.push_back(zeros(builder, {batch, length, heads, features, values}, query.dtype()));
   Values results = counted_loop(builder, length, initial, [&](Value time, const Values& carried) {

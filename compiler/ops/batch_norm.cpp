@@ -2,13 +2,13 @@
 #include <algorithm>
 
 #include "compiler/interpreter/interpreter.h"
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/neural.h"
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/table.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 namespace {
@@ -17,7 +17,7 @@ namespace {
 const Node& variable_behind(const Builder& builder, Value statistic, std::string_view role) {
   const Node* read = statistic.node_if(Op::read);
   const auto is_that_param = [&](const Variable& variable) {
-    return variable.trainable && variable.name == read->attributes.text("variable");
+    return variable.trainable && variable.name == read->variable();
   };
   if (read == nullptr || (builder.variables != nullptr && std::ranges::any_of(*builder.variables, is_that_param))) {
     throw Error(fmt::format("in training, batch_norm updates its {}, so that must be a `var`", role),
@@ -33,8 +33,8 @@ void update(Builder& builder, const Node& read, Value measured, double momentum)
   const Value old = builder.add(Op::read, {}, read.attributes);
   const Value kept = multiply(builder, builder.cast(old, measured.dtype()), 1 - momentum);
   const Value next = add(builder, kept, multiply(builder, builder.reshape(measured, old.shape()), momentum));
-  builder.add_node(Op::write, apply_operator(builder, "stop_gradient", {builder.cast(next, old.dtype())}),
-                   {{"variable", read.attributes.at("variable")}});
+  builder.add_node(op::Write{read.variable()},
+                   apply_operator(builder, "stop_gradient", {builder.cast(next, old.dtype())}));
 }
 
 struct Layer {
@@ -64,7 +64,7 @@ Value batch_norm_in_training(Builder& builder, const Layer& layer, Value trainin
     const std::string too_few = "in training, batch_norm needs more than one value for each channel";
     // A model that is only evaluated may have a batch of one.
     if (!training) builder.require_less_equal(2, count, too_few);
-    if (training) builder.add_node(Op::assert_, {less(builder, 1, builder.size(count))}, {{"message", too_few}});
+    if (training) builder.add_node(op::Assert{too_few}, {less(builder, 1, builder.size(count))});
     const Value average = mean(builder, x, axes, false);
     const Value centred = subtract(builder, x, expand_dims(builder, average, axes));
     const Value spread = mean(builder, multiply(builder, centred, centred), axes, false);

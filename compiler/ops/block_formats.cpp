@@ -27,8 +27,8 @@ class Blocks {
   Value codes(int offset, int count, int bits, int run) const {
     const Value runs = builder.reshape(bytes(offset, count), {rows(), count / run, 1, run});
     const Value shifts = multiply(builder, positions(builder, 8 / bits, 2, 4, DType::i32), bits);
-    const Value shifted = elementwise(builder, "right_shift", {runs, shifts});
-    return builder.reshape(elementwise(builder, "bitwise_and", {shifted, (1 << bits) - 1.0}),
+    const Value shifted = elementwise(builder, Fn::right_shift, {runs, shifts});
+    return builder.reshape(elementwise(builder, Fn::bitwise_and, {shifted, (1 << bits) - 1.0}),
                            {rows(), count * 8 / bits});
   }
 
@@ -40,7 +40,7 @@ class Blocks {
     Value bits = bytes(offset, 1);
     for (int i = 1; i < size_of(dtype); ++i) bits = joined(bits, bytes(offset + i, 1), 1 << 8 * i);
     bits = builder.cast(bits, dtype == DType::f16 ? DType::u16 : DType::u32);
-    return builder.cast(builder.add(Op::map, {bits}, {{"function", "bitcast"}, {"dtype", dtype}}), DType::f32);
+    return builder.cast(builder.add(op::Cast{Fn::bitcast, dtype}, {bits}), DType::f32);
   }
 
   Value looked_up(const std::vector<double>& table, Value codes) const {
@@ -83,19 +83,19 @@ Value five_bits(const Blocks& b, int offset) {
 // four.
 Value with_six_bit_scales(const Blocks& b, Value codes) {
   const auto six_bits = [&](int offset, int nibble) {
-    const Value first = elementwise(b.builder, "bitwise_and", {b.bytes(offset, 4), 63});
-    const Value borrowed = elementwise(b.builder, "right_shift", {b.bytes(offset, 4), 6});
+    const Value first = elementwise(b.builder, Fn::bitwise_and, {b.bytes(offset, 4), 63});
+    const Value borrowed = elementwise(b.builder, Fn::right_shift, {b.bytes(offset, 4), 6});
     const Value last = b.joined(narrow(b.builder, b.codes(12, 4, 4, 4), 1, 4 * nibble, 4), borrowed, 16);
     return concatenate(b.builder, {first, last}, 1);
   };
   const Value scales = b.scaled(six_bits(4, 0), b.real(0));
-  return b.scaled(codes, scales, b.builder.map("negative", {b.scaled(six_bits(8, 1), b.real(2))}));
+  return b.scaled(codes, scales, b.builder.map(Fn::negative, {b.scaled(six_bits(8, 1), b.real(2))}));
 }
 
 Value q2_k(const Blocks& b) {
   const auto nibbles = [&](int which) { return narrow(b.builder, b.codes(0, 16, 4, 16), 1, 16 * which, 16); };
   const Value scales = b.scaled(nibbles(0), b.real(80));
-  return b.scaled(b.codes(16, 64, 2, 32), scales, b.builder.map("negative", {b.scaled(nibbles(1), b.real(82))}));
+  return b.scaled(b.codes(16, 64, 2, 32), scales, b.builder.map(Fn::negative, {b.scaled(nibbles(1), b.real(82))}));
 }
 
 Value q3_k(const Blocks& b) {
@@ -121,8 +121,8 @@ Value tq1_0(const Blocks& b) {
     Value fraction = b.bytes(offset, count);
     for (int place = 0; place < places; ++place) {
       const Value tripled = multiply(b.builder, fraction, 3);
-      digits.push_back(elementwise(b.builder, "right_shift", {tripled, 8}));
-      fraction = elementwise(b.builder, "bitwise_and", {tripled, 255});
+      digits.push_back(elementwise(b.builder, Fn::right_shift, {tripled, 8}));
+      fraction = elementwise(b.builder, Fn::bitwise_and, {tripled, 255});
     }
   }
   return b.scaled(b.minus(concatenate(b.builder, digits, 1), 1), b.real(52));

@@ -4,9 +4,10 @@
 #include <set>
 
 #include "compiler/ir/last_axis.h"
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
+#include "compiler/primitives/scalar.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 namespace {
@@ -29,11 +30,11 @@ Value hypot(Builder& builder, Value a, Value b) {
     fail("hypot takes floats of one type, not {} and {}", to_string(a.type()), to_string(b.type()));
   const auto length = [&](Value x, Value y) {
     const Value first = multiply(builder, x, x);
-    return builder.map("sqrt", {add(builder, first, multiply(builder, y, y))});
+    return builder.map(Fn::sqrt, {add(builder, first, multiply(builder, y, y))});
   };
   const Value x = builder.cast(a, DType::f64), y = builder.cast(b, DType::f64);
   if (a.dtype() != DType::f64) return builder.cast(length(x, y), a.dtype());
-  const Value side = builder.map("abs", {x}), larger = maximum(builder, side, builder.map("abs", {y}));
+  const Value side = builder.map(Fn::abs, {x}), larger = maximum(builder, side, builder.map(Fn::abs, {y}));
   const Value unit = minimum(builder, maximum(builder, larger, 0x1p-1000), 0x1p1000);
   const Value scaled = divide(builder, x, unit);
   return multiply(builder, length(scaled, divide(builder, y, unit)), unit);
@@ -45,15 +46,15 @@ bool is_number(Value x, double number) {
   return x.constant() != nullptr && x.rank() == 0 && x.constant()->real(0) == number;
 }
 
-bool has_meaning_for_parts(std::string_view function, const Values& operands) {
+bool has_meaning_for_parts(Fn function, const Values& operands) {
   const Value a = operands.front(), b = operands.back();
-  if (function == "add" || function == "subtract" || function == "where") {
+  if (function == Fn::add || function == Fn::subtract || function == Fn::where) {
     return std::ranges::all_of(std::span(operands).last(2),
                                [](Value x) { return has_two_parts(x) || is_number(x, 0); });
   }
-  if (function == "multiply") return !has_two_parts(a) || !has_two_parts(b);
-  if (function == "divide") return !has_two_parts(b);
-  return function == "negative" || function == "stop_gradient" || function == "isnan" || function == "isinf";
+  if (function == Fn::multiply) return !has_two_parts(a) || !has_two_parts(b);
+  if (function == Fn::divide) return !has_two_parts(b);
+  return function == Fn::negative || function == Fn::stop_gradient || function == Fn::isnan || function == Fn::isinf;
 }
 
 }  // namespace
@@ -64,17 +65,20 @@ Value modulus(Builder& builder, Value z) {
 }
 
 Value parts_of(Builder& builder, Value z) {
-  return is_complex(z) ? marked(builder.add(Op::reshape, {z}, {{"shape", z.shape()}}), LastAxis::pair) : z;
+  return is_complex(z) ? marked(builder.add(op::Reshape{z.shape()}, {z}), LastAxis::pair) : z;
 }
 
-void require_meaning_for_parts(std::string_view function, const Values& operands) {
-  if (std::ranges::none_of(operands, is_complex) || has_meaning_for_parts(function, operands)) return;
-  const bool adds = function == "add" || function == "subtract" || function == "where";
-  throw Error(fmt::format("{} would act on each part of a complex tensor alone", function),
+void require_meaning_for_parts(std::string_view name, const Values& operands) {
+  if (std::ranges::none_of(operands, is_complex)) return;
+  const ScalarFunction* known = find_scalar_function(name);
+  const std::optional<Fn> function = known != nullptr ? std::optional(known->id) : std::nullopt;
+  if (function && has_meaning_for_parts(*function, operands)) return;
+  const bool adds = function == Fn::add || function == Fn::subtract || function == Fn::where;
+  throw Error(fmt::format("{} would act on each part of a complex tensor alone", name),
               fmt::format("{}; to act on each part, write parts(z)",
-                          function == "multiply" ? "use complex_multiply"
-                          : adds                 ? "make the other operand complex, as in complex(x, 0)"
-                                                 : "work with abs(z), angle(z), real(z) or imag(z)"));
+                          function == Fn::multiply ? "use complex_multiply"
+                          : adds                   ? "make the other operand complex, as in complex(x, 0)"
+                                                   : "work with abs(z), angle(z), real(z) or imag(z)"));
 }
 
 void require_parts_apart(std::string_view name, const Values& inputs, const Values& results) {
@@ -105,8 +109,8 @@ void add_complex_operators(Table& table) {
             [](Builder& builder, Inputs in, Settings) { return ops::from_parts(builder, in[0], in[1]); });
   table.add("polar", "A complex tensor from magnitudes and angles", {input("abs"), input("angle")},
             [](Builder& builder, Inputs in, Settings) {
-              const Value real = ops::multiply(builder, in[0], builder.map("cos", {in[1]}));
-              return ops::from_parts(builder, real, ops::multiply(builder, in[0], builder.map("sin", {in[1]})));
+              const Value real = ops::multiply(builder, in[0], builder.map(Fn::cos, {in[1]}));
+              return ops::from_parts(builder, real, ops::multiply(builder, in[0], builder.map(Fn::sin, {in[1]})));
             });
   table.add("real", "The real part of a complex tensor: z[..., 0]", {z},
             [](Builder& builder, Inputs in, Settings) { return ops::part(builder, in[0], 0); });
@@ -116,10 +120,10 @@ void add_complex_operators(Table& table) {
             [](Builder& builder, Inputs in, Settings) { return ops::parts_of(builder, in[0]); });
   table.add("conj", "The conjugate of a complex tensor", {z}, [](Builder& builder, Inputs in, Settings) {
     const Value real = ops::part(builder, in[0], 0);
-    return ops::from_parts(builder, real, builder.map("negative", {ops::part(builder, in[0], 1)}));
+    return ops::from_parts(builder, real, builder.map(Fn::negative, {ops::part(builder, in[0], 1)}));
   });
   table.add("angle", "The angle of each element of a complex tensor", {z}, [](Builder& builder, Inputs in, Settings) {
-    return builder.map("arctan2", {ops::part(builder, in[0], 1), ops::part(builder, in[0], 0)});
+    return builder.map(Fn::arctan2, {ops::part(builder, in[0], 1), ops::part(builder, in[0], 0)});
   });
   table.add("complex_abs", "The magnitude of each element of a complex tensor", {z},
             [](Builder& builder, Inputs in, Settings) { return ops::modulus(builder, in[0]); });

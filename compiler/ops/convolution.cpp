@@ -1,10 +1,10 @@
 #include "compiler/ops/convolution.h"
 
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/table.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 namespace {
@@ -64,13 +64,13 @@ void require_windows_fit(Builder& builder, Value x, Value result, const Shape& w
 // x has its channels first, and the weights are already as the primitive takes them.
 Value convolve(Builder& builder, Value x, Value weights, Value bias, const Sliding& sliding,
                const Ints& input_dilations, std::int64_t groups) {
-  Value result = builder.add(Op::conv, {channels_last(builder, x), weights},
-                             {{"strides", sliding.strides},
-                              {"dilations", sliding.dilations},
-                              {"input_dilations", input_dilations},
-                              {"before", sliding.before},
-                              {"after", sliding.after},
-                              {"groups", groups}});
+  Value result = builder.add(op::Conv{.strides = sliding.strides,
+                                      .dilations = sliding.dilations,
+                                      .input_dilations = input_dilations,
+                                      .before = sliding.before,
+                                      .after = sliding.after,
+                                      .groups = groups},
+                             {channels_last(builder, x), weights});
   require_windows_fit(builder, x, result, weights.shape(), sliding);
   if (bias) {
     const std::string what =
@@ -100,19 +100,19 @@ Pooling plan_pooling(Value x, const Ints& window, const Sliding& sliding, bool c
 }
 
 // x has its channels last.
-Value reduce_windows(Builder& builder, const char* function, Value x, const Ints& window, const Sliding& sliding) {
+Value reduce_windows(Builder& builder, Fn function, Value x, const Ints& window, const Sliding& sliding) {
   constexpr std::int64_t kOne = 1;
-  return builder.add(Op::window, {x},
-                     {{"function", function},
-                      {"window", surround(window, kOne)},
-                      {"strides", surround(sliding.strides, kOne)},
-                      {"dilations", surround(sliding.dilations, kOne)},
-                      {"before", surround(sliding.before, Dim(0))},
-                      {"after", surround(sliding.after, Dim(0))}});
+  return builder.add(op::Window{.function = function,
+                                .window = to_shape(surround(window, kOne)),
+                                .strides = surround(sliding.strides, kOne),
+                                .dilations = surround(sliding.dilations, kOne),
+                                .before = surround(sliding.before, Dim(0)),
+                                .after = surround(sliding.after, Dim(0))},
+                     {x});
 }
 
 // x has its channels first, and the result has them last.
-Value pool(Builder& builder, const char* function, Value x, const Pooling& pooling) {
+Value pool(Builder& builder, Fn function, Value x, const Pooling& pooling) {
   const Value result = reduce_windows(builder, function, channels_last(builder, x), pooling.window, pooling.sliding);
   require_windows_fit(builder, x, result, to_shape(pooling.window), pooling.sliding);
   return result;
@@ -131,7 +131,7 @@ Value window_sizes(Builder& builder, Value x, Pooling pooling, bool count_includ
   }
   if (sliding.before == none && sliding.after == none)
     return size_as(builder, element_count(pooling.window), x.dtype());
-  return reduce_windows(builder, "add", full(builder, surround(space, Dim(1)), builder.scalar(x.dtype(), 1)),
+  return reduce_windows(builder, Fn::add, full(builder, surround(space, Dim(1)), builder.scalar(x.dtype(), 1)),
                         pooling.window, sliding);
 }
 
@@ -199,18 +199,18 @@ Value conv_transpose(Builder& builder, Value x, Value weights, Value bias, const
 }
 
 Value max_pool(Builder& builder, Value x, const Ints& window, const Sliding& sliding, bool ceil_mode) {
-  return channels_first(builder, pool(builder, "maximum", x, plan_pooling(x, window, sliding, ceil_mode)));
+  return channels_first(builder, pool(builder, Fn::maximum, x, plan_pooling(x, window, sliding, ceil_mode)));
 }
 
 Value sum_pool(Builder& builder, Value x, const Ints& window, const Sliding& sliding, bool ceil_mode) {
-  return channels_first(builder, pool(builder, "add", x, plan_pooling(x, window, sliding, ceil_mode)));
+  return channels_first(builder, pool(builder, Fn::add, x, plan_pooling(x, window, sliding, ceil_mode)));
 }
 
 Value average_pool(Builder& builder, Value x, const Ints& window, const Sliding& sliding, bool ceil_mode,
                    bool count_include_pad) {
   const Pooling pooling = plan_pooling(x, window, sliding, ceil_mode);
   const Value wide = widen(builder, x);
-  const Value total = pool(builder, "add", wide, pooling);
+  const Value total = pool(builder, Fn::add, wide, pooling);
   return channels_first(
       builder,
       builder.cast(divide(builder, total, window_sizes(builder, wide, pooling, count_include_pad)), x.dtype()));

@@ -3,11 +3,11 @@
 #include <cmath>
 
 #include "compiler/interpreter/interpreter.h"
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/sizes.h"
 #include "compiler/ops/table.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 namespace {
@@ -16,12 +16,12 @@ namespace {
 Value arange_length(Builder& builder, Value start, Value stop, Value step) {
   if (is_float(start.dtype())) {
     const auto wide = [&](Value x) { return builder.cast(x, DType::f64); };
-    return builder.cast(builder.map("ceil", {divide(builder, subtract(builder, wide(stop), wide(start)), wide(step))}),
-                        DType::i64);
+    return builder.cast(
+        builder.map(Fn::ceil, {divide(builder, subtract(builder, wide(stop), wide(start)), wide(step))}), DType::i64);
   }
   const auto wide = [&](Value x) { return builder.cast(x, DType::i64); };
-  return builder.map("negative",
-                     {builder.map("floor_divide", {subtract(builder, wide(start), wide(stop)), wide(step)})});
+  return builder.map(Fn::negative,
+                     {builder.map(Fn::floor_divide, {subtract(builder, wide(start), wide(stop)), wide(step)})});
 }
 
 Dim arange_size(Builder& builder, Value start, Value stop, Value step, const std::string& size_hint) {
@@ -113,7 +113,7 @@ Value triangle(Builder& builder, Value x, Value diagonal, bool upper) {
   const Value offset = subtract(builder, positions(builder, x.shape()[rank - 1], rank - 1, rank),
                                 positions(builder, x.shape()[rank - 2], rank - 2, rank));
   const Value limit = diagonal ? builder.cast(diagonal, DType::i64) : builder.size(0);
-  return where(builder, builder.map(upper ? "greater_equal" : "less_equal", {offset, limit}), x, 0);
+  return where(builder, builder.map(upper ? Fn::greater_equal : Fn::less_equal, {offset, limit}), x, 0);
 }
 
 }  // namespace ingot::ops

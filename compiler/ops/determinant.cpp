@@ -1,13 +1,13 @@
 #include "compiler/ops/determinant.h"
 
-#include "compiler/ir/shape_error.h"
-#include "compiler/ops/counted_loop.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
+#include "compiler/ops/loops.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/table.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 namespace {
@@ -17,7 +17,7 @@ namespace {
 Values eliminate(Builder& builder, Value k, Value matrices, Value product) {
   const Value row = positions(builder, matrices.shape()[1], 1, 3);
   const auto column_of = [&](Value x) { return expand_dims(builder, take(builder, x, k, 2), {2}); };
-  const Value magnitude = builder.map("abs", {column_of(matrices)});
+  const Value magnitude = builder.map(Fn::abs, {column_of(matrices)});
   const Value best = argmax(builder, where(builder, less(builder, row, k), -1, magnitude), 1, true);
   const Value pivot_row = take_along_axis(builder, matrices, best, 1);
   const Value pivot = column_of(pivot_row);
@@ -25,7 +25,7 @@ Values eliminate(Builder& builder, Value k, Value matrices, Value product) {
   const Value swapped = where(builder, equal(builder, row, best), displaced, matrices);
   const Value ratio = divide(builder, column_of(swapped), pivot);
   const Value factor = where(builder, equal(builder, pivot, 0), 0, ratio);
-  const Value negated = builder.map("negative", {pivot});
+  const Value negated = builder.map(Fn::negative, {pivot});
   return {subtract(builder, swapped, multiply(builder, factor, pivot_row)),
           multiply(builder, product, where(builder, equal(builder, best, k), pivot, negated))};
 }

@@ -2,11 +2,11 @@
 
 #include <numbers>
 
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/complex.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/table.h"
 #include "compiler/primitives/scalar.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 namespace {
@@ -77,13 +77,13 @@ Values broadcast_arrays(Builder& builder, const Values& values) {
   return results;
 }
 
-Value elementwise(Builder& builder, std::string_view function, const std::vector<Operand>& operands) {
+Value elementwise(Builder& builder, Fn function, const std::vector<Operand>& operands) {
   DType dtype = DType::f32;
   std::vector<Shape> shapes;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     if (!operands[i].tensor) continue;
     shapes.push_back(operands[i].tensor.shape());
-    if (i > 0 || function != "where") dtype = operands[i].tensor.dtype();
+    if (i > 0 || function != Fn::where) dtype = operands[i].tensor.dtype();
   }
   const Shape shape = broadcast_shapes(shapes);
   Values inputs;
@@ -94,16 +94,16 @@ Value elementwise(Builder& builder, std::string_view function, const std::vector
   return builder.map(function, std::move(inputs));
 }
 
-Value add(Builder& builder, Operand a, Operand b) { return elementwise(builder, "add", {a, b}); }
-Value subtract(Builder& builder, Operand a, Operand b) { return elementwise(builder, "subtract", {a, b}); }
-Value multiply(Builder& builder, Operand a, Operand b) { return elementwise(builder, "multiply", {a, b}); }
-Value divide(Builder& builder, Operand a, Operand b) { return elementwise(builder, "divide", {a, b}); }
-Value maximum(Builder& builder, Operand a, Operand b) { return elementwise(builder, "maximum", {a, b}); }
-Value minimum(Builder& builder, Operand a, Operand b) { return elementwise(builder, "minimum", {a, b}); }
-Value less(Builder& builder, Operand a, Operand b) { return elementwise(builder, "less", {a, b}); }
-Value equal(Builder& builder, Operand a, Operand b) { return elementwise(builder, "equal", {a, b}); }
+Value add(Builder& builder, Operand a, Operand b) { return elementwise(builder, Fn::add, {a, b}); }
+Value subtract(Builder& builder, Operand a, Operand b) { return elementwise(builder, Fn::subtract, {a, b}); }
+Value multiply(Builder& builder, Operand a, Operand b) { return elementwise(builder, Fn::multiply, {a, b}); }
+Value divide(Builder& builder, Operand a, Operand b) { return elementwise(builder, Fn::divide, {a, b}); }
+Value maximum(Builder& builder, Operand a, Operand b) { return elementwise(builder, Fn::maximum, {a, b}); }
+Value minimum(Builder& builder, Operand a, Operand b) { return elementwise(builder, Fn::minimum, {a, b}); }
+Value less(Builder& builder, Operand a, Operand b) { return elementwise(builder, Fn::less, {a, b}); }
+Value equal(Builder& builder, Operand a, Operand b) { return elementwise(builder, Fn::equal, {a, b}); }
 Value where(Builder& builder, Value condition, Operand a, Operand b) {
-  return elementwise(builder, "where", {condition, a, b});
+  return elementwise(builder, Fn::where, {condition, a, b});
 }
 
 Value clip(Builder& builder, Value x, Value low, Value high) {
@@ -122,23 +122,22 @@ namespace ingot::table {
 void add_elementwise_operators(Table& table) {
   const std::size_t first = table.operators.size();
   for (const ScalarFunction& function : scalar_functions()) {
-    if (function.name == "cast" || function.name == "bitcast") continue;
+    if (function.id == Fn::cast || function.id == Fn::bitcast) continue;
     std::vector<Parameter> parameters = {input("a"), input("b"), input("c")};
     parameters.resize(function.arity);
-    if (function.name == "where") parameters[0].literal = Literal::boolean;
+    if (function.id == Fn::where) parameters[0].literal = Literal::boolean;
     table.add_many(function.name, function.summary, std::move(parameters),
-                   [name = function.name](Builder& builder, Inputs in, Settings) {
-                     if (name == "abs" && ops::is_complex(in[0])) return Values{ops::modulus(builder, in[0])};
-                     return Values{ops::elementwise(builder, name, {in.begin(), in.end()})};
+                   [id = function.id](Builder& builder, Inputs in, Settings) {
+                     if (id == Fn::abs && ops::is_complex(in[0])) return Values{ops::modulus(builder, in[0])};
+                     return Values{ops::elementwise(builder, id, {in.begin(), in.end()})};
                    });
   }
-  table.add("cast", scalar_function("cast").summary, {input("x", Literal::own), required("dtype", Kind::dtype)},
+  table.add(
+      "cast", scalar_function(Fn::cast).summary, {input("x", Literal::own), required("dtype", Kind::dtype)},
+      [](Builder& builder, Inputs in, Settings at) { return builder.add(op::Cast{Fn::cast, at.dtype("dtype")}, in); });
+  table.add("bitcast", scalar_function(Fn::bitcast).summary, {input("x", Literal::own), required("dtype", Kind::dtype)},
             [](Builder& builder, Inputs in, Settings at) {
-              return builder.add(Op::map, in, {{"function", "cast"}, {"dtype", at.dtype("dtype")}});
-            });
-  table.add("bitcast", scalar_function("bitcast").summary, {input("x", Literal::own), required("dtype", Kind::dtype)},
-            [](Builder& builder, Inputs in, Settings at) {
-              return builder.add(Op::map, in, {{"function", "bitcast"}, {"dtype", at.dtype("dtype")}});
+              return builder.add(op::Cast{Fn::bitcast, at.dtype("dtype")}, in);
             });
   table.add("broadcast_to", "Stretches axes of size 1, and adds leading ones, to reach a shape",
             {input("x"), required("shape", Kind::sizes)}, [](Builder& builder, Inputs in, Settings at) {
@@ -153,15 +152,15 @@ void add_elementwise_operators(Table& table) {
   table.add("reciprocal", "1 / x", {input("x")},
             [](Builder& builder, Inputs in, Settings) { return ops::divide(builder, 1, in[0]); });
   table.add("rsqrt", "1 / sqrt(x)", {input("x")},
-            [](Builder& builder, Inputs in, Settings) { return ops::divide(builder, 1, builder.map("sqrt", in)); });
+            [](Builder& builder, Inputs in, Settings) { return ops::divide(builder, 1, builder.map(Fn::sqrt, in)); });
   table.add("log2", "The logarithm to base 2", {input("x")}, [](Builder& builder, Inputs in, Settings) {
-    return ops::divide(builder, builder.map("log", in), std::numbers::ln2);
+    return ops::divide(builder, builder.map(Fn::log, in), std::numbers::ln2);
   });
   table.add("log10", "The logarithm to base 10", {input("x")}, [](Builder& builder, Inputs in, Settings) {
-    return ops::divide(builder, builder.map("log", in), std::numbers::ln10);
+    return ops::divide(builder, builder.map(Fn::log, in), std::numbers::ln10);
   });
   table.add("exp2", "2 to the power x", {input("x")},
-            [](Builder& builder, Inputs in, Settings) { return ops::elementwise(builder, "power", {2, in[0]}); });
+            [](Builder& builder, Inputs in, Settings) { return ops::elementwise(builder, Fn::power, {2, in[0]}); });
   for (Operator& op : std::span(table.operators).subspan(first)) {
     if (op.name == "abs" || op.name.ends_with("cast") || op.name == "broadcast_to") continue;
     op.build = [name = op.name, build = op.build](Builder& builder, Inputs in, Settings at) {
@@ -169,11 +168,11 @@ void add_elementwise_operators(Table& table) {
       return build(builder, in, at);
     };
   }
-  table.add("isfinite", "Whether x is neither infinite nor NaN", {input("x")},
-            [](Builder& builder, Inputs in, Settings) {
-              return builder.map("logical_not",
-                                 {builder.map("logical_or", {builder.map("isnan", in), builder.map("isinf", in)})});
-            });
+  table.add(
+      "isfinite", "Whether x is neither infinite nor NaN", {input("x")}, [](Builder& builder, Inputs in, Settings) {
+        return builder.map(Fn::logical_not,
+                           {builder.map(Fn::logical_or, {builder.map(Fn::isnan, in), builder.map(Fn::isinf, in)})});
+      });
 }
 
 }  // namespace ingot::table

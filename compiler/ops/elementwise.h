@@ -15,7 +15,7 @@ struct Operand {
 };
 
 // Any row of the scalar table but `cast`.
-Value elementwise(Builder& builder, std::string_view function, const std::vector<Operand>& operands);
+Value elementwise(Builder& builder, Fn function, const std::vector<Operand>& operands);
 
 Value add(Builder& builder, Operand a, Operand b);
 Value subtract(Builder& builder, Operand a, Operand b);

@@ -1,9 +1,9 @@
 // Losses that compare each element with a target of its own.
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/table.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 namespace {
@@ -42,9 +42,9 @@ Value squared_errors(Builder& builder, Value x, Value target) {
 Value binary_cross_entropies(Builder& builder, Value logits, Value target, Value positive_weight) {
   target = fit_target(builder, target, logits);
   const Value x = widen(builder, logits);
-  const Value if_true = builder.map("softplus", {builder.map("negative", {x})});
+  const Value if_true = builder.map(Fn::softplus, {builder.map(Fn::negative, {x})});
   const Value positive = weighted(builder, multiply(builder, if_true, target), positive_weight);
-  const Value if_false = builder.map("softplus", {x});
+  const Value if_false = builder.map(Fn::softplus, {x});
   return add(builder, positive, multiply(builder, if_false, subtract(builder, 1, target)));
 }
 

@@ -4,12 +4,12 @@
 #include <cstdlib>
 
 #include "compiler/interpreter/interpreter.h"
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/linear.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/reduction.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 namespace {

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cctype>
 
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/table.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 namespace {
@@ -22,7 +22,7 @@ struct Labelled {
 
 bool contains(const Ints& labels, std::int64_t label) { return std::ranges::find(labels, label) != labels.end(); }
 
-Ints joined(Ints first, const Ints& second) {
+Ints joined_axes(Ints first, const Ints& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
 }
@@ -94,8 +94,8 @@ Labelled contract(Builder& builder, const Labelled& left, const Labelled& right,
   for (const std::int64_t label : right.labels) {
     if (!contains(left.labels, label)) columns.push_back(label);
   }
-  const Value first = arrange(builder, left, joined(joined(batch, rows), inner));
-  const Value second = arrange(builder, right, joined(joined(batch, columns), inner));
+  const Value first = arrange(builder, left, joined_axes(joined_axes(batch, rows), inner));
+  const Value second = arrange(builder, right, joined_axes(joined_axes(batch, columns), inner));
   const auto part = [](Value x, std::size_t start, std::size_t count) {
     return Shape(x.shape().begin() + start, x.shape().begin() + start + count);
   };
@@ -113,7 +113,7 @@ Labelled contract(Builder& builder, const Labelled& left, const Labelled& right,
   Shape shape = part(product, 0, batch.size());
   for (const Dim& size : part(first, batch.size(), rows.size())) shape.push_back(size);
   for (const Dim& size : part(second, batch.size(), columns.size())) shape.push_back(size);
-  return {builder.reshape(product, shape), joined(joined(batch, rows), columns)};
+  return {builder.reshape(product, shape), joined_axes(joined_axes(batch, rows), columns)};
 }
 
 // `written` is what follows "->". Without it, the result has the hidden axes, then the letters used once, sorted.
@@ -176,19 +176,19 @@ Value einsum(Builder& builder, const std::string& equation, const Values& operan
     if (std::ssize(labels) != operand.rank())
       fail_on_shape("the einsum term '{}' does not fit {}", term, to_string(operand.type()));
     labelled.push_back({operand, labels});
-    all = joined(all, labels);
+    all = joined_axes(all, labels);
   }
   const Ints result = result_labels(written_result, all);
 
   const auto needed_from = [&](std::size_t first) {
     Ints needed = result;
-    for (std::size_t i = first; i < labelled.size(); ++i) needed = joined(needed, labelled[i].labels);
+    for (std::size_t i = first; i < labelled.size(); ++i) needed = joined_axes(needed, labelled[i].labels);
     return needed;
   };
   Labelled total = simplify(builder, labelled[0], needed_from(1));
   for (std::size_t i = 1; i < labelled.size(); ++i) {
     const Ints needed = needed_from(i + 1);
-    total = contract(builder, total, simplify(builder, labelled[i], joined(needed, total.labels)), needed);
+    total = contract(builder, total, simplify(builder, labelled[i], joined_axes(needed, total.labels)), needed);
   }
   return arrange(builder, total, result);
 }

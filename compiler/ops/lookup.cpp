@@ -1,7 +1,6 @@
 #include "compiler/ops/lookup.h"
 
 #include "compiler/interpreter/interpreter.h"
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
@@ -9,6 +8,7 @@
 #include "compiler/ops/sizes.h"
 #include "compiler/ops/subscript.h"
 #include "compiler/ops/table.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 namespace {
@@ -57,18 +57,17 @@ Value gather(Builder& builder, Value x, const Values& indices, std::int64_t axis
   const int first = normalize_axis(axis, x.rank());
   Values inputs = prepare_indices(builder, x, indices, first);
   inputs.insert(inputs.begin(), x);
-  return builder.add(Op::gather, std::move(inputs), {{"axis", first}});
+  return builder.add(op::Gather{first}, std::move(inputs));
 }
 
-Value scatter(Builder& builder, Value x, Value updates, const Values& indices, std::int64_t axis,
-              const std::string& function) {
+Value scatter(Builder& builder, Value x, Value updates, const Values& indices, std::int64_t axis, Fn function) {
   const int first = normalize_axis(axis, x.rank());
   Values inputs = prepare_indices(builder, x, indices, first);
   Shape shape(x.shape().begin(), x.shape().begin() + first);
   shape.insert(shape.end(), inputs[0].shape().begin(), inputs[0].shape().end());
   shape.insert(shape.end(), x.shape().begin() + first + std::ssize(indices), x.shape().end());
   inputs.insert(inputs.begin(), {x, broadcast_to(builder, updates, shape)});
-  return builder.add(Op::scatter, std::move(inputs), {{"axis", first}, {"function", function}});
+  return builder.add(op::Scatter{first, function}, std::move(inputs));
 }
 
 Value take(Builder& builder, Value x, Value indices, std::int64_t axis) {
@@ -82,8 +81,7 @@ Value gather_elements(Builder& builder, Value x, Value indices, std::int64_t axi
   return gather(builder, x, element_indices(builder, x, indices, axis), 0);
 }
 
-Value scatter_elements(Builder& builder, Value x, Value indices, Value updates, std::int64_t axis,
-                       const std::string& function) {
+Value scatter_elements(Builder& builder, Value x, Value indices, Value updates, std::int64_t axis, Fn function) {
   return scatter(builder, x, updates, element_indices(builder, x, indices, axis), 0, function);
 }
 
@@ -110,12 +108,12 @@ Value repeat_each(Builder& builder, Value x, Value repeats, std::int64_t axis) {
   if (given.is_constant()) x = with_size(builder, x, along, given, "repeats needs a count for each element");
   repeats = broadcast_to(builder, repeats, {x.shape()[along]});
   const Value negatives = sum(builder, builder.cast(less(builder, repeats, 0), DType::i64), {0}, false);
-  builder.add_node(Op::assert_, {equal(builder, negatives, 0)}, {{"message", "a count of repeats is negative"}});
+  builder.add_node(op::Assert{"a count of repeats is negative"}, {equal(builder, negatives, 0)});
   // An element's source is the number of runs that have ended at or before it.
   const Dim total = as_size(sum(builder, repeats, {0}, false));
   const Value ends = scatter(builder, zeros(builder, {total + 1}, DType::i64), builder.size(1),
-                             {cumulative(builder, "add", repeats, 0)}, 0, "add");
-  return take(builder, x, narrow(builder, cumulative(builder, "add", ends, 0), 0, 0, total), axis);
+                             {cumulative(builder, Fn::add, repeats, 0)}, 0, Fn::add);
+  return take(builder, x, narrow(builder, cumulative(builder, Fn::add, ends, 0), 0, 0, total), axis);
 }
 
 Values nonzero(Builder& builder, Value x, const std::string& size_hint) {
@@ -128,7 +126,7 @@ Values nonzero(Builder& builder, Value x, const std::string& size_hint) {
   const Dim count = fixed ? Dim(fixed->integer(0)) : builder.to_size(total, size_hint, capacity);
   // Each hit writes its position at its rank among the hits. Misses all go to a spare place at the end.
   const Value place =
-      where(builder, found, subtract(builder, cumulative(builder, "add", ones, 0), 1), builder.size(capacity));
+      where(builder, found, subtract(builder, cumulative(builder, Fn::add, ones, 0), 1), builder.size(capacity));
   const Value packed =
       scatter(builder, zeros(builder, {capacity + 1}, DType::i64), positions(builder, capacity), {place}, 0);
   Value rest = narrow(builder, packed, 0, 0, count);
@@ -139,8 +137,8 @@ Values nonzero(Builder& builder, Value x, const std::string& size_hint) {
       continue;
     }
     const Value size = builder.size(x.shape()[axis]);
-    results[axis] = builder.map("remainder", {rest, size});
-    rest = builder.map("floor_divide", {rest, size});
+    results[axis] = builder.map(Fn::remainder, {rest, size});
+    rest = builder.map(Fn::floor_divide, {rest, size});
   }
   results[0] = rest;
   return results;
@@ -154,7 +152,7 @@ void add_lookup_operators(Table& table) {
   const Parameter x = input("x");
   const Parameter indices = input("indices", Literal::index);
   const Parameter first_axis = defaulted("axis", Kind::integer, 0);
-  const Parameter function = defaulted("function", Kind::text, "replace");
+  const Parameter function = defaulted("function", Kind::text, Fn::replace);
   table.add("gather", "x[:, ..., i, j] with the first index at `axis`",
             {x, input_list("indices", Literal::index), first_axis}, [](Builder& builder, Inputs in, Settings at) {
               return ops::gather(builder, in[0], {in.begin() + 1, in.end()}, at.integer("axis"));
@@ -164,7 +162,7 @@ void add_lookup_operators(Table& table) {
             {x, input("updates"), input_list("indices", Literal::index), first_axis, function},
             [](Builder& builder, Inputs in, Settings at) {
               return ops::scatter(builder, in[0], in[1], {in.begin() + 2, in.end()}, at.integer("axis"),
-                                  at.text("function"));
+                                  function_named(at.text("function")));
             });
   table.add("take", "The elements at the indices along an axis, by default of the flattened x",
             {x, indices, defaulted("axis", Kind::integer)}, [](Builder& builder, Inputs in, Settings at) {
@@ -180,7 +178,7 @@ void add_lookup_operators(Table& table) {
             [](Builder& builder, Inputs in, Settings at) {
               const std::int64_t axis = at.integer("axis");
               return ops::scatter_elements(builder, in[0], ops::spread_indices(builder, in[0], in[1], axis), in[2],
-                                           axis, at.text("function"));
+                                           axis, function_named(at.text("function")));
             });
   table
       .add_many("nonzero", "For each axis, the positions of the elements that are not zero", {x},

@@ -9,13 +9,13 @@ namespace ingot::ops {
 // The primitives, with the indices broadcast together and of any integer type, and `updates` broadcast to fit.
 Value gather(Builder& builder, Value x, const Values& indices, std::int64_t axis);
 Value scatter(Builder& builder, Value x, Value updates, const Values& indices, std::int64_t axis,
-              const std::string& function = "replace");
+              Fn function = Fn::replace);
 
 Value take(Builder& builder, Value x, Value indices, std::int64_t axis);
 // On the other axes, `indices` may be shorter than x, as in ONNX's GatherElements. They are not broadcast.
 Value gather_elements(Builder& builder, Value x, Value indices, std::int64_t axis);
 Value scatter_elements(Builder& builder, Value x, Value indices, Value updates, std::int64_t axis,
-                       const std::string& function = "replace");
+                       Fn function = Fn::replace);
 Value take_along_axis(Builder& builder, Value x, Value indices, std::int64_t axis);
 
 // NumPy's repeat, where `repeats` is one integer or has one for each place along the axis.

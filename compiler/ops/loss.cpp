@@ -1,12 +1,12 @@
 #include "compiler/ops/loss.h"
 
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/table.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 
@@ -38,7 +38,7 @@ Value nll_loss(Builder& builder, Value log_probabilities, Value target, Value we
     picked = subtract(builder, subtract(builder, picked, shift), normaliser);
   }
   picked = squeeze(builder, picked, {1});
-  Value losses = builder.map("negative", {picked});
+  Value losses = builder.map(Fn::negative, {picked});
   Value shares = full(builder, target.shape(), builder.scalar(x.dtype(), 1));
   if (weight) {
     const std::string misfit =

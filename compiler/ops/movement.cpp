@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/complex.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/subscript.h"
 #include "compiler/ops/table.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 namespace {
@@ -92,9 +92,9 @@ Shape resolved_shape(const Type& from, Shape shape, bool zero_copies, int choice
 // Where each element of a padded axis comes from. `position` counts from the first element of the original.
 Value padded_source(Builder& builder, Value position, const Dim& size, std::string_view mode) {
   if (mode == "edge") return clip(builder, position, builder.size(0), builder.size(size - 1));
-  if (mode == "wrap") return builder.map("remainder", {position, builder.size(size)});
+  if (mode == "wrap") return builder.map(Fn::remainder, {position, builder.size(size)});
   const Dim period = mode == "reflect" ? 2 * size - 2 : 2 * size;
-  const Value phase = builder.map("remainder", {position, builder.size(max(period, 1))});
+  const Value phase = builder.map(Fn::remainder, {position, builder.size(max(period, 1))});
   return minimum(builder, phase, subtract(builder, builder.size(mode == "reflect" ? period : period - 1), phase));
 }
 
@@ -174,6 +174,12 @@ Value with_size(Builder& builder, Value x, int axis, const Dim& size, const std:
   return builder.reshape(x, shape);
 }
 
+Value with_shape(Builder& builder, Value x, const Shape& shape, const std::string& what) {
+  if (x.rank() != std::ssize(shape)) throw ShapeError(what);
+  for (int axis = 0; axis < x.rank(); ++axis) x = with_size(builder, x, axis, shape[axis], what);
+  return x;
+}
+
 Value transpose(Builder& builder, Value x, const Ints& axes) {
   if (std::ssize(axes) != x.rank())
     fail_on_shape("cannot transpose {} by {}: every axis must appear once", to_string(x.type()), to_string(axes));
@@ -243,7 +249,7 @@ Value concatenate(Builder& builder, Values values, std::int64_t axis) {
       if (i != along) value = with_size(builder, value, i, agreed[i], what);
     }
   }
-  return builder.add(Op::concat, std::move(values), {{"axis", along}});
+  return builder.add(op::Concat{along}, std::move(values));
 }
 
 Value stack(Builder& builder, Values values, std::int64_t axis) {
@@ -336,9 +342,7 @@ Value pad(Builder& builder, Value x, const Shape& before, const Shape& after, st
     back.push_back(may_empty ? padded - kept - lead : max(after[axis], 0));
   }
   if (front == Shape(x.rank(), 0) && back == front) return x;
-  if (mode == "constant")
-    return builder.add(Op::pad, {x, value ? value : builder.scalar(x.dtype(), 0)},
-                       {{"before", front}, {"after", back}});
+  if (mode == "constant") return builder.add(op::Pad{front, back}, {x, value ? value : builder.scalar(x.dtype(), 0)});
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (front[axis] == 0 && back[axis] == 0) continue;
     const Dim size = x.shape()[axis];
@@ -420,8 +424,7 @@ void add_movement_operators(Table& table) {
             [](Builder& builder, Inputs in, Settings at) {
               const Ints same = identity_permutation(in[0].rank());
               const Ints axes = at.has("axes") ? at.integers("axes") : ops::reversed_axes(in[0]);
-              return axes == same ? builder.add(Op::transpose, in, {{"axes", axes}})
-                                  : ops::transpose(builder, in[0], axes);
+              return axes == same ? builder.add(op::Transpose{axes}, in) : ops::transpose(builder, in[0], axes);
             });
   table.add("swapaxes", "Exchanges two axes", {x, required("axis1", Kind::integer), required("axis2", Kind::integer)},
             [](Builder& builder, Inputs in, Settings at) {

@@ -18,6 +18,7 @@ Value expand_dims(Builder& builder, Value x, const Ints& axes);
 Value with_rank(Builder& builder, Value x, int rank);  // Adds leading axes of size 1.
 // x with one axis relabelled as `size`. `what` begins the message if the two differ, now or at run time.
 Value with_size(Builder& builder, Value x, int axis, const Dim& size, const std::string& what);
+Value with_shape(Builder& builder, Value x, const Shape& shape, const std::string& what);
 
 Value transpose(Builder& builder, Value x, const Ints& axes);
 Value swapaxes(Builder& builder, Value x, std::int64_t first, std::int64_t second);

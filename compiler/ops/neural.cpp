@@ -3,11 +3,11 @@
 #include <cmath>
 #include <numbers>
 
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/table.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 namespace {
@@ -27,7 +27,7 @@ Normalized standardize(Builder& builder, Value x, const Ints& axes, double epsil
   const Value average = mean(builder, x, axes);
   const Value centred = subtract(builder, x, average);
   const Value spread = mean(builder, multiply(builder, centred, centred), axes);
-  const Value inverse_deviation = divide(builder, 1, builder.map("sqrt", {add(builder, spread, epsilon)}));
+  const Value inverse_deviation = divide(builder, 1, builder.map(Fn::sqrt, {add(builder, spread, epsilon)}));
   return {multiply(builder, centred, inverse_deviation), average, inverse_deviation};
 }
 
@@ -78,21 +78,21 @@ Value gelu(Builder& builder, Value x, bool tanh_approximation) {
   if (tanh_approximation) {
     const Value cubic =
         multiply(builder, wide, add(builder, multiply(builder, multiply(builder, wide, wide), 0.044715), 1));
-    gate = builder.map("tanh", {multiply(builder, cubic, std::numbers::sqrt2 * std::numbers::inv_sqrtpi)});
+    gate = builder.map(Fn::tanh, {multiply(builder, cubic, std::numbers::sqrt2 * std::numbers::inv_sqrtpi)});
   } else {
-    gate = builder.map("erf", {multiply(builder, wide, 1 / std::numbers::sqrt2)});
+    gate = builder.map(Fn::erf, {multiply(builder, wide, 1 / std::numbers::sqrt2)});
   }
   const Value half = multiply(builder, wide, 0.5);
   return builder.cast(multiply(builder, half, add(builder, gate, 1)), x.dtype());
 }
 
-Value silu(Builder& builder, Value x) { return multiply(builder, x, builder.map("sigmoid", {x})); }
+Value silu(Builder& builder, Value x) { return multiply(builder, x, builder.map(Fn::sigmoid, {x})); }
 
 Value mish(Builder& builder, Value x) {
-  return multiply(builder, x, builder.map("tanh", {builder.map("softplus", {x})}));
+  return multiply(builder, x, builder.map(Fn::tanh, {builder.map(Fn::softplus, {x})}));
 }
 
-Value softsign(Builder& builder, Value x) { return divide(builder, x, add(builder, builder.map("abs", {x}), 1)); }
+Value softsign(Builder& builder, Value x) { return divide(builder, x, add(builder, builder.map(Fn::abs, {x}), 1)); }
 
 Value leaky_relu(Builder& builder, Value x, Value slope) {
   const Value negative = less(builder, x, 0);
@@ -100,7 +100,7 @@ Value leaky_relu(Builder& builder, Value x, Value slope) {
 }
 
 Value scaled_elu(Builder& builder, Value x, double alpha, double scale) {
-  Value result = builder.map("elu", {x});
+  Value result = builder.map(Fn::elu, {x});
   if (alpha != 1) result = leaky_relu(builder, result, builder.scalar(x.dtype(), alpha));
   return scale == 1 ? result : multiply(builder, result, scale);
 }
@@ -115,7 +115,7 @@ Value hard_swish(Builder& builder, Value x) { return multiply(builder, x, hard_s
 
 Value softmax(Builder& builder, Value x, const Ints& axes) {
   const Value wide = wide_float(builder, x);
-  const Value weights = builder.map("exp", {subtract(builder, wide, exponent_shift(builder, wide, axes))});
+  const Value weights = builder.map(Fn::exp, {subtract(builder, wide, exponent_shift(builder, wide, axes))});
   return builder.cast(divide(builder, weights, sum(builder, weights, axes)), x.dtype());
 }
 
@@ -134,14 +134,15 @@ Normalized layer_norm(Builder& builder, Value x, Value scale, Value bias, std::i
 Value rms_norm(Builder& builder, Value x, Value scale, std::int64_t axis, double epsilon) {
   const Value wide = wide_float(builder, x);
   const Value power = mean(builder, multiply(builder, wide, wide), axes_from(axis, x.rank()));
-  const Value result = multiply(builder, wide, divide(builder, 1, builder.map("sqrt", {add(builder, power, epsilon)})));
+  const Value result =
+      multiply(builder, wide, divide(builder, 1, builder.map(Fn::sqrt, {add(builder, power, epsilon)})));
   return builder.cast(scale_and_shift(builder, result, scale, {}), x.dtype());
 }
 
 Value batch_norm(Builder& builder, Value x, Value scale, Value bias, Value mean, Value variance, double epsilon) {
   check_channels(x);
   const Value wide = wide_float(builder, x);
-  const Value deviation = builder.map("sqrt", {add(builder, per_channel(builder, variance, wide), epsilon)});
+  const Value deviation = builder.map(Fn::sqrt, {add(builder, per_channel(builder, variance, wide), epsilon)});
   const Value factor = divide(builder, scale ? Operand(per_channel(builder, scale, wide)) : 1, deviation);
   // Centring first keeps the digits of a channel whose mean dwarfs its spread.
   const Value centred = subtract(builder, wide, per_channel(builder, mean, wide));
@@ -153,6 +154,19 @@ Value instance_norm(Builder& builder, Value x, Value scale, Value bias, double e
   const Value spread = unflatten_groups(builder, x);
   const Value normal = standardize(builder, wide_float(builder, spread), axes_from(2, spread.rank()), epsilon).result;
   return builder.reshape(builder.cast(scale_channels(builder, normal, scale, bias), x.dtype()), x.shape());
+}
+
+Value local_response_norm(Builder& builder, Value x, std::int64_t size, double alpha, double beta, double bias,
+                          int axis) {
+  if (size < 1 || x.rank() <= axis) fail("cannot normalise {} over {} channels", to_string(x.type()), size);
+  const Value wide = widen(builder, x);
+  op::Window sums{Fn::add, Shape(x.rank(), 1), Ints(x.rank(), 1), Ints(x.rank(), 1), Shape(x.rank()), Shape(x.rank())};
+  sums.window[axis] = size;
+  sums.before[axis] = (size - 1) / 2;
+  sums.after[axis] = size / 2;
+  const Value energy = builder.add(sums, {multiply(builder, wide, wide)});
+  const Value base = add(builder, multiply(builder, energy, alpha / static_cast<double>(size)), bias);
+  return builder.cast(divide(builder, wide, elementwise(builder, Fn::power, {base, beta})), x.dtype());
 }
 
 Value group_norm(Builder& builder, Value x, Value scale, Value bias, std::int64_t groups, double epsilon) {

@@ -30,6 +30,9 @@ Value rms_norm(Builder& builder, Value x, Value scale, std::int64_t axis, double
 // In the next three, x is [batch, channels, ...], and the other tensors have one element a channel.
 Value batch_norm(Builder& builder, Value x, Value scale, Value bias, Value mean, Value variance, double epsilon);
 Value instance_norm(Builder& builder, Value x, Value scale, Value bias, double epsilon);
+// x / (bias + alpha * the mean square of `size` neighbouring channels) ** beta, with the channels on that axis.
+Value local_response_norm(Builder& builder, Value x, std::int64_t size, double alpha, double beta, double bias,
+                          int axis = 1);
 Value group_norm(Builder& builder, Value x, Value scale, Value bias, std::int64_t groups, double epsilon);
 
 }  // namespace ingot::ops

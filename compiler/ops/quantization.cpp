@@ -1,6 +1,5 @@
 #include "compiler/ops/quantization.h"
 
-#include "compiler/ir/shape_error.h"
 #include "compiler/ir/storage.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
@@ -9,6 +8,7 @@
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/table.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 
@@ -18,20 +18,20 @@ Value cast_saturating(Builder& builder, Value x, DType dtype) {
 }
 
 Value bitcast(Builder& builder, Value x, DType dtype) {
-  return x.dtype() == dtype ? x : builder.add(Op::map, {x}, {{"function", "bitcast"}, {"dtype", dtype}});
+  return x.dtype() == dtype ? x : builder.add(op::Cast{Fn::bitcast, dtype}, {x});
 }
 
 Value cast_to_power_of_two(Builder& builder, Value x, std::string_view rounding, bool saturate) {
   // As bits of f32. The least value, 2^-127, is subnormal there, so the step from it to the next is half as long.
   constexpr double kLeast = 0x400000, kStep = 0x800000, kHighest = 0x7f000000, kInfinity = 0x7f800000;
   const Value given =
-      elementwise(builder, "bitwise_and", {bitcast(builder, builder.cast(x, DType::f32), DType::u32), 0x7fffffff});
+      elementwise(builder, Fn::bitwise_and, {bitcast(builder, builder.cast(x, DType::f32), DType::u32), 0x7fffffff});
   const Value bits = minimum(builder, maximum(builder, given, kLeast), kHighest);
   const double boost = rounding == "up" ? kStep - 1 : rounding == "nearest" ? kStep / 2 : 0;
   const double first_of_next = rounding == "up" ? kLeast + 1 : kStep - boost / 2;
-  const Value exponent = elementwise(builder, "right_shift", {add(builder, bits, boost), 23});
+  const Value exponent = elementwise(builder, Fn::right_shift, {add(builder, bits, boost), 23});
   const Value code = where(builder, less(builder, bits, first_of_next), 0, exponent);
-  const Value is_nan = saturate ? less(builder, kInfinity, given) : builder.map("not_equal", {given, bits});
+  const Value is_nan = saturate ? less(builder, kInfinity, given) : builder.map(Fn::not_equal, {given, bits});
   return bitcast(builder, builder.cast(where(builder, is_nan, 0xff, code), DType::u8), DType::f8e8m0);
 }
 
@@ -55,14 +55,14 @@ Value spread_parameter(Builder& builder, Value parameter, const Shape& shape, st
     parameter = with_size(builder, parameter, i, i == along ? ceil_divide(shape[i], block_size) : shape[i], what);
   if (whole_blocks) return with_size(builder, repeat(builder, parameter, block_size, along), along, shape[along], what);
   const Value blocks =
-      elementwise(builder, "truncate_divide", {positions(builder, shape[along]), static_cast<double>(block_size)});
+      elementwise(builder, Fn::truncate_divide, {positions(builder, shape[along]), static_cast<double>(block_size)});
   return take(builder, parameter, blocks, along);
 }
 
 Value quantize_scaled(Builder& builder, Value scaled, Value zero_point, DType dtype, bool saturate) {
   if (dtype == DType::boolean || dtype == DType::f8e8m0 || is_float(dtype))
     fail("cannot quantise to {}: it takes an integer type, or a signed float of 4 or 8 bits", name_of(dtype));
-  if (!holds_reals(dtype)) scaled = builder.map("round", {scaled});
+  if (!holds_reals(dtype)) scaled = builder.map(Fn::round, {scaled});
   if (zero_point) scaled = add(builder, scaled, builder.cast(zero_point, scaled.dtype()));
   return holds_reals(dtype) && saturate ? cast_saturating(builder, scaled, dtype) : builder.cast(scaled, dtype);
 }
@@ -81,15 +81,23 @@ Value dequantize(Builder& builder, Value x, Value scale, Value zero_point) {
   return multiply(builder, centered(builder, x, zero_point), builder.cast(scale, DType::f32));
 }
 
+Value scaled_sums(Builder& builder, Value sums, Value scale) {
+  return multiply(builder, builder.cast(sums, DType::f32), scale);
+}
+
+Value requantize(Builder& builder, Value sums, Value scale, Value result_scale, Value zero_point, DType dtype) {
+  return quantize_scaled(builder, scaled_sums(builder, sums, divide(builder, scale, result_scale)), zero_point, dtype);
+}
+
 Quantized quantize_dynamically(Builder& builder, Value x) {
   x = builder.cast(x, DType::f32);
   const Ints axes = identity_permutation(x.rank());
-  const Value low = minimum(builder, reduce(builder, "minimum", x, axes, false), 0);
-  const Value high = maximum(builder, reduce(builder, "maximum", x, axes, false), 0);
+  const Value low = minimum(builder, reduce(builder, Fn::minimum, x, axes, false), 0);
+  const Value high = maximum(builder, reduce(builder, Fn::maximum, x, axes, false), 0);
   const Value range = subtract(builder, high, low);
   // ONNX's formula divides 0 by 0 where every element is 0. This is ONNX Runtime's way out.
   const Value scale = where(builder, equal(builder, range, 0), 1, divide(builder, range, 255));
-  const Value zero_point = quantize(builder, builder.map("negative", {low}), scale, {}, DType::u8);
+  const Value zero_point = quantize(builder, builder.map(Fn::negative, {low}), scale, {}, DType::u8);
   return {quantize(builder, x, scale, zero_point, DType::u8), scale, zero_point};
 }
 

@@ -27,6 +27,9 @@ Value quantize(Builder& builder, Value x, Value scale, Value zero_point, DType d
 Value quantize_scaled(Builder& builder, Value scaled, Value zero_point, DType dtype, bool saturate = true);
 Value centered(Builder& builder, Value x, Value zero_point);                 // x - zero_point, as f32.
 Value dequantize(Builder& builder, Value x, Value scale, Value zero_point);  // As f32.
+// Integer sums whose unit is `scale`, as f32, and quantised again with the result's own scale and zero point.
+Value scaled_sums(Builder& builder, Value sums, Value scale);
+Value requantize(Builder& builder, Value sums, Value scale, Value result_scale, Value zero_point, DType dtype);
 
 struct Quantized {
   Value values;

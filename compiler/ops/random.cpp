@@ -4,13 +4,13 @@
 #include <numbers>
 
 #include "compiler/interpreter/interpreter.h"
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/table.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 namespace {
@@ -21,13 +21,15 @@ Value word(Builder& builder, std::uint64_t bits) {
   return builder.constant(Array::from_integers(DType::u64, {}, {static_cast<std::int64_t>(bits)}));
 }
 
-Value shifted(Builder& builder, Value x, int count) { return builder.map("right_shift", {x, word(builder, count)}); }
+Value shifted(Builder& builder, Value x, int count) { return builder.map(Fn::right_shift, {x, word(builder, count)}); }
 
 // Word `index` of the SplitMix64 sequence, from a place that `key` gives. The key comes in first, so that two draws of
 // one shape have no work in common, which would be stored.
 Value split_mix(Builder& builder, Value key, Value index) {
   const Value step = word(builder, 0x9e3779b97f4a7c15);
-  const auto stirred = [&](Value x, int count) { return builder.map("bitwise_xor", {x, shifted(builder, x, count)}); };
+  const auto stirred = [&](Value x, int count) {
+    return builder.map(Fn::bitwise_xor, {x, shifted(builder, x, count)});
+  };
   Value x = multiply(builder, add(builder, index, add(builder, key, step)), step);
   x = multiply(builder, stirred(x, 30), word(builder, 0xbf58476d1ce4e5b9));
   x = multiply(builder, stirred(x, 27), word(builder, 0x94d049bb133111eb));
@@ -35,7 +37,7 @@ Value split_mix(Builder& builder, Value key, Value index) {
 }
 
 Value read_words(Builder& builder, const std::string& variable, const Ints& shape) {
-  return builder.add(Op::read, {}, {{"variable", variable}, {"dtype", DType::u64}, {"shape", shape}});
+  return builder.add(op::Read{variable, DType::u64, to_shape(shape)});
 }
 
 // Exporters give the nodes of different models the same names, so the file is part of it.
@@ -54,12 +56,12 @@ Value next_key(Builder& builder, Seed seed) {
   const Value stream = split_mix(builder, part(0), word(builder, seed ? 1 : 0));
   if (!seed) {
     const Value one_draw = builder.constant(Array::from_integers(DType::u64, {2}, {0, 1}));
-    builder.add_node(Op::write, {add(builder, state, one_draw)}, {{"variable", shared}});
+    builder.add_node(op::Write{shared}, {add(builder, state, one_draw)});
     return split_mix(builder, stream, part(1));
   }
   const std::string own = own_count_name(builder.location(), *seed);
   const Value count = read_words(builder, own, {});
-  builder.add_node(Op::write, {add(builder, count, word(builder, 1))}, {{"variable", own}});
+  builder.add_node(op::Write{own}, {add(builder, count, word(builder, 1))});
   return split_mix(builder, split_mix(builder, stream, word(builder, *seed)), count);
 }
 
@@ -94,11 +96,11 @@ void expect_float(std::string_view name, Value x) {
 Value integers(Builder& builder, Value low, Value high, const Shape& shape, Seed seed) {
   if (!is_integer(low.dtype())) fail("integers takes integer bounds, not {}", to_string(low.type()));
   const Value ordered = less(builder, low, high);
-  builder.add_node(Op::assert_, {reduce(builder, "logical_and", ordered, identity_permutation(ordered.rank()), false)},
-                   {{"message", "integers needs low < high"}});
+  builder.add_node(op::Assert{"integers needs low < high"},
+                   {reduce(builder, Fn::logical_and, ordered, identity_permutation(ordered.rank()), false)});
   const Value first = align_to(builder, builder.cast(low, DType::u64), shape);
   const Value span = subtract(builder, align_to(builder, builder.cast(high, DType::u64), shape), first);
-  const Value offset = builder.map("remainder", {random_bits(builder, next_key(builder, seed), shape), span});
+  const Value offset = builder.map(Fn::remainder, {random_bits(builder, next_key(builder, seed), shape), span});
   return builder.cast(add(builder, first, offset), low.dtype());
 }
 
@@ -116,7 +118,7 @@ void declare_random_variables(Module& module) {
   for (const Graph& graph : module.graphs) {
     for_each_node(graph.body, [&](const Node& node) {
       if (node.op != Op::read) return;
-      const std::string& name = node.attributes.text("variable");
+      const std::string& name = node.variable();
       if (!is_random_variable(name)) return;
       const Type& type = node.output().type();
       const Variable* declared = module.find_variable(name);
@@ -149,8 +151,8 @@ Value normal(Builder& builder, Value mean, Value deviation, const Shape& shape, 
   const auto fraction = [&](int index) {
     return random_fraction(builder, split_mix(builder, key, word(builder, index)), shape, DType::f64);
   };
-  const Value energy = multiply(builder, builder.map("log", {subtract(builder, 1, fraction(0))}), -2);
-  const Value radius = builder.map("sqrt", {energy});
+  const Value energy = multiply(builder, builder.map(Fn::log, {subtract(builder, 1, fraction(0))}), -2);
+  const Value radius = builder.map(Fn::sqrt, {energy});
   const Value angle = multiply(builder, subtract(builder, fraction(1), 0.5), std::numbers::pi);
   const Value standard = multiply(builder, radius, sine(builder, angle, mean.dtype() == DType::f64 ? 11 : 7));
   const auto wide = [&](Value x) { return align_to(builder, builder.cast(x, DType::f64), shape); };
@@ -171,21 +173,20 @@ Value categorical(Builder& builder, Value logits, const Dim& count, Seed seed) {
   const Dim classes = logits.shape()[last];
   builder.require_less_equal(1, classes, "there are no classes to draw from");
   const Value wide = builder.cast(logits, DType::f64);
-  const Value top = reduce(builder, "maximum", wide, {last});
+  const Value top = reduce(builder, Fn::maximum, wide, {last});
   const Value possible = less(builder, builder.scalar(DType::f64, -std::numeric_limits<double>::infinity()), top);
-  builder.add_node(Op::assert_,
-                   {reduce(builder, "logical_and", possible, identity_permutation(possible.rank()), false)},
-                   {{"message", "to draw a class, no logit may be NaN and one must be above -inf"}});
+  builder.add_node(op::Assert{"to draw a class, no logit may be NaN and one must be above -inf"},
+                   {reduce(builder, Fn::logical_and, possible, identity_permutation(possible.rank()), false)});
   // Logits of infinity, as at a temperature of 0, share all the weight.
   const Value weights = where(builder, equal(builder, wide, top), builder.scalar(DType::f64, 1),
-                              builder.map("exp", {subtract(builder, wide, top)}));
-  const Value ends = cumulative(builder, "add", weights, last);
+                              builder.map(Fn::exp, {subtract(builder, wide, top)}));
+  const Value ends = cumulative(builder, Fn::add, weights, last);
   Shape shape = logits.shape();
   shape[last] = count;
   const Value fraction = random_fraction(builder, next_key(builder, seed), shape, DType::f64);
   const Value target = multiply(builder, fraction, narrow(builder, ends, last, classes - 1, 1));
   const Value passed =
-      elementwise(builder, "less_equal", {expand_dims(builder, ends, {last}), expand_dims(builder, target, {-1})});
+      elementwise(builder, Fn::less_equal, {expand_dims(builder, ends, {last}), expand_dims(builder, target, {-1})});
   return sum(builder, builder.cast(passed, DType::i64), {last + 1}, false);
 }
 
@@ -199,7 +200,7 @@ Values dropout(Builder& builder, Value x, Value ratio, Value training, Seed seed
     expect_float("dropout", x);
     const Value wide = widen(builder, x), share = builder.cast(ratio, wide.dtype());
     const Value fraction = random_fraction(builder, next_key(builder, seed), x.shape(), wide.dtype());
-    const Value kept = builder.map("greater_equal", {fraction, share});
+    const Value kept = builder.map(Fn::greater_equal, {fraction, share});
     const Value scaled = multiply(builder, wide, divide(builder, 1, subtract(builder, 1, share)));
     return Values{builder.cast(where(builder, kept, scaled, 0), x.dtype()), kept};
   };
@@ -234,18 +235,18 @@ Value distribution(Builder& builder, Inputs in, Settings at) {
 
 void require_bounds_fit(Builder& builder, Value low, Value high, DType dtype) {
   const DType own = low.dtype();
-  const auto require = [&](Value bound, std::string_view comparison, std::int64_t limit) {
+  const auto require = [&](Value bound, Fn comparison, std::int64_t limit) {
     const Value each =
         ops::elementwise(builder, comparison, {bound, builder.constant(Array::from_integers(own, {}, {limit}))});
-    const Value all = ops::reduce(builder, "logical_and", each, identity_permutation(each.rank()), false);
+    const Value all = ops::reduce(builder, Fn::logical_and, each, identity_permutation(each.rank()), false);
     const std::string message = fmt::format("the bounds of integers reach outside {}", name_of(dtype));
     const std::optional<Array> known = evaluate_constant(all);
     if (known && known->integer(0) == 0) throw Error(message, "give a wider dtype");
-    if (!known) builder.add_node(Op::assert_, {all}, {{"message", message}});
+    if (!known) builder.add_node(op::Assert{message}, {all});
   };
-  if (lowest_integer(dtype) > lowest_integer(own)) require(low, "greater_equal", lowest_integer(dtype));
+  if (lowest_integer(dtype) > lowest_integer(own)) require(low, Fn::greater_equal, lowest_integer(dtype));
   if (highest_integer(dtype) < highest_integer(own))
-    require(high, "less_equal", static_cast<std::int64_t>(highest_integer(dtype) + 1));
+    require(high, Fn::less_equal, static_cast<std::int64_t>(highest_integer(dtype) + 1));
 }
 
 Value integers(Builder& builder, Inputs in, Settings at) {

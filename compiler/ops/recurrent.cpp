@@ -1,6 +1,5 @@
 #include "compiler/ops/recurrent.h"
 
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/linear.h"
@@ -8,6 +7,7 @@
 #include "compiler/ops/movement.h"
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/table.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 namespace {
@@ -89,7 +89,7 @@ class Stepper {
   Value activate(std::size_t which, Value x, bool clipped = true) {
     if (layer_.clip && clipped) x = minimum(builder_, maximum(builder_, x, -*layer_.clip), *layer_.clip);
     if (which < layer_.activations.size()) return layer_.activations[which](x);
-    return builder_.map(which == 0 && layer_.cell != Cell::rnn ? "sigmoid" : "tanh", {x});
+    return builder_.map(which == 0 && layer_.cell != Cell::rnn ? Fn::sigmoid : Fn::tanh, {x});
   }
 
   Value gru(Value input, Value recurrent, Value hidden) {
@@ -188,6 +188,35 @@ Values recurrent(Builder& builder, Recurrence layer) {
   Values results = stepper.step(builder.size(0), states);
   results.insert(results.begin(), expand_dims(builder, results.back(), {0}));
   results.pop_back();
+  return results;
+}
+
+Values stacked_recurrent(Builder& builder, const Recurrence& all, int directions, bool batch_first) {
+  const int each = all.cell == Cell::lstm ? 3 : all.cell == Cell::gru ? 2 : 1;
+  if (!all.activations.empty() && std::ssize(all.activations) < directions * each)
+    fail("expected {} activations, not {}", directions * each, all.activations.size());
+  const Value x = batch_first ? swapaxes(builder, all.x, 0, 1) : all.x;
+  std::vector<Values> outputs;
+  for (int direction = 0; direction < directions; ++direction) {
+    Recurrence layer = all;
+    layer.x = x;
+    for (Value* part : {&layer.input_weights, &layer.recurrent_weights, &layer.bias, &layer.initial_hidden,
+                        &layer.initial_cell, &layer.peepholes}) {
+      const bool is_state = part == &layer.initial_hidden || part == &layer.initial_cell;
+      if (*part) *part = take(builder, *part, builder.size(direction), is_state && batch_first ? 1 : 0);
+    }
+    layer.reverse = all.reverse || direction == 1;
+    const auto first = all.activations.begin();
+    if (!all.activations.empty()) layer.activations.assign(first + direction * each, first + (direction + 1) * each);
+    const Values results = recurrent(builder, std::move(layer));
+    outputs.resize(results.size());
+    for (std::size_t i = 0; i < results.size(); ++i) outputs[i].push_back(results[i]);
+  }
+  Values results;
+  for (const Values& parts : outputs) {
+    const Value joined = directions == 1 ? expand_dims(builder, parts[0], {-3}) : stack(builder, parts, -3);
+    results.push_back(batch_first ? moveaxis(builder, joined, -2, 0) : joined);
+  }
   return results;
 }
 

@@ -1,4 +1,4 @@
-// Recurrent layers, one direction at a time, with ONNX's order of gates: z, r, h for a GRU and i, o, f, c for an LSTM.
+// Recurrent layers, with ONNX's order of gates: z, r, h for a GRU and i, o, f, c for an LSTM.
 #pragma once
 
 #include "compiler/ir/builder.h"
@@ -29,5 +29,10 @@ struct Recurrence {
 
 // Every step's hidden state as [length, batch, hidden], the last hidden state, and for an LSTM the last cell state.
 Values recurrent(Builder& builder, Recurrence layer);
+
+// One direction, or two of which the second runs backwards. The weights and states have an axis for them first, and so
+// do the activations. The results have it before [batch, hidden]. With `batch_first`, x, the states and the results
+// have the batch's axis first.
+Values stacked_recurrent(Builder& builder, const Recurrence& all, int directions, bool batch_first);
 
 }  // namespace ingot::ops

@@ -27,43 +27,43 @@ Dim reduced_count(Value x, const Ints& axes) {
   return element_count(permute(x.shape(), normalize_axes(axes, x.rank())));
 }
 
-Value extreme_position(Builder& builder, std::string_view function, Value x, std::int64_t axis, bool keepdims,
-                       bool last) {
+Value extreme_position(Builder& builder, Fn function, Value x, std::int64_t axis, bool keepdims, bool last) {
   const int along = normalize_axis(axis, x.rank());
   const Dim size = x.shape()[along];
   builder.require_less_equal(
-      1, size, fmt::format("axis {} of {} is empty, so it has no {}", along, to_string(x.type()), function));
+      1, size, fmt::format("axis {} of {} is empty, so it has no {}", along, to_string(x.type()), name_of(function)));
   if (x.dtype() == DType::boolean) x = builder.cast(x, DType::u8);
   Value hit = equal(builder, x, reduce(builder, function, x, {along}));
-  if (is_float(x.dtype())) hit = builder.map("logical_or", {hit, builder.map("isnan", {x})});
+  if (is_float(x.dtype())) hit = builder.map(Fn::logical_or, {hit, builder.map(Fn::isnan, {x})});
   // Narrow positions fill a vector as f32 elements do.
   const DType dtype = size.high() <= std::numeric_limits<std::int32_t>::max() ? DType::i32 : DType::i64;
   const Value candidates = where(builder, hit, positions(builder, size, along, x.rank(), dtype),
                                  size_as(builder, last ? Dim(0) : size, dtype));
-  return finish(builder, builder.cast(reduce(builder, last ? "maximum" : "minimum", candidates, {along}), DType::i64),
+  return finish(builder,
+                builder.cast(reduce(builder, last ? Fn::maximum : Fn::minimum, candidates, {along}), DType::i64),
                 {along}, keepdims);
 }
 
 }  // namespace
 
-Value reduce(Builder& builder, std::string_view function, Value x, const Ints& axes, bool keepdims) {
+Value reduce(Builder& builder, Fn function, Value x, const Ints& axes, bool keepdims) {
   Ints sorted = normalize_axes(axes, x.rank());
   if (sorted.empty()) return x;
   std::ranges::sort(sorted);
-  if (x.dtype() == DType::boolean && function == "maximum") function = "logical_or";
-  if (x.dtype() == DType::boolean && function == "minimum") function = "logical_and";
+  if (x.dtype() == DType::boolean && function == Fn::maximum) function = Fn::logical_or;
+  if (x.dtype() == DType::boolean && function == Fn::minimum) function = Fn::logical_and;
   return finish(builder, builder.cast(builder.reduce(function, widen(builder, x), sorted), x.dtype()), sorted,
                 keepdims);
 }
 
 Value sum(Builder& builder, Value x, const Ints& axes, bool keepdims) {
-  return reduce(builder, "add", x, axes, keepdims);
+  return reduce(builder, Fn::add, x, axes, keepdims);
 }
 
 Value mean(Builder& builder, Value x, const Ints& axes, bool keepdims) {
   const Value total = sum(builder, is_float(x.dtype()) ? widen(builder, x) : countable(builder, x), axes);
   const Value count = size_as(builder, reduced_count(x, axes), total.dtype());
-  const Value result = builder.map(is_float(x.dtype()) ? "divide" : "truncate_divide", {total, count});
+  const Value result = builder.map(is_float(x.dtype()) ? Fn::divide : Fn::truncate_divide, {total, count});
   return finish(builder, builder.cast(result, x.dtype()), axes, keepdims);
 }
 
@@ -78,34 +78,34 @@ Value variance(Builder& builder, Value x, const Ints& axes, bool keepdims, doubl
 }
 
 Value exponent_shift(Builder& builder, Value x, const Ints& axes) {
-  return builder.map("stop_gradient", {reduce(builder, "maximum", x, axes)});
+  return builder.map(Fn::stop_gradient, {reduce(builder, Fn::maximum, x, axes)});
 }
 
 Value log_of_shifted_sum(Builder& builder, Value shifted, const Ints& axes) {
   // Each largest element adds exactly 1, beside which the others would be rounded away. So those are counted apart.
   const Value is_largest = where(builder, equal(builder, shifted, 0), builder.scalar(shifted.dtype(), 1), 0);
-  const Value rest = sum(builder, subtract(builder, builder.map("exp", {shifted}), is_largest), axes);
+  const Value rest = sum(builder, subtract(builder, builder.map(Fn::exp, {shifted}), is_largest), axes);
   const Value ties = subtract(builder, sum(builder, is_largest, axes), 1);
-  return builder.map("log1p", {add(builder, rest, ties)});
+  return builder.map(Fn::log1p, {add(builder, rest, ties)});
 }
 
 Value logarithm(Builder& builder, Value x) {
   const auto uncast = [](Value value) {
-    const Node* cast = value.map_if("cast");
+    const Node* cast = value.map_if(Fn::cast);
     return cast != nullptr && is_float(cast->inputs[0].dtype()) ? cast->inputs[0] : value;
   };
-  const auto reduction = [&](Value value, const char* function) {
+  const auto reduction = [&](Value value, Fn function) {
     const Node* node = uncast(value).node_if(Op::reduce);
-    return node != nullptr && node->attributes.text("function") == function ? node : nullptr;
+    return node != nullptr && node->function() == function ? node : nullptr;
   };
-  const Node* total = is_float(x.dtype()) ? reduction(x, "add") : nullptr;
-  const Node* power = total != nullptr ? uncast(total->inputs[0]).map_if("exp") : nullptr;
-  const Node* shifted = power != nullptr ? power->inputs[0].map_if("subtract") : nullptr;
-  const Node* largest = shifted != nullptr ? reduction(shifted->inputs[1], "maximum") : nullptr;
+  const Node* total = is_float(x.dtype()) ? reduction(x, Fn::add) : nullptr;
+  const Node* power = total != nullptr ? uncast(total->inputs[0]).map_if(Fn::exp) : nullptr;
+  const Node* shifted = power != nullptr ? power->inputs[0].map_if(Fn::subtract) : nullptr;
+  const Node* largest = shifted != nullptr ? reduction(shifted->inputs[1], Fn::maximum) : nullptr;
   if (largest == nullptr || uncast(largest->inputs[0]) != uncast(shifted->inputs[0]) ||
-      largest->attributes.integers("axes") != total->attributes.integers("axes"))
-    return elementwise(builder, "log", {x});
-  const Ints& axes = total->attributes.integers("axes");
+      largest->as<op::Reduce>().axes != total->as<op::Reduce>().axes)
+    return elementwise(builder, Fn::log, {x});
+  const Ints& axes = total->as<op::Reduce>().axes;
   return builder.cast(log_of_shifted_sum(builder, widen(builder, shifted->output()), axes), x.dtype());
 }
 
@@ -113,21 +113,20 @@ Value logsumexp(Builder& builder, Value x, const Ints& axes, bool keepdims) {
   const Value wide = is_float(x.dtype()) ? widen(builder, x) : builder.cast(x, DType::f64);
   const Value largest = exponent_shift(builder, wide, axes);
   // Subtracting an infinite maximum would turn a well-defined result into NaN.
-  const Value shift = where(builder, builder.map("isinf", {largest}), 0, largest);
+  const Value shift = where(builder, builder.map(Fn::isinf, {largest}), 0, largest);
   const Value rest = log_of_shifted_sum(builder, subtract(builder, wide, shift), axes);
   return finish(builder, builder.cast(add(builder, rest, shift), x.dtype()), axes, keepdims);
 }
 
 Value argmax(Builder& builder, Value x, std::int64_t axis, bool keepdims, bool last) {
-  return extreme_position(builder, "maximum", x, axis, keepdims, last);
+  return extreme_position(builder, Fn::maximum, x, axis, keepdims, last);
 }
 
 Value argmin(Builder& builder, Value x, std::int64_t axis, bool keepdims, bool last) {
-  return extreme_position(builder, "minimum", x, axis, keepdims, last);
+  return extreme_position(builder, Fn::minimum, x, axis, keepdims, last);
 }
 
-Value cumulative(Builder& builder, const std::string& function, Value x, std::int64_t axis, bool exclusive,
-                 bool reverse) {
+Value cumulative(Builder& builder, Fn function, Value x, std::int64_t axis, bool exclusive, bool reverse) {
   const int along = normalize_axis(axis, x.rank());
   if (reverse)
     return flip(builder, cumulative(builder, function, flip(builder, x, {along}), along, exclusive), {along});
@@ -138,12 +137,11 @@ Value cumulative(Builder& builder, const std::string& function, Value x, std::in
                               builder.constant(reducer_identity(function, x.dtype())));
     x = narrow(builder, shifted, along, 0, x.shape()[along]);
   }
-  return builder.cast(builder.add(Op::cumulative, {widen(builder, x)}, {{"function", function}, {"axis", along}}),
-                      x.dtype());
+  return builder.cast(builder.add(op::Cumulative{function, along}, {widen(builder, x)}), x.dtype());
 }
 
 Value argsort(Builder& builder, Value x, std::int64_t axis, bool descending) {
-  return builder.add(Op::sort, {x}, {{"axis", normalize_axis(axis, x.rank())}, {"descending", descending}});
+  return builder.add(op::Sort{normalize_axis(axis, x.rank()), descending}, {x});
 }
 
 Value sort(Builder& builder, Value x, std::int64_t axis, bool descending) {
@@ -177,7 +175,7 @@ Value real_only(Value x, std::string_view name) {
   return x;
 }
 
-Value reduce(Builder& builder, std::string_view function, Value x, Settings at) {
+Value reduce(Builder& builder, Fn function, Value x, Settings at) {
   return ops::reduce(builder, function, x, axes_of(x, at), at.flag("keepdims"));
 }
 
@@ -186,14 +184,14 @@ Value variance(Builder& builder, Value x, Settings at) {
 }
 
 // With no axis, NumPy looks through the flattened tensor.
-Value extreme_position(Builder& builder, std::string_view function, Value x, Settings at) {
+Value extreme_position(Builder& builder, Fn function, Value x, Settings at) {
   if (at.has("axis"))
     return ops::extreme_position(builder, function, x, at.integer("axis"), at.flag("keepdims"), false);
   const Value position = ops::extreme_position(builder, function, ops::flatten(builder, x), 0, true, false);
   return builder.reshape(position, Shape(at.flag("keepdims") ? x.rank() : 0, 1));
 }
 
-Value cumulative(Builder& builder, const std::string& function, Value x, Settings at) {
+Value cumulative(Builder& builder, Fn function, Value x, Settings at) {
   x = accumulated(builder, x, at);
   return at.has("axis") ? ops::cumulative(builder, function, x, at.integer("axis"))
                         : ops::cumulative(builder, function, ops::flatten(builder, x), 0);
@@ -213,25 +211,25 @@ void add_reduction_operators(Table& table) {
   const Parameter dtype = defaulted("dtype", Kind::dtype);
   table.add("sum", "The sum over axes, by default all. With no dtype, integers and bool are widened to i64 or u64",
             {x, axes, keepdims, dtype}, [](Builder& builder, Inputs in, Settings at) {
-              return reduce(builder, "add", accumulated(builder, in[0], at), at);
+              return reduce(builder, Fn::add, accumulated(builder, in[0], at), at);
             });
   table.add("prod", "The product over axes, by default all, in the type that sum gives", {x, axes, keepdims, dtype},
             [](Builder& builder, Inputs in, Settings at) {
-              return reduce(builder, "multiply", accumulated(builder, in[0], at), at);
+              return reduce(builder, Fn::multiply, accumulated(builder, in[0], at), at);
             });
   table.add("max", "The largest element over axes, by default all", usual,
-            [](Builder& builder, Inputs in, Settings at) { return reduce(builder, "maximum", in[0], at); });
+            [](Builder& builder, Inputs in, Settings at) { return reduce(builder, Fn::maximum, in[0], at); });
   table.add("min", "The smallest element over axes, by default all", usual,
-            [](Builder& builder, Inputs in, Settings at) { return reduce(builder, "minimum", in[0], at); });
+            [](Builder& builder, Inputs in, Settings at) { return reduce(builder, Fn::minimum, in[0], at); });
   table.add("any", "Whether any element is true", usual, [](Builder& builder, Inputs in, Settings at) {
-    return reduce(builder, "logical_or", builder.cast(in[0], DType::boolean), at);
+    return reduce(builder, Fn::logical_or, builder.cast(in[0], DType::boolean), at);
   });
   table.add("all", "Whether every element is true", usual, [](Builder& builder, Inputs in, Settings at) {
-    return reduce(builder, "logical_and", builder.cast(in[0], DType::boolean), at);
+    return reduce(builder, Fn::logical_and, builder.cast(in[0], DType::boolean), at);
   });
   table.add("count_nonzero", "The number of elements that are not zero", usual,
             [](Builder& builder, Inputs in, Settings at) {
-              return reduce(builder, "add", ops::countable(builder, builder.cast(in[0], DType::boolean)), at);
+              return reduce(builder, Fn::add, ops::countable(builder, builder.cast(in[0], DType::boolean)), at);
             });
   table.add("mean", "The average over axes, by default all", usual, [](Builder& builder, Inputs in, Settings at) {
     return ops::mean(builder, real_only(in[0], "mean"), axes_of(in[0], at), at.flag("keepdims"));
@@ -241,21 +239,21 @@ void add_reduction_operators(Table& table) {
   table.add("std", "The standard deviation, dividing by the count less ddof", {x, axes, keepdims, ddof},
             [](Builder& builder, Inputs in, Settings at) {
               const Value wide = ops::widen(builder, real_only(in[0], "std"));
-              return builder.cast(builder.map("sqrt", {variance(builder, wide, at)}), in[0].dtype());
+              return builder.cast(builder.map(Fn::sqrt, {variance(builder, wide, at)}), in[0].dtype());
             });
   table.add("logsumexp", "log(sum(exp(x))), without overflow", usual, [](Builder& builder, Inputs in, Settings at) {
     return ops::logsumexp(builder, real_only(in[0], "logsumexp"), axes_of(in[0], at), at.flag("keepdims"));
   });
   table.add("argmax", "The position of the first largest element", {x, one_axis, keepdims},
-            [](Builder& builder, Inputs in, Settings at) { return extreme_position(builder, "maximum", in[0], at); });
+            [](Builder& builder, Inputs in, Settings at) { return extreme_position(builder, Fn::maximum, in[0], at); });
   table.add("argmin", "The position of the first smallest element", {x, one_axis, keepdims},
-            [](Builder& builder, Inputs in, Settings at) { return extreme_position(builder, "minimum", in[0], at); });
+            [](Builder& builder, Inputs in, Settings at) { return extreme_position(builder, Fn::minimum, in[0], at); });
   table.add("cumsum", "Running sums along an axis, by default of the flattened x, in the type that sum gives",
             {x, one_axis, dtype},
-            [](Builder& builder, Inputs in, Settings at) { return cumulative(builder, "add", in[0], at); });
+            [](Builder& builder, Inputs in, Settings at) { return cumulative(builder, Fn::add, in[0], at); });
   table.add("cumprod", "Running products along an axis, by default of the flattened x, in the type that sum gives",
             {x, one_axis, dtype},
-            [](Builder& builder, Inputs in, Settings at) { return cumulative(builder, "multiply", in[0], at); });
+            [](Builder& builder, Inputs in, Settings at) { return cumulative(builder, Fn::multiply, in[0], at); });
   table.add("argsort", "The positions that sort x. The sort is stable, and NaN is the largest value",
             {x, last_axis, descending}, [](Builder& builder, Inputs in, Settings at) {
               return ops::argsort(builder, in[0], at.integer("axis"), at.flag("descending"));

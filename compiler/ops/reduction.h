@@ -6,7 +6,7 @@
 namespace ingot::ops {
 
 // `function` is a reducer: add, multiply, maximum, minimum, logical_and or logical_or. With no axes, the result is x.
-Value reduce(Builder& builder, std::string_view function, Value x, const Ints& axes, bool keepdims = true);
+Value reduce(Builder& builder, Fn function, Value x, const Ints& axes, bool keepdims = true);
 Value sum(Builder& builder, Value x, const Ints& axes, bool keepdims = true);
 Value mean(Builder& builder, Value x, const Ints& axes, bool keepdims = true);
 Value variance(Builder& builder, Value x, const Ints& axes, bool keepdims = true, double ddof = 0);
@@ -22,7 +22,7 @@ Value logsumexp(Builder& builder, Value x, const Ints& axes, bool keepdims = tru
 Value argmax(Builder& builder, Value x, std::int64_t axis, bool keepdims, bool last = false);
 Value argmin(Builder& builder, Value x, std::int64_t axis, bool keepdims, bool last = false);
 
-Value cumulative(Builder& builder, const std::string& function, Value x, std::int64_t axis, bool exclusive = false,
+Value cumulative(Builder& builder, Fn function, Value x, std::int64_t axis, bool exclusive = false,
                  bool reverse = false);
 
 Value argsort(Builder& builder, Value x, std::int64_t axis, bool descending);

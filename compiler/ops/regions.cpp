@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
@@ -10,6 +9,7 @@
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/table.h"
 #include "compiler/ops/taps.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 namespace {
@@ -78,7 +78,7 @@ Value pool_regions(Builder& builder, Value x, Value boxes, Value images, const R
 
 // The largest of `counts` as a size, from 1 to `most`.
 Dim tap_count(Builder& builder, Value counts, const Dim& most) {
-  const Value largest = builder.cast(reduce(builder, "maximum", counts, {0, 1, 2}, false), DType::i64);
+  const Value largest = builder.cast(reduce(builder, Fn::maximum, counts, {0, 1, 2}, false), DType::i64);
   return builder.to_size(clip(builder, largest, builder.size(1), builder.size(most)), "taps", most);
 }
 
@@ -91,14 +91,14 @@ Taps aligned_taps(Builder& builder, const Side& side, const RegionPooling& optio
   if (!options.half_pixel) length = maximum(builder, length, 1);
   const Value width = divide(builder, length, side.bins);
   const Value corner = add(builder, start, multiply(builder, side.bin, width));
-  const Value samples = options.samples > 0 ? size_as(builder, options.samples, dtype) : builder.map("ceil", {width});
+  const Value samples = options.samples > 0 ? size_as(builder, options.samples, dtype) : builder.map(Fn::ceil, {width});
 
   // Where a bin is wider than the image, its samples are almost a pixel apart, so only so many of them can be inside.
   const Dim count = options.samples > 0 ? options.samples : tap_count(builder, samples, side.size + 6);
   Value sample = positions(builder, count, 0, 4, dtype);
   if (options.samples <= 0) {
     const Value outside = multiply(builder, divide(builder, subtract(builder, -1, corner), width), samples);
-    const Value skipped = minimum(builder, subtract(builder, builder.map("floor", {outside}), 1),
+    const Value skipped = minimum(builder, subtract(builder, builder.map(Fn::floor, {outside}), 1),
                                   subtract(builder, samples, size_as(builder, count, dtype)));
     sample = add(builder, sample, maximum(builder, skipped, 0));
   }
@@ -106,7 +106,7 @@ Taps aligned_taps(Builder& builder, const Side& side, const RegionPooling& optio
       add(builder, corner, divide(builder, multiply(builder, add(builder, sample, 0.5), width), samples));
   const Value size = size_as(builder, side.size, dtype);
   const Value inside = elementwise(
-      builder, "logical_and",
+      builder, Fn::logical_and,
       {equal(builder, exact, minimum(builder, maximum(builder, exact, -1), size)), less(builder, 0, samples)});
   const Value coordinates = minimum(builder, maximum(builder, exact, 0), subtract(builder, size, 1));
   const Value places = neighbours(builder, coordinates, 2);
@@ -119,8 +119,8 @@ Taps aligned_taps(Builder& builder, const Side& side, const RegionPooling& optio
 }
 
 Value round_half_away(Builder& builder, Value x) {
-  const Value whole = builder.map("trunc", {x});
-  return add(builder, whole, builder.map("trunc", {multiply(builder, subtract(builder, x, whole), 2)}));
+  const Value whole = builder.map(Fn::trunc, {x});
+  return add(builder, whole, builder.map(Fn::trunc, {multiply(builder, subtract(builder, x, whole), 2)}));
 }
 
 // The pixels of each bin, the last repeated as need be, and whether it has any.
@@ -130,11 +130,11 @@ std::pair<Taps, Value> covered_pixels(Builder& builder, const Side& side) {
   const Value length =
       maximum(builder, add(builder, subtract(builder, round_half_away(builder, side.end), start), 1), 1);
   const Value width = divide(builder, length, side.bins);
-  const auto edge = [&](const char* rounding, Value bin) {
+  const auto edge = [&](Fn rounding, Value bin) {
     const Value pixel = add(builder, builder.map(rounding, {multiply(builder, bin, width)}), start);
     return minimum(builder, maximum(builder, pixel, 0), size_as(builder, side.size, dtype));
   };
-  const Value first = edge("floor", side.bin), end = edge("ceil", add(builder, side.bin, 1));
+  const Value first = edge(Fn::floor, side.bin), end = edge(Fn::ceil, add(builder, side.bin, 1));
   const Dim count = tap_count(builder, subtract(builder, end, first), max(side.size, 1));
   const Value pixels =
       minimum(builder, add(builder, first, positions(builder, count, 0, 4, dtype)), subtract(builder, end, 1));
@@ -149,7 +149,7 @@ Value roi_align(Builder& builder, Value x, Value boxes, Value images, const Regi
                         return blend(
                             builder, image, 0, {chosen},
                             {aligned_taps(builder, sides[0], options), aligned_taps(builder, sides[1], options)},
-                            options.largest ? "maximum" : "add");
+                            options.largest ? Fn::maximum : Fn::add);
                       });
 }
 
@@ -158,9 +158,9 @@ Value roi_pool(Builder& builder, Value x, Value boxes, Value images, const Regio
                       [&](Value image, Value chosen, const std::array<Side, 2>& sides) {
                         const auto [rows, has_rows] = covered_pixels(builder, sides[0]);
                         const auto [columns, has_columns] = covered_pixels(builder, sides[1]);
-                        const Value filled = elementwise(builder, "logical_and", {has_rows, has_columns});
+                        const Value filled = elementwise(builder, Fn::logical_and, {has_rows, has_columns});
                         return where(builder, expand_dims(builder, filled, {-1}),
-                                     blend(builder, image, 0, {chosen}, {rows, columns}, "maximum"), 0);
+                                     blend(builder, image, 0, {chosen}, {rows, columns}, Fn::maximum), 0);
                       });
 }
 

@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "compiler/ir/primitive.h"
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/complex.h"
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/regions.h"
 #include "compiler/ops/sampling.h"
 #include "compiler/ops/table.h"
 #include "compiler/ops/windows.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot {
 namespace table {
@@ -53,6 +53,19 @@ namespace {
 
 using namespace table;
 
+// The attributes of a primitive, after its inputs.
+template <op::View T>
+std::vector<Parameter> with_attributes(std::vector<Parameter> parameters = {}) {
+  // In the order of op::Field.
+  constexpr Kind kKinds[] = {Kind::flag,       Kind::integer, Kind::size,  Kind::integers, Kind::sizes,
+                             Kind::size_lists, Kind::text,    Kind::dtype, Kind::array,    Kind::text};
+  T view{};
+  const op::Fields all = view.fields();
+  for (auto field = all.fields.begin(); const std::string_view name : all.each_name())
+    parameters.push_back(required(name, kKinds[field++->index()]));
+  return parameters;
+}
+
 // The primitives that have no NumPy counterpart, and so are applied just as they are written.
 void add_plain_primitives(Table& table) {
   const auto plain = [&](Op op, std::string_view summary, std::vector<Parameter> parameters) {
@@ -62,40 +75,30 @@ void add_plain_primitives(Table& table) {
         .results =
         op == Op::bind_size || op == Op::write || op == Op::print || op == Op::assert_ || op == Op::require ? 0 : 1;
   };
-  plain(Op::constant, "A tensor that holds the given array", {required("value", Kind::array)});
-  plain(Op::sizes, "An i64 tensor that holds the given sizes",
-        {required("values", Kind::sizes), required("shape", Kind::integers)});
-  plain(Op::iota, "Each element is its own position along an axis",
-        {required("dtype", Kind::dtype), required("shape", Kind::sizes), required("axis", Kind::integer)});
+  const Parameter x = input("x");
+  plain(Op::constant, "A tensor that holds the given array", with_attributes<op::Constant>());
+  plain(Op::sizes, "An i64 tensor that holds the given sizes", with_attributes<op::Sizes>());
+  plain(Op::iota, "Each element is its own position along an axis", with_attributes<op::Iota>());
   plain(Op::bind_size, "Gives a new size the value of an i64 scalar",
-        {input("k", Literal::index), required("symbol", Kind::size)});
-  plain(
-      Op::slice, "x[start + i * step] on each axis. Open sizes are not checked: prefer x[a:b]",
-      {input("x"), required("starts", Kind::sizes), required("shape", Kind::sizes), required("steps", Kind::integers)});
+        with_attributes<op::BindSize>({input("k", Literal::index)}));
+  plain(Op::slice, "x[start + i * step] on each axis. Open sizes are not checked: prefer x[a:b]",
+        with_attributes<op::Slice>({x}));
   plain(Op::pad, "Surrounds x with a scalar, by amounts that are never negative: prefer pad",
-        {input("x"), input("value"), required("before", Kind::sizes), required("after", Kind::sizes)});
+        with_attributes<op::Pad>({x, input("value")}));
   plain(Op::reduce, "Joins elements with a scalar function along ascending axes, which stay with size 1",
-        {input("x"), required("function", Kind::text), required("axes", Kind::integers)});
-  plain(Op::window, "Joins the elements of each window with a scalar function",
-        {input("x"), required("function", Kind::text), required("window", Kind::sizes),
-         required("strides", Kind::integers), required("dilations", Kind::integers), required("before", Kind::sizes),
-         required("after", Kind::sizes)});
-  plain(Op::cumulative, "Running results of a scalar function along an axis",
-        {input("x"), required("function", Kind::text), required("axis", Kind::integer)});
+        with_attributes<op::Reduce>({x}));
+  plain(Op::window, "Joins the elements of each window with a scalar function", with_attributes<op::Window>({x}));
+  plain(Op::cumulative, "Running results of a scalar function along an axis", with_attributes<op::Cumulative>({x}));
   plain(Op::conv, "Convolves [batch, space..., channels] with [window..., channels / groups, outputs]",
-        {input("x"), input("weights"), required("strides", Kind::integers), required("dilations", Kind::integers),
-         required("input_dilations", Kind::integers), required("before", Kind::sizes), required("after", Kind::sizes),
-         required("groups", Kind::integer)});
-  plain(Op::read, "The value of a variable",
-        {required("variable", Kind::text), required("dtype", Kind::dtype), required("shape", Kind::sizes)});
-  plain(Op::write, "Sets a variable", {input("x"), required("variable", Kind::text)});
-  plain(Op::all_reduce, "The sum of x over all processes, by the host's hook. With none, it is x", {input("x")});
+        with_attributes<op::Conv>({x, input("weights")}));
+  plain(Op::read, "The value of a variable", with_attributes<op::Read>());
+  plain(Op::write, "Sets a variable", with_attributes<op::Write>({x}));
+  plain(Op::all_reduce, "The sum of x over all processes, by the host's hook. With none, it is x", {x});
   plain(Op::print, "Prints a line, with a value for each {} in the format",
         {required("format", Kind::text), {"values", Kind::tensors, true, {}, Literal::own}});
   plain(Op::assert_, "Fails the call unless a bool scalar is true",
         {input("condition", Literal::boolean), defaulted("message", Kind::text, "assertion failed")});
-  plain(Op::require, "Fails the call unless an expression of sizes is 0",
-        {required("zero", Kind::size), required("message", Kind::text)});
+  plain(Op::require, "Fails the call unless an expression of sizes is 0", with_attributes<op::Require>());
 }
 
 std::vector<Operator> make_operators() {

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "compiler/interpreter/interpreter.h"
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
@@ -12,6 +11,7 @@
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/table.h"
 #include "compiler/ops/taps.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 namespace {
@@ -89,15 +89,15 @@ Value nearest_coordinates(Builder& builder, const Dim& input_size, const Resized
   const Value coordinates = single_coordinates(builder, input_size, target, options);
   if (!options.rounding.starts_with("round")) return coordinates;
   constexpr double kTieWidth = 1e-6;
-  const Value tie = add(builder, builder.map("floor", {coordinates}), 0.5);
-  const Value distance = builder.map("abs", {subtract(builder, coordinates, tie)});
+  const Value tie = add(builder, builder.map(Fn::floor, {coordinates}), 0.5);
+  const Value distance = builder.map(Fn::abs, {subtract(builder, coordinates, tie)});
   return where(builder, less(builder, kTieWidth, distance), coordinates, tie);
 }
 
 Value round_coordinates(Builder& builder, Value coordinates, const std::string& rounding) {
-  if (rounding == "floor" || rounding == "ceil") return builder.map(rounding, {coordinates});
-  if (rounding == "round_prefer_floor") return builder.map("ceil", {subtract(builder, coordinates, 0.5)});
-  if (rounding == "round_prefer_ceil") return builder.map("floor", {add(builder, coordinates, 0.5)});
+  if (rounding == "floor" || rounding == "ceil") return builder.map(function_named(rounding), {coordinates});
+  if (rounding == "round_prefer_floor") return builder.map(Fn::ceil, {subtract(builder, coordinates, 0.5)});
+  if (rounding == "round_prefer_ceil") return builder.map(Fn::floor, {add(builder, coordinates, 0.5)});
   throw Error(fmt::format("unknown rounding '{}'", rounding),
               "choose round_prefer_floor, round_prefer_ceil, floor or ceil");
 }
@@ -221,7 +221,7 @@ Value resize(Builder& builder, Value x, std::vector<ResizedAxis> axes, const Res
       result = blend(builder, result, target.axis, {},
                      {interpolating_taps(builder, coordinates[target.axis], shape[target.axis], target, options)});
     }
-    result = builder.cast(is_float(x.dtype()) ? result : builder.map("round", {result}), x.dtype());
+    result = builder.cast(is_float(x.dtype()) ? result : builder.map(Fn::round, {result}), x.dtype());
   }
   if (options.coordinates != "tf_crop_and_resize") return result;
   for (const auto& [axis, along] : coordinates) {

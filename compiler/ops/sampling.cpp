@@ -1,6 +1,5 @@
 #include "compiler/ops/sampling.h"
 
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/linear.h"
@@ -8,6 +7,7 @@
 #include "compiler/ops/movement.h"
 #include "compiler/ops/table.h"
 #include "compiler/ops/taps.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 // Whole coordinates, mirrored at the edges until they are on the axis.
 Value reflected(Builder& builder, Value places, const Dim& size, bool align_corners) {
   const Dim period = align_corners ? size * 2 - 2 : size * 2;
-  const Value phase = builder.map("remainder", {builder.cast(places, DType::i64), builder.size(max(period, 1))});
+  const Value phase = builder.map(Fn::remainder, {builder.cast(places, DType::i64), builder.size(max(period, 1))});
   return minimum(builder, phase, subtract(builder, builder.size(align_corners ? period : period - 1), phase));
 }
 
@@ -28,7 +28,7 @@ Taps taps_at(Builder& builder, Value coordinates, const Dim& size, const GridSam
   Taps taps;
   Value places;
   if (options.mode == "nearest") {
-    places = expand_dims(builder, builder.map("round", {coordinates}), {0});
+    places = expand_dims(builder, builder.map(Fn::round, {coordinates}), {0});
   } else {
     const bool cubic = options.mode == "cubic";
     places = neighbours(builder, coordinates, cubic ? 4 : 2);
@@ -37,7 +37,7 @@ Taps taps_at(Builder& builder, Value coordinates, const Dim& size, const GridSam
   }
   if (options.padding == "zeros") {
     taps.inside =
-        builder.map("logical_and", {less(builder, -1, places), less(builder, places, size_as(builder, size, dtype))});
+        builder.map(Fn::logical_and, {less(builder, -1, places), less(builder, places, size_as(builder, size, dtype))});
   }
   if (options.padding == "reflection") places = reflected(builder, places, size, options.align_corners);
   taps.places = clamped_places(builder, places, size);
@@ -45,11 +45,9 @@ Taps taps_at(Builder& builder, Value coordinates, const Dim& size, const GridSam
 }
 
 // x with the expected shape, where its sizes may have been written differently.
-Value with_shape(Builder& builder, Value x, const Shape& shape, std::string_view name) {
+Value checked(Builder& builder, Value x, const Shape& shape, std::string_view name) {
   const std::string what = fmt::format("the {} {} must have the shape {}", name, to_string(x.type()), to_string(shape));
-  if (x.rank() != std::ssize(shape)) throw ShapeError(what);
-  for (int axis = 0; axis < x.rank(); ++axis) x = with_size(builder, x, axis, shape[axis], what);
-  return x;
+  return with_shape(builder, x, shape, what);
 }
 
 Shape joined(Shape front, const Shape& back) {
@@ -63,7 +61,7 @@ Value deformed_columns(Builder& builder, Value x, const Shape& window, const Sha
   const int axes = x.rank() - 2, rank = axes + 3;
   const Dim batch = x.shape()[0], taps = element_count(window);
   const auto per_sample = [&](Value given) { return moveaxis(builder, moveaxis(builder, given, 2, -1), 1, -1); };
-  offsets = with_shape(builder, offsets, joined({batch, taps * offset_groups * axes}, outputs), "offsets");
+  offsets = checked(builder, offsets, joined({batch, taps * offset_groups * axes}, outputs), "offsets");
   offsets = builder.reshape(builder.cast(offsets, x.dtype()), joined({batch, offset_groups, taps, axes}, outputs));
   std::vector<Taps> sampled;
   for (int axis = 0; axis < axes; ++axis) {
@@ -80,7 +78,7 @@ Value deformed_columns(Builder& builder, Value x, const Shape& window, const Sha
         taps_at(builder, add(builder, builder.cast(undeformed, x.dtype()), offset), x.shape()[axis + 2], {}));
   }
   if (mask) {
-    mask = with_shape(builder, mask, joined({batch, taps * offset_groups}, outputs), "mask");
+    mask = checked(builder, mask, joined({batch, taps * offset_groups}, outputs), "mask");
     mask = builder.reshape(builder.cast(mask, x.dtype()), joined({batch, offset_groups, taps}, outputs));
     sampled[0].weights = multiply(builder, sampled[0].weights, per_sample(mask));
   }
@@ -122,7 +120,7 @@ Value affine_grid(Builder& builder, Value theta, const Shape& shape, bool align_
   const int axes = static_cast<int>(shape.size()) - 2, rank = axes + 2;
   if (axes < 1) fail_on_shape("a grid is made for [batch, channels, space...], not {}", to_string(shape));
   if (!is_float(theta.dtype())) fail("the matrices of a grid must be floats, not {}", to_string(theta.type()));
-  const Value matrices = widen(builder, with_shape(builder, theta, {shape[0], axes, axes + 1}, "matrices"));
+  const Value matrices = widen(builder, checked(builder, theta, {shape[0], axes, axes + 1}, "matrices"));
   const DType dtype = matrices.dtype();
   Shape column_shape(rank, 1);
   column_shape.front() = shape[0];
@@ -171,7 +169,7 @@ Value deform_conv(Builder& builder, Value x, Value weights, Value offsets, Value
   const Value products = matmul(builder, builder.reshape(left, {groups, rows, taps * group_channels}),
                                 builder.reshape(right, {groups, taps * group_channels, group_filters}));
   Value result = builder.reshape(moveaxis(builder, products, 0, 1), joined(joined({batch}, outputs), {filters}));
-  if (bias) result = add(builder, result, widen(builder, with_shape(builder, bias, {filters}, "bias")));
+  if (bias) result = add(builder, result, widen(builder, checked(builder, bias, {filters}, "bias")));
   return moveaxis(builder, builder.cast(result, x.dtype()), -1, 1);
 }
 

@@ -1,7 +1,6 @@
 // NumPy's shorter ways to say what other operators can: stacking, grids, differences and norms.
 #include <cmath>
 
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/linear.h"
@@ -9,6 +8,7 @@
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/table.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::table {
 namespace {
@@ -53,7 +53,7 @@ Value diff(Builder& builder, Inputs in, Settings at) {
   for (std::int64_t i = 0; i < order; ++i) {
     const Dim count = max(x.shape()[axis] - 1, 0);
     x = builder.map(
-        x.dtype() == DType::boolean ? "not_equal" : "subtract",
+        x.dtype() == DType::boolean ? Fn::not_equal : Fn::subtract,
         {ops::narrow(builder, x, axis, x.shape()[axis] - count, count), ops::narrow(builder, x, axis, 0, count)});
   }
   return x;
@@ -73,19 +73,19 @@ Value norm(Builder& builder, Inputs in, Settings at) {
   const Ints axes = at.has("axis") ? at.integers("axis") : identity_permutation(in[0].rank());
   if (at.has("ord") && axes.size() != 1) throw Error("a norm with an `ord` is taken along one axis", "give `axis`");
   const double order = at.has("ord") ? at.real("ord") : 2;
-  const auto reduced = [&](std::string_view function, Value x) {
+  const auto reduced = [&](Fn function, Value x) {
     return ops::reduce(builder, function, x, axes, at.flag("keepdims"));
   };
-  const auto raised = [&](Value x, double power) { return ops::elementwise(builder, "power", {x, power}); };
-  Value x = builder.map("abs", {ops::widen(builder, in[0])});
+  const auto raised = [&](Value x, double power) { return ops::elementwise(builder, Fn::power, {x, power}); };
+  Value x = builder.map(Fn::abs, {ops::widen(builder, in[0])});
   if (std::isinf(order)) {
-    x = reduced(order > 0 ? "maximum" : "minimum", x);
+    x = reduced(order > 0 ? Fn::maximum : Fn::minimum, x);
   } else if (order == 0 || order == 1) {
-    x = reduced("add", order == 0 ? builder.map("sign", {x}) : x);
+    x = reduced(Fn::add, order == 0 ? builder.map(Fn::sign, {x}) : x);
   } else if (order == 2) {
-    x = builder.map("sqrt", {reduced("add", ops::multiply(builder, x, x))});
+    x = builder.map(Fn::sqrt, {reduced(Fn::add, ops::multiply(builder, x, x))});
   } else {
-    x = raised(reduced("add", raised(x, order)), 1 / order);
+    x = raised(reduced(Fn::add, raised(x, order)), 1 / order);
   }
   return builder.cast(x, in[0].dtype());
 }

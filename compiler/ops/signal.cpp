@@ -43,11 +43,10 @@ Value fourier(Builder& builder, Value x, const Fourier& transform) {
   builder.require_less_equal(1, length, "a Fourier transform needs a length of at least 1");
   const Dim points = max(length, 0);
   Value y = fit_axis(builder, widen(builder, x), along, from_half ? floor_divide(points, 2) + 1 : points);
-  y = builder.add(Op::fourier, {moveaxis(builder, y, along, rank - 1)},
-                  {{"length", points}, {"inverse", inverse}, {"real", real}});
+  y = builder.add(op::Fourier{points, inverse, real}, {moveaxis(builder, y, along, rank - 1)});
   if (norm != (inverse ? "forward" : "backward")) {
     const Value count = size_as(builder, length, y.dtype());
-    y = divide(builder, y, norm == "ortho" ? builder.map("sqrt", {count}) : count);
+    y = divide(builder, y, norm == "ortho" ? builder.map(Fn::sqrt, {count}) : count);
   }
   return builder.cast(moveaxis(builder, y, rank - 1, along), x.dtype());
 }
@@ -73,7 +72,7 @@ Value cosine_window(Builder& builder, const Dim& size, const std::vector<double>
   const Value share = divide(builder, offset, size_as(builder, max(period, 1), DType::f64));
   Value window = builder.scalar(DType::f64, coefficients[0]);
   for (std::size_t i = 1; i < coefficients.size(); ++i) {
-    const Value wave = builder.map("cos", {multiply(builder, share, std::numbers::pi * static_cast<double>(i))});
+    const Value wave = builder.map(Fn::cos, {multiply(builder, share, std::numbers::pi * static_cast<double>(i))});
     window = add(builder, window, multiply(builder, wave, coefficients[i]));
   }
   return builder.cast(window, dtype);
@@ -83,19 +82,19 @@ Value mel_filters(Builder& builder, const Dim& bands, const Dim& length, Value s
   builder.require_less_equal(0, min(bands, length), "a filter bank cannot have a negative size");
   const auto wide = [&](Value x) { return builder.cast(x, DType::f64); };
   // A multiple of the mel scale, which cancels.
-  const auto pitch = [&](Value hertz) { return builder.map("log1p", {divide(builder, wide(hertz), 700)}); };
+  const auto pitch = [&](Value hertz) { return builder.map(Fn::log1p, {divide(builder, wide(hertz), 700)}); };
   const Value first = pitch(low), span = subtract(builder, pitch(high), first);
   const Value step = divide(builder, span, size_as(builder, bands + 2, DType::f64));
   const Value pitches = add(builder, multiply(builder, positions(builder, bands + 2, 1, 2, DType::f64), step), first);
-  const Value hertz = multiply(builder, builder.map("expm1", {pitches}), 700);
+  const Value hertz = multiply(builder, builder.map(Fn::expm1, {pitches}), 700);
   const Value scaled = multiply(builder, hertz, size_as(builder, length + 1, DType::f64));
-  const Value edges = builder.map("floor", {divide(builder, scaled, wide(sample_rate))});
+  const Value edges = builder.map(Fn::floor, {divide(builder, scaled, wide(sample_rate))});
   const Value bin = positions(builder, floor_divide(length, 2) + 1, 0, 2, DType::f64);
   const Value peak = narrow(builder, edges, 1, 1, bands);
   // From 0 at a band's lower or upper edge to 1 at its peak.
   const auto slope = [&](int side) {
     const Value edge = narrow(builder, edges, 1, side, bands);
-    const Value run = maximum(builder, builder.map("abs", {subtract(builder, peak, edge)}), 1);
+    const Value run = maximum(builder, builder.map(Fn::abs, {subtract(builder, peak, edge)}), 1);
     return divide(builder, side == 0 ? subtract(builder, bin, edge) : subtract(builder, edge, bin), run);
   };
   const Value rising = slope(0), falling = slope(2);

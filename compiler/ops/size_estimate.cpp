@@ -32,30 +32,29 @@ Dim nearest(const Fraction& a) {
   return up - (1 - min(modulo(doubled, 2 * a.denominator), 1)) * modulo(up, 2);
 }
 
-std::optional<Estimate> of_one_fraction(std::string_view function, const Estimate& a) {
-  if (function == "floor") return Estimate::of(a.low);
-  if (function == "ceil") return Estimate::of(a.high);
-  if (function == "trunc") return Estimate::of(truncated(a));
-  if (function == "round") return Estimate::of(nearest(*a.value));
+std::optional<Estimate> of_one_fraction(Fn function, const Estimate& a) {
+  if (function == Fn::floor) return Estimate::of(a.low);
+  if (function == Fn::ceil) return Estimate::of(a.high);
+  if (function == Fn::trunc) return Estimate::of(truncated(a));
+  if (function == Fn::round) return Estimate::of(nearest(*a.value));
   return std::nullopt;
 }
 
-std::optional<Estimate> of_fractions(std::string_view function, const Estimate& a, const Estimate& b) {
+std::optional<Estimate> of_fractions(Fn function, const Estimate& a, const Estimate& b) {
   const auto& [p, q] = *a.value;
   const auto& [r, s] = *b.value;
   // Adding a whole number, or dividing by one, cannot carry a rounding error past a whole number.
   const bool exact = !a.rounded && !b.rounded, rounded = !exact;
-  if (function == "add" && (exact || a.whole() || b.whole())) return Estimate::of({p * s + r * q, q * s}, rounded);
-  if (function == "divide" && (exact || b.whole()) && r != 0) {
+  if (function == Fn::add && (exact || a.whole() || b.whole())) return Estimate::of({p * s + r * q, q * s}, rounded);
+  if (function == Fn::divide && (exact || b.whole()) && r != 0) {
     if (r.low() >= 0) return Estimate::of({p * s, q * r}, rounded);
     if (r.high() < 0) return Estimate::of({-p * s, -q * r}, rounded);
   }
   if (rounded) return std::nullopt;
-  if (function == "multiply") return Estimate::of({p * r, q * s});
-  if (function == "maximum") return Estimate::of({max(p * s, r * q), q * s});
-  if (function == "minimum") return Estimate::of({min(p * s, r * q), q * s});
-  if (!function.starts_with("less") && !function.starts_with("greater") && !function.ends_with("equal"))
-    return std::nullopt;
+  if (function == Fn::multiply) return Estimate::of({p * r, q * s});
+  if (function == Fn::maximum) return Estimate::of({max(p * s, r * q), q * s});
+  if (function == Fn::minimum) return Estimate::of({min(p * s, r * q), q * s});
+  if (!is_comparison(function)) return std::nullopt;
   Assumptions none;
   const std::optional<Dim> truth = apply_to_sizes(function, {p * s, r * q}, DType::boolean, none);
   return truth ? std::optional(Estimate::of(*truth)) : std::nullopt;
@@ -79,21 +78,21 @@ Estimate square_root(const Estimate& a) {
 }
 
 // Rounding never carries a result past a whole number, so whole bounds hold however it goes.
-std::optional<Estimate> of_bounds(std::string_view function, const Estimate& a, const Estimate& b) {
-  if (function == "floor" || function == "ceil" || function == "trunc" || function == "round")
+std::optional<Estimate> of_bounds(Fn function, const Estimate& a, const Estimate& b) {
+  if (function == Fn::floor || function == Fn::ceil || function == Fn::trunc || function == Fn::round)
     return between(a.low, a.high);
-  if (function == "add") return between(a.low + b.low, a.high + b.high);
-  if (function == "maximum") return between(max(a.low, b.low), max(a.high, b.high));
-  if (function == "minimum") return between(min(a.low, b.low), min(a.high, b.high));
-  if (function == "multiply" && (a.constant || b.constant))
+  if (function == Fn::add) return between(a.low + b.low, a.high + b.high);
+  if (function == Fn::maximum) return between(max(a.low, b.low), max(a.high, b.high));
+  if (function == Fn::minimum) return between(min(a.low, b.low), min(a.high, b.high));
+  if (function == Fn::multiply && (a.constant || b.constant))
     return b.constant ? scaled(a, *b.constant) : scaled(b, *a.constant);
-  const bool divides = function.ends_with("divide");
+  const bool divides = is_quotient(function);
   if (divides && b.constant) return scaled(a, 1 / *b.constant);
   if (!provably_less_equal(0, a.low) || !provably_less_equal(0, b.low)) return std::nullopt;
-  if (function == "sqrt" || (function == "power" && b.constant == 0.5)) return square_root(a);
-  if (function == "multiply") return between(a.low * b.low, a.high * b.high);
+  if (function == Fn::sqrt || (function == Fn::power && b.constant == 0.5)) return square_root(a);
+  if (function == Fn::multiply) return between(a.low * b.low, a.high * b.high);
   if (divides) return between(floor_divide(a.low, max(b.high, 1)), ceil_divide(a.high, max(b.low, 1)));
-  if (function == "remainder" || function == "fmod") return between(0, b.high);
+  if (function == Fn::remainder || function == Fn::fmod) return between(0, b.high);
   return std::nullopt;
 }
 
@@ -134,14 +133,14 @@ std::optional<Estimate> SizeEstimate::of_real(double constant) {
   return result;
 }
 
-std::optional<Estimate> estimate(std::string_view function, const std::vector<Estimate>& arguments) {
+std::optional<Estimate> estimate(Fn function, const std::vector<Estimate>& arguments) {
   const Estimate& a = arguments.front();
   const Estimate& b = arguments.back();
-  if (function == "where") return chosen(a, arguments[1], b);
-  if (function == "negative") return negated(a);
-  if (function == "subtract") return estimate("add", {a, negated(b)});
-  if (function == "abs") return estimate("maximum", {a, negated(a)});
-  if (function == "relu") return estimate("maximum", {a, Estimate::of(0)});
+  if (function == Fn::where) return chosen(a, arguments[1], b);
+  if (function == Fn::negative) return negated(a);
+  if (function == Fn::subtract) return estimate(Fn::add, {a, negated(b)});
+  if (function == Fn::abs) return estimate(Fn::maximum, {a, negated(a)});
+  if (function == Fn::relu) return estimate(Fn::maximum, {a, Estimate::of(0)});
   if (a.value && b.value) {
     if (auto exact = arguments.size() == 1 ? of_one_fraction(function, a) : of_fractions(function, a, b)) return exact;
   }

@@ -24,6 +24,6 @@ struct SizeEstimate {
 };
 
 // A scalar function's result, supposing that no float runs out of digits and no integer wraps. `trunc` is among them.
-std::optional<SizeEstimate> estimate(std::string_view function, const std::vector<SizeEstimate>& arguments);
+std::optional<SizeEstimate> estimate(Fn function, const std::vector<SizeEstimate>& arguments);
 
 }  // namespace ingot::ops

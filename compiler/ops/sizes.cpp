@@ -38,9 +38,9 @@ class Follower {
   void check(Builder& builder, Value x, const Shape& sizes) const {
     for (const auto& [least, most, message] : assumptions_) builder.require_less_equal(least, most, message);
     if (!may_round_ || is_static(sizes)) return;
-    const Value same = builder.map("equal", {builder.cast(x, DType::i64), builder.sizes(sizes, evaluate(x.shape()))});
-    builder.add_node(Op::assert_, {reduce(builder, "logical_and", same, identity_permutation(x.rank()), false)},
-                     {{"message", "a size is computed in reals, which have too few digits for it"}});
+    const Value same = builder.map(Fn::equal, {builder.cast(x, DType::i64), builder.sizes(sizes, evaluate(x.shape()))});
+    builder.add_node(op::Assert{"a size is computed in reals, which have too few digits for it"},
+                     {reduce(builder, Fn::logical_and, same, identity_permutation(x.rank()), false)});
   }
 
  private:
@@ -107,33 +107,33 @@ class Follower {
       arguments.push_back(*argument);
       if (argument->whole()) wholes.push_back(*argument->whole());
     }
-    const std::string& function = node.attributes.text("function");
+    const Fn function = node.function();
     const DType dtype = node.output().dtype();
     const bool on_reals = is_float(node.inputs.back().dtype());
     if (!on_reals && !is_float(dtype) && wholes.size() == arguments.size()) return on_integers(function, wholes, dtype);
     std::optional<SizeEstimate> result;
-    if (function != "cast") {
+    if (function != Fn::cast) {
       result = estimate(function, arguments);
     } else if (is_float(dtype)) {
       result = arguments[0];
     } else if (dtype == DType::i32 || dtype == DType::i64) {
-      result = estimate("trunc", arguments);
+      result = estimate(Fn::trunc, arguments);
     }
     if (result && (on_reals || is_float(dtype))) note_digits(*result, arguments.back(), function, dtype);
     return result;
   }
 
-  std::optional<SizeEstimate> on_integers(const std::string& function, const std::vector<Dim>& arguments, DType dtype) {
+  std::optional<SizeEstimate> on_integers(Fn function, const std::vector<Dim>& arguments, DType dtype) {
     const std::optional<Dim> value = apply_to_sizes(function, arguments, dtype, assumptions_);
     return value && looks_like_size(*value, DType::i64) ? std::optional(SizeEstimate::of(*value)) : std::nullopt;
   }
 
-  void note_digits(const SizeEstimate& result, const SizeEstimate& last, std::string_view function, DType dtype) {
+  void note_digits(const SizeEstimate& result, const SizeEstimate& last, Fn function, DType dtype) {
     // Two bits are spare, for a quotient that is rounded more than once.
     const std::int64_t limit = std::int64_t{1} << (dtype == DType::f32 ? 22 : dtype == DType::i32 ? 30 : 51);
     const Dim& digits = result.value ? result.value->numerator : result.high;
     may_round_ = may_round_ || digits.high() > limit || digits.low() < -limit ||
-                 (function == "divide" && !last.constant) ||
+                 (function == Fn::divide && !last.constant) ||
                  (result.rounded && result.value->denominator.high() > limit);
   }
 

@@ -4,11 +4,11 @@
 #include <limits>
 
 #include "compiler/interpreter/interpreter.h"
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 namespace {
@@ -80,15 +80,15 @@ struct LinearForm {
   int budget = 64;  // Values share operands, so a walk without a limit could take exponential time.
 
   void include(Value value, const Dim& factor) {
-    const Node* product = value.map_if("multiply");
-    const Node* cast = value.map_if("cast");
+    const Node* product = value.map_if(Fn::multiply);
+    const Node* cast = value.map_if(Fn::cast);
     const bool may_descend = --budget >= 0;
     const bool widens = cast && value.dtype() == DType::i64 && is_integer(cast->inputs[0].dtype());
     if (value.known()) {
       offset = offset + factor * value.known()->front();
-    } else if (may_descend && (value.map_if("add") || value.map_if("subtract"))) {
+    } else if (may_descend && (value.map_if(Fn::add) || value.map_if(Fn::subtract))) {
       include(value.node()->inputs[0], factor);
-      include(value.node()->inputs[1], value.map_if("add") ? factor : -factor);
+      include(value.node()->inputs[1], value.map_if(Fn::add) ? factor : -factor);
     } else if (may_descend && product && (product->inputs[0].known() || product->inputs[1].known())) {
       const int known = product->inputs[0].known() ? 0 : 1;
       include(product->inputs[1 - known], factor * product->inputs[known].known()->front());
@@ -139,7 +139,7 @@ Selection clipped_slice(Builder& builder, Value start, Value stop, std::int64_t 
   const std::int64_t stride = std::abs(step);
   Value count = maximum(builder, subtract(builder, high_edge, low_edge), 0);
   if (stride > 1)
-    count = builder.map("floor_divide", {add(builder, count, builder.size(stride - 1)), builder.size(stride)});
+    count = builder.map(Fn::floor_divide, {add(builder, count, builder.size(stride - 1)), builder.size(stride)});
   const Dim first = builder.to_size(step > 0 ? low_edge : high_edge, size_hint + "_start", size) - shift;
   const Dim longest = min(fixed_span(low, high).value_or(size), size);
   return {first, builder.to_size(count, size_hint, ceil_divide(longest, stride)), step};
@@ -159,11 +159,11 @@ std::optional<Selection> sliding_slice(Builder& builder, Value start, Value stop
   // A slice from the back that stops at 0 would be empty, so it must stop short of that.
   const Value last_start =
       where(builder, less(builder, given, 0), builder.size(size - span - 1), builder.size(size - span));
-  const Value fits = builder.map("logical_and", {builder.map("greater_equal", {first, builder.size(0)}),
-                                                 builder.map("less_equal", {first, last_start})});
-  builder.add_node(Op::assert_, {fits},
-                   {{"message", fmt::format("a slice of length {} does not fit in an axis of size {}", to_string(span),
-                                            to_string(size))}});
+  const Value fits = builder.map(Fn::logical_and, {builder.map(Fn::greater_equal, {first, builder.size(0)}),
+                                                   builder.map(Fn::less_equal, {first, last_start})});
+  builder.add_node(op::Assert{fmt::format("a slice of length {} does not fit in an axis of size {}", to_string(span),
+                                          to_string(size))},
+                   {fits});
   return Selection{builder.to_size(first, "start", size), ceil_divide(span, step), step};
 }
 
@@ -171,8 +171,7 @@ std::optional<Selection> sliding_slice(Builder& builder, Value start, Value stop
 Selection stepping_slice(Builder& builder, const Index& item, const Dim& size, const std::string& size_hint) {
   const Value step =
       clip(builder, builder.cast(item.step, DType::i64), builder.size(-kLargestSize), builder.size(kLargestSize));
-  builder.add_node(Op::assert_, {elementwise(builder, "not_equal", {step, 0})},
-                   {{"message", "the step of a slice is 0"}});
+  builder.add_node(op::Assert{"the step of a slice is 0"}, {elementwise(builder, Fn::not_equal, {step, 0})});
   const Value backward = less(builder, step, 0);
   const Value front = where(builder, backward, builder.size(-1), 0);
   const Value back = add(builder, front, builder.size(size));
@@ -182,7 +181,7 @@ Selection stepping_slice(Builder& builder, const Index& item, const Dim& size, c
   const Value start = edge(item.start, where(builder, backward, back, front));
   const Value stop = edge(item.stop, where(builder, backward, front, back));
   const Value rounded_up =
-      builder.map("negative", {builder.map("floor_divide", {subtract(builder, start, stop), step})});
+      builder.map(Fn::negative, {builder.map(Fn::floor_divide, {subtract(builder, start, stop), step})});
   const Dim count = builder.to_size(maximum(builder, rounded_up, 0), size_hint, size);
   return {.count = count, .places = add(builder, multiply(builder, positions(builder, count), step), start)};
 }

@@ -1,14 +1,10 @@
 // NumPy's x[...] and x[...] = v.
 #pragma once
 
+#include "compiler/analysis/intervals.h"
 #include "compiler/ir/builder.h"
 
 namespace ingot::ops {
-
-// The least and the most that an integer can be at run time.
-struct Interval {
-  Dim low, high;
-};
 
 // One comma-separated item of a subscript. Integers are Values of any integer type, and what Value::known() says of
 // them is used, so a literal or a size costs nothing at run time.

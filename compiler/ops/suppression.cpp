@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "compiler/interpreter/interpreter.h"
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/table.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 
@@ -33,18 +33,19 @@ Value non_max_suppression(Builder& builder, Value boxes, Value scores, const Sup
   Dim most = count;
   if (const auto fixed = evaluate_constant(limit); fixed && fixed->size() == 1 && fixed->integer(0) < kLargestSize)
     most = min(count, std::max<std::int64_t>(fixed->integer(0), 0));
-  const Value packed = builder.add(Op::suppress, inputs, {{"most", most}, {"centered", settings.centered}});
+  const Value packed = builder.add(op::Suppress{most, settings.centered}, inputs);
 
   const Value total = builder.reshape(narrow(builder, packed, 0, 0, 1), {});
   const Value kept = narrow(builder, packed, 0, 1, builder.to_size(total, size_hint, batch * classes * most));
   if (single) return kept;
-  const auto apply = [&](std::string_view function, Value x, const Dim& size) {
+  const auto apply = [&](Fn function, Value x, const Dim& size) {
     return builder.map(function, {x, builder.size(size)});
   };
-  const Value line = apply("floor_divide", kept, count);
+  const Value line = apply(Fn::floor_divide, kept, count);
   return stack(
       builder,
-      {apply("floor_divide", line, classes), apply("remainder", line, classes), apply("remainder", kept, count)}, 1);
+      {apply(Fn::floor_divide, line, classes), apply(Fn::remainder, line, classes), apply(Fn::remainder, kept, count)},
+      1);
 }
 
 }  // namespace ingot::ops

@@ -16,8 +16,7 @@ constexpr std::int64_t kMostWrittenOut = 16;
 
 class Blender {
  public:
-  Blender(Builder& builder, Value x, int axis, const Values& exact, const std::vector<Taps>& axes,
-          std::string_view function)
+  Blender(Builder& builder, Value x, int axis, const Values& exact, const std::vector<Taps>& axes, Fn function)
       : builder_(builder), x_(x), axis_(axis), exact_(exact), axes_(axes), function_(function) {}
 
   // The sum over the taps of the axes from `next` on, with `indices` chosen on those before.
@@ -74,7 +73,7 @@ class Blender {
   int axis_;
   const Values& exact_;
   const std::vector<Taps>& axes_;
-  std::string_view function_;
+  Fn function_;
 };
 
 Value polynomial(Builder& builder, Value x, const std::vector<double>& coefficients) {
@@ -86,8 +85,7 @@ Value polynomial(Builder& builder, Value x, const std::vector<double>& coefficie
 
 }  // namespace
 
-Value blend(Builder& builder, Value x, int axis, const Values& exact, const std::vector<Taps>& axes,
-            std::string_view function) {
+Value blend(Builder& builder, Value x, int axis, const Values& exact, const std::vector<Taps>& axes, Fn function) {
   Dim count = 1;
   for (const Taps& taps : axes) count = count * taps.places.shape()[0];
   const Blender blender(builder, x, axis, exact, axes, function);
@@ -99,7 +97,7 @@ Value neighbours(Builder& builder, Value coordinates, const Dim& count) {
   const DType dtype = coordinates.dtype();
   const Value offsets = subtract(builder, positions(builder, count, 0, coordinates.rank() + 1, dtype),
                                  size_as(builder, floor_divide(count, 2) - 1, dtype));
-  return add(builder, builder.map("floor", {coordinates}), offsets);
+  return add(builder, builder.map(Fn::floor, {coordinates}), offsets);
 }
 
 Value clamped_places(Builder& builder, Value coordinates, const Dim& size) {
@@ -108,12 +106,12 @@ Value clamped_places(Builder& builder, Value coordinates, const Dim& size) {
 }
 
 Value linear_weight(Builder& builder, Value distance) {
-  return maximum(builder, subtract(builder, 1, builder.map("abs", {distance})), 0);
+  return maximum(builder, subtract(builder, 1, builder.map(Fn::abs, {distance})), 0);
 }
 
 Value cubic_weight(Builder& builder, Value distance, double coefficient) {
   const double a = coefficient;
-  distance = builder.map("abs", {distance});
+  distance = builder.map(Fn::abs, {distance});
   const Value near = polynomial(builder, distance, {a + 2, -(a + 3), 0, 1});
   const Value far = polynomial(builder, distance, {a, -5 * a, 8 * a, -4 * a});
   return where(builder, less(builder, 1, distance), where(builder, less(builder, distance, 2), far, 0), near);

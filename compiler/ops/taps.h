@@ -15,7 +15,7 @@ struct Taps {
 // x[:, ..., *exact, *places], from `axis` on, summed over the taps of each axis with their weights. The shapes of
 // `exact` and of the samples have one rank, and broadcast together. `function` may be another reducer than add.
 Value blend(Builder& builder, Value x, int axis, const Values& exact, const std::vector<Taps>& axes,
-            std::string_view function = "add");
+            Fn function = Fn::add);
 
 // The `count` whole coordinates around each of `coordinates`, along a new first axis. The count is even.
 Value neighbours(Builder& builder, Value coordinates, const Dim& count);

@@ -70,11 +70,11 @@ Value find_leaves(Builder& builder, Value x, const Forest& forest) {
     const Value value =
         gather(builder, x, {positions(builder, x.shape()[0], 0, 2), gather(builder, feature_of, {nodes}, 0)}, 0);
     const Value threshold = gather(builder, threshold_of, {nodes}, 0);
-    const auto count = [&](const char* comparison) {
+    const auto count = [&](Fn comparison) {
       return builder.cast(builder.map(comparison, {value, threshold}), DType::i32);
     };
     const Value way =
-        where(builder, builder.map("isnan", {value}), 3, add(builder, count("greater_equal"), count("greater")));
+        where(builder, builder.map(Fn::isnan, {value}), 3, add(builder, count(Fn::greater_equal), count(Fn::greater)));
     return Values{add(builder, carried[0], 1),
                   gather(builder, successor_of, {add(builder, multiply(builder, nodes, 4), way)}, 0)};
   }));

@@ -1,9 +1,9 @@
 #include "compiler/ops/unique.h"
 
-#include "compiler/ops/counted_loop.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
+#include "compiler/ops/loops.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/table.h"
@@ -28,11 +28,11 @@ Value starts_of_runs(Builder& builder, Value rows) {
   const Value previous = take(builder, rows, maximum(builder, subtract(builder, place, 1), 0), 0);
   Value same = equal(builder, rows, previous);
   if (is_float(rows.dtype())) {
-    const Values are_nan = {builder.map("isnan", {rows}), builder.map("isnan", {previous})};
-    same = builder.map("logical_or", {same, builder.map("logical_and", are_nan)});
+    const Values are_nan = {builder.map(Fn::isnan, {rows}), builder.map(Fn::isnan, {previous})};
+    same = builder.map(Fn::logical_or, {same, builder.map(Fn::logical_and, are_nan)});
   }
-  const Value differs = builder.map("logical_not", {reduce(builder, "logical_and", same, {1}, false)});
-  return builder.map("logical_or", {differs, equal(builder, place, 0)});
+  const Value differs = builder.map(Fn::logical_not, {reduce(builder, Fn::logical_and, same, {1}, false)});
+  return builder.map(Fn::logical_or, {differs, equal(builder, place, 0)});
 }
 
 }  // namespace
@@ -44,7 +44,7 @@ Unique unique(Builder& builder, Value x, std::int64_t axis, bool sorted, const s
       builder.reshape(slices, {length, element_count(Shape(slices.shape().begin() + 1, slices.shape().end()))});
   const Value order = order_of_rows(builder, rows);
   const Value starts = starts_of_runs(builder, take(builder, rows, order, 0));
-  const Value run = subtract(builder, cumulative(builder, "add", builder.cast(starts, DType::i64), 0), 1);
+  const Value run = subtract(builder, cumulative(builder, Fn::add, builder.cast(starts, DType::i64), 0), 1);
 
   Value first = take(builder, order, nonzero(builder, starts, size_hint)[0], 0);
   Value inverse = scatter(builder, zeros(builder, {length}, DType::i64), run, {order}, 0);
@@ -56,7 +56,7 @@ Unique unique(Builder& builder, Value x, std::int64_t axis, bool sorted, const s
     inverse = take(builder, renumbered, inverse, 0);
   }
   const Value none = zeros(builder, first.shape(), DType::i64);
-  const Value counts = scatter(builder, none, builder.size(1), {inverse}, 0, "add");
+  const Value counts = scatter(builder, none, builder.size(1), {inverse}, 0, Fn::add);
   return {take(builder, x, first, axis), first, inverse, counts};
 }
 

@@ -2,13 +2,13 @@
 
 #include <limits>
 
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/table.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 namespace {
@@ -39,7 +39,7 @@ Value max_pool_positions(Builder& builder, Value x, Value pooled, const Ints& wi
     const Dim& size = x.shape()[axis + 2];
     const Value place = subtract(builder, places[axis], builder.size(steps.before[axis]));
     places[axis] = clip(builder, place, builder.size(0), builder.size(size - 1));
-    inside = elementwise(builder, "logical_and", {inside, equal(builder, place, places[axis])});
+    inside = elementwise(builder, Fn::logical_and, {inside, equal(builder, place, places[axis])});
     flat = add(builder, multiply(builder, flat, builder.size(size)), place);
   }
   // Narrow positions fill a vector as f32 elements do.
@@ -51,8 +51,8 @@ Value max_pool_positions(Builder& builder, Value x, Value pooled, const Ints& wi
   tap_axes.erase(tap_axes.begin());
   const Value covered = gather(builder, moveaxis(builder, x, 1, -1), places, 1);
   Value hit = equal(builder, covered, expand_dims(builder, moveaxis(builder, pooled, 1, -1), tap_axes));
-  if (is_float(x.dtype())) hit = builder.map("logical_or", {hit, builder.map("isnan", {covered})});
-  const Value first = reduce(builder, "minimum", where(builder, hit, flat, nowhere), tap_axes, false);
+  if (is_float(x.dtype())) hit = builder.map(Fn::logical_or, {hit, builder.map(Fn::isnan, {covered})});
+  const Value first = reduce(builder, Fn::minimum, where(builder, hit, flat, nowhere), tap_axes, false);
   return moveaxis(builder, builder.cast(first, DType::i64), -1, 1);
 }
 
@@ -79,7 +79,7 @@ Value fold(Builder& builder, Value columns, const Shape& space, const Shape& win
   const Value updates = builder.reshape(widen(builder, columns), shape);
   Value images =
       scatter(builder, zeros(builder, padded, updates.dtype()), updates, tap_places(builder, window, counts, steps), 2,
-              updates.dtype() == DType::boolean ? "logical_or" : "add");
+              updates.dtype() == DType::boolean ? Fn::logical_or : Fn::add);
   for (int axis = 0; axis < axes; ++axis) images = narrow(builder, images, axis + 2, steps.before[axis], space[axis]);
   return builder.cast(images, columns.dtype());
 }

@@ -1,9 +1,9 @@
 // Evaluates first and rewrites afterwards, so that a chain of steps on a large weight holds two copies at most.
 #include <algorithm>
 
+#include "compiler/analysis/queries.h"
 #include "compiler/ir/primitive.h"
 #include "compiler/ir/rewrite.h"
-#include "compiler/passes/analysis.h"
 #include "compiler/passes/passes.h"
 
 namespace ingot {

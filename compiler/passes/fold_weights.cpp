@@ -5,8 +5,8 @@
 #include <cstring>
 #include <limits>
 
+#include "compiler/analysis/queries.h"
 #include "compiler/ir/rewrite.h"
-#include "compiler/passes/analysis.h"
 #include "compiler/passes/passes.h"
 
 namespace ingot {
@@ -51,7 +51,7 @@ std::optional<Channels> find_channels(const Node& node) {
 // The axis of a view's result that is its input's `axis`, or -1 if there is none.
 int follow_axis(const Node& view, int axis) {
   if (axis < 0) return -1;
-  if (view.op == Op::transpose) return static_cast<int>(inverse_permutation(view.attributes.integers("axes"))[axis]);
+  if (view.op == Op::transpose) return static_cast<int>(inverse_permutation(view.as<op::Transpose>().axes)[axis]);
   const Shape& before = view.inputs[0].shape();
   const Shape& after = view.output().shape();
   const Dim stride = element_count(Shape(before.begin() + axis + 1, before.end()));
@@ -66,11 +66,11 @@ int follow_axis(const Node& view, int axis) {
 // `affine` followed by the map, if that only scales or shifts x by finite constants along `axis`.
 std::optional<Affine> compose(Affine affine, const Node& map, Value x, int axis) {
   if (map.op != Op::map || map.output().type() != x.type()) return std::nullopt;
-  const std::string& function = map.attributes.text("function");
+  const Fn function = map.function();
   const bool x_first = map.inputs[0] == x;
-  const bool shifts = function == "add" || function == "subtract";
-  const bool negates = function == "negative" || (function == "subtract" && !x_first);
-  if (!shifts && !negates && function != "multiply" && !(function == "divide" && x_first)) return std::nullopt;
+  const bool shifts = function == Fn::add || function == Fn::subtract;
+  const bool negates = function == Fn::negative || (function == Fn::subtract && !x_first);
+  if (!shifts && !negates && function != Fn::multiply && !(function == Fn::divide && x_first)) return std::nullopt;
 
   const Array none = Array::scalar(x.dtype(), 1);
   const Array* operand = map.inputs.size() == 1 ? &none : map.inputs[x_first ? 1 : 0].constant();
@@ -80,11 +80,11 @@ std::optional<Affine> compose(Affine affine, const Node& map, Value x, int axis)
   for (std::size_t channel = 0; channel < affine.scale.size(); ++channel) {
     const double value = operand->real(operand->size() == 1 ? 0 : static_cast<std::int64_t>(channel));
     double factor = negates ? -1 : 1;
-    if (function == "multiply") factor = value;
-    if (function == "divide") factor = 1 / value;
+    if (function == Fn::multiply) factor = value;
+    if (function == Fn::divide) factor = 1 / value;
     affine.scale[channel] *= factor;
     affine.shift[channel] *= factor;
-    if (shifts) affine.shift[channel] += function == "subtract" && x_first ? -value : value;
+    if (shifts) affine.shift[channel] += function == Fn::subtract && x_first ? -value : value;
     if (!std::isfinite(affine.scale[channel] + affine.shift[channel])) return std::nullopt;
   }
   affine.shifts += shifts;
@@ -220,7 +220,7 @@ class WeightFolder {
     Value result = builder.add(node.op, inputs, node.attributes);
     if (affine.shifts > 0) {
       builder.set_location(maps.back().first->location);
-      result = builder.map("add", {result, builder.constant(bias)});
+      result = builder.map(Fn::add, {result, builder.constant(bias)});
     }
     // The contraction's own name would now be on a different value.
     builder.label(result, maps.back().first->output().name());

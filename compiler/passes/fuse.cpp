@@ -85,11 +85,10 @@ Ints reduced_axes(const Node& reduce) { return stretched_axes(reduce.output().sh
 bool is_heavy(const Node& node) { return trait_of(node) == Trait::contraction || trait_of(node) == Trait::reduction; }
 
 bool is_expensive(const Node& node) {
-  return node.op == Op::map ? scalar_function(node.attributes.text("function")).expensive
-                            : trait_of(node) == Trait::stencil;
+  return node.op == Op::map ? scalar_function(node.function()).expensive : trait_of(node) == Trait::stencil;
 }
 
-bool is_weight(const Node& node) { return node.op == Op::constant && node.attributes.array("value").size() != 1; }
+bool is_weight(const Node& node) { return node.op == Op::constant && node.output().constant()->size() != 1; }
 
 class Fusion {
  public:
@@ -103,7 +102,7 @@ class Fusion {
     std::vector<Block> body;
     body.push_back(rewriter.builder().region([&] { return Values{copy_in(rewriter, node, copies, stage)}; }));
     rewriter.builder().set_location(node.location);
-    return rewriter.builder().add_node(Op::kernel, {}, {{"stage", stage}}, std::move(body));
+    return rewriter.builder().add_node(op::Kernel{stage}, {}, std::move(body));
   }
 
  private:
@@ -205,10 +204,10 @@ class Fusion {
     const Value source = node.inputs[0];
     const Demand* others = demands_.find(source);
     if (others == nullptr || others->group == nullptr || others->escapes || source.constant() != nullptr) return false;
-    const Group& heir = *others->group;
-    return heir.number > demand.group->number && heir.block == demand.group->block &&
-           heir.root->output().type() == source.type() &&
-           (heir.root->op == Op::scatter ||
+    const Group& overwriter = *others->group;
+    return overwriter.number > demand.group->number && overwriter.block == demand.group->block &&
+           overwriter.root->output().type() == source.type() &&
+           (overwriter.root->op == Op::scatter ||
             provably_less_equal(element_count(node.output().shape()) * kSmallPart, element_count(source.shape())));
   }
 

@@ -16,8 +16,7 @@ struct Guard {
 };
 
 void guard_slice(const Node& node, std::vector<Guard>& guards) {
-  const Shape starts = node.attributes.dims("starts");
-  const Ints steps = node.attributes.integers("steps");
+  const auto [starts, shape, steps] = node.as<op::Slice>();
   const Value x = node.inputs[0], slice = node.output();
   for (int axis = 0; axis < x.rank(); ++axis) {
     const Dim last = starts[axis] + (slice.shape()[axis] - 1) * steps[axis];
@@ -35,8 +34,8 @@ std::vector<Guard> guards_for(const Node& node) {
   if (primitive(node.op).evaluate == nullptr) return guards;
   Shape sizes = node.attributes.has("shape") ? node.output().shape() : Shape();
   if (node.op == Op::pad) {
-    sizes = node.attributes.dims("before");
-    for (const Dim& amount : node.attributes.dims("after")) sizes.push_back(amount);
+    sizes = node.as<op::Pad>().before;
+    for (const Dim& amount : node.as<op::Pad>().after) sizes.push_back(amount);
   }
   for (const Dim& size : sizes) {
     if (const Dim lack = excess(0, size); lack != 0)
@@ -49,7 +48,7 @@ std::vector<Guard> guards_for(const Node& node) {
 void require(Builder& builder, const Guard& guard) {
   if (guard.zero.low() <= 0) return builder.require_equal(guard.zero, 0, guard.message);
   // Certain to fail, but perhaps in a branch that never runs.
-  builder.add_node(Op::require, {}, {{"zero", guard.zero}, {"message", guard.message}});
+  builder.add_node(op::Require{guard.zero, guard.message});
 }
 
 }  // namespace

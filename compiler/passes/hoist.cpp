@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "compiler/analysis/queries.h"
 #include "compiler/ir/primitive.h"
 #include "compiler/ir/rewrite.h"
-#include "compiler/passes/analysis.h"
 #include "compiler/passes/passes.h"
 
 namespace ingot {
@@ -12,7 +12,7 @@ namespace {
 
 bool may_index_out_of_range(const Node& node) {
   if (node.op != Op::gather && node.op != Op::scatter) return false;
-  std::int64_t axis = node.attributes.integer("axis");
+  std::int64_t axis = node.axis();
   for (std::size_t i = node.op == Op::gather ? 1 : 2; i < node.inputs.size(); ++i, ++axis) {
     const Array* indices = node.inputs[i].constant();
     if (!indices) return true;
@@ -66,7 +66,7 @@ class Invariants {
 
  private:
   bool is_invariant(const Node& node) const {
-    if (node.op == Op::read) return !written_.contains(node.attributes.text("variable"));
+    if (node.op == Op::read) return !written_.contains(node.variable());
     if (node.outputs.size() != 1 || !node.regions.empty() || trait_of(node) == Trait::effect) return false;
     Names symbols;
     for (const Value input : node.inputs) {

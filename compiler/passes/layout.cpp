@@ -5,8 +5,8 @@
 // A layout is a permutation `axes` such that a value is transpose(stored, axes).
 #include <algorithm>
 
+#include "compiler/analysis/queries.h"
 #include "compiler/ir/rewrite.h"
-#include "compiler/passes/analysis.h"
 #include "compiler/passes/passes.h"
 
 namespace ingot {
@@ -81,7 +81,7 @@ struct Surroundings {
       before_conv.insert(input);
       if (!layout || input.rank() != node.output().rank()) continue;
       if (node.op == Op::transpose) {
-        wanted.try_emplace(input, permute(*layout, inverse_permutation(node.attributes.integers("axes"))));
+        wanted.try_emplace(input, permute(*layout, inverse_permutation(node.as<op::Transpose>().axes)));
       } else if (node.op != Op::reshape) {
         wanted.try_emplace(input, *layout);
       } else if (const Ints channels_first = channels_first_layout(input.rank());
@@ -101,7 +101,7 @@ struct Surroundings {
 
 Ints layout_of(Value x) {
   const Node* transpose = x.node_if(Op::transpose);
-  return transpose ? transpose->attributes.integers("axes") : identity_permutation(x.rank());
+  return transpose ? transpose->as<op::Transpose>().axes : identity_permutation(x.rank());
 }
 
 // Adds a transpose, merged with any just before it, and as a reshape if it moves nothing.
@@ -112,7 +112,7 @@ Value transposed(Builder& builder, Value x, Ints axes) {
   }
   if (!keeps_order(x.shape(), axes)) return builder.transpose(x, axes);
   const Shape shape = permute(x.shape(), axes);
-  return shape == x.shape() ? x : builder.add(Op::reshape, {x}, {{"shape", shape}});
+  return shape == x.shape() ? x : builder.add(op::Reshape{shape}, {x});
 }
 
 // Whether x can be had in this layout without moving elements at run time.
@@ -153,19 +153,19 @@ Value in_layout(Builder& builder, const Node& node, Values inputs, const Ints& l
   Attributes attributes = node.attributes;
   std::optional<Ints> result_layout = layout;
   if (node.op == Op::gather) {
-    result_layout = gathered_layout(layout, attributes.integer("axis"), std::ssize(inputs) - 1, inputs[1].rank());
+    result_layout = gathered_layout(layout, node.axis(), std::ssize(inputs) - 1, inputs[1].rank());
     if (!result_layout) return {};
   }
   if (node.op == Op::reduce) {
-    Ints axes = permute(layout, attributes.integers("axes"));
+    Ints axes = permute(layout, node.as<op::Reduce>().axes);
     // Which of +0 and -0 is the extreme depends on the order in which they are met.
-    const std::string& function = attributes.text("function");
-    const bool ordered = is_float(inputs[0].dtype()) && (function == "maximum" || function == "minimum");
+    const Fn function = node.function();
+    const bool ordered = is_float(inputs[0].dtype()) && (function == Fn::maximum || function == Fn::minimum);
     if (ordered && !keeps_order(permute(inputs[0].shape(), to_stored), axes)) return {};
     std::sort(axes.begin(), axes.end());
     attributes.set("axes", axes);
   }
-  if (attributes.has("axis")) attributes.set("axis", layout[attributes.integer("axis")]);
+  if (attributes.has("axis")) attributes.set("axis", layout[node.axis()]);
   for (const char* name : {"shape", "starts", "steps", "before", "after", "window", "strides", "dilations"}) {
     if (attributes.has(name)) attributes.set(name, permute(attributes.dims(name), to_stored));
   }
@@ -226,7 +226,7 @@ Value reshape_in_layout(Builder& builder, Value x, const Shape& shape) {
     before.insert(before.end(), group.before.begin(), group.before.end());
     after.insert(after.end(), group.after.begin(), group.after.end());
   }
-  const Value stored = builder.add(Op::reshape, {transposed(builder, x, before)}, {{"shape", permute(shape, after)}});
+  const Value stored = builder.add(op::Reshape{permute(shape, after)}, {transposed(builder, x, before)});
   return transposed(builder, stored, inverse_permutation(after));
 }
 
@@ -272,7 +272,7 @@ class Pusher {
  private:
   Value push(Builder& builder, const Node& node, const Values& inputs) const {
     const Value output = node.output();
-    if (node.op == Op::transpose) return transposed(builder, inputs[0], node.attributes.integers("axes"));
+    if (node.op == Op::transpose) return transposed(builder, inputs[0], node.as<op::Transpose>().axes);
     if (node.op == Op::dot) return reorder_weights(builder, node, inputs);
     if (node.op == Op::map && surroundings_.in_epilogue.contains(output)) {
       if (const Value result = extend_epilogue(builder, node, inputs)) return result;
@@ -335,10 +335,10 @@ class Pusher {
       const Node* transpose = flattened_transpose(input);
       input = transpose && transpose->output().shape() == unflattened.shape()
                   ? transpose->output()
-                  : builder.add(Op::reshape, {input}, {{"shape", unflattened.shape()}});
+                  : builder.add(op::Reshape{unflattened.shape()}, {input});
     }
     const Value result = in_layout(builder, node, inputs, layout_of(unflattened));
-    return builder.add(Op::reshape, {result}, {{"shape", shape}});
+    return builder.add(op::Reshape{shape}, {result});
   }
 
   // A classifier's product on flattened feature maps can take them as they are stored, if the weights' rows follow.
@@ -358,7 +358,7 @@ class Pusher {
     rows.push_back(weights.shape()[1]);
     order.push_back(std::ssize(order));
     const Value reordered = builder.transpose(builder.reshape(weights, rows), order);
-    const Value flat = builder.add(Op::reshape, transpose->inputs, {{"shape", inputs[0].shape()}});
+    const Value flat = builder.add(op::Reshape{inputs[0].shape()}, transpose->inputs);
     return builder.add(Op::dot, {flat, builder.reshape(reordered, weights.shape())});
   }
 
@@ -368,25 +368,23 @@ class Pusher {
 };
 
 std::optional<Values> pad_if_thin(Rewriter& rewriter, const Node& node, const Values& inputs) {
-  if (node.op != Op::conv || node.attributes.integer("groups") != 1) return std::nullopt;
-  const Ints spread = node.attributes.integers("input_dilations");
-  if (inputs[0].shape().back().high() >= kThinChannels || element_count(spread) != 1) return std::nullopt;
-  Attributes conv = node.attributes;
-  Attributes pad;
-  for (const char* side : {"before", "after"}) {
-    Shape amounts = conv.dims(side);
-    Shape added(inputs[0].rank(), 0);
+  if (node.op != Op::conv || inputs[0].shape().back().high() >= kThinChannels) return std::nullopt;
+  auto conv = node.as<op::Conv>();
+  if (conv.groups != 1 || element_count(conv.input_dilations) != 1) return std::nullopt;
+  // What is left of the convolution's own padding crops.
+  const auto take_padding = [](Shape& amounts) {
+    Shape taken(amounts.size() + 2);
     for (std::size_t axis = 0; axis < amounts.size(); ++axis) {
-      added[axis + 1] = max(amounts[axis], 0);
-      amounts[axis] = amounts[axis] - added[axis + 1];  // What is left crops.
+      taken[axis + 1] = max(amounts[axis], 0);
+      amounts[axis] = amounts[axis] - taken[axis + 1];
     }
-    conv.set(side, amounts);
-    pad.set(side, added);
-  }
-  if (conv == node.attributes) return std::nullopt;
+    return taken;
+  };
+  const op::Pad pad{take_padding(conv.before), take_padding(conv.after)};
+  if (pad.before == Shape(inputs[0].rank()) && pad.after == pad.before) return std::nullopt;
   Builder& builder = rewriter.builder();
-  const Value padded = builder.add(Op::pad, {inputs[0], builder.scalar(inputs[0].dtype(), 0)}, pad);
-  const Value result = builder.add(Op::conv, {padded, inputs[1]}, conv);
+  const Value padded = builder.add(pad, {inputs[0], builder.scalar(inputs[0].dtype(), 0)});
+  const Value result = builder.add(conv, {padded, inputs[1]});
   // With open sizes, the same size may now be written differently.
   return result.type() == node.output().type() ? std::optional(Values{result}) : std::nullopt;
 }

@@ -12,9 +12,9 @@ namespace {
 
 bool is_commutative(const Node& node) {
   if (node.op != Op::map || node.inputs.size() != 2) return false;
-  const std::string& function = node.attributes.text("function");
+  const Fn function = node.function();
   // Between zeros of both signs, these two pick by position.
-  if (is_float(node.inputs[0].dtype()) && (function == "maximum" || function == "minimum")) return false;
+  if (is_float(node.inputs[0].dtype()) && (function == Fn::maximum || function == Fn::minimum)) return false;
   return scalar_function(function).commutative;
 }
 

@@ -35,7 +35,7 @@ std::optional<Part> as_part(const Node& node, const Readers& readers, const Valu
     const Node& sum = *(*nodes)[0];
     const Value other = sum.inputs.back() == part.result ? sum.inputs.front() : sum.inputs.back();
     const Dim& columns = part.result.shape().back();
-    if (sum.output().map_if("add") == nullptr || other.constant() == nullptr || other.rank() == 0 ||
+    if (sum.output().map_if(Fn::add) == nullptr || other.constant() == nullptr || other.rank() == 0 ||
         other.shape().back() != columns || element_count(other.shape()) != columns) {
       return std::nullopt;
     }
@@ -96,9 +96,9 @@ class Merging {
           part.bias ? builder.constant(*part.bias.constant())
                     : builder.broadcast(builder.reshape(builder.scalar(x.dtype(), -0.0), Shape(x.rank(), 1)), row));
     }
-    Value whole = builder.add(Op::dot, {x, builder.add(Op::concat, weights, {{"axis", std::int64_t{1}}})});
+    Value whole = builder.add(Op::dot, {x, builder.add(op::Concat{1}, weights)});
     if (std::ranges::any_of(parts, [](const Part& part) { return static_cast<bool>(part.bias); }))
-      whole = builder.map("add", {whole, builder.add(Op::concat, biases, {{"axis", std::int64_t{x.rank() - 1}}})});
+      whole = builder.map(Fn::add, {whole, builder.add(op::Concat{x.rank() - 1}, biases)});
     Dim start = 0;
     for (const Part& part : parts) {
       slices_[part.result] = ops::narrow(builder, whole, x.rank() - 1, start, part.result.shape().back());

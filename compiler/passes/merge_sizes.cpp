@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/queries.h"
 #include "compiler/ir/rewrite.h"
-#include "compiler/passes/analysis.h"
 
 namespace ingot {
 namespace {
@@ -28,7 +28,7 @@ Originals find_repeats(const Block& body) {
   ValueMap<Shape> bound;
   for (const auto& node : body.nodes) {
     if (node->op != Op::bind_size) continue;
-    const Dim size = node->attributes.dim("symbol");
+    const Dim size = node->as<op::BindSize>().symbol;
     const Atom& symbol = *size.as_symbol();
     Shape& earlier = bound[node->inputs[0]];
     const auto original = std::ranges::find_if(earlier, [&](const Dim& other) {
@@ -68,7 +68,7 @@ Graph merge_sizes(Graph graph, const PassOptions& options) {
     if (node.op == Op::bind_size || !node.regions.empty()) return std::nullopt;
     Attributes attributes;
     for (const auto& [name, attribute] : node.attributes.entries()) attributes.set(name, renamed(attribute, originals));
-    if (node.op == Op::require && attributes.dim("zero") == 0) return Values{};
+    if (node.op == Op::require && renamed(node.as<op::Require>().zero, originals) == Attribute(0)) return Values{};
     return rewriter.builder().add_node(node.op, inputs, attributes);
   };
   try {

@@ -1,8 +1,8 @@
 // Marks what the outputs and effects need, and removes the rest. Each result of an `if` and each carried value of a
 // `while` is needed or not on its own, so a value that only feeds itself around a loop is dead.
+#include "compiler/analysis/queries.h"
 #include "compiler/ir/primitive.h"
 #include "compiler/ir/rewrite.h"
-#include "compiler/passes/analysis.h"
 #include "compiler/passes/passes.h"
 
 namespace ingot {
@@ -150,8 +150,7 @@ Values narrow_branches(Rewriter& rewriter, const Node& node, Value condition, co
   for (const Block& branch : node.regions) {
     branches.push_back(rewriter.builder().region([&] { return permute(rewriter.splice(branch, {}), kept); }));
   }
-  return rewriter.builder().add_node(
-      Op::if_, {condition}, {{"shapes", permute(node.attributes.shapes("shapes"), kept)}}, std::move(branches));
+  return rewriter.builder().add_node(op::If{permute(node.as<op::If>().shapes, kept)}, {condition}, std::move(branches));
 }
 
 // Copies a `while` that carries only the values at the positions in `kept`. The others are their initial values.

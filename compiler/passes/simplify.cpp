@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "compiler/analysis/queries.h"
 #include "compiler/ir/primitive.h"
 #include "compiler/ir/rewrite.h"
-#include "compiler/passes/analysis.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/simplify_rules.h"
 
@@ -90,9 +90,9 @@ class Walk {
       observe_(kTrueAssertion);
       return Values{};
     }
-    if (node.op == Op::write) variables_[node.attributes.text("variable")] = inputs[0];
+    if (node.op == Op::write) variables_[node.variable()] = inputs[0];
     if (node.op == Op::read) {
-      Value& current = variables_[node.attributes.text("variable")];
+      Value& current = variables_[node.variable()];
       if (current) {
         observe_(kRepeatedRead);
       } else {
@@ -112,7 +112,7 @@ class Walk {
     // Later nodes still speak of the sizes that the `if` defined.
     for (const auto& [symbol, output, axis] : defined_symbols(node)) {
       const Dim& size = results[output].shape()[axis];
-      if (size != symbol) builder.add_node(Op::bind_size, {builder.size(size)}, {{"symbol", symbol}});
+      if (size != symbol) builder.add_node(op::BindSize{symbol}, {builder.size(size)});
     }
     for (std::size_t i = 0; i < results.size(); ++i) {
       const Shape& shape = node.outputs[i].shape();
@@ -158,12 +158,12 @@ Value Simplifier::add(Op op, Values inputs, Attributes attributes) {
 }
 
 Value Simplifier::slice(Value x, const Shape& starts, const Shape& shape, const Ints& steps) {
-  return add(Op::slice, {x}, {{"starts", starts}, {"shape", shape}, {"steps", steps}});
+  return add(op::Slice{starts, shape, steps}, {x});
 }
 
 Value Simplifier::broadcast(Value x, const Shape& shape) {
   if (x.rank() != shape.size()) x = reshape(x, Shape(shape.size(), 1));
-  return x.shape() == shape ? x : add(Op::broadcast, {x}, {{"shape", shape}});
+  return x.shape() == shape ? x : add(op::Broadcast{shape}, {x});
 }
 
 bool Simplifier::is_uniform(Value value) {

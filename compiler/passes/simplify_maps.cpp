@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/passes/analysis.h"
+#include "compiler/analysis/queries.h"
 #include "compiler/passes/simplify_rules.h"
 
 namespace ingot {
 namespace {
-
-const std::string& function_of(const Node& map) { return map.attributes.text("function"); }
 
 std::optional<double> scalar_value(Value x) {
   return x.constant() && x.rank() == 0 ? std::optional(x.constant()->real(0)) : std::nullopt;
@@ -53,16 +51,16 @@ Value sink_broadcast(Simplifier& simplifier, const Node& node) {
 
 Value neutral_operand(Simplifier& /*simplifier*/, const Node& node) {
   struct Neutral {
-    std::string_view function;
+    Fn function;
     double value;
     bool on_either_side;
   };
   static constexpr Neutral kNeutrals[] = {
-      {"add", -0.0, true}, {"subtract", 0, false},   {"multiply", 1, true},   {"divide", 1, false},
-      {"power", 1, false}, {"logical_and", 1, true}, {"logical_or", 0, true}, {"truncate_divide", 1, false},
+      {Fn::add, -0.0, true}, {Fn::subtract, 0, false},   {Fn::multiply, 1, true},   {Fn::divide, 1, false},
+      {Fn::power, 1, false}, {Fn::logical_and, 1, true}, {Fn::logical_or, 0, true}, {Fn::truncate_divide, 1, false},
   };
   for (const auto& [function, value, on_either_side] : kNeutrals) {
-    if (function != function_of(node)) continue;
+    if (function != node.function()) continue;
     if (is_scalar(node.inputs[1], value)) return node.inputs[0];
     if (on_either_side && is_scalar(node.inputs[0], value)) return node.inputs[1];
   }
@@ -71,57 +69,59 @@ Value neutral_operand(Simplifier& /*simplifier*/, const Node& node) {
 
 // Gradients are taken as a graph is built, so the mark has done its work by now.
 Value gradient_mark(Simplifier& /*simplifier*/, const Node& node) {
-  return function_of(node) == "stop_gradient" ? node.inputs[0] : Value();
+  return node.function() == Fn::stop_gradient ? node.inputs[0] : Value();
 }
 
 Value small_power(Simplifier& simplifier, const Node& node) {
-  if (function_of(node) != "power") return {};
+  if (node.function() != Fn::power) return {};
   const Value x = node.inputs[0];
   const std::optional<double> exponent = scalar_value(node.inputs[1]);
   const auto scalar = [&](double value) { return simplifier.builder().scalar(x.dtype(), value); };
   if (exponent == 0) return simplifier.broadcast(scalar(1), x.shape());
-  if (exponent == 2) return simplifier.map("multiply", {x, x});
+  if (exponent == 2) return simplifier.map(Fn::multiply, {x, x});
   // This rounds twice, which costs one unit in the last place: too much in 16 bits. GELU's tanh form has a cube.
   if (exponent == 3 && x.dtype() != DType::f16 && x.dtype() != DType::bf16) {
-    return simplifier.map("multiply", {simplifier.map("multiply", {x, x}), x});
+    return simplifier.map(Fn::multiply, {simplifier.map(Fn::multiply, {x, x}), x});
   }
   if (!is_float(x.dtype())) return {};
-  if (exponent == -1) return simplifier.map("divide", {scalar(1), x});
+  if (exponent == -1) return simplifier.map(Fn::divide, {scalar(1), x});
   if (exponent == 0.5) {
     // Unlike sqrt, power gives +0 for -0 and infinity for minus infinity.
-    const Value root = simplifier.map("abs", {simplifier.map("sqrt", {x})});
-    return simplifier.map("where", {simplifier.map("equal", {x, scalar(-HUGE_VAL)}), scalar(HUGE_VAL), root});
+    const Value root = simplifier.map(Fn::abs, {simplifier.map(Fn::sqrt, {x})});
+    return simplifier.map(Fn::where, {simplifier.map(Fn::equal, {x, scalar(-HUGE_VAL)}), scalar(HUGE_VAL), root});
   }
   return {};
 }
 
 Value divide_by_power_of_two(Simplifier& simplifier, const Node& node) {
-  const std::optional<double> divisor = function_of(node) == "divide" ? scalar_value(node.inputs[1]) : std::nullopt;
+  const std::optional<double> divisor = node.function() == Fn::divide ? scalar_value(node.inputs[1]) : std::nullopt;
   int exponent = 0;
   if (!divisor || std::abs(std::frexp(*divisor, &exponent)) != 0.5) return {};
   // Within this range the reciprocal is a normal number in every type.
   if (std::abs(exponent) > (node.output().dtype() == DType::f16 ? 13 : 120)) return {};
-  return simplifier.map("multiply", {node.inputs[0], simplifier.builder().scalar(node.output().dtype(), 1 / *divisor)});
+  return simplifier.map(Fn::multiply,
+                        {node.inputs[0], simplifier.builder().scalar(node.output().dtype(), 1 / *divisor)});
 }
 
 Value maximum_to_relu(Simplifier& simplifier, const Node& node) {
-  if (function_of(node) != "maximum") return {};
-  if (is_scalar(node.inputs[0], 0)) return simplifier.map("relu", {node.inputs[1]});
+  if (node.function() != Fn::maximum) return {};
+  if (is_scalar(node.inputs[0], 0)) return simplifier.map(Fn::relu, {node.inputs[1]});
   // Of equal operands maximum gives the second, so maximum(-0, 0) is +0 where relu(-0) is -0.
-  if (is_scalar(node.inputs[1], 0) && !is_float(node.output().dtype())) return simplifier.map("relu", {node.inputs[0]});
+  if (is_scalar(node.inputs[1], 0) && !is_float(node.output().dtype()))
+    return simplifier.map(Fn::relu, {node.inputs[0]});
   return {};
 }
 
 Value settled_where(Simplifier& simplifier, const Node& node) {
-  if (function_of(node) != "where") return {};
+  if (node.function() != Fn::where) return {};
   const std::optional<double> condition = scalar_value(node.inputs[0]);
   if (!condition && node.inputs[1] != node.inputs[2]) return {};
   return simplifier.broadcast(node.inputs[condition == 0 ? 2 : 1], node.output().shape());
 }
 
 Value double_negation(Simplifier& /*simplifier*/, const Node& node) {
-  const std::string& function = function_of(node);
-  if (function != "negative" && function != "logical_not" && function != "invert") return {};
+  const Fn function = node.function();
+  if (function != Fn::negative && function != Fn::logical_not && function != Fn::invert) return {};
   const Node* inner = node.inputs[0].map_if(function);
   return inner ? inner->inputs[0] : Value();
 }
@@ -135,10 +135,10 @@ bool is_lossless(DType from, DType to) {
 }
 
 Value merge_casts(Simplifier& simplifier, const Node& node) {
-  if (function_of(node) != "cast") return {};
+  if (node.function() != Fn::cast) return {};
   const Value x = node.inputs[0];
   if (x.dtype() == node.output().dtype()) return x;
-  const Node* inner = x.map_if("cast");
+  const Node* inner = x.map_if(Fn::cast);
   if (!inner || !is_lossless(inner->inputs[0].dtype(), x.dtype())) return {};
   return simplifier.add(Op::map, inner->inputs, node.attributes);
 }

@@ -16,9 +16,13 @@ class Simplifier {
 
   Builder& builder() { return builder_; }
   Value add(Op op, Values inputs, Attributes attributes);
-  Value map(const char* function, Values inputs) { return add(Op::map, std::move(inputs), {{"function", function}}); }
-  Value reshape(Value x, const Shape& shape) { return add(Op::reshape, {x}, {{"shape", shape}}); }
-  Value transpose(Value x, const Ints& axes) { return add(Op::transpose, {x}, {{"axes", axes}}); }
+  template <op::View T>
+  Value add(T view, Values inputs) {
+    return add(T::kOp, std::move(inputs), view.fields().written());
+  }
+  Value map(Fn function, Values inputs) { return add(op::Map{function}, std::move(inputs)); }
+  Value reshape(Value x, const Shape& shape) { return add(op::Reshape{shape}, {x}); }
+  Value transpose(Value x, const Ints& axes) { return add(op::Transpose{axes}, {x}); }
   Value slice(Value x, const Shape& starts, const Shape& shape, const Ints& steps);
   Value broadcast(Value x, const Shape& shape);  // x may also be a scalar.
 

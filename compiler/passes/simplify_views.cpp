@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/passes/analysis.h"
+#include "compiler/analysis/queries.h"
 #include "compiler/passes/simplify_rules.h"
 
 namespace ingot {
@@ -35,12 +35,12 @@ Value merge_broadcasts(Simplifier& simplifier, const Node& node) {
 Value merge_transposes(Simplifier& simplifier, const Node& node) {
   const Node* inner = node.inputs[0].node_if(Op::transpose);
   if (!inner) return {};
-  const Ints axes = permute(inner->attributes.integers("axes"), node.attributes.integers("axes"));
+  const Ints axes = permute(inner->as<op::Transpose>().axes, node.as<op::Transpose>().axes);
   return simplifier.transpose(inner->inputs[0], axes);
 }
 
 Value transpose_to_reshape(Simplifier& simplifier, const Node& node) {
-  if (!keeps_order(node.inputs[0].shape(), node.attributes.integers("axes"))) return {};
+  if (!keeps_order(node.inputs[0].shape(), node.as<op::Transpose>().axes)) return {};
   return simplifier.reshape(node.inputs[0], node.output().shape());
 }
 
@@ -50,12 +50,12 @@ Value merge_transposes_across_reshape(Simplifier& simplifier, const Node& node) 
   const Node* inner = reshape ? reshape->inputs[0].node_if(Op::transpose) : nullptr;
   if (!inner || !only_changes_unit_axes(*reshape)) return {};
   const Value x = inner->inputs[0];
-  const Ints before = permute(inner->attributes.integers("axes"), long_axes(inner->output().shape()));
+  const Ints before = permute(inner->as<op::Transpose>().axes, long_axes(inner->output().shape()));
   const Ints after = long_axes(reshape->output().shape());
   Ints source(reshape->output().rank());  // The axis of x that each long axis of the reshape came from.
   for (std::size_t i = 0; i < after.size(); ++i) source[after[i]] = before[i];
 
-  const Ints order = permute(node.attributes.integers("axes"), long_axes(node.output().shape()));
+  const Ints order = permute(node.as<op::Transpose>().axes, long_axes(node.output().shape()));
   const Ints places = long_axes(x.shape());
   Ints axes = identity_permutation(x.rank());
   for (std::size_t i = 0; i < places.size(); ++i) axes[places[i]] = source[order[i]];
@@ -63,8 +63,7 @@ Value merge_transposes_across_reshape(Simplifier& simplifier, const Node& node) 
 }
 
 Value whole_slice(Simplifier& simplifier, const Node& node) {
-  const Shape starts = node.attributes.dims("starts");
-  const Ints steps = node.attributes.integers("steps");
+  const auto [starts, shape, steps] = node.as<op::Slice>();
   for (const std::int64_t axis : long_axes(node.inputs[0].shape())) {
     if (starts[axis] != 0 || steps[axis] != 1) return {};
   }
@@ -74,10 +73,8 @@ Value whole_slice(Simplifier& simplifier, const Node& node) {
 Value merge_slices(Simplifier& simplifier, const Node& node) {
   const Node* inner = node.inputs[0].node_if(Op::slice);
   if (!inner) return {};
-  Shape starts = inner->attributes.dims("starts");
-  Ints steps = inner->attributes.integers("steps");
-  const Shape outer_starts = node.attributes.dims("starts");
-  const Ints outer_steps = node.attributes.integers("steps");
+  auto [starts, inner_shape, steps] = inner->as<op::Slice>();
+  const auto [outer_starts, shape, outer_steps] = node.as<op::Slice>();
   for (std::size_t axis = 0; axis < steps.size(); ++axis) {
     // Steps this long stand for "to the end", and their products would overflow.
     constexpr std::int64_t kLongestStep = 1 << 20;
@@ -94,7 +91,7 @@ Value merge_slices(Simplifier& simplifier, const Node& node) {
 Value transpose_of_broadcast(Simplifier& simplifier, const Node& node) {
   const Node* inner = node.inputs[0].node_if(Op::broadcast);
   if (!inner) return {};
-  return simplifier.broadcast(simplifier.transpose(inner->inputs[0], node.attributes.integers("axes")),
+  return simplifier.broadcast(simplifier.transpose(inner->inputs[0], node.as<op::Transpose>().axes),
                               node.output().shape());
 }
 
@@ -102,9 +99,7 @@ Value slice_of_broadcast(Simplifier& simplifier, const Node& node) {
   const Node* inner = node.inputs[0].node_if(Op::broadcast);
   if (!inner) return {};
   const Value x = inner->inputs[0];
-  Shape starts = node.attributes.dims("starts");
-  Shape shape = node.output().shape();
-  Ints steps = node.attributes.integers("steps");
+  auto [starts, shape, steps] = node.as<op::Slice>();
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (x.shape()[axis] == 1) {
       starts[axis] = 0;
@@ -134,10 +129,8 @@ Value reshape_of_broadcast(Simplifier& simplifier, const Node& node) {
 Value slice_of_concat(Simplifier& simplifier, const Node& node) {
   const Node* concat = node.inputs[0].node_if(Op::concat);
   if (!concat || concat->inputs.size() > kMostPieces) return {};
-  const std::int64_t axis = concat->attributes.integer("axis");
-  Shape starts = node.attributes.dims("starts");
-  const Shape& shape = node.output().shape();
-  const Ints steps = node.attributes.integers("steps");
+  const std::int64_t axis = concat->axis();
+  auto [starts, shape, steps] = node.as<op::Slice>();
   if (steps[axis] != 1) return {};
   for (const Value piece : concat->inputs) {
     if (provably_less_equal(0, starts[axis]) && provably_less_equal(starts[axis] + shape[axis], piece.shape()[axis])) {
@@ -181,7 +174,7 @@ std::optional<Progression> as_progression(Value indices, const Dim& size) {
 Value gather_to_slice(Simplifier& simplifier, const Node& node) {
   if (node.inputs.size() != 2) return {};
   const Value x = node.inputs[0];
-  const std::int64_t axis = node.attributes.integer("axis");
+  const std::int64_t axis = node.axis();
   const std::optional<Progression> progression = as_progression(node.inputs[1], x.shape()[axis]);
   if (!progression) return {};
   Shape starts(x.rank(), 0);
@@ -197,17 +190,15 @@ Value pad_into_conv(Simplifier& simplifier, const Node& node) {
   const Node* pad = node.inputs[0].node_if(Op::pad);
   const Array* filler = pad ? pad->inputs[1].constant() : nullptr;
   if (!filler || filler->real(0) != 0 || std::signbit(filler->real(0))) return {};
-  const Ints dilations = node.attributes.integers("input_dilations");
-  if (element_count(dilations) != 1) return {};
-  Attributes attributes = node.attributes;
-  for (const char* side : {"before", "after"}) {
-    const Shape outer = pad->attributes.dims(side);
-    if (outer.front() != 0 || outer.back() != 0) return {};
-    Shape amounts = attributes.dims(side);
-    for (std::size_t axis = 0; axis < amounts.size(); ++axis) amounts[axis] = amounts[axis] + outer[axis + 1];
-    attributes.set(side, amounts);
+  auto conv = node.as<op::Conv>();
+  const auto [before, after] = pad->as<op::Pad>();
+  if (element_count(conv.input_dilations) != 1) return {};
+  if (before.front() != 0 || before.back() != 0 || after.front() != 0 || after.back() != 0) return {};
+  for (std::size_t axis = 0; axis < conv.before.size(); ++axis) {
+    conv.before[axis] = conv.before[axis] + before[axis + 1];
+    conv.after[axis] = conv.after[axis] + after[axis + 1];
   }
-  return simplifier.add(Op::conv, {pad->inputs[0], node.inputs[1]}, attributes);
+  return simplifier.add(conv, {pad->inputs[0], node.inputs[1]});
 }
 
 Shape leading_sizes(Value matrices) { return {matrices.shape().begin(), matrices.shape().end() - 2}; }
@@ -228,7 +219,7 @@ Value product_with_repeats(Simplifier& simplifier, const Node& node) {
   while (const Node* view = right.node_if(Op::reshape) ? right.node() : right.node_if(Op::transpose)) {
     const Value inner = view->inputs[0];
     const bool swaps = view->op == Op::transpose;
-    if (swaps ? view->attributes.integers("axes") != matrix_transposition(right.rank())
+    if (swaps ? view->as<op::Transpose>().axes != matrix_transposition(right.rank())
               : inner.rank() < 2 || matrix_sizes(inner) != matrix_sizes(right))
       return {};
     swapped = swapped != swaps;
@@ -250,7 +241,7 @@ Value single_piece(Simplifier& /*simplifier*/, const Node& node) {
 }
 
 Value drop_empty_pieces(Simplifier& simplifier, const Node& node) {
-  const std::int64_t axis = node.attributes.integer("axis");
+  const std::int64_t axis = node.axis();
   Values pieces = node.inputs;
   std::erase_if(pieces, [&](Value piece) { return piece.shape()[axis] == 0; });
   if (pieces.empty() || pieces.size() == node.inputs.size()) return {};
@@ -259,7 +250,7 @@ Value drop_empty_pieces(Simplifier& simplifier, const Node& node) {
 
 Value reduce_one_element(Simplifier& simplifier, const Node& node) {
   // A sum starts from +0, so the sum of -0 alone is +0.
-  if (is_float(node.output().dtype()) && node.attributes.text("function") == "add") return {};
+  if (is_float(node.output().dtype()) && node.function() == Fn::add) return {};
   return same_shape(simplifier, node);
 }
 

@@ -15,9 +15,9 @@ namespace {
 struct Phases {
   Builder& builder;
   Value x;
-  Attributes attributes;  // Those of the plain convolution, but for `before`.
-  Ints short_phases;      // How many on each axis.
-  Shape space;            // Of the plain convolution's result.
+  op::Conv plain;     // The convolution that is left, but for `before`.
+  Ints short_phases;  // How many on each axis.
+  Shape space;        // Of the plain convolution's result.
 
   // [taps, phases]... [channels, outputs] gives [batch, space..., phases..., outputs].
   Value convolve(Value filter, int axis) const {
@@ -32,7 +32,7 @@ struct Phases {
     starts[2 * axis + 1] = std::exchange(shape[2 * axis + 1], short_phases[axis]);
     shape[2 * axis] = shape[2 * axis] - 1;
     const Value late = convolve(builder.slice(filter, starts, shape, steps), axis + 1);
-    return builder.add(Op::concat, {early, late}, {{"axis", 1 + axes + axis}});
+    return builder.add(op::Concat{1 + axes + axis}, {early, late});
   }
 
   Value convolve_alike(Value filter) const {
@@ -54,26 +54,22 @@ struct Phases {
     if (element_count(window) == 0)
       return builder.broadcast(builder.reshape(builder.scalar(x.dtype(), 0), Shape(apart.size(), 1)), apart);
     window.insert(window.end(), {x.shape().back(), element_count(columns)});
-    Attributes plain = attributes;
-    plain.set("before", before);
-    return builder.reshape(builder.add(Op::conv, {x, builder.reshape(builder.transpose(filter, order), window)}, plain),
-                           apart);
+    op::Conv conv = plain;
+    conv.before = before;
+    return builder.reshape(builder.add(conv, {x, builder.reshape(builder.transpose(filter, order), window)}), apart);
   }
 };
 
 std::optional<Values> split_into_phases(Builder& builder, const Node& conv, const Values& inputs) {
-  const Attributes& attributes = conv.attributes;
-  const Ints spread = attributes.integers("input_dilations"), strides = attributes.integers("strides");
-  const Shape before = attributes.dims("before"), after = attributes.dims("after");
+  const auto [strides, dilations, spread, before, after, groups] = conv.as<op::Conv>();
   const Value x = inputs[0], w = inputs[1];
-  if (element_count(spread) == 1 || element_count(strides) != 1 || element_count(attributes.integers("dilations")) != 1)
-    return std::nullopt;
+  if (element_count(spread) == 1 || element_count(strides) != 1 || element_count(dilations) != 1) return std::nullopt;
   const int axes = x.rank() - 2;
   constexpr int kMostAxes = 3;  // Each may double the number of convolutions.
-  if (attributes.integer("groups") != 1 || w.constant() == nullptr || axes > kMostAxes) return std::nullopt;
+  if (groups != 1 || w.constant() == nullptr || axes > kMostAxes) return std::nullopt;
   if (!is_static(before) || !is_static(after) || element_count(w.shape()) == 0) return std::nullopt;
 
-  Phases phases{builder, x, attributes};
+  Phases phases{builder, x, conv.as<op::Conv>()};
   Shape filler(w.rank()), split, first_phase, new_after, crop = {0}, together = {x.shape()[0]};
   Ints directions, interleaved = {0};
   for (int axis = 0; axis < axes; ++axis) {
@@ -91,14 +87,13 @@ std::optional<Values> split_into_phases(Builder& builder, const Node& conv, cons
     phases.space.push_back(x.shape()[1 + axis] + new_after.back());
     together.push_back(phases.space.back() * spread[axis]);
   }
-  phases.attributes.set("input_dilations", strides);
-  phases.attributes.set("after", new_after);
+  phases.plain.input_dilations = strides;
+  phases.plain.after = new_after;
 
   split.insert(split.end(), {w.shape()[axes], w.shape().back()});
   first_phase.resize(split.size());
   directions.resize(split.size(), 1);
-  const Value filled =
-      builder.add(Op::pad, {w, builder.scalar(w.dtype(), 0)}, {{"before", filler}, {"after", Shape(w.rank())}});
+  const Value filled = builder.add(op::Pad{filler, Shape(w.rank())}, {w, builder.scalar(w.dtype(), 0)});
   const Value apart = phases.convolve(builder.slice(builder.reshape(filled, split), first_phase, split, directions), 0);
 
   together.push_back(w.shape().back());

@@ -4,7 +4,7 @@
 
 namespace ingot {
 
-Formula map_of(std::string_view function, const std::vector<Formula>& operands) {
+Formula map_of(Fn function, const std::vector<Formula>& operands) {
   const auto tensor =
       std::find_if(operands.rbegin(), operands.rend(), [](const Formula& each) { return each.builder != nullptr; });
   Builder& builder = *tensor->builder;
@@ -21,16 +21,16 @@ Value filled(Builder& builder, const Type& type, double number) {
 }
 
 Value reshaped(Builder& builder, Value x, const Shape& shape) {
-  return x.shape() == shape ? x : builder.add(Op::reshape, {x}, {{"shape", shape}});
+  return x.shape() == shape ? x : builder.add(op::Reshape{shape}, {x});
 }
 
 Value stretched(Builder& builder, Value x, const Shape& shape) {
-  return x.shape() == shape ? x : builder.add(Op::broadcast, {x}, {{"shape", shape}});
+  return x.shape() == shape ? x : builder.add(op::Broadcast{shape}, {x});
 }
 
 Value padded(Builder& builder, Value x, const Shape& before, const Shape& after, double number) {
   if (before == Shape(x.rank()) && after == before) return x;
-  return builder.add(Op::pad, {x, builder.scalar(x.dtype(), number)}, {{"before", before}, {"after", after}});
+  return builder.add(op::Pad{before, after}, {x, builder.scalar(x.dtype(), number)});
 }
 
 Value cropped(Builder& builder, Value x, const Shape& shape, const Shape& corner) {
@@ -61,7 +61,7 @@ Value summed_to(Builder& builder, Value x, const Shape& shape) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (x.shape()[axis] != 1 && (shape.empty() || shape[axis] == 1)) axes.push_back(axis);
   }
-  return reshaped(builder, axes.empty() ? x : builder.reduce("add", x, axes), shape);
+  return reshaped(builder, axes.empty() ? x : builder.reduce(Fn::add, x, axes), shape);
 }
 
 Formula indicator(const Formula& condition, DType dtype) {

@@ -1,9 +1,9 @@
 // Matrix products and convolutions. The reference computes floats in f64 and integers in 64 bits.
 #include <algorithm>
 
-#include "compiler/ir/shape_error.h"
 #include "compiler/primitives/family.h"
 #include "compiler/primitives/matrix_product.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::primitives {
 namespace {
@@ -65,16 +65,15 @@ Types infer_conv(const Node& node) {
   };
   if (x.rank() < 3 || w.rank() != x.rank()) refuse("they need one rank, of 3 or more");
   const int axes = x.rank() - 2;
-  const std::int64_t groups = node.attributes.integer("groups");
+  const std::int64_t groups = node.as<op::Conv>().groups;
   if (groups < 1 || modulo(w.shape.back(), groups) != 0)
     refuse(fmt::format("the outputs do not split into {} groups", groups));
   if (const Dim channels = w.shape[axes] * groups; x.shape.back() != channels) {
     refuse(fmt::format("the input has {} channels and the weights need {}", to_string(x.shape.back()),
                        to_string(channels)));
   }
-  const Ints strides = positive_per_axis(node, "strides", axes), dilations = positive_per_axis(node, "dilations", axes);
-  const Ints spread = positive_per_axis(node, "input_dilations", axes);
-  const Shape before = dims_per_axis(node, "before", axes), after = dims_per_axis(node, "after", axes);
+  expect_lists(node, axes, {"strides", "dilations", "input_dilations"});
+  const auto [strides, dilations, spread, before, after, _] = node.as<op::Conv>();
   Type result = x;
   result.shape.back() = w.shape.back();
   for (int axis = 0; axis < axes; ++axis) {
@@ -90,9 +89,8 @@ Types infer_conv(const Node& node) {
 Ints tap_positions(const Node& node, Arrays inputs, const Sizes& sizes) {
   const Ints& x = inputs[0].shape();
   const std::size_t axes = x.size() - 2;
-  const Ints strides = node.attributes.integers("strides"), dilations = node.attributes.integers("dilations");
-  const Ints spread = node.attributes.integers("input_dilations"),
-             before = evaluate(node.attributes.dims("before"), sizes);
+  const auto [strides, dilations, spread, padding, after, groups] = node.as<op::Conv>();
+  const Ints before = evaluate(padding, sizes);
   const Ints positions = axes_between(output_shape(node, sizes), 0, axes + 1),
              window = axes_between(inputs[1].shape(), 0, axes);
   Ints result, position(axes + 1), tap(axes);
@@ -116,7 +114,7 @@ std::vector<T> conv(const std::vector<T>& x, const std::vector<T>& w, const Node
                     const Sizes& sizes) {
   std::vector<T> result(element_count(output_shape(node, sizes)));
   if (result.empty() || w.empty()) return result;
-  const std::int64_t groups = node.attributes.integer("groups"), channels = inputs[0].shape().back();
+  const std::int64_t groups = node.as<op::Conv>().groups, channels = inputs[0].shape().back();
   const std::int64_t outputs = inputs[1].shape().back(), width = channels / groups;
   const std::int64_t m = std::ssize(result) / outputs, k = std::ssize(w) / outputs, n = outputs / groups;
   const Ints taps = tap_positions(node, inputs, sizes);
@@ -171,7 +169,7 @@ std::vector<Primitive> contractions() {
       {Op::conv,
        "conv_channels_last",
        Trait::contraction,
-       {"strides", "dilations", "input_dilations", "before", "after", "groups"},
+       op::names_in<op::Conv>(),
        {},
        infer_conv,
        evaluate_conv,

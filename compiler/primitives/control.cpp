@@ -56,7 +56,7 @@ Types infer_if(const Node& node) {
   expect_scalar(node, node.inputs[0], DType::boolean);
   expect_no_parameters(node);
   Types types = types_of(node.regions[0].results);
-  const std::vector<Shape> shapes = node.attributes.shapes("shapes");
+  const std::vector<Shape> shapes = node.as<op::If>().shapes;
   if (shapes.size() != types.size() || types.size() != node.regions[1].results.size()) {
     fail("the branches give {} and {} values, for {} shapes", types.size(), node.regions[1].results.size(),
          shapes.size());
@@ -81,7 +81,7 @@ Types infer_while(const Node& node) {
 Types infer_kernel(const Node& node) {
   expect_inputs(node, 0);
   expect_no_parameters(node);
-  node.attributes.text("stage");
+  node.as<op::Kernel>();
   if (node.regions[0].results.size() != 1) fail("a kernel has one result");
   for (const auto& inner : node.regions[0].nodes) {
     if (primitive(inner->op).evaluate == nullptr) fail("a kernel cannot hold {}", operator_name(*inner));
@@ -91,13 +91,13 @@ Types infer_kernel(const Node& node) {
 
 Types infer_read(const Node& node) {
   expect_inputs(node, 0);
-  node.attributes.text("variable");
-  return {{node.attributes.dtype("dtype"), node.attributes.dims("shape")}};
+  const auto read = node.as<op::Read>();
+  return {{read.dtype, read.shape}};
 }
 
 Types infer_write(const Node& node) {
   expect_inputs(node, 1);
-  node.attributes.text("variable");
+  node.variable();
   return {};
 }
 
@@ -113,7 +113,7 @@ Types infer_all_reduce(const Node& node) {
 void all_reduce_gradient(Backward& back) { back.give(0, back.builder.add(Op::all_reduce, {back.cotangent})); }
 
 Types infer_print(const Node& node) {
-  const std::size_t places = split_format(node.attributes.text("format")).size() - 1;
+  const std::size_t places = split_format(node.as<op::Print>().format).size() - 1;
   if (places != node.inputs.size()) fail("the format has {} places for {} values", places, node.inputs.size());
   return {};
 }
@@ -121,14 +121,13 @@ Types infer_print(const Node& node) {
 Types infer_assert(const Node& node) {
   expect_inputs(node, 1);
   expect_scalar(node, node.inputs[0], DType::boolean);
-  node.attributes.text("message");
+  node.as<op::Assert>();
   return {};
 }
 
 Types infer_require(const Node& node) {
   expect_inputs(node, 0);
-  node.attributes.dim("zero");
-  node.attributes.text("message");
+  node.as<op::Require>();
   return {};
 }
 
@@ -136,15 +135,15 @@ Types infer_require(const Node& node) {
 
 std::vector<Primitive> control() {
   return {
-      {Op::if_, "if", Trait::control, {"shapes"}, {"then", "else"}, infer_if, nullptr},
+      {Op::if_, "if", Trait::control, op::names_in<op::If>(), {"then", "else"}, infer_if, nullptr},
       {Op::while_, "while", Trait::control, {}, {"condition", "body"}, infer_while, nullptr},
-      {Op::kernel, "kernel", Trait::control, {"stage"}, {"body"}, infer_kernel, nullptr},
-      {Op::read, "read", Trait::effect, {"variable", "dtype", "shape"}, {}, infer_read, nullptr},
-      {Op::write, "write", Trait::effect, {"variable"}, {}, infer_write, nullptr},
+      {Op::kernel, "kernel", Trait::control, op::names_in<op::Kernel>(), {"body"}, infer_kernel, nullptr},
+      {Op::read, "read", Trait::effect, op::names_in<op::Read>(), {}, infer_read, nullptr},
+      {Op::write, "write", Trait::effect, op::names_in<op::Write>(), {}, infer_write, nullptr},
       {Op::all_reduce, "all_reduce", Trait::effect, {}, {}, infer_all_reduce, nullptr, nullptr, all_reduce_gradient},
-      {Op::print, "print", Trait::effect, {"format"}, {}, infer_print, nullptr},
-      {Op::assert_, "assert", Trait::effect, {"message"}, {}, infer_assert, nullptr},
-      {Op::require, "require", Trait::effect, {"zero", "message"}, {}, infer_require, nullptr},
+      {Op::print, "print", Trait::effect, op::names_in<op::Print>(), {}, infer_print, nullptr},
+      {Op::assert_, "assert", Trait::effect, op::names_in<op::Assert>(), {}, infer_assert, nullptr},
+      {Op::require, "require", Trait::effect, op::names_in<op::Require>(), {}, infer_require, nullptr},
   };
 }
 

@@ -1,6 +1,7 @@
 #include "compiler/primitives/family.h"
-#include "compiler/ir/shape_error.h"
+#include "compiler/support/shape_error.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace ingot::primitives {
@@ -36,28 +37,24 @@ void expect_computable(const Node& node, DType dtype) {
 }
 
 int axis_attribute(const Node& node, int rank) {
-  const std::int64_t axis = node.attributes.integer("axis");
+  const std::int64_t axis = node.axis();
   if (axis < 0 || axis >= rank)
     fail_on_shape("{} has axis {}, but the tensor has rank {}", operator_name(node), axis, rank);
   return static_cast<int>(axis);
 }
 
-Shape dims_per_axis(const Node& node, std::string_view name, int count) {
-  Shape dims = node.attributes.dims(name);
-  if (std::ssize(dims) != count) {
-    fail_on_shape("{} of {} needs {} entries in '{}', but has {}", operator_name(node),
-                  to_string(node.inputs.front().type()), count, name, to_string(dims));
+void expect_lists(const Node& node, int axes, std::initializer_list<std::string_view> positive) {
+  for (const std::string_view name : primitive(node.op).attributes) {
+    if (!std::holds_alternative<Attribute::List>(node.attributes.at(name).content())) continue;
+    const Shape list = node.attributes.dims(name);
+    if (std::ssize(list) != axes) {
+      fail_on_shape("{} of {} needs {} entries in '{}', but has {}", operator_name(node),
+                    to_string(node.inputs.front().type()), axes, name, to_string(list));
+    }
+    const auto is_positive = [](const Dim& size) { return size.value() >= 1 && size.value() <= kLargestSize; };
+    if (std::ranges::count(positive, name) > 0 && !std::ranges::all_of(list, is_positive))
+      fail("{} needs positive {}, but has {}", operator_name(node), name, to_string(list));
   }
-  return dims;
-}
-
-Ints positive_per_axis(const Node& node, std::string_view name, int count) {
-  Ints values = evaluate(dims_per_axis(node, name, count));
-  for (const std::int64_t value : values) {
-    if (value < 1 || value > kLargestSize)
-      fail("{} needs positive {}, but has {}", operator_name(node), name, to_string(values));
-  }
-  return values;
 }
 
 Walk stretched_walk(const Ints& shape, const Ints& operand) {

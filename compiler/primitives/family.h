@@ -30,8 +30,8 @@ void expect_same_dtype(const Node& node, Value a, Value b);
 void expect_scalar(const Node& node, Value value, DType dtype);
 void expect_computable(const Node& node, DType dtype);  // Refuses a storage type.
 int axis_attribute(const Node& node, int rank);
-Shape dims_per_axis(const Node& node, std::string_view name, int count);
-Ints positive_per_axis(const Node& node, std::string_view name, int count);
+// Every list among the attributes must have an entry for each axis, and those that are named must be positive.
+void expect_lists(const Node& node, int axes, std::initializer_list<std::string_view> positive = {});
 
 inline Ints output_shape(const Node& node, const Sizes& sizes) { return evaluate(node.output().shape(), sizes); }
 

@@ -17,20 +17,20 @@ struct Formula {
 };
 
 // A scalar function. At least one operand is a tensor.
-Formula map_of(std::string_view function, const std::vector<Formula>& operands);
+Formula map_of(Fn function, const std::vector<Formula>& operands);
 
-inline Formula operator+(const Formula& a, const Formula& b) { return map_of("add", {a, b}); }
-inline Formula operator-(const Formula& a, const Formula& b) { return map_of("subtract", {a, b}); }
-inline Formula operator*(const Formula& a, const Formula& b) { return map_of("multiply", {a, b}); }
-inline Formula operator/(const Formula& a, const Formula& b) { return map_of("divide", {a, b}); }
-inline Formula operator-(const Formula& a) { return map_of("negative", {a}); }
-inline Formula operator<(const Formula& a, const Formula& b) { return map_of("less", {a, b}); }
-inline Formula operator>(const Formula& a, const Formula& b) { return map_of("greater", {a, b}); }
-inline Formula operator&(const Formula& a, const Formula& b) { return map_of("logical_and", {a, b}); }
-inline Formula operator|(const Formula& a, const Formula& b) { return map_of("logical_or", {a, b}); }
-inline Formula equals(const Formula& a, const Formula& b) { return map_of("equal", {a, b}); }
+inline Formula operator+(const Formula& a, const Formula& b) { return map_of(Fn::add, {a, b}); }
+inline Formula operator-(const Formula& a, const Formula& b) { return map_of(Fn::subtract, {a, b}); }
+inline Formula operator*(const Formula& a, const Formula& b) { return map_of(Fn::multiply, {a, b}); }
+inline Formula operator/(const Formula& a, const Formula& b) { return map_of(Fn::divide, {a, b}); }
+inline Formula operator-(const Formula& a) { return map_of(Fn::negative, {a}); }
+inline Formula operator<(const Formula& a, const Formula& b) { return map_of(Fn::less, {a, b}); }
+inline Formula operator>(const Formula& a, const Formula& b) { return map_of(Fn::greater, {a, b}); }
+inline Formula operator&(const Formula& a, const Formula& b) { return map_of(Fn::logical_and, {a, b}); }
+inline Formula operator|(const Formula& a, const Formula& b) { return map_of(Fn::logical_or, {a, b}); }
+inline Formula equals(const Formula& a, const Formula& b) { return map_of(Fn::equal, {a, b}); }
 inline Formula choose(const Formula& condition, const Formula& a, const Formula& b) {
-  return map_of("where", {condition, a, b});
+  return map_of(Fn::where, {condition, a, b});
 }
 
 }  // namespace ingot

@@ -4,8 +4,8 @@
 #include <complex>
 #include <numbers>
 
-#include "compiler/ir/shape_error.h"
 #include "compiler/primitives/family.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::primitives {
 namespace {
@@ -76,13 +76,13 @@ Types infer_fourier(const Node& node) {
   Type type = node.inputs[0].type();
   if (type.dtype != DType::f32 && type.dtype != DType::f64)
     fail("fourier_transform takes f32 or f64, not {}", to_string(type));
-  const Dim length = node.attributes.dim("length");
+  const auto [length, inverse, real] = node.as<op::Fourier>();
   Shape from = {length, 2}, to = from;
-  if (node.attributes.flag("real")) {
+  if (real) {
     from = {length};
     to = {floor_divide(length, 2) + 1, 2};
   }
-  if (node.attributes.flag("inverse")) std::swap(from, to);
+  if (inverse) std::swap(from, to);
   if (type.shape.size() < from.size() || !std::equal(from.rbegin(), from.rend(), type.shape.rbegin()))
     fail_on_shape("fourier_transform needs a shape that ends in {}, but has {}", to_string(from), to_string(type));
   type.shape.resize(type.shape.size() - from.size());
@@ -92,8 +92,8 @@ Types infer_fourier(const Node& node) {
 
 Array evaluate_fourier(const Node& node, Arrays inputs, const Sizes& sizes) {
   const Array& x = inputs[0];
-  const std::int64_t length = evaluate(node.attributes.dim("length"), sizes);
-  const bool inverse = node.attributes.flag("inverse"), real = node.attributes.flag("real");
+  const std::int64_t length = evaluate(node.as<op::Fourier>().length, sizes);
+  const bool inverse = node.as<op::Fourier>().inverse, real = node.as<op::Fourier>().real;
   const std::int64_t bins = real ? length / 2 + 1 : length;
   Array result(x.dtype(), output_shape(node, sizes));
   if (x.size() == 0 || result.size() == 0) return result;
@@ -119,7 +119,7 @@ Array evaluate_fourier(const Node& node, Arrays inputs, const Sizes& sizes) {
 
 // The customary 5 n log2(n) for a complex line. An open length is taken to be about a thousand.
 Dim fourier_flops(const Node& node) {
-  const Dim length = node.attributes.dim("length");
+  const Dim length = node.as<op::Fourier>().length;
   const std::int64_t passes =
       length.is_constant() ? std::bit_width(static_cast<std::uint64_t>(length.value() / 2)) : 10;
   return floor_divide(element_count(node.output().shape()) * 5 * passes, 2);
@@ -128,16 +128,14 @@ Dim fourier_flops(const Node& node) {
 // The other direction. In a real signal's spectrum, every bin but the first and the middle one stands for two.
 void fourier_gradient(Backward& back) {
   Builder& builder = back.builder;
-  Attributes other = back.node.attributes;
-  const bool inverse = other.flag("inverse");
-  other.set("inverse", !inverse);
+  auto other = back.node.as<op::Fourier>();
+  const bool inverse = std::exchange(other.inverse, !other.inverse);
   const auto weighted = [&](Value spectrum, double factor) -> Value {
-    if (!other.flag("real")) return spectrum;
+    if (!other.real) return spectrum;
     const Formula bin = backward::positions(builder, spectrum.shape().end()[-2], spectrum.rank() - 2, spectrum.rank());
-    return choose((bin > 0) & (bin * 2 < back(builder.size(other.dim("length")))), back(spectrum) * factor,
-                  back(spectrum));
+    return choose((bin > 0) & (bin * 2 < back(builder.size(other.length))), back(spectrum) * factor, back(spectrum));
   };
-  const Value share = builder.add(Op::fourier, {inverse ? back.cotangent : weighted(back.cotangent, 0.5)}, other);
+  const Value share = builder.add(other, {inverse ? back.cotangent : weighted(back.cotangent, 0.5)});
   back.give(0, inverse ? weighted(share, 2) : share);
 }
 
@@ -147,7 +145,7 @@ std::vector<Primitive> transforms() {
   return {{Op::fourier,
            "fourier_transform",
            Trait::library,
-           {"length", "inverse", "real"},
+           op::names_in<op::Fourier>(),
            {},
            infer_fourier,
            evaluate_fourier,

@@ -1,9 +1,9 @@
 // Primitives that read or write at places given by data.
 #include <algorithm>
 
-#include "compiler/ir/shape_error.h"
 #include "compiler/primitives/family.h"
 #include "compiler/primitives/scalar.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::primitives {
 namespace {
@@ -56,7 +56,7 @@ Types infer_gather(const Node& node) {
 
 Array evaluate_gather(const Node& node, Arrays inputs, const Sizes& sizes) {
   Array result(inputs[0].dtype(), output_shape(node, sizes));
-  for_each_picked(inputs[0], node.attributes.integer("axis"), inputs.subspan(1),
+  for_each_picked(inputs[0], node.axis(), inputs.subspan(1),
                   [&](std::int64_t place, std::int64_t picked) { copy_element(inputs[0], place, result, picked); });
   return result;
 }
@@ -69,22 +69,20 @@ Types infer_scatter(const Node& node) {
     fail_on_shape("the updates to {} must have shape {}, but are {}", to_string(x.type()), to_string(shape),
                   to_string(updates.type()));
   }
-  if (const std::string& function = node.attributes.text("function"); function != "replace")
-    reducer_identity(function, x.dtype());
+  if (const Fn function = node.function(); function != Fn::replace) reducer_identity(function, x.dtype());
   return {x.type()};
 }
 
 Array evaluate_scatter(const Node& node, Arrays inputs, const Sizes&) {
   Array result = inputs[0].clone();
-  const ScalarFunction* function = find_scalar_function(node.attributes.text("function"));
-  for_each_picked(inputs[0], node.attributes.integer("axis"), inputs.subspan(2),
-                  [&](std::int64_t place, std::int64_t picked) {
-                    if (function != nullptr) {
-                      apply(*function, result, place, inputs[1], picked, result, place);
-                    } else {
-                      copy_element(inputs[1], picked, result, place);
-                    }
-                  });
+  const ScalarFunction* function = node.function() != Fn::replace ? &scalar_function(node.function()) : nullptr;
+  for_each_picked(inputs[0], node.axis(), inputs.subspan(2), [&](std::int64_t place, std::int64_t picked) {
+    if (function != nullptr) {
+      apply(*function, result, place, inputs[1], picked, result, place);
+    } else {
+      copy_element(inputs[1], picked, result, place);
+    }
+  });
   return result;
 }
 
@@ -94,10 +92,10 @@ class Places {
   Places(const Backward& back, std::size_t first_index)
       : builder_(back.builder),
         indices_(back.node.inputs.begin() + first_index, back.node.inputs.end()),
-        axis_(back.node.attributes.integer("axis")) {}
+        axis_(back.node.axis()) {}
 
   Formula gather(Value x) const { return gather(x, axis_); }
-  Formula scatter(Value x, Value updates, const char* function) const { return scatter(x, updates, function, axis_); }
+  Formula scatter(Value x, Value updates, Fn function) const { return scatter(x, updates, function, axis_); }
 
   // Whether each update is the last for its place, shaped to go beside the updates.
   Formula is_last(Value x, Value updates) const {
@@ -105,20 +103,20 @@ class Places {
     const Value numbers =
         backward::reshaped(builder_, backward::positions(builder_, element_count(shape), 0, 1), shape);
     const Type table{DType::i64, axes_between(x.shape(), axis_, axis_ + indices_.size())};
-    const Value last = gather(scatter(backward::filled(builder_, table, 0), numbers, "replace", 0), 0);
+    const Value last = gather(scatter(backward::filled(builder_, table, 0), numbers, Fn::replace, 0), 0);
     Shape beside(updates.rank(), 1);
     std::ranges::copy(shape, beside.begin() + axis_);
-    return {builder_, backward::reshaped(builder_, builder_.map("equal", {last, numbers}), beside)};
+    return {builder_, backward::reshaped(builder_, builder_.map(Fn::equal, {last, numbers}), beside)};
   }
 
  private:
-  Formula with_indices(Op op, Values inputs, const Attributes& attributes) const {
+  Formula with_indices(const op::View auto& operation, Values inputs) const {
     inputs.insert(inputs.end(), indices_.begin(), indices_.end());
-    return {builder_, builder_.add(op, inputs, attributes)};
+    return {builder_, builder_.add(operation, inputs)};
   }
-  Formula gather(Value x, std::int64_t axis) const { return with_indices(Op::gather, {x}, {{"axis", axis}}); }
-  Formula scatter(Value x, Value updates, const char* function, std::int64_t axis) const {
-    return with_indices(Op::scatter, {x, updates}, {{"axis", axis}, {"function", function}});
+  Formula gather(Value x, std::int64_t axis) const { return with_indices(op::Gather{axis}, {x}); }
+  Formula scatter(Value x, Value updates, Fn function, std::int64_t axis) const {
+    return with_indices(op::Scatter{axis, function}, {x, updates});
   }
 
   Builder& builder_;
@@ -126,32 +124,32 @@ class Places {
   std::int64_t axis_;
 };
 
-void gather_gradient(Backward& back) { back.give(0, Places(back, 1).scatter(back.take(0), back.cotangent, "add")); }
+void gather_gradient(Backward& back) { back.give(0, Places(back, 1).scatter(back.take(0), back.cotangent, Fn::add)); }
 
 void scatter_gradient(Backward& back) {
   Builder& builder = back.builder;
   const Formula x = back(back.node.inputs[0]), updates = back(back.node.inputs[1]), g = back(back.cotangent);
-  const std::string& function = back.node.attributes.text("function");
+  const Fn function = back.node.function();
   const Places places(back, 2);
   Formula to_x = g, to_updates = places.gather(g);
-  if (function == "replace") {
+  if (function == Fn::replace) {
     if (element_count(back.node.inputs[2].shape()) != 1) to_updates = choose(places.is_last(x, updates), to_updates, 0);
-    to_x = places.scatter(g, backward::filled(builder, updates.value.type(), 0), "replace");
-  } else if (function == "multiply") {
+    to_x = places.scatter(g, backward::filled(builder, updates.value.type(), 0), Fn::replace);
+  } else if (function == Fn::multiply) {
     const backward::Factors old = backward::Factors::of(x), added = backward::Factors::of(updates);
-    const backward::Factors all{places.scatter(old.nonzero, added.nonzero, "multiply"),
-                                places.scatter(old.zeros, added.zeros, "add"),
-                                places.scatter(old.sum, added.sum, "add")};
+    const backward::Factors all{places.scatter(old.nonzero, added.nonzero, Fn::multiply),
+                                places.scatter(old.zeros, added.zeros, Fn::add),
+                                places.scatter(old.sum, added.sum, Fn::add)};
     to_x = g * all.without(x);
     to_updates =
         to_updates *
         backward::Factors{places.gather(all.nonzero), places.gather(all.zeros), places.gather(all.sum)}.without(
             updates);
-  } else if (function != "add") {
+  } else if (function != Fn::add) {
     // Equal extremes share evenly.
     const Formula y = back(back.node.output()), stays = equals(x, y), wins = equals(updates, places.gather(y));
     const Formula share = g / places.scatter(backward::indicator(stays, x.value.dtype()),
-                                             backward::indicator(wins, x.value.dtype()), "add");
+                                             backward::indicator(wins, x.value.dtype()), Fn::add);
     to_x = choose(stays, share, 0);
     to_updates = choose(wins, places.gather(share), 0);
   }
@@ -163,11 +161,19 @@ void scatter_gradient(Backward& back) {
 
 std::vector<Primitive> indexing() {
   return {
-      {Op::gather, "gather", Trait::lookup, {"axis"}, {}, infer_gather, evaluate_gather, nullptr, gather_gradient},
+      {Op::gather,
+       "gather",
+       Trait::lookup,
+       op::names_in<op::Gather>(),
+       {},
+       infer_gather,
+       evaluate_gather,
+       nullptr,
+       gather_gradient},
       {Op::scatter,
        "scatter",
        Trait::library,
-       {"axis", "function"},
+       op::names_in<op::Scatter>(),
        {},
        infer_scatter,
        evaluate_scatter,

@@ -1,7 +1,7 @@
 // The map primitive. Its functions are in scalar.cpp.
-#include "compiler/ir/shape_error.h"
 #include "compiler/primitives/family.h"
 #include "compiler/primitives/scalar.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::primitives {
 namespace {
@@ -33,33 +33,33 @@ Type infer_bitcast(const Type& from, DType dtype) {
 }
 
 Types infer_map(const Node& node) {
-  const ScalarFunction& function = scalar_function(node.attributes.text("function"));
+  const ScalarFunction& function = scalar_function(node.function());
   expect_inputs(node, function.arity);
-  if (function.name == "cast") return {{node.attributes.dtype("dtype"), node.inputs[0].shape()}};
-  if (function.name == "bitcast") return {infer_bitcast(node.inputs[0].type(), node.attributes.dtype("dtype"))};
+  if (function.id == Fn::cast) return {{node.as<op::Cast>().dtype, node.inputs[0].shape()}};
+  if (function.id == Fn::bitcast) return {infer_bitcast(node.inputs[0].type(), node.as<op::Cast>().dtype)};
   if (node.attributes.entries().contains("dtype")) fail("{} has no attribute 'dtype'", function.name);
   const Value last = node.inputs.back();
   if (function.arity > 1) expect_same_dtype(node, node.inputs[function.arity - 2], last);
-  if (function.name == "where" && node.inputs[0].dtype() != DType::boolean) {
+  if (function.id == Fn::where && node.inputs[0].dtype() != DType::boolean) {
     fail("where needs a bool condition, but has {}", to_string(node.inputs[0].type()));
   }
   if (!function.accepts(last.dtype())) {
     expect_computable(node, last.dtype());
     throw Error(fmt::format("{} does not take {}", function.name, to_string(last.type())),
-                function.name == "divide" ? "use // for integers, or cast to f32 first" : "cast it first");
+                function.id == Fn::divide ? "use // for integers, or cast to f32 first" : "cast it first");
   }
   return {{function.gives_bool ? DType::boolean : last.dtype(), joined_shape(node)}};
 }
 
 Array evaluate_map(const Node& node, Arrays inputs, const Sizes& sizes) {
-  const ScalarFunction& function = scalar_function(node.attributes.text("function"));
-  if (function.name == "cast") return converted(inputs[0], node.output().dtype());
-  if (function.name == "bitcast")
+  const ScalarFunction& function = scalar_function(node.function());
+  if (function.id == Fn::cast) return converted(inputs[0], node.output().dtype());
+  if (function.id == Fn::bitcast)
     return Array::view(node.output().dtype(), inputs[0].shape(), inputs[0].data(), std::make_shared<Array>(inputs[0]));
   Array result(node.output().dtype(), output_shape(node, sizes));
   Walk first = stretched_walk(result.shape(), inputs.front().shape());
   Walk last = stretched_walk(result.shape(), inputs.back().shape());
-  if (function.name != "where") {
+  if (function.id != Fn::where) {
     for (std::int64_t i = 0; i < result.size(); ++i)
       apply(function, inputs.front(), first.next(), inputs.back(), last.next(), result, i);
     return result;
@@ -77,13 +77,13 @@ Dim map_flops(const Node& node) { return element_count(node.output().shape()); }
 
 void map_gradient(Backward& back) {
   const Node& node = back.node;
-  const ScalarFunction& function = scalar_function(node.attributes.text("function"));
+  const ScalarFunction& function = scalar_function(node.function());
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     if (!back.wants(i)) continue;
     Value share;
-    if (function.name == "cast") {
+    if (function.id == Fn::cast) {
       share = back.builder.cast(back.cotangent, node.inputs[0].dtype());
-    } else if (function.name == "where") {
+    } else if (function.id == Fn::where) {
       share = i == 1 ? choose(back(node.inputs[0]), back(back.cotangent), 0)
                      : choose(back(node.inputs[0]), 0, back(back.cotangent));
     } else if (const Derivative derivative = i == 0 ? function.by_a : function.by_b) {
@@ -97,7 +97,15 @@ void map_gradient(Backward& back) {
 }  // namespace
 
 std::vector<Primitive> maps() {
-  return {{Op::map, "map", Trait::elementwise, {"function"}, {}, infer_map, evaluate_map, map_flops, map_gradient}};
+  return {{Op::map,
+           "map",
+           Trait::elementwise,
+           op::names_in<op::Map>(),
+           {},
+           infer_map,
+           evaluate_map,
+           map_flops,
+           map_gradient}};
 }
 
 }  // namespace ingot::primitives

@@ -1,8 +1,8 @@
 // Primitives that rearrange elements by a rule known when compiling.
 #include <algorithm>
 
-#include "compiler/ir/shape_error.h"
 #include "compiler/primitives/family.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::primitives {
 namespace {
@@ -28,7 +28,7 @@ void place(const Array& piece, const Ints& corner, Array& whole) {
 Types infer_reshape(const Node& node) {
   expect_inputs(node, 1);
   const Value x = node.inputs[0];
-  const Shape shape = node.attributes.dims("shape");
+  const Shape shape = node.as<op::Reshape>().shape;
   if (provably_different(element_count(x.shape()), element_count(shape))) {
     fail_on_shape("cannot reshape {} to {}: the element counts differ", to_string(x.type()), to_string(shape));
   }
@@ -46,7 +46,7 @@ Array evaluate_reshape(const Node& node, Arrays inputs, const Sizes& sizes) {
 Types infer_transpose(const Node& node) {
   expect_inputs(node, 1);
   const Value x = node.inputs[0];
-  const Ints axes = node.attributes.integers("axes"), all = identity_permutation(x.rank());
+  const Ints axes = node.as<op::Transpose>().axes, all = identity_permutation(x.rank());
   if (!std::is_permutation(axes.begin(), axes.end(), all.begin(), all.end())) {
     fail_on_shape("cannot transpose {} by {}: each axis must appear once", to_string(x.type()), to_string(axes));
   }
@@ -54,7 +54,7 @@ Types infer_transpose(const Node& node) {
 }
 
 Array evaluate_transpose(const Node& node, Arrays inputs, const Sizes&) {
-  const Ints axes = node.attributes.integers("axes"), shape = permute(inputs[0].shape(), axes);
+  const Ints axes = node.as<op::Transpose>().axes, shape = permute(inputs[0].shape(), axes);
   return read_along(inputs[0], shape, Walk(shape, permute(row_major_strides(inputs[0].shape()), axes)));
 }
 
@@ -69,7 +69,7 @@ void check_broadcast(const Type& from, const Shape& to) {
 
 Types infer_broadcast(const Node& node) {
   expect_inputs(node, 1);
-  const Shape shape = node.attributes.dims("shape");
+  const Shape shape = node.as<op::Broadcast>().shape;
   check_broadcast(node.inputs[0].type(), shape);
   return {{node.inputs[0].dtype(), shape}};
 }
@@ -95,16 +95,16 @@ void check_slice(const Type& from, const Shape& starts, const Shape& shape, cons
 Types infer_slice(const Node& node) {
   expect_inputs(node, 1);
   const Value x = node.inputs[0];
-  const Shape shape = dims_per_axis(node, "shape", x.rank());
-  check_slice(x.type(), dims_per_axis(node, "starts", x.rank()), shape,
-              evaluate(dims_per_axis(node, "steps", x.rank())));
+  expect_lists(node, x.rank());
+  const auto [starts, shape, steps] = node.as<op::Slice>();
+  check_slice(x.type(), starts, shape, steps);
   return {{x.dtype(), shape}};
 }
 
 Array evaluate_slice(const Node& node, Arrays inputs, const Sizes& sizes) {
-  const Ints shape = output_shape(node, sizes), starts = evaluate(node.attributes.dims("starts"), sizes);
+  const Ints shape = output_shape(node, sizes), starts = evaluate(node.as<op::Slice>().starts, sizes);
   if (element_count(shape) == 0) return {inputs[0].dtype(), shape};
-  const Ints steps = node.attributes.integers("steps");
+  const Ints steps = node.as<op::Slice>().steps;
   check_slice(inputs[0].type(), to_shape(starts), to_shape(shape), steps);
   Ints strides = row_major_strides(inputs[0].shape());
   std::int64_t offset = 0;
@@ -127,15 +127,16 @@ Types infer_pad(const Node& node) {
   expect_inputs(node, 2);
   Type type = node.inputs[0].type();
   expect_scalar(node, node.inputs[1], type.dtype);
-  const Shape before = dims_per_axis(node, "before", type.rank()), after = dims_per_axis(node, "after", type.rank());
+  expect_lists(node, type.rank());
+  const auto [before, after] = node.as<op::Pad>();
   check_padding(before, after);
   for (int axis = 0; axis < type.rank(); ++axis) type.shape[axis] = before[axis] + type.shape[axis] + after[axis];
   return {type};
 }
 
 Array evaluate_pad(const Node& node, Arrays inputs, const Sizes& sizes) {
-  const Ints before = evaluate(node.attributes.dims("before"), sizes);
-  check_padding(to_shape(before), to_shape(evaluate(node.attributes.dims("after"), sizes)));
+  const Ints before = evaluate(node.as<op::Pad>().before, sizes);
+  check_padding(to_shape(before), to_shape(evaluate(node.as<op::Pad>().after, sizes)));
   Array result = filled(inputs[1], output_shape(node, sizes));
   place(inputs[0], before, result);
   return result;
@@ -163,7 +164,7 @@ Types infer_concat(const Node& node) {
 
 Array evaluate_concat(const Node& node, Arrays inputs, const Sizes& sizes) {
   Array result(inputs[0].dtype(), output_shape(node, sizes));
-  const std::int64_t axis = node.attributes.integer("axis");
+  const std::int64_t axis = node.axis();
   Ints corner(result.rank());
   for (const Array& piece : inputs) {
     place(piece, corner, result);
@@ -175,7 +176,7 @@ Array evaluate_concat(const Node& node, Arrays inputs, const Sizes& sizes) {
 void reshape_gradient(Backward& back) { back.give(0, back.cotangent); }
 
 void transpose_gradient(Backward& back) {
-  back.give(0, back.builder.transpose(back.cotangent, inverse_permutation(back.node.attributes.integers("axes"))));
+  back.give(0, back.builder.transpose(back.cotangent, inverse_permutation(back.node.as<op::Transpose>().axes)));
 }
 
 void broadcast_gradient(Backward& back) {
@@ -187,7 +188,7 @@ void broadcast_gradient(Backward& back) {
   for (int axis = 0; axis < std::ssize(from); ++axis) {
     if (from[axis] == shape[axis]) continue;
     // Only at run time is it known whether this axis was stretched.
-    const Value total = builder.reduce("add", share, {axis});
+    const Value total = builder.reduce(Fn::add, share, {axis});
     Shape after(from.size());
     after[axis] = max(from[axis] - shape[axis], 0);
     shape[axis] = from[axis];
@@ -200,8 +201,8 @@ void broadcast_gradient(Backward& back) {
 void slice_gradient(Backward& back) {
   Builder& builder = back.builder;
   const Shape& whole = back.node.inputs[0].shape();
-  const Ints steps = back.node.attributes.integers("steps");
-  Shape before = back.node.attributes.dims("starts"), after(whole.size()), shape = back.cotangent.shape();
+  const Ints steps = back.node.as<op::Slice>().steps;
+  Shape before = back.node.as<op::Slice>().starts, after(whole.size()), shape = back.cotangent.shape();
   Value share = back.cotangent;
   Ints cut;
   for (int axis = 0; axis < std::ssize(whole); ++axis) {
@@ -226,16 +227,16 @@ void slice_gradient(Backward& back) {
 void pad_gradient(Backward& back) {
   Builder& builder = back.builder;
   const Value x = back.node.inputs[0];
-  const Shape before = back.node.attributes.dims("before");
+  const Shape before = back.node.as<op::Pad>().before;
   if (back.wants(0)) back.give(0, backward::cropped(builder, back.cotangent, x.shape(), before));
   if (!back.wants(1)) return;
   const Value inside = backward::filled(builder, {DType::boolean, x.shape()}, 0);
-  const Value border = backward::padded(builder, inside, before, back.node.attributes.dims("after"), 1);
+  const Value border = backward::padded(builder, inside, before, back.node.as<op::Pad>().after, 1);
   back.give(1, backward::summed_to(builder, choose(back(border), back(back.cotangent), 0), {}));
 }
 
 void concat_gradient(Backward& back) {
-  const std::int64_t axis = back.node.attributes.integer("axis");
+  const std::int64_t axis = back.node.axis();
   Shape corner(back.cotangent.rank());
   for (std::size_t i = 0; i < back.node.inputs.size(); ++i) {
     const Shape& shape = back.node.inputs[i].shape();
@@ -248,11 +249,19 @@ void concat_gradient(Backward& back) {
 
 std::vector<Primitive> movements() {
   return {
-      {Op::reshape, "reshape", Trait::view, {"shape"}, {}, infer_reshape, evaluate_reshape, nullptr, reshape_gradient},
+      {Op::reshape,
+       "reshape",
+       Trait::view,
+       op::names_in<op::Reshape>(),
+       {},
+       infer_reshape,
+       evaluate_reshape,
+       nullptr,
+       reshape_gradient},
       {Op::transpose,
        "transpose",
        Trait::view,
-       {"axes"},
+       op::names_in<op::Transpose>(),
        {},
        infer_transpose,
        evaluate_transpose,
@@ -261,7 +270,7 @@ std::vector<Primitive> movements() {
       {Op::broadcast,
        "broadcast_to",
        Trait::view,
-       {"shape"},
+       op::names_in<op::Broadcast>(),
        {},
        infer_broadcast,
        evaluate_broadcast,
@@ -270,17 +279,25 @@ std::vector<Primitive> movements() {
       {Op::slice,
        "strided_slice",
        Trait::view,
-       {"starts", "shape", "steps"},
+       op::names_in<op::Slice>(),
        {},
        infer_slice,
        evaluate_slice,
        nullptr,
        slice_gradient},
-      {Op::pad, "pad_with", Trait::assembly, {"before", "after"}, {}, infer_pad, evaluate_pad, nullptr, pad_gradient},
+      {Op::pad,
+       "pad_with",
+       Trait::assembly,
+       op::names_in<op::Pad>(),
+       {},
+       infer_pad,
+       evaluate_pad,
+       nullptr,
+       pad_gradient},
       {Op::concat,
        "concatenate",
        Trait::assembly,
-       {"axis"},
+       op::names_in<op::Concat>(),
        {},
        infer_concat,
        evaluate_concat,

@@ -24,7 +24,7 @@ std::span<const Primitive> all_primitives() {
 const Primitive& primitive(Op op) { return all_primitives()[static_cast<std::size_t>(op)]; }
 
 std::string operator_name(const Node& node) {
-  return node.op == Op::map ? node.attributes.text("function") : std::string(primitive(node.op).name);
+  return std::string(node.op == Op::map ? name_of(node.function()) : primitive(node.op).name);
 }
 
 Attributes written_attributes(const Node& node) {

@@ -14,13 +14,13 @@ Array widened(const Array& x) { return is_float(x.dtype()) ? converted(x, DType:
 Type reduced_input(const Node& node) {
   expect_inputs(node, 1);
   expect_computable(node, node.inputs[0].dtype());
-  reducer_identity(node.attributes.text("function"), node.inputs[0].dtype());
+  reducer_identity(node.function(), node.inputs[0].dtype());
   return node.inputs[0].type();
 }
 
 Types infer_reduce(const Node& node) {
   Type type = reduced_input(node);
-  const Ints axes = node.attributes.integers("axes");
+  const Ints axes = node.as<op::Reduce>().axes;
   std::int64_t previous = -1;
   for (const std::int64_t axis : axes) {
     if (axis <= previous || axis >= type.rank()) {
@@ -34,9 +34,9 @@ Types infer_reduce(const Node& node) {
 }
 
 Array evaluate_reduce(const Node& node, Arrays inputs, const Sizes& sizes) {
-  const ScalarFunction& function = scalar_function(node.attributes.text("function"));
+  const ScalarFunction& function = scalar_function(node.function());
   const Array x = widened(inputs[0]);
-  Array result = filled(reducer_identity(function.name, x.dtype()), output_shape(node, sizes));
+  Array result = filled(reducer_identity(function.id, x.dtype()), output_shape(node, sizes));
   Walk target = stretched_walk(x.shape(), result.shape());
   for (std::int64_t i = 0; i < x.size(); ++i) {
     const std::int64_t at = target.next();
@@ -48,9 +48,8 @@ Array evaluate_reduce(const Node& node, Arrays inputs, const Sizes& sizes) {
 Types infer_window(const Node& node) {
   Type type = reduced_input(node);
   const int rank = type.rank();
-  const Ints window = positive_per_axis(node, "window", rank), strides = positive_per_axis(node, "strides", rank);
-  const Ints dilations = positive_per_axis(node, "dilations", rank);
-  const Shape before = dims_per_axis(node, "before", rank), after = dims_per_axis(node, "after", rank);
+  expect_lists(node, rank, {"window", "strides", "dilations"});
+  const auto [function, window, strides, dilations, before, after] = node.as<op::Window>();
   for (int axis = 0; axis < rank; ++axis) {
     type.shape[axis] =
         window_count(type.shape[axis], window[axis], strides[axis], dilations[axis], before[axis] + after[axis]);
@@ -59,12 +58,11 @@ Types infer_window(const Node& node) {
 }
 
 Array evaluate_window(const Node& node, Arrays inputs, const Sizes& sizes) {
-  const Attributes& attributes = node.attributes;
-  const ScalarFunction& function = scalar_function(attributes.text("function"));
-  const Ints window = attributes.integers("window"), strides = attributes.integers("strides");
-  const Ints dilations = attributes.integers("dilations"), before = evaluate(attributes.dims("before"), sizes);
+  const auto [reducer, extents, strides, dilations, padding, after] = node.as<op::Window>();
+  const ScalarFunction& function = scalar_function(reducer);
+  const Ints window = evaluate(extents), before = evaluate(padding, sizes);
   const Array x = widened(inputs[0]);
-  Array result = filled(reducer_identity(function.name, x.dtype()), output_shape(node, sizes));
+  Array result = filled(reducer_identity(function.id, x.dtype()), output_shape(node, sizes));
   Ints position(x.rank()), tap(x.rank());
   for (std::int64_t i = 0; i < result.size(); ++i, advance(position, result.shape())) {
     do {
@@ -97,13 +95,12 @@ Types infer_cumulative(const Node& node) {
 }
 
 Array evaluate_cumulative(const Node& node, Arrays inputs, const Sizes&) {
-  const ScalarFunction& function = scalar_function(node.attributes.text("function"));
+  const ScalarFunction& function = scalar_function(node.function());
   Array result = widened(inputs[0]).clone();
-  for_each_line(result.shape(), node.attributes.integer("axis"),
-                [&](std::int64_t first, std::int64_t stride, std::int64_t length) {
-                  for (std::int64_t at = first + stride; at < first + length * stride; at += stride)
-                    apply(function, result, at - stride, result, at, result, at);
-                });
+  for_each_line(result.shape(), node.axis(), [&](std::int64_t first, std::int64_t stride, std::int64_t length) {
+    for (std::int64_t at = first + stride; at < first + length * stride; at += stride)
+      apply(function, result, at - stride, result, at, result, at);
+  });
   return converted(result, inputs[0].dtype());
 }
 
@@ -111,7 +108,7 @@ Types infer_sort(const Node& node) {
   expect_inputs(node, 1);
   axis_attribute(node, node.inputs[0].rank());
   expect_computable(node, node.inputs[0].dtype());
-  node.attributes.flag("descending");
+  node.as<op::Sort>().descending;
   return {{DType::i64, node.inputs[0].shape()}};
 }
 
@@ -122,70 +119,67 @@ Array evaluate_sort(const Node& node, Arrays inputs, const Sizes&) {
     if (is_signed(x.dtype())) return x.integer(i) < x.integer(j);
     return static_cast<std::uint64_t>(x.integer(i)) < static_cast<std::uint64_t>(x.integer(j));
   };
-  const bool descending = node.attributes.flag("descending");
+  const bool descending = node.as<op::Sort>().descending;
   Array result(DType::i64, x.shape());
-  for_each_line(x.shape(), node.attributes.integer("axis"),
-                [&](std::int64_t first, std::int64_t stride, std::int64_t length) {
-                  Ints order(length);
-                  std::iota(order.begin(), order.end(), 0);
-                  std::sort(order.begin(), order.end(), [&](std::int64_t i, std::int64_t j) {
-                    if (less(first + i * stride, first + j * stride)) return !descending;
-                    return less(first + j * stride, first + i * stride) ? descending : i < j;
-                  });
-                  for (std::int64_t i = 0; i < length; ++i) result.set_integer(first + i * stride, order[i]);
-                });
+  for_each_line(x.shape(), node.axis(), [&](std::int64_t first, std::int64_t stride, std::int64_t length) {
+    Ints order(length);
+    std::iota(order.begin(), order.end(), 0);
+    std::sort(order.begin(), order.end(), [&](std::int64_t i, std::int64_t j) {
+      if (less(first + i * stride, first + j * stride)) return !descending;
+      return less(first + j * stride, first + i * stride) ? descending : i < j;
+    });
+    for (std::int64_t i = 0; i < length; ++i) result.set_integer(first + i * stride, order[i]);
+  });
   return result;
 }
 
 Dim input_flops(const Node& node) { return element_count(node.inputs[0].shape()); }
 Dim window_flops(const Node& node) {
-  return element_count(node.output().shape()) * element_count(node.attributes.dims("window"));
+  return element_count(node.output().shape()) * element_count(node.as<op::Window>().window);
 }
 
 void reduce_gradient(Backward& back) {
   const Formula x = back(back.node.inputs[0]), g = back(back.cotangent);
-  const std::string& function = back.node.attributes.text("function");
-  const auto over_axes = [&](const char* reducer, Value part) {
-    return back(back.builder.reduce(reducer, part, back.node.attributes.integers("axes")));
+  const Fn function = back.node.function();
+  const auto over_axes = [&](Fn reducer, Value part) {
+    return back(back.builder.reduce(reducer, part, back.node.as<op::Reduce>().axes));
   };
-  if (function == "add") return back.give(0, backward::stretched(back.builder, g, x.value.shape()));
-  if (function == "multiply") {
+  if (function == Fn::add) return back.give(0, backward::stretched(back.builder, g, x.value.shape()));
+  if (function == Fn::multiply) {
     const backward::Factors own = backward::Factors::of(x);
-    return back.give(0, g * backward::Factors{over_axes("multiply", own.nonzero), over_axes("add", own.zeros),
-                                              over_axes("add", own.sum)}
+    return back.give(0, g * backward::Factors{over_axes(Fn::multiply, own.nonzero), over_axes(Fn::add, own.zeros),
+                                              over_axes(Fn::add, own.sum)}
                                 .without(x));
   }
   // Equal extremes share evenly.
-  const Formula wins = equals(x, back(back.node.output())) | map_of("isnan", {x});
-  back.give(0, choose(wins, g / over_axes("add", backward::indicator(wins, x.value.dtype())), 0));
+  const Formula wins = equals(x, back(back.node.output())) | map_of(Fn::isnan, {x});
+  back.give(0, choose(wins, g / over_axes(Fn::add, backward::indicator(wins, x.value.dtype())), 0));
 }
 
 void cumulative_gradient(Backward& back) {
   Builder& builder = back.builder;
   const Formula x = back(back.node.inputs[0]), y = back(back.node.output()), g = back(back.cotangent);
-  const std::string& function = back.node.attributes.text("function");
-  const int axis = static_cast<int>(back.node.attributes.integer("axis"));
-  const auto running = [&](const char* reducer, Value part) {
-    return back(builder.add(Op::cumulative, {part}, {{"function", reducer}, {"axis", axis}}));
-  };
+  const Fn function = back.node.function();
+  const int axis = static_cast<int>(back.node.axis());
+  const auto running = [&](Fn reducer, Value part) { return back(builder.add(op::Cumulative{reducer, axis}, {part})); };
   const auto onward = [&](Value part) {
-    return back(backward::flipped(builder, running("add", backward::flipped(builder, part, {axis})), {axis}));
+    return back(backward::flipped(builder, running(Fn::add, backward::flipped(builder, part, {axis})), {axis}));
   };
-  if (function == "add") return back.give(0, onward(g));
-  if (function == "multiply") {
+  if (function == Fn::add) return back.give(0, onward(g));
+  if (function == Fn::multiply) {
     const backward::Factors own = backward::Factors::of(x);
-    const Formula zeros = running("add", own.zeros), terms = g * running("multiply", own.nonzero),
+    const Formula zeros = running(Fn::add, own.zeros), terms = g * running(Fn::multiply, own.nonzero),
                   second = choose(equals(zeros, 2), terms, 0);
     const Formula of_zero =
-        onward(choose(equals(zeros, 1), terms, second * running("add", own.sum))) - x * onward(second);
+        onward(choose(equals(zeros, 1), terms, second * running(Fn::add, own.sum))) - x * onward(second);
     return back.give(0, choose(equals(x, 0), of_zero, onward(g * y) / own.nonzero));
   }
   // Each result gives to the latest element that equals it.
   const Shape& shape = x.value.shape();
   Values inputs = {back.take(0), g};
   for (int each = 0; each < std::ssize(shape); ++each) inputs.push_back(builder.iota(DType::i64, shape, each));
-  inputs[2 + axis] = running("maximum", choose(equals(x, y), back(inputs[2 + axis]), 0));
-  back.give(0, builder.add(Op::scatter, inputs, {{"axis", 0}, {"function", "add"}}));
+  inputs[2 + axis] = running(Fn::maximum, choose(equals(x, y), back(inputs[2 + axis]), 0));
+  back.give(0, builder.add(op::Scatter{0, Fn::add}, inputs));
 }
 
 }  // namespace
@@ -195,7 +189,7 @@ std::vector<Primitive> reductions() {
       {Op::reduce,
        "reduce",
        Trait::reduction,
-       {"function", "axes"},
+       op::names_in<op::Reduce>(),
        {},
        infer_reduce,
        evaluate_reduce,
@@ -204,7 +198,7 @@ std::vector<Primitive> reductions() {
       {Op::window,
        "reduce_window",
        Trait::stencil,
-       {"function", "window", "strides", "dilations", "before", "after"},
+       op::names_in<op::Window>(),
        {},
        infer_window,
        evaluate_window,
@@ -213,13 +207,13 @@ std::vector<Primitive> reductions() {
       {Op::cumulative,
        "cumulative",
        Trait::library,
-       {"function", "axis"},
+       op::names_in<op::Cumulative>(),
        {},
        infer_cumulative,
        evaluate_cumulative,
        input_flops,
        cumulative_gradient},
-      {Op::sort, "argsort", Trait::library, {"axis", "descending"}, {}, infer_sort, evaluate_sort},
+      {Op::sort, "argsort", Trait::library, op::names_in<op::Sort>(), {}, infer_sort, evaluate_sort},
   };
 }
 

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "compiler/ir/array.h"
+#include "compiler/ir/function.h"
 
 namespace ingot {
 
@@ -16,6 +17,7 @@ struct Formula;
 using Derivative = Formula (*)(const Formula& a, const Formula& b, const Formula& y, const Formula& g);
 
 struct ScalarFunction {
+  Fn id;
   std::string_view name;
   int arity;
   // Reference results, each null if the function does not take that kind of element. Unused arguments are ignored.
@@ -37,13 +39,13 @@ struct ScalarFunction {
 
 std::span<const ScalarFunction> scalar_functions();
 const ScalarFunction* find_scalar_function(std::string_view name);
-const ScalarFunction& scalar_function(std::string_view name);  // Throws an Error if there is none.
+const ScalarFunction& scalar_function(Fn function);
 
 // result[at] = function(a[i], b[j]). A function of one argument ignores b.
 void apply(const ScalarFunction& function, const Array& a, std::int64_t i, const Array& b, std::int64_t j,
            Array& result, std::int64_t at);
 
 // The scalar that a reduction with this function starts from. Throws an Error if it is no reducer for the type.
-Array reducer_identity(std::string_view function, DType dtype);
+Array reducer_identity(Fn function, DType dtype);
 
 }  // namespace ingot

@@ -6,27 +6,27 @@ namespace {
 
 Types infer_constant(const Node& node) {
   expect_inputs(node, 0);
-  return {node.attributes.array("value").type()};
+  return {node.as<op::Constant>().value.type()};
 }
 
-Array evaluate_constant(const Node& node, Arrays, const Sizes&) { return node.attributes.array("value"); }
+Array evaluate_constant(const Node& node, Arrays, const Sizes&) { return node.as<op::Constant>().value; }
 
 Types infer_sizes(const Node& node) {
   expect_inputs(node, 0);
-  const Ints shape = node.attributes.integers("shape");
-  const Shape values = node.attributes.dims("values");
+  const auto [values, shape] = node.as<op::Sizes>();
   if (element_count(shape) != std::ssize(values))
     fail("the sizes {} do not fill the shape {}", to_string(values), to_string(shape));
   return {{DType::i64, to_shape(shape)}};
 }
 
 Array evaluate_sizes(const Node& node, Arrays, const Sizes& sizes) {
-  return Array::from_integers(DType::i64, output_shape(node, sizes), evaluate(node.attributes.dims("values"), sizes));
+  return Array::from_integers(DType::i64, output_shape(node, sizes), evaluate(node.as<op::Sizes>().values, sizes));
 }
 
 Types infer_iota(const Node& node) {
   expect_inputs(node, 0);
-  const Type type{node.attributes.dtype("dtype"), node.attributes.dims("shape")};
+  const auto iota = node.as<op::Iota>();
+  const Type type{iota.dtype, iota.shape};
   axis_attribute(node, type.rank());
   return {type};
 }
@@ -34,7 +34,7 @@ Types infer_iota(const Node& node) {
 Array evaluate_iota(const Node& node, Arrays, const Sizes& sizes) {
   Array result(node.output().dtype(), output_shape(node, sizes));
   Ints strides(result.rank());
-  strides[node.attributes.integer("axis")] = 1;
+  strides[node.axis()] = 1;
   Walk position(result.shape(), strides);
   for (std::int64_t i = 0; i < result.size(); ++i) result.set_integer(i, position.next());
   return result;
@@ -43,7 +43,7 @@ Array evaluate_iota(const Node& node, Arrays, const Sizes& sizes) {
 Types infer_bind_size(const Node& node) {
   expect_inputs(node, 1);
   expect_scalar(node, node.inputs[0], DType::i64);
-  const Dim symbol = node.attributes.dim("symbol");
+  const Dim symbol = node.as<op::BindSize>().symbol;
   if (symbol.as_symbol() == nullptr) fail("bind_size needs a new name, but has {}", to_string(symbol));
   return {};
 }
@@ -52,10 +52,10 @@ Types infer_bind_size(const Node& node) {
 
 std::vector<Primitive> sources() {
   return {
-      {Op::constant, "constant", Trait::source, {"value"}, {}, infer_constant, evaluate_constant},
-      {Op::sizes, "sizes", Trait::source, {"values", "shape"}, {}, infer_sizes, evaluate_sizes},
-      {Op::iota, "iota", Trait::source, {"dtype", "shape", "axis"}, {}, infer_iota, evaluate_iota},
-      {Op::bind_size, "bind_size", Trait::control, {"symbol"}, {}, infer_bind_size, nullptr},
+      {Op::constant, "constant", Trait::source, op::names_in<op::Constant>(), {}, infer_constant, evaluate_constant},
+      {Op::sizes, "sizes", Trait::source, op::names_in<op::Sizes>(), {}, infer_sizes, evaluate_sizes},
+      {Op::iota, "iota", Trait::source, op::names_in<op::Iota>(), {}, infer_iota, evaluate_iota},
+      {Op::bind_size, "bind_size", Trait::control, op::names_in<op::BindSize>(), {}, infer_bind_size, nullptr},
   };
 }
 

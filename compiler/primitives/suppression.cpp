@@ -3,8 +3,8 @@
 #include <array>
 #include <cmath>
 
-#include "compiler/ir/shape_error.h"
 #include "compiler/primitives/family.h"
+#include "compiler/support/shape_error.h"
 
 namespace ingot::primitives {
 namespace {
@@ -21,8 +21,8 @@ Types infer_suppress(const Node& node) {
   }
   expect_scalar(node, node.inputs[2], DType::i64);
   for (std::size_t i = 3; i < node.inputs.size(); ++i) expect_scalar(node, node.inputs[i], boxes.dtype());
-  node.attributes.flag("centered");
-  return {{DType::i64, {scores.shape()[0] * scores.shape()[1] * max(node.attributes.dim("most"), 0) + 1}}};
+  node.as<op::Suppress>().centered;
+  return {{DType::i64, {scores.shape()[0] * scores.shape()[1] * max(node.as<op::Suppress>().most, 0) + 1}}};
 }
 
 template <typename T>
@@ -61,9 +61,9 @@ template <typename T>
 Array suppress(const Node& node, Arrays inputs, const Sizes& sizes) {
   const Array &boxes = inputs[0], &scores = inputs[1];
   const std::int64_t classes = scores.shape()[1], count = scores.shape()[2];
-  const std::int64_t limit = std::min(inputs[2].integer(0), evaluate(node.attributes.dim("most"), sizes));
+  const std::int64_t limit = std::min(inputs[2].integer(0), evaluate(node.as<op::Suppress>().most, sizes));
   const auto threshold = static_cast<T>(inputs[3].real(0));
-  const bool centered = node.attributes.flag("centered");
+  const bool centered = node.as<op::Suppress>().centered;
   Array result(DType::i64, output_shape(node, sizes));
   std::int64_t total = 0;
   for (std::int64_t first = 0; first < scores.size(); first += count) {
@@ -92,8 +92,13 @@ Array evaluate_suppress(const Node& node, Arrays inputs, const Sizes& sizes) {
 }  // namespace
 
 std::vector<Primitive> suppression() {
-  return {
-      {Op::suppress, "suppress_boxes", Trait::library, {"most", "centered"}, {}, infer_suppress, evaluate_suppress}};
+  return {{Op::suppress,
+           "suppress_boxes",
+           Trait::library,
+           op::names_in<op::Suppress>(),
+           {},
+           infer_suppress,
+           evaluate_suppress}};
 }
 
 }  // namespace ingot::primitives

@@ -14,10 +14,10 @@ class Windows {
       : builder_(back.builder),
         x_(back.node.inputs[0]),
         y_(back.node.output()),
-        window_(back.node.attributes.integers("window")),
-        strides_(back.node.attributes.integers("strides")),
-        dilations_(back.node.attributes.integers("dilations")),
-        before_(back.node.attributes.dims("before")),
+        window_(evaluate(back.node.as<op::Window>().window)),
+        strides_(back.node.as<op::Window>().strides),
+        dilations_(back.node.as<op::Window>().dilations),
+        before_(back.node.as<op::Window>().before),
         last_(x_.rank()) {
     const auto is_plain = [&](int axis) {
       return window_[axis] == 1 && strides_[axis] == 1 && before_[axis] == 0 && x_.shape()[axis] == y_.shape()[axis];
@@ -52,9 +52,9 @@ class Windows {
       const Formula stride = size(strides_[axis]), dilation = size(dilations_[axis]);
       const Formula place = position(x_.shape()[axis], axis) + size(before_[axis]);
       const std::int64_t most = (window_[axis] - 1) * dilations_[axis] / strides_[axis] + 1;
-      const Formula at = map_of("floor_divide", {place, stride}) - position(most, axis + count()),
+      const Formula at = map_of(Fn::floor_divide, {place, stride}) - position(most, axis + count()),
                     offset = place - at * stride;
-      const Formula tap = map_of("floor_divide", {offset, dilation});
+      const Formula tap = map_of(Fn::floor_divide, {offset, dilation});
       add_axis(reach, axis, at, y_.shape()[axis], tap,
                (at > -1) & (tap < size(window_[axis])) & equals(tap * dilation, offset));
     }
@@ -67,7 +67,7 @@ class Windows {
     for (int axis = first_; axis < last_; ++axis) after[axis] = max(1 - from.shape()[axis], 0);
     Values inputs = {padded(builder_, from, Shape(from.rank()), after)};
     for (const Value index : reach.indices) inputs.push_back(stretched(builder_, index, reach.exists.value.shape()));
-    return {builder_, builder_.add(Op::gather, inputs, {{"axis", first_}})};
+    return {builder_, builder_.add(op::Gather{first_}, inputs)};
   }
 
   // Something that has the indices' shape, or else that of x or y, ready to go beside what is gathered.
@@ -82,7 +82,7 @@ class Windows {
     return {builder_, reshaped(builder_, whole, shape)};
   }
 
-  Value join(const char* function, Value gathered, const Shape& shape) const {
+  Value join(Fn function, Value gathered, const Shape& shape) const {
     Ints axes = identity_permutation(last_ + count());
     return reshaped(builder_, builder_.reduce(function, gathered, axes_between(axes, last_, axes.size())), shape);
   }
@@ -117,21 +117,21 @@ void window_gradient(Backward& back) {
   Builder& builder = back.builder;
   const Value x = back.node.inputs[0], y = back.node.output();
   if (x.rank() == 0) return back.give(0, back.cotangent);
-  const std::string& function = back.node.attributes.text("function");
+  const Fn function = back.node.function();
   const Windows windows(back);
   const Windows::Reach holders = windows.holders();
   Formula share = windows.gather(back.cotangent, holders), counts = windows.beside_indices(holders.exists);
-  if (function == "multiply") {
-    const auto over_windows = [&](const char* reducer, Value part) {
-      Attributes attributes = back.node.attributes;
-      attributes.set("function", reducer);
-      return windows.gather(builder.add(Op::window, {part}, attributes), holders);
+  if (function == Fn::multiply) {
+    const auto over_windows = [&](Fn reducer, Value part) {
+      auto pool = back.node.as<op::Window>();
+      pool.function = reducer;
+      return windows.gather(builder.add(pool, {part}), holders);
     };
     const Factors own = Factors::of(back(x));
-    const Factors all{over_windows("multiply", own.nonzero), over_windows("add", own.zeros),
-                      over_windows("add", own.sum)};
+    const Factors all{over_windows(Fn::multiply, own.nonzero), over_windows(Fn::add, own.zeros),
+                      over_windows(Fn::add, own.sum)};
     share = share * all.without(windows.beside(x));
-  } else if (function != "add") {
+  } else if (function != Fn::add) {
     // Of equal extremes the first takes all, as in PyTorch.
     const Windows::Reach taps = windows.taps();
     const auto number = [&](const Windows::Reach& reach) {
@@ -139,11 +139,11 @@ void window_gradient(Backward& back) {
     };
     const Formula element = windows.gather(x, taps);
     const Formula wins =
-        windows.beside_indices(taps.exists) & (equals(element, windows.beside(y)) | map_of("isnan", {element}));
-    const Value winner = windows.join("minimum", choose(wins, number(taps), windows.tap_count()), y.shape());
+        windows.beside_indices(taps.exists) & (equals(element, windows.beside(y)) | map_of(Fn::isnan, {element}));
+    const Value winner = windows.join(Fn::minimum, choose(wins, number(taps), windows.tap_count()), y.shape());
     counts = counts & equals(windows.gather(winner, holders), number(holders));
   }
-  back.give(0, windows.join("add", choose(counts, share, 0), x.shape()));
+  back.give(0, windows.join(Fn::add, choose(counts, share, 0), x.shape()));
 }
 
 }  // namespace ingot::primitives

@@ -18,7 +18,7 @@ constexpr std::array<std::string_view, 13> kTypeCodes = {"f2", "V2", "f4", "f8",
 
 constexpr std::string_view kRawByte = "V1";
 
-[[noreturn]] void fail_on_header(std::string_view problem) {
+[[noreturn]] void fail_on_npy(std::string_view problem) {
   throw Error(fmt::format("not a valid .npy file: {}", problem), "write it with numpy.save");
 }
 
@@ -27,7 +27,7 @@ std::string_view value_of(std::string_view header, std::string_view key) {
   std::size_t at = header.find(fmt::format("'{}'", key));
   if (at == std::string_view::npos) at = header.find(fmt::format("\"{}\"", key));
   if (at != std::string_view::npos) at = header.find_first_not_of(": ", at + key.size() + 2);
-  if (at == std::string_view::npos) fail_on_header(fmt::format("the header has no '{}'", key));
+  if (at == std::string_view::npos) fail_on_npy(fmt::format("the header has no '{}'", key));
   return header.substr(at);
 }
 
@@ -60,12 +60,12 @@ ElementType parse_element_type(std::string_view value, std::optional<DType> expe
 
 Ints parse_shape(std::string_view value) {
   const std::size_t end = value.find(')');
-  if (value.front() != '(' || end == std::string_view::npos) fail_on_header("the shape is not a tuple");
+  if (value.front() != '(' || end == std::string_view::npos) fail_on_npy("the shape is not a tuple");
   Ints shape;
   // Python 2 wrote an L after each size.
   for (std::size_t at = 1; (at = value.find_first_not_of(", L", at)) < end;) {
     const auto [next, error] = std::from_chars(value.data() + at, value.data() + end, shape.emplace_back());
-    if (error != std::errc()) fail_on_header("the shape holds something other than sizes");
+    if (error != std::errc()) fail_on_npy("the shape holds something other than sizes");
     at = next - value.data();
   }
   return shape;
@@ -101,13 +101,13 @@ Array from_column_major(const Array& stored) {
 
 Array parse_npy(const Bytes& file, std::optional<DType> expected) {
   const std::string_view bytes = file.view;
-  if (bytes.size() < 12 || !bytes.starts_with(kMagic)) fail_on_header("it does not start as one");
+  if (bytes.size() < 12 || !bytes.starts_with(kMagic)) fail_on_npy("it does not start as one");
   const int version = static_cast<unsigned char>(bytes[6]);
-  if (version < 1 || version > 3) fail_on_header(fmt::format("version {} is unknown", version));
+  if (version < 1 || version > 3) fail_on_npy(fmt::format("version {} is unknown", version));
   const std::size_t header_start = version == 1 ? 10 : 12;
   std::uint32_t header_size = 0;
   std::memcpy(&header_size, bytes.data() + 8, header_start - 8);
-  if (header_size > bytes.size() - header_start) fail_on_header("the header is cut short");
+  if (header_size > bytes.size() - header_start) fail_on_npy("the header is cut short");
 
   const std::string_view header = bytes.substr(header_start, header_size);
   const ElementType element = parse_element_type(value_of(header, "descr"), expected);

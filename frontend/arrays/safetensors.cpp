@@ -140,7 +140,7 @@ std::vector<NamedArray> parse_safetensors(const Bytes& file) {
     try {
       arrays.push_back({name, in_own_dtype(read_entry(entry, data), name, header)});
     } catch (const Error& error) {
-      throw Error(fmt::format("array '{}': {}", name, error.message()), error.hint());
+      throw Error(fmt::format("array '{}': ", name) + error.message(), error.hint());
     }
   }
   return arrays;

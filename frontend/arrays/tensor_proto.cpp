@@ -242,7 +242,7 @@ NamedArray parse_tensor_proto(const Bytes& message, const ExternalData& external
     return {fields.name, array_from_packed(dtype, fields.shape, element_bytes(fields, dtype, message, external))};
   } catch (const Error& error) {
     if (fields.name.empty()) throw;
-    throw Error(fmt::format("tensor '{}': {}", fields.name, error.message()), error.hint(), error.location());
+    throw Error(fmt::format("tensor '{}': ", fields.name) + error.message(), error.hint(), error.location());
   }
 }
 

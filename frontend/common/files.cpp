@@ -1,12 +1,8 @@
 #include "frontend/common/files.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <glib.h>
 
 #include <array>
-#include <atomic>
 #include <cctype>
 #include <cerrno>
 #include <cstring>
@@ -22,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // Below this, reading is as fast as mapping and does not use up one of the process's mappings.
-constexpr off_t kSmallestMappedFile = 1 << 16;
+constexpr std::uintmax_t kSmallestMappedFile = 1 << 16;
 
 [[noreturn]] void fail_on_file(const char* action, const std::string& path, int code) {
   const char* hint = code == ENOENT ? "check the path" : "";
@@ -30,54 +26,7 @@ constexpr off_t kSmallestMappedFile = 1 << 16;
 }
 
 // The system would read such a path only as far as the NUL, and so open another file.
-int open_for_reading(const std::string& path) {
-  errno = ENOENT;
-  return path.find('\0') == std::string::npos ? ::open(path.c_str(), O_RDONLY | O_CLOEXEC) : -1;
-}
-
-void refuse_pointer(const std::string& path, std::string_view content) {
-  if (!content.starts_with("version https://git-lfs")) return;
-  throw Error("this is a Git LFS pointer, not the file itself", "fetch the file with `git lfs pull`",
-              file_location(path));
-}
-
-class InputFile {
- public:
-  explicit InputFile(const std::string& path) : path_(path), descriptor_(open_for_reading(path)) {
-    if (descriptor_ < 0) fail_on_file("read", path, errno);
-  }
-  InputFile(const InputFile&) = delete;
-  InputFile& operator=(const InputFile&) = delete;
-  ~InputFile() { ::close(descriptor_); }
-
-  std::string read() const {
-    std::string content;
-    std::array<char, 1 << 16> buffer;
-    while (true) {
-      const ssize_t count = ::read(descriptor_, buffer.data(), buffer.size());
-      if (count == 0) break;
-      if (count > 0) content.append(buffer.data(), count);
-      if (count < 0 && errno != EINTR) fail_on_file("read", path_, errno);
-    }
-    refuse_pointer(path_, content);
-    return content;
-  }
-
-  Bytes map() const {
-    struct stat status{};
-    if (::fstat(descriptor_, &status) != 0) fail_on_file("read", path_, errno);
-    if (!S_ISREG(status.st_mode) || status.st_size < kSmallestMappedFile) return own_bytes(read());
-    const auto size = static_cast<std::size_t>(status.st_size);
-    void* address = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor_, 0);
-    if (address == MAP_FAILED) return own_bytes(read());
-    return {{static_cast<const char*>(address), size},
-            std::shared_ptr<void>(address, [size](void* mapping) { ::munmap(mapping, size); })};
-  }
-
- private:
-  std::string path_;
-  int descriptor_;
-};
+bool is_whole(const std::string& path) { return path.find('\0') == std::string::npos; }
 
 void write_in_place(const std::string& path, const std::string& shown_path,
                     const std::function<void(std::ostream&)>& write) {
@@ -95,9 +44,26 @@ Bytes own_bytes(std::string content) {
   return {*owner, owner};
 }
 
-Bytes map_file(const std::string& path) { return InputFile(path).map(); }
+Bytes map_file(const std::string& path) {
+  std::error_code error;
+  const bool is_large = is_whole(path) && fs::file_size(path, error) >= kSmallestMappedFile && !error;
+  GMappedFile* file = is_large ? g_mapped_file_new(path.c_str(), /*writable=*/0, nullptr) : nullptr;
+  if (file == nullptr) return own_bytes(read_file(path));
+  return {{g_mapped_file_get_contents(file), g_mapped_file_get_length(file)},
+          std::shared_ptr<GMappedFile>(file, g_mapped_file_unref)};
+}
 
-std::string read_file(const std::string& path) { return InputFile(path).read(); }
+std::string read_file(const std::string& path) {
+  errno = ENOENT;
+  std::ifstream stream = is_whole(path) ? std::ifstream(path, std::ios::binary) : std::ifstream();
+  std::string content;
+  for (std::array<char, 1 << 16> buffer; stream.read(buffer.data(), buffer.size()).gcount() > 0;)
+    content.append(buffer.data(), stream.gcount());
+  if (!stream.is_open() || stream.bad()) fail_on_file("read", path, errno);
+  if (!content.starts_with("version https://git-lfs")) return content;
+  throw Error("this is a Git LFS pointer, not the file itself", "fetch the file with `git lfs pull`",
+              file_location(path));
+}
 
 void write_file(const std::string& path, const std::function<void(std::ostream&)>& write) {
   std::error_code error;
@@ -109,19 +75,19 @@ void write_file(const std::string& path, const std::function<void(std::ostream&)
     fs::create_directories(folder, error);
     if (error) fail_on_file("write", path, error.value());
   }
-  static std::atomic<int> counter = 0;
   remove_abandoned(folder);
-  const std::string temporary =
-      folder / fmt::format("{}{}-{}{}", kScratchFilePrefix, ::getpid(), counter++, kScratchFileSuffix);
+  g_autofree char* unique = g_uuid_string_random();
+  const std::string temporary = folder / fmt::format("{}{}{}", kScratchFilePrefix, unique, kScratchFileSuffix);
   try {
     std::optional<ScratchLock> lock;
     write_in_place(temporary, path, [&](std::ostream& stream) {
       lock.emplace(temporary);
       write(stream);
     });
-    if (::rename(temporary.c_str(), path.c_str()) != 0) fail_on_file("write", path, errno);
+    fs::rename(temporary, path, error);
+    if (error) fail_on_file("write", path, error.value());
   } catch (...) {
-    ::unlink(temporary.c_str());
+    fs::remove(temporary, error);
     throw;
   }
 }

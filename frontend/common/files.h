@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "compiler/ir/error.h"
+#include "compiler/support/error.h"
 
 namespace ingot {
 

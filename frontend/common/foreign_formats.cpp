@@ -4,8 +4,8 @@
 #include <optional>
 #include <protozero/pbf_reader.hpp>
 
+#include "frontend/common/command_line.h"
 #include "frontend/common/files.h"
-#include "frontend/common/shell_word.h"
 
 namespace ingot {
 namespace {

@@ -1,5 +1,5 @@
 #include "frontend/common/needs_input.h"
-#include "frontend/common/shell_word.h"
+#include "compiler/analysis/trips.h"
 
 #include <algorithm>
 #include <unordered_set>
@@ -48,21 +48,9 @@ Dependencies dependencies_of(Values pending) {
   return found;
 }
 
-[[noreturn]] void ask_for(Value input, NeedsInput::Need need, const Error& problem, const std::string& step) {
-  const std::string hint = problem.hint().empty() ? step : fmt::format("{}, or {}", problem.hint(), step);
+[[noreturn]] void ask_for(Value input, NeedsInput::Need need, const Error& problem, const Message& step) {
+  const Message hint = problem.hint().empty() ? step : problem.hint() + ", or " + step;
   throw NeedsInput(Error(problem.message(), hint, problem.location()), input.name(), need, size_needing_bound(problem));
-}
-
-// The values from outside a loop that its condition compares a counter with.
-Values limits_of(const Block& condition) {
-  Values limits;
-  for (const auto& node : condition.nodes) {
-    if (node->outputs.size() != 1 || node->output().map_if("less") == nullptr) continue;
-    const Value counter = node->inputs[0];
-    if (counter.dtype() == DType::i64 && std::ranges::count(condition.parameters, counter) > 0)
-      limits.push_back(node->inputs[1]);
-  }
-  return limits;
 }
 
 }  // namespace
@@ -83,7 +71,7 @@ void blame_input(const Values& inputs, const Values& causes, const Error& proble
   }
   const Value input = found.parameters.front();
   ask_for(input, NeedsInput::Need::value, problem,
-          fmt::format("make the input that it depends on a constant: --bind {}=VALUE", shell_word(input.name())));
+          "make the input that it depends on a constant: " + option(Option::bind, input.name(), "VALUE"));
 }
 
 void blame_input(const Values& inputs, const Shape& causes, const Error& problem) {
@@ -95,8 +83,8 @@ void blame_input(const Values& inputs, const Shape& causes, const Error& problem
         for (const Dim& size : input.shape())
           sizes += (sizes.empty() ? "" : ",") + (size.is_constant() ? to_string(size) : "N");
         ask_for(input, NeedsInput::Need::shape, problem,
-                fmt::format("fix the size {} that it depends on: --shape {}={}", to_string(symbol),
-                            shell_word(input.name()), sizes));
+                fmt::format("fix the size {} that it depends on: ", to_string(symbol)) +
+                    option(Option::shape, input.name(), sizes));
       }
     }
   }
@@ -107,7 +95,7 @@ Values causes_of_size(const Block& body, const std::string& symbol) {
   for_each_node(body, [&](const Node& node) {
     if (std::ranges::none_of(symbols_bound_by(node), [&](const Dim& size) { return mentions(size, symbol); })) return;
     if (node.op == Op::bind_size) causes = node.inputs;
-    if (node.op == Op::while_) causes = limits_of(node.regions[0]);
+    if (node.op == Op::while_) causes = count_trips(node).limits;
   });
   return causes;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/ir/graph.h"
-#include "compiler/ir/unbounded_size.h"
+#include "compiler/support/unbounded_size.h"
 
 namespace ingot {
 

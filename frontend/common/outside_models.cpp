@@ -1,9 +1,9 @@
 #include "frontend/common/outside_models.h"
 
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/complex.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/random.h"
+#include "compiler/support/shape_error.h"
 #include "frontend/common/files.h"
 #include "frontend/common/needs_input.h"
 

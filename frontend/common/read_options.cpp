@@ -1,7 +1,6 @@
 #include "frontend/common/read_options.h"
 
 #include "compiler/ir/last_axis.h"
-#include "frontend/common/shell_word.h"
 
 namespace ingot {
 namespace {
@@ -10,8 +9,6 @@ namespace {
 struct Given {
   std::optional<Shape> shape;
   std::optional<Array> value;
-
-  const char* flag() const { return value ? "--bind" : "--shape"; }
 };
 
 Dim with_sizes(const Dim& dim, const std::map<std::string, Dim>& sizes) {
@@ -27,9 +24,9 @@ Type with_sizes(Type type, const std::map<std::string, Dim>& sizes) {
   return type;
 }
 
-std::string describe_mismatch(const InputDeclaration& input, const Given& given) {
-  return fmt::format("input '{}' is {}, but {} gives it the shape {}", input.name, to_string(input.type), given.flag(),
-                     to_string(*given.shape));
+Message describe_mismatch(const InputDeclaration& input, const Given& given) {
+  return fmt::format("input '{}' is {}, but ", input.name, to_string(input.type)) +
+         option(given.value ? Option::bind : Option::shape) + " gives it the shape " + to_string(*given.shape);
 }
 
 // Gives the symbols of a --shape their --dim ranges, and fills each ? from the declaration.
@@ -109,8 +106,8 @@ DeclaredInputs declare_inputs(Builder& builder, const std::vector<InputDeclarati
     const Type type = given[i].shape ? Type{input.type.dtype, *given[i].shape} : with_sizes(input.type, result.sizes);
     const Array value = binding->second(type);
     if (value.dtype() != type.dtype) {
-      throw Error(fmt::format("input '{}' is {}, but --bind gives it {}", input.name, to_string(input.type),
-                              to_string(value.type())),
+      throw Error(fmt::format("input '{}' is {}, but ", input.name, to_string(input.type)) + option(Option::bind) +
+                      " gives it " + to_string(value.type()),
                   fmt::format("save the array as {}", name_of(type.dtype)));
     }
     given[i] = {to_shape(value.shape()), value};
@@ -122,7 +119,7 @@ DeclaredInputs declare_inputs(Builder& builder, const std::vector<InputDeclarati
   for_each_input(inputs, [&](const InputDeclaration& input, std::size_t i) {
     if (!input.rank_known && !given[i].shape) {
       throw Error(fmt::format("the model does not say how many axes input '{}' has", input.name),
-                  fmt::format("give its shape, as in --shape {}=1,3,224,224", shell_word(input.name)));
+                  "give its shape, as in " + option(Option::shape, input.name, "1,3,224,224"));
     }
     Type type = with_sizes(input.type, result.sizes);
     if (!input.rank_known) type = with_sizes(Type{type.dtype, *given[i].shape}, result.sizes);
@@ -140,7 +137,9 @@ DeclaredInputs declare_inputs(Builder& builder, const std::vector<InputDeclarati
       const Dim& declared = input.type.shape[axis];
       const Dim& size = (*given[i].shape)[axis];
       if (declared.as_symbol() != nullptr || declared == size) continue;
-      builder.require_equal(shapes[i][axis], size, describe_mismatch(input, given[i]));
+      builder.require_equal(shapes[i][axis], size,
+                            fmt::format("input '{}' is {}, but is given the shape {}", input.name,
+                                        to_string(input.type), to_string(*given[i].shape)));
     }
   });
   builder.set_location(outer);

@@ -1,8 +1,9 @@
 #include "frontend/common/trainable.h"
 
 #include <algorithm>
+#include <cmath>
 
-#include "compiler/ir/error.h"
+#include "compiler/support/error.h"
 
 namespace ingot {
 namespace {
@@ -44,7 +45,47 @@ std::string advice(const std::string& pattern, const std::vector<StoredTensor>& 
   return listed.size() > kMostListed ? fmt::format("{} and {} more", hint, listed.size() - kMostListed) : hint;
 }
 
+// Attention masks hold minus infinity, the lowest number of their type, or -10000.
+bool is_mask(const Array& array) {
+  for (std::int64_t i = 0; i < array.size(); ++i) {
+    if (!std::isfinite(array.real(i)) || array.real(i) <= -1e4) return true;
+  }
+  return false;
+}
+
+// A table of positions holds a sine and a cosine for each frequency, so every row has the same length.
+bool is_sinusoidal(const Array& array) {
+  const std::int64_t width = array.rank() < 2 ? 0 : array.shape().back();
+  if (width < 4 || array.size() < 2 * width || is_uniform(array)) return false;
+  for (std::int64_t start = 0; start < array.size(); start += width) {
+    double squares = 0;
+    for (std::int64_t i = start; i < start + width; ++i) squares += array.real(i) * array.real(i);
+    if (!(std::abs(2 * squares / static_cast<double>(width) - 1) < 1e-3)) return false;
+  }
+  return true;
+}
+
+// PyTorch keeps the names of buffers, wherever in a model they scale the data.
+bool is_named_as_statistic(std::string_view name) {
+  name.remove_prefix(name.find_last_of("./") + 1);
+  for (const std::string_view prefix :
+       {"_", "data_", "image_", "input_", "obs_", "output_", "pixel_", "running_", "target_"}) {
+    if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
+  }
+  return name == "mean" || name == "std" || name == "stddev" || name == "deviation" || name == "var" ||
+         name == "variance";
+}
+
 }  // namespace
+
+void classify(StoredTensor& tensor, std::string_view name, Role role) {
+  const Array& array = tensor.value;
+  // Some exporters store the literals of the source, such as a scale or an epsilon, as tensors.
+  const bool may_be_learnt = array.rank() > 0 && array.size() > 0 && role > Role::statistic && !is_sinusoidal(array);
+  tensor.is_weight = may_be_learnt && (role == Role::parameter || ((array.size() > 1 || role == Role::bias) &&
+                                                                   !is_mask(array) && !is_named_as_statistic(name)));
+  tensor.is_running = role == Role::statistic;
+}
 
 bool is_chosen(const std::vector<std::string>& patterns, const StoredTensor& tensor) {
   return std::ranges::any_of(patterns, [&](const std::string& pattern) { return matches(pattern, tensor); });
@@ -58,8 +99,7 @@ std::optional<Variable> variable_for(const StoredTensor& tensor, bool chosen, co
 Value read_stored(Builder& builder, const StoredTensor& tensor, const TrainableNames& variables) {
   const auto variable = variables.find(tensor.name);
   if (variable == variables.end()) return builder.constant(tensor.value);
-  return builder.add(
-      Op::read, {}, {{"variable", variable->second}, {"dtype", tensor.value.dtype()}, {"shape", tensor.value.shape()}});
+  return builder.add(op::Read{variable->second, tensor.value.dtype(), to_shape(tensor.value.shape())});
 }
 
 void require_matches(const std::vector<std::string>& patterns, const std::vector<StoredTensor>& tensors) {

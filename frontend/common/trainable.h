@@ -15,6 +15,11 @@ struct StoredTensor {
   bool is_running = false;  // A statistic that a layer updates as it trains.
 };
 
+// The strongest part that a value has in what a model computes.
+enum class Role : std::uint8_t { none, setting, statistic, arithmetic, bias, parameter };
+// Sets what the tensor is taken for, from its role, its name in the model and its elements. A reader finds the roles.
+void classify(StoredTensor& tensor, std::string_view name, Role role);
+
 using TrainableNames = std::map<std::string, std::string>;  // The variable for each chosen tensor.
 
 inline constexpr std::string_view kEveryWeight = "*";

@@ -2,10 +2,6 @@
 
 #include <algorithm>
 
-#include "compiler/interpreter/interpreter.h"
-#include "compiler/ops/sizes.h"
-#include "frontend/onnx/elements.h"
-
 namespace ingot::onnx {
 namespace {
 
@@ -14,7 +10,7 @@ using Kind = AttributeProto::Kind;
 }  // namespace
 
 Call::Call(Importer& importer, const Scope& scope, const NodeProto& node, Data inputs)
-    : builder(importer.builder()),
+    : builder(importer.builder),
       importer(importer),
       scope_(scope),
       node_(node),
@@ -64,43 +60,14 @@ Value Call::scalar_input(std::size_t index) {
 }
 
 Array Call::constant(Value value, std::string_view role) {
-  if (auto array = evaluate_constant(value)) return *array;
-  if (element_count(value.shape()) == 0 && is_static(value.shape())) return {value.dtype(), evaluate(value.shape())};
-  importer.blame({value}, Error(fmt::format("the {} of {} must be known when compiling", role, node_.op_type)));
+  return importer.constant(value, fmt::format("the {} of {}", role, node_.op_type));
 }
 
 Shape Call::sizes(Value value, const std::optional<Dim>& capacity, bool prefer_known) {
-  if (!is_integer(value.dtype())) fail("expected integer sizes, not {}", to_string(value.type()));
-  if (value.known()) return *value.known();
-  if (const auto array = evaluate_constant(value)) return to_shape(array->integers());
-  if (const auto sizes = ops::exact_sizes(builder, value)) return *sizes;
-  const Dim count = element_count(value.shape());
-  if (!count.is_constant())
-    importer.blame(value.shape(),
-                   Error(fmt::format("the number of sizes given to {} must be known when compiling", node_.op_type)));
-  if (count.value() > 2 * kLargestRank) fail("{} sizes are too many", count.value());
-  Shape result;
-  for (std::int64_t i = 0; i < count.value(); ++i) {
-    const Value element = builder.cast(element_of(builder, value, i), DType::i64);
-    try {
-      with_bound({value}, [&] {
-        result.push_back(ops::to_size(builder, element, name(), prefer_known ? std::nullopt : capacity));
-      });
-    } catch (const UnboundedSize&) {
-      if (!capacity) throw;
-      result.push_back(ops::to_size(builder, element, name(), capacity));
-    }
-  }
-  return result;
+  return importer.sizes(value, node_.op_type, name(), capacity, prefer_known);
 }
 
-void Call::with_bound(const Values& causes, const std::function<void()>& build) {
-  try {
-    build();
-  } catch (const UnboundedSize& error) {
-    importer.blame(causes, error);
-  }
-}
+Data Call::run_loop(const Loop& loop) { return reader::run_loop(importer, node_.op_type, name(), loop); }
 
 bool Call::has(std::string_view attribute) const { return attributes_.contains(attribute); }
 

@@ -2,6 +2,7 @@
 // refused afterwards, so nothing in a model is ignored by accident.
 #pragma once
 
+#include "frontend/common/loops.h"
 #include "frontend/onnx/importer.h"
 
 namespace ingot::onnx {
@@ -25,14 +26,10 @@ class Call {
   Datum datum(std::size_t index);
   Data data_from(std::size_t first);
 
-  // Inputs that must be known when compiling. If one is not, the error says which flag would make it so.
+  // Inputs that must be known when compiling. Context has the details.
   Array constant(Value value, std::string_view role);
   Ints constant_integers(Value value, std::string_view role) { return constant(value, role).integers(); }
-  // The elements of an integer input, as sizes. Those that depend on data are bound at run time, within a --dim range
-  // or else `capacity`. With `prefer_known`, `capacity` serves only where no --bind would fix them.
   Shape sizes(Value value, const std::optional<Dim>& capacity = {}, bool prefer_known = false);
-  // Runs `build`. If that needs a --dim, the error also says which flag would make `causes` known instead.
-  void with_bound(const Values& causes, const std::function<void()>& build);
 
   bool has(std::string_view attribute) const;
   void ignore(std::initializer_list<std::string_view> attributes);  // For those that cannot change a result.
@@ -54,6 +51,7 @@ class Call {
 
   Data import_subgraph(const GraphProto& graph, const Data& arguments);
   Values import_graph(const GraphProto& graph, const Values& arguments);  // For one that must give tensors.
+  Data run_loop(const Loop& loop);
   Data captured_by(const GraphProto& graph) const;
   [[noreturn]] void refuse(const std::string& feature, const std::string& hint = {}) const;
   void check_all_read() const;

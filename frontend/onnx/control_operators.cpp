@@ -1,14 +1,25 @@
-// ONNX's Loop and Scan.
+// ONNX's If, Loop and Scan.
 #include <algorithm>
 
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
-#include "frontend/onnx/branches.h"
-#include "frontend/onnx/loops.h"
+#include "frontend/common/branches.h"
+#include "frontend/common/loops.h"
+#include "frontend/onnx/call.h"
 
 namespace ingot::onnx {
 namespace {
+
+Results if_node(Call& call) {
+  const Value condition = call.builder.reshape(call.input(0), {});
+  const std::array graphs = {&call.graph("then_branch"), &call.graph("else_branch")};
+  const auto results = if_else(call.importer, condition,
+                               [&](bool is_then) { return call.import_subgraph(*graphs[is_then ? 0 : 1], {}); });
+  if (const Data* data = std::get_if<Data>(&results)) return *data;
+  call.check_all_read();
+  throw UnequalRanks{std::get<Fork>(results), graphs};
+}
 
 Results loop(Call& call) {
   Builder& builder = call.builder;
@@ -24,7 +35,7 @@ Results loop(Call& call) {
     arguments.insert(arguments.end(), states.begin(), states.end());
     return call.import_subgraph(graph, arguments);
   };
-  return run_loop(call, {call.scalar_input(0), call.scalar_input(1), call.data_from(2), body, call.captured_by(graph)});
+  return call.run_loop({call.scalar_input(0), call.scalar_input(1), call.data_from(2), body, call.captured_by(graph)});
 }
 
 // The last `count` of Scan's inputs, which leaves the states.
@@ -45,7 +56,7 @@ Data scan_item(Call& call, const Values& states, const Values& scanned, Value le
   const Value steps = length ? builder.cast(length, DType::i64) : builder.size(longest);
   if (length) {
     const Value fits = ops::equal(builder, steps, ops::clip(builder, steps, builder.size(0), builder.size(longest)));
-    builder.add_node(Op::assert_, {fits}, {{"message", "a length in sequence_lens is out of range"}});
+    builder.add_node(op::Assert{"a length in sequence_lens is out of range"}, {fits});
   }
   const auto body = [&](Value trip, const Data& carried) {
     Values arguments;
@@ -59,13 +70,13 @@ Data scan_item(Call& call, const Values& states, const Values& scanned, Value le
     return Data(next.begin(), next.end());
   };
   const Value starts = length ? ops::less(builder, 0, steps) : Value();
-  Data results = run_loop(call, {builder.size(longest), starts, {states.begin(), states.end()}, body});
+  Data results = call.run_loop({builder.size(longest), starts, {states.begin(), states.end()}, body});
   for (std::size_t i = states.size(); length && i < results.size(); ++i) {
     Value& output = results[i].tensor;
     const Shape none(output.rank(), 0);
     Shape missing = none;
     missing[0] = longest - output.shape()[0];
-    output = builder.add(Op::pad, {output, builder.scalar(output.dtype(), 0)}, {{"before", none}, {"after", missing}});
+    output = builder.add(op::Pad{none, missing}, {output, builder.scalar(output.dtype(), 0)});
   }
   return results;
 }
@@ -96,7 +107,7 @@ Results scan_batch(Call& call) {
     next.insert(next.begin(), builder.scalar(DType::boolean, 1));
     return next;
   };
-  return run_loop(call, {builder.size(first[0]), {}, {}, body});
+  return call.run_loop({builder.size(first[0]), {}, {}, body});
 }
 
 Results scan(Call& call) {
@@ -127,7 +138,7 @@ Results scan(Call& call) {
     next.insert(next.begin(), builder.scalar(DType::boolean, 1));
     return Data(next.begin(), next.end());
   };
-  Data results = run_loop(call, {builder.size(scanned[0].shape()[0]), {}, {states.begin(), states.end()}, body});
+  Data results = call.run_loop({builder.size(scanned[0].shape()[0]), {}, {states.begin(), states.end()}, body});
 
   const Ints output_axes = per_tensor("scan_output_axes", results.size() - states.size());
   const Ints output_backwards = per_tensor("scan_output_directions", output_axes.size());
@@ -142,7 +153,7 @@ Results scan(Call& call) {
 }  // namespace
 
 void add_control_operators(OperatorTable& table) {
-  table["If"] = if_else;
+  table["If"] = if_node;
   table["Loop"] = loop;
   table["Scan"] = scan;
 }

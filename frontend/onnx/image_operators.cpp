@@ -89,8 +89,8 @@ Results max_pool(Call& call) {
     Value rest = std::exchange(place, builder.size(0));
     for (auto size = space.rbegin(); size != space.rend(); ++size) {
       const Value length = builder.size(*size);
-      place = ops::add(builder, ops::multiply(builder, place, length), builder.map("remainder", {rest, length}));
-      rest = builder.map("floor_divide", {rest, length});
+      place = ops::add(builder, ops::multiply(builder, place, length), builder.map(Fn::remainder, {rest, length}));
+      rest = builder.map(Fn::floor_divide, {rest, length});
     }
   }
   const Value image =

@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "compiler/ir/limits.h"
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/movement.h"
-#include "frontend/onnx/branches.h"
+#include "compiler/support/limits.h"
+#include "compiler/support/shape_error.h"
 #include "frontend/onnx/call.h"
 #include "frontend/onnx/prune.h"
 #include "frontend/onnx/readable.h"
@@ -59,7 +58,7 @@ DType element_type(const ValueInfoProto& input) {
   try {
     return dtype_from_onnx(input.element_type);
   } catch (const Error& error) {
-    throw Error(fmt::format("input '{}': {}", input.name, error.message()), error.hint());
+    throw Error(fmt::format("input '{}': ", input.name) + error.message(), error.hint());
   }
 }
 
@@ -74,19 +73,6 @@ bool is_readable(const ValueInfoProto& input) try {
 bool is_placeholder(const std::string& name) {
   return name.empty() || name == "?" || name == "*" || name == "-1" || name == "None";
 }
-
-[[noreturn]] void give_up(const Error& problem) {
-  if (const auto size = size_needing_bound(problem)) throw UnboundedSize(problem, *size);
-  throw Refusal(problem);
-}
-
-// Counts one more level of nesting for as long as it lives.
-struct Nested {
-  explicit Nested(int& depth) : depth(++depth) {}
-  ~Nested() { --depth; }
-
-  int& depth;
-};
 
 const std::variant<Datum, Refusal>* look_up(const Scope* scope, const std::string& name) {
   for (; scope != nullptr; scope = scope->outer) {
@@ -127,10 +113,9 @@ const AttributeProto* Scope::resolve(const AttributeProto& attribute) const {
 }
 
 Importer::Importer(const ModelRequest& request)
-    : builder_(request.builder),
+    : Context(request.builder, request.options),
       path_(request.path),
-      options_(request.options),
-      external_(external_data_beside(path_, options_.on_file)),
+      external_(external_data_beside(path_, options.on_file)),
       is_pruned_(!request.outputs.empty()) {
   model_ = parse_model(map_file(path_));
   if (request.for_training) {
@@ -177,16 +162,11 @@ std::vector<InputDeclaration> Importer::inputs(Builder& sizes) {
 }
 
 Values Importer::build(const ModelCall& call) {
-  user_inputs_ = call.user_inputs;
+  user_inputs = call.user_inputs;
   trainable_ = call.variables;
   labels_values_ = call.is_whole_graph;
   const Scope scope{.opset = model_.opset.value_or(kNewestOpset)};
   return tensors_of(model_.graph, import_graph(model_.graph, scope, {call.arguments.begin(), call.arguments.end()}));
-}
-
-Block Importer::trial(const std::function<Values()>& build) {
-  const Nested nested(trial_depth_);
-  return builder_.region(build);
 }
 
 Data Importer::import_graph(const GraphProto& graph, Scope scope, const Data& arguments) {
@@ -195,7 +175,7 @@ Data Importer::import_graph(const GraphProto& graph, Scope scope, const Data& ar
   nodes_read_ += std::ssize(graph.nodes) + 1;
   if (nodes_read_ > kMostGraphNodes) throw Refusal(too_many_nodes());
   const Nested nested(depth_);
-  const Location outer = builder_.location();
+  const Location outer = builder.location();
   const auto inputs = real_inputs(graph);
   if (inputs.size() != arguments.size()) fail("a graph with {} inputs is given {}", inputs.size(), arguments.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) define(scope, inputs[i]->name, arguments[i]);
@@ -207,7 +187,7 @@ Data Importer::import_graph(const GraphProto& graph, Scope scope, const Data& ar
     }
   }
   Data results = import_nodes(graph, 0, scope);
-  builder_.set_location(outer);
+  builder.set_location(outer);
   return results;
 }
 
@@ -217,17 +197,17 @@ Value Importer::import_initializer(const Initializer& initializer) {
     if (initializer.is_running) running_statistics_.insert(variable->second);
     if (initializer.is_weight) trained_weights_.emplace(variable->second, stored.value);
   }
-  return read_stored(builder_, stored, trainable_);
+  return read_stored(builder, stored, trainable_);
 }
 
 const Node* Importer::running_statistic(Value value) const {
   const Node* read = value.node_if(Op::read);
-  return read != nullptr && running_statistics_.contains(read->attributes.text("variable")) ? read : nullptr;
+  return read != nullptr && running_statistics_.contains(read->variable()) ? read : nullptr;
 }
 
 bool Importer::is_frozen(Value statistic) const {
   const Node* read = running_statistic(statistic);
-  return predicts() && read != nullptr && options_.restored.contains(read->attributes.text("variable"));
+  return predicts() && read != nullptr && options.restored.contains(read->variable());
 }
 
 // Exporters store equal tensors once, so a weight may also serve as a setting. There it keeps its stored value.
@@ -236,25 +216,26 @@ Datum Importer::import_input(const NodeProto& node, std::size_t index, const Sco
   const Datum& datum = scope.find(node.inputs[index]);
   const Node* read = datum.is_tensor() ? datum.tensor.node_if(Op::read) : nullptr;
   if (read == nullptr || !is_setting(node, index) || model_.function_for(node) != nullptr) return datum;
-  const auto found = trained_weights_.find(read->attributes.text("variable"));
-  return found != trained_weights_.end() ? builder_.constant(found->second) : datum;
+  const auto found = trained_weights_.find(read->variable());
+  return found != trained_weights_.end() ? builder.constant(found->second) : datum;
 }
 
 Data Importer::import_nodes(const GraphProto& graph, std::size_t first, Scope& scope) {
-  const Location outer = builder_.location();
+  const Location outer = builder.location();
   for (std::size_t i = first; i < graph.nodes.size(); ++i) {
     try {
       import_node(graph.nodes[i], scope);
-    } catch (const Fork& fork) {
-      const auto finish = [&, location = builder_.location()](const GraphProto& branch) {
+    } catch (const UnequalRanks& choice) {
+      const auto finish = [&, location = builder.location()](bool is_then) {
+        const GraphProto& branch = *choice.graphs[is_then ? 0 : 1];
         Scope rest = scope;
         define_outputs(graph.nodes[i], import_graph(branch, scope.home_of(branch).inner(), {}), location, rest);
         return import_nodes(graph, i + 1, rest);
       };
-      return follow(*this, fork, finish, fork_budget_);
+      return follow(*this, choice.fork, finish);
     }
   }
-  builder_.set_location(outer);
+  builder.set_location(outer);
   Data results;
   for (const std::string& name : graph.outputs) {
     results.push_back(scope.find(name));
@@ -267,13 +248,13 @@ void Importer::define(Scope& scope, const std::string& name, const Datum& datum)
   scope.values.insert_or_assign(name, datum);
   // An inlined branch may reuse a name of the graph around it, which must keep it.
   const bool shadows = scope.outer != nullptr && scope.outer->values.contains(name);
-  if (datum.is_tensor() && labels_values_ && !shadows) builder_.label(datum.tensor, scope.prefix + name);
+  if (datum.is_tensor() && labels_values_ && !shadows) builder.label(datum.tensor, scope.prefix + name);
 }
 
 void Importer::import_node(const NodeProto& node, Scope& scope) {
   const std::string name = scope.prefix + node.display_name();
   const Location location = make_location({.file = path_, .node = name});
-  builder_.set_location(location);
+  builder.set_location(location);
   Data results;
   try {
     Data inputs;
@@ -294,7 +275,7 @@ void Importer::import_node(const NodeProto& node, Scope& scope) {
     throw Refusal(refusal.at(location));
   } catch (const Error& error) {
     if (error.location() && error.location() != location) throw;
-    rethrow(error, Error(fmt::format("{}: {}", node.op_type, error.message()), error.hint(), location));
+    rethrow(error, Error(fmt::format("{}: ", node.op_type) + error.message(), error.hint(), location));
   }
   define_outputs(node, results, location, scope);
 }
@@ -313,7 +294,7 @@ void Importer::define_outputs(const NodeProto& node, const Data& results, const 
 }
 
 Data Importer::call_function(const FunctionProto& function, const NodeProto& node, const Scope& scope, Data arguments) {
-  Scope inner{.opset = function.opset.value_or(scope.opset), .prefix = builder_.location()->node + "/"};
+  Scope inner{.opset = function.opset.value_or(scope.opset), .prefix = builder.location()->node + "/"};
   for (const AttributeProto& attribute : function.defaults) inner.function_attributes[attribute.name] = &attribute;
   for (const AttributeProto& attribute : node.attributes) {
     const AttributeProto* given = scope.resolve(attribute);
@@ -331,21 +312,6 @@ Array Importer::tensor(const Bytes& message, bool is_sparse) const {
   } catch (const Error& error) {
     throw Refusal(error);
   }
-}
-
-void Importer::warn(const std::string& message, const std::string& hint) {
-  const std::string report = format_report("warning", message, hint, builder_.location());
-  if (options_.on_warning && trial_depth_ == 0 && warnings_.insert(report).second) options_.on_warning(report);
-}
-
-void Importer::blame(const Values& causes, const Error& problem) const {
-  blame_input(user_inputs_, causes, problem);
-  give_up(problem);
-}
-
-void Importer::blame(const Shape& causes, const Error& problem) const {
-  blame_input(user_inputs_, causes, problem);
-  give_up(problem);
 }
 
 }  // namespace onnx

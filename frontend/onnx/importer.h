@@ -4,18 +4,13 @@
 #include <variant>
 
 #include "frontend/arrays/arrays.h"
-#include "frontend/common/needs_input.h"
-#include "frontend/onnx/datum.h"
+#include "frontend/common/branches.h"
 #include "frontend/onnx/onnx.h"
 #include "frontend/onnx/proto.h"
 
 namespace ingot::onnx {
 
-// Something that Ingot cannot read, rather than a type error. Not even an untaken branch may hold one.
-class Refusal : public Error {
- public:
-  explicit Refusal(const Error& error) : Error(error) {}
-};
+using namespace reader;
 
 // The names of one graph or function body.
 struct Scope {
@@ -36,10 +31,16 @@ struct Scope {
   const AttributeProto* resolve(const AttributeProto& attribute) const;
 };
 
+// What an If throws where its ranks differ, for the graph that holds it to catch.
+struct UnequalRanks {
+  Fork fork;
+  std::array<const GraphProto*, 2> graphs;
+};
+
 // A graph's results. Throws a Refusal that names any which is not a tensor.
 Values tensors_of(const GraphProto& graph, const Data& results);
 
-class Importer : public ModelReader {
+class Importer : public ModelReader, public Context {
  public:
   // Reads the file. Throws an Error that lists every unsupported operator that the outputs need.
   explicit Importer(const ModelRequest& request);
@@ -49,26 +50,17 @@ class Importer : public ModelReader {
   std::vector<StoredTensor> stored_tensors() const override { return stored_tensors_; }
   Values build(const ModelCall& call) override;
 
-  Builder& builder() { return builder_; }
   const ModelProto& model() const { return model_; }
 
   // The read of the variable, if the value is a statistic that its layer is to update.
   const Node* running_statistic(Value value) const;
   // Whether a model that was trained is now to predict, and whether a statistic has its trained value for that.
-  bool predicts() const { return options_.frozen && !trainable_.empty(); }
+  bool predicts() const { return options.frozen && !trainable_.empty(); }
   bool is_frozen(Value statistic) const;
 
   Data import_graph(const GraphProto& graph, Scope scope, const Data& arguments);
-  // A region that is built only to be looked at, and so gives no warnings.
-  Block trial(const std::function<Values()>& build);
 
   Array tensor(const Bytes& message, bool is_sparse = false) const;
-  void warn(const std::string& message, const std::string& hint = {});
-
-  // Throws an Error that says `problem`. If fixing an input would make `causes` known, it is a NeedsInput;
-  // if not, an UnboundedSize stays one, and any other becomes a Refusal.
-  [[noreturn]] void blame(const Values& causes, const Error& problem) const;
-  [[noreturn]] void blame(const Shape& causes, const Error& problem) const;
 
  private:
   Data import_nodes(const GraphProto& graph, std::size_t first, Scope& scope);  // Returns the graph's results.
@@ -79,9 +71,7 @@ class Importer : public ModelReader {
   Data call_function(const FunctionProto& function, const NodeProto& node, const Scope& scope, Data arguments);
   void define(Scope& scope, const std::string& name, const Datum& datum);
 
-  Builder& builder_;
   std::string path_;
-  const ReadOptions& options_;
   ModelProto model_;
   ExternalData external_;
   bool is_pruned_;
@@ -89,13 +79,9 @@ class Importer : public ModelReader {
   TrainableNames trainable_;
   std::map<std::string, Array> trained_weights_;  // The stored values, by variable.
   std::set<std::string> running_statistics_;      // By variable.
-  Values user_inputs_;
   bool labels_values_ = false;
   int depth_ = 0;
   std::int64_t nodes_read_ = 0;
-  int trial_depth_ = 0;
-  int fork_budget_ = 256;
-  std::set<std::string> warnings_;
 };
 
 }  // namespace ingot::onnx

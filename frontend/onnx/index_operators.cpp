@@ -31,7 +31,7 @@ Values unpack_indices(Call& call, std::int64_t batch_axes) {
 
 // Some of the updates scattered into a tensor with a reducer, and the elements of a tensor that those go to.
 struct Scattering {
-  std::function<Value(Value x, Value updates, const std::string& function)> scatter;
+  std::function<Value(Value x, Value updates, Fn function)> scatter;
   std::function<Value(Value x)> gather;
 };
 
@@ -41,25 +41,26 @@ Value scatter_mean(Builder& builder, Value given, Value updates, const Scatterin
   const DType dtype = is_float(given.dtype()) ? DType::f64 : given.dtype() == DType::u64 ? DType::u64 : DType::i64;
   const Value x = builder.cast(given, dtype), one = builder.scalar(dtype, 1);
   updates = builder.cast(updates, dtype);
-  const Value counts = way.scatter(ops::full(builder, x.shape(), one), ops::full(builder, updates.shape(), one), "add");
-  const auto total = [&](std::string_view function) {
+  const Value counts =
+      way.scatter(ops::full(builder, x.shape(), one), ops::full(builder, updates.shape(), one), Fn::add);
+  const auto total = [&](Fn function) {
     const Value own = ops::elementwise(builder, function, {x, counts});
-    return way.scatter(own, ops::elementwise(builder, function, {updates, way.gather(counts)}), "add");
+    return way.scatter(own, ops::elementwise(builder, function, {updates, way.gather(counts)}), Fn::add);
   };
   if (dtype != DType::f64) {
-    const Value whole = total("floor_divide");
-    return builder.cast(ops::add(builder, whole, builder.map("floor_divide", {total("remainder"), counts})),
+    const Value whole = total(Fn::floor_divide);
+    return builder.cast(ops::add(builder, whole, builder.map(Fn::floor_divide, {total(Fn::remainder), counts})),
                         given.dtype());
   }
-  const Value plain = ops::divide(builder, way.scatter(x, updates, "add"), counts);
+  const Value plain = ops::divide(builder, way.scatter(x, updates, Fn::add), counts);
   if (given.dtype() != DType::f64) return builder.cast(plain, given.dtype());
-  const Value fits = ops::less(builder, builder.map("abs", {plain}), HUGE_VAL);
-  return ops::where(builder, fits, plain, total("divide"));
+  const Value fits = ops::less(builder, builder.map(Fn::abs, {plain}), HUGE_VAL);
+  return ops::where(builder, fits, plain, total(Fn::divide));
 }
 
 Value scatter_by(Call& call, const Scattering& way) {
-  const std::map<std::string, std::string> functions = {
-      {"none", "replace"}, {"add", "add"}, {"mul", "multiply"}, {"max", "maximum"}, {"min", "minimum"}};
+  const std::map<std::string, Fn> functions = {
+      {"none", Fn::replace}, {"add", Fn::add}, {"mul", Fn::multiply}, {"max", Fn::maximum}, {"min", Fn::minimum}};
   const std::string reduction = call.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
   if (reduction == "mean") return scatter_mean(call.builder, call.input(0), call.input(2), way);
   return way.scatter(call.input(0), call.input(2), functions.at(reduction));
@@ -68,7 +69,7 @@ Value scatter_by(Call& call, const Scattering& way) {
 Results scatter_elements(Call& call) {
   const Value indices = call.input(1);
   const std::int64_t axis = call.integer("axis", 0);
-  return scatter_by(call, {[&](Value x, Value updates, const std::string& function) {
+  return scatter_by(call, {[&](Value x, Value updates, Fn function) {
                              return ops::scatter_elements(call.builder, x, indices, updates, axis, function);
                            },
                            [&](Value x) { return ops::gather_elements(call.builder, x, indices, axis); }});
@@ -82,7 +83,7 @@ Results scatter_nd(Call& call) {
   if (is_whole)
     indices = {ops::zeros(builder, {call.input(1).shape().begin(), call.input(1).shape().end() - 1}, DType::i64)};
   const auto lifted = [&](Value x) { return is_whole ? ops::expand_dims(builder, x, {0}) : x; };
-  return scatter_by(call, {[&](Value x, Value updates, const std::string& function) {
+  return scatter_by(call, {[&](Value x, Value updates, Fn function) {
                              return builder.reshape(ops::scatter(builder, lifted(x), updates, indices, 0, function),
                                                     x.shape());
                            },

@@ -1,18 +1,18 @@
 // ONNX's operators for models of sequences: attention, its positions and caches, and the losses.
 #include <limits>
 
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/attention.h"
 #include "compiler/ops/convolution.h"
-#include "compiler/ops/counted_loop.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/linear.h"
 #include "compiler/ops/lookup.h"
+#include "compiler/ops/loops.h"
 #include "compiler/ops/loss.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/neural.h"
 #include "compiler/ops/reduction.h"
+#include "compiler/support/shape_error.h"
 #include "frontend/onnx/call.h"
 
 namespace ingot::onnx {
@@ -84,8 +84,7 @@ Value fit_mask(Call& call, Value mask, const Shape& scores) {
         fmt::format("the mask {} is longer than the {} keys", to_string(mask.type()), to_string(scores.back())));
     if (is_integer(mask.dtype())) mask = builder.cast(mask, DType::f64);
     const double hidden = mask.dtype() == DType::boolean ? 0 : -std::numeric_limits<double>::infinity();
-    mask = builder.add(Op::pad, {mask, builder.scalar(mask.dtype(), hidden)},
-                       {{"before", Shape(mask.rank(), 0)}, {"after", missing}});
+    mask = builder.add(op::Pad{Shape(mask.rank(), 0), missing}, {mask, builder.scalar(mask.dtype(), hidden)});
   }
   return ops::align_to(builder, mask, scores);
 }
@@ -133,7 +132,7 @@ Results attention(Call& call) {
   Values stages = {ops::attention_scores(builder, query, for_queries(builder, key, query), scale_of(call))};
   Value capped = stages.back();
   if (const double cap = call.real("softcap", 0); cap != 0)
-    capped = ops::multiply(builder, builder.map("tanh", {ops::multiply(builder, capped, 1 / cap)}), cap);
+    capped = ops::multiply(builder, builder.map(Fn::tanh, {ops::multiply(builder, capped, 1 / cap)}), cap);
   stages.push_back(capped);
   stages.push_back(hide_keys(call, capped, past_key ? past_key.shape()[2] : 0));
   const DType precision = softmax_type(call, capped);
@@ -265,13 +264,13 @@ Results grouped_matmul(Call& call) {
   const Dim groups = weights.shape()[0], choices = chosen.shape()[1], columns = weights.shape()[2];
   const Value flat = builder.cast(ops::flatten(builder, chosen), DType::i64);
   const Value known = ops::equal(builder, flat, ops::clip(builder, flat, builder.size(0), builder.size(groups - 1)));
-  builder.add_node(Op::assert_, {ops::reduce(builder, "logical_and", known, {0}, false)},
-                   {{"message", "a group index is out of range"}});
+  builder.add_node(op::Assert{"a group index is out of range"},
+                   {ops::reduce(builder, Fn::logical_and, known, {0}, false)});
   const Value none = ops::zeros(builder, {flat.shape()[0], columns}, x.dtype());
   const Values rows = ops::counted_loop(builder, groups, {none}, [&](Value group, const Values& carried) {
     const auto own = [&](Value all) { return ops::widen(builder, ops::take(builder, all, group, 0)); };
     const Value places = ops::nonzero(builder, ops::equal(builder, flat, group), call.name())[0];
-    const Value inputs = ops::take(builder, x, builder.map("floor_divide", {places, builder.size(choices)}), 0);
+    const Value inputs = ops::take(builder, x, builder.map(Fn::floor_divide, {places, builder.size(choices)}), 0);
     Value product = ops::matmul(builder, ops::widen(builder, inputs), own(weights));
     if (bias) product = ops::add(builder, product, ops::align_to(builder, own(bias), product.shape()));
     return Values{ops::scatter(builder, carried[0], builder.cast(product, x.dtype()), {places}, 0)};
@@ -302,7 +301,7 @@ Results tensor_scatter(Call& call) {
     const Value start = per_item(builder, given, cache.shape()[0], 0, along + 1, "write indices");
     const Value place = ops::add(builder, indices.back(), start);
     // A negative place must fail, not count from the end.
-    indices.back() = circular ? builder.map("remainder", {place, room})
+    indices.back() = circular ? builder.map(Fn::remainder, {place, room})
                               : ops::where(builder, ops::less(builder, place, 0), room, place);
   }
   return ops::scatter(builder, cache, update, indices, 0);

@@ -3,7 +3,6 @@
 #include <cctype>
 #include <cmath>
 
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/convolution.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
@@ -13,6 +12,7 @@
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/recurrent.h"
 #include "compiler/ops/reduction.h"
+#include "compiler/support/shape_error.h"
 
 #include "frontend/onnx/call.h"
 #include "frontend/onnx/sliding.h"
@@ -61,10 +61,10 @@ Value norm(Call& call, const std::function<Value(Value)>& add_up) {
   Builder& builder = call.builder;
   const auto p = static_cast<double>(call.integer("p", 2));
   const Value x = ops::widen(builder, call.input(0));
-  if (p == 1) return add_up(builder.map("abs", {x}));
-  if (p == 2) return builder.map("sqrt", {add_up(ops::multiply(builder, x, x))});
-  return ops::elementwise(builder, "power",
-                          {add_up(ops::elementwise(builder, "power", {builder.map("abs", {x}), p})), 1 / p});
+  if (p == 1) return add_up(builder.map(Fn::abs, {x}));
+  if (p == 2) return builder.map(Fn::sqrt, {add_up(ops::multiply(builder, x, x))});
+  return ops::elementwise(builder, Fn::power,
+                          {add_up(ops::elementwise(builder, Fn::power, {builder.map(Fn::abs, {x}), p})), 1 / p});
 }
 
 Results lp_pool(Call& call) {
@@ -109,8 +109,8 @@ Values normalize_in_training(Call& call, Value x, const Values& parameters, doub
     const Value running = ops::add(builder, kept, ops::multiply(builder, measured[i], 1 - momentum));
     results.push_back(builder.cast(running, old.dtype()));
     if (read == nullptr) continue;
-    const Value next = builder.map("stop_gradient", {builder.reshape(results.back(), read->output().shape())});
-    builder.add_node(Op::write, {next}, {{"variable", read->attributes.at("variable")}});
+    const Value next = builder.map(Fn::stop_gradient, {builder.reshape(results.back(), read->output().shape())});
+    builder.add_node(op::Write{read->variable()}, {next});
   }
   if (call.opset() >= 14) return results;
   for (const Value statistic : measured) results.push_back(builder.cast(statistic, x.dtype()));
@@ -180,33 +180,9 @@ Results mean_variance_normalization(Call& call) {
   Ints axes = call.has("axes") ? call.integers("axes") : Ints{0, 2, 3};
   if (axes.empty()) axes = identity_permutation(x.rank());
   const double epsilon = call.opset() >= 29 ? call.real("epsilon", 1e-9) : 1e-9;
-  const Value deviation = ops::add(builder, builder.map("sqrt", {ops::variance(builder, x, axes)}), epsilon);
+  const Value deviation = ops::add(builder, builder.map(Fn::sqrt, {ops::variance(builder, x, axes)}), epsilon);
   return builder.cast(ops::divide(builder, ops::subtract(builder, x, ops::mean(builder, x, axes)), deviation),
                       call.input(0).dtype());
-}
-
-Results local_response_normalization(Call& call) {
-  Builder& builder = call.builder;
-  const Value x = ops::widen(builder, call.input(0));
-  const std::int64_t size = call.integer("size");
-  if (size < 1 || x.rank() < 2) fail("cannot normalise {} over {} channels", to_string(x.type()), size);
-  const auto on_channels = [&](std::int64_t value, std::int64_t elsewhere) {
-    Ints list(x.rank(), elsewhere);
-    list[1] = value;
-    return list;
-  };
-  const Value energy = builder.add(Op::window, {ops::multiply(builder, x, x)},
-                                   {{"function", "add"},
-                                    {"window", on_channels(size, 1)},
-                                    {"strides", on_channels(1, 1)},
-                                    {"dilations", on_channels(1, 1)},
-                                    {"before", on_channels((size - 1) / 2, 0)},
-                                    {"after", on_channels(size / 2, 0)}});
-  const Value base =
-      ops::add(builder, ops::multiply(builder, energy, call.real("alpha", 1e-4) / static_cast<double>(size)),
-               call.real("bias", 1));
-  const Value divisor = ops::elementwise(builder, "power", {base, call.real("beta", 0.75)});
-  return builder.cast(ops::divide(builder, x, divisor), call.input(0).dtype());
 }
 
 // The activations of all directions. Each takes its alpha and beta, if it has any, from the front of two shared lists.
@@ -225,7 +201,7 @@ std::vector<std::function<Value(Value)>> recurrent_activations(Call& call) {
     std::string name = written;
     for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
     if (name == "relu" || name == "tanh" || name == "sigmoid" || name == "softplus") {
-      activations.emplace_back([&builder, name](Value x) { return builder.map(name, {x}); });
+      activations.emplace_back([&builder, name](Value x) { return builder.map(function_named(name), {x}); });
     } else if (name == "softsign") {
       activations.emplace_back([&builder](Value x) { return ops::softsign(builder, x); });
     } else if (name == "hardsigmoid") {
@@ -249,7 +225,7 @@ std::vector<std::function<Value(Value)>> recurrent_activations(Call& call) {
       });
     } else if (name == "scaledtanh") {
       activations.emplace_back([&builder, alpha = next(alphas, 1), beta = next(betas, 1)](Value x) {
-        return ops::multiply(builder, builder.map("tanh", {ops::multiply(builder, x, beta)}), alpha);
+        return ops::multiply(builder, builder.map(Fn::tanh, {ops::multiply(builder, x, beta)}), alpha);
       });
     } else {
       call.refuse(fmt::format("the activation {}", written));
@@ -270,14 +246,12 @@ Value dequantized_weights(Call& call, std::size_t index) {
   return ops::swapaxes(builder, ops::dequantize(builder, weights, scale, parameter(7 + 2 * index)), 1, 2);
 }
 
-Results recurrent(Call& call, ops::Cell cell, std::size_t activations_each, bool quantized = false) {
+Results recurrent(Call& call, ops::Cell cell, bool quantized = false) {
   Builder& builder = call.builder;
   const std::string direction = call.choice("direction", {"forward", "reverse", "bidirectional"});
   const std::size_t directions = direction == "bidirectional" ? 2 : 1;
   const bool batch_first = call.flag("layout");
   const auto activations = recurrent_activations(call);
-  if (!activations.empty() && activations.size() < directions * activations_each)
-    fail("expected {} activations, not {}", directions * activations_each, activations.size());
   const Value input_weights = quantized ? dequantized_weights(call, 1) : call.input(1);
   const Value weights = quantized ? dequantized_weights(call, 2) : call.input(2);
   if (weights.rank() != 3 || provably_different(weights.shape()[0], static_cast<std::int64_t>(directions)) ||
@@ -285,41 +259,23 @@ Results recurrent(Call& call, ops::Cell cell, std::size_t activations_each, bool
     fail("the recurrent weights {} do not fit the direction and hidden_size", to_string(weights.type()));
   }
 
-  ops::Recurrence layer{cell, batch_first ? ops::swapaxes(builder, call.input(0), 0, 1) : call.input(0)};
+  ops::Recurrence layer{cell, call.input(0)};
   layer.lengths = call.optional_input(4);
   layer.quantized = quantized;
   layer.linear_before_reset = cell == ops::Cell::gru && call.flag("linear_before_reset");
   layer.couple_input_forget = cell == ops::Cell::lstm && call.flag("input_forget");
   if (call.has("clip")) layer.clip = call.real("clip");
-  std::vector<Values> outputs;
-  for (std::size_t d = 0; d < directions; ++d) {
-    const auto part = [&](Value x, bool is_state = false) {
-      return x ? ops::take(builder, x, builder.size(static_cast<std::int64_t>(d)), is_state && batch_first ? 1 : 0) : x;
-    };
-    layer.input_weights = part(input_weights);
-    layer.recurrent_weights = part(weights);
-    layer.bias = part(call.optional_input(3));
-    layer.initial_hidden = part(call.optional_input(5), true);
-    if (cell == ops::Cell::lstm) {
-      layer.initial_cell = part(call.optional_input(6), true);
-      layer.peepholes = part(call.optional_input(7));
-    }
-    layer.reverse = d == 1 || direction == "reverse";
-    if (!activations.empty())
-      layer.activations.assign(activations.begin() + d * activations_each,
-                               activations.begin() + (d + 1) * activations_each);
-    const Values results = ops::recurrent(builder, layer);
-    outputs.resize(results.size());
-    for (std::size_t i = 0; i < results.size(); ++i) outputs[i].push_back(results[i]);
+  layer.input_weights = input_weights;
+  layer.recurrent_weights = weights;
+  layer.bias = call.optional_input(3);
+  layer.initial_hidden = call.optional_input(5);
+  if (cell == ops::Cell::lstm) {
+    layer.initial_cell = call.optional_input(6);
+    layer.peepholes = call.optional_input(7);
   }
-
-  Values results;
-  for (const Values& parts : outputs) {
-    // The direction's axis goes before [batch, hidden].
-    const Value joined = directions == 1 ? ops::expand_dims(builder, parts[0], {-3}) : ops::stack(builder, parts, -3);
-    results.push_back(batch_first ? ops::moveaxis(builder, joined, -2, 0) : joined);
-  }
-  return results;
+  layer.reverse = direction == "reverse";
+  layer.activations = activations;
+  return ops::stacked_recurrent(builder, layer, static_cast<int>(directions), batch_first);
 }
 
 }  // namespace
@@ -335,7 +291,7 @@ void add_layer_operators(OperatorTable& table) {
     return ops::mean(call.builder, call.input(0), spatial_axes(call.input(0)));
   };
   table["GlobalMaxPool"] = [](Call& call) {
-    return ops::reduce(call.builder, "maximum", call.input(0), spatial_axes(call.input(0)));
+    return ops::reduce(call.builder, Fn::maximum, call.input(0), spatial_axes(call.input(0)));
   };
 
   table["BatchNormalization"] = batch_normalization;
@@ -347,12 +303,15 @@ void add_layer_operators(OperatorTable& table) {
   table["GroupNormalization"] = group_normalization;
   table["LpNormalization"] = lp_normalization;
   table["MeanVarianceNormalization"] = mean_variance_normalization;
-  table["LRN"] = local_response_normalization;
+  table["LRN"] = [](Call& call) {
+    return ops::local_response_norm(call.builder, call.input(0), call.integer("size"), call.real("alpha", 1e-4),
+                                    call.real("beta", 0.75), call.real("bias", 1));
+  };
 
-  table["RNN"] = [](Call& call) { return recurrent(call, ops::Cell::rnn, 1); };
-  table["GRU"] = [](Call& call) { return recurrent(call, ops::Cell::gru, 2); };
-  table["LSTM"] = [](Call& call) { return recurrent(call, ops::Cell::lstm, 3); };
-  table["com.microsoft.DynamicQuantizeLSTM"] = [](Call& call) { return recurrent(call, ops::Cell::lstm, 3, true); };
+  table["RNN"] = [](Call& call) { return recurrent(call, ops::Cell::rnn); };
+  table["GRU"] = [](Call& call) { return recurrent(call, ops::Cell::gru); };
+  table["LSTM"] = [](Call& call) { return recurrent(call, ops::Cell::lstm); };
+  table["com.microsoft.DynamicQuantizeLSTM"] = [](Call& call) { return recurrent(call, ops::Cell::lstm, true); };
 }
 
 }  // namespace ingot::onnx

@@ -43,7 +43,7 @@ Results imputer(Call& call) {
   if (is_float(x.dtype())) {
     call.ignore({"replaced_value_int64"});
     const double replaced = call.real("replaced_value_float", 0);
-    return ops::where(builder, std::isnan(replaced) ? builder.map("isnan", {x}) : ops::equal(builder, x, replaced),
+    return ops::where(builder, std::isnan(replaced) ? builder.map(Fn::isnan, {x}) : ops::equal(builder, x, replaced),
                       per_feature(call, x, "imputed_value_floats"), x);
   }
   call.ignore({"replaced_value_float"});
@@ -59,9 +59,9 @@ Results normalizer(Call& call) {
   Builder& builder = call.builder;
   const Value x = real_input(call);
   const std::string kind = call.choice("norm", {"MAX", "L1", "L2"});
-  const Value norm = kind == "MAX"  ? ops::reduce(builder, "maximum", x, {-1})
-                     : kind == "L1" ? ops::sum(builder, builder.map("abs", {x}), {-1})
-                                    : builder.map("sqrt", {ops::sum(builder, ops::multiply(builder, x, x), {-1})});
+  const Value norm = kind == "MAX"  ? ops::reduce(builder, Fn::maximum, x, {-1})
+                     : kind == "L1" ? ops::sum(builder, builder.map(Fn::abs, {x}), {-1})
+                                    : builder.map(Fn::sqrt, {ops::sum(builder, ops::multiply(builder, x, x), {-1})});
   return builder.cast(ops::divide(builder, x, ops::where(builder, ops::equal(builder, norm, 0), 1, norm)), DType::f32);
 }
 
@@ -112,7 +112,7 @@ Value tree_scores(Call& call, const Ensemble& ensemble, std::int64_t targets, st
   const Value votes = ops::gather(builder, weights, {ops::find_leaves(builder, x, ensemble.forest)}, 0);
   if (!least && !greatest)
     return aggregate == "SUM" ? ops::sum(builder, votes, {1}, false) : ops::mean(builder, votes, {1}, false);
-  const Value extreme = ops::reduce(builder, least ? "minimum" : "maximum", votes, {1}, false);
+  const Value extreme = ops::reduce(builder, least ? Fn::minimum : Fn::maximum, votes, {1}, false);
   return ops::where(builder, ops::equal(builder, extreme, no_vote), 0, extreme);
 }
 

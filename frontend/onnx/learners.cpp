@@ -28,7 +28,7 @@ std::string post_transform(Call& call) { return call.choice("post_transform", {"
 
 Value transformed(Builder& builder, Value scores, std::string_view transform) {
   if (transform == "SOFTMAX") return apply_operator(builder, "softmax", {scores})[0];
-  return transform == "LOGISTIC" ? builder.map("sigmoid", {scores}) : scores;
+  return transform == "LOGISTIC" ? builder.map(Fn::sigmoid, {scores}) : scores;
 }
 
 Ints class_labels(Call& call, std::string_view attribute) {

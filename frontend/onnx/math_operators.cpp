@@ -4,18 +4,18 @@
 #include <limits>
 
 #include "compiler/interpreter/interpreter.h"
-#include "compiler/ir/shape_error.h"
-#include "compiler/ops/counted_loop.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/determinant.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/linear.h"
 #include "compiler/ops/lookup.h"
+#include "compiler/ops/loops.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/neural.h"
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/registry.h"
 #include "compiler/ops/sizes.h"
+#include "compiler/support/shape_error.h"
 #include "frontend/onnx/call.h"
 #include "frontend/onnx/quantization.h"
 
@@ -38,11 +38,11 @@ constexpr std::pair<const char*, const char*> kRenamed[] = {
 };
 // clang-format on
 
-Value binary(Call& call, std::string_view function) {
+Value binary(Call& call, Fn function) {
   return ops::elementwise(call.builder, function, {call.input(0), call.input(1)});
 }
 
-Value fold_inputs(Call& call, std::string_view function) {
+Value fold_inputs(Call& call, Fn function) {
   Value result = call.input(0);
   for (const Value next : call.inputs_from(1)) result = ops::elementwise(call.builder, function, {result, next});
   return result;
@@ -71,8 +71,8 @@ Results power(Call& call) {
       common = DType::f64;
     }
   }
-  return builder.cast(ops::elementwise(builder, "power", {builder.cast(base, common), builder.cast(exponent, common)}),
-                      base.dtype());
+  return builder.cast(
+      ops::elementwise(builder, Fn::power, {builder.cast(base, common), builder.cast(exponent, common)}), base.dtype());
 }
 
 Results clip(Call& call) {
@@ -93,9 +93,9 @@ Value decoded_input(Call& call) { return call.builder.cast(call.input(0), decode
 Results is_infinite(Call& call) {
   Builder& builder = call.builder;
   const Value x = decoded_input(call);
-  Value result = builder.map("isinf", {x});
-  if (!call.flag("detect_negative", true)) result = builder.map("logical_and", {result, ops::less(builder, 0, x)});
-  if (!call.flag("detect_positive", true)) result = builder.map("logical_and", {result, ops::less(builder, x, 0)});
+  Value result = builder.map(Fn::isinf, {x});
+  if (!call.flag("detect_negative", true)) result = builder.map(Fn::logical_and, {result, ops::less(builder, 0, x)});
+  if (!call.flag("detect_positive", true)) result = builder.map(Fn::logical_and, {result, ops::less(builder, x, 0)});
   return result;
 }
 
@@ -161,7 +161,7 @@ Results top_k(Call& call) {
   return ops::top_k(builder, x, k, axis, call.flag("largest", true));
 }
 
-Value cumulative(Call& call, const std::string& function) {
+Value cumulative(Call& call, Fn function) {
   const Ints axis = call.constant_integers(call.input(1), "axis");
   if (axis.size() != 1) fail("expected one axis, not {}", to_string(axis));
   return ops::cumulative(call.builder, function, call.input(0), axis[0], call.flag("exclusive"), call.flag("reverse"));
@@ -202,7 +202,8 @@ Value gelu(Call& call, Value x) {
 }
 
 Value swish(Call& call, Value x) {
-  return ops::multiply(call.builder, x, call.builder.map("sigmoid", {scaled(call.builder, x, call.real("alpha", 1))}));
+  return ops::multiply(call.builder, x,
+                       call.builder.map(Fn::sigmoid, {scaled(call.builder, x, call.real("alpha", 1))}));
 }
 
 using Reduction = Value (*)(Builder&, Value, const Ints&);  // Keeps the axes.
@@ -228,21 +229,21 @@ void add_reductions(OperatorTable& table) {
   add("ReduceSum", [](Builder& builder, Value x, const Ints& axes) { return ops::sum(builder, x, axes); });
   add("ReduceMean", [](Builder& builder, Value x, const Ints& axes) { return ops::mean(builder, x, axes); });
   add("ReduceMax",
-      [](Builder& builder, Value x, const Ints& axes) { return ops::reduce(builder, "maximum", x, axes); });
+      [](Builder& builder, Value x, const Ints& axes) { return ops::reduce(builder, Fn::maximum, x, axes); });
   add("ReduceMin",
-      [](Builder& builder, Value x, const Ints& axes) { return ops::reduce(builder, "minimum", x, axes); });
+      [](Builder& builder, Value x, const Ints& axes) { return ops::reduce(builder, Fn::minimum, x, axes); });
   add("ReduceProd",
-      [](Builder& builder, Value x, const Ints& axes) { return ops::reduce(builder, "multiply", x, axes); });
+      [](Builder& builder, Value x, const Ints& axes) { return ops::reduce(builder, Fn::multiply, x, axes); });
   add("ReduceL1",
-      [](Builder& builder, Value x, const Ints& axes) { return ops::sum(builder, builder.map("abs", {x}), axes); });
+      [](Builder& builder, Value x, const Ints& axes) { return ops::sum(builder, builder.map(Fn::abs, {x}), axes); });
   add("ReduceL2", [](Builder& builder, Value x, const Ints& axes) {
-    return builder.map("sqrt", {sum_of_squares(builder, real_valued(builder, x), axes)});
+    return builder.map(Fn::sqrt, {sum_of_squares(builder, real_valued(builder, x), axes)});
   });
   add("ReduceSumSquare", [](Builder& builder, Value x, const Ints& axes) {
     return sum_of_squares(builder, ops::widen(builder, x), axes);
   });
   add("ReduceLogSum", [](Builder& builder, Value x, const Ints& axes) {
-    return builder.map("log", {ops::sum(builder, real_valued(builder, x), axes)});
+    return builder.map(Fn::log, {ops::sum(builder, real_valued(builder, x), axes)});
   });
   add("ReduceLogSumExp", [](Builder& builder, Value x, const Ints& axes) { return ops::logsumexp(builder, x, axes); });
   for (const auto& [name, find] : {std::pair{"ArgMax", &ops::argmax}, std::pair{"ArgMin", &ops::argmin}}) {
@@ -251,8 +252,8 @@ void add_reductions(OperatorTable& table) {
                   call.flag("select_last_index"));
     };
   }
-  table["CumSum"] = [](Call& call) { return cumulative(call, "add"); };
-  table["CumProd"] = [](Call& call) { return cumulative(call, "multiply"); };
+  table["CumSum"] = [](Call& call) { return cumulative(call, Fn::add); };
+  table["CumProd"] = [](Call& call) { return cumulative(call, Fn::multiply); };
   table["LogCumSumExp"] = log_cumulative_sum;
   table["TopK"] = top_k;
 }
@@ -275,7 +276,7 @@ void add_activations(OperatorTable& table) {
     const Value x = call.input(0);
     if (alpha > 0) return ops::scaled_elu(builder, scaled(builder, x, 1 / alpha), 1, alpha);
     if (!(alpha < 0)) call.refuse("an alpha of 0");
-    const Value bent = scaled(builder, builder.map("expm1", {scaled(builder, x, 1 / alpha)}), alpha);
+    const Value bent = scaled(builder, builder.map(Fn::expm1, {scaled(builder, x, 1 / alpha)}), alpha);
     return ops::where(builder, ops::less(builder, x, 0), bent, x);
   };
   table["HardSigmoid"] = [](Call& call) {
@@ -305,15 +306,15 @@ void add_math_operators(OperatorTable& table) {
     };
   }
   table["Div"] = [](Call& call) {
-    return binary(call, is_float(call.input(0).dtype()) ? "divide" : "truncate_divide");
+    return binary(call, is_float(call.input(0).dtype()) ? Fn::divide : Fn::truncate_divide);
   };
-  table["Mod"] = [](Call& call) { return binary(call, call.flag("fmod") ? "fmod" : "remainder"); };
+  table["Mod"] = [](Call& call) { return binary(call, call.flag("fmod") ? Fn::fmod : Fn::remainder); };
   table["BitShift"] = [](Call& call) {
-    return binary(call, call.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? "left_shift" : "right_shift");
+    return binary(call, call.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? Fn::left_shift : Fn::right_shift);
   };
-  table["Max"] = [](Call& call) { return fold_inputs(call, "maximum"); };
-  table["Min"] = [](Call& call) { return fold_inputs(call, "minimum"); };
-  table["Sum"] = [](Call& call) { return fold_inputs(call, "add"); };
+  table["Max"] = [](Call& call) { return fold_inputs(call, Fn::maximum); };
+  table["Min"] = [](Call& call) { return fold_inputs(call, Fn::minimum); };
+  table["Sum"] = [](Call& call) { return fold_inputs(call, Fn::add); };
   table["Mean"] = [](Call& call) {
     Builder& builder = call.builder;
     const Values inputs = call.inputs_from(0);
@@ -322,20 +323,20 @@ void add_math_operators(OperatorTable& table) {
     return builder.cast(ops::divide(builder, total, static_cast<double>(inputs.size())), inputs[0].dtype());
   };
   table["Erf"] = [](Call& call) {
-    return call.builder.cast(call.builder.map("erf", {real_valued(call.builder, call.input(0))}),
+    return call.builder.cast(call.builder.map(Fn::erf, {real_valued(call.builder, call.input(0))}),
                              call.input(0).dtype());
   };
   // Not in ONNX, but tf2onnx writes it for Keras's GELU.
   table["Erfc"] = [](Call& call) {
     Builder& builder = call.builder;
-    const Value erf = builder.map("erf", {ops::widen(builder, call.input(0))});
+    const Value erf = builder.map(Fn::erf, {ops::widen(builder, call.input(0))});
     return builder.cast(ops::subtract(builder, 1, erf), call.input(0).dtype());
   };
   table["Log"] = [](Call& call) { return ops::logarithm(call.builder, call.input(0)); };
   table["Pow"] = power;
   table["Clip"] = clip;
   table["IsInf"] = is_infinite;
-  table["IsNaN"] = [](Call& call) { return call.builder.map("isnan", {decoded_input(call)}); };
+  table["IsNaN"] = [](Call& call) { return call.builder.map(Fn::isnan, {decoded_input(call)}); };
   table["Cast"] = [](Call& call) { return cast_to(call, call.dtype("to")); };
   table["CastLike"] = [](Call& call) { return cast_to(call, call.input(1).dtype()); };
   table["Gemm"] = gemm;

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <bit>
 
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
+#include "compiler/support/shape_error.h"
 #include "frontend/onnx/call.h"
 
 namespace ingot::onnx {
@@ -55,13 +55,13 @@ std::int64_t place_in(const Ints& table, std::int64_t key) {
   return std::ranges::lower_bound(table, key) - table.begin();
 }
 
-Value vector_of(Builder& builder, const Ints& values) {
+Value integer_vector(Builder& builder, const Ints& values) {
   return builder.constant(Array::from_integers(DType::i64, {std::ssize(values)}, values));
 }
 
 // The place of each key in an ascending table, or the table's size if it is not there.
 Value search(Builder& builder, const Ints& table, Value keys) {
-  const Value entries = vector_of(builder, table);
+  const Value entries = integer_vector(builder, table);
   const Value last = builder.size(std::ssize(table) - 1);
   Value place = ops::zeros(builder, keys.shape(), DType::i64);
   for (auto step = static_cast<std::int64_t>(std::bit_floor(table.size())); step > 0; step /= 2) {
@@ -107,8 +107,8 @@ Value count_grams(Builder& builder, Value rows, std::vector<Gram> grams, std::in
     const Value word = ops::take(builder, words, ops::minimum(builder, place, builder.size(length)), 1);
     node = search(builder, edges, ops::add(builder, ops::multiply(builder, node, unknown + 1), word));
     const Values places = {ops::positions(builder, batch, 0, 3),
-                           ops::take(builder, vector_of(builder, ending), node, 0)};
-    counts = ops::scatter(builder, counts, builder.size(1), places, 0, "add");
+                           ops::take(builder, integer_vector(builder, ending), node, 0)};
+    counts = ops::scatter(builder, counts, builder.size(1), places, 0, Fn::add);
   }
   return ops::narrow(builder, counts, 1, 0, listed);
 }
@@ -136,7 +136,7 @@ Results tf_idf_vectorizer(Call& call) {
     counts = ops::multiply(builder, counts, builder.constant(Array::from_reals(DType::f32, {listed}, weights)));
   }
   const Value none = ops::zeros(builder, {rows.shape()[0], std::ranges::max(columns) + 1}, DType::f32);
-  const Value result = ops::scatter(builder, none, counts, {vector_of(builder, columns)}, 1, "add");
+  const Value result = ops::scatter(builder, none, counts, {integer_vector(builder, columns)}, 1, Fn::add);
   return x.rank() == 2 ? result : ops::flatten(builder, result);
 }
 

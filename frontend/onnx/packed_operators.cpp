@@ -45,18 +45,19 @@ Value recut(Builder& builder, Value x, std::int64_t from, std::int64_t to, const
   const Dim given = x.shape().back();
   const std::int64_t overlaps = (to + from - 2) / from + 1;
   const Value start = ops::multiply(builder, ops::positions(builder, count, 0, 2), builder.size(to));
-  const Value place = ops::add(builder, builder.map("floor_divide", {start, builder.size(from)}),
+  const Value place = ops::add(builder, builder.map(Fn::floor_divide, {start, builder.size(from)}),
                                ops::positions(builder, overlaps, 1, 2));
   const Value offset = ops::subtract(builder, ops::multiply(builder, place, builder.size(from)), start);
   const Value fields =
       ops::take(builder, builder.cast(x, DType::u64), ops::minimum(builder, place, builder.size(given - 1)), -1);
-  const auto shifted = [&](Value bits, std::string_view function, Value by) {
+  const auto shifted = [&](Value bits, Fn function, Value by) {
     return ops::elementwise(builder, function, {bits, builder.cast(ops::maximum(builder, by, 0), DType::u64)});
   };
-  const Value moved = shifted(shifted(fields, "left_shift", offset), "right_shift", builder.map("negative", {offset}));
+  const Value moved =
+      shifted(shifted(fields, Fn::left_shift, offset), Fn::right_shift, builder.map(Fn::negative, {offset}));
   const Value joined =
       ops::sum(builder, ops::where(builder, ops::less(builder, place, builder.size(given)), moved, 0), {-1}, false);
-  return ops::elementwise(builder, "bitwise_and",
+  return ops::elementwise(builder, Fn::bitwise_and,
                           {joined, words(builder, {static_cast<std::int64_t>((std::uint64_t{1} << to) - 1)})});
 }
 
@@ -65,7 +66,7 @@ int word_bits(DType dtype) {
   return bits_of(dtype);
 }
 
-Results pack(Call& call) {
+Results pack_bits(Call& call) {
   Builder& builder = call.builder;
   const Grouping grouping = grouping_of(call);
   const DType dtype = call.dtype("output_type", DType::u8);
@@ -95,8 +96,8 @@ Results unpack(Call& call) {
   builder.require_less_equal(0, count, what);
   builder.require_equal(ceil_divide(groups * grouping.width, bits), packed.shape().back(), what);
   const Value numbers = ops::expand_dims(builder, recut(builder, packed, bits, grouping.width, groups), {-1});
-  const Value leading = ops::elementwise(builder, "floor_divide", {numbers, words(builder, grouping.powers)});
-  const Value digits = ops::elementwise(builder, "remainder", {leading, words(builder, {grouping.radix})});
+  const Value leading = ops::elementwise(builder, Fn::floor_divide, {numbers, words(builder, grouping.powers)});
+  const Value digits = ops::elementwise(builder, Fn::remainder, {leading, words(builder, {grouping.radix})});
   Shape shape = packed.shape();
   shape.back() = groups * size;
   const Value codes = ops::narrow(builder, builder.reshape(digits, shape), packed.rank() - 1, 0, count);
@@ -120,7 +121,7 @@ Results dequantize_packed(Call& call) {
 }  // namespace
 
 void add_packed_operators(OperatorTable& table) {
-  table["Pack"] = pack;
+  table["Pack"] = pack_bits;
   table["Unpack"] = unpack;
   table["DequantizePacked"] = dequantize_packed;
 }

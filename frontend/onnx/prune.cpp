@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/ir/error.h"
+#include "compiler/support/error.h"
 
 namespace ingot::onnx {
 namespace {

@@ -76,17 +76,11 @@ Value scale_at(Call& call, std::size_t index, Value (*arrange)(Call&, std::size_
   return call.builder.cast(arrange(call, index), DType::f32);
 }
 
-Value scaled_sums(Builder& builder, Value sums, Value scale) {
-  return ops::multiply(builder, builder.cast(sums, DType::f32), scale);
-}
-
 // Sums whose unit is `scale`, quantised by the inputs at `index` and after it.
 Value requantized(Call& call, Value sums, Value scale, std::size_t index) {
-  Builder& builder = call.builder;
-  const Value factor = ops::divide(builder, scale, scale_at(call, index));
   const Value zero_point = by_column(call, index + 1);
-  return ops::quantize_scaled(builder, scaled_sums(builder, sums, factor), zero_point,
-                              (zero_point ? zero_point : call.input(0)).dtype());
+  return ops::requantize(call.builder, sums, scale, scale_at(call, index), zero_point,
+                         (zero_point ? zero_point : call.input(0)).dtype());
 }
 
 Results matmul_integer(Call& call) {
@@ -130,7 +124,7 @@ Results qgemm(Call& call) {
     sums = ops::add(builder, sums, ops::align_to(builder, bias, sums.shape()));
   const Value left_scale = ops::multiply(builder, scale_at(call, 1), call.real("alpha", 1));
   const Value scale = ops::multiply(builder, left_scale, scale_at(call, 4));
-  return call.optional_input(7) ? requantized(call, sums, scale, 7) : scaled_sums(builder, sums, scale);
+  return call.optional_input(7) ? requantized(call, sums, scale, 7) : ops::scaled_sums(builder, sums, scale);
 }
 
 Value with_bias(Call& call, Value product, std::size_t index) {
@@ -143,7 +137,7 @@ Value real_product(Call& call, const ops::Quantized& a, std::size_t scale_index,
   Builder& builder = call.builder;
   const Value sums =
       ops::integer_matmul(builder, {a.values, a.zero_point}, {call.input(1), by_column(call, zero_index)});
-  return scaled_sums(builder, sums, ops::multiply(builder, a.scale, scale_at(call, scale_index)));
+  return ops::scaled_sums(builder, sums, ops::multiply(builder, a.scale, scale_at(call, scale_index)));
 }
 
 Results matmul_integer_to_float(Call& call) {
@@ -193,7 +187,7 @@ Value quantized_result(Call& call, Value result, std::size_t index) {
   return ops::quantize(call.builder, result, scale, zero_point, (zero_point ? zero_point : call.input(0)).dtype());
 }
 
-Value qlinear_binary(Call& call, std::string_view function) {
+Value qlinear_binary(Call& call, Fn function) {
   return quantized_result(call, ops::elementwise(call.builder, function, {real_input(call, 0), real_input(call, 3)}),
                           6);
 }
@@ -225,7 +219,7 @@ Value global_average_pool(Call& call, Value x) {
   return ops::mean(call.builder, x, axes);
 }
 
-Value average_pool(Call& call, Value x) {
+Value quantized_average_pool(Call& call, Value x) {
   if (call.flag("channels_last")) call.refuse("channels_last=1", "use the model from before ONNX Runtime optimised it");
   const Pooling pooling(call);
   return ops::average_pool(call.builder, x, pooling.window, pooling.sliding, pooling.ceil_mode,
@@ -237,15 +231,15 @@ void add_runtime_operators(OperatorTable& table) {
   const auto add_unary = [&](const std::string& name, Value (*function)(Call&, Value)) {
     entry(name) = [function](Call& call) { return quantized_result(call, function(call, real_input(call, 0)), 3); };
   };
-  add_unary("QLinearAveragePool", average_pool);
+  add_unary("QLinearAveragePool", quantized_average_pool);
   add_unary("QLinearGlobalAveragePool", global_average_pool);
   add_unary("QLinearLeakyRelu", [](Call& call, Value x) {
     return ops::leaky_relu(call.builder, x, call.builder.scalar(DType::f32, call.real("alpha", 0.01)));
   });
-  add_unary("QLinearSigmoid", [](Call& call, Value x) { return call.builder.map("sigmoid", {x}); });
+  add_unary("QLinearSigmoid", [](Call& call, Value x) { return call.builder.map(Fn::sigmoid, {x}); });
   add_unary("QLinearSoftmax", softmax);
-  entry("QLinearAdd") = [](Call& call) { return qlinear_binary(call, "add"); };
-  entry("QLinearMul") = [](Call& call) { return qlinear_binary(call, "multiply"); };
+  entry("QLinearAdd") = [](Call& call) { return qlinear_binary(call, Fn::add); };
+  entry("QLinearMul") = [](Call& call) { return qlinear_binary(call, Fn::multiply); };
   entry("QLinearConcat") = qlinear_concat;
   entry("QLinearWhere") = qlinear_where;
   entry("QGemm") = qgemm;
@@ -270,7 +264,7 @@ Value cast_to_storage(Call& call, DType dtype) {
   if (!holds_reals(dtype)) {
     if (!holds_reals(x.dtype())) return builder.cast(x, dtype);
     // Here alone ONNX rounds a real to an integer, and it then keeps the low bits.
-    const Value whole = builder.map("round", {builder.cast(x, x.dtype() == DType::f64 ? DType::f64 : DType::f32)});
+    const Value whole = builder.map(Fn::round, {builder.cast(x, x.dtype() == DType::f64 ? DType::f64 : DType::f32)});
     return builder.cast(builder.cast(whole, DType::i32), dtype);
   }
   if (!saturate || dtype == DType::f4e2m1) return builder.cast(x, dtype);
@@ -278,7 +272,7 @@ Value cast_to_storage(Call& call, DType dtype) {
   if (call.opset() >= 24 || (dtype != DType::f8e4m3fnuz && dtype != DType::f8e5m2fnuz) || !holds_reals(x.dtype()))
     return saturated;
   // Until then, infinity did not saturate in these two.
-  return ops::where(builder, builder.map("isinf", {builder.cast(x, decoded_dtype(x.dtype()))}), std::nan(""),
+  return ops::where(builder, builder.map(Fn::isinf, {builder.cast(x, decoded_dtype(x.dtype()))}), std::nan(""),
                     saturated);
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/ir/limits.h"
+#include "compiler/support/limits.h"
 #include "frontend/onnx/onnx.h"
 
 namespace ingot::onnx {
@@ -103,8 +103,8 @@ void require_operators(const ModelProto& model, const IsSupported& is_supported)
     places += describe_nodes(type, nodes) + "\n    ";
   }
   throw Error(fmt::format("unsupported ONNX operator{}: {}", missing.size() > 1 ? "s" : "", list),
-              places +
-                  "stop before that part with --output NAME, or export it in simpler operators; "
+              places + "stop before that part with " + option(Option::output, {}, "NAME") +
+                  ", or export it in simpler operators; "
                   "docs/operators.md lists what is read");
 }
 

@@ -6,11 +6,11 @@
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 
+#include "compiler/ops/elements.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/resize.h"
 #include "compiler/ops/sizes.h"
 #include "frontend/onnx/call.h"
-#include "frontend/onnx/elements.h"
 
 namespace ingot::onnx {
 namespace {
@@ -23,7 +23,7 @@ Values elements(Call& call, Value vector, std::size_t count, std::string_view ro
   vector = ops::with_size(call.builder, vector, 0, static_cast<std::int64_t>(count), what);
   Values scalars;
   for (std::size_t i = 0; i < count; ++i)
-    scalars.push_back(element_of(call.builder, vector, static_cast<std::int64_t>(i)));
+    scalars.push_back(ops::element_of(call.builder, vector, static_cast<std::int64_t>(i)));
   return scalars;
 }
 
@@ -32,7 +32,7 @@ Dim scaled_size(Call& call, const Dim& size, Value scale) {
   if (const auto fixed = evaluate_constant(scale)) return ops::scaled_size(size, fixed->real(0));
   // Before opset 11, exporters ask for a size by dividing it by the present one.
   const auto whole = [&](Value x) { return ops::exact_sizes(builder, builder.cast(x, DType::i64)); };
-  if (const Node* ratio = scale.map_if("divide"); ratio && whole(ratio->inputs[1]) == Shape{size}) {
+  if (const Node* ratio = scale.map_if(Fn::divide); ratio && whole(ratio->inputs[1]) == Shape{size}) {
     if (const auto wanted = whole(ratio->inputs[0])) return wanted->front();
   }
   const Value product = ops::multiply(builder, scale, ops::size_as(builder, size, scale.dtype()));
@@ -43,8 +43,8 @@ Axes scaled_axes(Call& call, const Ints& axes, Value given) {
   Axes resized;
   for (const Value scale : elements(call, given, axes.size(), "scales")) {
     const auto axis = static_cast<int>(axes[resized.size()]);
-    call.with_bound({given},
-                    [&] { resized.push_back({axis, scaled_size(call, call.input(0).shape()[axis], scale), scale}); });
+    call.importer.with_bound(
+        {given}, [&] { resized.push_back({axis, scaled_size(call, call.input(0).shape()[axis], scale), scale}); });
   }
   return resized;
 }
@@ -64,7 +64,7 @@ Axes sized_axes(Call& call, const Ints& axes, const std::string& policy) {
     builder.require_less_equal(1, given[i], "an empty tensor has no aspect ratio");
     const Value ratio =
         ops::divide(builder, ops::size_as(builder, sizes[i], DType::f64), ops::size_as(builder, given[i], DType::f64));
-    scale = scale ? builder.map(shrinks ? "minimum" : "maximum", {scale, ratio}) : ratio;
+    scale = scale ? builder.map(shrinks ? Fn::minimum : Fn::maximum, {scale, ratio}) : ratio;
     for (std::size_t other = 0; other < axes.size(); ++other) {
       const Dim rounded = floor_divide(sizes[i] * given[other] * 2 + given[i], max(given[i], 1) * 2);
       Dim& size = resized[other].size;

@@ -1,9 +1,9 @@
 // ONNX's operators on sequences and optional values.
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/ops/movement.h"
+#include "frontend/common/forms.h"
+#include "frontend/common/loops.h"
 #include "frontend/onnx/call.h"
-#include "frontend/onnx/forms.h"
-#include "frontend/onnx/loops.h"
 
 namespace ingot::onnx {
 namespace {
@@ -71,11 +71,11 @@ Results sequence_map(Call& call) {
     for (std::int64_t i = 0; i < count.value(); ++i) outputs = map_one(builder.size(i), std::move(outputs));
     return outputs;
   }
-  return run_loop(call, {builder.size(count), {}, outputs, [&](Value trip, const Data& states) {
-                           Data next = map_one(trip, states);
-                           next.insert(next.begin(), builder.scalar(DType::boolean, 1));
-                           return next;
-                         }});
+  return call.run_loop({builder.size(count), {}, outputs, [&](Value trip, const Data& states) {
+                          Data next = map_one(trip, states);
+                          next.insert(next.begin(), builder.scalar(DType::boolean, 1));
+                          return next;
+                        }});
 }
 
 Results make_optional(Call& call) {

@@ -1,9 +1,9 @@
 // Fourier transforms, windows and filter banks, and non-maximum suppression.
-#include "compiler/ir/shape_error.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/signal.h"
 #include "compiler/ops/suppression.h"
+#include "compiler/support/shape_error.h"
 #include "frontend/onnx/call.h"
 
 namespace ingot::onnx {

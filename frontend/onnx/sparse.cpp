@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "compiler/ir/limits.h"
+#include "compiler/support/limits.h"
 #include "frontend/onnx/proto.h"
 
 namespace ingot::onnx {

@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <numeric>
 
-#include "compiler/ops/counted_loop.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/linear.h"
 #include "compiler/ops/lookup.h"
+#include "compiler/ops/loops.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduction.h"
 #include "frontend/onnx/learners.h"
@@ -35,16 +35,16 @@ Value kernels(Call& call, Value x, std::int64_t count) {
     x = ops::with_size(builder, x, 1, centres.shape()[1], "the input does not have the support vectors' features");
     const Value gap = ops::subtract(builder, ops::expand_dims(builder, x, {1}), centres);
     return builder.map(
-        "exp", {ops::multiply(builder, ops::sum(builder, ops::multiply(builder, gap, gap), {2}, false), -gamma)});
+        Fn::exp, {ops::multiply(builder, ops::sum(builder, ops::multiply(builder, gap, gap), {2}, false), -gamma)});
   }
   const Value products = products_with(builder, x, vectors, count);
   if (kind == "LINEAR") return products;
   const Value inner = ops::add(builder, ops::multiply(builder, products, gamma), offset);
-  return kind == "POLY" ? ops::elementwise(builder, "power", {inner, degree}) : builder.map("tanh", {inner});
+  return kind == "POLY" ? ops::elementwise(builder, Fn::power, {inner, degree}) : builder.map(Fn::tanh, {inner});
 }
 
 // With no support vectors, the coefficients are those of a linear model.
-Value linear_scores(Call& call, std::int64_t count) {
+Value primal_scores(Call& call, std::int64_t count) {
   call.ignore({"kernel_type", "kernel_params", "support_vectors"});
   const std::vector<double> rho = call.reals("rho");
   if (rho.empty()) fail("the attribute 'rho' is missing");
@@ -59,7 +59,7 @@ Results svm_regressor(Call& call) {
     const Value sums = products_with(builder, kernels(call, rows_of(call), count), call.reals("coefficients"), 1);
     scores = with_offsets(builder, sums, call.reals("rho"));
   } else {
-    scores = linear_scores(call, 1);
+    scores = primal_scores(call, 1);
   }
   if (call.flag("one_class"))
     scores = ops::where(builder, ops::less(builder, 0, scores), builder.scalar(scores.dtype(), 1), -1);
@@ -120,15 +120,15 @@ Value coupled(Builder& builder, Value r) {
   const Value diagonal = ops::sum(builder, ops::multiply(builder, opposite, opposite), {2}, false);
   const Value q = ops::where(builder, ops::eye(builder, classes, classes, 0, DType::boolean),
                              ops::expand_dims(builder, diagonal, {2}),
-                             builder.map("negative", {ops::multiply(builder, r, opposite)}));
+                             builder.map(Fn::negative, {ops::multiply(builder, r, opposite)}));
   // p'Qp - Qp, which is 0 at the minimum.
   const auto slack = [&](Value p) {
     const Value qp = ops::sum(builder, ops::multiply(builder, q, ops::expand_dims(builder, p, {1})), {2}, false);
     return ops::subtract(builder, ops::sum(builder, ops::multiply(builder, p, qp), {1}), qp);
   };
   const auto is_unsettled = [&](Value p) {
-    const Value error = ops::reduce(builder, "maximum", builder.map("abs", {slack(p)}), {1});
-    return ops::elementwise(builder, "greater_equal", {error, 0.005 / static_cast<double>(classes)});
+    const Value error = ops::reduce(builder, Fn::maximum, builder.map(Fn::abs, {slack(p)}), {1});
+    return ops::elementwise(builder, Fn::greater_equal, {error, 0.005 / static_cast<double>(classes)});
   };
   const auto improve = [&](Value t, const Values& carried) {
     const Value step =
@@ -146,8 +146,8 @@ Value coupled(Builder& builder, Value r) {
   };
   std::vector<Block> regions;
   regions.push_back(region([&](Value sweeps, Value p) {
-    const Value any = ops::reduce(builder, "logical_or", is_unsettled(p), {0, 1}, false);
-    return Values{builder.map("logical_and",
+    const Value any = ops::reduce(builder, Fn::logical_or, is_unsettled(p), {0, 1}, false);
+    return Values{builder.map(Fn::logical_and,
                               {ops::less(builder, sweeps, builder.size(std::max<std::int64_t>(classes, 100))), any})};
   }));
   regions.push_back(region([&](Value sweeps, Value p) {
@@ -157,7 +157,7 @@ Value coupled(Builder& builder, Value r) {
   }));
   const Value p = builder.add_node(Op::while_, initial, {}, std::move(regions))[1];
   const Value total = ops::sum(builder, diagonal, {1});
-  return ops::where(builder, builder.map("isnan", {total}), total, p);
+  return ops::where(builder, builder.map(Fn::isnan, {total}), total, p);
 }
 
 Results svm_classifier(Call& call) {
@@ -165,7 +165,7 @@ Results svm_classifier(Call& call) {
   const Ints labels = class_labels(call, "classlabels_ints"), counts = call.integers("vectors_per_class");
   const std::vector<double> slopes = call.reals("prob_a"), offsets = call.reals("prob_b");
   if (std::ranges::all_of(counts, [](std::int64_t count) { return count == 0; }))
-    return classified(call, linear_scores(call, std::ssize(labels)), labels);
+    return classified(call, primal_scores(call, std::ssize(labels)), labels);
   if (counts.size() != labels.size() || std::ranges::min(counts) < 0 || std::ranges::max(counts) > kLargestSize)
     fail("vectors_per_class must have a count for each class");
   if (labels.size() > kMostClasses) call.refuse(fmt::format("more than {} classes", kMostClasses));
@@ -180,10 +180,11 @@ Results svm_classifier(Call& call) {
         with_offsets(builder, ops::multiply(builder, scores, vector_of(builder, slopes, scores.dtype())), offsets);
     constexpr double kLeast = 1e-7;
     const Value share = ops::minimum(
-        builder, ops::maximum(builder, builder.map("sigmoid", {builder.map("negative", {odds})}), kLeast), 1 - kLeast);
+        builder, ops::maximum(builder, builder.map(Fn::sigmoid, {builder.map(Fn::negative, {odds})}), kLeast),
+        1 - kLeast);
     scores = coupled(builder, pairs.both_ways(builder, share));
   } else if (labels.size() == 2) {
-    scores = ops::concatenate(builder, {builder.map("negative", {scores}), scores}, 1);
+    scores = ops::concatenate(builder, {builder.map(Fn::negative, {scores}), scores}, 1);
   }
   return classified(call, scores, labels, votes);
 }

@@ -2,13 +2,13 @@
 #include <algorithm>
 
 #include "compiler/ops/creation.h"
+#include "compiler/ops/elements.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/sizes.h"
 #include "compiler/ops/subscript.h"
 #include "frontend/onnx/call.h"
-#include "frontend/onnx/elements.h"
 
 namespace ingot::onnx {
 namespace {
@@ -46,7 +46,8 @@ Results range(Call& call) {
   Values bounds;
   for (std::size_t i = 0; i < 3; ++i) bounds.push_back(call.builder.reshape(call.input(i), {}));
   Value result;
-  call.with_bound(bounds, [&] { result = ops::arange(call.builder, bounds[0], bounds[1], bounds[2], call.name()); });
+  call.importer.with_bound(bounds,
+                           [&] { result = ops::arange(call.builder, bounds[0], bounds[1], bounds[2], call.name()); });
   return result;
 }
 
@@ -86,16 +87,16 @@ Value spelled_out_shape(Builder& builder, Value x, Value shape, bool zero_copies
   std::vector<bool> is_data;
   Value others = builder.size(1);
   for (int axis = 0; axis < shape.shape()[0].value(); ++axis) {
-    Value entry = builder.cast(element_of(builder, shape, axis), DType::i64);
+    Value entry = builder.cast(ops::element_of(builder, shape, axis), DType::i64);
     const std::optional<Shape> known = ops::exact_sizes(builder, entry);
     is_data.push_back(!known);
     if (known) entry = builder.size(known->front());
     if (zero_copies && axis < x.rank() && (!known || known->front() == 0))
       entry = ops::where(builder, ops::equal(builder, entry, 0), builder.size(x.shape()[axis]), entry);
     entries.push_back(entry);
-    others = ops::multiply(builder, others, builder.map("abs", {entry}));
+    others = ops::multiply(builder, others, builder.map(Fn::abs, {entry}));
   }
-  const Value rest = builder.map("floor_divide", {builder.size(element_count(x.shape())), others});
+  const Value rest = builder.map(Fn::floor_divide, {builder.size(element_count(x.shape())), others});
   for (std::size_t axis = 0; axis < entries.size(); ++axis) {
     if (is_data[axis]) entries[axis] = ops::where(builder, ops::equal(builder, entries[axis], -1), rest, entries[axis]);
   }

@@ -1,18 +1,14 @@
 #include "frontend/onnx/weights.h"
 
 #include <algorithm>
-#include <cmath>
-#include <cstring>
 #include <unordered_map>
 
-#include "compiler/ir/error.h"
+#include "compiler/support/error.h"
 #include "frontend/arrays/arrays.h"
 
 namespace ingot::onnx {
 namespace {
 
-// The strongest part that a value has in what a model computes.
-enum class Role : std::uint8_t { none, setting, statistic, arithmetic, bias, parameter };
 using Roles = std::unordered_map<std::string, Role>;
 using Names = std::set<std::string_view>;
 
@@ -21,75 +17,26 @@ struct InputRange {
   std::size_t last = SIZE_MAX;
 };
 
+// clang-format off
 const std::map<std::string_view, InputRange> kSettings = {
-    {"Attention", {3, 3}},
-    {"BatchNormalization", {3}},
-    {"Clip", {1}},
-    {"DequantizeLinear", {1}},
-    {"Dropout", {1}},
-    {"GRU", {4}},
-    {"LSTM", {4, 6}},
-    {"MaxRoiPool", {1}},
-    {"MelWeightMatrix", {0}},
-    {"NegativeLogLikelihoodLoss", {1}},
-    {"NonMaxSuppression", {2}},
-    {"OneHot", {1}},
-    {"Pad", {1}},
-    {"Pow", {1}},
-    {"QLinearConv", {1}},
-    {"QLinearMatMul", {1}},
-    {"QuantizeLinear", {1}},
-    {"RNN", {4}},
-    {"Range", {0}},
-    {"Resize", {1}},
-    {"RoiAlign", {1}},
-    {"RotaryEmbedding", {1}},
-    {"STFT", {1}},
-    {"SoftmaxCrossEntropyLoss", {1}},
-    {"Upsample", {1}},
-};
+    {"Attention", {3, 3}}, {"BatchNormalization", {3}}, {"Clip", {1}}, {"DequantizeLinear", {1}}, {"Dropout", {1}},
+    {"GRU", {4}}, {"LSTM", {4, 6}}, {"MaxRoiPool", {1}}, {"MelWeightMatrix", {0}}, {"NegativeLogLikelihoodLoss", {1}},
+    {"NonMaxSuppression", {2}}, {"OneHot", {1}}, {"Pad", {1}}, {"Pow", {1}}, {"QLinearConv", {1}},
+    {"QLinearMatMul", {1}}, {"QuantizeLinear", {1}}, {"RNN", {4}}, {"Range", {0}}, {"Resize", {1}}, {"RoiAlign", {1}},
+    {"RotaryEmbedding", {1}}, {"STFT", {1}}, {"SoftmaxCrossEntropyLoss", {1}}, {"Upsample", {1}}};
 
 // No gradient comes back through these.
-const Names kSteps = {"ArgMax",
-                      "ArgMin",
-                      "Bernoulli",
-                      "Ceil",
-                      "Equal",
-                      "EyeLike",
-                      "Floor",
-                      "Greater",
-                      "GreaterOrEqual",
-                      "Hardmax",
-                      "IsInf",
-                      "IsNaN",
-                      "Less",
-                      "LessOrEqual",
-                      "Multinomial",
-                      "NonZero",
-                      "RandomNormalLike",
-                      "RandomUniformLike",
-                      "Round",
-                      "Shape",
-                      "Sign",
-                      "Size"};
+const Names kSteps = {
+    "ArgMax", "ArgMin", "Bernoulli", "Ceil", "Equal", "EyeLike", "Floor", "Greater", "GreaterOrEqual", "Hardmax",
+    "IsInf", "IsNaN", "Less", "LessOrEqual", "Multinomial", "NonZero", "RandomNormalLike", "RandomUniformLike",
+    "Round", "Shape", "Sign", "Size"};
 // These hand the role of their result on to their inputs.
 const Names kViews = {"Cast",  "CastLike", "Concat",  "Expand", "Flatten",   "Identity", "Reshape",
                       "Slice", "Split",    "Squeeze", "Tile",   "Transpose", "Unsqueeze"};
-const Names kLayers = {"BatchNormalization",
-                       "Conv",
-                       "ConvTranspose",
-                       "DeformConv",
-                       "Einsum",
-                       "GRU",
-                       "Gemm",
-                       "GroupNormalization",
-                       "InstanceNormalization",
-                       "LSTM",
-                       "LayerNormalization",
-                       "MatMul",
-                       "PRelu",
-                       "RMSNormalization",
-                       "RNN"};
+const Names kLayers = {
+    "BatchNormalization", "Conv", "ConvTranspose", "DeformConv", "Einsum", "GRU", "Gemm", "GroupNormalization",
+    "InstanceNormalization", "LSTM", "LayerNormalization", "MatMul", "PRelu", "RMSNormalization", "RNN"};
+// clang-format on
 
 bool casts_to_integers(const NodeProto& node) {
   if (node.op_type != "Cast") return false;
@@ -102,52 +49,10 @@ bool casts_to_integers(const NodeProto& node) {
   }
 }
 
-bool is_uniform(const Array& array) {
-  const std::int64_t width = size_of(array.dtype());
-  return array.size() > 0 && std::memcmp(array.data(), array.data() + width, array.byte_count() - width) == 0;
-}
-
-// Attention masks hold minus infinity, the lowest number of their type, or -10000.
-bool is_mask(const Array& array) {
-  for (std::int64_t i = 0; i < array.size(); ++i) {
-    if (!std::isfinite(array.real(i)) || array.real(i) <= -1e4) return true;
-  }
-  return false;
-}
-
-// A table of positions holds a sine and a cosine for each frequency, so every row has the same length.
-bool is_sinusoidal(const Array& array) {
-  const std::int64_t width = array.rank() < 2 ? 0 : array.shape().back();
-  if (width < 4 || array.size() < 2 * width || is_uniform(array)) return false;
-  for (std::int64_t start = 0; start < array.size(); start += width) {
-    double squares = 0;
-    for (std::int64_t i = start; i < start + width; ++i) squares += array.real(i) * array.real(i);
-    if (!(std::abs(2 * squares / static_cast<double>(width) - 1) < 1e-3)) return false;
-  }
-  return true;
-}
-
-// PyTorch keeps the names of buffers, wherever in a model they scale the data.
-bool is_named_as_statistic(std::string_view name) {
-  name.remove_prefix(name.find_last_of("./") + 1);
-  for (const std::string_view prefix :
-       {"_", "data_", "image_", "input_", "obs_", "output_", "pixel_", "running_", "target_"}) {
-    if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
-  }
-  return name == "mean" || name == "std" || name == "stddev" || name == "deviation" || name == "var" ||
-         name == "variance";
-}
-
 bool is_training_batch_norm(const NodeProto& node) {
   if (node.qualified_type() != "BatchNormalization" || node.inputs.size() < 5) return false;
   const auto mode = std::ranges::find(node.attributes, "training_mode", &AttributeProto::name);
   return mode == node.attributes.end() ? node.outputs.size() > 1 : mode->integers != Ints{0};
-}
-
-// Some exporters store the literals of the source, such as a scale or an epsilon, as initializers.
-bool is_weight(const Array& array, Role role) {
-  if (array.rank() == 0 || array.size() == 0 || role <= Role::statistic || is_sinusoidal(array)) return false;
-  return role == Role::parameter || ((array.size() > 1 || role == Role::bias) && !is_mask(array));
 }
 
 class Finder {
@@ -332,10 +237,9 @@ class Finder {
     for (Initializer& initializer : graph.initializers) {
       if (initializer.unique_name.empty()) continue;
       StoredTensor& stored = tensors_[places_.at(initializer.unique_name)];
-      const Role role = roles[initializer.name];
-      stored.is_weight = initializer.is_weight =
-          is_weight(stored.value, role) && (role == Role::parameter || !is_named_as_statistic(initializer.name));
-      stored.is_running = initializer.is_running = role == Role::statistic;
+      classify(stored, initializer.name, roles[initializer.name]);
+      initializer.is_weight = stored.is_weight;
+      initializer.is_running = stored.is_running;
     }
     --depth_;
     return roles;

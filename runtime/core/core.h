@@ -38,8 +38,6 @@ enum Status : int {
   kUnsupportedCpu
 };
 
-// A cache line, and the widest vector.
-constexpr Index kAlignment = 64;
 constexpr Index aligned(Index bytes) { return ceil_quotient(bytes, kAlignment) * kAlignment; }
 
 inline char* align(void* memory) {
@@ -213,9 +211,6 @@ template <typename... Parts>
 inline int refuse(Core* self, Status status, Parts... parts) {
   return self != nullptr ? self->fail(status, parts...) : status;
 }
-
-// No product of sizes may pass this, which leaves room to add up many of them in 64 bits.
-constexpr double kLargestProduct = 0x1p48;
 
 // The only symbols that a library's files share.
 #define INGOT_DECLARE_CODE(name) extern "C" __attribute__((visibility("hidden"))) const ingot_runtime::Code name

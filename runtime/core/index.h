@@ -1,6 +1,7 @@
 // Arithmetic on sizes and positions.
 #pragma once
 
+#include "limits.h"
 #include "scalar.h"
 
 namespace ingot_runtime {

@@ -44,8 +44,8 @@ template <int Rows, int Columns, Softmax Kind, Grain QueryGrain, Grain KeyGrain,
 INGOT_FUNCTION void attend(Product product, Index features, const float* queries, const float* keys,
                            const float* values, Out* out, Query query, Key key, Score score, Value value,
                            Finish finish) {
-  using Scores = RegisterTile<Singles, Rows, kKeysAtOnce>;
-  using Results = RegisterTile<Singles, Rows, Columns>;
+  using Scores = SingleTile<Rows, kKeysAtOnce>;
+  using Results = SingleTile<Rows, Columns>;
   const Product scoring{product.batches, product.rows, product.depth, features, 0, 0};
   const Tiling<Results> tiling(product);
   for (Index number = block_number(); number < tiling.count; number += block_count()) {

@@ -15,7 +15,6 @@ inline const char* error_of(const Instance* self) {
   return self != nullptr ? self->error : creation_error[0] != '\0' ? creation_error : "the model is null";
 }
 
-constexpr Index kLaunchBytes = 68 << 10;
 static_assert(sizeof(Launches) <= kLaunchBytes);
 
 constexpr Index table_bytes(const Layout& layout) { return aligned(layout.device_functions * Index{sizeof(void*)}); }

@@ -7,8 +7,6 @@
 namespace ingot_runtime {
 namespace {
 
-constexpr Index kLargestRadix = 31;
-
 struct alignas(16) Complex {
   double re, im;
 

@@ -14,7 +14,6 @@ namespace {
 // 32 bits reads the low half.
 using Word = uint64_t;
 constexpr int kHeadWords = 3;
-constexpr int kMostArguments = 512;  // As many as fit CUDA's 4 KiB.
 
 // Every kernel strides over its work, so any number of blocks will do. These are several waves of the largest GPU.
 constexpr Index kMostBlocks = 16384;

@@ -7,8 +7,6 @@
 namespace ingot_runtime {
 namespace {
 
-constexpr int kMergedRuns = 16;
-
 // Both tensors are [outer][length][inner]. This round merges sorted runs of `run` positions. Rounds write to `order`
 // and `spare` in turn, so that the last writes to `order`.
 template <bool Descending, typename T>

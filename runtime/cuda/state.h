@@ -1,13 +1,10 @@
 // What an instance keeps in device memory for its kernels, besides tensors. Both host and device code include this.
 #pragma once
 
+#include "../core/limits.h"
+
 namespace ingot_runtime {
 namespace {
-
-constexpr int kBlockThreads = 256;
-// A product is split along its depth only while it has no more pieces than this: two for each multiprocessor of an
-// H100.
-constexpr int kMostPieces = 264;
 
 struct State {
   // 0, or the number of the first place that has failed since the host last looked. The host does not wait for each

@@ -7,7 +7,6 @@
 namespace ingot_runtime {
 namespace {
 
-constexpr int kWarp = 32;
 constexpr unsigned kWholeWarp = 0xffffffffU;
 
 INGOT_FUNCTION int thread_number() { return static_cast<int>(threadIdx.x); }

@@ -181,5 +181,8 @@ struct RegisterTile {
   }
 };
 
+template <int Rows, int Columns>
+using SingleTile = RegisterTile<Singles, Rows, Columns>;
+
 }  // namespace
 }  // namespace ingot_runtime

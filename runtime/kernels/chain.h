@@ -25,11 +25,6 @@ struct Stage {
   void (*call)(const void* data, Threads& threads, Index item, Index first, Index last, const float* from, float* to);
 };
 
-constexpr int kMostLinks = 5;
-// A thread's scratch starts with what its windows hold, and each window starts on a cache line.
-constexpr Index kHeldFloats = 32;
-constexpr Index kLineFloats = 16;
-
 class Chain {
  public:
   // A thread has `floats` of scratch, which must be enough for `step` lines of the last stage.

@@ -11,15 +11,11 @@
 namespace ingot_runtime {
 namespace {
 
-constexpr int kMostSegments = 128;
 // A block of weights stays in L2 while every row passes over it, and the next block arrives beside it.
 constexpr Index kBlockBytes = 192 * 1024;
 
 // Weights that are used once are fetched this many bytes ahead of their use.
 constexpr Index kStreamAhead = 2048;
-
-// Products of this many rows or more all take the same tiles.
-constexpr int kManyRows = 36;
 
 // The fewest or most rows in a strip, for products of `least` to `most` rows. Only those tiles are compiled.
 constexpr int strip_rows(int least, int most, bool fewest) {

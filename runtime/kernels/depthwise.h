@@ -7,9 +7,6 @@
 namespace ingot_runtime {
 namespace {
 
-// The most inputs that a tile may read, for one channel.
-constexpr int kMostTileInputs = 512;
-
 // What does not shape the tile.
 struct Depthwise {
   Images images;

@@ -8,9 +8,6 @@
 namespace ingot_runtime {
 namespace {
 
-// Up to this prime, a pass that takes its square is faster than a convolution.
-constexpr Index kLargestRadix = 31;
-
 // Four lanes are filled from the second pass on, where eight would wait for the third.
 constexpr Index kFourierLanes = kLanes > 4 ? 4 : 2;
 typedef double FourierVector __attribute__((vector_size(kFourierLanes * sizeof(double))));

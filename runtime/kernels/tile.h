@@ -1,29 +1,52 @@
-// The register tile at the heart of every matrix product and convolution.
+// Picks the register tile for products and convolutions, and covers a strip of rows with it.
 //
 // The right operand is packed in panels: [columns / 16][depth][16], the same for every CPU. A row of the left operand
 // is read in place, as one or more segments of equal length. Each sum is one chain of multiply-adds in order of depth,
 // so its bits do not depend on the tile that it falls in.
 #pragma once
 
+#include "../core/limits.h"
 #include "../simd/lanes.h"
+#include "tile_table.h"
 
 namespace ingot_runtime {
 namespace {
 
-constexpr int kPanel = 16;
-constexpr int kPanelVectors = kPanel / kLanes;
-
-// The accumulators, a row of weights and a broadcast must fit in the registers: 32 with AVX-512 and NEON, else 16.
-constexpr int kTilePanels = kLanes == 16 ? 4 : 1;
-#if defined(__aarch64__)
-// The compiler keeps each row's element in a register of its own, so five rows of four vectors is all that fits.
-constexpr int kTileRows = 5;
+// What the table's rows mean by their instruction sets and element types.
+struct Has {
+  static constexpr bool avx512 = kLanes == 16, avx = kLanes >= 8, any = true;
+#ifdef __aarch64__
+  static constexpr bool aarch64 = true;
 #else
-constexpr int kTileRows = kLanes >= 8 ? 6 : 2;
+  static constexpr bool aarch64 = false;
 #endif
+};
+struct Types {
+  using f32 = float;
+};
 
-// The most columns whose sums are held at once. Six rows of them take a fifth of a small L1 cache.
-constexpr int kBlockColumns = 256;
+template <typename Type, int Width, int Rows, int Panels>
+struct TileRow {
+  using Code = Type;
+  static constexpr int kWidth = Width, kRows = Rows, kPanels = Panels;
+};
+
+#define INGOT_DECLARE_TILE(type, ...) struct type;
+INGOT_CPU_TILES(INGOT_DECLARE_TILE)
+
+#define INGOT_TRY_TILE(type, header, needs, left, right, sums, width, step, rows, panels) \
+  if constexpr (Has::needs && kSame<Left, Types::left> && kSame<Right, Types::right>) {   \
+    return TileRow<type, width, rows, panels>{};                                          \
+  } else
+
+template <typename Left, typename Right>
+constexpr auto best_tile() {
+  INGOT_CPU_TILES(INGOT_TRY_TILE) { return nullptr; }
+}
+
+using SingleTile = decltype(best_tile<float, float>());
+constexpr int kPanel = SingleTile::kWidth, kPanelVectors = kPanel / kLanes;
+constexpr int kTileRows = SingleTile::kRows, kTilePanels = SingleTile::kPanels;
 
 // Some rows, against a block of panels.
 struct Strip {
@@ -41,48 +64,10 @@ struct Strip {
   bool resumes = false;
 };
 
-template <int Rows, int Vectors, bool Prefetch, bool General = false>
+// Sums Rows rows against Vectors vectors of columns. Naming the tile as a parameter lets its header come later.
+template <int Rows, int Vectors, bool Prefetch, bool General = false, typename Code = SingleTile::Code>
 INGOT_INLINE inline void sum_tile(Strip& strip, const float* weights, float* sums) {
-  const int segment_count = General ? 1 : strip.segment_count;
-  const Index length = strip.length, panel_size = segment_count * length * kPanel, step = strip.prefetch_step;
-  uintptr_t prefetch = strip.prefetch;
-  Vector<float> totals[Rows][Vectors];
-#pragma GCC unroll 32
-  for (int i = 0; i < Rows * Vectors; ++i) totals[i / Vectors][i % Vectors] = Vector<float>{};
-  const Index stride = strip.sums_stride, left_step = General ? strip.left_step : 1;
-  if (General && strip.resumes) {
-#pragma GCC unroll 32
-    for (int i = 0; i < Rows * Vectors; ++i)
-      totals[i / Vectors][i % Vectors] = load(sums + i / Vectors * stride + i % Vectors * kLanes, Whole{});
-  }
-  for (int segment = 0; segment < segment_count; ++segment) {
-    if (!General && strip.segments[segment * kTileRows] == nullptr) {
-      weights += length * kPanel;
-      continue;
-    }
-    const float* rows[Rows];
-#pragma GCC unroll 8
-    for (int row = 0; row < Rows; ++row) rows[row] = strip.segments[segment * kTileRows + row];
-#pragma GCC unroll 2
-    for (Index k = 0; k < length; ++k, weights += kPanel, prefetch += step) {
-      if constexpr (Prefetch) __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
-      Vector<float> right[Vectors];
-#pragma GCC unroll 16
-      for (int i = 0; i < Vectors; ++i)
-        right[i] = load(weights + i / kPanelVectors * panel_size + i % kPanelVectors * kLanes, Whole{});
-#pragma GCC unroll 8
-      for (int row = 0; row < Rows; ++row) {
-        const Vector<float> left = splat(load(rows[row] + k * left_step));
-#pragma GCC unroll 16
-        for (int i = 0; i < Vectors; ++i) totals[row][i] = fma(left, right[i], totals[row][i]);
-      }
-    }
-  }
-  strip.prefetch = prefetch;
-#pragma GCC unroll 32
-  for (int i = 0; i < Rows * Vectors; ++i) {
-    store(sums + i / Vectors * stride + i % Vectors * kLanes, totals[i / Vectors][i % Vectors], Whole{});
-  }
+  Code::template sum<Rows, Vectors, Prefetch, General>(strip, weights, sums);
 }
 
 template <int Rows, int Vectors, bool General = false>

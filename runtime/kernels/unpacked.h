@@ -10,11 +10,6 @@
 namespace ingot_runtime {
 namespace {
 
-// codegen/cpu/tiled.cpp sizes the scratch by these.
-constexpr Index kBlockFloats = 64 * 1024;
-constexpr Index kLongestWholeSum = 1024;  // A block of that depth is still one tile wide.
-constexpr Index kMostWaitingRows = 384;   // Those whose sums wait for the next stretch.
-
 struct Packer {
   const void* data;
   void (*call)(const void* data, Index batch, Index first_panel, Index last_panel, Index first_k, Index last_k,

@@ -8,7 +8,7 @@
 namespace ingot_runtime {
 namespace {
 
-static_assert(sizeof(Seat) == kAlignment);
+static_assert(sizeof(Share) == kAlignment);
 
 template <typename Options>
 constexpr int thread_count(const Options* options) {
@@ -16,7 +16,7 @@ constexpr int thread_count(const Options* options) {
                                               : static_cast<int>(larger(smaller(options->threads, kMostThreads), 1));
 }
 
-constexpr Index seat_bytes(int threads) { return threads * Index{sizeof(Seat)}; }
+constexpr Index share_bytes(int threads) { return threads * Index{sizeof(Share)}; }
 
 constexpr Index arena_bytes_for(const Layout& layout, int threads) {
   return layout.arena_bytes + (threads - 1) * layout.spare_bytes;
@@ -25,7 +25,7 @@ constexpr Index arena_bytes_for(const Layout& layout, int threads) {
 // With room to align the block, wherever it starts.
 template <typename Options>
 constexpr Index memory_bytes(const Layout& layout, const Options* options, Index arena_bytes = 0) {
-  return kAlignment + kInstanceBytes + seat_bytes(thread_count(options)) + profile_bytes(layout) +
+  return kAlignment + kInstanceBytes + share_bytes(thread_count(options)) + profile_bytes(layout) +
          layout.variable_bytes + larger(arena_bytes_for(layout, thread_count(options)), arena_bytes);
 }
 
@@ -63,8 +63,8 @@ __attribute__((cold)) inline int create(const Layout& layout, const WeightsSourc
   const Index needed = memory_bytes(layout, given);
   Instance* self = nullptr;
   if (const Status status = place_instance(layout, code, options, needed, self)) return status;
-  char* seats = reinterpret_cast<char*>(self) + kInstanceBytes;
-  char* profile = seats + seat_bytes(thread_count(given));
+  char* shares = reinterpret_cast<char*>(self) + kInstanceBytes;
+  char* profile = shares + share_bytes(thread_count(given));
   self->flush_denormals = options.flush_denormals != 0;
   self->profile = at<int64_t>(profile, 0);
   self->variables = profile + profile_bytes(layout);
@@ -72,7 +72,7 @@ __attribute__((cold)) inline int create(const Layout& layout, const WeightsSourc
   self->arena_bytes = arena_bytes_for(layout, thread_count(given)) + self->fixed_bytes - needed;
   Status status = find_weights(weights, options, *self);
   if (status == kOk &&
-      !self->threads.start(thread_count(given), at<Seat>(seats, 0), options.parallel_for, options.user))
+      !self->threads.start(thread_count(given), at<Share>(shares, 0), options.parallel_for, options.user))
     status = kSystemError;
   if (status != kOk) {
     destroy(self);

@@ -29,9 +29,6 @@ inline const char* status_text(int status) {
   return within(status, kUnsupportedCpu + 1) ? kTexts[status] : "unknown status";
 }
 
-// The room for an Instance. It is the same on every target, so that a header can give the memory as a constant.
-constexpr Index kInstanceBytes = 1024;
-
 constexpr Index profile_bytes([[maybe_unused]] const Layout& layout) {
 #ifdef INGOT_PROFILE
   return aligned(2 * layout.kernel_calls * Index{sizeof(int64_t)});

@@ -19,10 +19,8 @@ using Task = void (*)(void* data, int index);
 using HostParallelFor = void (*)(void* user, int count, Task task, void* data);
 
 constexpr int kMostThreads = 256;
-// Roughly the arithmetic that a core does in the time that it takes to hand work to another and wait for it.
-constexpr Index kLeastTaskWork = 16384;
-// A thread takes its share in this many bites, so that another can take over the rest.
-constexpr Index kBitesPerShare = 24;
+// A thread takes its share in this many chunks, so that another can take over the rest.
+constexpr Index kChunksPerShare = 24;
 // A few hundred microseconds: longer than the gaps between the kernels of a call.
 constexpr int kSpins = 8192;
 
@@ -40,18 +38,18 @@ using Range = void (*)(const void* data, Index first, Index last, int task);
 
 #if INGOT_THREADS
 // What there is one of for each thread.
-struct alignas(64) Seat {
-  Index next;  // What is left of this seat's share of the pieces.
+struct alignas(64) Share {
+  Index next;  // What is left of this thread's share of the pieces.
   Index end;
   pthread_t handle;
 };
 
 class Threads {
  public:
-  // There are `count` seats. False if a thread could not be started; stop() is needed either way.
-  bool start(int count, Seat* seats, HostParallelFor host, void* user) {
+  // There are `count` shares. False if a thread could not be started; stop() is needed either way.
+  bool start(int count, Share* shares, HostParallelFor host, void* user) {
     count_ = count;
-    seats_ = seats;
+    shares_ = shares;
     host_ = host;
     user_ = user;
     if (!has_workers()) return true;
@@ -62,7 +60,7 @@ class Threads {
     sigset_t all, callers;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &callers);
-    while (started_ < count - 1 && pthread_create(&seats_[started_].handle, nullptr, serve, this) == 0) ++started_;
+    while (started_ < count - 1 && pthread_create(&shares_[started_].handle, nullptr, serve, this) == 0) ++started_;
     pthread_sigmask(SIG_SETMASK, &callers, nullptr);
     return started_ == count - 1;
   }
@@ -71,7 +69,7 @@ class Threads {
     if (!has_workers() || is_forked()) return;
     __atomic_store_n(&stopping_, true, __ATOMIC_SEQ_CST);
     wake_all();
-    for (int i = 0; i < started_; ++i) pthread_join(seats_[i].handle, nullptr);
+    for (int i = 0; i < started_; ++i) pthread_join(shares_[i].handle, nullptr);
     pthread_cond_destroy(&wake_);
     pthread_mutex_destroy(&mutex_);
   }
@@ -88,7 +86,7 @@ class Threads {
     const Index total = smaller(pieces, kLeastTaskWork * kMostThreads) * smaller(work, kLeastTaskWork * kMostThreads);
     const auto tasks = static_cast<int>(smaller(smaller(count_, pieces), total / kLeastTaskWork));
     if (tasks > 1) {
-      share_among(tasks, pieces, larger(pieces / (tasks * kBitesPerShare), kLeastTaskWork / work + 1), range, data);
+      share_among(tasks, pieces, larger(pieces / (tasks * kChunksPerShare), kLeastTaskWork / work + 1), range, data);
     } else if (pieces > 0) {
       range(data, 0, pieces, 0);
     }
@@ -102,20 +100,20 @@ class Threads {
   };
 
   struct Sharing {
-    Seat* seats;
+    Share* shares;
     int tasks;
-    Index bite;
+    Index chunk;
     Range range;
     const void* data;
     uint64_t mode;
   };
 
-  INGOT_NOINLINE void share_among(int tasks, Index pieces, Index bite, Range range, const void* data) {
+  INGOT_NOINLINE void share_among(int tasks, Index pieces, Index chunk, Range range, const void* data) {
     for (int i = 0; i < tasks; ++i) {
-      seats_[i].next = i > 0 ? seats_[i - 1].end : 0;
-      seats_[i].end = seats_[i].next + pieces / tasks + (i < pieces % tasks ? 1 : 0);
+      shares_[i].next = i > 0 ? shares_[i - 1].end : 0;
+      shares_[i].end = shares_[i].next + pieces / tasks + (i < pieces % tasks ? 1 : 0);
     }
-    Sharing sharing{seats_, tasks, bite, range, data, float_mode()};
+    Sharing sharing{shares_, tasks, chunk, range, data, float_mode()};
     run(tasks, eat, &sharing);
   }
 
@@ -124,10 +122,10 @@ class Threads {
     // Audio hosts change the rounding and flushing of their threads, and every thread of a call must agree.
     const FloatScope scope(float_mode(), sharing.mode);
     for (int i = 0; i < sharing.tasks; ++i) {
-      Seat& seat = sharing.seats[(index + i) % sharing.tasks];
-      while (__atomic_load_n(&seat.next, __ATOMIC_RELAXED) < seat.end) {
-        const Index first = __atomic_fetch_add(&seat.next, sharing.bite, __ATOMIC_RELAXED);
-        if (first < seat.end) sharing.range(sharing.data, first, smaller(first + sharing.bite, seat.end), index);
+      Share& own = sharing.shares[(index + i) % sharing.tasks];
+      while (__atomic_load_n(&own.next, __ATOMIC_RELAXED) < own.end) {
+        const Index first = __atomic_fetch_add(&own.next, sharing.chunk, __ATOMIC_RELAXED);
+        if (first < own.end) sharing.range(sharing.data, first, smaller(first + sharing.chunk, own.end), index);
       }
     }
   }
@@ -217,19 +215,19 @@ class Threads {
   int count_;
   int started_;
   pid_t process_;
-  Seat* seats_;
+  Share* shares_;
   HostParallelFor host_;
   void* user_;
   pthread_mutex_t mutex_;
   pthread_cond_t wake_;
 };
 #else
-struct alignas(64) Seat {};
+struct alignas(64) Share {};
 
 // All work runs on the caller.
 class Threads {
  public:
-  static bool start(int, Seat*, HostParallelFor, void*) { return true; }
+  static bool start(int, Share*, HostParallelFor, void*) { return true; }
   static void stop() {}
   static int count() { return 1; }
   static Index take(Index& next, Index count) { return (next += count) - count; }

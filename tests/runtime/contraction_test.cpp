@@ -13,13 +13,13 @@ namespace {
 
 class Pool {
  public:
-  explicit Pool(int count) { REQUIRE(threads.start(count, seats_.data(), nullptr, nullptr)); }
+  explicit Pool(int count) { REQUIRE(threads.start(count, shares_.data(), nullptr, nullptr)); }
   ~Pool() { threads.stop(); }
 
   rt::Threads threads{};
 
  private:
-  std::array<rt::Seat, 8> seats_{};
+  std::array<rt::Share, 8> shares_{};
 };
 
 // Small whole numbers, whose sums are exact in any order.

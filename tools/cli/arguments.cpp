@@ -248,19 +248,19 @@ void interpret_target(const Typed& typed, Arguments& arguments) {
   BuildOptions& build = arguments.run.build;
   const bool runs = arguments.runs_a_model();
   const std::string& chosen = runs ? typed.engine : typed.target;
-  build.target = chosen == "cuda" ? Target::cuda : chosen == "cuda-emulator" ? Target::cuda_emulator : Target::cpu;
+  build.device = chosen == "cuda" ? Device::cuda : chosen == "cuda-emulator" ? Device::cuda_emulator : Device::cpu;
 
   const char* selector = runs ? "--engine" : "--target";
   const auto refuse = [&](const char* option, const char* fitting) {
     throw UsageError(fmt::format("{} does not go with {} {}", option, selector, chosen),
                      fmt::format("leave it out, or give {} {}", selector, fitting));
   };
-  if (build.target != Target::cuda && typed.architectures) refuse("--cuda-arch", "cuda");
-  if (build.target != Target::cuda && !build.cuda.nvcc.empty()) refuse("--nvcc", "cuda");
-  if (build.target == Target::cpu && typed.device >= 0) refuse("--device", "cuda");
-  if (build.target == Target::cuda && !typed.cpu.empty()) refuse("--cpu", runs ? "compiled" : "cpu");
+  if (build.device != Device::cuda && typed.architectures) refuse("--cuda-arch", "cuda");
+  if (build.device != Device::cuda && !build.cuda.nvcc.empty()) refuse("--nvcc", "cuda");
+  if (build.device == Device::cpu && typed.device >= 0) refuse("--device", "cuda");
+  if (build.device == Device::cuda && !typed.cpu.empty()) refuse("--cpu", runs ? "compiled" : "cpu");
   const bool summarises = arguments.after.empty() && (arguments.format.empty() || arguments.format == "summary");
-  if (build.target == Target::cuda && !summarises)
+  if (build.device == Device::cuda && !summarises)
     throw UsageError("--target cuda goes with the summary", "leave it out: the graph is the same for every target");
 
   if (typed.architectures) build.cuda.architectures = parse_architectures(*typed.architectures);

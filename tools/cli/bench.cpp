@@ -87,8 +87,8 @@ Measurement measure(CompiledModel& model, const Graph& graph, const std::vector<
   const auto before = arguments.profile ? model.profile() : std::vector<CompiledModel::KernelUse>();
   result.latency = sample_latency(call, calls_per_sample, arguments);
   result.instance_bytes = model.memory_in_use();
-  if (const BuildOptions& build = arguments.run.build; build.target != Target::cpu) {
-    result.device = build.target == Target::cuda ? find_gpu(build.cuda.device).name : "emulator";
+  if (const BuildOptions& build = arguments.run.build; build.device != Device::cpu) {
+    result.device = build.device == Device::cuda ? find_gpu(build.cuda.device).name : "emulator";
     result.device_bytes = model.device_bytes();
   }
   if (!arguments.profile) return result;
@@ -211,7 +211,7 @@ int bench(const Arguments& arguments) {
   if (arguments.profile) build.toolchain.flags.emplace_back("-DINGOT_PROFILE");
   CompiledModel model(loaded.module, build, arguments.run.threads);
   model.print = [](std::string_view) {};
-  if (build.target == Target::cuda_emulator)
+  if (build.device == Device::cuda_emulator)
     write_message(format_report("note", "these are the emulator's times, which say nothing about a GPU's", {}, {}));
   show_progress("measuring");
   const Measurement result = measure(model, graph, inputs, arguments);

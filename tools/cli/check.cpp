@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "frontend/arrays/arrays.h"
+#include "frontend/common/command_line.h"
 #include "frontend/common/foreign_formats.h"
 #include "tools/cli/cases.h"
 #include "tools/cli/commands.h"
@@ -137,7 +138,7 @@ int check(const Arguments& arguments) {
       (is_folder(subject) ? check_case : check_model)(subject, settings);
       ++passed;
     } catch (const Error& error) {
-      write_message(error.at(file_location(subject)).what());
+      write_message(error.at(file_location(subject)).report(as_flag));
       status = std::max(status, kFailed);
     } catch (const InternalError& error) {
       write_message(describe_bug(error));

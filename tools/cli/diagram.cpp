@@ -102,13 +102,13 @@ class DiagramMaker {
     std::vector<std::string> lines = {operator_name(node)};
     Values operands = node.op == Op::while_ ? Values() : node.inputs;
     if (node.op == Op::kernel) {
-      lines.front() = node.attributes.text("stage") + " kernel";
+      lines.front() = node.as<op::Kernel>().stage + " kernel";
       add_kernel_lines(node, lines);
       operands = operands_of(node);
     } else {
       for (const Value result : add_regions(node)) operands.push_back(result);
     }
-    if (node.attributes.has("variable")) lines.front() += " " + node.attributes.text("variable");
+    if (node.attributes.has("variable")) lines.front() += " " + node.variable();
     for (const Value output : node.outputs) lines.push_back(to_string(output.type()));
     lines.push_back(brief(node.location));
     lines.push_back(scope);

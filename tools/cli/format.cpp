@@ -16,22 +16,6 @@ std::string with_unit(double value, double ratio, std::initializer_list<const ch
 
 bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
 
-// The length of the printable UTF-8 character that `text` starts with, or 0 if there is none.
-std::size_t character_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  if (lead < 0x80) return lead >= ' ' && lead != 0x7f ? 1 : 0;
-  const std::size_t length = lead >= 0xf0 ? 4 : (lead >= 0xe0 ? 3 : 2);
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
-  char32_t code = lead & (0x7fU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    if (!continues_character(text[i])) return 0;
-    code = code << 6 | (static_cast<unsigned char>(text[i]) & 0x3fU);
-  }
-  const char32_t lowest = length == 2 ? 0xa0 : (length == 3 ? 0x800 : 0x10000);
-  const bool reserved = (code >= 0xd800 && code <= 0xdfff) || code == 0xfffe || code == 0xffff || code > 0x10ffff;
-  return code >= lowest && !reserved ? length : 0;
-}
-
 void append_axis(std::string& text, const Array& array, const Ints& strides, int axis, std::int64_t start) {
   constexpr std::int64_t kLargestWhole = 1000;
   constexpr std::int64_t kEdge = 3;
@@ -75,16 +59,6 @@ std::string format_array(const Array& array) {
   std::string text;
   append_axis(text, array, row_major_strides(array.shape()), 0, 0);
   return text;
-}
-
-std::string printable(std::string_view text) {
-  std::string result;
-  while (!text.empty()) {
-    const std::size_t length = character_length(text);
-    result += length > 0 ? text.substr(0, length) : fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
-    text.remove_prefix(std::max<std::size_t>(length, 1));
-  }
-  return result;
 }
 
 std::size_t width_of(std::string_view text) { return text.size() - std::ranges::count_if(text, continues_character); }

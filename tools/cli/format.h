@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/ir/array.h"
+#include "compiler/support/text.h"
 
 namespace ingot::cli {
 
@@ -13,8 +14,6 @@ std::string count_of(std::int64_t count, std::string_view noun);  // "1 kernel",
 // As a nested list, with the middle of each long axis left out if the array is large.
 std::string format_array(const Array& array);
 
-// Valid UTF-8 without control characters: other bytes are written as \xNN. Every name from a model goes through this.
-std::string printable(std::string_view text);
 std::size_t width_of(std::string_view text);                    // In characters.
 std::string shorten(std::string_view text, std::size_t width);  // Keeps the end, which tells more in a node's name.
 std::string json_string(std::string_view text);                 // With its quotes.

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "frontend/common/command_line.h"
 #include "tools/cli/format.h"
 #include "tools/cli/terminal.h"
 #include "tools/driver/nvrtc.h"
@@ -40,7 +41,7 @@ std::string describe_kernel_resources(const GeneratedLibrary& library, const Cud
   } catch (const Error& error) {
     if (!options.nvcc.empty()) throw;
     write_message(format_report("note", "registers, shared memory and spills are left out, since they need NVRTC",
-                                error.message(), {}));
+                                error.message().text(as_flag), {}));
     return "";
   }
   for (const int architecture : options.architectures)

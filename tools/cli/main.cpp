@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "frontend/common/command_line.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
 #include "tools/driver/gpu.h"
@@ -45,7 +46,7 @@ int dispatch(const std::vector<std::string>& words) {
   arguments.load.on_warning = write_message;
   arguments.run.build.on_step = show_progress;
   // A missing GPU is reported once, and before any model is read.
-  if (arguments.runs_a_model() && arguments.run.build.target == Target::cuda) find_gpu(arguments.run.build.cuda.device);
+  if (arguments.runs_a_model() && arguments.run.build.device == Device::cuda) find_gpu(arguments.run.build.cuda.device);
   const std::map<std::string, int (*)(const Arguments&)> commands = {
       {"compile", compile}, {"run", run},   {"train", train},     {"check", check},
       {"bench", bench},     {"show", show}, {"convert", convert}, {"ops", ops},
@@ -54,7 +55,7 @@ int dispatch(const std::vector<std::string>& words) {
 }
 
 int report(const Error& error, int status) {
-  write_message(fmt::format("{}{}", error.location() ? "" : "ingot: ", error.what()));
+  write_message(fmt::format("{}{}", error.location() ? "" : "ingot: ", error.report(as_flag)));
   return status;
 }
 

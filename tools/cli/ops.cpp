@@ -10,7 +10,7 @@ namespace {
 
 bool has_default(const Parameter& parameter) { return parameter.optional && !parameter.fallback.is_none(); }
 
-std::string as_text(const Operator& op) { return fmt::format("{}\n    {}\n", signature_of(op), op.summary); }
+std::string operators_as_text(const Operator& op) { return fmt::format("{}\n    {}\n", signature_of(op), op.summary); }
 
 std::string parameter_table(const Operator& op) {
   Table table;
@@ -22,7 +22,7 @@ std::string parameter_table(const Operator& op) {
   return format_table(table, "lll", "    ");
 }
 
-std::string as_json(const Operator& op) {
+std::string operators_as_json(const Operator& op) {
   std::vector<std::string> parameters;
   parameters.reserve(op.parameters.size());
   for (const Parameter& parameter : op.parameters) {
@@ -74,9 +74,9 @@ int ops(const Arguments& arguments) {
   std::vector<std::string> entries;
   for (const Operator& op : one ? std::span(&operator_named(arguments.name), 1) : all_operators()) {
     if (arguments.json || arguments.markdown) {
-      entries.push_back(arguments.json ? as_json(op) : as_markdown(op));
+      entries.push_back(arguments.json ? operators_as_json(op) : as_markdown(op));
     } else {
-      entries.push_back(as_text(op) + (one && !op.parameters.empty() ? "\n" + parameter_table(op) : ""));
+      entries.push_back(operators_as_text(op) + (one && !op.parameters.empty() ? "\n" + parameter_table(op) : ""));
     }
   }
   if (arguments.json) {

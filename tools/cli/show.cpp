@@ -34,7 +34,7 @@ Weights count_weights(const Module& module) {
   for (const Variable& variable : module.variables) add(variable.initial);
   for (const Graph& graph : module.graphs) {
     for_each_node(graph.body, [&](const Node& node) {
-      if (node.op == Op::constant) add(node.attributes.array("value"));
+      if (node.op == Op::constant) add(*node.output().constant());
     });
   }
   return weights;

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <thread>
 
-#include "compiler/ir/error.h"
+#include "compiler/support/error.h"
 #include "tools/driver/process.h"
 
 namespace ingot::cli {

@@ -6,12 +6,12 @@
 #include <numeric>
 
 #include "compiler/ops/random.h"
+#include "compiler/transforms/variables.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/format.h"
 #include "tools/cli/terminal.h"
 #include "tools/cli/training_state.h"
 #include "tools/driver/destinations.h"
-#include "tools/driver/variables.h"
 
 namespace ingot::cli {
 namespace {
@@ -115,7 +115,7 @@ class Trainer {
     try {
       outputs = runner_.run(module_.graph(), batches_.inputs(order_, batch()));
     } catch (const Error& error) {
-      throw Error(fmt::format("at step {}: {}", state_.steps + 1, error.message()), what_is_kept(), error.location());
+      throw Error(fmt::format("at step {}: ", state_.steps + 1) + error.message(), what_is_kept(), error.location());
     }
     for (std::size_t i = 0; i < measures_.size(); ++i) {
       const double value = mean_of(outputs[measures_[i]]);
@@ -214,7 +214,7 @@ std::string resumed_checkpoint(const Arguments& arguments) {
               file_location(arguments.destination));
 }
 
-void require_destination(const Arguments& arguments, std::vector<std::string> sources) {
+void require_checkpoint_path(const Arguments& arguments, std::vector<std::string> sources) {
   const std::string& path = arguments.destination;
   std::erase(sources, arguments.load.checkpoint);
   require_not_input(path, with_files_of(arguments.inputs, std::move(sources)), "choose another file with -o");
@@ -235,7 +235,7 @@ int train(const Arguments& arguments) {
   load.resumed = resumed_checkpoint(arguments);
   LoadedModel model = load_model(arguments.model, load);
   keep_only_step(model.module, arguments.load);
-  require_destination(arguments, model.files);
+  require_checkpoint_path(arguments, model.files);
 
   std::vector<Variable> variables = model.module.variables;
   variables.insert(variables.end(), model.omitted.begin(), model.omitted.end());

@@ -15,6 +15,9 @@ using Json = nlohmann::json;
 
 using ingot_runtime::kTrainingKey;
 
+// Version 1 has no such key, and has digests of another kind.
+constexpr int kRecordVersion = 2;
+
 std::string digest_of(std::string_view label, std::string_view bytes) {
   codegen::Digest digest;
   digest.add(label);
@@ -25,7 +28,7 @@ std::string digest_of(std::string_view label, std::string_view bytes) {
 std::string describe_engine(const RunOptions& run) {
   if (run.engine == Engine::interpreter) return "the interpreter";
   const PassOptions& passes = run.build.passes;
-  return fmt::format("{} code at -O{}{}", run.build.target == Target::cpu ? run.build.toolchain.cpu : "CUDA",
+  return fmt::format("{} code at -O{}{}", run.build.device == Device::cpu ? run.build.toolchain.cpu : "CUDA",
                      !passes.optimise ? "0"
                      : passes.small   ? "s"
                                       : "2",
@@ -60,6 +63,7 @@ TrainingState starting_state(const Arguments& arguments, const LoadedModel& mode
 Metadata to_metadata(const TrainingState& state) {
   Json json = {{"graph", state.graph},   {"batch", state.batch}, {"seed", state.seed},     {"shuffle", state.shuffle},
                {"inputs", state.inputs}, {"model", state.model}, {"engine", state.engine}, {"steps", state.steps}};
+  json["version"] = kRecordVersion;
   // As bits, since JSON has no infinity and a resumed run must add to exactly the same sums.
   json["sums"] = Json::array();
   for (const double sum : state.sums) json["sums"].push_back(std::bit_cast<std::uint64_t>(sum));
@@ -77,8 +81,11 @@ TrainingState state_of(const Checkpoint& checkpoint) {
   if (text == checkpoint.metadata.end()) throw refuse("ingot train did not write this, so it has no run to resume");
   try {
     const Json json = Json::parse(text->second);
+    if (json.value("version", 1) > kRecordVersion)
+      throw refuse("a newer release of Ingot wrote the record of this run");
     TrainingState state{json.at("graph"),  json.at("batch"), json.at("seed"),   json.at("shuffle"),
                         json.at("inputs"), json.at("model"), json.at("engine"), json.at("steps")};
+    state.has_digests = json.contains("version");
     for (const Json& bits : json.at("sums")) state.sums.push_back(std::bit_cast<double>(bits.get<std::uint64_t>()));
     if (state.batch > 0 && state.batch <= kLargestSize && state.steps >= 0) return state;
     throw refuse("the checkpoint's record of its run is damaged");
@@ -99,7 +106,7 @@ void require_same_run(const TrainingState& saved, const TrainingState& now, cons
   if (saved.shuffle != now.shuffle) refuse("was shuffled");
   for (const auto& [name, digest] : now.inputs) {
     const auto then = saved.inputs.find(name);
-    if (then == saved.inputs.end() || then->second != digest)
+    if (then == saved.inputs.end() || (saved.has_digests && then->second != digest))
       refuse(fmt::format("had other data for input '{}'", name));
   }
   if (saved.inputs.size() != now.inputs.size()) refuse("had other inputs");
@@ -108,7 +115,10 @@ void require_same_run(const TrainingState& saved, const TrainingState& now, cons
     write_message(
         format_report("warning", difference, "the result may differ from an unbroken run's", file_location(path)));
   };
-  if (saved.model != now.model) warn("the model's files have changed since this was written");
+  if (!saved.has_digests)
+    write_message(format_report("note", "Ingot 0.1 wrote this, so the data and the model cannot be checked against it",
+                                {}, file_location(path)));
+  if (saved.has_digests && saved.model != now.model) warn("the model's files have changed since this was written");
   if (saved.engine != now.engine) warn(fmt::format("the run had {}, and now has {}", saved.engine, now.engine));
 }
 

@@ -21,6 +21,7 @@ struct TrainingState {
 
   std::int64_t steps = 0;
   std::vector<double> sums;  // Of each measure over the rows of the epoch so far.
+  bool has_digests = true;   // If not, only the names of the inputs count.
 };
 
 // The state before the first step. What the arguments leave open is taken from `resumed`, if that is not null.

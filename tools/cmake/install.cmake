@@ -10,10 +10,9 @@ configure_package_config_file("${CMAKE_CURRENT_LIST_DIR}/IngotConfig.cmake.in" "
 write_basic_package_version_file("${generated}/IngotConfigVersion.cmake" COMPATIBILITY SameMajorVersion
                                  ARCH_INDEPENDENT)
 
-set_target_properties(ingot PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-set_target_properties(ingot_library PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS ingot)
-install(TARGETS ingot_library LIBRARY DESTINATION lib)
+set_target_properties(ingot_cli ingot_library PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS ingot_cli)
+install(TARGETS ingot_library ingot_emulator_shared LIBRARY DESTINATION lib)
 if(TARGET ingot_capture)
   install(TARGETS ingot_capture RUNTIME DESTINATION bin)
 endif()

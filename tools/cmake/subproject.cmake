@@ -7,7 +7,7 @@ add_compile_options(-g0 -w -fexceptions -frtti -fno-fast-math -fno-sanitize=all)
 # Linking with -ffast-math or -Ofast would flush denormals as constants are folded.
 add_link_options(-O2 -fno-fast-math -fno-sanitize=all)
 
-set(CMAKE_UNITY_BUILD OFF)
+set(CMAKE_UNITY_BUILD OFF) # Ingot groups its own files.
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 set(CMAKE_AUTOMOC OFF)
 set(CMAKE_AUTOUIC OFF)

@@ -126,7 +126,7 @@ std::vector<std::string> stale_files(const GeneratedLibrary& library, const Dest
 
 // Nothing if the product needs none.
 std::optional<CudaToolkit> toolkit_for(const Destination& destination, const BuildOptions& options) {
-  if (options.target == Target::cpu || destination.emit == Emit::source) return {};
+  if (options.device == Device::cpu || destination.emit == Emit::source) return {};
   CudaToolkit toolkit = find_cuda_toolkit(options.cuda);
   require_nvcc(toolkit, options.cuda.architectures);
   return toolkit;
@@ -164,13 +164,12 @@ GeneratedLibrary generate_library(const Module& module, const std::string& name,
   const Module fused = run_passes(std::move(copy), options.passes);
   options.report("generating code");
   const PassOptions& passes = options.passes;
-  const auto generate = options.target == Target::cpu ? generate_cpu : generate_cuda;
+  const auto generate = options.device == Device::cpu ? generate_cpu : generate_cuda;
   return generate(fused, name,
-                  {.winograd = passes.optimise && !passes.small && !passes.strict,
-                   .portable = options.toolchain.cpu == "portable",
+                  {.target = {options.device, options.toolchain.cpu, passes.optimise ? options.cache_bytes : 0},
+                   .winograd = passes.optimise && !passes.small && !passes.strict,
                    .weights = options.weights,
                    .program = emit == Emit::program,
-                   .cache_bytes = passes.optimise ? options.cache_bytes : 0,
                    .online_softmax = passes.optimise && !passes.strict,
                    .checkpoint = checkpoint_layout(module.variables, omitted)});
 }

@@ -8,16 +8,13 @@
 
 namespace ingot {
 
-// The last two have the same generated code. Only a CompiledModel can be for the emulator.
-enum class Target : std::uint8_t { cpu, cuda, cuda_emulator };
-
 struct BuildOptions {
   PassOptions passes;
   Toolchain toolchain;
-  Target target = Target::cpu;
+  Device device = Device::cpu;  // Only a CompiledModel can be for the emulator.
   CudaOptions cuda;
   WeightStorage weights = WeightStorage::automatic;
-  std::int64_t cache_bytes = GenerateOptions().cache_bytes;
+  std::int64_t cache_bytes = Target().cache_bytes;
   CacheOptions cache;                                    // For CompiledModel. By default there is none.
   std::function<void(const std::string& step)> on_step;  // For showing progress.
 

@@ -45,7 +45,7 @@ GeneratedFile text_file(std::string path, std::string text) {
 std::vector<GeneratedFile> build_files(const GeneratedLibrary& library, const std::string& name,
                                        const BuildOptions& options) {
   std::string architectures;
-  if (options.target != Target::cpu) {
+  if (options.device != Device::cpu) {
     architectures = " CUDA_ARCH";
     for (const int architecture : options.cuda.architectures) architectures += fmt::format(" {}", architecture);
   }

@@ -35,9 +35,9 @@ void* address_of(const Array& array) {
   return array.size() > 0 ? const_cast<std::byte*>(array.data()) : static_cast<void*>(&nothing);
 }
 
-SharedObject load(const GeneratedLibrary& library, const BuildOptions& options) {
-  if (options.target == Target::cuda) return load_for_gpu(library, kLibraryName, options);
-  if (options.target == Target::cuda_emulator) return load_for_emulator(library, options);
+SharedObject load_library(const GeneratedLibrary& library, const BuildOptions& options) {
+  if (options.device == Device::cuda) return load_for_gpu(library, kLibraryName, options);
+  if (options.device == Device::cuda_emulator) return load_for_emulator(library, options);
   return load_shared_object(library, options.toolchain, options.cache);
 }
 
@@ -64,7 +64,7 @@ struct CompiledModel::Functions {
 CompiledModel::CompiledModel(const Module& module, const BuildOptions& options, int threads)
     : print([](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }),
       module_(module),
-      target_(options.target),
+      kind_(options.device),
       device_(options.cuda.device),
       library_(generate_library(module, kLibraryName, options)) {
   std::erase_if(library_.files, [&](const GeneratedFile& file) {
@@ -74,7 +74,7 @@ CompiledModel::CompiledModel(const Module& module, const BuildOptions& options, 
     return true;
   });
   options.report("compiling C++");
-  functions_ = std::make_unique<Functions>(load(library_, options));
+  functions_ = std::make_unique<Functions>(load_library(library_, options));
   library_.files.clear();  // They hold the weights, which the shared object now has.
   restart(threads);
 }
@@ -97,12 +97,13 @@ void CompiledModel::restart(int threads) {
 void CompiledModel::check(int status) const {
   if (status == ingot_ok) return;
   // Under CUDA, the null instance has the detail of a failed creation.
-  const bool has_detail = instance_ || target_ != Target::cpu;
+  const bool has_detail = instance_ || kind_ != Device::cpu;
   const char* detail = has_detail ? functions_->find<const char*(const void*)>("error")(instance_.get()) : nullptr;
   if (detail == nullptr || *detail == '\0') detail = functions_->find<const char*(int)>("status_text")(status);
   // The emulator fails only code that breaks CUDA's rules.
-  if (status == ingot_device_error && target_ == Target::cuda_emulator) throw InternalError(detail);
-  throw Error(detail, status == ingot_over_capacity ? "raise the bound with --dim NAME=0..N" : "");
+  if (status == ingot_device_error && kind_ == Device::cuda_emulator) throw InternalError(detail);
+  throw Error(detail,
+              status == ingot_over_capacity ? "raise the bound with " + option(Option::dim, "NAME", "0..N") : "");
 }
 
 CompiledModel::Call CompiledModel::prepare(const Graph& graph, const std::vector<Array>& inputs) {

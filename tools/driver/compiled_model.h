@@ -66,7 +66,7 @@ class CompiledModel {
   const char* name_in_c(const std::string& variable) const;
 
   const Module& module_;
-  Target target_;
+  Device kind_;
   int device_;
   GeneratedLibrary library_;
   std::optional<TemporaryFolder> weights_folder_;  // If they are external.

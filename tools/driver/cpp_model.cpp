@@ -1,13 +1,12 @@
 #include "tools/driver/cpp_model.h"
 
-#include <dlfcn.h>
-
 #include <filesystem>
 
 #include "frontend/common/files.h"
 #include "frontend/common/formats.h"
 #include "frontend/common/needs_input.h"
 #include "frontend/language/text/text.h"
+#include "tools/driver/installation.h"
 #include "tools/driver/toolchain.h"
 
 namespace ingot {
@@ -17,20 +16,6 @@ namespace fs = std::filesystem;
 
 constexpr const char* kMain =
     "\nint main(int count, char** words) { return ingot::capture::trace_graphs({words + 1, words + count}); }\n";
-
-// The folder that holds bin, lib and include, whether this code is in the program or in the library.
-fs::path prefix() {
-  Dl_info info{};
-  const bool is_library = ::dladdr(reinterpret_cast<const void*>(&prefix), &info) != 0 &&
-                          fs::path(info.dli_fname).filename().string().starts_with("libingot.");
-  return fs::canonical(is_library ? info.dli_fname : "/proc/self/exe").parent_path().parent_path();
-}
-
-std::string installed(const std::string& part, const std::string& hint) {
-  const fs::path path = prefix() / part;
-  if (!fs::exists(path)) throw Error(fmt::format("a .cpp model needs {}, which is missing", path.string()), hint);
-  return path;
-}
 
 std::vector<std::string> read_list(const std::string& path) {
   std::vector<std::string> items;
@@ -49,15 +34,14 @@ bool is_cpp_model(const std::string& path) {
 CppModel::CppModel(std::string path, CppOptions options, std::function<void(const std::string&)> report)
     : path_(std::move(path)), options_(std::move(options)), report_(std::move(report)) {
   read_file(path_);  // For the usual error if it cannot be read.
-  const std::string tool = installed(
-      "bin/ingot-capture", "install libclang-19-dev, libclang-cpp19-dev and llvm-19-dev, and build Ingot again");
+  const std::string tool = installed_file("bin/ingot-capture", "a .cpp model");
   const std::string model = path_.starts_with('-') || path_.starts_with('@') ? "./" + path_ : path_;
   run(Command{tool, model, folder_ / "rewritten", folder_ / "headers"} + flags(), {}, "it cannot be captured", {});
   source_ = read_file(folder_ / "rewritten");
 }
 
 Command CppModel::flags() const {
-  Command flags = {"-std=c++20", "-isystem", installed("include/ingot", "build or install all of Ingot") + "/.."};
+  Command flags = {"-std=c++20", "-isystem", installed_file("include/ingot", "a .cpp model") + "/.."};
   for (const std::string& folder : options_.include_folders) flags = flags + Command{"-I", folder};
   for (const std::string& definition : options_.definitions) flags = flags + Command{"-D", definition};
   return flags;
@@ -74,7 +58,7 @@ void CppModel::run(const Command& command, const std::string& folder, const std:
 }
 
 void CppModel::build() {
-  const std::string library = installed("lib/libingot.so", "build or install all of Ingot");
+  const std::string library = installed_file("lib/libingot.so", "a .cpp model");
   write_file(folder_ / "model.cpp", source_ + kMain);
   // Dropping unused functions lets the file hold code that needs other libraries, if no graph calls it.
   run(find_compiler({}) + flags() +

@@ -5,6 +5,7 @@
 
 #include "tools/driver/emulation.h"
 #include "tools/driver/gpu.h"
+#include "tools/driver/installation.h"
 #include "tools/driver/nvrtc.h"
 
 namespace ingot {
@@ -79,7 +80,10 @@ SharedObject load_for_gpu(const GeneratedLibrary& library, const std::string& na
 }
 
 SharedObject load_for_emulator(GeneratedLibrary library, const BuildOptions& options) {
-  std::ranges::move(emulator_headers(), std::back_inserter(library.files));
+  const SystemLibrary emulator(installed_file("lib/libingot-emulator.so", "the CUDA emulator"),
+                               "cannot load the emulator", {}, RTLD_GLOBAL);
+  for (const auto& [name, text] : emulator_header_texts())
+    library.files.push_back({"emulator/" + name, [content = text](std::ostream& out) { out << content; }});
   library.sources.push_back(library.device_source);
   std::ranges::reverse(library.sources);  // The slowest to build start first.
   Toolchain toolchain = options.toolchain;

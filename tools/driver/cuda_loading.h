@@ -8,7 +8,7 @@ namespace ingot {
 // NVRTC compiles the kernels for the GPU that the options name, and their image is cached with the host code.
 SharedObject load_for_gpu(const GeneratedLibrary& library, const std::string& name, const BuildOptions& options);
 
-// The kernels are built as C++. This program must export the emulator's functions.
+// The kernels are built as C++.
 SharedObject load_for_emulator(GeneratedLibrary library, const BuildOptions& options);
 
 }  // namespace ingot

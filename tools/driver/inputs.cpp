@@ -5,7 +5,7 @@
 
 #include "compiler/interpreter/interpreter.h"
 #include "frontend/arrays/arrays.h"
-#include "frontend/common/shell_word.h"
+#include "frontend/common/command_line.h"
 
 namespace ingot {
 namespace {

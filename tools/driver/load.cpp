@@ -1,17 +1,14 @@
 #include "tools/driver/load.h"
 
 #include <algorithm>
-#include <filesystem>
 
+#include "compiler/transforms/signature.h"
+#include "compiler/transforms/variables.h"
 #include "frontend/arrays/arrays.h"
 #include "frontend/common/formats.h"
 #include "frontend/common/needs_input.h"
-#include "frontend/language/json/json.h"
 #include "tools/driver/checkpoint.h"
-#include "tools/driver/destinations.h"
-#include "tools/driver/gradient_entry.h"
-#include "tools/driver/signature.h"
-#include "tools/driver/variables.h"
+#include "tools/driver/gradient_option.h"
 
 namespace ingot {
 namespace {
@@ -39,10 +36,6 @@ struct ModelFile {
   std::set<std::string> restored;
   bool trains = false;  // Whether the graph that --graph keeps is known to update parameters.
 };
-
-void add_once(std::vector<std::string>& names, const std::string& name) {
-  if (std::ranges::find(names, name) == names.end()) names.push_back(name);
-}
 
 Module read_module(ModelFile& model, const LoadOptions& options, Declarations& seen) {
   ReadOptions read{.shapes = options.shapes, .ranges = options.ranges, .on_warning = options.on_warning};
@@ -76,8 +69,8 @@ void add_symbols(std::vector<std::string>& names, const Shape& shape) {
 void require_known_inputs(const LoadOptions& options, const Declarations& seen) {
   std::vector<std::string> names;
   for (const InputDeclaration& input : seen.inputs) add_once(names, input.name);
-  for (const auto& [name, shape] : options.shapes) require_known("--shape", "input", name, names);
-  for (const auto& [name, text] : options.bindings) require_known("--bind", "input", name, names);
+  for (const auto& [name, shape] : options.shapes) require_known(option(Option::shape), "input", name, names);
+  for (const auto& [name, text] : options.bindings) require_known(option(Option::bind), "input", name, names);
 }
 
 void require_known_sizes(ModelFile& model, const LoadOptions& options, const Declarations& seen, const Module& module) {
@@ -88,7 +81,7 @@ void require_known_sizes(ModelFile& model, const LoadOptions& options, const Dec
   for (const Graph& graph : module.graphs) {
     for (const Value input : graph.body.parameters) add_symbols(names, input.shape());
     for_each_node(graph.body, [&](const Node& node) {
-      if (node.op == Op::bind_size) add_symbols(names, {node.attributes.dim("symbol")});
+      if (node.op == Op::bind_size) add_symbols(names, {node.as<op::BindSize>().symbol});
       for (const Value output : node.outputs) add_symbols(names, output.shape());
       // A size that is made more than once, as in a loop's body, is numbered, and takes the bound of its stem.
       for (const Dim& symbol : symbols_bound_by(node)) {
@@ -113,7 +106,7 @@ void require_known_sizes(ModelFile& model, const LoadOptions& options, const Dec
     }
     for (const InputDeclaration& input : declared.inputs) add_symbols(names, input.type.shape);
   }
-  for (const auto& [name, range] : options.ranges) require_known("--dim", "open size", name, names);
+  for (const auto& [name, range] : options.ranges) require_known(option(Option::dim), "open size", name, names);
 }
 
 // Splits each --state IN=OUT that has several equals signs after the longest name of an input.
@@ -140,6 +133,23 @@ LoadOptions with_states_split(ModelFile& model, LoadOptions options) {
   return options;
 }
 
+// Gives the variables their first values, once the graphs are final. Returns those that the module no longer has.
+std::vector<Variable> settle_variables(Module& module, const LoadOptions& options) {
+  const std::set<std::string> read = accessed_variables(module, Op::read),
+                              written = accessed_variables(module, Op::write);
+  std::set<std::string> needed = written;
+  Leniency leniency;
+  for (const Variable& variable : module.variables) {
+    const bool is_written = written.contains(variable.name);
+    const bool is_unused = (options.freeze || !options.graph.empty()) && !read.contains(variable.name) && !is_written;
+    // State that only inference has, such as that of --state, is in no training checkpoint.
+    if (is_unused || (options.freeze && !variable.trainable && is_written)) leniency.optional.insert(variable.name);
+    if (!options.freeze && !is_unused) needed.insert(variable.name);
+  }
+  if (!options.checkpoint.empty()) restore(read_checkpoint(options.checkpoint), module.variables, leniency);
+  return fold_variables(module, needed);
+}
+
 LoadedModel load(ModelFile& model, const LoadOptions& options, Declarations& seen) {
   Module module;
   try {
@@ -159,10 +169,12 @@ LoadedModel load(ModelFile& model, const LoadOptions& options, Declarations& see
   try {
     require_known_inputs(options, seen);
     require_known_sizes(model, options, seen, module);
-    if (options.freeze && options.graph.empty()) drop_training_graphs(module, options);
-    LoadOptions primal = options;
-    primal.graph = primal_graph(options);
-    seen.accepted = change_signatures(module, primal);
+    const auto dropped =
+        options.freeze && options.graph.empty() ? drop_training_graphs(module) : std::vector<std::string>();
+    if (!dropped.empty() && options.on_warning)
+      options.on_warning(format_report(
+          "note", "--freeze leaves out the graphs that update parameters: " + join(dropped), {}, nullptr));
+    seen.accepted = change_signatures(module, primal_graph(options), options.outputs, options.states);
     for (const std::string& cotangent : add_gradient_entry(module, options)) seen.accepted.push_back(cotangent);
   } catch (const UsageError&) {
     throw;
@@ -214,24 +226,6 @@ void forget_unused_inputs(const Graph& graph, const std::vector<std::string>& ac
   }
 }
 
-// In the metadata of the weights that save_model writes: the name of their graph's file.
-constexpr const char* kOwnerKey = "ingot.weights_of";
-
-std::string owner_name(const std::string& graph_path) {
-  return fmt::format("{:?}", std::filesystem::path(graph_path).filename().string());
-}
-
-// Nobody asked for this file by name, so it may replace only the weights of the graph that is being replaced. Any other
-// may be a checkpoint, or belong to another graph.
-bool may_hold_weights(const std::string& file, const std::string& graph_path, const LoadedModel& model) try {
-  if (!holds_data(file)) return true;
-  if (std::ranges::any_of(model.files, [&](const std::string& source) { return is_same_file(source, file); }))
-    return false;
-  return parse_safetensors_metadata(map_file(file))[kOwnerKey] == owner_name(graph_path);
-} catch (const Error&) {
-  return false;
-}
-
 }  // namespace
 
 LoadedModel load_model(const std::string& path, const LoadOptions& options) {
@@ -260,30 +254,6 @@ LoadedModel load_model_for(const std::string& path, LoadOptions options, GivenIn
       if (input == seen.latest.end() || !fix_input(*input, need, seen, options, inputs)) throw;
     }
   }
-}
-
-std::vector<std::string> save_model(const LoadedModel& model, const std::string& path) {
-  const std::string extension = extension_of(path);
-  if (extension != ".ingot" && extension != ".json") {
-    throw UsageError("a model can only be written as .ingot or .json", "change the extension", file_location(path));
-  }
-  require_not_input(path, model.files, "choose another name");
-  std::string weights_name = stem_of(path) + ".safetensors";
-  for (int i = 2; !may_hold_weights(path_beside(path, weights_name), path, model); ++i)
-    weights_name = fmt::format("{}-{}.safetensors", stem_of(path), i);
-
-  const PrintedModule printed =
-      extension == ".json" ? print_json(model.module, weights_name) : print_text(model.module, weights_name);
-  std::vector<std::string> written = {path};
-  if (!printed.weights.empty()) {
-    std::vector<NamedArray> weights;
-    weights.reserve(printed.weights.size());
-    for (const auto& [name, array] : printed.weights) weights.push_back({name, array});
-    written.push_back(path_beside(path, weights_name));
-    write_safetensors(written.back(), weights, {{kOwnerKey, owner_name(path)}});
-  }
-  write_file(path, printed.source);
-  return written;
 }
 
 }  // namespace ingot

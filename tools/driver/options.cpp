@@ -120,24 +120,4 @@ std::map<std::string, std::string> parse_values(const std::string& flag, const s
                                                                parse_text_value);
 }
 
-void require_known(const std::string& flag, const std::string& what, const std::string& name,
-                   const std::vector<std::string>& known) {
-  if (std::ranges::find(known, name) != known.end()) return;
-  constexpr std::size_t kMostListed = 12;
-  std::string hint = suggest(name, known);
-  if (known.empty()) hint = "the model has none: leave the option out";
-  if (hint.empty()) {
-    const std::size_t count = std::min(known.size(), kMostListed);
-    hint = fmt::format("the model has {}{}", join({known.begin(), known.begin() + count}),
-                       count < known.size() ? fmt::format(" and {} more", known.size() - count) : "");
-  }
-  throw Error(fmt::format("{} names '{}', but there is no such {}", flag, name, what), hint);
-}
-
-std::string join(const std::vector<std::string>& items, std::string_view separator) {
-  std::string text;
-  for (std::size_t i = 0; i < items.size(); ++i) text.append(i == 0 ? "" : separator).append(items[i]);
-  return text;
-}
-
 }  // namespace ingot

@@ -1,21 +1,11 @@
 // The options that apply wherever a model is read, and the parsers for their written forms.
 #pragma once
 
+#include "compiler/transforms/signature.h"
 #include "tools/driver/cpp_model.h"
 #include "tools/driver/values.h"
 
 namespace ingot {
-
-// An option that is malformed whatever the model is.
-class UsageError : public Error {
- public:
-  using Error::Error;
-};
-
-struct StatePair {
-  std::string input;
-  std::string output;
-};
 
 struct LoadOptions {
   std::map<std::string, Shape> shapes;          // --shape
@@ -41,11 +31,5 @@ SizeRanges parse_ranges(const std::vector<std::string>& texts);                 
 Sizes parse_sizes(const std::vector<std::string>& texts);                          // "batch=8"
 std::vector<StatePair> parse_states(const std::vector<std::string>& texts);        // "h=next_h"
 std::map<std::string, std::string> parse_values(const std::string& flag, const std::vector<std::string>& texts);
-
-// Throws an Error, listing the choices, unless `name` is one of `known`. `what` is "input", "size" or the like.
-void require_known(const std::string& flag, const std::string& what, const std::string& name,
-                   const std::vector<std::string>& known);
-
-std::string join(const std::vector<std::string>& items, std::string_view separator = ", ");
 
 }  // namespace ingot

@@ -1,13 +1,8 @@
 #include "tools/driver/process.h"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <gio/gio.h>
 
-#include <array>
 #include <atomic>
-#include <cctype>
 #include <chrono>
 #include <csignal>
 #include <cstdio>
@@ -16,9 +11,8 @@
 #include <mutex>
 #include <set>
 #include <thread>
-#include <utility>
 
-#include "tools/driver/options.h"
+#include "compiler/support/error.h"
 
 namespace ingot {
 namespace {
@@ -28,7 +22,7 @@ namespace fs = std::filesystem;
 // What a signal must not leave behind.
 struct Outstanding {
   std::mutex mutex;
-  std::set<pid_t> children;
+  std::set<GSubprocess*> children;
   std::set<std::string> folders;
   std::atomic<bool> defers = false;
   std::atomic<int> deferred = 0;
@@ -39,61 +33,19 @@ Outstanding& outstanding() {
   return *state;
 }
 
-// Returns 0, or the reason that the child could not be started.
-int spawn(const Command& command, const std::string& working_folder, int output, pid_t& child) {
-  Command words = command;
-  std::vector<char*> arguments;
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  if (!working_folder.empty()) posix_spawn_file_actions_addchdir_np(&actions, working_folder.c_str());
-
-  // The child must not inherit the signals that clean_up_on_signals blocks.
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t no_signals;
-  sigemptyset(&no_signals);
-  posix_spawnattr_setsigmask(&attributes, &no_signals);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-
-  const std::lock_guard lock(outstanding().mutex);
-  const int failure = posix_spawn(&child, arguments[0], &actions, &attributes, arguments.data(), environ);
-  if (failure == 0) outstanding().children.insert(child);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  return failure;
-}
-
-std::string read_to_end(int descriptor) {
-  std::string text;
-  std::array<char, 4096> buffer;
-  for (ssize_t count = 0; (count = ::read(descriptor, buffer.data(), buffer.size())) != 0;) {
-    if (count < 0 && errno != EINTR) break;
-    if (count > 0) text.append(buffer.data(), count);
-  }
-  return text;
+void unblock_signals(void*) {
+  sigset_t none;
+  sigemptyset(&none);
+  ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
 }
 
 void end_by(int signal) {
   const std::lock_guard lock(outstanding().mutex);
-  for (const pid_t child : outstanding().children) ::kill(child, SIGTERM);
+  for (GSubprocess* child : outstanding().children) g_subprocess_send_signal(child, SIGTERM);
   std::error_code ignored;
   for (const std::string& folder : outstanding().folders) fs::remove_all(folder, ignored);
-  sigset_t own;
-  sigemptyset(&own);
-  sigaddset(&own, signal);
-  ::pthread_sigmask(SIG_UNBLOCK, &own, nullptr);
-  ::raise(signal);
-}
-
-bool is_program(const fs::path& path) {
-  std::error_code error;
-  return fs::is_regular_file(path, error) && ::access(path.c_str(), X_OK) == 0;
+  unblock_signals(nullptr);
+  std::raise(signal);
 }
 
 }  // namespace
@@ -104,21 +56,27 @@ Command operator+(Command command, const Command& more) {
 }
 
 ProcessResult run_process(const Command& command, const std::string& working_folder) {
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot start '{}': {}", command.front(), std::strerror(errno));
-  pid_t child = 0;
-  const int failure = spawn(command, working_folder, ends[1], child);
-  ::close(ends[1]);
-  std::string output = read_to_end(ends[0]);
-  ::close(ends[0]);
-  if (failure != 0) fail("cannot start '{}': {}", command.front(), std::strerror(failure));
-
-  int status = 0;
-  while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
-  const std::lock_guard lock(outstanding().mutex);
+  std::vector<const char*> words;
+  for (const std::string& word : command) words.push_back(word.c_str());
+  words.push_back(nullptr);
+  g_autoptr(GSubprocessLauncher) launcher = g_subprocess_launcher_new(
+      static_cast<GSubprocessFlags>(G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_MERGE));
+  g_subprocess_launcher_set_child_setup(launcher, unblock_signals, nullptr, nullptr);  // Undoes clean_up_on_signals.
+  if (!working_folder.empty()) g_subprocess_launcher_set_cwd(launcher, working_folder.c_str());
+  g_autoptr(GError) error = nullptr;
+  std::unique_lock lock(outstanding().mutex);
+  g_autoptr(GSubprocess) child = g_subprocess_launcher_spawnv(launcher, words.data(), &error);
+  if (child == nullptr) fail("cannot start '{}': {}", command.front(), error->message);
+  outstanding().children.insert(child);
+  lock.unlock();
+  g_autoptr(GBytes) output = nullptr;
+  g_subprocess_communicate(child, nullptr, nullptr, &output, nullptr, &error);
+  lock.lock();
   outstanding().children.erase(child);
-  return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), std::move(output)};
+  if (error != nullptr) fail("cannot run '{}': {}", command.front(), error->message);
+  return {g_subprocess_get_if_signaled(child) != 0 ? 128 + g_subprocess_get_term_sig(child)
+                                                   : g_subprocess_get_exit_status(child),
+          {static_cast<const char*>(g_bytes_get_data(output, nullptr)), g_bytes_get_size(output)}};
 }
 
 std::string describe_failure(const Command& command, const ProcessResult& result) {
@@ -135,17 +93,8 @@ bool was_stopped(const ProcessResult& result) {
 }
 
 std::optional<std::string> find_program(const std::string& name) {
-  if (name.find('/') != std::string::npos) {
-    return is_program(name) ? std::optional(fs::absolute(name).string()) : std::nullopt;
-  }
-  const std::string folders = std::getenv("PATH") != nullptr ? environment_variable("PATH") : "/usr/bin:/bin";
-  for (std::size_t start = 0; start <= folders.size();) {
-    const std::size_t end = std::min(folders.find(':', start), folders.size());
-    const fs::path candidate = fs::path(folders.substr(start, end - start)) / name;
-    if (is_program(candidate)) return fs::absolute(candidate).string();
-    start = end + 1;
-  }
-  return {};
+  g_autofree char* path = g_find_program_in_path(name.c_str());
+  return path != nullptr ? std::optional(fs::absolute(path).string()) : std::nullopt;
 }
 
 std::optional<Command> find_tool(const std::string& text) {
@@ -158,26 +107,12 @@ std::optional<Command> find_tool(const std::string& text) {
 }
 
 std::vector<std::string> split_words(const std::string& text) {
-  std::vector<std::string> words;
-  bool in_word = false;
-  char quote = 0;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (quote == 0 && std::isspace(static_cast<unsigned char>(c)) != 0) {
-      in_word = false;
-      continue;
-    }
-    if (!std::exchange(in_word, true)) words.emplace_back();
-    if (c == '\\' && quote != '\'' && i + 1 < text.size()) {
-      words.back() += text[++i];
-    } else if (quote == 0 ? c == '"' || c == '\'' : c == quote) {
-      quote = quote == 0 ? c : '\0';
-    } else {
-      words.back() += c;
-    }
-  }
-  if (quote != 0) throw UsageError(fmt::format("a quote is not closed in: {}", text));
-  return words;
+  g_auto(GStrv) words = nullptr;
+  g_autoptr(GError) error = nullptr;
+  int count = 0;
+  if (g_shell_parse_argv(text.c_str(), &count, &words, &error) == 0 && error->code != G_SHELL_ERROR_EMPTY_STRING)
+    throw UsageError(fmt::format("a quote is not closed in: {}", text));
+  return {words, words + count};
 }
 
 std::string environment_variable(const char* name) {
@@ -186,13 +121,12 @@ std::string environment_variable(const char* name) {
 }
 
 TemporaryFolder::TemporaryFolder(const std::string& parent) {
-  std::string place = parent.empty() ? environment_variable("TMPDIR") : parent;
-  if (place.empty()) place = "/tmp";
+  const std::string place = parent.empty() ? g_get_tmp_dir() : parent;
   remove_abandoned(place);
   const std::lock_guard lock(outstanding().mutex);
   do {
     path_ = fs::absolute(place) / fmt::format("{}XXXXXX", kScratchFolderPrefix);
-    if (::mkdtemp(path_.data()) == nullptr) fail("cannot write in the folder '{}': {}", place, std::strerror(errno));
+    if (g_mkdtemp(path_.data()) == nullptr) fail("cannot write in the folder '{}': {}", place, std::strerror(errno));
   } while (lock_.emplace(path_).came_too_late());
   outstanding().folders.insert(path_);
 }

@@ -68,7 +68,7 @@ Array read_value(const std::string& name, const std::string& text, const Type& d
   } catch (const Error& error) {
     if (std::error_code ignored; std::filesystem::exists(text, ignored)) return read_array(text, {}, declared.dtype);
     throw Error(
-        fmt::format("cannot read '{}' for input '{}' of type {}: {}", text, name, to_string(declared), error.message()),
+        fmt::format("cannot read '{}' for input '{}' of type {}: ", text, name, to_string(declared)) + error.message(),
         "give a .npy, .npz, .pb or .safetensors file, or a literal such as 3 or [[1, 2], [3, 4]]");
   }
 }

@@ -8,9 +8,9 @@ target_compile_options(ingot_emulator PRIVATE $<TARGET_PROPERTY:ingot_settings,I
                                               -fno-sanitize=all)
 target_link_libraries(ingot_emulator PUBLIC Threads::Threads)
 
-# A program that links this holds all of the emulator, and exports its symbols to the shared objects that it loads.
-add_library(ingot_emulator_exported INTERFACE)
-target_link_libraries(ingot_emulator_exported INTERFACE $<LINK_ONLY:ingot_emulator>)
-target_link_options(ingot_emulator_exported INTERFACE
-                    "LINKER:--whole-archive,$<TARGET_FILE:ingot_emulator>,--no-whole-archive"
-                    "LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/exports.list")
+# The same for the driver, which loads it before a library that is built for it.
+add_library(ingot_emulator_shared SHARED $<TARGET_OBJECTS:ingot_emulator>)
+target_include_directories(ingot_emulator_shared INTERFACE include)
+target_link_libraries(ingot_emulator_shared PUBLIC Threads::Threads)
+set_target_properties(ingot_emulator_shared PROPERTIES OUTPUT_NAME ingot-emulator LINKER_LANGUAGE CXX
+                      LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")

@@ -1,6 +1,7 @@
 // Graphs to and from files: loading models, saving and compiling traces, and the graphs that INGOT_GRAPH names.
 #include "codegen/generate.h"
 #include "compiler/ops/random.h"
+#include "frontend/common/command_line.h"
 #include "frontend/common/files.h"
 #include "frontend/cpp/eager/files_read.h"
 #include "frontend/cpp/eager/program.h"
@@ -58,6 +59,7 @@ bool detail::register_graph(const char* name, const char* signature, Body body, 
 }
 
 int capture::trace_graphs(const std::vector<std::string>& words) try {
+  wording = as_flag;
   if (registered().empty())
     throw core::Error("the file names no graph", "add one, as in INGOT_GRAPH(predict, \"x: f32[batch, 13]\");");
   SizeRanges ranges;
@@ -73,7 +75,8 @@ int capture::trace_graphs(const std::vector<std::string>& words) try {
   return 0;
 } catch (const std::exception& error) {
   std::fflush(stdout);
-  fmt::print(stderr, "{}\n", error.what());
+  const auto* own = dynamic_cast<const core::Error*>(&error);
+  fmt::print(stderr, "{}\n", own != nullptr ? own->report(as_flag) : error.what());
   return 1;
 }
 

@@ -36,12 +36,11 @@ void descend(const Tensor& optimiser, const std::vector<std::pair<std::shared_pt
   builder.variables = &bindings.variables;
   Values inputs = {builder.scalar(core::DType::f64, 0), builder.constant(array_of(optimiser))};
   for (const auto& [cell, gradient] : gradients) {
-    const Value parameter = inputs.emplace_back(
-        builder.add(Op::read, {},
-                    {{"variable", bindings.name_of(cell)}, {"dtype", cell->type.dtype}, {"shape", cell->type.shape}}));
+    const Value parameter =
+        inputs.emplace_back(builder.add(op::Read{bindings.name_of(cell), cell->type.dtype, cell->type.shape}));
     const Value term =
-        builder.cast(builder.map("multiply", {parameter, builder.constant(array_of(gradient))}), core::DType::f64);
-    inputs[0] = builder.map("add", {inputs[0], ops::sum(builder, term, identity_permutation(term.rank()), false)});
+        builder.cast(builder.map(Fn::multiply, {parameter, builder.constant(array_of(gradient))}), core::DType::f64);
+    inputs[0] = builder.map(Fn::add, {inputs[0], ops::sum(builder, term, identity_permutation(term.rank()), false)});
   }
   apply_operator(builder, "minimize", inputs, clipping(clip));
   bindings.adopt();

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/queries.h"
 #include "compiler/ops/movement.h"
-#include "compiler/passes/analysis.h"
 #include "compiler/primitives/backward.h"
 
 namespace ingot::v1 {
@@ -33,16 +33,6 @@ Value truth_of(Trace& trace, const Tensor& condition) {
   return trace.builder.cast(trace.builder.reshape(value, {}), core::DType::boolean);
 }
 
-bool mentions_any(const Dim& size, const std::vector<Dim>& symbols) {
-  return std::ranges::any_of(symbols, [&](const Dim& symbol) { return mentions(size, symbol.as_symbol()->name); });
-}
-
-std::vector<Dim> symbols_made_in(const Block& block) {
-  std::vector<Dim> symbols;
-  for (const auto& node : block.nodes) std::ranges::copy(symbols_bound_by(*node), std::back_inserter(symbols));
-  return symbols;
-}
-
 // The capacity that with_capacity has given to something that this size follows from.
 std::optional<Dim> room_for(const Trace& trace, const Dim& size) {
   std::optional<Dim> room;
@@ -60,8 +50,8 @@ Dim growing_size(Trace& trace, const Dim& capacity) {
 }
 
 // What stands in for a tensor that has no value on some path. It is empty along sizes that mean nothing there.
-Value placeholder(Builder& builder, Type type, const std::vector<Dim>& unknown) {
-  for (Dim& size : type.shape) size = mentions_any(size, unknown) ? 0 : size;
+Value placeholder(Builder& builder, Type type, const InnerSizes& unknown) {
+  for (Dim& size : type.shape) size = unknown.appear_in(size) ? 0 : size;
   return backward::filled(builder, type, 0);
 }
 
@@ -91,8 +81,9 @@ class BranchTracer {
         joined.push_back(i);
       }
     }
-    const std::array<std::vector<Dim>, 2> own = {symbols_made_in(sides_[0].block), symbols_made_in(sides_[1].block)};
-    const Values first = give_results(0, joined, own[1]), second = give_results(1, joined, own[0]);
+    InnerSizes inner;
+    for (const Side& side : sides_) inner.note(side.block);
+    const Values first = give_results(0, joined, inner), second = give_results(1, joined, inner);
     const Values results = builder_.if_else(truth, std::move(sides_[0].block), std::move(sides_[1].block));
     for (std::size_t i = 0, flag = joined.size(); i < joined.size(); ++i) {
       for (int axis = 0; axis < results[i].rank(); ++axis) {
@@ -139,12 +130,12 @@ class BranchTracer {
     return error ? std::make_shared<Data>(Data{.fault = error->at(builder_.location())}) : nullptr;
   }
 
-  Values give_results(int side, const Ints& joined, const std::vector<Dim>& sizes_of_other) {
+  Values give_results(int side, const Ints& joined, const InnerSizes& inner) {
     builder_.open(std::move(sides_[side].block));
     Values results;
     for (const std::int64_t i : joined) {
       const Content& content = after(side, i);
-      results.push_back(!content ? placeholder(builder_, type_of(Access::tensor(after(1 - side, i))), sizes_of_other)
+      results.push_back(!content          ? placeholder(builder_, type_of(Access::tensor(after(1 - side, i))), inner)
                         : content->traced ? content->traced->value
                                           : trace_.value(Access::tensor(content)));
     }
@@ -168,8 +159,10 @@ class LoopTracer {
       if (!has_first_value(i)) continue;
       Type type = initial_.emplace_back(trace.unchecked_value(*all_.tensors[i])).type();
       for (Dim& size : type.shape) {
-        if (const std::optional<Dim> room = room_for(trace, size))
-          size = own_sizes_.emplace_back(growing_size(trace, *room));
+        if (const std::optional<Dim> room = room_for(trace, size)) {
+          size = growing_size(trace, *room);
+          own_sizes_.carried.insert(size.as_symbol()->name);
+        }
       }
       carried_.push_back({all_.tensors[i], type, is_partial(all_.before[i])});
       if (carried_.back().may_lack) initial_.push_back(presence(builder_, all_.before[i]));
@@ -189,7 +182,7 @@ class LoopTracer {
       is_whole = std::ranges::count_if(places, [&](std::size_t i) { return has_first_value(i); }) == carried_.size();
       return is_whole ? next_values() : Values();
     }));
-    std::ranges::copy(symbols_made_in(regions[1]), std::back_inserter(own_sizes_));
+    own_sizes_.note(regions[1]);
     if (!is_whole || start_those_that_passes_skip()) return false;
     for (const Newcomer& newcomer : newcomers_) admit(newcomer, regions);
     const Values last = builder_.add_node(Op::while_, initial_, {}, std::move(regions));
@@ -238,7 +231,7 @@ class LoopTracer {
         throw core::Error(*error);
       for (int axis = 0; axis < value.rank(); ++axis) {
         const Dim& size = type.shape[axis];
-        if (std::ranges::count(own_sizes_, size) > 0) continue;
+        if (own_sizes_.appear_in(size)) continue;
         const std::string message = fmt::format(
             "a tensor changes from {} to {} in a traced loop; to let it, start from x.with_capacity({}, most)",
             core::to_string(type), core::to_string(value.type()), axis);
@@ -269,7 +262,7 @@ class LoopTracer {
   bool start_those_that_passes_skip() {
     bool started = false;
     for (const auto& [place, value, present] : newcomers_) {
-      const auto is_inner = [&](const Dim& size) { return mentions_any(size, own_sizes_); };
+      const auto is_inner = [&](const Dim& size) { return own_sizes_.appear_in(size); };
       if (!present || std::ranges::any_of(value.shape(), is_inner)) continue;
       *all_.tensors[place] = trace_.tensor(placeholder(builder_, value.type(), {}), presence(builder_, nullptr));
       all_.before[place] = Access::pointer(*all_.tensors[place]);
@@ -283,9 +276,9 @@ class LoopTracer {
     initial_.push_back(placeholder(builder_, type, own_sizes_));
     initial_.push_back(presence(builder_, nullptr));
     for (Dim& size : type.shape) {
-      if (mentions_any(size, own_sizes_))
+      if (own_sizes_.appear_in(size))
         size = builder_.new_size("length", upper_bound(size, [&](const Atom& symbol) {
-                                   return mentions_any(Dim::symbol(symbol.name), own_sizes_);
+                                   return own_sizes_.appear_in(Dim::symbol(symbol.name));
                                  }));
     }
     carried_.push_back({all_.tensors[newcomer.place], type, true});
@@ -314,7 +307,7 @@ class LoopTracer {
   std::vector<Newcomer> newcomers_;
   std::vector<std::pair<Tensor*, Content>> faulty_;
   Values initial_;
-  std::vector<Dim> own_sizes_;
+  InnerSizes own_sizes_;
 };
 
 }  // namespace
@@ -379,7 +372,7 @@ Tensor Tensor::with_capacity(int axis, std::int64_t capacity) const {
     if (trace == nullptr) return *this;
     const Value value = trace->value(*this), present = trace->builder.size(length);
     length = growing_size(*trace, capacity);
-    trace->builder.add_node(Op::bind_size, {present}, {{"symbol", length}});
+    trace->builder.add_node(op::BindSize{length}, {present});
     return trace->tensor(backward::reshaped(trace->builder, value, shape));
   });
 }

@@ -77,13 +77,17 @@ inline DType outer(core::DType dtype) { return static_cast<DType>(dtype); }
 // The place that the open trace has reached, if there is one.
 Location traced_location();
 
+// How errors word the compiler's options. A program that `ingot` has built to trace a model speaks of flags instead.
+std::string as_member(const Setting& setting);
+inline Wording wording = as_member;
+
 // Every public function works inside this, which turns the compiler's errors into the public one.
 template <typename Work>
 decltype(auto) guarded(Work work) {
   try {
     return work();
   } catch (const core::Error& error) {
-    throw Error(error.at(traced_location()).what());
+    throw Error(error.at(traced_location()).report(wording));
   }
 }
 

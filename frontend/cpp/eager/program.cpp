@@ -56,8 +56,7 @@ Values inline_graph(Builder& builder, const core::Graph& graph, Values arguments
       arguments[i] = ops::with_size(builder, arguments[i], axis, copy.body.parameters[i].shape()[axis], misfit(i));
   }
   Rewriter rewriter(builder, [&](Rewriter&, const Node& node, const Values& inputs) -> std::optional<Values> {
-    const auto name =
-        node.op == Op::read || node.op == Op::write ? names.find(node.attributes.text("variable")) : names.end();
+    const auto name = node.op == Op::read || node.op == Op::write ? names.find(node.variable()) : names.end();
     if (name == names.end()) return std::nullopt;
     Attributes attributes = node.attributes;
     attributes.set("variable", name->second);
@@ -74,7 +73,7 @@ Recipe recipe_of(const std::shared_ptr<const Program>& program) {
     const auto first_variable = in.begin() + std::ssize(program->graph().body.parameters);
     auto value = first_variable;
     for (const core::Variable& variable : program->module.variables) {
-      if (!is_random(variable)) builder.add_node(Op::write, {*value++}, {{"variable", variable.name}});
+      if (!is_random(variable)) builder.add_node(op::Write{variable.name}, {*value++});
     }
     return inline_graph(builder, program->graph(), {in.begin(), first_variable}, {});
   };
@@ -94,7 +93,7 @@ bool needs_tape(const Program& program, std::span<const Tensor> inputs) {
 std::set<std::string> variables_written_by(const core::Graph& graph) {
   std::set<std::string> names;
   for_each_node(graph.body, [&](const Node& node) {
-    if (node.op == Op::write) names.insert(node.attributes.text("variable"));
+    if (node.op == Op::write) names.insert(node.variable());
   });
   return names;
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "compiler/autodiff/gradients.h"
+#include "compiler/transforms/autodiff/gradients.h"
 
 namespace ingot::v1::detail {
 namespace {

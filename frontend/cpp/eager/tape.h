@@ -1,5 +1,5 @@
 // Eager autograd. Each recorded step keeps its recipe and its inputs. Going backwards builds that recipe again and
-// differentiates it with compiler/autodiff, so there is no second copy of any rule.
+// differentiates it with compiler/transforms/autodiff, so there is no second copy of any rule.
 #pragma once
 
 #include "frontend/cpp/eager/trace.h"

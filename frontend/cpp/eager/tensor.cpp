@@ -18,7 +18,7 @@ const Data& Access::data(const Tensor& tensor) {
     throw Error(core::Error("this tensor has no value yet",
                             "assign it first; a gradient has none until backward() reaches it", traced_location())
                     .what());
-  if (tensor.data_->fault) throw Error(tensor.data_->fault->at(traced_location()).what());
+  if (tensor.data_->fault) throw Error(tensor.data_->fault->at(traced_location()).report(wording));
   return *tensor.data_;
 }
 
@@ -213,7 +213,7 @@ std::string to_string(const Tensor& tensor) {
   const Data& data = Access::data(tensor);
   if (data.traced) return fmt::format("<{}: {}>", data.traced->node, core::to_string(data.traced->type));
   Builder builder;
-  builder.add_node(Op::print, {builder.constant(*data.array)}, {{"format", "{}"}});
+  builder.add_node(op::Print{"{}"}, {builder.constant(*data.array)});
   std::string text = core::to_string(data.array->type()) + " = ";
   Interpreter interpreter(Module{});
   interpreter.print = [&](std::string_view line) { text += line.substr(0, line.size() - 1); };

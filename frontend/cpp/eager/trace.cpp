@@ -8,6 +8,7 @@
 #include "compiler/ir/primitive.h"
 #include "compiler/ops/random.h"
 #include "compiler/passes/passes.h"
+#include "frontend/common/command_line.h"
 #include "frontend/cpp/eager/tape.h"
 
 namespace ingot::v1 {
@@ -21,7 +22,7 @@ void declare_variables(Module& module) {
   for_each_node(module.graphs[0].body, [&](const Node& node) {
     if (node.op != Op::read && node.op != Op::write) return;
     const Type& type = (node.op == Op::read ? node.output() : node.inputs[0]).type();
-    const std::string& name = node.attributes.text("variable");
+    const std::string& name = node.variable();
     if (module.find_variable(name) == nullptr)
       module.variables.push_back({name, Array(type.dtype, evaluate(type.shape))});
   });
@@ -78,7 +79,7 @@ Tensors run(std::string_view name, const Recipe& recipe, const Tensors& inputs, 
   Tensors results;
   for (const Value result : recipe(trace->builder, values)) {
     const bool stops = !is_recording() && is_float(result.dtype()) && !inputs.empty();
-    results.push_back(trace->tensor(stops ? trace->builder.map("stop_gradient", {result}) : result));
+    results.push_back(trace->tensor(stops ? trace->builder.map(Fn::stop_gradient, {result}) : result));
   }
   return results;
 }
@@ -129,7 +130,7 @@ Value Trace::value(const Tensor& tensor) {
   const Value result = unchecked_value(tensor);
   const Traced* traced = Access::data(tensor).traced.get();
   if (traced == nullptr || !traced->present || (traced->checked_in && traced->checked_in->is_open)) return result;
-  builder.add_node(Op::assert_, {traced->present}, {{"message", "a tensor is used that was given no value"}});
+  builder.add_node(op::Assert{"a tensor is used that was given no value"}, {traced->present});
   traced->checked_in = regions_.back();
   return result;
 }
@@ -150,8 +151,7 @@ Value Trace::unchecked_value(const Tensor& tensor) {
 }
 
 Value Trace::read(const std::shared_ptr<Cell>& cell) {
-  return builder.add(Op::read, {},
-                     {{"variable", bindings.name_of(cell)}, {"dtype", cell->type.dtype}, {"shape", cell->type.shape}});
+  return builder.add(op::Read{bindings.name_of(cell), cell->type.dtype, cell->type.shape});
 }
 
 Tensor Trace::tensor(Value value, Value present) {
@@ -167,7 +167,7 @@ Tensor Trace::tensor(Value value, Value present) {
 void Trace::refuse_kept_draws(const core::Graph& graph) const {
   ValueSet drawn;
   for (const auto& node : graph.body.nodes) {
-    const bool draws = node->op == Op::read && ops::is_random_variable(node->attributes.text("variable"));
+    const bool draws = node->op == Op::read && ops::is_random_variable(node->variable());
     if (!draws && std::ranges::none_of(node->inputs, [&](Value input) { return drawn.contains(input); })) continue;
     for (const Value output : node->outputs) drawn.insert(output);
   }
@@ -200,6 +200,17 @@ void Trace::require_assignable(Tensor& tensor, const Tensor& value) {
   if (carrying != nullptr && std::ranges::count(carrying->tensors, &tensor) > 0) return;
   throw core::Error("a tensor from outside is assigned in a traced branch or loop that does not carry it",
                     "return the new value from ingot::cond or ingot::while_loop, or keep it in an ingot::Variable");
+}
+
+std::string as_member(const Setting& setting) {
+  if (setting.option == Option::graph || setting.option == Option::trainable)
+    return fmt::format("ModelOptions::{}", name_of(setting.option));
+  if (setting.option != Option::dim) return "the command line's " + as_flag(setting);
+  const auto& [option, name, range] = setting;
+  const std::size_t dots = range.find("..");
+  return range.empty() ? "bounds" + (name.empty() ? "" : " for " + name)
+                       : fmt::format("bounds = {{{{{:?}, {{{}, {}}}}}}}", name, range.substr(0, dots),
+                                     range.substr(dots == std::string::npos ? 0 : dots + 2));
 }
 
 Location traced_location() { return Trace::current() != nullptr ? Trace::current()->builder.location() : nullptr; }

@@ -133,7 +133,7 @@ void Variable::assign(const Operand& value) const {
     if (trace == nullptr) return cell_->set(array_of(run("assign", fit, {given.detach()})[0]));
     // As eagerly, no gradient passes through a variable.
     const Value next = fit(trace->builder, {trace->value(given.detach())})[0];
-    trace->builder.add_node(Op::write, {next}, {{"variable", trace->bindings.name_of(cell_)}});
+    trace->builder.add_node(op::Write{trace->bindings.name_of(cell_)}, {next});
   });
 }
 

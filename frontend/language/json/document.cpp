@@ -7,7 +7,6 @@
 namespace ingot::json {
 namespace {
 
-using Kind = Element::Kind;
 using text::Number;
 
 // JSON cannot hold a byte that is not UTF-8, so it is written as this private-use character plus its value.
@@ -19,7 +18,7 @@ std::string with_stray_bytes(const std::string& written) {
   if (written.find('\xf4') == std::string::npos) return written;
   std::string result;
   for (std::string_view rest = written; !rest.empty();) {
-    const text::Character next = text::first_character(rest);
+    const Character next = first_character(rest);
     const std::size_t length = std::max(next.length, 1);
     result +=
         is_stray_byte(next.code) ? std::string(1, static_cast<char>(next.code - kStrayBytes)) : rest.substr(0, length);
@@ -36,20 +35,20 @@ class DocumentBuilder {
   Element take() { return std::move(open_[0].element.items[0]); }
 
   bool null() { return add({}); }
-  bool boolean(bool value) { return add({Kind::number, Number::of_flag(value)}); }
+  bool boolean(bool value) { return add({Element::Kind::number, Number::of_flag(value)}); }
   // Only what was written with a minus sign comes here, so 0 was -0.
   bool number_integer(std::int64_t value) {
-    return add({Kind::number, value == 0 ? Number().negated() : Number::of_integer(value)});
+    return add({Element::Kind::number, value == 0 ? Number().negated() : Number::of_integer(value)});
   }
-  bool number_unsigned(std::uint64_t value) { return add({Kind::number, Number::of_magnitude(value)}); }
+  bool number_unsigned(std::uint64_t value) { return add({Element::Kind::number, Number::of_magnitude(value)}); }
   bool number_float(double value, std::string digits) {
     std::replace(digits.begin(), digits.end(), ',', '.');  // The library has put in the locale's decimal point.
-    return add({Kind::number, text::parse_number(digits).value_or(Number::of_real(value))});
+    return add({Element::Kind::number, text::parse_number(digits).value_or(Number::of_real(value))});
   }
-  bool string(std::string& value) { return add({Kind::string, {}, with_stray_bytes(value)}); }
+  bool string(std::string& value) { return add({Element::Kind::string, {}, with_stray_bytes(value)}); }
   static bool binary(nlohmann::json::binary_t&) { return false; }
-  bool start_object(std::size_t) { return start(Kind::object); }
-  bool start_array(std::size_t) { return start(Kind::array); }
+  bool start_object(std::size_t) { return start(Element::Kind::object); }
+  bool start_array(std::size_t) { return start(Element::Kind::array); }
   bool end_object() { return end(); }
   bool end_array() { return end(); }
 
@@ -86,7 +85,8 @@ class DocumentBuilder {
     std::string result;
     for (std::size_t i = 1; i < open_.size(); ++i) {
       const Element& element = open_[i].element;
-      result = pointer_to(result, element.kind == Kind::object ? open_[i].key : std::to_string(element.items.size()));
+      result = pointer_to(result,
+                          element.kind == Element::Kind::object ? open_[i].key : std::to_string(element.items.size()));
     }
     return result;
   }
@@ -97,7 +97,7 @@ class DocumentBuilder {
     return true;
   }
 
-  bool start(Kind kind) {
+  bool start(Element::Kind kind) {
     // A region lies four levels below its parent: the nodes, one of them, its regions and one of those.
     if (open_.size() > 5 * text::kDeepestNesting) {
       source_.refuse({}, "the document nests too deeply",
@@ -121,7 +121,7 @@ class DocumentBuilder {
 
 const Element* Element::find(std::string_view wanted) const {
   const auto found = std::find_if(items.begin(), items.end(), [&](const Element& item) { return item.key == wanted; });
-  return kind == Kind::object && found != items.end() ? &*found : nullptr;
+  return kind == Element::Kind::object && found != items.end() ? &*found : nullptr;
 }
 
 Element parse_document(const text::Source& source) {
@@ -140,10 +140,10 @@ std::string pointer_to(const std::string& parent, const std::string& key) {
 std::string quote(const std::string& text) {
   std::string result = "\"";
   for (std::string_view rest = text; !rest.empty();) {
-    const text::Character next = text::first_character(rest);
+    const Character next = first_character(rest);
     if (next.length == 0 || is_stray_byte(next.code)) {
       for (const unsigned char byte : rest.substr(0, std::max(next.length, 1)))
-        text::append_character(result, kStrayBytes + byte);
+        append_character(result, kStrayBytes + byte);
     } else if (next.code < ' ' || (next.code >= 0x7f && next.code < 0xa0)) {
       result += rest[0] == '\n' ? "\\n" : fmt::format("\\u{:04x}", static_cast<unsigned>(next.code));
     } else {

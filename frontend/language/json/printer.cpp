@@ -87,7 +87,7 @@ class GraphPrinter {
 
   std::string attributes(const Node& node) {
     if (node.op == Op::constant) {
-      return "\"value\": {" + array_keys(listing_.name(node.output()), node.attributes.array("value"), weights_) + '}';
+      return "\"value\": {" + array_keys(listing_.name(node.output()), *node.output().constant(), weights_) + '}';
     }
     std::string text;
     for (const auto& [name, value] : text::listed_attributes(node)) {

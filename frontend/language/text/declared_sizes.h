@@ -7,9 +7,6 @@
 
 namespace ingot::text {
 
-// The bound of a symbol that still waits for a declared one.
-inline constexpr std::int64_t kProvisionalBound = kLargestSize - 1;
-
 struct DeclaredSizes {
   // Both by a symbol's present name. The bounds mention only the sizes of inputs.
   std::map<std::string, std::string> names;

@@ -37,7 +37,7 @@ void check_accepted(const Operator& op, DType dtype, const std::vector<const Ope
   if (function == nullptr || function->real == nullptr || function->accepts(dtype)) return;
   const Operand fraction = Operand::of(Number::of_real(1));
   for (const Operand* operand : shared) {
-    if (operand->is_pliable()) common_dtype({operand, &fraction});
+    if (operand->is_weakly_typed()) common_dtype({operand, &fraction});
   }
   if (dtype == DType::boolean && function->gives_bool) return;
   throw Mistake(fmt::format("{} does not take {}", op.name, name_of(dtype)), "cast first, as in f32(x)");
@@ -58,74 +58,53 @@ bool is_builtin(const Expression& call) {
   if (call.kind == Kind::method && !has_operator_prefix(call)) return name == "astype";
   return parse_dtype(name) || name == "len" || name == "load" || name == "broadcast";
 }
+namespace {
 
-std::vector<Elaborator::Argument> Elaborator::arguments(const Expression& call, std::size_t first) {
+std::vector<Argument> arguments(Context& context, const Expression& call, std::size_t first) {
   std::vector<Argument> result;
   for (const Expression& argument : std::span(call.operands).subspan(first)) {
     if (argument.kind != Kind::keyword) {
-      result.push_back({{}, evaluate(argument), &argument});
+      result.push_back({{}, evaluate(context, argument), &argument});
       continue;
     }
     const Expression& value = argument.operands[0];
-    const Override in_attribute(in_attribute_, true);
+    const Override in_attribute(context.in_attribute, true);
     if (call.text == "bind_size" && argument.text == "symbol") {
-      result.push_back({argument.text, Operand::of_size(introduce_size(value)), &argument});
+      result.push_back({argument.text, Operand::of_size(introduce_size(context, value)), &argument});
     } else if (argument.text == "dtype" && value.kind == Kind::name && parse_dtype(value.text)) {
       result.push_back({argument.text, {.kind = Operand::Kind::string, .text = value.text}, &argument});
     } else {
-      result.push_back({argument.text, evaluate(value), &argument});
+      result.push_back({argument.text, evaluate(context, value), &argument});
     }
   }
-  move_to(call.position);
+  context.move_to(call.position);
   return result;
 }
 
-Operand Elaborator::call(const Expression& expression) {
-  const Unit& unit = frame_->unit;
-  const std::string& name = expression.text;
-  const Position position = expression.position;
-  if (expression.kind == Kind::method && expression.operands[0].kind == Kind::name) {
-    if (const auto import = unit.imports.find(expression.operands[0].text); import != unit.imports.end()) {
-      return call_import(import->second, name, arguments(expression, 1), position);
-    }
+Operand cast(Context& context, const Operand& operand, DType dtype) {
+  std::optional<DType> literal_dtype = dtype;
+  if (operand.is_literal() && !holds_reals(dtype)) {
+    // A real is cut off, and any number can be true, which only a node will do. An integer must fit.
+    const DType own = operand.suggested_dtype();
+    if (is_float(own) || (dtype == DType::boolean && own != dtype)) literal_dtype = DType::f64;
   }
-  const std::vector<Argument> given = arguments(expression, has_operator_prefix(expression) ? 1 : 0);
-  const Operator* op = find_operator(name);
-  if (expression.kind == Kind::call) {
-    if (const auto import = unit.imports.find(name); import != unit.imports.end()) {
-      return call_import(import->second, {}, given, position);
-    }
-    // A graph may wrap the operator whose name it has.
-    const auto graph = unit.graphs.find(name);
-    if (graph != unit.graphs.end() && (graph->second != frame_->graph || op == nullptr)) {
-      return call_graph(unit, *graph->second, given, position);
-    }
-  }
-  if (std::optional<Operand> result = call_builtin(expression, given)) return *std::move(result);
-  if (op == nullptr && is_builtin(expression)) refuse(position, fmt::format("{} cannot take these arguments", name));
-  if (op == nullptr) op = &operator_named(name);
-  if (name == "read" || name == "write") return access_variable(*op, given);
-  const auto is_unchecked = [](const Argument& argument) { return argument.keyword == kUnchecked; };
-  if (std::any_of(given.begin(), given.end(), is_unchecked)) return call_unchecked(*op, given);
-  Operand result = call_operator(*op, given, expression.kind == Kind::node);
-  // These give a list, however long: nonzero(x)[0] holds all positions along the first axis.
-  if (result.kind == Operand::Kind::tensor && (name == "nonzero" || name == "split")) {
-    return {.kind = Operand::Kind::results, .items = {result}};
-  }
-  return result;
+  const Value x = tensor(context, operand, literal_dtype);
+  // i64(ceil(f32(height) / 32)) is still a size.
+  return Operand::of(operand.is_literal() ? context.builder.cast(x, dtype)
+                                          : ops::cast_keeping_sizes(context.builder, x, dtype));
 }
 
-std::optional<Operand> Elaborator::call_builtin(const Expression& call, const std::vector<Argument>& arguments) {
+std::optional<Operand> call_builtin(Context& context, const Expression& call, const std::vector<Argument>& arguments) {
   const std::string& name = call.text;
-  if (name == "load") return load(arguments);
+  if (name == "load") return load(context, arguments);
   if (arguments.empty() || !arguments.back().keyword.empty()) return {};
   const Operand& first = arguments.front().operand;
   const Operand& last = arguments.back().operand;
-  if (arguments.size() == 1 && parse_dtype(name)) return cast(first, *parse_dtype(name));
+  if (arguments.size() == 1 && parse_dtype(name)) return cast(context, first, *parse_dtype(name));
   if (arguments.size() == 1 && name == "len") {
     if (first.is_list()) return Operand::of(Number::of_integer(static_cast<std::int64_t>(first.items.size())));
     if (first.rank() == 0) fail_on_shape("len needs a tensor with at least one axis, not {}", describe(first));
-    return Operand::of_size(tensor(first).shape()[0]);
+    return Operand::of_size(tensor(context, first).shape()[0]);
   }
   if (name == "print" && first.kind != Operand::Kind::string) {
     std::vector<Operand> operands = {{.kind = Operand::Kind::string}};
@@ -133,15 +112,16 @@ std::optional<Operand> Elaborator::call_builtin(const Expression& call, const st
       operands[0].text += operands.size() == 1 ? "{}" : " {}";
       operands.push_back(argument.operand);
     }
-    return apply(name, operands);
+    return apply(context, name, operands);
   }
-  if (arguments.size() == 2 && name == "astype" && last.kind == Operand::Kind::dtype) return cast(first, last.dtype);
+  if (arguments.size() == 2 && name == "astype" && last.kind == Operand::Kind::dtype)
+    return cast(context, first, last.dtype);
 
   if (arguments.size() > 2 && (name == "reshape" || name == "transpose") && call.kind == Kind::method &&
       !has_operator_prefix(call)) {
     Operand shape{Operand::Kind::list};
     for (const Argument& size : std::span(arguments).subspan(1)) shape.items.push_back(size.operand);
-    return apply(name, {first, shape});
+    return apply(context, name, {first, shape});
   }
 
   // Of scalars, min and max are Python's.
@@ -149,7 +129,7 @@ std::optional<Operand> Elaborator::call_builtin(const Expression& call, const st
       call.kind == Kind::call) {
     std::optional<Operand> best = first;
     for (std::size_t i = 1; i < arguments.size() && best; ++i)
-      best = call_builtin(call, {{{}, *best, nullptr}, arguments[i]});
+      best = call_builtin(context, call, {{{}, *best, nullptr}, arguments[i]});
     return best;
   }
   const bool pair = arguments.size() == 2 && first.is_numeric() && first.rank() == 0 && call.kind == Kind::call;
@@ -164,59 +144,13 @@ std::optional<Operand> Elaborator::call_builtin(const Expression& call, const st
   if (!pair || (function == name && name != "broadcast")) return {};
   const std::optional<Dim> a = first.known_size(), b = last.known_size();
   if (!a || !b || common_dtype({&first, &last}) != DType::i64) {
-    return name == "broadcast" ? std::nullopt : std::optional(apply(function, {first, last}));
+    return name == "broadcast" ? std::nullopt : std::optional(apply(context, function, {first, last}));
   }
   return Operand::of_size(name == "min" ? min(*a, *b) : name == "max" ? max(*a, *b) : broadcast_size(*a, *b));
 }
 
-Operand Elaborator::cast(const Operand& operand, DType dtype) {
-  std::optional<DType> literal_dtype = dtype;
-  if (operand.is_literal() && !holds_reals(dtype)) {
-    // A real is cut off, and any number can be true, which only a node will do. An integer must fit.
-    const DType own = operand.suggested_dtype();
-    if (is_float(own) || (dtype == DType::boolean && own != dtype)) literal_dtype = DType::f64;
-  }
-  const Value x = tensor(operand, literal_dtype);
-  // i64(ceil(f32(height) / 32)) is still a size.
-  return Operand::of(operand.is_literal() ? builder_.cast(x, dtype) : ops::cast_keeping_sizes(builder_, x, dtype));
-}
-
-Operand Elaborator::load(const std::vector<Argument>& arguments) {
-  const auto is_text = [](const Argument& argument) {
-    return argument.operand.kind == Operand::Kind::string && argument.keyword.empty();
-  };
-  if (arguments.empty() || arguments.size() > 2 || !std::all_of(arguments.begin(), arguments.end(), is_text)) {
-    throw Mistake("load takes a file name, and perhaps the name of an array in it",
-                  R"(write load("w.npy") or load("w.safetensors", "name"))");
-  }
-  const std::string path = path_beside(frame_->unit.source.path(), arguments[0].operand.text);
-  try {
-    if (!reading_.archives.contains(path) && reading_.options.on_file) reading_.options.on_file(path);
-    if (arguments.size() == 1) return Operand::of(read_array(path));
-    const std::string& name = arguments[1].operand.text;
-    if (extension_of(path) == ".npz") return Operand::of(read_array(path, name));
-    if (extension_of(path) != ".safetensors") throw Error("it holds only one array", "leave the name out");
-    // A model may take thousands of arrays from one file.
-    const auto [archive, is_new] = reading_.archives.try_emplace(path);
-    if (is_new) {
-      for (NamedArray& entry : read_safetensors(path)) archive->second.emplace(entry.name, std::move(entry.array));
-    }
-    const auto found = archive->second.find(name);
-    return Operand::of(found != archive->second.end() ? found->second : read_array(path, name));
-  } catch (const Error& error) {
-    throw Mistake(fmt::format("cannot load '{}': {}", path, error.message()), error.hint());
-  }
-}
-
-Operand Elaborator::apply(std::string_view name, const std::vector<Operand>& operands) {
-  std::vector<Argument> arguments;
-  arguments.reserve(operands.size());
-  for (const Operand& operand : operands) arguments.push_back({{}, operand, nullptr});
-  return call_operator(operator_named(name), arguments, false);
-}
-
 // With `inputs_only`, positional arguments pass over the attributes.
-Operand Elaborator::call_operator(const Operator& op, const std::vector<Argument>& arguments, bool inputs_only) {
+Operand call_operator(Context& context, const Operator& op, const std::vector<Argument>& arguments, bool inputs_only) {
   const std::vector<Parameter>& parameters = op.parameters;
   const auto misuse = [&](const std::string& problem) {
     return Mistake(fmt::format("{} {}", op.name, problem), "it is called as " + signature_of(op));
@@ -271,12 +205,13 @@ Operand Elaborator::call_operator(const Operator& op, const std::vector<Argument
         throw Mistake(fmt::format("{} cannot differentiate by a bare literal", op.name),
                       "give it a type where it is named, as in x = f32(2)");
       if (parameter.is_input()) {
-        inputs.push_back(tensor(*operand, parameter.literal == Parameter::Literal::shared    ? std::optional(dtype)
-                                          : parameter.literal == Parameter::Literal::index   ? DType::i64
-                                          : parameter.literal == Parameter::Literal::boolean ? DType::boolean
-                                          : parameter.literal == Parameter::Literal::precise ? DType::f64
-                                                                                             : std::optional<DType>()));
-        if (op.name == "arange") inputs.back() = as_size_if_bounded(inputs.back());
+        inputs.push_back(tensor(context, *operand,
+                                parameter.literal == Parameter::Literal::shared    ? std::optional(dtype)
+                                : parameter.literal == Parameter::Literal::index   ? DType::i64
+                                : parameter.literal == Parameter::Literal::boolean ? DType::boolean
+                                : parameter.literal == Parameter::Literal::precise ? DType::f64
+                                                                                   : std::optional<DType>()));
+        if (op.name == "arange") inputs.back() = as_size_if_bounded(context, inputs.back());
         continue;
       }
       // No more elements can be picked than an axis has.
@@ -284,36 +219,36 @@ Operand Elaborator::call_operator(const Operator& op, const std::vector<Argument
       for (const Dim& size : op.name == "top_k" ? inputs[0].shape() : Shape())
         capacity = max(capacity.value_or(0), size);
       const std::string name(parameter.name);
-      attributes.set(name, attribute(*operand, parameter.kind, name, capacity));
+      attributes.set(name, attribute(context, *operand, parameter.kind, name, capacity));
     }
   }
-  Operand result = Operand::of_results(apply_operator(builder_, op, std::move(inputs), attributes));
+  Operand result = Operand::of_results(apply_operator(context.builder, op, std::move(inputs), attributes));
   // With no firm type among the inputs, the result's is as open as theirs.
   if (result.kind != Operand::Kind::tensor || result.tensor.dtype() != dtype || stated) return result;
   for (const Operand* operand : shared) {
-    if (operand->is_pliable()) result.pliable = operand->pliable;
+    if (operand->is_weakly_typed()) result.weak_type = operand->weak_type;
   }
   return result;
 }
 
-Operand Elaborator::call_unchecked(const Operator& op, const std::vector<Argument>& arguments) {
+Operand call_unchecked(Context& context, const Operator& op, const std::vector<Argument>& arguments) {
   Values inputs;
   Attributes attributes;
   for (const Argument& argument : arguments) {
     if (argument.keyword.empty()) {
-      inputs.push_back(tensor(argument.operand));
+      inputs.push_back(tensor(context, argument.operand));
     } else if (argument.keyword != kUnchecked) {
-      attributes.set(argument.keyword, attribute(argument.operand, Parameter::Kind::sizes, argument.keyword));
+      attributes.set(argument.keyword, attribute(context, argument.operand, Parameter::Kind::sizes, argument.keyword));
     } else if (argument.operand.known_flag() != true) {
       throw Mistake("`unchecked` can only be true", "leave it out to have the sizes checked");
     }
   }
   const Op primitive = op.name == "reshape" ? Op::reshape : Op::broadcast;
-  return Operand::of(builder_.add(primitive, inputs, {{"shape", attributes.dims("shape")}}));
+  return Operand::of(context.builder.add(primitive, inputs, {{"shape", attributes.dims("shape")}}));
 }
 
 // read(variable="v") and write(x, variable="v"), which reach a variable even where another value has its name.
-Operand Elaborator::access_variable(const Operator& op, const std::vector<Argument>& arguments) {
+Operand access_variable(Context& context, const Operator& op, const std::vector<Argument>& arguments) {
   const auto named = std::find_if(arguments.begin(), arguments.end(), [](const Argument& argument) {
     return argument.operand.kind == Operand::Kind::string &&
            (argument.keyword.empty() || argument.keyword == "variable");
@@ -323,7 +258,7 @@ Operand Elaborator::access_variable(const Operator& op, const std::vector<Argume
     throw Mistake(fmt::format("{} needs {}a variable's name", op.name, writes ? "a value and " : ""),
                   "it is called as " + signature_of(op));
   }
-  const auto& variables = frame_->unit.variables;
+  const auto& variables = context.frame->unit.variables;
   const auto found = variables.find(named->operand.text);
   if (found == variables.end()) {
     std::vector<std::string> names;
@@ -331,35 +266,107 @@ Operand Elaborator::access_variable(const Operator& op, const std::vector<Argume
     for (const auto& [name, place] : variables) names.push_back(name);
     throw Mistake(fmt::format("there is no variable '{}'", named->operand.text), suggest(named->operand.text, names));
   }
-  if (!writes && arguments.size() == 1) return Operand::of(read_variable(found->second));
+  if (!writes && arguments.size() == 1) return Operand::of(read_variable(context, found->second));
   if (!writes) {
     std::vector<Argument> complete = arguments;
-    complete[named - arguments.begin()].operand.text = reading_.variables[found->second].name;
-    return call_operator(op, complete, false);
+    complete[named - arguments.begin()].operand.text = context.reading.variables[found->second].name;
+    return call_operator(context, op, complete, false);
   }
-  write_variable(found->second, arguments[0].operand);
+  write_variable(context, found->second, arguments[0].operand);
   return Operand::of_results({});
 }
 
-Value Elaborator::read_variable(std::size_t place) {
-  const Variable& variable = reading_.variables[place];
-  const Array& initial = variable.initial;
-  return builder_.add(Op::read, {},
-                      {{"variable", variable.name}, {"dtype", initial.dtype()}, {"shape", initial.shape()}});
+}  // namespace
+
+Operand call(Context& context, const Expression& expression) {
+  const Unit& unit = context.frame->unit;
+  const std::string& name = expression.text;
+  const Position position = expression.position;
+  if (expression.kind == Kind::method && expression.operands[0].kind == Kind::name) {
+    if (const auto import = unit.imports.find(expression.operands[0].text); import != unit.imports.end()) {
+      return call_import(context, import->second, name, arguments(context, expression, 1), position);
+    }
+  }
+  const std::vector<Argument> given = arguments(context, expression, has_operator_prefix(expression) ? 1 : 0);
+  const Operator* op = find_operator(name);
+  if (expression.kind == Kind::call) {
+    if (const auto import = unit.imports.find(name); import != unit.imports.end()) {
+      return call_import(context, import->second, {}, given, position);
+    }
+    // A graph may wrap the operator whose name it has.
+    const auto graph = unit.graphs.find(name);
+    if (graph != unit.graphs.end() && (graph->second != context.frame->graph || op == nullptr)) {
+      return call_graph(context, unit, *graph->second, given, position);
+    }
+  }
+  if (std::optional<Operand> result = call_builtin(context, expression, given)) return *std::move(result);
+  if (op == nullptr && is_builtin(expression))
+    context.refuse(position, fmt::format("{} cannot take these arguments", name));
+  if (op == nullptr) op = &operator_named(name);
+  if (name == "read" || name == "write") return access_variable(context, *op, given);
+  const auto is_unchecked = [](const Argument& argument) { return argument.keyword == kUnchecked; };
+  if (std::any_of(given.begin(), given.end(), is_unchecked)) return call_unchecked(context, *op, given);
+  Operand result = call_operator(context, *op, given, expression.kind == Kind::node);
+  // These give a list, however long: nonzero(x)[0] holds all positions along the first axis.
+  if (result.kind == Operand::Kind::tensor && (name == "nonzero" || name == "split")) {
+    return {.kind = Operand::Kind::results, .items = {result}};
+  }
+  return result;
 }
 
-void Elaborator::write_variable(std::size_t place, const Operand& operand) {
-  const Variable& variable = reading_.variables[place];
+Operand load(Context& context, const std::vector<Argument>& arguments) {
+  const auto is_text = [](const Argument& argument) {
+    return argument.operand.kind == Operand::Kind::string && argument.keyword.empty();
+  };
+  if (arguments.empty() || arguments.size() > 2 || !std::all_of(arguments.begin(), arguments.end(), is_text)) {
+    throw Mistake("load takes a file name, and perhaps the name of an array in it",
+                  R"(write load("w.npy") or load("w.safetensors", "name"))");
+  }
+  const std::string path = path_beside(context.frame->unit.source.path(), arguments[0].operand.text);
+  try {
+    if (!context.reading.archives.contains(path) && context.reading.options.on_file)
+      context.reading.options.on_file(path);
+    if (arguments.size() == 1) return Operand::of(read_array(path));
+    const std::string& name = arguments[1].operand.text;
+    if (extension_of(path) == ".npz") return Operand::of(read_array(path, name));
+    if (extension_of(path) != ".safetensors") throw Error("it holds only one array", "leave the name out");
+    // A model may take thousands of arrays from one file.
+    const auto [archive, is_new] = context.reading.archives.try_emplace(path);
+    if (is_new) {
+      for (NamedArray& entry : read_safetensors(path)) archive->second.emplace(entry.name, std::move(entry.array));
+    }
+    const auto found = archive->second.find(name);
+    return Operand::of(found != archive->second.end() ? found->second : read_array(path, name));
+  } catch (const Error& error) {
+    throw Mistake(fmt::format("cannot load '{}': ", path) + error.message(), error.hint());
+  }
+}
+
+Operand apply(Context& context, std::string_view name, const std::vector<Operand>& operands) {
+  std::vector<Argument> arguments;
+  arguments.reserve(operands.size());
+  for (const Operand& operand : operands) arguments.push_back({{}, operand, nullptr});
+  return call_operator(context, operator_named(name), arguments, false);
+}
+
+Value read_variable(Context& context, std::size_t place) {
+  const Variable& variable = context.reading.variables[place];
+  const Array& initial = variable.initial;
+  return context.builder.add(op::Read{variable.name, initial.dtype(), to_shape(initial.shape())});
+}
+
+void write_variable(Context& context, std::size_t place, const Operand& operand) {
+  const Variable& variable = context.reading.variables[place];
   const Type type = variable.initial.type();
   const Operand held = Operand::of(variable.initial);
-  Value x = tensor(operand, common_dtype({&held, &operand}));
+  Value x = tensor(context, operand, common_dtype({&held, &operand}));
   const std::string message =
       fmt::format("the variable '{}' is {}, so it cannot hold {}", variable.name, to_string(type), to_string(x.type()));
-  if (x.rank() == 0) x = ops::broadcast_to(builder_, x, type.shape);
+  if (x.rank() == 0) x = ops::broadcast_to(context.builder, x, type.shape);
   if (x.rank() != type.rank()) throw ShapeError(message, "a variable keeps its shape; reshape the value");
-  for (int axis = 0; axis < x.rank(); ++axis) builder_.require_equal(x.shape()[axis], type.shape[axis], message);
-  if (x.shape() != type.shape) x = builder_.add(Op::reshape, {x}, {{"shape", type.shape}});
-  builder_.add_node(Op::write, {x}, {{"variable", variable.name}});
+  for (int axis = 0; axis < x.rank(); ++axis) context.builder.require_equal(x.shape()[axis], type.shape[axis], message);
+  if (x.shape() != type.shape) x = context.builder.add(op::Reshape{type.shape}, {x});
+  context.builder.add_node(op::Write{variable.name}, {x});
 }
 
 }  // namespace ingot::text

@@ -9,8 +9,6 @@
 namespace ingot::text {
 namespace {
 
-using Kind = Operand::Kind;
-
 // The elements as nested lists of that shape.
 Attribute nest(const Ints& shape, const std::function<Attribute(std::int64_t)>& element, std::size_t axis = 0,
                std::int64_t index = 0) {
@@ -47,19 +45,67 @@ std::unordered_set<Value> ancestors(Value start) {
   return seen;
 }
 
+// A value that is used as a size twice must give the same symbols, or the results would not be known to match.
+Attribute run_time_sizes(Context& context, Value x, const std::string& name, const std::optional<Dim>& capacity) {
+  const Ints shape = ingot::evaluate(x.shape());
+  return nest(shape, [&](std::int64_t index) -> Attribute {
+    const std::string key = fmt::format("{}sized {} {}", kHiddenMark, static_cast<const void*>(x.definition()), index);
+    if (const Operand* earlier = context.frame->scope.find(key)) return earlier->size;
+    Value element = x;
+    if (!shape.empty()) element = context.builder.slice(ops::flatten(context.builder, x), {index}, {1}, {1});
+    const std::optional<Interval> interval = interval_of(element, context.counters);
+    const Dim size =
+        ops::to_size(context.builder, context.builder.cast(context.builder.reshape(element, {}), DType::i64), name,
+                     interval ? max(interval->high, 0) : capacity);
+    context.frame->scope.set(key, Operand::of_size(size));
+    return size;
+  });
+}
+
+// Names the input that the operand depends on, if fixing one would help.
+[[noreturn]] void needs_known_value(Context& context, const Operand& operand, const std::string& name) {
+  const std::string message = fmt::format("'{}' must be known when compiling", name);
+  const bool is_tensor = operand.kind == Operand::Kind::tensor;
+  Shape sizes = {operand.size};
+  if (is_tensor) sizes = operand.tensor.known().value_or(Shape());
+  const std::unordered_set<Value> sources =
+      is_tensor && sizes.empty() ? ancestors(operand.tensor) : decltype(sources)();
+  for (const Value input : context.inputs) {
+    if (input.node() != nullptr) continue;
+    const auto needs = [&](const Message& hint, NeedsInput::Need need) {
+      return NeedsInput(
+          Error(fmt::format("{}, but depends on input '{}'", message, input.name()), hint, context.builder.location()),
+          input.name(), need);
+    };
+    // A tensor of reals is data, which nobody wants built in.
+    if (sources.contains(input) && (input.rank() == 0 || (input.rank() == 1 && !is_float(input.dtype())))) {
+      throw needs("fix its value with " + option(Option::bind, input.name(), "VALUE"), NeedsInput::Need::value);
+    }
+    for (const Dim& axis : input.shape()) {
+      for (const Dim& size : sizes) {
+        if (axis.as_symbol() == nullptr || !mentions(size, axis.as_symbol()->name)) continue;
+        throw needs("fix its shape with " + option(Option::shape, input.name(), "SIZES"), NeedsInput::Need::shape);
+      }
+    }
+  }
+  throw Mistake(fmt::format("{}, but this {} is computed at run time", message, describe(operand)),
+                "use a literal or a constant");
+}
+
 }  // namespace
 
-Value Elaborator::tensor(const Operand& operand, std::optional<DType> literal_dtype) {
-  if (operand.kind == Kind::tensor) return operand.tensor;
-  if (operand.kind == Kind::array) return builder_.constant(*operand.array);
-  if (operand.kind == Kind::size) return builder_.size(operand.size);
+Value tensor(Context& context, const Operand& operand, std::optional<DType> literal_dtype) {
+  if (operand.kind == Operand::Kind::tensor) return operand.tensor;
+  if (operand.kind == Operand::Kind::array) return context.builder.constant(*operand.array);
+  if (operand.kind == Operand::Kind::size) return context.builder.size(operand.size);
   if (!operand.is_numeric()) {
-    throw Mistake(fmt::format("expected a tensor, but found {}", describe(operand)),
-                  operand.kind == Kind::results && !operand.items.empty() ? "give each a name, as in a, b = f(x)" : "");
+    throw Mistake(
+        fmt::format("expected a tensor, but found {}", describe(operand)),
+        operand.kind == Operand::Kind::results && !operand.items.empty() ? "give each a name, as in a, b = f(x)" : "");
   }
-  if (operand.kind == Kind::results) return tensor(operand.items[0]);
+  if (operand.kind == Operand::Kind::results) return tensor(context, operand.items[0]);
   if (operand.is_literal()) {
-    return builder_.constant(literal_array(operand, literal_dtype ? *literal_dtype : operand.suggested_dtype()));
+    return context.builder.constant(literal_array(operand, literal_dtype ? *literal_dtype : operand.suggested_dtype()));
   }
   const DType dtype = operand.suggested_dtype();
   Shape sizes;
@@ -67,58 +113,58 @@ Value Elaborator::tensor(const Operand& operand, std::optional<DType> literal_dt
     if (const std::optional<Dim> size = item.known_size()) sizes.push_back(*size);
   }
   if (dtype == DType::i64 && sizes.size() == operand.items.size()) {
-    return builder_.sizes(sizes, {static_cast<std::int64_t>(sizes.size())});
+    return context.builder.sizes(sizes, {static_cast<std::int64_t>(sizes.size())});
   }
   Values rows;
-  for (const Operand& item : operand.items) rows.push_back(tensor(item, dtype));
-  return ops::stack(builder_, rows, 0);
+  for (const Operand& item : operand.items) rows.push_back(tensor(context, item, dtype));
+  return ops::stack(context.builder, rows, 0);
 }
 
 // A literal flag if it is known when compiling, and otherwise a bool scalar.
-Operand Elaborator::condition(const Expression& expression) {
-  Operand operand = evaluate(expression);
-  move_to(expression.position);
+Operand condition(Context& context, const Expression& expression) {
+  Operand operand = evaluate(context, expression);
+  context.move_to(expression.position);
   if (!operand.is_numeric() || operand.is_list()) {
     throw Mistake(fmt::format("a condition must be one bool, not {}", describe(operand)));
   }
-  if (operand.suggested_dtype() != DType::boolean) operand = binary("!=", operand, Operand::of(Number()));
+  if (operand.suggested_dtype() != DType::boolean) operand = binary(context, "!=", operand, Operand::of(Number()));
   if (const std::optional<bool> flag = operand.known_flag()) return Operand::of_flag(*flag);
-  const Value value = tensor(operand);
+  const Value value = tensor(context, operand);
   if (element_count(value.shape()) != Dim(1)) {
     throw Error(fmt::format("a condition must be one bool, not {}", to_string(value.type())),
                 "reduce it with any() or all(), or choose element by element with where()");
   }
   if (const std::optional<Array> known = evaluate_constant(value)) return Operand::of_flag(known->integer(0) != 0);
-  return Operand::of(builder_.reshape(value, {}));
+  return Operand::of(context.builder.reshape(value, {}));
 }
 
 // `name` is what the user calls the argument. `capacity` bounds a size that is only known at run time.
-Attribute Elaborator::attribute(const Operand& operand, Parameter::Kind kind, const std::string& name,
-                                const std::optional<Dim>& capacity) {
+Attribute attribute(Context& context, const Operand& operand, Parameter::Kind kind, const std::string& name,
+                    const std::optional<Dim>& capacity) {
   using Wanted = Parameter::Kind;
   const bool takes_sizes = kind == Wanted::size || kind == Wanted::sizes || kind == Wanted::size_lists;
-  if (operand.kind == Kind::none) return {};
-  if (operand.kind == Kind::string) return operand.text;
-  if (operand.kind == Kind::dtype) return operand.dtype;
+  if (operand.kind == Operand::Kind::none) return {};
+  if (operand.kind == Operand::Kind::string) return operand.text;
+  if (operand.kind == Operand::Kind::dtype) return operand.dtype;
   if (kind == Wanted::array) {
     if (operand.is_literal()) return literal_array(operand, operand.suggested_dtype());
-    if (operand.kind == Kind::array) return *operand.array;
-    if (const std::optional<Array> known = evaluate_constant(tensor(operand))) return *known;
-    needs_known_value(operand, name);
+    if (operand.kind == Operand::Kind::array) return *operand.array;
+    if (const std::optional<Array> known = evaluate_constant(tensor(context, operand))) return *known;
+    needs_known_value(context, operand, name);
   }
-  if (operand.kind == Kind::array) return array_attribute(*operand.array);
-  if (operand.kind == Kind::number) {
+  if (operand.kind == Operand::Kind::array) return array_attribute(*operand.array);
+  if (operand.kind == Operand::Kind::number) {
     if (operand.number.kind == Number::Kind::boolean) return operand.number.magnitude != 0;
     const std::optional<std::int64_t> integer = operand.number.as_integer();
     return integer ? Attribute(*integer) : Attribute(operand.number.real);
   }
   if (operand.is_list()) {
     Attribute::List items;
-    for (const Operand& item : operand.items) items.push_back(attribute(item, kind, name, capacity));
+    for (const Operand& item : operand.items) items.push_back(attribute(context, item, kind, name, capacity));
     return items;
   }
-  if (operand.kind == Kind::size) {
-    if (!takes_sizes && !operand.size.is_constant()) needs_known_value(operand, name);
+  if (operand.kind == Operand::Kind::size) {
+    if (!takes_sizes && !operand.size.is_constant()) needs_known_value(context, operand, name);
     return operand.size;
   }
   const Value x = operand.tensor;
@@ -126,61 +172,15 @@ Attribute Elaborator::attribute(const Operand& operand, Parameter::Kind kind, co
     return nest(ingot::evaluate(x.shape()), [&](std::int64_t index) { return Attribute((*x.known())[index]); });
   }
   if (const std::optional<Array> known = evaluate_constant(x)) return array_attribute(*known);
-  if (!takes_sizes || !is_integer(x.dtype()) || !is_static(x.shape())) needs_known_value(operand, name);
-  return run_time_sizes(x, x.name().empty() ? name : x.name(), capacity);
+  if (!takes_sizes || !is_integer(x.dtype()) || !is_static(x.shape())) needs_known_value(context, operand, name);
+  return run_time_sizes(context, x, x.name().empty() ? name : x.name(), capacity);
 }
 
 // The same integer, but known as a size if the enclosing loops keep it within bounds.
-Value Elaborator::as_size_if_bounded(Value scalar) {
-  const std::optional<ops::Interval> interval = interval_of(scalar, counters_);
+Value as_size_if_bounded(Context& context, Value scalar) {
+  const std::optional<Interval> interval = interval_of(scalar, context.counters);
   if (!interval || interval->low.low() < 0 || scalar.known() || scalar.dtype() != DType::i64) return scalar;
-  return builder_.size(std::get<Dim>(run_time_sizes(scalar, "count", {}).content()));
-}
-
-// A value that is used as a size twice must give the same symbols, or the results would not be known to match.
-Attribute Elaborator::run_time_sizes(Value x, const std::string& name, const std::optional<Dim>& capacity) {
-  const Ints shape = ingot::evaluate(x.shape());
-  return nest(shape, [&](std::int64_t index) -> Attribute {
-    const std::string key = fmt::format("{}sized {} {}", kHiddenMark, static_cast<const void*>(x.definition()), index);
-    if (const Operand* earlier = frame_->scope.find(key)) return earlier->size;
-    Value element = x;
-    if (!shape.empty()) element = builder_.slice(ops::flatten(builder_, x), {index}, {1}, {1});
-    const std::optional<ops::Interval> interval = interval_of(element, counters_);
-    const Dim size = ops::to_size(builder_, builder_.cast(builder_.reshape(element, {}), DType::i64), name,
-                                  interval ? max(interval->high, 0) : capacity);
-    frame_->scope.set(key, Operand::of_size(size));
-    return size;
-  });
-}
-
-// Names the input that the operand depends on, if fixing one would help.
-void Elaborator::needs_known_value(const Operand& operand, const std::string& name) const {
-  const std::string message = fmt::format("'{}' must be known when compiling", name);
-  const bool is_tensor = operand.kind == Kind::tensor;
-  Shape sizes = {operand.size};
-  if (is_tensor) sizes = operand.tensor.known().value_or(Shape());
-  const std::unordered_set<Value> sources =
-      is_tensor && sizes.empty() ? ancestors(operand.tensor) : decltype(sources)();
-  for (const Value input : inputs_) {
-    if (input.node() != nullptr) continue;
-    const auto needs = [&](std::string_view hint, NeedsInput::Need need) {
-      return NeedsInput(Error(fmt::format("{}, but depends on input '{}'", message, input.name()),
-                              fmt::format(fmt::runtime(hint), input.name()), builder_.location()),
-                        input.name(), need);
-    };
-    // A tensor of reals is data, which nobody wants built in.
-    if (sources.contains(input) && (input.rank() == 0 || (input.rank() == 1 && !is_float(input.dtype())))) {
-      throw needs("fix its value with --bind {}=VALUE", NeedsInput::Need::value);
-    }
-    for (const Dim& axis : input.shape()) {
-      for (const Dim& size : sizes) {
-        if (axis.as_symbol() == nullptr || !mentions(size, axis.as_symbol()->name)) continue;
-        throw needs("fix its shape with --shape {}=SIZES", NeedsInput::Need::shape);
-      }
-    }
-  }
-  throw Mistake(fmt::format("{}, but this {} is computed at run time", message, describe(operand)),
-                "use a literal or a constant");
+  return context.builder.size(std::get<Dim>(run_time_sizes(context, scalar, "count", {}).content()));
 }
 
 }  // namespace ingot::text

@@ -11,11 +11,6 @@
 namespace ingot::text {
 namespace {
 
-bool is_uniform(const Array& array) {
-  const std::int64_t width = size_of(array.dtype());
-  return array.size() <= 1 || std::memcmp(array.data(), array.data() + width, array.byte_count() - width) == 0;
-}
-
 std::string format_element(const Array& array, std::int64_t index, bool quote_words) {
   std::string text = element_to_string(array, index);
   if (!holds_reals(array.dtype())) return text;
@@ -142,7 +137,7 @@ void GraphListing::define_size(const Dim& size, SizeDefinitions& definitions, co
 
 GraphListing::SizeDefinitions GraphListing::define_sizes(const Node& node, bool& is_defined) {
   SizeDefinitions definitions;
-  const Dim value = node.op == Op::sizes && node.output().rank() == 0 ? node.attributes.dims("values")[0] : 0;
+  const Dim value = node.op == Op::sizes && node.output().rank() == 0 ? node.as<op::Sizes>().values[0] : 0;
   is_defined = value.as_atom() != nullptr && value.as_atom()->is_long() && !size_names_.contains(value);
   if (is_defined) define_size(value, definitions, name(node.output()));
   for (const auto& entry : node.attributes.entries())
@@ -197,7 +192,7 @@ std::string format_elements(const Array& array, bool quote_words) {
 
 std::vector<std::pair<std::string, Attribute>> listed_attributes(const Node& node) {
   // The rest of these two follows from the variable, and from the branches.
-  if (node.op == Op::read) return {{"variable", node.attributes.at("variable")}};
+  if (node.op == Op::read) return {{"variable", node.variable()}};
   if (node.op == Op::if_ && symbols_bound_by(node).empty()) return {};
   Attributes rest = written_attributes(node);
   std::vector<std::pair<std::string, Attribute>> listed;

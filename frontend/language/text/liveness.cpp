@@ -5,8 +5,6 @@
 namespace ingot::text {
 namespace {
 
-using Kind = Statement::Kind;
-
 void add_reads(const Expression& expression, Names& live) {
   for_each_part(expression, [&](const Expression& part) {
     if (part.kind == Expression::Kind::name) live.insert(part.text);
@@ -24,7 +22,7 @@ const std::string& root_name(const Expression& place) {
 // Adds what the statements assign to `assigned`, if there is one.
 void mark_assigned(std::vector<Statement>& statements, Names* assigned) {
   for (Statement& statement : statements) {
-    const bool control = !statement.bodies.empty() && statement.kind != Kind::nested;
+    const bool control = !statement.bodies.empty() && statement.kind != Statement::Kind::nested;
     Names* own = control ? &statement.assigned : assigned;
     for (const Target& target : statement.targets) {
       if (own != nullptr) own->insert(root_name(target.place));
@@ -48,9 +46,9 @@ void walk_back(std::vector<Statement>& statements, Names& live, const Names& at_
 void walk_loop(Statement& loop, Names& live, bool mark) {
   Names read_first;
   walk_back(loop.bodies[0].statements, read_first, {}, false);
-  if (loop.kind == Kind::count) read_first.erase(loop.targets[0].name());
+  if (loop.kind == Statement::Kind::count) read_first.erase(loop.targets[0].name());
   live.merge(read_first);
-  if (loop.kind == Kind::repeat) add_reads(loop.values, live);
+  if (loop.kind == Statement::Kind::repeat) add_reads(loop.values, live);
   if (!mark) return;
   mark_needed(loop, live);
   // Only names that the loop assigns matter to the statements inside it.
@@ -68,11 +66,11 @@ void walk_branch(Statement& branch, Names& live, const Names& at_loop_head, bool
 
 void walk_back(std::vector<Statement>& statements, Names& live, const Names& at_loop_head, bool mark) {
   for (auto statement = statements.rbegin(); statement != statements.rend(); ++statement) {
-    if (statement->kind == Kind::branch) {
+    if (statement->kind == Statement::Kind::branch) {
       walk_branch(*statement, live, at_loop_head, mark);
-    } else if (statement->kind == Kind::repeat || statement->kind == Kind::count) {
+    } else if (statement->kind == Statement::Kind::repeat || statement->kind == Statement::Kind::count) {
       walk_loop(*statement, live, mark);
-    } else if (statement->kind == Kind::leave || statement->kind == Kind::skip) {
+    } else if (statement->kind == Statement::Kind::leave || statement->kind == Statement::Kind::skip) {
       live.insert(at_loop_head.begin(), at_loop_head.end());
     } else {
       for (const Target& target : statement->targets) {

@@ -6,8 +6,6 @@
 namespace ingot::text {
 namespace {
 
-using Kind = Operand::Kind;
-
 void collect_leaves(const Operand& operand, std::vector<const Operand*>& leaves) {
   if (!operand.is_list()) leaves.push_back(&operand);
   for (const Operand& item : operand.items) collect_leaves(item, leaves);
@@ -66,31 +64,32 @@ bool holds_only_numbers(const Expression& expression) {
 
 Operand Operand::of_results(const Values& values) {
   if (values.size() == 1) return of(values[0]);
-  Operand results{Kind::results};
+  Operand results{Operand::Kind::results};
   for (const Value value : values) results.items.push_back(of(value));
   return results;
 }
 
 bool Operand::is_literal() const {
-  if (kind != Kind::list) return kind == Kind::number;
+  if (kind != Operand::Kind::list) return kind == Operand::Kind::number;
   return std::all_of(items.begin(), items.end(), [](const Operand& item) { return item.is_literal(); });
 }
 
 bool Operand::is_numeric() const {
-  if (kind == Kind::results) return items.size() == 1;
+  if (kind == Operand::Kind::results) return items.size() == 1;
   if (is_list()) return std::all_of(items.begin(), items.end(), [](const Operand& item) { return item.is_numeric(); });
-  return kind == Kind::number || kind == Kind::size || kind == Kind::tensor || kind == Kind::array;
+  return kind == Operand::Kind::number || kind == Operand::Kind::size || kind == Operand::Kind::tensor ||
+         kind == Operand::Kind::array;
 }
 
 int Operand::rank() const {
-  if (is_list()) return (kind == Kind::results ? 0 : 1) + (items.empty() ? 0 : items[0].rank());
-  return kind == Kind::tensor ? tensor.rank() : kind == Kind::array ? array->rank() : 0;
+  if (is_list()) return (kind == Operand::Kind::results ? 0 : 1) + (items.empty() ? 0 : items[0].rank());
+  return kind == Operand::Kind::tensor ? tensor.rank() : kind == Operand::Kind::array ? array->rank() : 0;
 }
 
 std::optional<DType> Operand::own_dtype() const {
-  if (kind == Kind::tensor) return tensor.dtype();
-  if (kind == Kind::array) return array->dtype();
-  if (kind == Kind::size || kind == Kind::shape) return DType::i64;
+  if (kind == Operand::Kind::tensor) return tensor.dtype();
+  if (kind == Operand::Kind::array) return array->dtype();
+  if (kind == Operand::Kind::size || kind == Operand::Kind::shape) return DType::i64;
   for (const Operand& item : items) {
     if (const std::optional<DType> found = item.own_dtype()) return found;
   }
@@ -100,18 +99,18 @@ std::optional<DType> Operand::own_dtype() const {
 DType Operand::suggested_dtype() const { return common_dtype({this}); }
 
 std::optional<Dim> Operand::known_size() const {
-  if (kind == Kind::size) return size;
-  if (kind == Kind::number) return number.as_integer();
+  if (kind == Operand::Kind::size) return size;
+  if (kind == Operand::Kind::number) return number.as_integer();
   if (!is_numeric() || is_list() || rank() != 0 || !is_integer(*own_dtype())) return {};
-  if (kind == Kind::tensor) return tensor.known() ? std::optional(tensor.known()->front()) : std::nullopt;
+  if (kind == Operand::Kind::tensor) return tensor.known() ? std::optional(tensor.known()->front()) : std::nullopt;
   if (array->dtype() == DType::u64 && array->integer(0) < 0) return {};
   return array->integer(0);
 }
 
 std::optional<bool> Operand::known_flag() const {
-  if (kind == Kind::number && number.kind == Number::Kind::boolean) return number.magnitude != 0;
+  if (kind == Operand::Kind::number && number.kind == Number::Kind::boolean) return number.magnitude != 0;
   if (is_list() || own_dtype() != DType::boolean || rank() != 0) return {};
-  if (kind == Kind::array) return array->integer(0) != 0;
+  if (kind == Operand::Kind::array) return array->integer(0) != 0;
   if (!tensor.known() || !tensor.known()->front().is_constant()) return {};
   return tensor.known()->front().value() != 0;
 }
@@ -126,22 +125,22 @@ bool same(const Operand& a, const Operand& b) {
 
 std::string describe(const Operand& operand) {
   switch (operand.kind) {
-    case Kind::number:
+    case Operand::Kind::number:
       return "the literal " + to_string(operand.number);
-    case Kind::size:
+    case Operand::Kind::size:
       return "i64";
-    case Kind::tensor:
+    case Operand::Kind::tensor:
       return to_string(operand.tensor.type());
-    case Kind::array:
+    case Operand::Kind::array:
       return to_string(operand.array->type());
-    case Kind::list:
-    case Kind::shape:
+    case Operand::Kind::list:
+    case Operand::Kind::shape:
       return fmt::format("a list of {}", operand.items.size());
-    case Kind::results:
+    case Operand::Kind::results:
       return operand.items.empty() ? "a call that gives no result" : fmt::format("{} results", operand.items.size());
-    case Kind::string:
+    case Operand::Kind::string:
       return "a string";
-    case Kind::dtype:
+    case Operand::Kind::dtype:
       return fmt::format("the type {}", name_of(operand.dtype));
     default:
       return "none";
@@ -149,11 +148,11 @@ std::string describe(const Operand& operand) {
 }
 
 void adapt(const Operand& operand, DType dtype) {
-  if (!operand.is_pliable()) return;
-  Pliable& pliable = *operand.pliable;
-  if (dtype == DType::boolean || (holds_reals(pliable.dtype) && !holds_reals(dtype))) return;
-  pliable.settled = true;
-  if (std::exchange(pliable.dtype, dtype) != dtype) throw Retyped{&pliable};
+  if (!operand.is_weakly_typed()) return;
+  WeakType& weak_type = *operand.weak_type;
+  if (dtype == DType::boolean || (holds_reals(weak_type.dtype) && !holds_reals(dtype))) return;
+  weak_type.settled = true;
+  if (std::exchange(weak_type.dtype, dtype) != dtype) throw Retyped{&weak_type};
 }
 
 DType common_dtype(const std::vector<const Operand*>& operands) {
@@ -164,24 +163,24 @@ DType common_dtype(const std::vector<const Operand*>& operands) {
   std::optional<DType> suggested;
   for (const Operand* leaf : leaves) {
     if (!leaf->is_numeric()) throw Mistake(fmt::format("expected a tensor, but found {}", describe(*leaf)));
-    const bool literal = leaf->kind == Kind::number;
+    const bool literal = leaf->kind == Operand::Kind::number;
     if (!literal && typed == nullptr) typed = leaf;
-    if (!literal && !leaf->is_pliable() && firm == nullptr) firm = leaf;
+    if (!literal && !leaf->is_weakly_typed() && firm == nullptr) firm = leaf;
     const DType own = literal ? leaf->number.suggested_dtype() : *leaf->own_dtype();
     if (!suggested || (is_integer(*suggested) && (is_float(own) || own == DType::u64))) suggested = own;
   }
   if (!suggested) return operands.empty() ? DType::f32 : operands[0]->own_dtype().value_or(DType::f32);
   const DType dtype = firm != nullptr ? *firm->own_dtype() : *suggested;
   for (const Operand* leaf : leaves) {
-    if (leaf->kind == Kind::number) {
+    if (leaf->kind == Operand::Kind::number) {
       check_literal(leaf->number, dtype);
       continue;
     }
     if (firm != nullptr) adapt(*leaf, dtype);
     if (leaf->own_dtype() == dtype) continue;
-    if (firm == nullptr && dtype == DType::f32 && is_integer(leaf->pliable->dtype)) {
-      leaf->pliable->dtype = dtype;  // It stays pliable, as a fractional literal is.
-      throw Retyped{leaf->pliable.get()};
+    if (firm == nullptr && dtype == DType::f32 && is_integer(leaf->weak_type->dtype)) {
+      leaf->weak_type->dtype = dtype;  // It stays weak_type, as a fractional literal is.
+      throw Retyped{leaf->weak_type.get()};
     }
     const std::string other = firm != nullptr ? describe(*firm) : std::string(name_of(dtype));
     throw Mistake(fmt::format("cannot mix {} with {}: the element types differ", other, describe(*leaf)),

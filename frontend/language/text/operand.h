@@ -8,14 +8,14 @@
 namespace ingot::text {
 
 // The element type of a loop's value that began as a bare literal. The first neighbour that it meets decides it.
-struct Pliable {
+struct WeakType {
   DType dtype;
   bool settled = false;
 };
 
-// Thrown once a Pliable has changed, so that the loop that owns it is built again.
+// Thrown once a WeakType has changed, so that the loop that owns it is built again.
 struct Retyped {
-  const Pliable* pliable;
+  const WeakType* weak_type;
 };
 
 struct Operand {
@@ -41,7 +41,7 @@ struct Operand {
   std::shared_ptr<const Array> array;
   std::vector<Operand> items;
   std::string text;
-  std::shared_ptr<Pliable> pliable;
+  std::shared_ptr<WeakType> weak_type;
 
   static Operand of(Number number) { return {.kind = Kind::number, .number = number}; }
   static Operand of(Value tensor) { return {.kind = Kind::tensor, .tensor = tensor}; }
@@ -52,7 +52,7 @@ struct Operand {
   static Operand unusable(std::string reason) { return {.kind = Kind::unusable, .text = std::move(reason)}; }
 
   bool is_list() const { return kind == Kind::list || kind == Kind::shape || kind == Kind::results; }
-  bool is_pliable() const { return pliable && !pliable->settled; }
+  bool is_weakly_typed() const { return weak_type && !weak_type->settled; }
   bool is_literal() const;  // A number, or lists of nothing else.
   bool is_numeric() const;  // It can become a tensor.
   int rank() const;
@@ -67,7 +67,7 @@ std::string describe(const Operand& operand);  // For messages: "f32[3]", "the n
 
 // The element type that these operands share. Throws a Mistake if they mix two, or if a literal cannot take it.
 DType common_dtype(const std::vector<const Operand*>& operands);
-// If the operand's type is still pliable and can become `dtype`, changes it and throws Retyped.
+// If the operand's type is still weak_type and can become `dtype`, changes it and throws Retyped.
 void adapt(const Operand& operand, DType dtype);
 
 // A literal as an array of its own shape.

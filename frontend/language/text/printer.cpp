@@ -72,7 +72,7 @@ class GraphPrinter {
 
   std::string call(const Node& node) {
     std::vector<std::string> arguments;
-    if (node.op == Op::print) arguments.push_back(attribute(node.attributes.at("format")));
+    if (node.op == Op::print) arguments.push_back(attribute(node.as<op::Print>().format));
     if (!node.inputs.empty()) arguments.push_back(names(node.inputs));
     for (const auto& [name, value] : listed_attributes(node)) {
       if (node.op != Op::print) arguments.push_back(name + '=' + attribute(value));
@@ -95,7 +95,7 @@ class GraphPrinter {
       if (is_defined) continue;
       text_ += indent + declarations(node->outputs) + (node->outputs.empty() ? "" : " = ");
       if (node->op == Op::constant) {
-        text_ += array_text(listing_.name(node->output()), node->attributes.array("value"), weights_) + '\n';
+        text_ += array_text(listing_.name(node->output()), *node->output().constant(), weights_) + '\n';
         continue;
       }
       listing_.introduce(symbols_bound_by(*node));

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/ir/error.h"
+#include "compiler/support/error.h"
 
 namespace ingot::text {
 
@@ -36,7 +36,7 @@ class Source {
   Position add_pointer(std::string json_pointer);
   Location locate(Position position) const;
   Location locate_offset(std::size_t offset) const;
-  [[noreturn]] void refuse(Position position, std::string message, std::string hint = {}) const;
+  [[noreturn]] void refuse(Position position, Message message, Message hint = {}) const;
 
  private:
   Location locate_line(Position position) const;
@@ -46,14 +46,6 @@ class Source {
   std::vector<std::size_t> line_starts_;
   std::vector<std::string> pointers_;
 };
-
-// The character at the front of `text`. Its length is 0 if the bytes there are not UTF-8.
-struct Character {
-  char32_t code = 0;
-  int length = 0;
-};
-Character first_character(std::string_view text);
-void append_character(std::string& text, char32_t code);
 
 // Throws an Error unless this release reads that version of the formats.
 void check_version(const Source& source, Position position, std::uint64_t version);

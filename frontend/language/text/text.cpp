@@ -31,8 +31,9 @@ Array parse_literal(std::string_view text, const Type& declared) {
     return array->reshaped(shape);
   } catch (const Error& error) {
     constexpr std::size_t kLongestShown = 60;
-    throw Error(fmt::format("cannot read '{}{}' as {}: {}", text.substr(0, kLongestShown),
-                            text.size() > kLongestShown ? "..." : "", to_string(declared), error.message()),
+    throw Error(fmt::format("cannot read '{}{}' as {}: ", text.substr(0, kLongestShown),
+                            text.size() > kLongestShown ? "..." : "", to_string(declared)) +
+                    error.message(),
                 error.hint().empty() ? usage : error.hint());
   }
 }

@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <variant>
 
-#include "compiler/ir/limits.h"
 #include "compiler/ir/verify.h"
 #include "compiler/ops/random.h"
+#include "compiler/support/limits.h"
 #include "frontend/common/files.h"
 #include "frontend/common/foreign_formats.h"
 #include "frontend/common/outside_models.h"
@@ -143,7 +143,8 @@ class Loader {
   void declare(Unit& unit, const Declaration& declaration, const std::string& prefix) {
     const std::string& name = declaration.target.name();
     Builder scratch;
-    Operand value = Elaborator(reading_, scratch).top_level_value(unit, declaration);
+    Context context{reading_, scratch};
+    Operand value = top_level_value(context, unit, declaration);
     if (declaration.kind == Declaration::Kind::constant) {
       unit.constants[name] = std::move(value);
       return;
@@ -191,10 +192,10 @@ Graph build_graph(Reading& reading, const Unit& unit, const GraphSyntax& syntax)
   for (;;) {
     Builder builder(syntax.body.name, ranges);
     builder.variables = &reading.variables;
-    Elaborator elaborator(reading, builder);
+    Context context{reading, builder};
     Graph graph;
     try {
-      graph = elaborator.public_graph(unit, syntax, unbounded.empty());
+      graph = public_graph(context, unit, syntax, unbounded.empty());
     } catch (const Error& error) {
       const std::optional<std::string> name = size_needing_bound(error);
       if (!name || !ranges.emplace(*name, SizeRange{0, kProvisionalBound}).second) throw;
@@ -203,7 +204,7 @@ Graph build_graph(Reading& reading, const Unit& unit, const GraphSyntax& syntax)
       reading.warnings.resize(earlier_warnings);
       continue;
     }
-    if (const std::optional<std::string> left = apply_declared_sizes(graph, elaborator.declared_sizes())) {
+    if (const std::optional<std::string> left = apply_declared_sizes(graph, context.declared_sizes)) {
       // A symbol is named after its flag, with a suffix where that name was taken.
       INGOT_ASSERT(!unbounded.empty());
       const auto after = unbounded.upper_bound(*left);

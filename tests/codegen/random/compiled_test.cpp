@@ -145,11 +145,11 @@ TEST_CASE("unoptimised code equals the interpreter") {
 }
 
 TEST_CASE("CUDA code equals the interpreter, under the emulator") {
-  check_seeds(seeds_to_try(60, 10000), in_process({.target = Target::cuda_emulator}));
+  check_seeds(seeds_to_try(60, 10000), in_process({.device = Device::cuda_emulator}));
 }
 
 TEST_CASE("unoptimised CUDA code equals the interpreter, under the emulator") {
-  check_seeds(seeds_to_try(10, 11000), in_process({.passes = {.optimise = false}, .target = Target::cuda_emulator}));
+  check_seeds(seeds_to_try(10, 11000), in_process({.passes = {.optimise = false}, .device = Device::cuda_emulator}));
 }
 
 #ifdef __x86_64__

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "compiler/ir/error.h"
 #include "compiler/ir/type.h"
+#include "compiler/support/error.h"
 
 using namespace ingot;
 

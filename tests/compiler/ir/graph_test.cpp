@@ -38,7 +38,7 @@ TEST_CASE("shape arithmetic is known as the graph is built") {
   const Dim n = builder.input_size("n");
   const Value shape = builder.sizes({n, 6}, {2});
   const Value second = builder.add(Op::gather, {shape, builder.scalar(DType::i64, -1)}, {{"axis", 0}});
-  const Value product = builder.reduce("multiply", builder.map("add", {shape, second}), {0});
+  const Value product = builder.reduce(Fn::multiply, builder.map(Fn::add, {shape, second}), {0});
   CHECK(*product.known() == Shape{(n + 6) * 12});
   CHECK_FALSE(builder.cast(product, DType::u8).known());
 }
@@ -85,7 +85,7 @@ TEST_CASE("the verifier refuses") {
     CHECK_THROWS_WITH(verify(module), Contains("is f32[4], not bool"));
   }
   SUBCASE("an output whose type was changed") {
-    const Value negated = builder.map("logical_not", {flag});
+    const Value negated = builder.map(Fn::logical_not, {flag});
     negated.definition()->type.shape = {3};
     CHECK_THROWS_WITH(verify(module_of(builder, negated)), Contains("gives bool, but its output is bool[3]"));
   }

@@ -51,7 +51,7 @@ Graph every_primitive() {
   apply_operator(builder, "print", {}, {{"format", "nothing"}});
   apply_operator(builder, "print", {x, k}, {{"format", "{} {}"}});
   for (const ScalarFunction& function : scalar_functions()) {
-    if (function.name == "cast" || function.name == "where") continue;
+    if (function.id == Fn::cast || function.id == Fn::where) continue;
     for (const Value operand : {x, k, builder.cast(k, DType::boolean)}) {
       if (function.accepts(operand.dtype())) builder.map(function.name, Values(function.arity, operand));
     }

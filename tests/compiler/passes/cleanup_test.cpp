@@ -169,11 +169,11 @@ TEST_CASE("passes do not recurse along chains of nodes") {
   Value x = builder.parameter("x", {DType::f32, {2, 3}});
   Value weight = builder.scalar(DType::f32, 1);
   for (int i = 0; i < kLength; ++i) {
-    x = builder.map("sin", {builder.transpose(x, {1, 0})});
-    weight = builder.map("cos", {weight});
+    x = builder.map(Fn::sin, {builder.transpose(x, {1, 0})});
+    weight = builder.map(Fn::cos, {weight});
   }
   Module module;
-  module.graphs.push_back(builder.finish({builder.map("add", {x, weight})}, {"y"}));
+  module.graphs.push_back(builder.finish({builder.map(Fn::add, {x, weight})}, {"y"}));
 
   // On a stack this small, a frame for each node would overflow it.
   pthread_attr_t small_stack;

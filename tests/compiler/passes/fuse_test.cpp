@@ -14,7 +14,7 @@ std::string kernels_of(const std::string& source, const PassOptions& options = {
   std::string text;
   for_each_node(module.graph().body, [&](const Node& node) {
     if (node.op != Op::kernel) return;
-    text += (text.empty() ? "" : " | ") + node.attributes.text("stage") + ":";
+    text += (text.empty() ? "" : " | ") + node.as<op::Kernel>().stage + ":";
     for (const auto& inner : node.regions[0].nodes) {
       const bool free = trait_of(*inner) == Trait::source || trait_of(*inner) == Trait::view;
       if (!free || inner->output() == node.regions[0].results[0]) text += " " + operator_name(*inner);

@@ -178,7 +178,7 @@ TEST_CASE("a transposed convolution becomes a plain one") {
   const auto input_dilations = [&](const std::string& text, const PassOptions& options) {
     std::int64_t product = 0;
     for_each_node(transformed(text, with(options), 1e-5).graph().body, [&](const Node& node) {
-      if (node.op == Op::conv) product = element_count(node.attributes.integers("input_dilations"));
+      if (node.op == Op::conv) product = element_count(node.as<op::Conv>().input_dilations);
     });
     return product;
   };

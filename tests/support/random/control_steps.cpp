@@ -22,9 +22,9 @@ Value settled(Generator& generator, const Drawn& x) {
   Builder& builder = generator.builder;
   if (!is_float(x.dtype())) return x.value;
   Value value = x.value;
-  if (x.bounds.magnitude > 2) value = builder.map("fmod", {value, builder.scalar(x.dtype(), 1.875)});
+  if (x.bounds.magnitude > 2) value = builder.map(Fn::fmod, {value, builder.scalar(x.dtype(), 1.875)});
   if (x.bounds.grain <= 3) return value;
-  return ops::divide(builder, builder.map("floor", {ops::multiply(builder, value, 8)}), 8);
+  return ops::divide(builder, builder.map(Fn::floor, {ops::multiply(builder, value, 8)}), 8);
 }
 
 // A new exact value of x's type, made from x and from whatever else is in scope.
@@ -32,7 +32,7 @@ Drawn successor(Generator& generator, const Drawn& x) {
   const Drawn other = generator.operand(x.dtype(), x.shape());
   if (!other.exact()) return x;
   if (generator.one_in(4)) return other;
-  if (x.dtype() == DType::boolean) return {generator.builder.map("logical_xor", {x.value, other.value})};
+  if (x.dtype() == DType::boolean) return {generator.builder.map(Fn::logical_xor, {x.value, other.value})};
   const Drawn next = arithmetic(generator, generator.choose({"add", "subtract", "multiply"}), other, x);
   return next.exact() ? next : other;
 }
@@ -40,7 +40,7 @@ Drawn successor(Generator& generator, const Drawn& x) {
 // An i64 scalar from 0 to `most`, which is sometimes known when compiling.
 Value small_count(Generator& generator, std::int64_t most) {
   Builder& builder = generator.builder;
-  return builder.map("remainder", {generator.operand(DType::i64, {}).value, builder.scalar(DType::i64, most + 1)});
+  return builder.map(Fn::remainder, {generator.operand(DType::i64, {}).value, builder.scalar(DType::i64, most + 1)});
 }
 
 Value condition(Generator& generator) {
@@ -48,7 +48,7 @@ Value condition(Generator& generator) {
   if (generator.one_in(2)) return generator.operand(DType::boolean, {}).value;
   const Value mask = mask_from(generator, generator.pick_or_input(is_exact, DType::f32, 1));
   const Value count = ops::sum(builder, builder.cast(mask, DType::i32), identity_permutation(mask.rank()), false);
-  return builder.cast(ops::elementwise(builder, "bitwise_and", {count, 1}), DType::boolean);
+  return builder.cast(ops::elementwise(builder, Fn::bitwise_and, {count, 1}), DType::boolean);
 }
 
 void branch(Generator& generator) {
@@ -101,7 +101,7 @@ void loop(Generator& generator) {
     return values;
   };
   std::vector<Block> regions;
-  regions.push_back(generator.region([&] { return Values{builder.map("less", {parameters()[0], count})}; }));
+  regions.push_back(generator.region([&] { return Values{builder.map(Fn::less, {parameters()[0], count})}; }));
   regions.push_back(generator.region([&] {
     Values carried = parameters();
     for (const Value value : carried) generator.keep(value, kSettled);

@@ -196,7 +196,7 @@ Drawn Generator::partner(const Drawn& x) {
 Value Generator::index_below(const Dim& size, const Shape& shape) {
   const Value any = operand(one_in(4) ? DType::i32 : DType::i64, shape).value;
   const Value limit = builder.cast(builder.size(size), any.dtype());
-  return ops::subtract(builder, builder.map("remainder", {any, builder.map("add", {limit, limit})}), limit);
+  return ops::subtract(builder, builder.map(Fn::remainder, {any, builder.map(Fn::add, {limit, limit})}), limit);
 }
 
 Drawn Generator::keep(Value value, Bounds bounds) {

@@ -31,9 +31,9 @@ std::string any_reducer(Generator& generator, DType dtype, double count) {
 void keep_reduced(Generator& generator, const std::string& function, Value result, const Drawn& x, double count) {
   if (!is_float(x.dtype())) {
     generator.keep(result);
-  } else if (function == "add") {
+  } else if (function == Fn::add) {
     generator.keep(result, sum_of(x.bounds, count, x.dtype()));
-  } else if (function == "multiply") {
+  } else if (function == Fn::multiply) {
     Bounds bounds;
     for (int i = 0; i < count; ++i) bounds = rounded(product(bounds, either(x.bounds, {})), x.dtype());
     generator.keep(result, bounds);
@@ -140,14 +140,14 @@ void normalise(Generator& generator) {
   for (std::int64_t rounds = generator.between(1, 3); rounds > 0; --rounds) {
     if (generator.one_in(4)) axes = some_axes(generator, x);
     if (is_float(x.dtype()) && generator.one_in(3)) {
-      x = {builder.map("tanh", {x.value}), {1, x.bounds.error + 10 * unit_roundoff(x.dtype())}};
+      x = {builder.map(Fn::tanh, {x.value}), {1, x.bounds.error + 10 * unit_roundoff(x.dtype())}};
     }
     // The extreme of an empty row is infinite, but there is then nothing to broadcast it over.
     const std::string function = generator.choose({"add", "maximum", "minimum"});
-    const double count = function == "add" ? generator.most(permute(x.shape(), axes)) : 1;
+    const double count = function == Fn::add ? generator.most(permute(x.shape(), axes)) : 1;
     Drawn total = {builder.reduce(function, x.value, axes), sum_of(x.bounds, count, x.dtype())};
     if (is_float(x.dtype())) total = clipped(generator, total, -4, 4);
-    if (function == "add" && generator.one_in(4)) generator.keep(total.value, total.bounds);
+    if (function == Fn::add && generator.one_in(4)) generator.keep(total.value, total.bounds);
     if (generator.one_in(4)) total.value = builder.broadcast(total.value, x.shape());
     x = arithmetic(generator, generator.choose({"subtract", "subtract", "multiply", "maximum"}), x, total);
     if (rounds == 1 || generator.one_in(4)) generator.keep(x.value, x.bounds);
@@ -190,7 +190,7 @@ void keep_with_epilogue(Generator& generator, Drawn x, int channel_axis) {
     const Drawn operand = generator.one_in(4) ? generator.partner(x) : generator.constant(x.dtype(), channels);
     x = arithmetic(generator, generator.choose({"add", "add", "subtract", "multiply"}), x, operand);
   }
-  if (generator.one_in(2)) x.value = generator.builder.map("relu", {x.value});
+  if (generator.one_in(2)) x.value = generator.builder.map(Fn::relu, {x.value});
   if (is_float(x.dtype()) && x.bounds.magnitude > 64 && !generator.one_in(4)) x = clipped(generator, x, -32, 32);
   generator.keep(x.value, x.bounds);
 }

@@ -53,7 +53,7 @@ bool is_exact(const Drawn& x) { return x.exact(); }
 
 // A float between 0.5 and 4 for each element of x.
 Drawn positive(Generator& generator, const Drawn& x) {
-  return clipped(generator, {generator.builder.map("abs", {x.value}), x.bounds}, 0.5, 4);
+  return clipped(generator, {generator.builder.map(Fn::abs, {x.value}), x.bounds}, 0.5, 4);
 }
 
 void smooth_function(Generator& generator) {
@@ -72,29 +72,29 @@ void smooth_pair(Generator& generator) {
   };
   switch (generator.between(0, 4)) {
     case 0:
-      generator.keep(builder.map("divide", {x.value, builder.scalar(dtype, generator.choose({1, 2, -4}))}),
+      generator.keep(builder.map(Fn::divide, {x.value, builder.scalar(dtype, generator.choose({1, 2, -4}))}),
                      rounded({x.bounds.magnitude, x.bounds.error, x.bounds.grain + 2}, dtype));
       break;
     case 1: {
       const Drawn y = positive(generator, generator.partner(x));
-      keep(builder.map("divide", {x.value, y.value}), 2 * x.bounds.magnitude,
+      keep(builder.map(Fn::divide, {x.value, y.value}), 2 * x.bounds.magnitude,
            2 * x.bounds.error + 5 * x.bounds.magnitude * y.bounds.error);
       break;
     }
     case 2: {
       const Drawn y = positive(generator, generator.partner(x));
-      keep(builder.map("arctan2", {x.value, y.value}), 1.6, 2 * (x.bounds.error + y.bounds.error));
+      keep(builder.map(Fn::arctan2, {x.value, y.value}), 1.6, 2 * (x.bounds.error + y.bounds.error));
       break;
     }
     case 3: {
       const Drawn base = positive(generator, x);
       const Drawn exponent = clipped(generator, generator.partner(x), -1, 1);
-      keep(builder.map("power", {base.value, exponent.value}), 4, 5 * base.bounds.error + 6 * exponent.bounds.error);
+      keep(builder.map(Fn::power, {base.value, exponent.value}), 4, 5 * base.bounds.error + 6 * exponent.bounds.error);
       break;
     }
     default: {
       const Drawn base = clipped(generator, x, -2, 2);
-      keep(builder.map("power", {base.value, builder.scalar(dtype, generator.between(0, 3))}), 8,
+      keep(builder.map(Fn::power, {base.value, builder.scalar(dtype, generator.between(0, 3))}), 8,
            13 * base.bounds.error);
     }
   }
@@ -141,7 +141,7 @@ void discontinuous_function(Generator& generator) {
   const Drawn y = positive(generator, generator.partner(x));
   const Bounds bounds = rounded({2 * x.bounds.magnitude + 4, 0, std::max(x.bounds.grain, y.bounds.grain)}, x.dtype());
   if (!y.exact() || bounds.error > 0) return;
-  const Value divisor = generator.one_in(2) ? builder.map("negative", {y.value}) : y.value;
+  const Value divisor = generator.one_in(2) ? builder.map(Fn::negative, {y.value}) : y.value;
   generator.keep(builder.map(generator.choose({"floor_divide", "remainder", "fmod"}), {x.value, divisor}), bounds);
 }
 
@@ -153,7 +153,7 @@ void comparison(Generator& generator) {
   if (generator.one_in(3)) {
     generator.keep(mask);
   } else {
-    generator.keep(generator.builder.map("where", {mask, a.value, b.value}), either(a.bounds, b.bounds));
+    generator.keep(generator.builder.map(Fn::where, {mask, a.value, b.value}), either(a.bounds, b.bounds));
   }
 }
 
@@ -163,7 +163,7 @@ void cast(Generator& generator) {
   const DType dtype = generator.any_dtype();
   if (!is_float(dtype) && !x.exact()) return;
   if (is_float(dtype) && is_integer(x.dtype())) {
-    x = {builder.map("fmod", {x.value, builder.scalar(x.dtype(), 7)}), {6}};
+    x = {builder.map(Fn::fmod, {x.value, builder.scalar(x.dtype(), 7)}), {6}};
   }
   generator.keep(builder.add(Op::map, {x.value}, {{"function", "cast"}, {"dtype", dtype}}), rounded(x.bounds, dtype));
 }
@@ -225,8 +225,8 @@ void special_values(Generator& generator) {
 
 Drawn arithmetic(Generator& generator, std::string_view function, const Drawn& a, const Drawn& b) {
   Bounds bounds = either(a.bounds, b.bounds);
-  if (function == "multiply") bounds = product(a.bounds, b.bounds);
-  if (function == "add" || function == "subtract") {
+  if (function == Fn::multiply) bounds = product(a.bounds, b.bounds);
+  if (function == Fn::add || function == Fn::subtract) {
     bounds = {a.bounds.magnitude + b.bounds.magnitude, a.bounds.error + b.bounds.error, bounds.grain};
   }
   return {ops::elementwise(generator.builder, function, {a.value, b.value}), rounded(bounds, a.dtype())};

@@ -174,7 +174,7 @@ void scatter(Generator& generator) {
                                                              : generator.choose({"add", "add", "maximum", "minimum"});
   const Bounds bounds = either(x.bounds, updates.bounds);
   generator.keep(generator.builder.add(Op::scatter, inputs, {{"axis", axis}, {"function", function}}),
-                 function == "add" ? sum_of(bounds, collisions + 1, x.dtype()) : bounds);
+                 function == Fn::add ? sum_of(bounds, collisions + 1, x.dtype()) : bounds);
 }
 
 }  // namespace

@@ -1,0 +1,41 @@
+// What code is generated for, and the tiles that it has.
+#pragma once
+
+#include <span>
+
+#include "codegen/target/panels.h"
+#include "runtime/core/limits.h"
+
+namespace ingot {
+
+// The last two have the same generated code.
+enum class Device : std::uint8_t { cpu, cuda, cuda_emulator };
+
+struct Target {
+  Device device = Device::cpu;
+  std::string cpu = "native";  // An instruction set, or "portable" for a library that picks one as it runs.
+  // About what stays in one core's cache. Kernels with larger results between them are chained, unless this is 0.
+  std::int64_t cache_bytes = 512 << 10;
+
+  bool is_portable() const { return device == Device::cpu && cpu == "portable"; }
+  friend bool operator==(const Target&, const Target&) = default;
+};
+
+namespace codegen {
+
+using namespace ingot_runtime;  // Its limits.
+
+// A row of runtime/kernels/tile_table.h.
+struct Tile {
+  std::string_view type, header, instruction_set;
+  DType left, right, sums;
+  std::int64_t panel_width, depth_step, rows, panels;
+
+  PanelLayout layout() const { return {right, panel_width, depth_step}; }
+};
+
+// The target's tiles for these operands, best first. They share one layout.
+std::vector<Tile> tiles_for(const Target& target, DType left, DType right);
+
+}  // namespace codegen
+}  // namespace ingot

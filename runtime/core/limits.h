@@ -1,0 +1,43 @@
+// The numbers that the runtime and the compiler must agree on, because generated code sizes its memory or picks a
+// routine by them. Both include this file.
+#pragma once
+
+namespace ingot_runtime {
+
+constexpr int kAlignment = 64;  // A cache line, and the widest vector.
+// No product of sizes may pass this, which leaves room to add up many of them in 64 bits.
+constexpr double kLargestProduct = 0x1p48;
+// The room for an Instance. It is the same on every target, so that a header can give the memory as a constant.
+constexpr int kInstanceBytes = 1024;
+// Roughly the arithmetic that a core does in the time that it takes to hand work to another and wait for it.
+constexpr int kLeastTaskWork = 16384;
+
+// Products.
+constexpr int kMostSegments = 128;
+constexpr int kManyRows = 36;  // Products of this many rows or more all take the same tiles.
+// The most columns whose sums are held at once. Six rows of them take a fifth of a small L1 cache.
+constexpr int kBlockColumns = 256;
+constexpr int kBlockFloats = 64 * 1024;  // Of a block that is packed at run time.
+constexpr int kLongestWholeSum = 1024;   // A block of that depth is still one tile wide.
+constexpr int kMostWaitingRows = 384;    // Those whose sums wait for the next stretch of a longer one.
+constexpr int kMostTileInputs = 512;     // That a depthwise tile may read, for one channel.
+
+// Chains. A thread's scratch starts with what its windows hold, and each window starts on a cache line.
+constexpr int kMostLinks = 5;
+constexpr int kHeldFloats = 32;
+constexpr int kLineFloats = 16;
+
+// Up to this prime, a pass of a Fourier transform that takes its square is faster than a convolution.
+constexpr int kLargestRadix = 31;
+
+// CUDA.
+constexpr int kBlockThreads = 256;
+constexpr int kWarp = 32;
+// A product is split along its depth only while it has no more pieces than this: two for each multiprocessor of an
+// H100.
+constexpr int kMostPieces = 264;
+constexpr int kMergedRuns = 16;         // By each launch of a sort.
+constexpr int kMostArguments = 512;     // As many as fit CUDA's 4 KiB.
+constexpr int kLaunchBytes = 68 << 10;  // Of an instance's queue.
+
+}  // namespace ingot_runtime

@@ -1,0 +1,26 @@
+// Every tile for products and convolutions. The runtime picks from this table when it is built, the compiler packs
+// weights by it and ships the headers that it names, and the tests run each row.
+#pragma once
+
+// A row has the tile's type, its header, the instruction set that it needs, and the element types of the left operand,
+// the right one and the sums. The right operand is packed as [columns / width][depth / step][width][step]; rows for the
+// same types must agree on that, since a portable library has one copy of its weights. Last come the tile's rows and
+// panels. The first row that fits is used.
+//
+// The accumulators, a row of weights and a broadcast must fit in the registers: 32 with AVX-512 and NEON, else 16. On
+// AArch64 the compiler keeps each row's element in a register of its own, so five rows of four vectors is all that
+// fits.
+// clang-format off
+#define INGOT_CPU_TILES(ROW)                                                  \
+  /*  type      header            needs    left right sums width step rows panels */ \
+  ROW(FmaTile, "kernels/fma_tile", avx512,  f32, f32,  f32, 16,   1,   6,   4) \
+  ROW(FmaTile, "kernels/fma_tile", avx,     f32, f32,  f32, 16,   1,   6,   1) \
+  ROW(FmaTile, "kernels/fma_tile", aarch64, f32, f32,  f32, 16,   1,   5,   1) \
+  ROW(FmaTile, "kernels/fma_tile", any,     f32, f32,  f32, 16,   1,   2,   1)
+
+// These read their operands unpacked, and take their size as template arguments. `rows` is the fewest.
+#define INGOT_CUDA_TILES(ROW)                                             \
+  ROW(SingleTile,    "cuda/tile",         cuda, f32,  f32,  f32, 1, 1, 16, 1) \
+  ROW(HalfTile,      "cuda/tensor_cores", cuda, f16,  f16,  f32, 1, 1, 64, 1) \
+  ROW(BrainHalfTile, "cuda/tensor_cores", cuda, bf16, bf16, f32, 1, 1, 64, 1)
+// clang-format on
