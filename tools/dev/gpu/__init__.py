@@ -1,1 +1,0 @@
-"""Checks and times the CUDA back end. tools/check-gpu sets up the environment and runs this package."""
