@@ -1,4 +1,4 @@
-// Limits that keep a small file from asking for minutes or gigabytes. docs/command-line.md states them.
+// Limits that keep a small file from asking for minutes or gigabytes. docs/reference/command-line.md states them.
 #pragma once
 
 #include <cstdint>

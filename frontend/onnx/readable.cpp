@@ -105,7 +105,7 @@ void require_operators(const ModelProto& model, const IsSupported& is_supported)
   throw Error(fmt::format("unsupported ONNX operator{}: {}", missing.size() > 1 ? "s" : "", list),
               places + "stop before that part with " + option(Option::output, {}, "NAME") +
                   ", or export it in simpler operators; "
-                  "docs/operators.md lists what is read");
+                  "docs/reference/operators.md lists what is read");
 }
 
 void require_modest_size(const ModelProto& model, const IsSupported& is_supported) {

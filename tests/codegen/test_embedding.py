@@ -1,4 +1,4 @@
-"""The embedding contract of docs/library.md, each promise checked from a C or C++ program."""
+"""The embedding contract of docs/reference/library.md, each promise checked from a C or C++ program."""
 
 import platform
 import re

@@ -37,7 +37,7 @@ def test_help(ingot, root, command):
     assert command in ingot("--help").stdout
     text = ingot(command, "--help").stdout
     assert f"Examples:\n  ingot {command}" in text
-    manual = (root / "docs/command-line.md").read_text()
+    manual = (root / "docs/reference/command-line.md").read_text()
     flags = {word for word in text.replace(",", " ").split() if word.startswith("--") and word[-1].isalpha()}
     assert [flag for flag in flags if flag not in manual] == []
 
@@ -174,8 +174,8 @@ def test_ops(ingot):
 
 
 def test_operator_page_is_current(ingot, root):
-    page = (root / "docs/operators.md").read_text()
-    assert page == ingot("ops", "--markdown").stdout, "run: build/bin/ingot ops --markdown > docs/operators.md"
+    page = (root / "docs/reference/operators.md").read_text()
+    assert page == ingot("ops", "--markdown").stdout, "run: ingot ops --markdown > docs/reference/operators.md"
 
 
 def test_check_a_case_honours_its_settings(ingot, root):

@@ -34,7 +34,7 @@ def words(ingot):
 
 
 def shuffled(seed, epoch):
-    """As docs/training.md defines it."""
+    """As docs/reference/training.md defines it."""
 
     def draws(state):
         while True:

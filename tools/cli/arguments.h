@@ -1,4 +1,4 @@
-// The command line, parsed. docs/command-line.md describes it.
+// The command line, parsed. docs/reference/command-line.md describes it.
 #pragma once
 
 #include "tools/driver/engine.h"

@@ -1,4 +1,4 @@
-// `ingot ops`: the operator registry as text, as JSON, and as the page docs/operators.md.
+// `ingot ops`: the operator registry as text, as JSON, and as the page docs/reference/operators.md.
 #include "compiler/ops/registry.h"
 #include "frontend/onnx/onnx.h"
 #include "tools/cli/commands.h"

@@ -1,4 +1,4 @@
-# Defines ingot_add_model(), which docs/building.md describes.
+# Defines ingot_add_model(), which docs/reference/cmake.md describes.
 cmake_policy(VERSION 3.22)
 
 if("$CACHE{INGOT_EXECUTABLE}" MATCHES "/")

@@ -1,5 +1,5 @@
-// Checkpoints: the values of variables in a .safetensors file. docs/training.md has the rules, which generated
-// libraries follow too.
+// Checkpoints: the values of variables in a .safetensors file. docs/reference/checkpoints.md has the rules, which
+// generated libraries follow too.
 #pragma once
 
 #include <set>

@@ -1,4 +1,4 @@
-// JSON graphs, read and printed. docs/json-graphs.md and graph.schema.json describe the format.
+// JSON graphs, read and printed. docs/reference/json-graphs.md and graph.schema.json describe the format.
 #pragma once
 
 #include "frontend/language/text/text.h"

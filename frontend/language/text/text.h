@@ -1,4 +1,4 @@
-// Text graphs (.ingot), read and printed. docs/text-graphs.md describes the language.
+// Text graphs (.ingot), read and printed. docs/reference/text-graphs.md describes the language.
 #pragma once
 
 #include "frontend/common/read_options.h"

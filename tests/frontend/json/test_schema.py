@@ -39,7 +39,7 @@ def test_examples_and_printed_graphs_are_valid(ingot: Any, model: Path) -> None:
 
 
 def test_manual_example_is_valid(ingot: Any) -> None:
-    (example,) = re.findall(r"```json\n(.*?)```", (ROOT / "docs/json-graphs.md").read_text(), re.DOTALL)
+    (example,) = re.findall(r"```json\n(.*?)```", (ROOT / "docs/reference/json-graphs.md").read_text(), re.DOTALL)
     VALIDATOR.validate(json.loads(example))
     assert "graph scores(" in ingot("show", ingot.write("example.json", example), "--format", "text").stdout
 

@@ -37,7 +37,7 @@ def agree(got, wanted):
 
 
 def expected_outputs(case):
-    """The stored ones, except where docs/onnx.md shows that they are at fault."""
+    """The stored ones, except where docs/reference/onnx.md shows that they are at fault."""
     inputs, outputs = ([onnx.numpy_helper.to_array(as_tensor(x)) for x in side] for side in case.data_sets[0])
     if case.name == "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True":
         model = onnx.ModelProto.FromString(case.model.SerializeToString())

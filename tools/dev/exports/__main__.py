@@ -1,7 +1,7 @@
 """Export real models, run them through Ingot's generated code, and compare with the framework that they came from.
 
-docs/exporting.md has the recipes. Each framework is installed in a virtual environment of its own under build/exports.
-Set INGOT_PYTHON to use an interpreter that already has the packages for the chosen models.
+docs/guides/exporting.md has the recipes. Each framework is installed in a virtual environment of its own under
+build/exports. Set INGOT_PYTHON to use an interpreter that already has the packages for the chosen models.
 """
 
 import argparse
