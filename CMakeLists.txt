@@ -33,8 +33,9 @@ if(PROJECT_IS_TOP_LEVEL)
   endif()
 endif()
 
-# -O3 costs a third more build time and makes the compiler no faster.
-string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+# Most of Ingot's code runs once for each node, so optimising it harder would only lengthen the first build.
+# compiler/CMakeLists.txt raises this for what runs once for each element.
+string(REPLACE "-O3" "-O1" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)

@@ -1,7 +1,5 @@
 #include "frontend/common/formats.h"
 
-#include <algorithm>
-
 #include "frontend/common/files.h"
 #include "frontend/common/foreign_formats.h"
 #include "frontend/common/outside_models.h"
@@ -22,8 +20,10 @@ std::span<const Format> all_formats() {
 }
 
 const Format* format_of(const std::string& path) {
-  const auto found = std::ranges::find(all_formats(), extension_of(path), &Format::extension);
-  return found != all_formats().end() ? &*found : nullptr;
+  for (const Format& format : all_formats()) {
+    if (format.recognises != nullptr ? format.recognises(path) : extension_of(path) == format.extension) return &format;
+  }
+  return nullptr;
 }
 
 std::string listed_extensions() {

@@ -1,19 +1,7 @@
 ingot_library(ingot_driver FOLDERS driver USES ingot_frontend ingot_codegen)
 target_link_libraries(ingot_driver PRIVATE Threads::Threads PkgConfig::ingot_gio ${CMAKE_DL_LIBS})
 
-# The driver builds CUDA libraries against the emulator's headers, and loads the rest of it from lib/.
 add_subdirectory(emulator)
-file(GLOB emulator_headers CONFIGURE_DEPENDS emulator/include/*.h)
-set(embedded "${CMAKE_CURRENT_BINARY_DIR}/embedded_emulator.cpp")
-add_custom_command(
-  OUTPUT "${embedded}"
-  COMMAND "${CMAKE_COMMAND}" "-DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/emulator/include" "-DOUTPUT=${embedded}" -P
-          "${CMAKE_CURRENT_SOURCE_DIR}/emulator/embed_headers.cmake"
-  DEPENDS ${emulator_headers} emulator/embed_headers.cmake
-  COMMENT "Embedding the emulator's headers"
-  VERBATIM)
-target_sources(ingot_driver PRIVATE "${embedded}")
-
 add_subdirectory(library)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)

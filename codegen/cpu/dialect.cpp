@@ -1,7 +1,5 @@
 #include "codegen/cpu/dialect.h"
 
-#include <algorithm>
-
 namespace ingot::codegen {
 namespace {
 

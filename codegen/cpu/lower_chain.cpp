@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "codegen/cpu/chains.h"
 #include "codegen/cpu/tiled.h"

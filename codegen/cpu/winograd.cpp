@@ -1,7 +1,6 @@
 #include "codegen/cpu/winograd.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "compiler/analysis/queries.h"

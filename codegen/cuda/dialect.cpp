@@ -34,8 +34,7 @@ class CudaPrinter final : public Printer {
   }
 
   std::string callback_opening(const Callback& callback) override {
-    std::vector<std::string> parameters;
-    for (const Dim& symbol : callback.symbols) parameters.push_back("Index " + text(symbol));
+    auto parameters = mapped(callback.symbols, [&](const Dim& symbol) { return "Index " + text(symbol); });
     if (callback.read)
       parameters.push_back(fmt::format("{} {}", value_type(callback.read->dtype), *callback.read->name()));
     return fmt::format("[=]({})", join(parameters));

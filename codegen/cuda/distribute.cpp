@@ -7,6 +7,7 @@
 namespace ingot::codegen {
 namespace {
 
+constexpr std::int64_t kRowsToFillGpu = 32768;  // With a thread for each.
 constexpr std::int64_t kTypicalOpenLength = 512;
 // A shorter map gains nothing from quads that would pay for a second loop.
 constexpr std::int64_t kShortestRaggedMap = 4096;
@@ -127,9 +128,9 @@ Team choose_team(const Nest& rows) {
   }
   const bool rows_are_neighbours = are_neighbours(rows);
   const std::int64_t count = typical(rows.count());
-  if (length < 16 || (rows_are_neighbours && (length < 32 || count >= kManyRows))) return {};
-  if (rows_are_neighbours) return {length >= 128 && count * 32 <= 2 * kManyRows ? 32 : 8, true};
-  return {length >= 1024 && (count * kWarp < kManyRows || length >= 8192) ? kBlockThreads : kWarp};
+  if (length < 16 || (rows_are_neighbours && (length < 32 || count >= kRowsToFillGpu))) return {};
+  if (rows_are_neighbours) return {length >= 128 && count * 32 <= 2 * kRowsToFillGpu ? 32 : 8, true};
+  return {length >= 1024 && (count * kWarp < kRowsToFillGpu || length >= 8192) ? kBlockThreads : kWarp};
 }
 
 // Every member computes what is the same for the whole row, and takes its turns in each loop.

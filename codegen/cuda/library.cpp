@@ -1,6 +1,5 @@
 #include "codegen/cuda/library.h"
 
-#include "codegen/cuda/schedule.h"
 #include "codegen/kernel/elements.h"
 #include "codegen/kernel/library.h"
 

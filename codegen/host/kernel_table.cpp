@@ -76,12 +76,7 @@ const std::string& KernelTable::add_function(const PrintedKernel& printed) {
   return entry.name;
 }
 
-std::vector<std::string> KernelTable::function_names() const {
-  std::vector<std::string> names;
-  names.reserve(in_order_.size());
-  for (const Entry* entry : in_order_) names.push_back(entry->name);
-  return names;
-}
+std::vector<std::string> KernelTable::function_names() const { return mapped(in_order_, &Entry::name); }
 
 void KernelTable::write(CodeWriter& out) const {
   for (const Entry* entry : in_order_) {

@@ -7,7 +7,7 @@
 
 #include "codegen/package/checkpoint.h"
 #include "codegen/package/digest.h"
-#include "codegen/package/runtime_files.h"
+#include "codegen/package/embedded.h"
 
 namespace ingot::codegen {
 namespace {

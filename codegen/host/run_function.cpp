@@ -203,9 +203,7 @@ void RunFunction::check_sizes(const Step& step) {
 
 void RunFunction::set_sizes(const Step& step) {
   out_.block("", [&] {
-    std::vector<std::string> values;
-    values.reserve(step.sizes.size());
-    for (const auto& [symbol, value] : step.sizes) values.push_back(text(value));
+    const auto values = mapped(step.sizes, [&](const auto& size) { return text(size.second); });
     out_.line("const Index next[] = {{{}}};", join(values));
     for (std::size_t i = 0; i < step.sizes.size(); ++i) out_.line("{} = next[{}];", text(step.sizes[i].first), i);
   });
@@ -247,8 +245,7 @@ void RunFunction::print(const Step& step) {
       if (!pieces[i].empty()) out_.line("line.text({}, {});", string_literal(pieces[i]), pieces[i].size());
       if (i == step.buffers.size()) break;
       const Type& type = step.node->inputs[i].type();
-      std::vector<std::string> shape;
-      for (const Dim& size : type.shape) shape.push_back(text(size));
+      const auto shape = mapped(type.shape, [&](const Dim& size) { return text(size); });
       if (!shape.empty()) out_.line("const Index shape{}[] = {{{}}};", i, join(shape));
       const std::string decoded = type.dtype == DType::boolean ? "x != 0"
                                   : computed_dtype(type.dtype) != type.dtype

@@ -63,8 +63,7 @@ std::vector<const Node*> strongest(std::vector<const Node*> checks) {
   std::map<std::vector<std::string>, const Node**> latest;
   for (const Node*& check : checks) {
     const Dim zero = check->as<op::Require>().zero;
-    std::vector<std::string> symbols;
-    for (const Dim& symbol : symbols_of(zero)) symbols.push_back(name_of(symbol));
+    const auto symbols = mapped(symbols_of(zero), [](const Dim& symbol) { return name_of(symbol); });
     if (const Node** earlier = std::exchange(latest[symbols], &check)) {
       const Dim weaker = (*earlier)->as<op::Require>().zero;
       if (weaker.low() >= 0 && provably_less_equal(weaker, zero)) *earlier = nullptr;

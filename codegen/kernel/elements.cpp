@@ -169,8 +169,7 @@ Scalar Elements::view(const Node& node, const Shape& index) {
 
 Scalar Elements::map(const Node& node, const Shape& index) {
   const Fn function = node.function();
-  std::vector<Scalar> arguments;
-  for (const Value input : node.inputs) arguments.push_back(at(input, stretched_index(index, input.shape())));
+  auto arguments = mapped(node.inputs, [&](Value input) { return at(input, stretched_index(index, input.shape())); });
   const DType from = node.inputs[0].dtype(), to = node.output().dtype();
   if (function == Fn::cast && from == to && is_storage_type(to)) return arguments[0];
   if (function == Fn::cast && has_excess_precision(node.inputs[0])) arguments[0] = emitter_.cast(arguments[0], from);

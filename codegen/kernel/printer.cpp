@@ -42,9 +42,7 @@ void Printer::define(const Local& variable, const std::string& value) {
 }
 
 void Printer::call(const Call& call) {
-  std::vector<std::string> given;
-  given.reserve(call.operands.size());
-  for (const Operand& value : call.operands) given.push_back(operand(value, call.result.vector));
+  const auto given = mapped(call.operands, [&](const Operand& value) { return operand(value, call.result.vector); });
   const Fn* scalar = std::get_if<Fn>(&call.function);
   std::string function = scalar != nullptr ? std::string(name_of(*scalar)) : std::get<std::string>(call.function);
   if (function.starts_with("from_") || function.starts_with("to_")) include("simd/storage");

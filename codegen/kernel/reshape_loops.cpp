@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "codegen/kernel/kernel.h"
 

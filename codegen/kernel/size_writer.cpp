@@ -17,9 +17,7 @@ std::string SizeWriter::expression(const Dim& dim) {
     text += join(factors, " * ");
   };
   for (const Term& term : dim.terms()) {
-    std::vector<std::string> factors;
-    factors.reserve(term.factors.size());
-    for (const auto& atom : term.factors) factors.push_back(factor(atom));
+    auto factors = mapped(term.factors, [&](const auto& atom) { return factor(atom); });
     append(term.coefficient, std::move(factors));
   }
   if (dim.offset() != 0 || text.empty()) append(dim.offset(), {});

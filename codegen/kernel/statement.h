@@ -2,7 +2,6 @@
 // a target's schedule turns some loops into vectors and threads, and the printer writes it out.
 #pragma once
 
-#include <algorithm>
 #include <variant>
 
 #include "codegen/target/target.h"

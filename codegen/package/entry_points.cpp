@@ -98,9 +98,7 @@ void write_info(const Interface& interface, std::int64_t weight_bytes, CodeWrite
     const std::string name = fmt::format("kGraph{}", graphs.size());
     const std::string inputs = write_tensors(interface, name + "Inputs", graph.inputs, graph.sizes, out);
     const std::string outputs = write_tensors(interface, name + "Outputs", graph.outputs, graph.sizes, out);
-    std::vector<std::string> fields;
-    fields.reserve(graph.sizes.size());
-    for (const SizeField& field : graph.sizes) fields.push_back(string_literal(field.name));
+    const auto fields = mapped(graph.sizes, [](const SizeField& field) { return string_literal(field.name); });
     graphs.push_back(fmt::format("{{{}, {}, {}, {}, {}, {}}}", string_literal(graph.name), inputs, outputs,
                                  fields.size(), graph.input_size_count,
                                  write_array("const char*", name + "Dims", fields, out)));
@@ -117,9 +115,7 @@ void write_typed_call(const Interface& interface, std::size_t index, CodeWriter&
   for (std::size_t i = 0; i < graph.inputs.size(); ++i) graph.inputs[i].parameter = fmt::format("input{}", i);
   for (std::size_t i = 0; i < graph.outputs.size(); ++i) graph.outputs[i].parameter = fmt::format("output{}", i);
   const auto pointers = [&](const char* type, const char* name, const std::vector<TensorInterface>& tensors) {
-    std::vector<std::string> items;
-    items.reserve(tensors.size());
-    for (const TensorInterface& tensor : tensors) items.push_back(tensor.parameter);
+    const auto items = mapped(tensors, &TensorInterface::parameter);
     out.line("{} {}[] = {{{}}};", type, name, items.empty() ? "nullptr" : join(items));
   };
   const auto define = [&](const std::string& signature, const char* callee, const char* last_arguments) {

@@ -1,8 +1,8 @@
 // Writes a library's C header.
 #include <algorithm>
 
+#include "codegen/package/embedded.h"
 #include "codegen/package/interface.h"
-#include "codegen/package/runtime_files.h"
 
 namespace ingot::codegen {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/generate.h"
+#include "codegen/package/embedded.h"
 
 namespace ingot::codegen {
 namespace {
@@ -15,37 +16,15 @@ const std::set<std::string>& library_calls() {
 
 // The header's other names. A graph may have one of these, and its function then gets a suffix.
 std::set<std::string> other_names() {
-  return {"model",
-          "options",
-          "call",
-          "sizes",
-          "profile",
-          "memory_in_use",
-          "status",
-          "tensor_description",
-          "graph_description",
-          "model_description",
-          "h_included",
-          "weights",
-          "ok",
-          "bad_argument",
-          "bad_size",
-          "out_of_memory",
-          "index_out_of_range",
-          "over_capacity",
-          "assertion_failed",
-          "system_error",
-          "file_error",
-          "wrong_file",
-          "wrong_version",
-          "damaged_file",
-          "device_error",
-          "no_device",
-          "all_reduce_failed",
-          "unsupported_cpu",
-          "instance",
-          "instruction_set",
-          "MEMORY_BYTES"};
+  std::set<std::string> names = {"model",      "call",    "sizes",    "profile",         "memory_in_use",
+                                 "h_included", "weights", "instance", "instruction_set", "MEMORY_BYTES"};
+  constexpr std::string_view kPrefix = "ingot_";
+  const std::string_view api = runtime_files().at("core/api.h");
+  for (std::size_t at = api.find(kPrefix); at != std::string_view::npos; at = api.find(kPrefix, at)) {
+    at += kPrefix.size();
+    names.emplace(api.substr(at, api.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_", at) - at));
+  }
+  return names;
 }
 
 std::string claim_stem(const std::string& graph, std::set<std::string>& taken, bool on_device) {

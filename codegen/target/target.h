@@ -1,8 +1,6 @@
 // What code is generated for, and the tiles that it has.
 #pragma once
 
-#include <span>
-
 #include "codegen/target/panels.h"
 #include "runtime/core/limits.h"
 

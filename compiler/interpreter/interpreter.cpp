@@ -1,6 +1,5 @@
 #include "compiler/interpreter/interpreter.h"
 
-#include <algorithm>
 #include <cmath>
 #include <cstdio>
 

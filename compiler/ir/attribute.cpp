@@ -100,11 +100,8 @@ Ints Attributes::integers(std::string_view name) const { return evaluate(dims(na
 Shape Attributes::dims(std::string_view name) const { return to_dims(name, at(name)); }
 
 std::vector<Shape> Attributes::shapes(std::string_view name) const {
-  std::vector<Shape> result;
-  for (const Attribute& item : expect<Attribute::List>(name, at(name), "a list of lists of integers")) {
-    result.push_back(to_dims(name, item));
-  }
-  return result;
+  return mapped(expect<Attribute::List>(name, at(name), "a list of lists of integers"),
+                [&](const Attribute& item) { return to_dims(name, item); });
 }
 
 bool operator==(const Attributes& a, const Attributes& b) {

@@ -1,6 +1,5 @@
 // Division, min, max and broadcast of Dims: the rules that avoid making an atom, or make a canonical one.
 #include <algorithm>
-#include <limits>
 #include <numeric>
 
 #include "compiler/ir/dim_detail.h"

@@ -1,6 +1,5 @@
 // Ranges of Dims, and proofs about their order.
 #include <algorithm>
-#include <limits>
 
 #include "compiler/ir/dim_detail.h"
 #include "compiler/support/error.h"

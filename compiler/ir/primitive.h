@@ -34,11 +34,11 @@ struct Primitive {
   // The outputs' types. Throws an Error, quoting the shapes, if the inputs or attributes do not fit.
   std::vector<Type> (*infer)(const Node& node);
   // The single output. Null for control flow and effects, which the interpreter runs itself.
-  Array (*evaluate)(const Node& node, std::span<const Array> inputs, const Sizes& sizes);
-  Dim (*flops)(const Node& node) = nullptr;  // Null if it does no arithmetic.
+  Array (*evaluate)(const Node& node, std::span<const Array> inputs, const Sizes& sizes) = nullptr;
   // Null if its result is no float or has no float input, and for control flow and effects, which
   // compiler/transforms/autodiff follows itself.
   void (*gradient)(Backward& back) = nullptr;
+  Dim (*flops)(const Node& node) = nullptr;  // Null if it does no arithmetic.
 };
 
 const Primitive& primitive(Op op);

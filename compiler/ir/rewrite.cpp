@@ -41,10 +41,7 @@ Value Rewriter::operator[](Value old_value) const {
 }
 
 Values Rewriter::operator[](const Values& old_values) const {
-  Values result;
-  result.reserve(old_values.size());
-  for (const Value value : old_values) result.push_back((*this)[value]);
-  return result;
+  return mapped(old_values, [&](Value value) { return (*this)[value]; });
 }
 
 void Rewriter::set(Value old_value, Value new_value) {
@@ -64,9 +61,7 @@ void Rewriter::visit(const Node& node) {
 }
 
 Values Rewriter::copy(const Node& node, const Values& inputs) {
-  std::vector<Block> regions;
-  regions.reserve(node.regions.size());
-  for (const Block& region : node.regions) regions.push_back(copy_region(region));
+  auto regions = mapped(node.regions, [&](const Block& region) { return copy_region(region); });
   return builder_.add_node(node.op, inputs, node.attributes, std::move(regions));
 }
 
@@ -75,10 +70,8 @@ Block Rewriter::copy_region(const Block& block) {
 }
 
 Values Rewriter::copy_parameters(const Block& block) {
-  Values parameters;
-  for (const Value parameter : block.parameters)
-    parameters.push_back(builder_.parameter(parameter.name(), parameter.type()));
-  return parameters;
+  return mapped(block.parameters,
+                [&](Value parameter) { return builder_.parameter(parameter.name(), parameter.type()); });
 }
 
 Values Rewriter::splice(const Block& block, const Values& arguments) {

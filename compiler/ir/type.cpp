@@ -49,10 +49,7 @@ bool is_static(const Shape& shape) {
 Shape to_shape(const Ints& sizes) { return {sizes.begin(), sizes.end()}; }
 
 Ints evaluate(const Shape& shape, const Sizes& sizes) {
-  Ints result;
-  result.reserve(shape.size());
-  for (const Dim& size : shape) result.push_back(evaluate(size, sizes));
-  return result;
+  return mapped(shape, [&](const Dim& size) { return evaluate(size, sizes); });
 }
 
 Ints row_major_strides(const Ints& shape) {

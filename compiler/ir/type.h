@@ -6,6 +6,7 @@
 
 #include "compiler/ir/dim.h"
 #include "compiler/ir/dtype.h"
+#include "compiler/support/mapped.h"
 
 namespace ingot {
 

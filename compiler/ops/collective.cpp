@@ -42,13 +42,11 @@ std::vector<Message> plan_messages(const Values& tensors) {
 
 Values average_over_processes(Builder& builder, const Values& tensors) {
   if (tensors.empty()) return {};
-  Values sums;
-  for (const Value tensor : tensors) sums.push_back(widen(builder, tensor));
+  Values sums = mapped(tensors, [&](Value tensor) { return widen(builder, tensor); });
   // The sum of a 1 from each process counts them.
   sums.push_back(builder.scalar(sums.back().dtype(), 1));
   for (const Message& message : plan_messages(sums)) {
-    Values parts;
-    for (const std::size_t i : message.parts) parts.push_back(flatten(builder, sums[i]));
+    const Values parts = mapped(message.parts, [&](const std::size_t i) { return flatten(builder, sums[i]); });
     const Value total = builder.add(Op::all_reduce, {parts.size() == 1 ? parts[0] : concatenate(builder, parts, 0)});
     std::int64_t start = 0;
     for (const std::size_t i : message.parts) {

@@ -6,6 +6,7 @@
 #include "compiler/ir/last_axis.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/table.h"
 #include "compiler/primitives/scalar.h"
 #include "compiler/support/shape_error.h"
 
@@ -71,8 +72,8 @@ Value parts_of(Builder& builder, Value z) {
 void require_meaning_for_parts(std::string_view name, const Values& operands) {
   if (std::ranges::none_of(operands, is_complex)) return;
   const ScalarFunction* known = find_scalar_function(name);
-  const std::optional<Fn> function = known != nullptr ? std::optional(known->id) : std::nullopt;
-  if (function && has_meaning_for_parts(*function, operands)) return;
+  if (known != nullptr && has_meaning_for_parts(known->id, operands)) return;
+  const Fn function = known != nullptr ? known->id : Fn::replace;
   const bool adds = function == Fn::add || function == Fn::subtract || function == Fn::where;
   throw Error(fmt::format("{} would act on each part of a complex tensor alone", name),
               fmt::format("{}; to act on each part, write parts(z)",

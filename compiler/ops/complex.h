@@ -1,7 +1,7 @@
 // Complex tensors: real ones with a last axis of 2, which the operators that make them mark as complex.
 #pragma once
 
-#include "compiler/ops/table.h"
+#include "compiler/ir/builder.h"
 
 namespace ingot::ops {
 
@@ -18,9 +18,3 @@ void require_parts_apart(std::string_view name, const Values& inputs, const Valu
 Ints reversed_axes(Value x);
 
 }  // namespace ingot::ops
-
-namespace ingot::table {
-
-void add_complex_operators(Table& table);
-
-}  // namespace ingot::table

@@ -22,9 +22,9 @@ Value follow_element(Builder& builder, Value tensor, std::int64_t index, int& bu
       return follow_element(builder, *part, index, budget);
     }
     if (node->op == Op::map) {
-      Values inputs;
-      for (const Value input : node->inputs)
-        inputs.push_back(follow_element(builder, input, element_count(input.shape()) == 1 ? 0 : index, budget));
+      const Values inputs = mapped(node->inputs, [&](Value input) {
+        return follow_element(builder, input, element_count(input.shape()) == 1 ? 0 : index, budget);
+      });
       return builder.add(Op::map, inputs, node->attributes);
     }
   }

@@ -69,12 +69,9 @@ Value broadcast_to(Builder& builder, Value x, const Shape& shape) {
 }
 
 Values broadcast_arrays(Builder& builder, const Values& values) {
-  std::vector<Shape> shapes;
-  for (const Value value : values) shapes.push_back(value.shape());
+  const auto shapes = mapped(values, &Value::shape);
   const Shape shape = broadcast_shapes(shapes);
-  Values results;
-  for (const Value value : values) results.push_back(broadcast_to(builder, value, shape));
-  return results;
+  return mapped(values, [&](Value value) { return broadcast_to(builder, value, shape); });
 }
 
 Value elementwise(Builder& builder, Fn function, const std::vector<Operand>& operands) {

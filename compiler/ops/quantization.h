@@ -4,11 +4,6 @@
 
 #include "compiler/ir/builder.h"
 
-namespace ingot::table {
-class Table;
-void add_quantization_operators(Table& table);
-}  // namespace ingot::table
-
 namespace ingot::ops {
 
 // To a storage float, where what is too large for it, infinity included, becomes its largest value.

@@ -22,10 +22,3 @@ Value roi_align(Builder& builder, Value x, Value boxes, Value images, const Regi
 Value roi_pool(Builder& builder, Value x, Value boxes, Value images, const RegionPooling& options);
 
 }  // namespace ingot::ops
-
-namespace ingot::table {
-
-class Table;
-void add_region_operators(Table& table);
-
-}  // namespace ingot::table

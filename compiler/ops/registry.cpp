@@ -4,11 +4,7 @@
 
 #include "compiler/ir/primitive.h"
 #include "compiler/ops/complex.h"
-#include "compiler/ops/quantization.h"
-#include "compiler/ops/regions.h"
-#include "compiler/ops/sampling.h"
 #include "compiler/ops/table.h"
-#include "compiler/ops/windows.h"
 #include "compiler/support/shape_error.h"
 
 namespace ingot {
@@ -32,20 +28,6 @@ Operator& Table::add_many(std::string_view name, std::string_view summary, std::
                           std::function<Values(Builder&, Inputs, Settings)> build) {
   return operators.emplace_back(Operator{name, summary, std::move(parameters), std::move(build)});
 }
-
-void add_attention_operators(Table& table);
-void add_batch_norm_operators(Table& table);
-void add_determinant_operators(Table& table);
-void add_gradient_operators(Table& table);
-void add_optimiser_operators(Table& table);
-void add_elementwise_loss_operators(Table& table);
-void add_initializer_operators(Table& table);
-void add_loss_operators(Table& table);
-void add_random_operators(Table& table);
-void add_shorthand_operators(Table& table);
-void add_signal_operators(Table& table);
-void add_suppression_operators(Table& table);
-void add_unique_operators(Table& table);
 
 }  // namespace table
 
@@ -103,20 +85,21 @@ void add_plain_primitives(Table& table) {
 
 std::vector<Operator> make_operators() {
   Table table;
-  for (const auto add :
-       {add_plain_primitives, add_convolution_operators, add_creation_operators, add_elementwise_operators,
-        add_linear_operators, add_lookup_operators, add_movement_operators, add_neural_operators,
-        add_recurrent_operators, add_reduction_operators, add_resize_operators, add_attention_operators,
-        add_determinant_operators, add_loss_operators, add_unique_operators}) {
-    add(table);
-  }
-  for (const auto add : {add_quantization_operators, add_random_operators, add_shorthand_operators,
-                         add_signal_operators, add_suppression_operators})
-    add(table);
-  for (const auto add : {add_region_operators, add_sampling_operators, add_window_operators, add_gradient_operators,
-                         add_optimiser_operators})
-    add(table);
-  for (const auto add : {add_batch_norm_operators, add_elementwise_loss_operators, add_initializer_operators})
+  for (Family* add : {add_plain_primitives,      add_attention_operators,
+                      add_batch_norm_operators,  add_complex_operators,
+                      add_convolution_operators, add_creation_operators,
+                      add_determinant_operators, add_elementwise_loss_operators,
+                      add_elementwise_operators, add_gradient_operators,
+                      add_initializer_operators, add_linear_operators,
+                      add_lookup_operators,      add_loss_operators,
+                      add_movement_operators,    add_neural_operators,
+                      add_optimiser_operators,   add_quantization_operators,
+                      add_random_operators,      add_recurrent_operators,
+                      add_reduction_operators,   add_region_operators,
+                      add_resize_operators,      add_sampling_operators,
+                      add_shorthand_operators,   add_signal_operators,
+                      add_suppression_operators, add_unique_operators,
+                      add_window_operators})
     add(table);
   std::ranges::sort(table.operators, {}, &Operator::name);
   INGOT_ASSERT(std::ranges::adjacent_find(table.operators, {}, &Operator::name) == table.operators.end());
@@ -201,9 +184,7 @@ const Parameter* Operator::find_parameter(std::string_view parameter) const {
 
 const Parameter& Operator::parameter(std::string_view parameter) const {
   if (const Parameter* found = find_parameter(parameter)) return *found;
-  std::vector<std::string> names;
-  names.reserve(parameters.size());
-  for (const Parameter& candidate : parameters) names.emplace_back(candidate.name);
+  const auto names = mapped(parameters, [](const Parameter& each) { return std::string(each.name); });
   const std::string nearest = suggest(std::string(parameter), names);
   throw Error(fmt::format("{} has no argument '{}'", name, parameter),
               nearest.empty() ? "it is called as " + signature_of(*this) : nearest);

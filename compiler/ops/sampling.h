@@ -23,10 +23,3 @@ Value deform_conv(Builder& builder, Value x, Value weights, Value offsets, Value
                   const Sliding& sliding, std::int64_t groups, std::int64_t offset_groups);
 
 }  // namespace ingot::ops
-
-namespace ingot::table {
-
-class Table;
-void add_sampling_operators(Table& table);
-
-}  // namespace ingot::table

@@ -148,7 +148,6 @@ Value window(Builder& builder, Settings at, const std::vector<double>& coefficie
 }  // namespace
 
 void add_signal_operators(Table& table) {
-  add_complex_operators(table);
   table.add("fourier_transform", "The unscaled transform along the last axis of a complex or real x: prefer fft, rfft",
             {input("x"), required("length", Kind::size), required("inverse", Kind::flag), required("real", Kind::flag)},
             [](Builder& builder, Inputs in, Settings at) { return builder.add(Op::fourier, in, at); });

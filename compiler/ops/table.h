@@ -27,15 +27,14 @@ class Table {
   std::vector<Operator> operators;
 };
 
-void add_convolution_operators(Table& table);
-void add_creation_operators(Table& table);
-void add_elementwise_operators(Table& table);
-void add_linear_operators(Table& table);
-void add_lookup_operators(Table& table);
-void add_movement_operators(Table& table);
-void add_neural_operators(Table& table);
-void add_recurrent_operators(Table& table);
-void add_reduction_operators(Table& table);
-void add_resize_operators(Table& table);
+// The families, each defined in the file of its name. registry.cpp calls them all.
+using Family = void(Table& table);
+Family add_attention_operators, add_batch_norm_operators, add_complex_operators, add_convolution_operators,
+    add_creation_operators, add_determinant_operators, add_elementwise_loss_operators, add_elementwise_operators,
+    add_gradient_operators, add_initializer_operators, add_linear_operators, add_lookup_operators, add_loss_operators,
+    add_movement_operators, add_neural_operators, add_optimiser_operators, add_quantization_operators,
+    add_random_operators, add_recurrent_operators, add_reduction_operators, add_region_operators, add_resize_operators,
+    add_sampling_operators, add_shorthand_operators, add_signal_operators, add_suppression_operators,
+    add_unique_operators, add_window_operators;
 
 }  // namespace ingot::table

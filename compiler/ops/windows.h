@@ -12,10 +12,3 @@ Value max_pool_positions(Builder& builder, Value x, Value pooled, const Ints& wi
 Value fold(Builder& builder, Value columns, const Shape& space, const Shape& window, const Sliding& sliding);
 
 }  // namespace ingot::ops
-
-namespace ingot::table {
-
-class Table;
-void add_window_operators(Table& table);
-
-}  // namespace ingot::table

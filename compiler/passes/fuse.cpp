@@ -117,9 +117,9 @@ class Fusion {
 
   Value copy_in(Rewriter& rewriter, const Node& node, ValueMap<Value>& copies, std::string& stage) const {
     if (const Value* found = copies.find(node.output())) return *found;
-    Values inputs;
-    for (const Value input : node.inputs)
-      inputs.push_back(in_memory(input) ? rewriter[input] : copy_in(rewriter, *input.node(), copies, stage));
+    Values inputs = mapped(node.inputs, [&](Value input) {
+      return in_memory(input) ? rewriter[input] : copy_in(rewriter, *input.node(), copies, stage);
+    });
     const Trait trait = trait_of(node);
     if (trait == Trait::contraction) stage = "contraction";
     if (trait == Trait::library) stage = "library";

@@ -8,9 +8,9 @@ Formula map_of(Fn function, const std::vector<Formula>& operands) {
   const auto tensor =
       std::find_if(operands.rbegin(), operands.rend(), [](const Formula& each) { return each.builder != nullptr; });
   Builder& builder = *tensor->builder;
-  Values inputs;
-  for (const Formula& each : operands)
-    inputs.push_back(each.value ? each.value : builder.scalar(tensor->value.dtype(), each.number));
+  Values inputs = mapped(operands, [&](const Formula& each) {
+    return each.value ? each.value : builder.scalar(tensor->value.dtype(), each.number);
+  });
   return {builder, builder.map(function, std::move(inputs))};
 }
 

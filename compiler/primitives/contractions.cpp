@@ -165,16 +165,8 @@ void dot_gradient(Backward& back) {
 
 std::vector<Primitive> contractions() {
   return {
-      {Op::dot, "matmul", Trait::contraction, {}, {}, infer_dot, evaluate_dot, dot_flops, dot_gradient},
-      {Op::conv,
-       "conv_channels_last",
-       Trait::contraction,
-       op::names_in<op::Conv>(),
-       {},
-       infer_conv,
-       evaluate_conv,
-       conv_flops,
-       conv_gradient},
+      {Op::dot, "matmul", Trait::contraction, {}, {}, infer_dot, evaluate_dot, dot_gradient, dot_flops},
+      define<op::Conv>("conv_channels_last", Trait::contraction, infer_conv, evaluate_conv, conv_gradient, conv_flops),
   };
 }
 

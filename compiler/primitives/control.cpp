@@ -25,11 +25,7 @@ std::vector<std::string> split_format(const std::string& format) {
 namespace primitives {
 namespace {
 
-Types types_of(const Values& values) {
-  Types types;
-  for (const Value value : values) types.push_back(value.type());
-  return types;
-}
+Types types_of(const Values& values) { return mapped(values, &Value::type); }
 
 // Each value must have its declared type, except along axes that are declared as a symbol.
 void expect_results(std::string_view what, const Values& values, const Types& declared) {
@@ -135,15 +131,15 @@ Types infer_require(const Node& node) {
 
 std::vector<Primitive> control() {
   return {
-      {Op::if_, "if", Trait::control, op::names_in<op::If>(), {"then", "else"}, infer_if, nullptr},
-      {Op::while_, "while", Trait::control, {}, {"condition", "body"}, infer_while, nullptr},
-      {Op::kernel, "kernel", Trait::control, op::names_in<op::Kernel>(), {"body"}, infer_kernel, nullptr},
-      {Op::read, "read", Trait::effect, op::names_in<op::Read>(), {}, infer_read, nullptr},
-      {Op::write, "write", Trait::effect, op::names_in<op::Write>(), {}, infer_write, nullptr},
-      {Op::all_reduce, "all_reduce", Trait::effect, {}, {}, infer_all_reduce, nullptr, nullptr, all_reduce_gradient},
-      {Op::print, "print", Trait::effect, op::names_in<op::Print>(), {}, infer_print, nullptr},
-      {Op::assert_, "assert", Trait::effect, op::names_in<op::Assert>(), {}, infer_assert, nullptr},
-      {Op::require, "require", Trait::effect, op::names_in<op::Require>(), {}, infer_require, nullptr},
+      {Op::if_, "if", Trait::control, op::names_in<op::If>(), {"then", "else"}, infer_if},
+      {Op::while_, "while", Trait::control, {}, {"condition", "body"}, infer_while},
+      {Op::kernel, "kernel", Trait::control, op::names_in<op::Kernel>(), {"body"}, infer_kernel},
+      define<op::Read>("read", Trait::effect, infer_read),
+      define<op::Write>("write", Trait::effect, infer_write),
+      {Op::all_reduce, "all_reduce", Trait::effect, {}, {}, infer_all_reduce, nullptr, all_reduce_gradient},
+      define<op::Print>("print", Trait::effect, infer_print),
+      define<op::Assert>("assert", Trait::effect, infer_assert),
+      define<op::Require>("require", Trait::effect, infer_require),
   };
 }
 

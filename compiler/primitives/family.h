@@ -9,6 +9,12 @@ namespace ingot::primitives {
 using Types = std::vector<Type>;
 using Arrays = std::span<const Array>;
 
+// The primitive that has the attributes of `View` and no regions. The rules are in the order of Primitive's fields.
+template <op::View View>
+Primitive define(std::string_view name, Trait trait, auto... rules) {
+  return {View::kOp, name, trait, op::names_in<View>(), {}, rules...};
+}
+
 std::vector<Primitive> sources();
 std::vector<Primitive> maps();
 std::vector<Primitive> movements();

@@ -142,15 +142,8 @@ void fourier_gradient(Backward& back) {
 }  // namespace
 
 std::vector<Primitive> transforms() {
-  return {{Op::fourier,
-           "fourier_transform",
-           Trait::library,
-           op::names_in<op::Fourier>(),
-           {},
-           infer_fourier,
-           evaluate_fourier,
-           fourier_flops,
-           fourier_gradient}};
+  return {define<op::Fourier>("fourier_transform", Trait::library, infer_fourier, evaluate_fourier, fourier_gradient,
+                              fourier_flops)};
 }
 
 }  // namespace ingot::primitives

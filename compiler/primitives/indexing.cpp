@@ -161,24 +161,8 @@ void scatter_gradient(Backward& back) {
 
 std::vector<Primitive> indexing() {
   return {
-      {Op::gather,
-       "gather",
-       Trait::lookup,
-       op::names_in<op::Gather>(),
-       {},
-       infer_gather,
-       evaluate_gather,
-       nullptr,
-       gather_gradient},
-      {Op::scatter,
-       "scatter",
-       Trait::library,
-       op::names_in<op::Scatter>(),
-       {},
-       infer_scatter,
-       evaluate_scatter,
-       nullptr,
-       scatter_gradient},
+      define<op::Gather>("gather", Trait::lookup, infer_gather, evaluate_gather, gather_gradient),
+      define<op::Scatter>("scatter", Trait::library, infer_scatter, evaluate_scatter, scatter_gradient),
   };
 }
 

@@ -97,15 +97,7 @@ void map_gradient(Backward& back) {
 }  // namespace
 
 std::vector<Primitive> maps() {
-  return {{Op::map,
-           "map",
-           Trait::elementwise,
-           op::names_in<op::Map>(),
-           {},
-           infer_map,
-           evaluate_map,
-           map_flops,
-           map_gradient}};
+  return {define<op::Map>("map", Trait::elementwise, infer_map, evaluate_map, map_gradient, map_flops)};
 }
 
 }  // namespace ingot::primitives

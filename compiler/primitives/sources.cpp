@@ -52,10 +52,10 @@ Types infer_bind_size(const Node& node) {
 
 std::vector<Primitive> sources() {
   return {
-      {Op::constant, "constant", Trait::source, op::names_in<op::Constant>(), {}, infer_constant, evaluate_constant},
-      {Op::sizes, "sizes", Trait::source, op::names_in<op::Sizes>(), {}, infer_sizes, evaluate_sizes},
-      {Op::iota, "iota", Trait::source, op::names_in<op::Iota>(), {}, infer_iota, evaluate_iota},
-      {Op::bind_size, "bind_size", Trait::control, op::names_in<op::BindSize>(), {}, infer_bind_size, nullptr},
+      define<op::Constant>("constant", Trait::source, infer_constant, evaluate_constant),
+      define<op::Sizes>("sizes", Trait::source, infer_sizes, evaluate_sizes),
+      define<op::Iota>("iota", Trait::source, infer_iota, evaluate_iota),
+      define<op::BindSize>("bind_size", Trait::control, infer_bind_size),
   };
 }
 

@@ -92,13 +92,7 @@ Array evaluate_suppress(const Node& node, Arrays inputs, const Sizes& sizes) {
 }  // namespace
 
 std::vector<Primitive> suppression() {
-  return {{Op::suppress,
-           "suppress_boxes",
-           Trait::library,
-           op::names_in<op::Suppress>(),
-           {},
-           infer_suppress,
-           evaluate_suppress}};
+  return {define<op::Suppress>("suppress_boxes", Trait::library, infer_suppress, evaluate_suppress)};
 }
 
 }  // namespace ingot::primitives

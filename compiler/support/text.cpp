@@ -19,6 +19,15 @@ void append_character(std::string& text, char32_t code) {
   text.append(bytes, g_unichar_to_utf8(g_unichar_validate(code) != 0 ? code : U'\ufffd', bytes));
 }
 
+std::size_t width_of(std::string_view text) {
+  std::size_t width = 0;
+  for (Character next; !text.empty(); text.remove_prefix(std::max(next.length, 1))) {
+    next = first_character(text);
+    width += g_unichar_iszerowidth(next.code) != 0 ? 0 : 1 + g_unichar_iswide(next.code);
+  }
+  return width;
+}
+
 std::string printable(std::string_view text, std::string_view kept) {
   std::string result;
   while (!text.empty()) {

@@ -14,6 +14,7 @@ struct Character {
 };
 Character first_character(std::string_view text);
 void append_character(std::string& text, char32_t code);
+std::size_t width_of(std::string_view text);  // The columns that it takes on a terminal.
 
 // Valid UTF-8 with no control characters but those `kept`: other bytes are written as \xNN. Every name from a model
 // goes through this, so that none can send escape sequences to a terminal.

@@ -18,12 +18,7 @@ std::string pick_name(const std::vector<std::string>& names, const std::string& 
   throw Error(fmt::format("the file holds no array called '{}'", name), suggest(name, names));
 }
 
-std::vector<std::string> names_of(const std::vector<NamedArray>& arrays) {
-  std::vector<std::string> names;
-  names.reserve(arrays.size());
-  for (const NamedArray& entry : arrays) names.push_back(entry.name);
-  return names;
-}
+std::vector<std::string> names_of(const std::vector<NamedArray>& arrays) { return mapped(arrays, &NamedArray::name); }
 
 void require_array_file(const std::string& path) {
   if (is_array_file(path)) return;

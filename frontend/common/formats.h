@@ -42,12 +42,13 @@ class ModelReader {
   virtual Values build(const ModelCall& call) = 0;
 };
 
-// Each has one of the two functions.
+// Each has `open` or `parse`. A file belongs to the first that takes it.
 struct Format {
   std::string_view extension;
   std::unique_ptr<ModelReader> (*open)(const ModelRequest& request) = nullptr;
   // Ingot's own formats are two spellings of one language.
   text::Program (*parse)(text::Source& source) = nullptr;
+  bool (*recognises)(const std::string& path) = nullptr;  // Where the extension does not tell.
 };
 
 std::span<const Format> all_formats();

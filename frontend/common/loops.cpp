@@ -86,9 +86,7 @@ class TensorLoop {
   }
 
   Values parameters() {
-    Values carried;
-    for (const auto& each : loop_.carried) carried.push_back(builder_.parameter("", each.type));
-    return carried;
+    return mapped(loop_.carried, [&](const auto& each) { return builder_.parameter("", each.type); });
   }
 
   Block test(bool can_stop) {
@@ -267,8 +265,7 @@ bool is_unlike_list(const Datum& datum) {
 Data run_loop(Context& context, const std::string& operation, const std::string& name, const Loop& loop) {
   bool may_unroll = std::ranges::any_of(loop.states, is_sequence) || std::ranges::any_of(loop.captured, is_sequence);
   const auto unrolled = [&] { return std::exchange(may_unroll, false) ? unroll(context, loop) : std::nullopt; };
-  std::vector<Form> forms;
-  for (const Datum& state : loop.states) forms.push_back(form_of(state));
+  auto forms = mapped(loop.states, [](const Datum& state) { return form_of(state); });
   const bool unlike =
       std::ranges::any_of(loop.states, is_unlike_list) || std::ranges::any_of(loop.captured, is_unlike_list);
   while (true) {

@@ -5,7 +5,6 @@
 #include "compiler/ops/random.h"
 #include "compiler/support/shape_error.h"
 #include "frontend/common/files.h"
-#include "frontend/common/needs_input.h"
 
 namespace ingot {
 namespace {

@@ -1,7 +1,5 @@
 #include "frontend/onnx/call.h"
 
-#include <algorithm>
-
 namespace ingot::onnx {
 namespace {
 

@@ -1,5 +1,4 @@
 // ONNX's If, Loop and Scan.
-#include <algorithm>
 
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
@@ -59,8 +58,7 @@ Data scan_item(Call& call, const Values& states, const Values& scanned, Value le
     builder.add_node(op::Assert{"a length in sequence_lens is out of range"}, {fits});
   }
   const auto body = [&](Value trip, const Data& carried) {
-    Values arguments;
-    for (const Datum& state : carried) arguments.push_back(state.tensor);
+    Values arguments = mapped(carried, &Datum::tensor);
     const Value made = ops::add(builder, trip, 1);
     for (std::size_t i = 0; i < scanned.size(); ++i)
       arguments.push_back(
@@ -131,8 +129,7 @@ Results scan(Call& call) {
     if (input_backwards[i] != 0) scanned[i] = ops::flip(builder, scanned[i], {0});
   }
   const auto body = [&](Value trip, const Data& carried) {
-    Values arguments;
-    for (const Datum& state : carried) arguments.push_back(state.tensor);
+    Values arguments = mapped(carried, &Datum::tensor);
     for (const Value sequence : scanned) arguments.push_back(ops::take(builder, sequence, trip, 0));
     Values next = call.import_graph(graph, arguments);
     next.insert(next.begin(), builder.scalar(DType::boolean, 1));

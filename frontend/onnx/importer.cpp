@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "compiler/ops/movement.h"
 #include "compiler/support/limits.h"
 #include "compiler/support/shape_error.h"
 #include "frontend/onnx/call.h"

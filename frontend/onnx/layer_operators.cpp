@@ -1,12 +1,9 @@
 // ONNX's layers: convolution, pooling, normalisation, resizing and recurrence.
-#include <algorithm>
 #include <cctype>
 #include <cmath>
 
 #include "compiler/ops/convolution.h"
-#include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
-#include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/neural.h"
 #include "compiler/ops/quantization.h"

@@ -1,9 +1,7 @@
 // ONNX's elementwise operators, activations, reductions and matrix products.
-#include <algorithm>
 #include <cmath>
 #include <limits>
 
-#include "compiler/interpreter/interpreter.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/determinant.h"
 #include "compiler/ops/elementwise.h"

@@ -58,9 +58,9 @@ Results sequence_map(Call& call) {
     count = length_of(*input.sequence);
   }
   const auto map_one = [&](Value position, Data outputs) {
-    Values arguments;
-    for (const Datum& input : inputs)
-      arguments.push_back(input.sequence ? element_at(builder, *input.sequence, position, call.name()) : input.tensor);
+    const Values arguments = mapped(inputs, [&](const Datum& input) {
+      return input.sequence ? element_at(builder, *input.sequence, position, call.name()) : input.tensor;
+    });
     const Values results = call.import_graph(graph, arguments);
     for (std::size_t i = 0; i < outputs.size(); ++i)
       outputs[i] = insert(builder, std::move(*outputs[i].sequence), results[i], {});

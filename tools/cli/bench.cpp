@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <numeric>
+#include <nlohmann/json.hpp>
 
 #include "compiler/interpreter/interpreter.h"
 #include "tools/cli/commands.h"
@@ -150,51 +150,32 @@ std::string as_text(const Measurement& result, const Arguments& arguments) {
   return format_table(table, "ll") + (arguments.profile ? "\n" + profile_table(result.kernels) : "");
 }
 
-std::string as_json(const KernelTime& entry) {
-  std::vector<std::string> sources = entry.kernel->sources;
-  for (std::string& source : sources) source = json_string(source);
-  return fmt::format(R"(    {{"function": {}, "stage": {}, "description": {}, "sources": [{}], "mean_ms": {:.6g}, )"
-                     R"("flops": {:.0f}, "gflops_per_second": {:.4g}}})",
-                     json_string(entry.kernel->function), json_string(entry.kernel->stage),
-                     json_string(entry.kernel->description), join(sources), entry.seconds * 1e3, entry.flops,
-                     entry.gigaflops_per_second());
-}
-
-std::string as_json(const Measurement& result, const Arguments& arguments) {
-  std::vector<std::string> fields;
-  const auto add = [&](const char* key, const auto& value) {
-    fields.push_back(fmt::format("  \"{}\": {}", key, value));
-  };
-  std::vector<std::string> inputs;
-  inputs.reserve(result.inputs.size());
-  for (const auto& [name, type] : result.inputs) {
-    inputs.push_back(fmt::format(R"({{"name": {}, "dtype": "{}", "shape": {}}})", json_string(name),
-                                 name_of(type.dtype), to_string(type.shape)));
-  }
-  add("version", 1);
-  add("model", json_string(arguments.model));
-  add("graph", json_string(result.graph));
-  add("inputs", "[" + join(inputs) + "]");
-  add("threads", arguments.run.threads);
-  add("samples", result.latency.samples.size());
-  add("calls_per_sample", result.latency.calls_per_sample);
+nlohmann::json as_json(const Measurement& result, const Arguments& arguments) {
+  using nlohmann::json;
+  json report = {{"version", 1}, {"model", arguments.model}, {"graph", result.graph}, {"inputs", json::array()}};
+  for (const auto& [name, type] : result.inputs)
+    report["inputs"].push_back({{"name", name}, {"dtype", name_of(type.dtype)}, {"shape", evaluate(type.shape, {})}});
+  report["threads"] = arguments.run.threads;
+  report["samples"] = result.latency.samples.size();
+  report["calls_per_sample"] = result.latency.calls_per_sample;
   for (const auto& [key, share] :
-       {std::pair("median_ms", 0.5), {"p90_ms", 0.9}, {"p99_ms", 0.99}, {"min_ms", 0.0}, {"max_ms", 1.0}}) {
-    add(key, fmt::format("{:.6g}", result.latency.percentile(share) * 1e3));
+       {std::pair("median_ms", 0.5), {"p90_ms", 0.9}, {"p99_ms", 0.99}, {"min_ms", 0.0}, {"max_ms", 1.0}})
+    report[key] = result.latency.percentile(share) * 1e3;
+  report["memory_bytes"] = result.instance_bytes;
+  report["weight_bytes"] = result.weight_bytes;
+  if (!result.device.empty()) report.update({{"device", result.device}, {"device_bytes", result.device_bytes}});
+  if (arguments.profile) report["kernels"] = json::array();
+  for (const KernelTime& entry : result.kernels) {
+    const KernelCall& kernel = *entry.kernel;
+    report["kernels"].push_back({{"function", kernel.function},
+                                 {"stage", kernel.stage},
+                                 {"description", kernel.description},
+                                 {"sources", kernel.sources},
+                                 {"mean_ms", entry.seconds * 1e3},
+                                 {"flops", std::llround(entry.flops)},
+                                 {"gflops_per_second", entry.gigaflops_per_second()}});
   }
-  add("memory_bytes", result.instance_bytes);
-  add("weight_bytes", result.weight_bytes);
-  if (!result.device.empty()) {
-    add("device", json_string(result.device));
-    add("device_bytes", result.device_bytes);
-  }
-  if (arguments.profile) {
-    std::vector<std::string> kernels;
-    kernels.reserve(result.kernels.size());
-    for (const KernelTime& entry : result.kernels) kernels.push_back(as_json(entry));
-    add("kernels", "[\n" + join(kernels, ",\n") + "\n  ]");
-  }
-  return "{\n" + join(fields, ",\n") + "\n}\n";
+  return report;
 }
 
 }  // namespace
@@ -215,7 +196,7 @@ int bench(const Arguments& arguments) {
     write_message(format_report("note", "these are the emulator's times, which say nothing about a GPU's", {}, {}));
   show_progress("measuring");
   const Measurement result = measure(model, graph, inputs, arguments);
-  write_output(arguments.json ? as_json(result, arguments) : as_text(result, arguments));
+  write_output(arguments.json ? format_json(as_json(result, arguments)) : as_text(result, arguments));
   return kDone;
 }
 

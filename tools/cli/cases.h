@@ -1,7 +1,6 @@
 // Case folders, in ONNX's test layout: model.*, test_data_set_N/ with input_K.pb and output_K.pb, and data.json.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 

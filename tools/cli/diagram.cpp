@@ -4,7 +4,6 @@
 
 #include "compiler/ir/primitive.h"
 #include "tools/cli/format.h"
-#include "tools/driver/options.h"
 
 namespace ingot::cli {
 namespace {

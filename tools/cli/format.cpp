@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 namespace ingot::cli {
 namespace {
@@ -13,8 +14,6 @@ std::string with_unit(double value, double ratio, std::initializer_list<const ch
   for (; value >= ratio && unit + 1 != units.end(); ++unit) value /= ratio;
   return fmt::format("{:.{}f} {}", value, value >= 100 ? 0 : (value >= 10 ? 1 : 2), *unit);
 }
-
-bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
 
 void append_axis(std::string& text, const Array& array, const Ints& strides, int axis, std::int64_t start) {
   constexpr std::int64_t kLargestWhole = 1000;
@@ -61,22 +60,19 @@ std::string format_array(const Array& array) {
   return text;
 }
 
-std::size_t width_of(std::string_view text) { return text.size() - std::ranges::count_if(text, continues_character); }
-
 std::string shorten(std::string_view text, std::size_t width) {
-  if (width_of(text) <= width) return std::string(text);
-  text = text.substr(text.size() - (width - 3));
-  while (!text.empty() && continues_character(text.front())) text.remove_prefix(1);
+  std::size_t left = width_of(text);
+  if (left <= width) return std::string(text);
+  while (left > width - 3) {
+    const std::string_view first = text.substr(0, std::max(first_character(text).length, 1));
+    left -= width_of(first);
+    text.remove_prefix(first.size());
+  }
   return fmt::format("...{}", text);
 }
 
-std::string json_string(std::string_view text) {
-  std::string result = "\"";
-  for (const char c : printable(text)) {
-    if (c == '"' || c == '\\') result += '\\';
-    result += c;
-  }
-  return result + '"';
+std::string format_json(const nlohmann::json& value) {
+  return value.dump(2, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace) + '\n';
 }
 
 std::string format_table(const Table& rows, std::string_view alignment, std::string_view indent) {

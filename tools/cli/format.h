@@ -1,6 +1,8 @@
 // Numbers, names and tables as the commands print them.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include "compiler/ir/array.h"
 #include "compiler/support/text.h"
 
@@ -14,9 +16,8 @@ std::string count_of(std::int64_t count, std::string_view noun);  // "1 kernel",
 // As a nested list, with the middle of each long axis left out if the array is large.
 std::string format_array(const Array& array);
 
-std::size_t width_of(std::string_view text);                    // In characters.
 std::string shorten(std::string_view text, std::size_t width);  // Keeps the end, which tells more in a node's name.
-std::string json_string(std::string_view text);                 // With its quotes.
+std::string format_json(const nlohmann::json& value);
 
 // Aligns the columns. `alignment` has an l or an r for each.
 using Table = std::vector<std::vector<std::string>>;

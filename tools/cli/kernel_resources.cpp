@@ -48,10 +48,9 @@ std::string describe_kernel_resources(const GeneratedLibrary& library, const Cud
     require_architecture("NVRTC", architecture, nvrtc->architectures());
 
   show_progress("compiling kernels");
-  std::vector<std::future<std::string>> tables;
-  tables.reserve(options.architectures.size());
-  for (const int architecture : options.architectures)
-    tables.push_back(std::async(std::launch::async, resources_table, std::cref(library), *nvrtc, architecture));
+  auto tables = mapped(options.architectures, [&](int architecture) {
+    return std::async(std::launch::async, resources_table, std::cref(library), *nvrtc, architecture);
+  });
   std::string text;
   for (std::future<std::string>& table : tables) text += table.get();
   return text;

@@ -1,4 +1,6 @@
 // `ingot ops`: the operator registry as text, as JSON, and as the page docs/reference/operators.md.
+#include <nlohmann/json.hpp>
+
 #include "compiler/ops/registry.h"
 #include "frontend/onnx/onnx.h"
 #include "tools/cli/commands.h"
@@ -10,8 +12,6 @@ namespace {
 
 bool has_default(const Parameter& parameter) { return parameter.optional && !parameter.fallback.is_none(); }
 
-std::string operators_as_text(const Operator& op) { return fmt::format("{}\n    {}\n", signature_of(op), op.summary); }
-
 std::string parameter_table(const Operator& op) {
   Table table;
   for (const Parameter& parameter : op.parameters) {
@@ -22,17 +22,13 @@ std::string parameter_table(const Operator& op) {
   return format_table(table, "lll", "    ");
 }
 
-std::string operators_as_json(const Operator& op) {
-  std::vector<std::string> parameters;
-  parameters.reserve(op.parameters.size());
-  for (const Parameter& parameter : op.parameters) {
-    parameters.push_back(fmt::format(R"({{"name": {}, "kind": {}, "optional": {}, "default": {}}})",
-                                     json_string(parameter.name), json_string(name_of(parameter.kind)),
-                                     parameter.optional,
-                                     has_default(parameter) ? json_string(to_string(parameter.fallback)) : "null"));
+nlohmann::json operator_as_json(const Operator& op) {
+  auto parameters = nlohmann::json::array();
+  for (const Parameter& each : op.parameters) {
+    parameters.push_back({{"name", each.name}, {"kind", name_of(each.kind)}, {"optional", each.optional}});
+    parameters.back()["default"] = has_default(each) ? nlohmann::json(to_string(each.fallback)) : nullptr;
   }
-  return fmt::format(R"(    {{"name": {}, "signature": {}, "summary": {}, "parameters": [{}]}})", json_string(op.name),
-                     json_string(signature_of(op)), json_string(op.summary), join(parameters));
+  return {{"name", op.name}, {"signature", signature_of(op)}, {"summary", op.summary}, {"parameters", parameters}};
 }
 
 std::string as_markdown(const Operator& op) {
@@ -41,18 +37,17 @@ std::string as_markdown(const Operator& op) {
     if (c == '|' || c == '*' || c == '<') summary += '\\';
     summary += c;
   }
-  return fmt::format("| `{}` | {} |", signature_of(op), summary);
+  return fmt::format("| `{}` | {} |\n", signature_of(op), summary);
 }
 
 constexpr std::string_view kPage = R"(# Operators
 
 Text and JSON graphs call these operators by the same names. Any argument may be given by its name, and
-`ingot ops NAME` lists each one's kind. This page is generated: `ingot ops --markdown > docs/operators.md`.
+`ingot ops NAME` lists each one's kind. This page is generated: `ingot ops --markdown > docs/reference/operators.md`.
 
 | Operator | What it does |
 | --- | --- |
 {}
-
 ## ONNX operators
 
 These are read from `.onnx` files:
@@ -71,21 +66,15 @@ That is all that the default domain lacks. [ONNX models](onnx.md#limits) lists t
 
 int ops(const Arguments& arguments) {
   const bool one = !arguments.name.empty();
-  std::vector<std::string> entries;
+  std::string text;
+  auto listed = nlohmann::json::array();
   for (const Operator& op : one ? std::span(&operator_named(arguments.name), 1) : all_operators()) {
-    if (arguments.json || arguments.markdown) {
-      entries.push_back(arguments.json ? operators_as_json(op) : as_markdown(op));
-    } else {
-      entries.push_back(operators_as_text(op) + (one && !op.parameters.empty() ? "\n" + parameter_table(op) : ""));
-    }
+    listed.push_back(operator_as_json(op));
+    text += arguments.markdown ? as_markdown(op) : fmt::format("{}\n    {}\n", signature_of(op), op.summary);
+    if (one && !arguments.markdown && !op.parameters.empty()) text += "\n" + parameter_table(op);
   }
-  if (arguments.json) {
-    write_output(fmt::format("{{\n  \"version\": 1,\n  \"operators\": [\n{}\n  ]\n}}\n", join(entries, ",\n")));
-  } else if (arguments.markdown) {
-    write_output(fmt::format(kPage, join(entries, "\n"), join(onnx_operator_names())));
-  } else {
-    write_output(join(entries, ""));
-  }
+  if (arguments.markdown) text = fmt::format(kPage, text, join(onnx_operator_names()));
+  write_output(arguments.json ? format_json({{"version", 1}, {"operators", listed}}) : text);
   return kDone;
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "tools/cli/diagram.h"
-#include "tools/cli/format.h"
 
 namespace ingot::cli {
 namespace {

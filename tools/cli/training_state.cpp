@@ -5,7 +5,6 @@
 
 #include "codegen/package/digest.h"
 #include "runtime/formats/checkpoint_format.h"
-#include "tools/cli/format.h"
 #include "tools/cli/terminal.h"
 
 namespace ingot::cli {

@@ -2,10 +2,10 @@
 # break it or slow it. Nothing set here reaches beyond Ingot's own folder.
 
 # This comes first, so any level that the project gives wins.
-string(PREPEND CMAKE_CXX_FLAGS "-O2 ")
+string(PREPEND CMAKE_CXX_FLAGS "-O1 ")
 add_compile_options(-g0 -w -fexceptions -frtti -fno-fast-math -fno-sanitize=all)
 # Linking with -ffast-math or -Ofast would flush denormals as constants are folded.
-add_link_options(-O2 -fno-fast-math -fno-sanitize=all)
+add_link_options(-O1 -fno-fast-math -fno-sanitize=all)
 
 set(CMAKE_UNITY_BUILD OFF) # Ingot groups its own files.
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)

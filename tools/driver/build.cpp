@@ -4,7 +4,7 @@
 #include <fstream>
 #include <set>
 
-#include "codegen/package/runtime_files.h"
+#include "codegen/package/embedded.h"
 #include "compiler/ir/rewrite.h"
 #include "frontend/common/files.h"
 #include "tools/driver/build_files.h"

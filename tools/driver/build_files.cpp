@@ -2,8 +2,7 @@
 
 #include <ostream>
 
-#include "codegen/package/runtime_files.h"
-#include "tools/driver/options.h"
+#include "codegen/package/embedded.h"
 
 namespace ingot {
 namespace {

@@ -1,16 +1,12 @@
 #include "tools/driver/cache.h"
 
 #include <dlfcn.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
 #include <fstream>
-
-#include "frontend/common/files.h"
-#include "tools/driver/options.h"
 
 namespace ingot {
 namespace {

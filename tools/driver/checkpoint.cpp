@@ -1,7 +1,5 @@
 #include "tools/driver/checkpoint.h"
 
-#include <algorithm>
-#include <cstring>
 #include <filesystem>
 
 #include "codegen/generate.h"
@@ -32,10 +30,7 @@ std::string parameter_of(const std::string& name) {
 }
 
 std::vector<NamedArray> tensors_of(const std::vector<Variable>& variables) {
-  std::vector<NamedArray> tensors;
-  tensors.reserve(variables.size());
-  for (const Variable& variable : variables) tensors.push_back({tensor_name(variable.name), variable.initial});
-  return tensors;
+  return mapped(variables, [](const Variable& each) { return NamedArray{tensor_name(each.name), each.initial}; });
 }
 
 // The header, with room for the checksums.
@@ -103,9 +98,7 @@ std::vector<Variable> restored(const Checkpoint& checkpoint, std::vector<Variabl
     // A statistic that was once trained as a param has left its optimiser's state.
     const bool is_retired = !parameter.empty() && known.contains(parameter) && known[parameter]->optional;
     if (is_retired || (is_spare && !leniency.exact)) continue;
-    std::vector<std::string> names;
-    names.reserve(known.size());
-    for (const auto& [name, variable] : known) names.push_back(name);
+    const auto names = mapped(known, [](const auto& entry) { return entry.first; });
     const std::string nearest = suggest(tensor.name, names);
     throw Error(fmt::format("the checkpoint has a tensor '{}', which the model does not", tensor.name),
                 nearest.empty() ? "give a checkpoint of this model" : nearest);

@@ -5,7 +5,6 @@
 #include "frontend/common/files.h"
 #include "frontend/common/formats.h"
 #include "frontend/common/needs_input.h"
-#include "frontend/language/text/text.h"
 #include "tools/driver/installation.h"
 #include "tools/driver/toolchain.h"
 

@@ -7,7 +7,6 @@
 #include <sstream>
 
 #include "frontend/common/files.h"
-#include "tools/driver/options.h"
 
 namespace ingot {
 namespace {

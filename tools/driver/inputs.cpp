@@ -11,8 +11,7 @@ namespace ingot {
 namespace {
 
 std::vector<std::optional<Array>> read_given(const Graph& graph, const GivenInputs& given) {
-  std::vector<std::string> names;
-  for (const Value input : graph.body.parameters) names.push_back(input.name());
+  const auto names = mapped(graph.body.parameters, &Value::name);
   const std::map<std::string, std::string> texts = match_inputs(names, given);
   std::vector<std::optional<Array>> arrays;
   for (const Value input : graph.body.parameters) {

@@ -4,7 +4,6 @@
 
 #include "compiler/transforms/signature.h"
 #include "compiler/transforms/variables.h"
-#include "frontend/arrays/arrays.h"
 #include "frontend/common/formats.h"
 #include "frontend/common/needs_input.h"
 #include "tools/driver/checkpoint.h"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <filesystem>
 #include <sstream>
 
 #include "frontend/common/files.h"
@@ -108,8 +107,7 @@ Nvrtc::Output Nvrtc::run(const GeneratedLibrary& library, int architecture, bool
                               fmt::format("--gpu-architecture={}_{}", as_ptx ? "compute" : "sm", architecture)};
   if (version() >= kFirstWithCache) options.emplace_back("--no-cache");
   for (const std::string& include : include_folders_) options.push_back("-I" + include);
-  std::vector<const char*> words;
-  for (const std::string& option : options) words.push_back(option.c_str());
+  const auto words = mapped(options, [](const std::string& option) { return option.c_str(); });
 
   const auto require = [&](int status) {
     if (status != 0) fail("NVRTC failed: {}", library_.call<const char*>("nvrtcGetErrorString", status));

@@ -5,9 +5,6 @@
 #include <charconv>
 #include <filesystem>
 
-#include "frontend/arrays/arrays.h"
-#include "frontend/language/text/text.h"
-
 namespace ingot {
 namespace {
 

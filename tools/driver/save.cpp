@@ -44,9 +44,7 @@ std::vector<std::string> save_model(const LoadedModel& model, const std::string&
       extension == ".json" ? print_json(model.module, weights_name) : print_text(model.module, weights_name);
   std::vector<std::string> written = {path};
   if (!printed.weights.empty()) {
-    std::vector<NamedArray> weights;
-    weights.reserve(printed.weights.size());
-    for (const auto& [name, array] : printed.weights) weights.push_back({name, array});
+    const auto weights = mapped(printed.weights, [](const auto& each) { return NamedArray{each.first, each.second}; });
     written.push_back(path_beside(path, weights_name));
     write_safetensors(written.back(), weights, {{kOwnerKey, owner_name(path)}});
   }

@@ -7,7 +7,6 @@
 #include <future>
 
 #include "frontend/common/files.h"
-#include "tools/driver/options.h"
 
 namespace ingot {
 namespace {

@@ -89,12 +89,10 @@ Graph load_model(const std::string& path, const ModelOptions& options) {
     for (const std::string& file : loaded.files) note_file(file);
     Module module = std::move(loaded.module);
     module.graphs.resize(1);
-    std::vector<std::shared_ptr<Cell>> cells;
-    cells.reserve(module.variables.size());
-    for (const core::Variable& variable : module.variables)
-      cells.push_back(ops::is_random_variable(variable.name)
-                          ? random_cell(variable)
-                          : make_cell(variable.name, variable.initial, variable.trainable));
+    auto cells = mapped(module.variables, [](const core::Variable& each) {
+      return ops::is_random_variable(each.name) ? random_cell(each)
+                                                : make_cell(each.name, each.initial, each.trainable);
+    });
     return Access::graph(std::make_shared<Program>(std::move(module), std::move(cells)));
   });
 }

@@ -19,8 +19,7 @@ void sweep_branches(Sweep& outer, Node& node, Block& home) {
   for (const Value key : keys) before.push_back(outer.take(key));
 
   std::vector<Block> regions;
-  std::vector<Shape> shapes;
-  for (const Value key : keys) shapes.push_back(key.shape());
+  const auto shapes = mapped(keys, &Value::shape);
   for (const int taken : {0, 1}) {
     Block &forward = node.regions[taken], &other = node.regions[1 - taken];
     Residuals residuals(builder, node, forward, home);
@@ -33,9 +32,7 @@ void sweep_branches(Sweep& outer, Node& node, Block& home) {
         if (cotangents[i]) sweep.give(forward.results[i], cotangents[i]);
       }
       sweep.visit_all(forward);
-      Values after;
-      for (const Value key : keys) after.push_back(sweep.take_or_zeros(key));
-      return after;
+      return mapped(keys, [&](Value key) { return sweep.take_or_zeros(key); });
     }));
     builder.set_location(node.location);
     residuals.resolve(branch, 0, [&](Value value) {

@@ -111,8 +111,7 @@ Value Residuals::restore(Value value, const Keep& keep) {
   if (unwritten_variable(value) != nullptr) {
     again = add_before([&] { return builder_.add(Op::read, {}, node->attributes); });
   } else if (node != nullptr && is_cheaper_again(*node)) {
-    Values inputs;
-    for (const Value input : node->inputs) inputs.push_back(restore(input, keep));
+    const Values inputs = mapped(node->inputs, [&](Value input) { return restore(input, keep); });
     again = builder_.add(node->op, inputs, node->attributes);
   } else {
     const Value whole = add_to(region_, [&] { return padded_to(builder_, value, capacity(value.type()).shape); });

@@ -107,9 +107,7 @@ void Sweep::visit(Node& node, Block& home) {
 
 // A loop or a branch gains nodes before it as it is visited, so the positions are not to be trusted.
 void Sweep::visit_all(Block& block) {
-  std::vector<Node*> nodes;
-  nodes.reserve(block.nodes.size());
-  for (const auto& node : block.nodes) nodes.push_back(node.get());
+  const auto nodes = mapped(block.nodes, [](const auto& node) { return node.get(); });
   std::for_each(nodes.rbegin(), nodes.rend(), [&](Node* node) { visit(*node, block); });
 }
 

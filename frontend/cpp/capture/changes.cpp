@@ -115,49 +115,15 @@ bool is_forwarded(const FunctionDecl& callee, unsigned index) {
 }
 
 bool writes_through_iterators(const NamedDecl& callee) {
-  return is_named(callee, {"fill",
-                           "fill_n",
-                           "iota",
-                           "sort",
-                           "stable_sort",
-                           "partial_sort",
-                           "nth_element",
-                           "reverse",
-                           "rotate",
-                           "shuffle",
-                           "copy",
-                           "copy_n",
-                           "transform",
-                           "generate",
-                           "swap_ranges",
-                           "iter_swap",
-                           "partial_sum",
-                           "replace",
-                           "remove",
-                           "unique",
-                           "next_permutation",
-                           "prev_permutation",
-                           "swap",
-                           "copy_if",
-                           "copy_backward",
-                           "move_backward",
-                           "generate_n",
-                           "replace_if",
-                           "remove_if",
-                           "partition",
-                           "stable_partition",
-                           "make_heap",
-                           "push_heap",
-                           "pop_heap",
-                           "sort_heap",
-                           "merge",
-                           "inclusive_scan",
-                           "exclusive_scan",
-                           "adjacent_difference",
-                           "reverse_copy",
-                           "rotate_copy",
-                           "shift_left",
-                           "shift_right"});
+  // clang-format off
+  return is_named(callee, {
+      "adjacent_difference", "copy", "copy_backward", "copy_if", "copy_n", "exclusive_scan", "fill", "fill_n",
+      "generate", "generate_n", "inclusive_scan", "iota", "iter_swap", "make_heap", "merge", "move_backward",
+      "next_permutation", "nth_element", "partial_sort", "partial_sum", "partition", "pop_heap", "prev_permutation",
+      "push_heap", "remove", "remove_if", "replace", "replace_if", "reverse", "reverse_copy", "rotate", "rotate_copy",
+      "shift_left", "shift_right", "shuffle", "sort", "sort_heap", "stable_partition", "stable_sort", "swap",
+      "swap_ranges", "transform", "unique"});
+  // clang-format on
 }
 
 QualType element_type(QualType iterator) {

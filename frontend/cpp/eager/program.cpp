@@ -163,8 +163,7 @@ core::Graph trace_graph(const Body& body, const std::string& name, const Signatu
   Tensors inputs;
   for (std::size_t i = 0; i < signature.types.size(); ++i)
     inputs.push_back(trace.tensor(trace.builder.parameter(signature.inputs[i], signature.types[i])));
-  Values results;
-  for (const Tensor& result : body(inputs)) results.push_back(trace.value(result));
+  const Values results = mapped(body(inputs), [&](const Tensor& result) { return trace.value(result); });
   if (trace.escaped) std::rethrow_exception(trace.escaped);
   std::vector<std::string> names = signature.outputs;
   if (!names.empty() && names.size() != results.size())
@@ -224,9 +223,7 @@ std::vector<Tensor> Graph::run(const std::vector<Tensor>& inputs) const {
           inputs);
     }
     return call_recorded(program_, inputs, [&] {
-      std::vector<Array> arrays;
-      arrays.reserve(inputs.size());
-      for (const Tensor& input : inputs) arrays.push_back(array_of(input));
+      const auto arrays = mapped(inputs, [](const Tensor& input) { return array_of(input); });
       Interpreter interpreter(program.module);
       const auto each_variable = [&](const auto& visit) {
         for (std::size_t i = 0; i < program.cells.size(); ++i)

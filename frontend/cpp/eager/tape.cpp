@@ -13,8 +13,7 @@ bool is_on_tape(const Tensor& tensor) { return tensor.has_value() && gradient_of
 
 // The cotangent of each of the step's inputs that is on the tape. `cotangents` may lack values.
 Tensors step_back(const Step& step, const Tensors& cotangents) {
-  std::vector<bool> wanted;
-  for (const Tensor& input : step.inputs) wanted.push_back(is_on_tape(input));
+  const auto wanted = mapped(step.inputs, [](const Tensor& input) { return is_on_tape(input); });
   const Recipe recipe = [forward = step.recipe, wanted](Builder& builder, const Values& in) {
     const Values inputs(in.begin(), in.begin() + std::ssize(wanted)), results = forward(builder, inputs);
     Values outputs, seeds, sources;

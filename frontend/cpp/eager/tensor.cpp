@@ -1,5 +1,4 @@
 #include <atomic>
-#include <cstring>
 #include <ostream>
 
 #include "compiler/interpreter/interpreter.h"

@@ -73,9 +73,9 @@ Tensors compute(std::string_view name, const Recipe& recipe, const Tensors& inpu
 Tensors run(std::string_view name, const Recipe& recipe, const Tensors& inputs, const Draws* replayed) {
   Trace* trace = Trace::current();
   if (trace == nullptr) return compute(name, recipe, inputs, replayed);
-  Values values;
-  for (const Tensor& input : inputs)
-    values.push_back(input.is_traced() || input.has_value() ? trace->value(input) : Value());
+  const Values values = mapped(inputs, [&](const Tensor& input) {
+    return input.is_traced() || input.has_value() ? trace->value(input) : Value();
+  });
   Tensors results;
   for (const Value result : recipe(trace->builder, values)) {
     const bool stops = !is_recording() && is_float(result.dtype()) && !inputs.empty();

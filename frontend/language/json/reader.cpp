@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "compiler/ops/registry.h"
-#include "frontend/common/files.h"
 #include "frontend/common/trainable.h"
 #include "frontend/language/json/document.h"
 #include "frontend/language/json/json.h"

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "compiler/ops/registry.h"
 #include "frontend/language/text/elaborator.h"

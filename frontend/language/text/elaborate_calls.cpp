@@ -261,9 +261,7 @@ Operand access_variable(Context& context, const Operator& op, const std::vector<
   const auto& variables = context.frame->unit.variables;
   const auto found = variables.find(named->operand.text);
   if (found == variables.end()) {
-    std::vector<std::string> names;
-    names.reserve(variables.size());
-    for (const auto& [name, place] : variables) names.push_back(name);
+    const auto names = mapped(variables, [](const auto& entry) { return entry.first; });
     throw Mistake(fmt::format("there is no variable '{}'", named->operand.text), suggest(named->operand.text, names));
   }
   if (!writes && arguments.size() == 1) return Operand::of(read_variable(context, found->second));
@@ -343,9 +341,7 @@ Operand load(Context& context, const std::vector<Argument>& arguments) {
 }
 
 Operand apply(Context& context, std::string_view name, const std::vector<Operand>& operands) {
-  std::vector<Argument> arguments;
-  arguments.reserve(operands.size());
-  for (const Operand& operand : operands) arguments.push_back({{}, operand, nullptr});
+  const auto arguments = mapped(operands, [](const Operand& operand) { return Argument{{}, operand, nullptr}; });
   return call_operator(context, operator_named(name), arguments, false);
 }
 

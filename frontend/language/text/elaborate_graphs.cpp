@@ -159,9 +159,8 @@ Values run_graph(Context& context, const GraphSyntax& graph) {
   }
   run(context, graph.body.statements, {Names()});
 
-  std::vector<Operand> operands;
-  for (const Expression& result : results.value_or(std::vector<Expression>()))
-    operands.push_back(evaluate(context, result));
+  auto operands = mapped(results.value_or(std::vector<Expression>()),
+                         [&](const Expression& result) { return evaluate(context, result); });
   if (operands.size() == 1 && operands[0].kind == Operand::Kind::results) operands = std::vector(operands[0].items);
   if (results && operands.size() != graph.outputs.size()) {
     context.refuse(results->empty() ? graph.body.position : results->front().position,
@@ -268,9 +267,7 @@ Graph public_graph(Context& context, const Unit& unit, const GraphSyntax& graph,
     outputs = run_graph(context, graph);
     name_literals(context, graph);
   });
-  std::vector<std::string> names;
-  names.reserve(graph.outputs.size());
-  for (const Target& output : graph.outputs) names.push_back(output.name());
+  const auto names = mapped(graph.outputs, &Target::name);
   Graph result = context.builder.finish(outputs, names);
   // A name stands for its last value in this graph, whatever a callee or an earlier assignment used it for.
   for (const auto& [name, operand] : frame.scope.entries()) {

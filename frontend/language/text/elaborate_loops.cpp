@@ -53,9 +53,7 @@ std::string shown_name(const Statement& loop, const std::string& name) {
 
 // Evaluates the range, once. False if the loop is known never to run.
 bool start_counter(Context& context, Loop& loop) {
-  std::vector<Operand> bounds;
-  bounds.reserve(3);
-  for (const Expression& value : loop.statement.values) bounds.push_back(evaluate(context, value));
+  auto bounds = mapped(loop.statement.values, [&](const Expression& value) { return evaluate(context, value); });
   context.move_to(loop.statement.position);
   if (bounds.size() == 1) bounds.insert(bounds.begin(), Operand::of(Number()));
   if (bounds.size() == 2) bounds.push_back(Operand::of(Number::of_integer(1)));

@@ -115,8 +115,7 @@ Value tensor(Context& context, const Operand& operand, std::optional<DType> lite
   if (dtype == DType::i64 && sizes.size() == operand.items.size()) {
     return context.builder.sizes(sizes, {static_cast<std::int64_t>(sizes.size())});
   }
-  Values rows;
-  for (const Operand& item : operand.items) rows.push_back(tensor(context, item, dtype));
+  const Values rows = mapped(operand.items, [&](const Operand& item) { return tensor(context, item, dtype); });
   return ops::stack(context.builder, rows, 0);
 }
 

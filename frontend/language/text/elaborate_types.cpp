@@ -145,8 +145,7 @@ Operand evaluate_as(Context& context, const Expression& expression, const std::o
   if (type && expression.kind == Kind::list) {
     if (std::optional<Array> array = literal_array(context.frame->unit.source, expression, type->dtype)) {
       if (array->rank() != type->shape.size() && (array->rank() == 1 || array->size() == 0)) {
-        Shape shape;
-        for (const Expression& axis : type->shape) shape.push_back(size_of_axis(context, axis));
+        const Shape shape = mapped(type->shape, [&](const Expression& axis) { return size_of_axis(context, axis); });
         if (is_static(shape) && element_count(shape) == Dim(array->size()))
           array = array->reshaped(ingot::evaluate(shape));
       }
@@ -160,8 +159,7 @@ Operand evaluate_as(Context& context, const Expression& expression, const std::o
 Value with_dtype_and_rank(Context& context, const Operand& operand, const Target& target, const std::string& what) {
   const TypeSyntax& type = *target.type;
   if (operand.kind == Operand::Kind::number) {
-    Shape shape;
-    for (const Expression& axis : type.shape) shape.push_back(size_of_axis(context, axis));
+    const Shape shape = mapped(type.shape, [&](const Expression& axis) { return size_of_axis(context, axis); });
     if (is_static(shape))
       return context.builder.constant(filled_array(operand.number, type.dtype, ingot::evaluate(shape)));
     return ops::full(context.builder, shape, tensor(context, operand, type.dtype));

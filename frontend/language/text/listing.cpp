@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "compiler/ir/primitive.h"
 #include "frontend/language/text/lexer.h"

@@ -12,9 +12,10 @@ std::string decode(const std::string& path, std::string_view bytes) {
   rapidjson::MemoryStream memory(bytes.data(), bytes.size());
   rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> input(memory);
   if (input.GetType() == rapidjson::kUTF8) return std::string(bytes);
+  const std::size_t unit = input.GetType() >= rapidjson::kUTF32LE ? 4 : 2;
   std::string text;
   for (unsigned code = 0; input.Peek() != 0 || input.Tell() < bytes.size(); append_character(text, code)) {
-    if (!rapidjson::AutoUTF<unsigned>::Decode(input, &code))
+    if (bytes.size() % unit != 0 || !rapidjson::AutoUTF<unsigned>::Decode(input, &code))
       throw Error("the file is not valid UTF-16 or UTF-32", "save it again as UTF-8", make_location({.file = path}));
   }
   return text;

@@ -1,6 +1,5 @@
 #include "frontend/language/text/text.h"
 
-#include "frontend/common/files.h"
 #include "frontend/language/text/expression_parser.h"
 #include "frontend/language/text/parser.h"
 #include "frontend/language/text/unit.h"

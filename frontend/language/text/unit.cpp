@@ -12,7 +12,6 @@
 #include "frontend/common/outside_models.h"
 #include "frontend/language/text/elaborator.h"
 #include "frontend/language/text/liveness.h"
-#include "frontend/language/text/parser.h"
 
 namespace ingot::text {
 namespace {

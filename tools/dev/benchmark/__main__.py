@@ -1,7 +1,7 @@
 """Check that Ingot agrees with ONNX Runtime, then measure its speed, start-up, memory, training and compile time.
 
 docs/performance.md gives the method. `tools/bench --report FILE --chart FILE.svg` turns stored results into Markdown
-tables and a chart. Set INGOT_PYTHON to use an interpreter that has the packages of tools/dev/benchmark/requirements.txt.
+tables and a chart. Set INGOT_PYTHON to use an interpreter that has the packages of requirements.txt, in this folder.
 """
 
 import argparse
