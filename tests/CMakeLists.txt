@@ -21,6 +21,7 @@ endfunction()
 
 ingot_test(compiler/ir ingot_compiler rapidcheck)
 ingot_test(compiler/ops ingot_compiler)
+ingot_test(compiler/analysis ingot_frontend)
 ingot_test(frontend/arrays ingot_frontend)
 ingot_test(frontend/text ingot_frontend)
 ingot_test(frontend/json ingot_frontend)
@@ -46,10 +47,10 @@ set_source_files_properties(emulator/loading.cpp PROPERTIES COMPILE_DEFINITIONS
                             INGOT_TEST_MODULE="$<TARGET_FILE:emulated_module>")
 
 # The runtime picks its vectors and tiles when it is compiled, so it is tested for the baseline and for this CPU.
-ingot_test(runtime ingot_compiler Threads::Threads)
+ingot_test(runtime ingot_codegen Threads::Threads)
 get_target_property(runtime_tests test_runtime SOURCES)
 add_executable(test_runtime_native ${runtime_tests})
-target_link_libraries(test_runtime_native PRIVATE ingot_test_main ingot_compiler Threads::Threads)
+target_link_libraries(test_runtime_native PRIVATE ingot_test_main ingot_codegen Threads::Threads)
 set_target_properties(test_runtime PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 target_compile_options(test_runtime PRIVATE -O2 -Wno-psabi)
 target_compile_options(test_runtime_native PRIVATE -O2 -Wno-psabi -march=native)

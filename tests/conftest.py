@@ -41,6 +41,10 @@ class Ingot:
         (self.folder / name).write_text(text)
         return name
 
+    def source(self, name):
+        """Generated code, without the comments that name its arguments."""
+        return re.sub(r"/\*\w+=\*/", "", (self.folder / name).read_text())
+
     def shell(self, *command):
         done = subprocess.run(list(map(str, command)), cwd=self.folder, capture_output=True, text=True, timeout=300)
         assert done.returncode == 0, done.stdout + done.stderr

@@ -45,7 +45,7 @@ def test_winograd(ingot, declared, shapes, outputs, pads, routine):
     model = write_case(ingot, declared, w, pads)
     for flags, expected in [((), True), (("--strict",), False), (("-Os",), False)]:
         ingot("compile", model, "-o", "source", "--emit", "source", *flags)
-        assert (routine in (ingot.folder / "source/m.cpp").read_text()) == expected
+        assert (routine in ingot.source("source/m.cpp")) == expected
     for shape in shapes:
         x = random.standard_normal(shape, np.float32)
         got, want = run(ingot, model, x), np.maximum(convolve(x, w, pads) + 1, 0)
@@ -103,7 +103,7 @@ def test_few_input_channels(ingot, declared, shape, filters, strides, dilations)
         }}""",
     )
     ingot("compile", model, "-o", "source", "--emit", "source")
-    assert "thin<" in (ingot.folder / "source/m.cpp").read_text()
+    assert "thin<" in ingot.source("source/m.cpp")
 
     lines = (slice(None), slice(None)) + ((None,) if x.ndim == 3 else ())
     spread = np.zeros(filters[:2] + tuple((n - 1) * d + 1 for n, d in zip(filters[2:], dilations, strict=True)))

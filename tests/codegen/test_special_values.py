@@ -93,7 +93,7 @@ def test_an_output_depends_on_its_window_alone(ingot, kind, engine, seed):
         assert_within(run(ingot, graph, {"x": x}, engine), want, 1e-4 * magnitudes)
     if engine == "compiled" and kind != "transposed":
         ingot("compile", "m.ingot", "-o", "source", "--emit", "source")
-        assert kind in (ingot.folder / "source/m.cpp").read_text()
+        assert kind in ingot.source("source/m.cpp")
 
 
 @pytest.mark.parametrize("seed", SEEDS)

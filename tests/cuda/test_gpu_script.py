@@ -21,8 +21,8 @@ ROUTINES = {
     "rows": ["Team<32>", "Team<256>", "Team<32, true>", "const Index piece"],
     "library": [" scatter(", "find_latest(", "team.scan<", "scan_piece<"],
     "products": [
-        "contract<RegisterTile<Singles, 128, 128>",
-        "contract<RegisterTile<Singles, 32",
+        "contract<SingleTile<128, 128>",
+        "contract<SingleTile<32",
         "contract_in_pieces<",
         "INGOT_LEAN_KERNEL",
     ],
@@ -82,7 +82,7 @@ def bundle(ingot, bundle_of):
 def test_its_graphs_reach_their_kernels(ingot, name):
     graph = ROOT / f"tools/dev/gpu/graphs/{name}.ingot"
     ingot("compile", graph, "-o", ".", "--name", "m", "--target", "cuda", "--emit", "source")
-    source = (ingot.folder / "m.kernels.cu").read_text()
+    source = ingot.source("m.kernels.cu")
     assert [text for text in ROUTINES[name] if text not in source] == []
 
 

@@ -123,7 +123,7 @@ def test_each_schedule_is_chosen_where_it_fits(ingot):
         "(x: f32[100000, 8]) -> (y) { y = cumsum(x, axis=0) }": "scan_piece<double>(",
         "(x: f32[n]) -> (y) { y = x[x > 0] }": "find_latest(",
         "(x: f32[1, 512], w: f32[512, 64]) -> (y) { y = x @ w }": "Team<32, true> ",
-        "(x: f32[4096, 4096]) -> (y) { y = x @ x }": "contract<RegisterTile<Singles, 128, 128>",
+        "(x: f32[4096, 4096]) -> (y) { y = x @ x }": "contract<SingleTile<128, 128>",
         "(x: f32[4096, 4096]) -> (y) { y = x @ transpose(x) }": "INGOT_LEAN_KERNEL",
         "(x: f32[64, 4096]) -> (y) { y = x @ transpose(x) }": "contract_in_pieces<",
         "(x: bf16[64, 64]) -> (y) { y = x @ x }": "contract<BrainHalfTile<",
@@ -131,9 +131,9 @@ def test_each_schedule_is_chosen_where_it_fits(ingot):
     }
     for graph, text in wanted.items():
         ingot("compile", ingot.write("m.ingot", f"graph g{graph}"), "-o", "out", "--target=cuda", "--emit=source")
-        assert text in (ingot.folder / "out/m.kernels.cu").read_text(), graph
+        assert text in ingot.source("out/m.kernels.cu"), graph
     ingot("compile", "m.ingot", "-o", "out", "--target=cuda", "--emit=source", "--strict")
-    assert "attend<" not in (ingot.folder / "out/m.kernels.cu").read_text()
+    assert "attend<" not in ingot.source("out/m.kernels.cu")
 
 
 def test_a_kernel_with_too_many_open_sizes_is_refused(ingot):
@@ -161,6 +161,6 @@ def test_the_host_counts_only_the_loops_that_sizes_settle(ingot, optimise):
         graphs = [f"graph g{i}(x: f32[n, 4]) -> (y) {{ y = x[0]; {loop} }}" for i, loop in enumerate(loops)]
         ingot.write("m.ingot", "\n".join(graphs))
         ingot("compile", "m.ingot", "-o", "out", "--target=cuda", "--emit=source", *optimise)
-        assert (ingot.folder / "out/m.cpp").read_text().count("for (;;)") == (0 if loops is counted else len(asked))
+        assert ingot.source("out/m.cpp").count("for (;;)") == (0 if loops is counted else len(asked))
         for size in (1, 8):
             ingot("check", "m.ingot", "--engine", "cuda-emulator", f"--size=n={size}", *optimise)

@@ -62,6 +62,10 @@ def options_in_help(*program):
     return set(re.findall(r"-[\w-]+", subprocess.check_output([*program, "--help"], cwd=ROOT, text=True)))
 
 
+def check_gpu_script(words):
+    assert options_of(words) <= options_in_help("tools/check-gpu")
+
+
 def check_pytest(words):
     assert all((ROOT / word).exists() for word in words if word.startswith("tests/"))
     assert options_of(words[3:]) <= options_in_help(sys.executable, "-m", "pytest", "tests")
@@ -98,10 +102,16 @@ NOT_RUN = [
     ),
     NotRun(r"tools/fuzz( |$)", "it builds Ingot again, and takes minutes", "tests/fuzz/test_findings.py", check_script),
     NotRun(
-        r"tools/(bench|check-exports|check-gradients|check-gpu)( |$)",
+        r"tools/(bench|check-exports|check-gradients)( |$)",
         "it needs the network and PyTorch, and takes minutes",
-        "runs by hand, and for tools/check-gpu also tests/cuda/test_gpu_script.py",
+        "runs by hand",
         check_python_script,
+    ),
+    NotRun(
+        r"(tools/check-gpu|gpu-bundle/run)( |$)",
+        "it builds Ingot, or needs a GPU or minutes",
+        "tests/cuda/test_gpu_script.py",
+        check_gpu_script,
     ),
     NotRun(r"build/bin/test_", "it is part of the test suite", "tools/test", check_test_program),
     NotRun(r"build/venv/bin/python -m pytest ", "it is part of the test suite", "tools/test", check_pytest),

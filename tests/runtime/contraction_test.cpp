@@ -6,6 +6,8 @@
 #include <array>
 #include <vector>
 
+#include "runtime/kernels/fma_tile.h"
+
 namespace rt = ingot_runtime;
 using rt::Index;
 

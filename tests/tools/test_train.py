@@ -1,6 +1,7 @@
 """`ingot train`, against gradient descent in NumPy."""
 
 import re
+import shutil
 import signal
 import subprocess
 
@@ -92,6 +93,16 @@ def test_a_resumed_run_has_the_bits_of_an_unbroken_one(ingot, words, engine):
     assert re.findall(r"loss \S+", rest) == re.findall(r"loss \S+", whole)[1:]
     assert load_file(ingot.folder / "c")["random_state"].tolist() == [9, 15]
     assert "15 steps already" in ingot(*words, "-o", "c", "--resume").stderr
+
+
+def test_a_run_that_release_0_1_0_saved_goes_on(ingot, words, root):
+    ingot.write("m.ingot", DROPOUT)
+    words += ["--epochs=3", "--engine=interpreter", "--batch=5", "--seed=9"]
+    ingot(*words, "-o", "whole")
+    # The same words with --steps=7 wrote this.
+    shutil.copy(root / "tests/tools/run_of_0.1.0.safetensors", ingot.folder / "c")
+    assert "from step 8" in ingot(*words, "-o", "c", "--resume").stderr
+    assert (ingot.folder / "c").read_bytes() == (ingot.folder / "whole").read_bytes()
 
 
 def test_an_interrupt_saves_the_run(ingot, words):

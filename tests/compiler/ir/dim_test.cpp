@@ -122,5 +122,5 @@ TEST_CASE("what may differ is not proved equal or ordered") {
 TEST_CASE("a size that overflows or is not known is an error") {
   CHECK_THROWS_AS(Dim(kLargestSize) * kLargestSize, Error);
   CHECK_THROWS_AS(element_count(Ints{1 << 30, 1 << 30}), Error);
-  CHECK_THROWS_WITH(Dim::symbol("batch").value(), doctest::Contains("--dim batch=N"));
+  CHECK_THROWS_WITH(Dim::symbol("batch").value(), doctest::Contains("option dim batch=N"));
 }

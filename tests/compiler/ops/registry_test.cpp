@@ -53,7 +53,7 @@ Graph every_primitive() {
   for (const ScalarFunction& function : scalar_functions()) {
     if (function.id == Fn::cast || function.id == Fn::where) continue;
     for (const Value operand : {x, k, builder.cast(k, DType::boolean)}) {
-      if (function.accepts(operand.dtype())) builder.map(function.name, Values(function.arity, operand));
+      if (function.accepts(operand.dtype())) builder.map(function.id, Values(function.arity, operand));
     }
   }
   return builder.finish({}, {});
@@ -128,7 +128,7 @@ TEST_CASE("a misuse names its cause") {
       {"split", {x}, {{"indices_or_sections", 2}, {"axis", 1}}, "cannot split axis 1"},
       {"pad", {x}, {{"pad_width", 1}, {"mode", "mirror"}}, "unknown padding mode"},
       {"einsum", {x}, {{"subscripts", "ij->k"}}, "is on no operand"},
-      {"arange", {k}, {}, "--dim arange="},
+      {"arange", {k}, {}, "option dim arange="},
   };
   for (const auto& misuse : cases) {
     CHECK_THROWS_WITH_AS(apply_operator(builder, misuse.name, misuse.inputs, misuse.attributes),

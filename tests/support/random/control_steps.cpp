@@ -15,8 +15,6 @@ constexpr std::int64_t kMostIterations = 4;
 // What holds of a carried value or a variable every time round.
 constexpr Bounds kSettled = {2, 0, 3};
 
-bool is_exact(const Drawn& x) { return x.exact(); }
-
 // An exact x brought within kSettled. It wraps around, since clipping would soon make every element the same.
 Value settled(Generator& generator, const Drawn& x) {
   Builder& builder = generator.builder;
@@ -33,7 +31,7 @@ Drawn successor(Generator& generator, const Drawn& x) {
   if (!other.exact()) return x;
   if (generator.one_in(4)) return other;
   if (x.dtype() == DType::boolean) return {generator.builder.map(Fn::logical_xor, {x.value, other.value})};
-  const Drawn next = arithmetic(generator, generator.choose({"add", "subtract", "multiply"}), other, x);
+  const Drawn next = arithmetic(generator, generator.choose({Fn::add, Fn::subtract, Fn::multiply}), other, x);
   return next.exact() ? next : other;
 }
 

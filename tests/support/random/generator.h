@@ -26,6 +26,8 @@ struct Drawn {
   int rank() const { return value.rank(); }
 };
 
+inline bool is_exact(const Drawn& x) { return x.exact(); }
+
 double unit_roundoff(DType dtype);
 // The bounds once a result is stored in this type, after as many roundings. It stays exact if it fits.
 Bounds rounded(Bounds bounds, DType dtype, double roundings = 1);
@@ -109,7 +111,7 @@ std::span<const Step> layer_steps();
 std::span<const Step> control_steps();
 
 // Shared by the steps: arithmetic that tracks its bounds.
-Drawn arithmetic(Generator& generator, std::string_view function, const Drawn& a, const Drawn& b);
+Drawn arithmetic(Generator& generator, Fn function, const Drawn& a, const Drawn& b);
 Drawn clipped(Generator& generator, const Drawn& x, double low, double high);
 Value mask_from(Generator& generator, const Drawn& x);  // A bool for each element of an exact x.
 

@@ -21,14 +21,14 @@ bool is_affordable(const Generator& generator, Value result, double terms) {
   return generator.most(result.shape()) * terms <= (generator.large() ? 2e7 : 5e5);
 }
 
-std::string any_reducer(Generator& generator, DType dtype, double count) {
-  if (dtype == DType::boolean) return generator.choose({"logical_and", "logical_or"});
-  if ((!is_float(dtype) || count <= 4) && generator.one_in(4)) return "multiply";
-  return generator.choose({"add", "add", "maximum", "minimum"});
+Fn any_reducer(Generator& generator, DType dtype, double count) {
+  if (dtype == DType::boolean) return generator.choose({Fn::logical_and, Fn::logical_or});
+  if ((!is_float(dtype) || count <= 4) && generator.one_in(4)) return Fn::multiply;
+  return generator.choose({Fn::add, Fn::add, Fn::maximum, Fn::minimum});
 }
 
 // Keeps the result of joining up to `count` elements of x.
-void keep_reduced(Generator& generator, const std::string& function, Value result, const Drawn& x, double count) {
+void keep_reduced(Generator& generator, Fn function, Value result, const Drawn& x, double count) {
   if (!is_float(x.dtype())) {
     generator.keep(result);
   } else if (function == Fn::add) {
@@ -57,7 +57,7 @@ void reduce(Generator& generator) {
   const Drawn x = generator.pick_or_input(has_axes, DType::f32, 2);
   const Ints axes = some_axes(generator, x);
   const double count = generator.most(permute(x.shape(), axes));
-  const std::string function = any_reducer(generator, x.dtype(), count);
+  const Fn function = any_reducer(generator, x.dtype(), count);
   keep_reduced(generator, function, ops::reduce(generator.builder, function, x.value, axes, !generator.one_in(3)), x,
                count);
 }
@@ -66,7 +66,7 @@ void cumulative(Generator& generator) {
   const Drawn x = generator.pick_or_input(has_axes, DType::f32, 2);
   const int axis = generator.any_axis(x);
   const double count = generator.most(x.shape()[axis]);
-  const std::string function = any_reducer(generator, x.dtype(), count);
+  const Fn function = any_reducer(generator, x.dtype(), count);
   const Value result = generator.builder.add(Op::cumulative, {x.value}, {{"function", function}, {"axis", axis}});
   keep_reduced(generator, function, result, x, count);
 }
@@ -83,7 +83,7 @@ void window(Generator& generator) {
     after[axis] = generator.between(0, 2);
   }
   const auto count = static_cast<double>(element_count(window));
-  const std::string function = any_reducer(generator, x.dtype(), count);
+  const Fn function = any_reducer(generator, x.dtype(), count);
   const Attributes attributes = {{"function", function},   {"window", window}, {"strides", strides},
                                  {"dilations", dilations}, {"before", before}, {"after", after}};
   keep_reduced(generator, function, generator.builder.add(Op::window, {x.value}, attributes), x, count);
@@ -143,13 +143,13 @@ void normalise(Generator& generator) {
       x = {builder.map(Fn::tanh, {x.value}), {1, x.bounds.error + 10 * unit_roundoff(x.dtype())}};
     }
     // The extreme of an empty row is infinite, but there is then nothing to broadcast it over.
-    const std::string function = generator.choose({"add", "maximum", "minimum"});
+    const Fn function = generator.choose({Fn::add, Fn::maximum, Fn::minimum});
     const double count = function == Fn::add ? generator.most(permute(x.shape(), axes)) : 1;
     Drawn total = {builder.reduce(function, x.value, axes), sum_of(x.bounds, count, x.dtype())};
     if (is_float(x.dtype())) total = clipped(generator, total, -4, 4);
     if (function == Fn::add && generator.one_in(4)) generator.keep(total.value, total.bounds);
     if (generator.one_in(4)) total.value = builder.broadcast(total.value, x.shape());
-    x = arithmetic(generator, generator.choose({"subtract", "subtract", "multiply", "maximum"}), x, total);
+    x = arithmetic(generator, generator.choose({Fn::subtract, Fn::subtract, Fn::multiply, Fn::maximum}), x, total);
     if (rounds == 1 || generator.one_in(4)) generator.keep(x.value, x.bounds);
   }
 }
@@ -188,7 +188,7 @@ void keep_with_epilogue(Generator& generator, Drawn x, int channel_axis) {
   channels[channel_axis] = x.shape()[channel_axis];
   for (std::int64_t count = generator.between(0, 3); count > 0; --count) {
     const Drawn operand = generator.one_in(4) ? generator.partner(x) : generator.constant(x.dtype(), channels);
-    x = arithmetic(generator, generator.choose({"add", "add", "subtract", "multiply"}), x, operand);
+    x = arithmetic(generator, generator.choose({Fn::add, Fn::add, Fn::subtract, Fn::multiply}), x, operand);
   }
   if (generator.one_in(2)) x.value = generator.builder.map(Fn::relu, {x.value});
   if (is_float(x.dtype()) && x.bounds.magnitude > 64 && !generator.one_in(4)) x = clipped(generator, x, -32, 32);
@@ -263,7 +263,7 @@ void attention(Generator& generator) {
   const Drawn query = heads({0, 2, 1, 3});
   const Drawn scores = multiply(generator, query, heads({0, 2, 3, 1}));
   const Drawn weights =
-      softmax_of(generator, arithmetic(generator, "multiply", scores, generator.scalar(DType::f32, 0.125)), 3);
+      softmax_of(generator, arithmetic(generator, Fn::multiply, scores, generator.scalar(DType::f32, 0.125)), 3);
   const Drawn mixed = multiply(generator, weights, heads({0, 2, 1, 3}));
   // The weights of a row sum to 1, and their errors are in proportion to them.
   generator.keep(builder.reshape(builder.transpose(mixed.value, {0, 2, 1, 3}), {shape[0], length, shape[2] * shape[3]}),
@@ -333,7 +333,8 @@ void pool(Generator& generator) {
     const Value mean = ops::average_pool(generator.builder, x.value, window, sliding, ceil_mode, generator.one_in(2));
     generator.keep(mean, {x.bounds.magnitude, x.bounds.error + 8 * unit_roundoff(x.dtype()) * x.bounds.magnitude});
   } else {
-    keep_reduced(generator, "maximum", ops::max_pool(generator.builder, x.value, window, sliding, ceil_mode), x, count);
+    keep_reduced(generator, Fn::maximum, ops::max_pool(generator.builder, x.value, window, sliding, ceil_mode), x,
+                 count);
   }
 }
 

@@ -12,7 +12,7 @@ namespace {
 
 // A smooth function on an interval where it is well conditioned.
 struct Smooth {
-  const char* name;
+  Fn id;
   double low;
   double high;
   double slope;
@@ -20,27 +20,27 @@ struct Smooth {
 };
 
 constexpr Smooth kSmooth[] = {
-    {"sqrt", 0.25, 16, 1, 4},
-    {"exp", -16, 2, 7.4, 7.4},
-    {"expm1", -16, 2, 7.4, 6.4},
-    {"log", 0.25, 16, 4, 2.8},
-    {"log1p", -0.5, 16, 2, 2.9},
-    {"sin", -64, 64, 1, 1},
-    {"cos", -64, 64, 1, 1},
-    {"tan", -1, 1, 3.5, 1.6},
-    {"arcsin", -0.75, 0.75, 1.6, 0.9},
-    {"arccos", -0.75, 0.75, 1.6, 2.5},
-    {"arctan", -64, 64, 1, 1.6},
-    {"sinh", -2, 2, 3.8, 3.7},
-    {"cosh", -2, 2, 3.7, 3.8},
-    {"tanh", -4096, 4096, 1, 1},
-    {"arcsinh", -16, 16, 1, 3.5},
-    {"arccosh", 1.5, 16, 0.9, 3.5},
-    {"arctanh", -0.75, 0.75, 2.3, 1},
-    {"erf", -4096, 4096, 1.2, 1},
-    {"sigmoid", -4096, 4096, 0.25, 1},
-    {"softplus", -64, 8, 1, 8.1},
-    {"elu", -64, 8, 1, 8},
+    {Fn::sqrt, 0.25, 16, 1, 4},
+    {Fn::exp, -16, 2, 7.4, 7.4},
+    {Fn::expm1, -16, 2, 7.4, 6.4},
+    {Fn::log, 0.25, 16, 4, 2.8},
+    {Fn::log1p, -0.5, 16, 2, 2.9},
+    {Fn::sin, -64, 64, 1, 1},
+    {Fn::cos, -64, 64, 1, 1},
+    {Fn::tan, -1, 1, 3.5, 1.6},
+    {Fn::arcsin, -0.75, 0.75, 1.6, 0.9},
+    {Fn::arccos, -0.75, 0.75, 1.6, 2.5},
+    {Fn::arctan, -64, 64, 1, 1.6},
+    {Fn::sinh, -2, 2, 3.8, 3.7},
+    {Fn::cosh, -2, 2, 3.7, 3.8},
+    {Fn::tanh, -4096, 4096, 1, 1},
+    {Fn::arcsinh, -16, 16, 1, 3.5},
+    {Fn::arccosh, 1.5, 16, 0.9, 3.5},
+    {Fn::arctanh, -0.75, 0.75, 2.3, 1},
+    {Fn::erf, -4096, 4096, 1.2, 1},
+    {Fn::sigmoid, -4096, 4096, 0.25, 1},
+    {Fn::softplus, -64, 8, 1, 8.1},
+    {Fn::elu, -64, 8, 1, 8},
 };
 
 // Vector maths is good to a few units in the last place. The 16-bit types compute in f32 and round once.
@@ -49,7 +49,6 @@ double library_error(DType dtype, double magnitude) {
 }
 
 bool holds_floats(const Drawn& x) { return is_float(x.dtype()); }
-bool is_exact(const Drawn& x) { return x.exact(); }
 
 // A float between 0.5 and 4 for each element of x.
 Drawn positive(Generator& generator, const Drawn& x) {
@@ -59,7 +58,7 @@ Drawn positive(Generator& generator, const Drawn& x) {
 void smooth_function(Generator& generator) {
   const Smooth& function = kSmooth[generator.between(0, std::ssize(kSmooth) - 1)];
   const Drawn x = clipped(generator, generator.pick_or_input(holds_floats, DType::f32, 2), function.low, function.high);
-  generator.keep(generator.builder.map(function.name, {x.value}),
+  generator.keep(generator.builder.map(function.id, {x.value}),
                  {function.magnitude, function.slope * x.bounds.error + library_error(x.dtype(), function.magnitude)});
 }
 
@@ -104,12 +103,14 @@ void basic_arithmetic(Generator& generator) {
   const auto is_number = [](const Drawn& x) { return x.dtype() != DType::boolean; };
   Drawn a = generator.pick_or_input(is_number, DType::f32, 2);
   if (generator.one_in(4)) {
-    generator.keep(generator.builder.map(generator.choose({"negative", "abs", "relu", "relu"}), {a.value}), a.bounds);
+    generator.keep(generator.builder.map(generator.choose({Fn::negative, Fn::abs, Fn::relu, Fn::relu}), {a.value}),
+                   a.bounds);
     return;
   }
   Drawn b = generator.one_in(8) ? a : generator.partner(a);
   if (generator.one_in(3)) std::swap(a, b);
-  const char* function = generator.choose({"add", "add", "subtract", "multiply", "multiply", "maximum", "minimum"});
+  const Fn function =
+      generator.choose({Fn::add, Fn::add, Fn::subtract, Fn::multiply, Fn::multiply, Fn::maximum, Fn::minimum});
   const Drawn result = arithmetic(generator, function, a, b);
   generator.keep(result.value, result.bounds);
 }
@@ -123,10 +124,10 @@ void integer_function(Generator& generator) {
   const ScalarFunction* function = nullptr;
   do {
     function = &functions[generator.between(0, std::ssize(functions) - 1)];
-  } while (!function->accepts(a.dtype()) || function->name == "where" || function->name == "cast");
+  } while (!function->accepts(a.dtype()) || function->id == Fn::where || function->id == Fn::cast);
   Values inputs = {a.value};
   if (function->arity == 2) inputs.push_back(generator.partner(a).value);
-  generator.keep(generator.builder.map(function->name, inputs));
+  generator.keep(generator.builder.map(function->id, inputs));
 }
 
 // Functions with jumps, which only exact floats may enter.
@@ -134,7 +135,7 @@ void discontinuous_function(Generator& generator) {
   Builder& builder = generator.builder;
   const Drawn x = generator.pick_or_input([](const Drawn& y) { return holds_floats(y) && y.exact(); }, DType::f32, 2);
   if (generator.one_in(2)) {
-    const char* function = generator.choose({"floor", "ceil", "round", "trunc", "sign"});
+    const Fn function = generator.choose({Fn::floor, Fn::ceil, Fn::round, Fn::trunc, Fn::sign});
     generator.keep(builder.map(function, {x.value}), {std::ceil(x.bounds.magnitude)});
     return;
   }
@@ -142,7 +143,8 @@ void discontinuous_function(Generator& generator) {
   const Bounds bounds = rounded({2 * x.bounds.magnitude + 4, 0, std::max(x.bounds.grain, y.bounds.grain)}, x.dtype());
   if (!y.exact() || bounds.error > 0) return;
   const Value divisor = generator.one_in(2) ? builder.map(Fn::negative, {y.value}) : y.value;
-  generator.keep(builder.map(generator.choose({"floor_divide", "remainder", "fmod"}), {x.value, divisor}), bounds);
+  generator.keep(builder.map(generator.choose({Fn::floor_divide, Fn::remainder, Fn::fmod}), {x.value, divisor}),
+                 bounds);
 }
 
 void comparison(Generator& generator) {
@@ -195,25 +197,26 @@ void special_values(Generator& generator) {
   Value x = generator.special_input(dtype, shape);
   if (generator.one_in(2)) {
     const Value y = generator.one_in(2) ? generator.special_input(dtype, shape) : builder.scalar(dtype, 0);
-    x = builder.map(generator.choose({"add", "subtract", "multiply", "maximum", "minimum"}), {x, y});
+    x = builder.map(generator.choose({Fn::add, Fn::subtract, Fn::multiply, Fn::maximum, Fn::minimum}), {x, y});
   }
   double error = 0;
   switch (generator.between(0, 5)) {
     case 0:
-      x = builder.map(generator.choose({"isnan", "isinf"}), {x});
+      x = builder.map(generator.choose({Fn::isnan, Fn::isinf}), {x});
       break;
     case 1:
-      x = builder.map(generator.choose({"relu", "abs", "sign", "floor", "round", "negative"}), {x});
+      x = builder.map(generator.choose({Fn::relu, Fn::abs, Fn::sign, Fn::floor, Fn::round, Fn::negative}), {x});
       break;
     case 2:
-      x = builder.map(generator.choose({"exp", "tanh", "sigmoid", "erf", "log", "sqrt", "softplus", "elu"}), {x});
+      x = builder.map(
+          generator.choose({Fn::exp, Fn::tanh, Fn::sigmoid, Fn::erf, Fn::log, Fn::sqrt, Fn::softplus, Fn::elu}), {x});
       error = library_error(dtype, 55);
       break;
     case 3:
       x = builder.cast(x, generator.choose({DType::i32, DType::i64, DType::u8, DType::boolean, DType::f16}));
       break;
     case 4:
-      x = builder.reduce(generator.choose({"maximum", "minimum"}), x, {generator.between(0, 1)});
+      x = builder.reduce(generator.choose({Fn::maximum, Fn::minimum}), x, {generator.between(0, 1)});
       break;
     default:
       x = builder.add(Op::sort, {x}, {{"axis", 1}, {"descending", generator.one_in(2)}});
@@ -223,7 +226,7 @@ void special_values(Generator& generator) {
 
 }  // namespace
 
-Drawn arithmetic(Generator& generator, std::string_view function, const Drawn& a, const Drawn& b) {
+Drawn arithmetic(Generator& generator, Fn function, const Drawn& a, const Drawn& b) {
   Bounds bounds = either(a.bounds, b.bounds);
   if (function == Fn::multiply) bounds = product(a.bounds, b.bounds);
   if (function == Fn::add || function == Fn::subtract) {
@@ -246,7 +249,8 @@ Drawn clipped(Generator& generator, const Drawn& x, double low, double high) {
 Value mask_from(Generator& generator, const Drawn& x) {
   Drawn y = generator.partner(x);
   if (!y.exact() || (y.rank() > 0 && y.shape() != x.shape())) y = generator.scalar(x.dtype(), 1);
-  const char* function = generator.choose({"equal", "not_equal", "less", "less_equal", "greater", "greater_equal"});
+  const Fn function =
+      generator.choose({Fn::equal, Fn::not_equal, Fn::less, Fn::less_equal, Fn::greater, Fn::greater_equal});
   return generator.builder.map(function, {x.value, y.value});
 }
 

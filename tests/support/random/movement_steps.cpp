@@ -77,7 +77,7 @@ void broadcast_open_sizes(Generator& generator) {
     std::swap(second[0], second[1]);
   }
   const Drawn a = generator.input(DType::f32, first);
-  const Drawn sum = arithmetic(generator, "add", generator.input(DType::f32, second), a);
+  const Drawn sum = arithmetic(generator, Fn::add, generator.input(DType::f32, second), a);
   generator.keep(sum.value, sum.bounds);
 }
 
@@ -169,11 +169,11 @@ void scatter(Generator& generator) {
   if (generator.most(shape) > 20'000) return;
   const Drawn updates = generator.operand(x.dtype(), shape);
   inputs.insert(inputs.begin(), {x.value, updates.value});
-  const std::string function = generator.one_in(2)           ? "replace"
-                               : x.dtype() == DType::boolean ? "logical_or"
-                                                             : generator.choose({"add", "add", "maximum", "minimum"});
+  const Fn function = generator.one_in(2)           ? Fn::replace
+                      : x.dtype() == DType::boolean ? Fn::logical_or
+                                                    : generator.choose({Fn::add, Fn::add, Fn::maximum, Fn::minimum});
   const Bounds bounds = either(x.bounds, updates.bounds);
-  generator.keep(generator.builder.add(Op::scatter, inputs, {{"axis", axis}, {"function", function}}),
+  generator.keep(generator.builder.add(op::Scatter{axis, function}, inputs),
                  function == Fn::add ? sum_of(bounds, collisions + 1, x.dtype()) : bounds);
 }
 

@@ -108,8 +108,8 @@ def test_fetch_content_builds_ingot(project, root, ingot, monkeypatch):
 def test_as_a_subproject_ingot_is_optimised_and_has_no_tests(project, root):
     project.configure(fetch(project, root), "-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
     entries = json.loads((project.binary / "compile_commands.json").read_text())
-    (entry,) = (entry for entry in entries if entry["file"].endswith("passes/fuse.cpp"))
-    assert re.findall(r" -O\S*", entry["command"]) == [" -O2"]
+    (entry,) = (entry for entry in entries if entry["file"].endswith("unity_passes_cxx.cxx"))
+    assert re.findall(r" -O\S*", entry["command"]) == [" -O1"]
     assert not (project.binary / "_deps/ingot-build/tests").exists()
 
     absent = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("fmt", "CLI11")]

@@ -1,4 +1,8 @@
-"""Check that includes between folders have no cycle, and that no reader of an outside format includes another."""
+"""Check the rules on what the source's folders may know of each other.
+
+Includes between folders have no cycle. No reader of an outside format includes another. The compiler, the front ends
+and the code generator name no command-line flag, since other interfaces word their errors too.
+"""
 
 import graphlib
 import itertools
@@ -11,6 +15,8 @@ PARTS = ("compiler", "frontend", "codegen", "runtime", "tools")
 # Every other folder of frontend/ reads one outside format.
 SHARED = ("arrays", "common")
 OWN = ("cpp", "language")
+# These give the commands of other programs, or are programs themselves.
+MAY_NAME_FLAGS = ("frontend/common/foreign_formats.cpp", "frontend/cpp/capture/main.cpp", "codegen/cuda/generate.cpp")
 
 
 def includes(root: Path) -> dict[str, dict[str, str]]:
@@ -31,6 +37,17 @@ def reader_of(folder: str) -> str | None:
     return rest.split("/")[0] if top == "frontend" and rest else None
 
 
+def named_flags(root: Path) -> list[str]:
+    return [
+        f"{path.relative_to(root)} names the flag {flag}: use option() of compiler/support/message.h"
+        for part in ("compiler", "frontend", "codegen")
+        for path in sorted((root / part).rglob("*"))
+        if path.suffix in (".h", ".cpp") and path.relative_to(root).as_posix() not in MAY_NAME_FLAGS
+        for line in path.read_text().splitlines()
+        for flag in re.findall(r'"[^"]*?(--[a-z]{2,})(?![a-z]*\)")', line.partition("//")[0])
+    ]
+
+
 def faults(root: Path) -> list[str]:
     graph = includes(root)
     found = [
@@ -44,7 +61,7 @@ def faults(root: Path) -> list[str]:
     except graphlib.CycleError as error:
         cycle = error.args[1]
         found.append("a cycle: " + "; ".join(graph[user][used] for used, user in itertools.pairwise(cycle)))
-    return found
+    return found + named_flags(root)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,58 @@
+// Each row of the table of tiles, on weights that the code generator packed for it.
+#include <doctest/doctest.h>
+
+#include <vector>
+
+#include "codegen/target/target.h"
+#include "runtime/kernels/fma_tile.h"
+
+namespace ingot_runtime {
+namespace {
+
+using ingot::Array;
+using ingot::DType;
+
+// Small whole numbers, whose sums are exact in any order.
+Array counting(const ingot::Ints& shape) {
+  Array array(DType::f32, shape);
+  for (Index i = 0; i < array.size(); ++i) array.set_real(i, static_cast<double>((i * 7 + i / 5) % 9 - 4));
+  return array;
+}
+
+std::vector<float> packed(const Array& matrix, const ingot::codegen::PanelLayout& layout) {
+  std::vector<float> all;
+  ingot::codegen::pack_panels(matrix, {layout, 1, matrix.shape()[0], 1, matrix.shape()[1]}, [&](const Array& panel) {
+    for (const double element : panel.reals()) all.push_back(static_cast<float>(element));
+  });
+  return all;
+}
+
+template <typename Code, int Rows, int Panels>
+void check_tile(const ingot::codegen::PanelLayout& layout) {
+  constexpr Index kDepth = 19;
+  const Index columns = Panels * layout.width;
+  const Array left = counting({Rows, kDepth}), right = counting({kDepth, columns});
+  const float* rows[Rows];
+  for (int row = 0; row < Rows; ++row) rows[row] = reinterpret_cast<const float*>(left.data()) + row * kDepth;
+  std::vector<float> got(Rows * columns), want(got.size());
+  Strip strip{rows, 1, kDepth, got.data(), columns};
+  sum_tile<Rows, Panels * kPanelVectors, false, false, Code>(strip, packed(right, layout).data(), got.data());
+  for (Index i = 0; i < Rows * columns; ++i) {
+    for (Index k = 0; k < kDepth; ++k)
+      want[i] += static_cast<float>(left.real(i / columns * kDepth + k) * right.real(k * columns + i % columns));
+  }
+  CHECK(got == want);
+}
+
+TEST_CASE("each tile that this processor has agrees with plain loops"){
+#define INGOT_CHECK_TILE(type, header, needs, left, right, sums, width, step, rows, panels) \
+  if (Has::needs) check_tile<type, rows, panels>({DType::right, width, step});
+    INGOT_CPU_TILES(INGOT_CHECK_TILE)}
+
+TEST_CASE("a panel keeps a step of depth together, and is padded with zeros") {
+  const Array matrix = Array::from_reals(DType::f32, {3, 3}, {1, 2, 3, 4, 5, 6, 7, 8, 9});
+  CHECK(packed(matrix, {DType::i8, 2, 2}) == std::vector<float>{1, 4, 2, 5, 7, 0, 8, 0, 3, 6, 0, 0, 9, 0, 0, 0});
+}
+
+}  // namespace
+}  // namespace ingot_runtime
