@@ -37,7 +37,7 @@ class Unit:
 
 def flags_by_file(build: Path) -> dict[Path, tuple[str, ...]]:
     """The flags that bear on how each file parses."""
-    result = {}
+    result: dict[Path, tuple[str, ...]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         paths = [Path(entry["file"]).resolve()]
         if paths[0].parent.name == "Unity":

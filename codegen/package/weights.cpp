@@ -26,10 +26,10 @@ class Sink {
 
   void operator<<(std::string_view bytes) {
     if (!pending_.empty()) bytes = pending_.append(bytes);
-    const std::size_t whole = bytes.size() / kAlignment * kAlignment;
-    checksum_.add(bytes.data(), whole);
-    out_ << bytes.substr(0, whole);
-    pending_ = std::string(bytes.substr(whole));
+    const std::string_view whole = bytes.substr(0, bytes.size() / kAlignment * kAlignment);
+    checksum_.add(whole.data(), whole.size());
+    out_ << whole;
+    pending_ = std::string(bytes.substr(whole.size()));
   }
 
   void align() { *this << std::string((kAlignment - pending_.size()) % kAlignment, '\0'); }

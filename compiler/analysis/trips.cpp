@@ -176,7 +176,12 @@ class TripCounter {
 
   // Nothing unless it is settled before the loop starts.
   std::optional<Interval> range_of(Value value) const {
-    const std::optional<Interval> range = interval_of(before_casts(value), outer_);
+    value = origin_of(value);
+    std::optional<Interval> range = interval_of(value, outer_);
+    if (!range && value.map_if(Fn::cast) != nullptr) {
+      range = range_of(value.node()->inputs[0]);
+      if (range && range->low.low() < 0 && !is_signed(value.dtype()) && !is_float(value.dtype())) return std::nullopt;
+    }
     return range && !inner_.appear_in(range->low) && !inner_.appear_in(range->high) ? range : std::nullopt;
   }
 

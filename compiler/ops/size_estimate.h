@@ -1,6 +1,7 @@
 // What is known of a number that was computed from sizes: its value as a fraction of Dims, or else whole bounds on it.
 #pragma once
 
+#include "compiler/ir/function.h"
 #include "compiler/ir/type.h"
 
 namespace ingot::ops {

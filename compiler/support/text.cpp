@@ -10,7 +10,7 @@ namespace ingot {
 
 Character first_character(std::string_view text) {
   if (text.starts_with('\0')) return {0, 1};
-  const gunichar code = g_utf8_get_char_validated(text.data(), std::ssize(text));
+  const gunichar code = g_utf8_get_char_validated(text.data(), static_cast<gssize>(text.size()));
   return g_unichar_validate(code) != 0 ? Character{code, g_unichar_to_utf8(code, nullptr)} : Character{};
 }
 

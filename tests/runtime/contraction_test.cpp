@@ -6,7 +6,7 @@
 #include <array>
 #include <vector>
 
-#include "runtime/kernels/fma_tile.h"
+#include "all_tiles.h"
 
 namespace rt = ingot_runtime;
 using rt::Index;

@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "all_tiles.h"
 #include "codegen/target/target.h"
-#include "runtime/kernels/fma_tile.h"
 
 namespace ingot_runtime {
 namespace {

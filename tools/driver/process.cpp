@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 // What a signal must not leave behind.
 struct Outstanding {
   std::mutex mutex;
-  std::set<GSubprocess*> children;
+  std::set<pid_t> children;  // GLib would send a signal later, from a thread that may never get to it.
   std::set<std::string> folders;
   std::atomic<bool> defers = false;
   std::atomic<int> deferred = 0;
@@ -41,7 +41,7 @@ void unblock_signals(void*) {
 
 void end_by(int signal) {
   const std::lock_guard lock(outstanding().mutex);
-  for (GSubprocess* child : outstanding().children) g_subprocess_send_signal(child, SIGTERM);
+  for (const pid_t child : outstanding().children) ::kill(child, SIGTERM);
   std::error_code ignored;
   for (const std::string& folder : outstanding().folders) fs::remove_all(folder, ignored);
   unblock_signals(nullptr);
@@ -59,20 +59,22 @@ ProcessResult run_process(const Command& command, const std::string& working_fol
   std::vector<const char*> words;
   for (const std::string& word : command) words.push_back(word.c_str());
   words.push_back(nullptr);
-  g_autoptr(GSubprocessLauncher) launcher = g_subprocess_launcher_new(
-      static_cast<GSubprocessFlags>(G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_MERGE));
+  g_autoptr(GSubprocessLauncher) launcher = g_subprocess_launcher_new(static_cast<GSubprocessFlags>(
+      G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_MERGE | G_SUBPROCESS_FLAGS_INHERIT_FDS));
   g_subprocess_launcher_set_child_setup(launcher, unblock_signals, nullptr, nullptr);  // Undoes clean_up_on_signals.
   if (!working_folder.empty()) g_subprocess_launcher_set_cwd(launcher, working_folder.c_str());
   g_autoptr(GError) error = nullptr;
   std::unique_lock lock(outstanding().mutex);
   g_autoptr(GSubprocess) child = g_subprocess_launcher_spawnv(launcher, words.data(), &error);
   if (child == nullptr) fail("cannot start '{}': {}", command.front(), error->message);
-  outstanding().children.insert(child);
+  const char* identifier = g_subprocess_get_identifier(child);  // Null if it has already ended.
+  const pid_t pid = identifier != nullptr ? std::atoi(identifier) : 0;
+  if (pid > 0) outstanding().children.insert(pid);
   lock.unlock();
   g_autoptr(GBytes) output = nullptr;
   g_subprocess_communicate(child, nullptr, nullptr, &output, nullptr, &error);
   lock.lock();
-  outstanding().children.erase(child);
+  outstanding().children.erase(pid);
   if (error != nullptr) fail("cannot run '{}': {}", command.front(), error->message);
   return {g_subprocess_get_if_signaled(child) != 0 ? 128 + g_subprocess_get_term_sig(child)
                                                    : g_subprocess_get_exit_status(child),
@@ -111,7 +113,7 @@ std::vector<std::string> split_words(const std::string& text) {
   g_autoptr(GError) error = nullptr;
   int count = 0;
   if (g_shell_parse_argv(text.c_str(), &count, &words, &error) == 0 && error->code != G_SHELL_ERROR_EMPTY_STRING)
-    throw UsageError(fmt::format("a quote is not closed in: {}", text));
+    throw UsageError(fmt::format("a quote or a backslash is left open in: {}", text));
   return {words, words + count};
 }
 

@@ -34,6 +34,8 @@ TEST_CASE("a count of trips is what the loop makes, whichever way it is written"
            {"i64(n)", "i > 0", "i = i - 1", true},
            {"i64(n)", "i >= 1", "i = i - 4", true},
            {"i64(0)", "i + 2 < n", "i = i + 1", true},
+           {"i64(0)", "i < i64(u8(i8(-2)))", "i = i + 50", true},
+           {"i64(0)", "i < i64(n > 1)", "i = i + 1", true},
            {"i64(0)", "i < n and sum(x) < 1", "i = i + 1", false},
        }) {
     const Module module = counting_loop(start, condition, step);
