@@ -19,7 +19,7 @@ bool is_depthwise(const Node& node) {
 
 std::optional<Depthwise> plan_depthwise(const Node& node) {
   const Value w = node.inputs[1];
-  const auto [strides, dilations, spread, before, after, groups] = node.as<op::Conv>();
+  const auto [strides, dilations, spread, before, after, groups, fill] = node.as<op::Conv>();
   if (!is_static(w.shape()) || w.rank() > 4 || element_count(spread) != 1) return std::nullopt;
   const Ints filter = evaluate(w.shape());
   const std::int64_t taps = filter[w.rank() - 3], stride = strides.back(), dilation = dilations.back();

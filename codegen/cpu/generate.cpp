@@ -20,7 +20,7 @@ constexpr std::string_view kCodeClosing = R"(
 #ifndef INGOT_CODE
 #define INGOT_CODE {0}
 #endif
-INGOT_DECLARE_CODE(INGOT_CODE) = {{INGOT_INSTRUCTION_SET, {1}, ingot_runtime::kGraphs}};
+INGOT_DECLARE_CODE(INGOT_CODE) = {{INGOT_INSTRUCTION_SET, {1}, ingot_runtime::kGraphs, /*picks_tiles=*/{2}}};
 )";
 
 // Room to align the block, the instance, and one thread's share of the work.
@@ -69,7 +69,7 @@ class CpuRunFunction final : public RunFunction {
   }
 };
 
-std::string write_code(const LibraryWriter& library, const std::string& name, std::size_t graphs) {
+std::string write_code(const LibraryWriter& library, const std::string& name, std::size_t graphs, bool portable) {
   std::set<std::string_view> headers = library.parts.kernels.headers();
   if (library.parts.prints) headers.insert({"library/print", "simd/storage"});
   headers.insert({"library/instance", "simd/lanes", "simd/maths"});
@@ -82,7 +82,8 @@ std::string write_code(const LibraryWriter& library, const std::string& name, st
   out.append("namespace {\n\n");
   library.parts.kernels.write(out);
   library.write_graphs(out);
-  out.append(fmt::format(kCodeClosing, code_symbol(name), graphs));
+  out.append(
+      fmt::format(kCodeClosing, code_symbol(name), graphs, portable && headers.contains("kernels/byte_contraction")));
   return out.text();
 }
 
@@ -113,11 +114,12 @@ GeneratedLibrary generate_cpu(const Module& module, const std::string& name, con
   CodeWriter declarations, choice;
   declare_code(name, options.target.is_portable(), declarations);
   write_code_choice(name, options.target.is_portable(), choice);
-  LibraryWriter::TargetText target{{{name + ".cpp", write_code(library, name, module.graphs.size())}},
-                                   "library/calls",
-                                   declarations.text(),
-                                   choice.text(),
-                                   kOverheadBytes + library.tensor_bytes()};
+  LibraryWriter::TargetText target{
+      {{name + ".cpp", write_code(library, name, module.graphs.size(), options.target.is_portable())}},
+      "library/calls",
+      declarations.text(),
+      choice.text(),
+      kOverheadBytes + library.tensor_bytes()};
   for (const Variant& variant : kVariants) {
     if (options.target.is_portable())
       target.files.emplace_back(variant_file(name, variant), write_variant(name, variant));

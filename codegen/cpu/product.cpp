@@ -52,7 +52,9 @@ std::optional<Product> find_product(const Node& kernel, const GenerateOptions& o
   std::optional<Matrices> matrices = find_matrices(kernel);
   if (!matrices) return std::nullopt;
   const Node& node = *matrices->node;
-  std::optional<Product> product = Product{std::move(*matrices), tiles_for(options.target, DType::f32, DType::f32)};
+  std::optional<Product> product = Product{
+      std::move(*matrices),
+      tiles_for(options.target, computed_dtype(node.inputs[0].dtype()), computed_dtype(node.inputs[1].dtype()))};
   product->is_invariant =
       varying != nullptr && is_invariant(node.inputs[1], *varying) && product->batches.is_constant();
   if (!(node.op == Op::dot ? prepare_dot(*product) : prepare_conv(*product))) return std::nullopt;
@@ -60,6 +62,8 @@ std::optional<Product> find_product(const Node& kernel, const GenerateOptions& o
     const std::optional<Depthwise> plan = plan_depthwise(node);
     if (!plan) return std::nullopt;
     product->routine = *plan;
+  } else if (multiplies_bytes(node)) {
+    product->routine = Bytes{options.target.is_portable()};
   } else if (const std::optional<Thin> thin = plan_thin(node)) {
     product->routine = *thin;
   } else if (const std::optional<Winograd> winograd =

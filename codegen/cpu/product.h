@@ -9,18 +9,24 @@
 
 namespace ingot::codegen {
 
+// runtime/kernels/byte_contraction.h.
+struct Bytes {
+  bool picks_tile;  // At run time, by what the processor has.
+};
+
 struct Product : Matrices {
   std::vector<Tile> tiles;
   std::optional<Packing> packing;  // How to read the right operand, if it is constant.
   bool is_invariant = false;  // If not, it may still be the same in each pass of a loop, and be packed before that.
   int contiguous_axes = 1;    // How many of the left operand's last axes a segment runs over.
-  std::variant<std::monostate, Depthwise, Thin, Winograd> routine;  // The first is runtime/kernels/contraction.h.
+  std::variant<std::monostate, Bytes, Depthwise, Thin, Winograd>
+      routine;  // The first is runtime/kernels/contraction.h.
 
   PanelLayout layout() const { return tiles[0].layout(); }  // Of the right operand.
 };
 
-// Nothing if the kernel has no contraction, or one that plain loops serve as well: not f32, or without reuse. In a
-// loop, `varying` has the values that are made in it.
+// Nothing if the kernel has no contraction, or one that plain loops serve as well: of other types, or without reuse. In
+// a loop, `varying` has the values that are made in it.
 std::optional<Product> find_product(const Node& kernel, const GenerateOptions& options,
                                     const ValueSet* varying = nullptr);
 

@@ -38,7 +38,7 @@ class Tiling {
   void run() {
     Invoke call = std::visit([&](const auto& plan) { return call_for(plan); }, product_.routine);
     call.callbacks.push_back(finish());
-    call.tiles = product_.tiles;
+    if (!std::holds_alternative<Depthwise>(product_.routine)) call.tiles = product_.tiles;
     scope_->add(std::move(call));
   }
 
@@ -51,6 +51,31 @@ class Tiling {
               "contract_row",
               {{"Columns", product_.columns}, {"Length", product_.length}},
               operands};
+    const auto [range, least_rows] = part_to_compute();
+    return {"kernels/contraction",
+            "contract",
+            Arguments{{"Segments", element_count(product_.taps)}} + tile_limits(least_rows) +
+                Arguments{{"Finite", product_.padded && is_finite(node_.inputs[1]) ? 1 : 0}},
+            Arguments{range, {"columns", product_.columns}, {"length", product_.length}} + operands +
+                Arguments{{"zeros", product_.padded ? zeros(product_.length) : "nullptr"}},
+            {locate()}};
+  }
+
+  Invoke call_for(const Bytes& plan) {
+    const Arguments operands = {{"left", left_buffer()}, {"right", packed_right()}};
+    const auto [range, least_rows] = part_to_compute();
+    const Dim& length = product_.length;
+    return {"kernels/byte_contraction",
+            "contract_bytes",
+            Arguments{{"Segments", element_count(product_.taps)}, {"Length", length.is_constant() ? length : 0}} +
+                tile_limits(least_rows) + Arguments{Argument::flag("PicksTile", plan.picks_tile)},
+            Arguments{range, {"columns", product_.columns}, {"length", length}} + operands +
+                Arguments{{"zeros", product_.padded ? zeros(length) : "nullptr"}},
+            {locate()}};
+  }
+
+  // With the fewest rows that it can have.
+  std::pair<Argument, Dim> part_to_compute() const {
     Shape part = {0, product_.batches, 0, product_.rows};
     Dim least_rows = product_.rows;
     if (band_ != nullptr) {
@@ -65,15 +90,10 @@ class Tiling {
       part[3] = (item * band_->lines + band_->last) * rows_in_line;
       least_rows = rows_in_line;
     }
-    const Argument range = Argument::group(
-        "part", {{"first_batch", part[0]}, {"last_batch", part[1]}, {"first_row", part[2]}, {"last_row", part[3]}});
-    return {"kernels/contraction",
-            "contract",
-            Arguments{{"Segments", element_count(product_.taps)}} + tile_limits(least_rows) +
-                Arguments{{"Finite", product_.padded && is_finite(node_.inputs[1]) ? 1 : 0}},
-            Arguments{range, {"columns", product_.columns}, {"length", product_.length}} + operands +
-                Arguments{{"zeros", product_.padded ? zeros(product_.length) : "nullptr"}},
-            {locate()}};
+    return {
+        Argument::group(
+            "part", {{"first_batch", part[0]}, {"last_batch", part[1]}, {"first_row", part[2]}, {"last_row", part[3]}}),
+        least_rows};
   }
 
   // Only the tiles that such a product can use are compiled.
@@ -195,7 +215,11 @@ class Tiling {
     return in_place_ ? elements_.place_of(node_.inputs[0], index)->offset : flatten(index, node_.inputs[0].shape());
   }
 
-  std::string zeros(const Dim& count) { return emitter_.weight({Array(DType::f32, {count.value()}), {}}); }
+  // What padding reads.
+  std::string zeros(const Dim& count) {
+    const DType dtype = product_.tiles[0].left;
+    return emitter_.weight({Array::from_integers(dtype, {count.value()}, Ints(count.value(), product_.fill())), {}});
+  }
 
   // A convolution on one axis is an image of one line.
   Argument images() const {
@@ -216,7 +240,7 @@ class Tiling {
                                       {"left", before.back()}});
   }
 
-  // The operand is read where it is if its segments are contiguous f32, whatever views lie between. With `step`, which
+  // The operand is read where it is if its segments are contiguous, whatever views lie between. With `step`, which
   // is then set, they need only be evenly spaced.
   std::string left_buffer(Dim* step = nullptr) {
     const Value x = node_.inputs[0];
@@ -224,7 +248,7 @@ class Tiling {
     Shape index;
     for (const Dim& size : x.shape()) index.push_back(size == 1 ? 0 : emitter_.kernel().new_position(size));
     const std::optional<Elements::Place> place = elements_.place_of(x, index);
-    in_place_ = place && x.dtype() == DType::f32;
+    in_place_ = place && x.dtype() == product_.tiles[0].left;
     Dim stride = 1;
     if (in_place_ && step != nullptr && index.back() != 0) {
       const std::optional<Dim> apart = linear_coefficient(place->offset, name_of(index.back()));
@@ -239,7 +263,10 @@ class Tiling {
 
   std::string packed_right() {
     if (product_.packing) return emitter_.weight({*node_.inputs[1].constant(), product_.packing});
-    const Type panels{DType::f32, {product_.batches, ceil_divide(product_.columns, panel_), product_.depth(), panel_}};
+    const auto [dtype, width, step] = product_.layout();
+    const Type panels{
+        dtype,
+        {product_.batches, ceil_divide(product_.columns, width), ceil_divide(product_.depth(), step), width * step}};
     if (!product_.is_invariant) return pack_into(emitter_.scratch(panels), panels.shape);
     Emitter before;
     Tiling(region_, product_, before, nullptr).pack_into(Emitter::kOutput, panels.shape);
@@ -247,9 +274,29 @@ class Tiling {
   }
 
   std::string pack_into(const std::string& buffer, Shape lines) {
+    if (product_.layout().depth_step > 1) return interleave_into(buffer, lines);
     lines.pop_back();
     elements_.for_each_index(lines, [&](Scope* scope, const Shape& index) {
       pack_line(scope, buffer, flatten(index, lines) * panel_, index);
+    });
+    return buffer;
+  }
+
+  std::string interleave_into(const std::string& buffer, const Shape& lines) {
+    const DType dtype = product_.layout().dtype;
+    const std::int64_t step = product_.layout().depth_step;
+    const Shape matrices = {product_.batches, product_.depth(), product_.columns};
+    if (element_count(lines) != element_count(matrices)) {
+      elements_.for_each_index({element_count(lines)}, [&](Scope* scope, const Shape& index) {
+        emitter_.store(scope, buffer, dtype, index[0], emitter_.literal(dtype, 0));
+      });
+    }
+    elements_.for_each_index(matrices, [&](Scope* scope, const Shape& index) {
+      const Dim &k = index[1], &column = index[2];
+      const Shape place = {index[0], floor_divide(column, panel_), floor_divide(k, step),
+                           modulo(column, panel_) * step + modulo(k, step)};
+      emitter_.store(scope, buffer, dtype, flatten(place, lines),
+                     elements_.at(node_.inputs[1], product_.right_index(index[0], k, column)));
     });
     return buffer;
   }
@@ -307,16 +354,17 @@ class Tiling {
   }
 
   Statement finish() {
+    const DType sums = product_.tiles[0].sums;
     Kernel& kernel = emitter_.kernel();
     const Dim batch = kernel.new_position(product_.batches, "batch"), row = kernel.new_position(product_.rows, "row");
     const Dim first = kernel.new_position(product_.columns, "first"),
               last = kernel.new_position(product_.columns + 1, "last");
-    Scope* callback = emitter_.open_callback(scope_, {batch, row, first, last}, DType::f32, "sums", "");
+    Scope* callback = emitter_.open_callback(scope_, {batch, row, first, last}, sums, "sums", "");
     emitter_.floor = callback;  // It is not called for an empty product.
     const Loop column = emitter_.open_loop(callback, first, last, product_.columns);
     if (For* loop = column.scope->owner.as<For>(); loop != nullptr && product_.columns.is_constant())
       loop->multiple = static_cast<int>(std::gcd(product_.columns.value(), panel_));
-    elements_.supply(node_.output(), emitter_.load("sums", DType::f32, column.position - first));
+    elements_.supply(node_.output(), emitter_.load("sums", sums, column.position - first));
     // Fusion leaves only maps and reshapes after a contraction, so the root has its elements in the same order.
     const Dim position = product_.result_position(or_zero(batch), or_zero(row), column.position);
     emitter_.store(column.scope, emitter_.output(), root_.dtype(), position,

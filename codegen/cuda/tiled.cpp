@@ -3,6 +3,7 @@
 #include "codegen/cuda/nests.h"
 #include "codegen/cuda/schedule.h"
 #include "codegen/kernel/elements.h"
+#include "compiler/ir/primitive.h"
 
 namespace ingot::codegen {
 namespace {
@@ -106,7 +107,7 @@ class Callbacks {
   // `then` may take an element of the kernel's result further, given its position.
   Statement finish(const std::function<Scalar(const Scalar&, const Dim&)>& then = {}) {
     const auto [scope, batch, row, column] = open(product_.rows, "row", product_.columns, "column", "sum");
-    elements_.supply(product_.node->output(), {{DType::f32, "sum"}, scope});
+    elements_.supply(product_.node->output(), {{sum_dtype(), "sum"}, scope});
     // Fusion leaves only maps and reshapes after a contraction, so the root has its elements in the same order.
     const Dim at = product_.result_position(batch, row, column);
     const Scalar result = elements_.at(root_, unflatten(at, root_.shape()));
@@ -148,6 +149,7 @@ class Callbacks {
     return fmt::format("Grain::{}{}", axis, together && modulo(length, kQuad) == 0 ? "_in_quads" : "");
   }
 
+  DType sum_dtype() const { return computed_dtype(product_.node->output().dtype()); }
   Dim position(const Dim& size) { return size == 1 ? 0 : emitter_.kernel().new_position(size); }
   Shape positions(Shape sizes) {
     for (Dim& size : sizes) size = position(size);
@@ -160,7 +162,7 @@ class Callbacks {
     Kernel& kernel = emitter_.kernel();
     Shape symbols = {kernel.new_position(product_.batches, "batch"), kernel.new_position(first, first_name),
                      kernel.new_position(second, second_name)};
-    emitter_.floor = emitter_.open_callback(emitter_.root(), symbols, DType::f32, value, "");
+    emitter_.floor = emitter_.open_callback(emitter_.root(), symbols, sum_dtype(), value, "");
     for (Dim& symbol : symbols) symbol = symbol.high() == 0 ? 0 : symbol;
     return {emitter_.floor, symbols[0], symbols[1], symbols[2]};
   }
@@ -199,7 +201,8 @@ Kernel lower_to_gpu_tiles(const Node& kernel, const Matrices& product, const Tar
   Side left = callbacks.left(), right = callbacks.right();
   Invoke call{"cuda/contraction",
               splits ? "contract_in_pieces" : "contract",
-              {{"Tile", fmt::format("{}<{}, {}>", kind.type, tile.rows, tile.columns)},
+              {{"Tile", fmt::format("{}<{}, {}{}>", kind.type, tile.rows, tile.columns,
+                                    multiplies_bytes(*product.node) ? fmt::format(", {}", product.fill()) : "")},
                {"LeftGrain", left.grain},
                {"RightGrain", right.grain}},
               {callbacks.sizes()},
@@ -208,7 +211,7 @@ Kernel lower_to_gpu_tiles(const Node& kernel, const Matrices& product, const Tar
   if (splits) call.arguments.emplace_back("pieces", pieces);
   call.arguments.insert(call.arguments.end(), {{"a", left.buffer}, {"b", right.buffer}});
   const Dim most = blocks.is_constant() ? blocks : kMostPieces;
-  if (splits) call.arguments.emplace_back("partial", emitter.scratch({DType::f32, {most, tile.rows, tile.columns}}));
+  if (splits) call.arguments.emplace_back("partial", emitter.scratch({kind.sums, {most, tile.rows, tile.columns}}));
   call.arguments.emplace_back("out", Emitter::kOutput);
   // Elements fetched singly, a transposed left operand and a convolution's windows each take the largest tile past 128
   // registers, and spilling would cost what a second block gains.

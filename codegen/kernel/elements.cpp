@@ -167,8 +167,21 @@ Scalar Elements::view(const Node& node, const Shape& index) {
   return scalar;
 }
 
+Value Elements::reals_behind_bytes(const Node& node) const {
+  const Value bytes = node.inputs[0];
+  if (node.function() != Fn::cast || node.output().dtype() != DType::f32 || bytes.dtype() != DType::u8) return {};
+  const Node* narrowing = computes(bytes) ? bytes.map_if(Fn::cast) : nullptr;
+  return narrowing != nullptr && narrowing->inputs[0].dtype() == DType::f32 ? narrowing->inputs[0] : Value();
+}
+
 Scalar Elements::map(const Node& node, const Shape& index) {
   const Fn function = node.function();
+  if (const Value reals = reals_behind_bytes(node)) {
+    // The bytes would only be packed and unpacked again. This order of operands makes a NaN 0.
+    const Scalar low = emitter_.call("at_least", DType::f32, {emitter_.literal(DType::f32, 0), at(reals, index)});
+    return emitter_.call(Fn::trunc, DType::f32,
+                         {emitter_.call("at_most", DType::f32, {low, emitter_.literal(DType::f32, 255)})});
+  }
   auto arguments = mapped(node.inputs, [&](Value input) { return at(input, stretched_index(index, input.shape())); });
   const DType from = node.inputs[0].dtype(), to = node.output().dtype();
   if (function == Fn::cast && from == to && is_storage_type(to)) return arguments[0];
@@ -277,12 +290,16 @@ Scalar Elements::window(const Node& node, const Shape& index) {
   });
 }
 
+Scalar Elements::factor(const Node& node, std::size_t input, const Shape& index) {
+  return emitter_.cast(at(node.inputs[input], index), computed_dtype(node.output().dtype()));
+}
+
 Scalar Elements::dot(const Node& node, const Shape& index) {
   const Dim& depth = node.inputs[0].shape().back();
   return fold(node, Fn::add, index, depth, [&](Scope* scope) {
     const Loop k = emitter_.open_loop(scope, depth);
     const auto [left, right] = dot_indices(node, index, k.position);
-    const Scalar a = at(node.inputs[0], left), b = at(node.inputs[1], right);
+    const Scalar a = factor(node, 0, left), b = factor(node, 1, right);
     return std::pair(k.scope, emitter_.call(Fn::multiply, a.operand.dtype, {a, b}));
   });
 }
@@ -290,8 +307,12 @@ Scalar Elements::dot(const Node& node, const Shape& index) {
 Scalar Elements::conv(const Node& node, const Shape& index) {
   const Value x = node.inputs[0], w = node.inputs[1];
   const int axes = x.rank() - 2;
-  return fold(node, Fn::add, index, element_count(Shape(w.shape().begin(), w.shape().end() - 1)), [&](Scope* scope) {
-    const auto [strides, dilations, spread, before, after, groups] = node.as<op::Conv>();
+  const auto conv = node.as<op::Conv>();
+  const Dim depth = element_count(Shape(w.shape().begin(), w.shape().end() - 1));
+  // Taps that miss the input are skipped. So the fill is taken from each element, and all its products are added after.
+  const Scalar filler = emitter_.literal(DType::i32, static_cast<double>(conv.fill));
+  const Scalar inside = fold(node, Fn::add, index, depth, [&](Scope* scope) {
+    const auto& [strides, dilations, spread, before, after, groups, fill] = conv;
     Shape source = {index[0]}, tap;
     for (int axis = 0; axis < axes; ++axis) {
       const Dim& size = x.shape()[axis + 1];
@@ -313,9 +334,17 @@ Scalar Elements::conv(const Node& node, const Shape& index) {
     const Dim group = groups == 1 ? 0 : floor_divide(index.back(), floor_divide(w.shape().back(), groups));
     source.push_back(group * w.shape()[axes] + channel.position);
     tap.insert(tap.end(), {channel.position, index.back()});
-    const Scalar a = at(x, source), b = at(w, tap);
-    return std::pair(channel.scope, emitter_.call(Fn::multiply, a.operand.dtype, {a, b}));
+    Scalar a = factor(node, 0, source);
+    if (fill != 0) a = emitter_.call(Fn::subtract, DType::i32, {a, filler});
+    return std::pair(channel.scope, emitter_.call(Fn::multiply, a.operand.dtype, {a, factor(node, 1, tap)}));
   });
+  if (conv.fill == 0) return inside;
+  const Scalar filled = fold(node, Fn::add, index, depth, [&](Scope* scope) {
+    Shape tap(w.rank(), index.back());
+    scope = emitter_.open_loops(scope, w.shape(), identity_permutation(axes + 1), tap);
+    return std::pair(scope, emitter_.call(Fn::multiply, DType::i32, {filler, factor(node, 1, tap)}));
+  });
+  return emitter_.call(Fn::add, DType::i32, {inside, filled});
 }
 
 }  // namespace ingot::codegen

@@ -41,11 +41,13 @@ class Elements {
   Scalar compute(const Node& node, const Shape& index);
   Scalar view(const Node& node, const Shape& index);
   Scalar map(const Node& node, const Shape& index);
+  Value reals_behind_bytes(const Node& node) const;  // x, if the map is f32(u8(x)) and both casts are in the region.
   Scalar clamp(Fn function, const Scalar& a, const Scalar& b);
   Scalar sizes(const Node& node, const Shape& index);
   Scalar gather(const Node& node, const Shape& index);
   Scalar reduce(const Node& node, const Shape& index);
   Scalar window(const Node& node, const Shape& index);
+  Scalar factor(const Node& node, std::size_t input, const Shape& index);  // In the type of the node's sums.
   Scalar dot(const Node& node, const Shape& index);
   Scalar conv(const Node& node, const Shape& index);
 

@@ -47,7 +47,7 @@ Matrices describe_conv(const Node& node) {
 
   product.row_shape = row_shape;
   product.left_index = [=, &node](const Dim& batch, Shape index, const Shape& tap, Matrices::Bounds& bounds) {
-    const auto& [strides, dilations, spread, before, after, _] = conv;
+    const auto& [strides, dilations, spread, before, after, _, fill] = conv;
     for (int axis = 0; axis < axes; ++axis) {
       const Dim at = index[axis + 1] * strides[axis] + tap[axis] * dilations[axis] - before[axis];
       index[axis + 1] = floor_divide(at, spread[axis]);
@@ -79,7 +79,7 @@ std::optional<Matrices> find_matrices(const Node& kernel) {
                                   [](const auto& node) { return trait_of(*node) == Trait::contraction; });
   if (found == region.nodes.end()) return std::nullopt;
   const Node& node = **found;
-  if (computed_dtype(node.output().dtype()) != DType::f32) return std::nullopt;
+  if (computed_dtype(node.output().dtype()) != DType::f32 && !multiplies_bytes(node)) return std::nullopt;
   for (const Value value : {node.output(), node.inputs[0], node.inputs[1]}) {
     if (element_count(value.shape()) == 0) return std::nullopt;
   }

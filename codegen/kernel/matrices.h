@@ -23,9 +23,11 @@ struct Matrices {
   const Node* node = nullptr;
 
   Dim depth() const { return element_count(taps) * length; }
+  std::int64_t fill() const { return node->op == Op::conv ? node->as<op::Conv>().fill : 0; }
 };
 
-// Nothing unless the kernel has a contraction that is computed in f32, is not empty, and has a window of fixed size.
+// Nothing unless the kernel has a contraction of bytes or computed in f32, which is not empty, and has a window of
+// fixed size.
 std::optional<Matrices> find_matrices(const Node& kernel);
 
 // Whether some taps along a spatial axis of a convolution fall on padding, or between elements.

@@ -62,10 +62,14 @@ enum class Op : std::uint8_t {
   suppress,
 
   // matmul(a, b): [..., m, k] by [k, n], or by [..., k, n] of the same rank, where a leading axis of either may be 1.
+  // Here and in a convolution, the operands have the result's type, or else they are u8 and i8 and the result is i32.
+  // They are then written integer_matmul and integer_conv_channels_last, and only the latter has `fill`.
   dot,
-  // conv_channels_last(x, w; strides, dilations, input_dilations, before, after, groups): x is [batch, space..., c],
-  // w is [window..., c / groups, outputs], and the result is [batch, space..., outputs]. Lists have an entry for every
-  // spatial axis. Input dilation puts zeros between the elements of x before padding; negative padding crops.
+  // conv_channels_last(x, w; strides, dilations, input_dilations, before, after, groups, fill): x is
+  // [batch, space..., c], w is [window..., c / groups, outputs], and the result is [batch, space..., outputs]. Lists
+  // have
+  // an entry for every spatial axis. Input dilation puts gaps between the elements of x before padding; negative
+  // padding crops. Gaps and padding hold `fill`, which is 0 unless x is u8 and w is i8.
   conv,
 
   // if(condition; shapes) with regions `then` and `else`, which take no parameters. `shapes` are the results' shapes.

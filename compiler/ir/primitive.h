@@ -45,6 +45,8 @@ const Primitive& primitive(Op op);
 std::span<const Primitive> all_primitives();
 inline Trait trait_of(const Node& node) { return primitive(node.op).trait; }
 
+bool multiplies_bytes(const Node& node);  // Whether it is a product or a convolution of u8 by i8.
+
 // How a node is written in text and JSON. A map goes by its function's name, which then is no attribute.
 std::string operator_name(const Node& node);
 Attributes written_attributes(const Node& node);

@@ -53,8 +53,8 @@ struct Sort { std::int64_t axis; bool descending; INGOT_VIEW(sort, axis, descend
 struct Fourier { Dim length; bool inverse, real; INGOT_VIEW(fourier, length, inverse, real) };
 struct Suppress { Dim most; bool centered; INGOT_VIEW(suppress, most, centered) };
 struct Conv {
-  Ints strides, dilations, input_dilations; Shape before, after; std::int64_t groups;
-  INGOT_VIEW(conv, strides, dilations, input_dilations, before, after, groups)
+  Ints strides, dilations, input_dilations; Shape before, after; std::int64_t groups, fill = 0;
+  INGOT_VIEW(conv, strides, dilations, input_dilations, before, after, groups, fill)
 };
 struct If { std::vector<Shape> shapes; INGOT_VIEW(if_, shapes) };
 struct Kernel { std::string stage; INGOT_VIEW(kernel, stage) };

@@ -63,14 +63,15 @@ void require_windows_fit(Builder& builder, Value x, Value result, const Shape& w
 
 // x has its channels first, and the weights are already as the primitive takes them.
 Value convolve(Builder& builder, Value x, Value weights, Value bias, const Sliding& sliding,
-               const Ints& input_dilations, std::int64_t groups) {
-  Value result = builder.add(op::Conv{.strides = sliding.strides,
-                                      .dilations = sliding.dilations,
-                                      .input_dilations = input_dilations,
-                                      .before = sliding.before,
-                                      .after = sliding.after,
-                                      .groups = groups},
-                             {channels_last(builder, x), weights});
+               const Ints& input_dilations, std::int64_t groups, const Convolver& sums = {}) {
+  const op::Conv conv{.strides = sliding.strides,
+                      .dilations = sliding.dilations,
+                      .input_dilations = input_dilations,
+                      .before = sliding.before,
+                      .after = sliding.after,
+                      .groups = groups};
+  const Value image = channels_last(builder, x);
+  Value result = sums ? sums(conv, image, weights) : builder.add(conv, {image, weights});
   require_windows_fit(builder, x, result, weights.shape(), sliding);
   if (bias) {
     const std::string what =
@@ -157,14 +158,16 @@ Sliding pad_same(const Shape& space, const Shape& window, const Sliding& sliding
   return result;
 }
 
-Value conv(Builder& builder, Value x, Value weights, Value bias, const Sliding& sliding, std::int64_t groups) {
+Value conv(Builder& builder, Value x, Value weights, Value bias, const Sliding& sliding, std::int64_t groups,
+           const Convolver& sums) {
   const std::string what = check_operands(x, weights, groups);
   x = with_size(builder, x, 1, weights.shape()[1] * groups, what);
   Ints axes = identity_permutation(x.rank());
   axes.erase(axes.begin(), axes.begin() + 2);
   axes.insert(axes.end(), {1, 0});
   const int rank = spatial_rank(x);
-  return convolve(builder, x, builder.transpose(weights, axes), bias, sliding.expanded(rank), Ints(rank, 1), groups);
+  return convolve(builder, x, builder.transpose(weights, axes), bias, sliding.expanded(rank), Ints(rank, 1), groups,
+                  sums);
 }
 
 Value conv_transpose(Builder& builder, Value x, Value weights, Value bias, const Sliding& sliding,

@@ -20,8 +20,12 @@ struct Sliding {
 // `sliding` with the padding that gives ceil(size / stride) results. An odd element goes at the end if `upper`.
 Sliding pad_same(const Shape& space, const Shape& window, const Sliding& sliding, bool upper);
 
+// Stands in for adding the primitive, on operands that have their channels last.
+using Convolver = std::function<Value(const op::Conv& conv, Value x, Value weights)>;
+
 // The weights are [outputs, channels / groups, window...]. The bias may be null.
-Value conv(Builder& builder, Value x, Value weights, Value bias, const Sliding& sliding, std::int64_t groups);
+Value conv(Builder& builder, Value x, Value weights, Value bias, const Sliding& sliding, std::int64_t groups,
+           const Convolver& sums = {});
 // The weights are [channels, outputs / groups, window...]. Here padding crops the result, and so may be negative.
 Value conv_transpose(Builder& builder, Value x, Value weights, Value bias, const Sliding& sliding, std::int64_t groups);
 

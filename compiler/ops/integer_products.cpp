@@ -1,176 +1,130 @@
 #include "compiler/ops/integer_products.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/linear.h"
 #include "compiler/ops/movement.h"
-#include "compiler/ops/quantization.h"
 #include "compiler/ops/reduction.h"
 #include "compiler/support/shape_error.h"
 
 namespace ingot::ops {
 namespace {
 
-// f32 holds every integer up to this.
-constexpr std::int64_t kLargestExact = 1 << 24;
-// From the least value of an 8-bit type to its greatest.
-constexpr std::int64_t kSpan = 255;
-// Each piece is a kernel.
-constexpr std::int64_t kMostPieces = 32;
-
-Value as_reals(Builder& builder, const Offset& operand) {
-  const auto& [values, zero_point] = operand;
+// The same differences, from values of that type. The zero point is null if it is known to be 0.
+Offset stored_as(Builder& builder, Offset operand, DType dtype) {
+  auto& [values, zero_point] = operand;
   if (values.dtype() != DType::i8 && values.dtype() != DType::u8)
     fail("an integer product takes i8 or u8, not {}", to_string(values.type()));
-  if (!zero_point) return centered(builder, values, {});
+  if (!zero_point && values.dtype() == dtype) return operand;
+  if (!zero_point) zero_point = builder.scalar(values.dtype(), 0);
   if (zero_point.dtype() != values.dtype())
     fail("the zero point of {} cannot be {}", to_string(values.type()), to_string(zero_point.type()));
-  return centered(builder, values, zero_point.rank() == 0 ? zero_point : align_to(builder, zero_point, values.shape()));
+  if (values.dtype() != dtype) operand = {flip_sign(builder, values), flip_sign(builder, zero_point)};
+  const std::optional<Array> known = evaluate_constant(zero_point);
+  if (known && std::ranges::count(known->integers(), 0) == known->size()) zero_point = {};
+  if (zero_point && zero_point.rank() > 0) zero_point = align_to(builder, zero_point, values.shape());
+  return operand;
 }
 
-// The largest magnitude that the operand can have.
-std::int64_t reach_of(const Offset& operand) {
-  const std::optional<Array> known = operand.zero_point ? evaluate_constant(operand.zero_point) : Array(DType::i8, {});
-  if (!known) return kSpan;
-  const std::int64_t lowest = lowest_integer(operand.values.dtype());
-  std::int64_t reach = 1;
-  for (const std::int64_t zero : known->integers()) reach = std::max({reach, zero - lowest, lowest + kSpan - zero});
-  return reach;
+Value differences(Builder& builder, const Offset& operand) {
+  const Value wide = builder.cast(operand.values, DType::i32);
+  return operand.zero_point ? subtract(builder, wide, builder.cast(operand.zero_point, DType::i32)) : wide;
 }
 
-// How many products always have an exact sum.
-std::int64_t safe_terms(const Offset& a, const Offset& b) { return kLargestExact / (reach_of(a) * reach_of(b)); }
-
-// The right operand as [outer, depth, taps, columns], where each sum runs over the middle two.
-struct Sums {
-  std::int64_t depth, taps, columns;
-};
-
-// A bound on every partial sum of pieces of this length, in any order. The other operand lies in a range of kSpan
-// around 0, so positive and negative weights cannot both meet its largest magnitude.
-std::int64_t largest_sum(const Array& weights, const Sums& sums, std::int64_t length, std::int64_t reach) {
-  std::int64_t largest = 0;
-  for (std::int64_t at = 0; at < weights.size();) {
-    for (std::int64_t first = 0; first < sums.depth; first += length) {
-      Ints magnitude(sums.columns), net(sums.columns);
-      for (std::int64_t row = 0; row < std::min(length, sums.depth - first) * sums.taps; ++row) {
-        for (std::int64_t column = 0; column < sums.columns; ++column) {
-          const auto weight = static_cast<std::int64_t>(weights.real(at++));
-          magnitude[column] += std::abs(weight);
-          net[column] += weight;
-        }
-      }
-      for (std::int64_t column = 0; column < sums.columns; ++column) {
-        const std::int64_t one_sign = (magnitude[column] + std::abs(net[column])) / 2;
-        largest = std::max(largest, std::min(reach * magnitude[column], kSpan * one_sign));
-      }
-    }
-  }
-  return largest;
+bool varies_along(Value zero_point, int axis) {
+  return zero_point && zero_point.rank() > 0 && zero_point.shape()[axis] != 1;
 }
 
-// How much of the depth each piece takes, or nothing if there would be too many. `right` is b as reals.
-std::optional<std::int64_t> piece_length(const Offset& a, const Offset& b, Value right, const Sums& sums) {
-  if (sums.depth * sums.taps <= safe_terms(a, b)) return sums.depth;
-  const std::optional<Array> weights = evaluate_constant(right);
-  for (std::int64_t pieces = 1; pieces <= kMostPieces;) {
-    const std::int64_t length = ceil_divide(sums.depth, pieces).value();
-    if (length * sums.taps <= safe_terms(a, b)) return length;
-    const std::int64_t largest = weights ? largest_sum(*weights, sums, length, reach_of(a)) : kLargestExact + 1;
-    if (largest <= kLargestExact) return length;
-    pieces = std::max(pieces + 1, pieces * largest / kLargestExact);
-  }
-  return std::nullopt;
-}
-
-Value sum_pieces(Builder& builder, std::int64_t depth, std::int64_t length,
-                 const std::function<Value(std::int64_t first, std::int64_t count)>& piece) {
-  Value total = builder.cast(piece(0, length), DType::i32);
-  for (std::int64_t first = length; first < depth; first += length)
-    total = add(builder, total, builder.cast(piece(first, std::min(length, depth - first)), DType::i32));
-  return total;
-}
-
-// One axis as two.
-Value split_axis(Builder& builder, Value x, int axis, const Dim& outer, const Dim& inner) {
-  Shape shape = x.shape();
-  shape[axis] = inner;
-  shape.insert(shape.begin() + axis, outer);
-  return builder.reshape(x, shape);
-}
-
-// For a depth that is open or very long: the pieces are a batch.
-Value batched_pieces(Builder& builder, Value left, Value right, std::int64_t longest) {
-  const Dim depth = left.shape().back(), pieces = ceil_divide(depth, longest), length = min(depth, longest);
-  const auto cut = [&](Value x, int axis) {
-    Shape after(x.rank());
-    after[axis] = max(pieces * length - depth, 0);
-    return split_axis(builder, pad(builder, x, Shape(x.rank()), after), axis, pieces, length);
+// Sum((a - za) * (b - zb)) is sum(a * b) - zb * sum(a) - za * sum(b - zb). `product` comes last, so that fusion makes
+// the rest its epilogue.
+Value corrected(Builder& builder, const Offset& a, const Offset& b, Value bias, const Ints& depth_axes_of_b,
+                const std::function<Value()>& sums_of_a, const std::function<Value()>& product) {
+  const auto times = [&](Value zero_point, Value sums) {
+    return multiply(builder, builder.cast(zero_point, DType::i32), sums);
   };
-  left = swapaxes(builder, cut(left, left.rank() - 1), -2, -3);
-  return sum(builder, builder.cast(matmul(builder, left, cut(right, right.rank() - 2)), DType::i32), {-3}, false);
+  if (a.zero_point) {
+    const Value taken = times(a.zero_point, builder.reduce(Fn::add, differences(builder, b), depth_axes_of_b));
+    bias = bias ? subtract(builder, bias, taken) : builder.map(Fn::negative, {taken});
+  }
+  const Value by_rows = b.zero_point ? times(b.zero_point, sums_of_a()) : Value();
+  const Value sums = by_rows ? subtract(builder, product(), by_rows) : product();
+  return bias ? add(builder, sums, bias) : sums;
 }
 
 }  // namespace
 
-Value integer_matmul(Builder& builder, const Offset& a, const Offset& b) {
-  Value left = as_reals(builder, a), right = as_reals(builder, b);
-  const std::string what =
-      fmt::format("cannot multiply {} by {}", to_string(a.values.type()), to_string(b.values.type()));
-  if (left.rank() == 0 || right.rank() == 0) throw ShapeError(what + " as matrices");
-  Ints added;
-  if (left.rank() == 1) added.push_back(-2);
-  if (right.rank() == 1) added.push_back(-1);
-  if (left.rank() == 1) left = expand_dims(builder, left, {0});
-  if (right.rank() == 1) right = expand_dims(builder, right, {1});
-  const int across = left.rank() - 1, down = right.rank() - 2;
-  const Dim depth = (left.shape()[across].is_constant() ? left.shape()[across] : right.shape()[down]);
-  left = with_size(builder, left, across, depth, what);
-  right = with_size(builder, right, down, depth, what);
-
-  if (depth.high() <= safe_terms(a, b))
-    return squeeze(builder, builder.cast(matmul(builder, left, right), DType::i32), added);
-  // The columns matter only if they are constants.
-  const std::optional<std::int64_t> length =
-      depth.is_constant() ? piece_length(a, b, right, {depth.value(), 1, right.shape().back().low()}) : std::nullopt;
-  if (!length) return squeeze(builder, batched_pieces(builder, left, right, safe_terms(a, b)), added);
-  const Value total = sum_pieces(builder, depth.value(), *length, [&](std::int64_t first, std::int64_t count) {
-    const Value columns = narrow(builder, left, across, first, count);
-    return matmul(builder, columns, narrow(builder, right, down, first, count));
-  });
-  return squeeze(builder, total, added);
+Value flip_sign(Builder& builder, Value x) {
+  const bool to_unsigned = x.dtype() == DType::i8;
+  const DType dtype = to_unsigned ? DType::u8 : DType::i8;
+  const Value bits = builder.add(op::Cast{Fn::bitcast, dtype}, {x});
+  return builder.map(Fn::bitwise_xor, {bits, builder.scalar(dtype, to_unsigned ? 128 : -128)});
 }
 
-Value integer_conv(Builder& builder, const Offset& x, const Offset& weights, const Sliding& sliding,
+Value integer_matmul(Builder& builder, const Offset& a, const Offset& b, Value bias) {
+  const Offset left = stored_as(builder, a, DType::u8), right = stored_as(builder, b, DType::i8);
+  const int across = left.values.rank() - 1, down = right.values.rank() - 2;
+  if (across < 0 || down < -1)
+    fail_on_shape("cannot multiply {} by {} as matrices", to_string(a.values.type()), to_string(b.values.type()));
+  if (across == 0 || down < 0) {
+    const auto as_matrix = [&](const Offset& vector, int axis) -> Offset {
+      const Value zero_point = vector.zero_point;
+      return {expand_dims(builder, vector.values, {axis}),
+              zero_point && zero_point.rank() > 0 ? expand_dims(builder, zero_point, {axis}) : zero_point};
+    };
+    const Value sums = down < 0 ? squeeze(builder, integer_matmul(builder, left, as_matrix(right, 1)), {-1})
+                                : squeeze(builder, integer_matmul(builder, as_matrix(left, 0), right), {-2});
+    return bias ? add(builder, sums, bias) : sums;
+  }
+  if (varies_along(left.zero_point, across) || varies_along(right.zero_point, down)) {
+    const Value wide = differences(builder, left), sums = matmul(builder, wide, differences(builder, right));
+    return bias ? add(builder, sums, bias) : sums;
+  }
+  return corrected(
+      builder, left, right, bias, {down},
+      [&] { return builder.reduce(Fn::add, builder.cast(left.values, DType::i32), {across}); },
+      [&] { return matmul(builder, left.values, right.values); });
+}
+
+Value integer_conv(Builder& builder, op::Conv conv, const Offset& x, const Offset& weights, Value bias) {
+  Offset image = stored_as(builder, x, DType::u8);
+  const Offset filter = stored_as(builder, weights, DType::i8);
+  const std::optional<Array> fill = image.zero_point ? evaluate_constant(image.zero_point) : Array(DType::u8, {});
+  if (fill) {
+    conv.fill = fill->integer(0);
+  } else {
+    INGOT_ASSERT(element_count(conv.input_dilations) == 1);
+    const auto of_space = [](Shape& amounts) {
+      Shape all = std::exchange(amounts, Shape(amounts.size()));
+      all.insert(all.begin(), 0);
+      all.emplace_back(0);
+      return all;
+    };
+    const Shape before = of_space(conv.before), after = of_space(conv.after);
+    image.values = pad(builder, image.values, before, after, "constant", builder.reshape(image.zero_point, {}));
+  }
+  const auto sums_of_windows = [&] {
+    Shape shape = filter.values.shape();
+    const Dim outputs = floor_divide(std::exchange(shape.back(), conv.groups), conv.groups);
+    const Value ones = builder.broadcast(builder.reshape(builder.scalar(DType::i8, 1), Shape(shape.size(), 1)), shape);
+    const Value sums = builder.add(conv, {image.values, ones});
+    return conv.groups > 1 ? repeat(builder, sums, outputs, -1) : sums;
+  };
+  return corrected(builder, image, filter, bias, identity_permutation(filter.values.rank() - 1), sums_of_windows,
+                   [&] { return builder.add(conv, {image.values, filter.values}); });
+}
+
+Value integer_conv(Builder& builder, const Offset& x, const Offset& weights, Value bias, const Sliding& sliding,
                    std::int64_t groups) {
-  Value image = as_reals(builder, x);
-  const Value filter = as_reals(builder, weights);
-  std::optional<std::int64_t> length;
-  if (is_static(filter.shape()) && filter.rank() > 2 && image.rank() == filter.rank() && groups > 0) {
-    const Ints sizes = evaluate(filter.shape());
-    length = piece_length(x, weights, filter, {sizes[1], element_count(Ints(sizes.begin() + 2, sizes.end())), 1});
-  }
-  if (!length) {
-    image = builder.cast(image, DType::i32);
-    return conv(builder, image, builder.cast(filter, DType::i32), {}, sliding, groups);
-  }
-  const std::int64_t depth = filter.shape()[1].value();
-  if (length == depth) return builder.cast(conv(builder, image, filter, {}, sliding, groups), DType::i32);
-  const std::string what = fmt::format("cannot convolve {} with the weights {}", to_string(x.values.type()),
-                                       to_string(weights.values.type()));
-  image = with_size(builder, image, 1, groups * depth, what);
-  return sum_pieces(builder, depth, *length, [&](std::int64_t first, std::int64_t count) {
-    Shape shape = image.shape();
-    shape[1] = groups * count;
-    const Value channels =
-        groups == 1
-            ? narrow(builder, image, 1, first, count)
-            : builder.reshape(narrow(builder, split_axis(builder, image, 1, groups, depth), 2, first, count), shape);
-    return conv(builder, channels, narrow(builder, filter, 1, first, count), {}, sliding, groups);
-  });
+  return conv(builder, x.values, weights.values, {}, sliding, groups,
+              [&](const op::Conv& primitive, Value image, Value filter) {
+                const auto by_output = [&](Value each) {
+                  return each && each.rank() > 0 ? flatten(builder, each) : each;
+                };
+                return integer_conv(builder, primitive, {image, x.zero_point}, {filter, by_output(weights.zero_point)},
+                                    by_output(bias));
+              });
 }
 
 }  // namespace ingot::ops

@@ -1,5 +1,5 @@
-// Products and convolutions of 8-bit integers, with exact i32 results. They are built from f32 ones, which have the
-// tuned kernels and are exact while no sum passes 2^24. A longer sum is cut into pieces that are added as i32.
+// Products and convolutions of 8-bit integers with zero points, as exact i32 sums. All become one form, u8 by i8 with
+// no zero points, which is what processors multiply. What the zero points take away is added to the sums afterwards.
 #pragma once
 
 #include "compiler/ops/convolution.h"
@@ -12,9 +12,17 @@ struct Offset {
   Value zero_point;
 };
 
-Value integer_matmul(Builder& builder, const Offset& a, const Offset& b);
-// Padding is the zero point.
-Value integer_conv(Builder& builder, const Offset& x, const Offset& weights, const Sliding& sliding,
+// An i8 plus 128, as u8; or a u8 less 128, as i8.
+Value flip_sign(Builder& builder, Value x);
+
+// The last step of each is to add a term that depends only on the zero points, the right operand and the bias. The
+// bias is i32 that broadcasts against the result, or null.
+Value integer_matmul(Builder& builder, const Offset& a, const Offset& b, Value bias = {});
+// As the primitive, with channels last, where padding is the zero point. That of x is one number, which must be known
+// if there is input dilation. The weights' has an element for all outputs, or for each.
+Value integer_conv(Builder& builder, op::Conv conv, const Offset& x, const Offset& weights, Value bias = {});
+// As ops::conv, with channels first.
+Value integer_conv(Builder& builder, const Offset& x, const Offset& weights, Value bias, const Sliding& sliding,
                    std::int64_t groups);
 
 }  // namespace ingot::ops

@@ -71,8 +71,17 @@ void add_plain_primitives(Table& table) {
         with_attributes<op::Reduce>({x}));
   plain(Op::window, "Joins the elements of each window with a scalar function", with_attributes<op::Window>({x}));
   plain(Op::cumulative, "Running results of a scalar function along an axis", with_attributes<op::Cumulative>({x}));
-  plain(Op::conv, "Convolves [batch, space..., channels] with [window..., channels / groups, outputs]",
-        with_attributes<op::Conv>({x, input("weights")}));
+  std::vector<Parameter> conv = with_attributes<op::Conv>({x, input("weights")});
+  table.add("integer_conv_channels_last", "conv_channels_last of u8 by i8, as i32, where padding holds `fill`",
+            with_attributes<op::Conv>({input("x", Literal::own), input("weights", Literal::own)}),
+            [](Builder& builder, Inputs in, Settings at) { return builder.add(Op::conv, in, at); });
+  conv.pop_back();
+  table.add("conv_channels_last", "Convolves [batch, space..., channels] with [window..., channels / groups, outputs]",
+            conv, [](Builder& builder, Inputs in, Settings at) {
+              Attributes filled = at;
+              filled.set("fill", 0);
+              return builder.add(Op::conv, in, filled);
+            });
   plain(Op::read, "The value of a variable", with_attributes<op::Read>());
   plain(Op::write, "Sets a variable", with_attributes<op::Write>({x}));
   plain(Op::all_reduce, "The sum of x over all processes, by the host's hook. With none, it is x", {x});

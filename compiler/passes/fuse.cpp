@@ -2,8 +2,8 @@
 // however a model spells it.
 //
 // Every kernel has one result, its root. Going backwards, a node joins a kernel if that kernel alone reads it, and
-// about once for each element; otherwise it is the root of a new one. Views and sources cost nothing to repeat, so each
-// kernel takes its own copy of them.
+// about once for each element; otherwise it is the root of a new one. Views, sources and dequantisation cost next to
+// nothing to repeat, so each kernel takes its own copy of them.
 #include <algorithm>
 #include <deque>
 
@@ -89,6 +89,16 @@ bool is_expensive(const Node& node) {
 }
 
 bool is_weight(const Node& node) { return node.op == Op::constant && node.output().constant()->size() != 1; }
+
+// Whether the map makes reals of bytes, or then shifts or scales them by a constant. Repeating that costs less than
+// storing the reals would.
+bool dequantises(const Node& node, int steps = 3) {
+  if (node.op != Op::map || node.output().dtype() != DType::f32 || steps == 0) return false;
+  const Value x = node.inputs[0];
+  if (node.function() == Fn::cast) return x.dtype() == DType::u8 || x.dtype() == DType::i8;
+  return (node.function() == Fn::subtract || node.function() == Fn::multiply) && node.inputs[1].constant() != nullptr &&
+         x.shape() == node.output().shape() && x.node() != nullptr && dequantises(*x.node(), steps - 1);
+}
 
 class Fusion {
  public:
@@ -185,7 +195,7 @@ class Fusion {
       for (const Value input : node.inputs) demands_[input].escapes = true;
       return;
     }
-    const bool repeatable = trait == Trait::source || trait == Trait::view;
+    const bool repeatable = trait == Trait::source || trait == Trait::view || (merge_ && dequantises(node));
     if (stored || (!repeatable && !join(node, block, demand, ancestry))) {
       const bool in_epilogue = ancestry.follows && trait_of(*ancestry.heavy) == Trait::contraction;
       Group& group = groups_.emplace_back(Group{&node, &block, in_epilogue ? ancestry.heavy : nullptr, groups_.size()});
@@ -257,6 +267,7 @@ class Fusion {
         demand.stretched = stretched_axes(input.shape(), node.output().shape());
         demand.flat = own.flat && demand.stretched.empty();
         demand.shared = !demand.stretched.empty() && (own.frame != 0 || input.rank() == 0);
+        if (dequantises(node)) demand.shared = demand.shared || own.shared || !own.stretched.empty();
         break;
       case Trait::reduction:
         demand.pass = ++counter_;

@@ -383,7 +383,7 @@ std::optional<Values> pad_if_thin(Rewriter& rewriter, const Node& node, const Va
   const op::Pad pad{take_padding(conv.before), take_padding(conv.after)};
   if (pad.before == Shape(inputs[0].rank()) && pad.after == pad.before) return std::nullopt;
   Builder& builder = rewriter.builder();
-  const Value padded = builder.add(pad, {inputs[0], builder.scalar(inputs[0].dtype(), 0)});
+  const Value padded = builder.add(pad, {inputs[0], builder.scalar(inputs[0].dtype(), static_cast<double>(conv.fill))});
   const Value result = builder.add(conv, {padded, inputs[1]});
   // With open sizes, the same size may now be written differently.
   return result.type() == node.output().type() ? std::optional(Values{result}) : std::nullopt;

@@ -93,8 +93,9 @@ class Merging {
       row.back() = part.result.shape().back();
       // Adding -0 changes nothing, not even the sign of a zero.
       biases.push_back(
-          part.bias ? builder.constant(*part.bias.constant())
-                    : builder.broadcast(builder.reshape(builder.scalar(x.dtype(), -0.0), Shape(x.rank(), 1)), row));
+          part.bias
+              ? builder.constant(*part.bias.constant())
+              : builder.broadcast(builder.reshape(builder.scalar(part.result.dtype(), -0.0), Shape(x.rank(), 1)), row));
     }
     Value whole = builder.add(Op::dot, {x, builder.add(op::Concat{1}, weights)});
     if (std::ranges::any_of(parts, [](const Part& part) { return static_cast<bool>(part.bias); }))

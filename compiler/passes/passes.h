@@ -26,6 +26,10 @@ std::vector<std::string> pass_names();
 // The whole pipeline ends in `fuse`, and gives what the back ends take.
 Module run_passes(Module module, const PassOptions& options, const std::string& last = {});
 
+// Makes the products and convolutions of dequantised bytes integer ones, and keeps the tensors between them as u8.
+// What is quantised after other rounding may differ by a step.
+Graph compute_in_integers(Graph graph, const PassOptions& options);
+
 // Applies small local rules, each of which leaves less work than it found. simplify_rules.h has the table.
 Graph simplify(Graph graph, const PassOptions& options);
 

@@ -189,8 +189,8 @@ Value gather_to_slice(Simplifier& simplifier, const Node& node) {
 Value pad_into_conv(Simplifier& simplifier, const Node& node) {
   const Node* pad = node.inputs[0].node_if(Op::pad);
   const Array* filler = pad ? pad->inputs[1].constant() : nullptr;
-  if (!filler || filler->real(0) != 0 || std::signbit(filler->real(0))) return {};
   auto conv = node.as<op::Conv>();
+  if (!filler || filler->real(0) != static_cast<double>(conv.fill) || std::signbit(filler->real(0))) return {};
   const auto [before, after] = pad->as<op::Pad>();
   if (element_count(conv.input_dilations) != 1) return {};
   if (before.front() != 0 || before.back() != 0 || after.front() != 0 || after.back() != 0) return {};

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "compiler/ir/rewrite.h"
+#include "compiler/ops/elementwise.h"
 #include "compiler/passes/passes.h"
 
 namespace ingot {
@@ -18,6 +19,8 @@ struct Phases {
   op::Conv plain;     // The convolution that is left, but for `before`.
   Ints short_phases;  // How many on each axis.
   Shape space;        // Of the plain convolution's result.
+  DType dtype;        // Of the sums.
+  Value all_filled;   // Each output's sum if every tap met the fill. Null if that is 0.
 
   // [taps, phases]... [channels, outputs] gives [batch, space..., phases..., outputs].
   Value convolve(Value filter, int axis) const {
@@ -51,17 +54,27 @@ struct Phases {
     Shape apart = {x.shape()[0]};
     for (const Shape* sizes : {&space, &std::as_const(columns)})
       apart.insert(apart.end(), sizes->begin(), sizes->end());
-    if (element_count(window) == 0)
-      return builder.broadcast(builder.reshape(builder.scalar(x.dtype(), 0), Shape(apart.size(), 1)), apart);
-    window.insert(window.end(), {x.shape().back(), element_count(columns)});
-    op::Conv conv = plain;
-    conv.before = before;
-    return builder.reshape(builder.add(conv, {x, builder.reshape(builder.transpose(filter, order), window)}), apart);
+    Value sums = builder.reshape(builder.scalar(dtype, 0), Shape(apart.size(), 1)), missed = all_filled;
+    if (element_count(window) != 0) {
+      window.insert(window.end(), {x.shape().back(), element_count(columns)});
+      op::Conv conv = plain;
+      conv.before = before;
+      const Value weights = builder.reshape(builder.transpose(filter, order), window);
+      if (missed) missed = ops::subtract(builder, missed, builder.reshape(filled_sums(weights), columns));
+      sums = builder.reshape(builder.add(conv, {x, weights}), apart);
+    }
+    // The taps that a phase leaves out fall on gaps, which hold the fill.
+    return builder.broadcast(missed ? ops::add(builder, sums, missed) : sums, apart);
+  }
+
+  Value filled_sums(Value weights) const {
+    const Value sums = builder.reduce(Fn::add, builder.cast(weights, dtype), identity_permutation(weights.rank() - 1));
+    return ops::multiply(builder, builder.reshape(sums, {weights.shape().back()}), static_cast<double>(plain.fill));
   }
 };
 
 std::optional<Values> split_into_phases(Builder& builder, const Node& conv, const Values& inputs) {
-  const auto [strides, dilations, spread, before, after, groups] = conv.as<op::Conv>();
+  const auto [strides, dilations, spread, before, after, groups, fill] = conv.as<op::Conv>();
   const Value x = inputs[0], w = inputs[1];
   if (element_count(spread) == 1 || element_count(strides) != 1 || element_count(dilations) != 1) return std::nullopt;
   const int axes = x.rank() - 2;
@@ -69,7 +82,8 @@ std::optional<Values> split_into_phases(Builder& builder, const Node& conv, cons
   if (groups != 1 || w.constant() == nullptr || axes > kMostAxes) return std::nullopt;
   if (!is_static(before) || !is_static(after) || element_count(w.shape()) == 0) return std::nullopt;
 
-  Phases phases{builder, x, conv.as<op::Conv>()};
+  Phases phases{.builder = builder, .x = x, .plain = conv.as<op::Conv>(), .dtype = conv.output().dtype()};
+  if (fill != 0) phases.all_filled = phases.filled_sums(w);
   Shape filler(w.rank()), split, first_phase, new_after, crop = {0}, together = {x.shape()[0]};
   Ints directions, interleaved = {0};
   for (int axis = 0; axis < axes; ++axis) {

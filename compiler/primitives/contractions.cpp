@@ -8,15 +8,28 @@
 namespace ingot::primitives {
 namespace {
 
-void expect_numbers(const Node& node) {
+DType sum_dtype(const Node& node) {
   expect_inputs(node, 2);
+  if (multiplies_bytes(node)) return DType::i32;
   expect_same_dtype(node, node.inputs[0], node.inputs[1]);
   expect_computable(node, node.inputs[0].dtype());
   if (node.inputs[0].dtype() == DType::boolean) fail("{} does not take bool", operator_name(node));
+  return node.inputs[0].dtype();
+}
+
+// Calls `sums` on the operands' elements.
+Array contracted(const Node& node, Arrays inputs, const Ints& shape, const auto& sums) {
+  const DType dtype = node.output().dtype();
+  if (!is_float(dtype) && !multiplies_bytes(node))
+    return Array::from_integers(dtype, shape, sums(inputs[0].integers(), inputs[1].integers()));
+  // Sums of bytes are exact in f64, which is much faster.
+  const std::vector<double> reals = sums(inputs[0].reals(), inputs[1].reals());
+  if (is_float(dtype)) return Array::from_reals(dtype, shape, reals);
+  return Array::from_integers(dtype, shape, mapped(reals, [](double sum) { return static_cast<std::int64_t>(sum); }));
 }
 
 Types infer_dot(const Node& node) {
-  expect_numbers(node);
+  const DType dtype = sum_dtype(node);
   const Type& a = node.inputs[0].type();
   const Type& b = node.inputs[1].type();
   const auto refuse = [&](const std::string& why) {
@@ -28,6 +41,7 @@ Types infer_dot(const Node& node) {
   if (a.rank() < 2 || (b.rank() != 2 && b.rank() != a.rank())) refuse("their ranks do not fit");
   if (a.shape.back() != b.shape[b.rank() - 2]) differ(a.shape.back(), b.shape[b.rank() - 2]);
   Type result = a;
+  result.dtype = dtype;
   result.shape.back() = b.shape.back();
   for (int axis = 0; axis < b.rank() - 2; ++axis) {
     if (a.shape[axis] == 1) result.shape[axis] = b.shape[axis];
@@ -51,13 +65,11 @@ std::vector<T> dot(const std::vector<T>& a, const std::vector<T>& b, Arrays inpu
 
 Array evaluate_dot(const Node& node, Arrays inputs, const Sizes& sizes) {
   const Ints shape = output_shape(node, sizes);
-  const DType dtype = inputs[0].dtype();
-  if (is_float(dtype)) return Array::from_reals(dtype, shape, dot(inputs[0].reals(), inputs[1].reals(), inputs, shape));
-  return Array::from_integers(dtype, shape, dot(inputs[0].integers(), inputs[1].integers(), inputs, shape));
+  return contracted(node, inputs, shape, [&](const auto& a, const auto& b) { return dot(a, b, inputs, shape); });
 }
 
 Types infer_conv(const Node& node) {
-  expect_numbers(node);
+  const DType dtype = sum_dtype(node);
   const Type& x = node.inputs[0].type();
   const Type& w = node.inputs[1].type();
   const auto refuse = [&](const std::string& why) {
@@ -73,8 +85,10 @@ Types infer_conv(const Node& node) {
                        to_string(channels)));
   }
   expect_lists(node, axes, {"strides", "dilations", "input_dilations"});
-  const auto [strides, dilations, spread, before, after, _] = node.as<op::Conv>();
+  const auto [strides, dilations, spread, before, after, _, fill] = node.as<op::Conv>();
+  if (fill < 0 || fill > (multiplies_bytes(node) ? 255 : 0)) refuse("only u8 by i8 may have a fill, from 0 to 255");
   Type result = x;
+  result.dtype = dtype;
   result.shape.back() = w.shape.back();
   for (int axis = 0; axis < axes; ++axis) {
     if (w.shape[axis] == 0) refuse("the window is empty");
@@ -85,11 +99,11 @@ Types infer_conv(const Node& node) {
   return {result};
 }
 
-// For each output position and tap, the input position that it reads, or -1 for a zero.
+// For each output position and tap, the input position that it reads, or -1 for the fill.
 Ints tap_positions(const Node& node, Arrays inputs, const Sizes& sizes) {
   const Ints& x = inputs[0].shape();
   const std::size_t axes = x.size() - 2;
-  const auto [strides, dilations, spread, padding, after, groups] = node.as<op::Conv>();
+  const auto [strides, dilations, spread, padding, after, groups, fill] = node.as<op::Conv>();
   const Ints before = evaluate(padding, sizes);
   const Ints positions = axes_between(output_shape(node, sizes), 0, axes + 1),
              window = axes_between(inputs[1].shape(), 0, axes);
@@ -118,7 +132,7 @@ std::vector<T> conv(const std::vector<T>& x, const std::vector<T>& w, const Node
   const std::int64_t outputs = inputs[1].shape().back(), width = channels / groups;
   const std::int64_t m = std::ssize(result) / outputs, k = std::ssize(w) / outputs, n = outputs / groups;
   const Ints taps = tap_positions(node, inputs, sizes);
-  std::vector<T> windows(m * k), weights(k * n), sums(m * n);
+  std::vector<T> windows(m * k, static_cast<T>(node.as<op::Conv>().fill)), weights(k * n), sums(m * n);
   for (std::int64_t group = 0; group < groups; ++group) {
     for (std::size_t i = 0; i < taps.size(); ++i) {
       if (taps[i] >= 0) std::copy_n(&x[taps[i] * channels + group * width], width, &windows[i * width]);
@@ -131,11 +145,8 @@ std::vector<T> conv(const std::vector<T>& x, const std::vector<T>& w, const Node
 }
 
 Array evaluate_conv(const Node& node, Arrays inputs, const Sizes& sizes) {
-  const Ints shape = output_shape(node, sizes);
-  const DType dtype = inputs[0].dtype();
-  if (is_float(dtype))
-    return Array::from_reals(dtype, shape, conv(inputs[0].reals(), inputs[1].reals(), node, inputs, sizes));
-  return Array::from_integers(dtype, shape, conv(inputs[0].integers(), inputs[1].integers(), node, inputs, sizes));
+  return contracted(node, inputs, output_shape(node, sizes),
+                    [&](const auto& x, const auto& w) { return conv(x, w, node, inputs, sizes); });
 }
 
 Dim dot_flops(const Node& node) { return 2 * element_count(node.output().shape()) * node.inputs[0].shape().back(); }

@@ -12,7 +12,7 @@ Value input_gradient(const Backward& back) {
   const Value x = back.node.inputs[0], w = back.node.inputs[1];
   const auto forward = back.node.as<op::Conv>();
   const int axes = x.rank() - 2;
-  const auto& [strides, dilations, spreads, padding, _, groups] = forward;
+  const auto& [strides, dilations, spreads, padding, _, groups, fill] = forward;
   const Dim outputs = floor_divide(w.shape().back(), groups);
   Shape before = padding, after(axes), apart = w.shape(), turned = w.shape();
   for (int axis = 0; axis < axes; ++axis) {

@@ -23,13 +23,20 @@ std::span<const Primitive> all_primitives() {
 
 const Primitive& primitive(Op op) { return all_primitives()[static_cast<std::size_t>(op)]; }
 
+bool multiplies_bytes(const Node& node) {
+  return (node.op == Op::dot || node.op == Op::conv) && node.inputs.size() == 2 &&
+         node.inputs[0].dtype() == DType::u8 && node.inputs[1].dtype() == DType::i8;
+}
+
 std::string operator_name(const Node& node) {
+  if (multiplies_bytes(node)) return "integer_" + std::string(primitive(node.op).name);
   return std::string(node.op == Op::map ? name_of(node.function()) : primitive(node.op).name);
 }
 
 Attributes written_attributes(const Node& node) {
   Attributes attributes = node.attributes;
   if (node.op == Op::map) attributes.erase("function");
+  if (node.op == Op::conv && !multiplies_bytes(node)) attributes.erase("fill");
   return attributes;
 }
 

@@ -94,19 +94,18 @@ Results qlinear_matmul(Call& call) {
   return requantized(call, sums, ops::multiply(call.builder, row_scale, scale_at(call, 4)), 6);
 }
 
-Value convolve(Call& call, Value weights, std::size_t zero_index, std::size_t weights_zero_index) {
+Value convolve(Call& call, Value weights, std::size_t zero_index, std::size_t weights_zero_index, Value bias = {}) {
   const ops::Offset x{call.input(0), call.scalar_input(zero_index)};
   const Value zero_point =
       ops::spread_parameter(call.builder, call.optional_input(weights_zero_index), weights.shape(), 0);
-  return ops::integer_conv(call.builder, x, {weights, zero_point}, sliding_of(call, window_of_weights(call, weights)),
-                           call.integer("group", 1));
+  bias = ops::spread_parameter(call.builder, bias, weights.shape(), 0);
+  return ops::integer_conv(call.builder, x, {weights, zero_point}, bias,
+                           sliding_of(call, window_of_weights(call, weights)), call.integer("group", 1));
 }
 
 Results qlinear_conv(Call& call) {
   Builder& builder = call.builder;
-  Value sums = convolve(call, call.input(3), 2, 5);
-  if (const Value bias = call.optional_input(8))
-    sums = ops::add(builder, sums, ops::spread_parameter(builder, bias, sums.shape(), 1));
+  const Value sums = convolve(call, call.input(3), 2, 5, call.optional_input(8));
   const Value channel_scale = ops::spread_parameter(builder, scale_at(call, 4), sums.shape(), 1);
   return requantized(call, sums, ops::multiply(builder, scale_at(call, 1), channel_scale), 6);
 }
@@ -119,9 +118,9 @@ Results qgemm(Call& call) {
     return call.flag(transposed) ? builder.transpose(x, {1, 0}) : x;
   };
   const ops::Offset a{matrix(0, "transA"), call.scalar_input(2)}, b{matrix(3, "transB"), by_column(call, 5)};
-  Value sums = ops::integer_matmul(builder, a, b);
-  if (const Value bias = call.optional_input(6))
-    sums = ops::add(builder, sums, ops::align_to(builder, bias, sums.shape()));
+  Value bias = call.optional_input(6);
+  if (bias) bias = ops::align_to(builder, bias, {a.values.shape()[0], b.values.shape()[1]});
+  const Value sums = ops::integer_matmul(builder, a, b, bias);
   const Value left_scale = ops::multiply(builder, scale_at(call, 1), call.real("alpha", 1));
   const Value scale = ops::multiply(builder, left_scale, scale_at(call, 4));
   return call.optional_input(7) ? requantized(call, sums, scale, 7) : ops::scaled_sums(builder, sums, scale);

@@ -141,6 +141,7 @@ struct Code {
   const char* instruction_set;
   int graph_count;
   const GraphCode* graphs;
+  bool picks_tiles = false;  // Whether its kernels ask for the processor's extensions.
 };
 
 // Makes the system map every page now rather than in a call. The barrier stops this becoming a calloc, which does

@@ -22,6 +22,9 @@ constexpr int kLongestWholeSum = 1024;   // A block of that depth is still one t
 constexpr int kMostWaitingRows = 384;    // Those whose sums wait for the next stretch of a longer one.
 constexpr int kMostTileInputs = 512;     // That a depthwise tile may read, for one channel.
 
+// Instructions that only a tile uses, so that a portable library needs no copy of its kernels for them.
+enum Extension : unsigned char { kAvx512Vnni = 1, kAvxVnni = 2, kDotProduct = 4 };
+
 // Chains. A thread's scratch starts with what its windows hold, and each window starts on a cache line.
 constexpr int kMostLinks = 5;
 constexpr int kHeldFloats = 32;

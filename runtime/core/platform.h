@@ -51,9 +51,16 @@
 #if defined(__AVX__) || defined(INGOT_FOR_AVX512) || defined(INGOT_FOR_AVX2)
 #define INGOT_AVX
 #endif
+#if defined(__AVX2__) || defined(INGOT_FOR_AVX512) || defined(INGOT_FOR_AVX2)
+#define INGOT_AVX2
+#endif
 #if defined(__FMA__) || defined(INGOT_FOR_AVX512) || defined(INGOT_FOR_AVX2) || defined(__aarch64__)
 #define INGOT_FMA
 #endif
+
+// An x86 instruction with its result first, for either syntax of inline assembly.
+#define INGOT_X86_2(name, to, a) name " {" a ", " to "|" to ", " a "}"
+#define INGOT_X86_3(name, to, a, b) name " {" b ", " a ", " to "|" to ", " a ", " b "}"
 
 #define INGOT_PRAGMA(text) _Pragma(#text)
 #ifdef __clang__

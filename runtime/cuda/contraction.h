@@ -49,8 +49,8 @@ INGOT_FUNCTION void drain(Tile& tile, Take take) {
 }
 
 template <typename Tile, typename T, typename Finish>
-INGOT_FUNCTION void finish_quad(const Product& product, TilePlace place, int quad, Quad<float> sums, T* out,
-                                Finish finish) {
+INGOT_FUNCTION void finish_quad(const Product& product, TilePlace place, int quad, Quad<typename Tile::Sum> sums,
+                                T* out, Finish finish) {
   const Index row = place.row + quad / (Tile::kColumns / 4), column = place.column + quad % (Tile::kColumns / 4) * 4;
   if (row >= product.rows || column >= product.columns) return;
   // Nothing is stored until all four are known, so that what they read can be fetched at once.
@@ -85,13 +85,13 @@ INGOT_FUNCTION bool finishes_last(unsigned* counter, Index pieces) {
   return shared<Verdict>().is_last;
 }
 
-template <typename Tile, Grain LeftGrain, Grain RightGrain, typename In, typename Left, typename Right>
-INGOT_FUNCTION void multiply_at(Tile& tile, const Product& product, TilePlace place, Index begin, Index end,
-                                const In* a, const In* b, Left left, Right right) {
+template <typename Tile, Grain LeftGrain, Grain RightGrain, typename A, typename B, typename Left, typename Right>
+INGOT_FUNCTION void multiply_at(Tile& tile, const Product& product, TilePlace place, Index begin, Index end, const A* a,
+                                const B* b, Left left, Right right) {
   const Index batch = place.batch;
   multiply_into(tile,
                 operand<LeftGrain>(
-                    a, [=](Index row, Index k) { return left(batch, row, k); }, place.row, product.rows),
+                    a, [=](Index row, Index k) { return left(batch, row, k); }, place.row, product.rows, Tile::kFill),
                 operand<RightGrain>(
                     b, [=](Index column, Index k) { return right(batch, column, k); }, place.column, product.columns),
                 begin, end);
@@ -99,25 +99,25 @@ INGOT_FUNCTION void multiply_at(Tile& tile, const Product& product, TilePlace pl
 
 // left(batch, row, k) and right(batch, column, k) give offsets into `a` and `b`. finish(batch, row, column, sum) gives
 // what to store.
-template <typename Tile, Grain LeftGrain, Grain RightGrain, typename In, typename Out, typename Left, typename Right,
-          typename Finish>
-INGOT_FUNCTION void contract(Product product, const In* a, const In* b, Out* out, Left left, Right right,
-                             Finish finish) {
+template <typename Tile, Grain LeftGrain, Grain RightGrain, typename A, typename B, typename Out, typename Left,
+          typename Right, typename Finish>
+INGOT_FUNCTION void contract(Product product, const A* a, const B* b, Out* out, Left left, Right right, Finish finish) {
   const Tiling<Tile> tiling(product);
   for (Index number = block_number(); number < tiling.count; number += block_count()) {
     const TilePlace place = tiling[number];
     Tile tile;
     multiply_at<Tile, LeftGrain, RightGrain>(tile, product, place, 0, product.depth, a, b, left, right);
-    drain(tile, [&](int quad, Quad<float> sums) { finish_quad<Tile>(product, place, quad, sums, out, finish); });
+    drain(tile,
+          [&](int quad, Quad<typename Tile::Sum> sums) { finish_quad<Tile>(product, place, quad, sums, out, finish); });
   }
 }
 
 // The same for a product that may have too few tiles to fill the GPU. Each is cut into `pieces` along its depth, whose
 // sums the last block to finish adds up, always in the same order. `partial` has room for a tile for each piece.
-template <typename Tile, Grain LeftGrain, Grain RightGrain, typename In, typename Out, typename Left, typename Right,
-          typename Finish>
-INGOT_FUNCTION void contract_in_pieces(State* state, Product product, Index pieces, const In* a, const In* b,
-                                       float* partial, Out* out, Left left, Right right, Finish finish) {
+template <typename Tile, Grain LeftGrain, Grain RightGrain, typename A, typename B, typename Out, typename Left,
+          typename Right, typename Finish>
+INGOT_FUNCTION void contract_in_pieces(State* state, Product product, Index pieces, const A* a, const B* b,
+                                       typename Tile::Sum* partial, Out* out, Left left, Right right, Finish finish) {
   constexpr int kFloats = Tile::kRows * Tile::kColumns;
   const Tiling<Tile> tiling(product);
   const Index length = ceil_quotient(product.depth, pieces * Tile::kDepth) * Tile::kDepth;
@@ -127,19 +127,20 @@ INGOT_FUNCTION void contract_in_pieces(State* state, Product product, Index piec
     Tile tile;
     multiply_at<Tile, LeftGrain, RightGrain>(tile, product, place, begin, smaller(begin + length, product.depth), a, b,
                                              left, right);
-    drain(tile, [&](int quad, Quad<float> sums) {
+    drain(tile, [&](int quad, Quad<typename Tile::Sum> sums) {
       if (pieces == 1) return finish_quad<Tile>(product, place, quad, sums, out, finish);
-      store(reinterpret_cast<Quad<float>*>(partial + piece * kFloats) + quad, sums);
+      store(reinterpret_cast<Quad<typename Tile::Sum>*>(partial + piece * kFloats) + quad, sums);
     });
     if (pieces == 1 || !finishes_last(&state->finished_pieces[number], pieces)) continue;
     INGOT_ROLLED
     for (int quad = thread_number(); quad < kFloats / 4; quad += kBlockThreads) {
-      Quad<float> sums{};
+      Quad<typename Tile::Sum> sums{};
       // Volatile, since this multiprocessor's own cache knows nothing of the others' stores.
-      const volatile float* from = partial + number * pieces * kFloats + 4 * quad;
+      const volatile auto* from = partial + number * pieces * kFloats + 4 * quad;
       for (Index other = 0; other < pieces; ++other, from += kFloats) {
         INGOT_UNROLL
-        for (int lane = 0; lane < 4; ++lane) sums.lanes[lane] += *global(from + lane);
+        for (int lane = 0; lane < 4; ++lane)
+          sums.lanes[lane] = add<typename Tile::Sum>(sums.lanes[lane], *global(from + lane));
       }
       finish_quad<Tile>(product, place, quad, sums, out, finish);
     }

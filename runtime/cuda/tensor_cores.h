@@ -15,6 +15,8 @@ namespace wmma = nvcuda::wmma;
 // The block's warps as four rows of two, each with some fragments of 16 by 16. Rows and Columns are 64 or 128.
 template <typename T, int Rows, int Columns>
 struct FragmentTile {
+  using Sum = float;
+  static constexpr int kFill = 0;
   static constexpr int kRows = Rows, kColumns = Columns, kDepth = 32, kBandRows = 64, kSide = 16;
   static constexpr int kDown = Rows / kBandRows, kAcross = Columns / (2 * kSide);
   static constexpr int kSpare = 8;  // Shifts each line by four banks.

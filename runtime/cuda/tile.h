@@ -21,22 +21,24 @@ struct Operand {
   Offset offset;
   Index first;  // The tile's first line.
   Index lines;  // In the whole matrix.
+  T fill;       // What padding holds.
 
   INGOT_DEVICE void fetch(int line, Index k, Index end, T (&run)[kRun]) const {
     const Index at = first + line < lines && k < end ? offset(first + line, k) : -1;
     if constexpr (kRun == 4) {
-      const Quad<T> quad = at >= 0 ? load_quad(elements + at) : Quad<T>{};
+      const Quad<T> quad = at >= 0 ? load_quad(elements + at) : Quad<T>{{fill, fill, fill, fill}};
       INGOT_UNROLL
       for (int lane = 0; lane < 4; ++lane) run[lane] = quad.lanes[lane];
     } else {
-      run[0] = at >= 0 ? load(elements + at) : T{};
+      run[0] = at >= 0 ? load(elements + at) : fill;
     }
   }
 };
 
 template <Grain Way, typename T, typename Offset>
-INGOT_FUNCTION Operand<Way, T, Offset> operand(const T* elements, Offset offset, Index first, Index lines) {
-  return {elements, offset, first, lines};
+INGOT_FUNCTION Operand<Way, T, Offset> operand(const T* elements, Offset offset, Index first, Index lines,
+                                               int fill = 0) {
+  return {elements, offset, first, lines, static_cast<T>(fill)};
 }
 
 // A thread's part of `Lines` by `Depth` elements of an operand. Neighbouring threads take neighbouring addresses.
@@ -99,25 +101,38 @@ INGOT_FUNCTION void multiply_into(Tile& tile, const Left& left, const Right& rig
 
 // The element types of operands.
 struct Singles {
+  using Sum = float;
+  static constexpr int kFill = 0;
+  INGOT_DEVICE static float multiply_add(float a, float b, float sum) { return fma(a, b, sum); }
   INGOT_DEVICE static float widen(float element) { return element; }
 };
-struct Halves {
+struct Halves : Singles {
   INGOT_DEVICE static float widen(uint16_t element) { return from_f16(element); }
 };
-struct BrainHalves {
+struct BrainHalves : Singles {
   INGOT_DEVICE static float widen(uint16_t element) { return from_bf16(element); }
+};
+
+template <int Fill>
+struct Bytes {
+  using Sum = int32_t;
+  static constexpr int kFill = Fill;
+  INGOT_DEVICE static int32_t multiply_add(int32_t a, int32_t b, int32_t sum) { return add(a * b, sum); }
+  INGOT_DEVICE static int32_t widen(int32_t element) { return element; }
 };
 
 // The block's threads as a square of 16 by 16. Rows is 16, 32, 64 or 128, and Columns 64 or 128.
 template <typename Format, int Rows, int Columns>
 struct RegisterTile {
+  using Sum = typename Format::Sum;
+  static constexpr int kFill = Format::kFill;
   static constexpr int kRows = Rows, kColumns = Columns, kDepth = 16, kSide = 16;
   static constexpr int kOwnRows = Rows / kSide, kOwnColumns = Columns / kSide;
   static constexpr int kBandRows = Rows < 64 ? Rows : 64;  // How many rows of sums leave through shared memory at once.
 
   // The spare quad spreads a transposing store over the banks.
   struct Stage {
-    Quad<float> left[kDepth][Rows / 4 + 1], right[kDepth][Columns / 4 + 1];
+    Quad<Sum> left[kDepth][Rows / 4 + 1], right[kDepth][Columns / 4 + 1];
 
     template <typename T>
     INGOT_DEVICE void put_left(int row, int k, T element) {
@@ -130,7 +145,7 @@ struct RegisterTile {
   };
   union Memory {
     Stage stages[2];
-    Quad<float> band[kBandRows][Columns / 4 + 1];
+    Quad<Sum> band[kBandRows][Columns / 4 + 1];
   };
 
   // Where a thread's sums lie in the tile: in quads 64 apart, so that a warp reads shared memory without conflicts.
@@ -149,28 +164,28 @@ struct RegisterTile {
   INGOT_DEVICE void add(const Stage& slices) {
     INGOT_UNROLL
     for (int k = 0; k < kDepth; ++k) {
-      float a[kOwnRows], b[kOwnColumns];
+      Sum a[kOwnRows], b[kOwnColumns];
       read(slices.left[k], row_of(0), a);
       read(slices.right[k], column_of(0), b);
-      each_sum([&](int i, int j, float& sum) { sum = fma(a[i], b[j], sum); });
+      each_sum([&](int i, int j, Sum& sum) { sum = Format::multiply_add(a[i], b[j], sum); });
     }
   }
 
   INGOT_DEVICE void put_band(int band, Memory& memory) {
-    each_sum([&](int i, int j, const float& sum) {
+    each_sum([&](int i, int j, const Sum& sum) {
       if (i / 4 == band) memory.band[row_of(i % 4)][column_of(j) / 4].lanes[j % 4] = sum;
     });
   }
 
-  float sums[kOwnRows][kOwnColumns] = {};
+  Sum sums[kOwnRows][kOwnColumns] = {};
 
  private:
   template <int Count>
-  INGOT_DEVICE static void read(const Quad<float>* line, int first, float (&values)[Count]) {
+  INGOT_DEVICE static void read(const Quad<Sum>* line, int first, Sum (&values)[Count]) {
     INGOT_UNROLL
     for (int i = 0; i < Count; i += 4) {
       if constexpr (Count >= 4) {
-        const Quad<float> quad = line[first / 4 + i * 4];
+        const Quad<Sum> quad = line[first / 4 + i * 4];
         INGOT_UNROLL
         for (int lane = 0; lane < 4; ++lane) values[i + lane] = quad.lanes[lane];
       } else {
@@ -183,6 +198,8 @@ struct RegisterTile {
 
 template <int Rows, int Columns>
 using SingleTile = RegisterTile<Singles, Rows, Columns>;
+template <int Rows, int Columns, int Fill>
+using ByteTile = RegisterTile<Bytes<Fill>, Rows, Columns>;
 
 }  // namespace
 }  // namespace ingot_runtime

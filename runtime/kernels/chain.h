@@ -38,6 +38,7 @@ class Chain {
         spare_(spare) {}
 
   INGOT_NOINLINE void run(Threads& threads, Index items, Index step, Index line_work) {
+    extensions_ = threads.extensions;
     // A band is as many steps as fit, while that leaves several bands for each thread.
     const Index needed = ceil_quotient(lines_, step);
     Index steps = 1;
@@ -87,6 +88,7 @@ class Chain {
   static void take_bands(const void* data, Index first, Index last, int task) {
     const Chain& self = *static_cast<const Chain*>(data);
     Threads alone{};
+    alone.extensions = self.extensions_;
     self.compute(alone, first, last, self.scratch_of(task));
   }
 
@@ -137,6 +139,7 @@ class Chain {
   Index floats_;
   float* scratch_;
   float* spare_;
+  unsigned extensions_ = 0;
   Index band_ = 0;
   Index bands_ = 0;  // In an item.
   Index offsets_[kMostLinks] = {};

@@ -18,11 +18,11 @@ constexpr Index kBlockBytes = 192 * 1024;
 constexpr Index kStreamAhead = 2048;
 
 // The fewest or most rows in a strip, for products of `least` to `most` rows. Only those tiles are compiled.
-constexpr int strip_rows(int least, int most, bool fewest) {
-  if (most >= kManyRows) most = kManyRows + kTileRows;
-  Index found = fewest ? kTileRows : 1;
+constexpr int strip_rows(int least, int most, bool fewest, int tile_rows = kTileRows) {
+  if (most >= kManyRows) most = kManyRows + tile_rows;
+  Index found = fewest ? tile_rows : 1;
   for (int rows = least; rows <= most; ++rows) {
-    const Index strips = ceil_quotient(rows, kTileRows);
+    const Index strips = ceil_quotient(rows, tile_rows);
     found = fewest ? smaller(found, rows / strips) : larger(found, ceil_quotient(rows, strips));
   }
   return static_cast<int>(found);
@@ -55,77 +55,105 @@ struct Locator {
   void (*call)(const void* data, const Product& product, Index batch, Index row, int rows, const float** segments);
 };
 
-struct Epilogue {
+template <typename Sum>
+struct EpilogueOf {
   const void* data;
-  void (*call)(const void* data, Index batch, Index row, int rows, Index first, Index last, const float* sums);
+  void (*call)(const void* data, Index batch, Index row, int rows, Index first, Index last, const Sum* sums);
 
-  void operator()(Index batch, Index row, int rows, Index first, Index last, const float* sums) const {
+  void operator()(Index batch, Index row, int rows, Index first, Index last, const Sum* sums) const {
     call(data, batch, row, rows, first, last, sums);
   }
 };
+using Epilogue = EpilogueOf<float>;
 
-// A piece of work is one strip of rows against one block of columns. Pieces are numbered with the strip running
-// fastest, so a thread's run of them keeps to its own weights, or else to its own rows.
+// One strip of rows against one block of columns.
+struct Piece {
+  Index batch, row;
+  int rows;
+  Index first, last;
+  Index weights;   // Where the block's start, in bytes.
+  Index prefetch;  // From there to the weights that this strip fetches for later.
+};
+
+// Pieces are numbered with the strip running fastest, so a thread's run of them keeps to its own weights, or else to
+// its own rows. A panel has `lines` cache lines, whatever its element type.
 struct Blocking {
+  Part part;
+  Index columns, lines, tile_panels;
+  Index panels, strips, block_panels, blocks;
+
+  // `unit` is how many panels a tile takes with this product's rows, and `tile_panels`, a power of 2, with many.
+  static Blocking of(const Part& part, Index columns, Index lines, int tile_rows, Index tile_panels, Index unit) {
+    const Index panels = ceil_quotient(columns, kPanel), strips = ceil_quotient(part.rows(), tile_rows);
+    // A block is made of whole tiles. With one strip no weight is used twice, so nothing limits it.
+    const Index fitting = strips == 1 ? panels : kBlockBytes / (larger(lines, 1) * kAlignment);
+    const Index widest = larger(smaller(fitting, kBlockColumns / kPanel), unit);
+    const Index block_panels = ceil_quotient(ceil_quotient(panels, ceil_quotient(panels, widest)), unit) * unit;
+    return {part, columns, lines, tile_panels, panels, strips, block_panels, ceil_quotient(panels, block_panels)};
+  }
+
+  Index pieces() const { return (part.last_batch - part.first_batch) * blocks * strips; }
+  // A tile does a vector of multiply-adds in the time of one plain operation.
+  Index work(int tile_rows) const { return (lines / kLanes + 4) * tile_rows * smaller(block_panels, panels) * kPanel; }
+  // Each strip fetches its part of the next block's weights. After the last block come the next kernel's.
+  Index prefetch_step() const { return smaller(ceil_quotient(kAlignment * tile_panels, strips), 64); }
+
+  template <typename Body>
+  INGOT_INLINE void for_each(Index next, Index end, Body body) const {
+    // Strips differ by one row at most, since a last strip of one or two would run at a fraction of the speed.
+    const Index short_rows = part.rows() / strips, long_strips = part.rows() % strips, step = prefetch_step();
+    while (next < end) {
+      const Index block = next / strips, batch = part.first_batch + block / blocks;
+      const Index first_strip = next % strips, count = smaller(strips - first_strip, end - next);
+      const Index panel = block % blocks * block_panels, width = smaller(block_panels, panels - panel);
+      const Index first = panel * kPanel, last = smaller(first + width * kPanel, columns);
+      const Index weights = (batch * panels + panel) * lines * kAlignment;
+      for (Index i = first_strip; i < first_strip + count; ++i) {
+        const Index next_block =
+            (kAlignment + smaller(i * step >> __builtin_ctzll(tile_panels), kAlignment)) * width * lines;
+        body(Piece{batch, part.first_row + i * short_rows + smaller(i, long_strips),
+                   static_cast<int>(short_rows + (i < long_strips ? 1 : 0)), first, last, weights,
+                   strips > 1 ? next_block : kStreamAhead});
+      }
+      next += count;
+    }
+  }
+};
+
+struct Job {
   const Product& product;
   Locator locator;
   Epilogue epilogue;
-  Index panels;
-  Index block_panels;
-  Index blocks;
-  Index strips;
+  Blocking blocking;
 };
 
 inline void multiply_pieces(const void* data, Index next, Index end, int) {
-  const Blocking& blocking = *static_cast<const Blocking*>(data);
-  const Product& product = blocking.product;
-
+  const Job& job = *static_cast<const Job*>(data);
+  const Product& product = job.product;
   const float* segments[kMostSegments * kTileRows];
   alignas(64) float sums[kTileRows * kBlockColumns];
-  const Index depth = product.segments * product.length, panel_bytes = Index{sizeof(float)} * kPanel;
-  // Each strip fetches its part of the next block's weights. After the last block come the next kernel's.
-  const Index step = smaller(ceil_quotient(panel_bytes * kTilePanels, blocking.strips), 64);
-  const Index stride = product.result != nullptr ? blocking.panels * kPanel : kBlockColumns;
-  Strip strip{segments, static_cast<int>(product.segments), product.length, sums, stride, 0, step};
-  // Strips differ by one row at most, since a last strip of one or two would run at a fraction of the speed.
-  const Index short_rows = product.part.rows() / blocking.strips, long_strips = product.part.rows() % blocking.strips;
-  while (next < end) {
-    const Index block = next / blocking.strips, batch = product.part.first_batch + block / blocking.blocks;
-    const Index first_strip = next % blocking.strips, count = smaller(blocking.strips - first_strip, end - next);
-    const Index panel = block % blocking.blocks * blocking.block_panels;
-    const Index panels = smaller(blocking.block_panels, blocking.panels - panel);
-    const Index first = panel * kPanel, last = smaller(first + panels * kPanel, product.columns);
-    const float* weights = product.right + (batch * blocking.panels + panel) * depth * kPanel;
-    for (Index i = first_strip; i < first_strip + count; ++i) {
-      const Index row = product.part.first_row + i * short_rows + smaller(i, long_strips);
-      const int rows = static_cast<int>(short_rows + (i < long_strips ? 1 : 0));
-      blocking.locator.call(blocking.locator.data, product, batch, row, rows, segments);
-      const Index next_block = (panel_bytes + smaller(i * step / kTilePanels, panel_bytes)) * panels * depth;
-      strip.prefetch = reinterpret_cast<uintptr_t>(weights) + (blocking.strips > 1 ? next_block : kStreamAhead);
-      if (product.result != nullptr)
-        strip.sums = product.result + batch * product.result_batch_stride + row * stride + first;
-      product.multiply(strip, rows, weights, last - first);
-      if (product.result == nullptr) blocking.epilogue(batch, row, rows, first, last, sums);
-    }
-    next += count;
-  }
+  const Index stride = product.result != nullptr ? job.blocking.panels * kPanel : kBlockColumns;
+  Strip strip{segments, static_cast<int>(product.segments), product.length, sums, stride,
+              0,        job.blocking.prefetch_step()};
+  job.blocking.for_each(next, end, [&](const Piece& piece) INGOT_INLINE {
+    const auto [batch, row, rows, first, last, start, prefetch] = piece;
+    const float* weights = product.right + start / Index{sizeof(float)};
+    job.locator.call(job.locator.data, product, batch, row, rows, segments);
+    strip.prefetch = reinterpret_cast<uintptr_t>(weights) + prefetch;
+    if (product.result != nullptr)
+      strip.sums = product.result + batch * product.result_batch_stride + row * stride + first;
+    product.multiply(strip, rows, weights, last - first);
+    if (product.result == nullptr) job.epilogue(batch, row, rows, first, last, sums);
+  });
 }
 
 INGOT_NOINLINE inline void run_blocks(Threads& threads, const Product& product, Locator locator, Epilogue epilogue) {
-  const Index batches = product.part.last_batch - product.part.first_batch;
-  if (batches == 0 || product.part.rows() == 0 || product.columns == 0) return;
-  const Index panels = ceil_quotient(product.columns, kPanel), strips = ceil_quotient(product.part.rows(), kTileRows);
-  const Index depth = product.segments * product.length;
-  // A block is made of whole tiles. With one strip no weight is used twice, so nothing limits it.
-  const Index unit = panels_for(static_cast<int>(smaller(product.part.rows(), kTileRows)));
-  const Index fitting = strips == 1 ? panels : kBlockBytes / (larger(depth, 1) * kPanel * Index{sizeof(float)});
-  const Index widest = larger(smaller(fitting, kBlockColumns / kPanel), unit);
-  const Index block_panels = ceil_quotient(ceil_quotient(panels, ceil_quotient(panels, widest)), unit) * unit;
-  const Blocking blocking{product, locator, epilogue, panels, block_panels, ceil_quotient(panels, block_panels),
-                          strips};
-  // A tile does a vector of multiply-adds in the time of one plain operation.
-  const Index work = (depth / kLanes + 4) * kTileRows * smaller(block_panels, panels) * kPanel;
-  threads.share(batches * blocking.blocks * strips, work, multiply_pieces, &blocking);
+  const Part& part = product.part;
+  if (part.last_batch == part.first_batch || part.rows() == 0 || product.columns == 0) return;
+  const Index unit = panels_for(static_cast<int>(smaller(part.rows(), kTileRows)));
+  const Job job{product, locator, epilogue,
+                Blocking::of(part, product.columns, product.segments * product.length, kTileRows, kTilePanels, unit)};
+  threads.share(job.blocking.pieces(), job.blocking.work(kTileRows), multiply_pieces, &job);
 }
 
 template <int Segments, bool Padded, bool Skips, typename Locate>
@@ -150,17 +178,16 @@ inline void locate_rows(const void* data, const Product& product, Index batch, I
   }
 }
 
-template <typename Finish>
-inline void finish_rows(const void* data, Index batch, Index row, int rows, Index first, Index last,
-                        const float* sums) {
+template <typename Finish, typename Sum>
+inline void finish_rows(const void* data, Index batch, Index row, int rows, Index first, Index last, const Sum* sums) {
   // A copy, which the epilogue's stores cannot be taken to change.
   const Finish finish = *static_cast<const Finish*>(data);
   for (int i = 0; i < rows; ++i) finish(batch, row + i, first, last, sums + i * kBlockColumns);
 }
 
-template <typename Finish>
-inline Epilogue epilogue_of(const Finish& finish) {
-  return {&finish, finish_rows<Finish>};
+template <typename Sum = float, typename Finish>
+inline EpilogueOf<Sum> epilogue_of(const Finish& finish) {
+  return {&finish, finish_rows<Finish, Sum>};
 }
 
 // `zeros` is nullptr if no segment is padding. Columns is 0 if their number is open. Padding is skipped only if the

@@ -1,5 +1,7 @@
 // Convolutions in which each channel has a filter of its own, on one or two axes. Vectors run over channels. A tile is
 // several neighbouring outputs, so that an input is loaded once for all the taps that it meets in them.
+//
+// Bytes are multiplied as f32, which has the faster instruction. That is exact: no tile has enough taps to reach 2^24.
 #pragma once
 
 #include "contraction.h"
@@ -7,26 +9,31 @@
 namespace ingot_runtime {
 namespace {
 
+static_assert(kMostTileInputs * 255 * 128 < 1 << 24);
+
 // What does not shape the tile.
+template <typename Input, typename Weight, typename Sum>
 struct Depthwise {
   Images images;
   Index first_line;
   Index window_height;
   Index stride_y;
   Index dilation_y;
-  const float* input;
-  const float* filter;  // [window_height][Taps][channels]
-  const float* zeros;
-  Epilogue epilogue;
+  const Input* input;
+  const Weight* filter;  // [window_height][Taps][channels]
+  const Input* zeros;
+  EpilogueOf<Sum> epilogue;
 };
 
-template <int Taps, int Stride, int Dilation, int Width>
+template <int Taps, int Stride, int Dilation, int Width, typename Input, typename Weight>
 struct DepthwiseTile {
+  static constexpr bool kOfBytes = sizeof(Input) == 1;
+  using Sum = decltype(Input{} * Weight{} + int32_t{});
   static constexpr int kSpan = (Width - 1) * Stride + (Taps - 1) * Dilation + 1;
 
   // `pixels` is [lines][kSpan], and `sums` is [Width][kBlockColumns].
-  INGOT_INLINE static void sum(const float* const* pixels, Index lines, const float* filter, Index channels,
-                               Index first, Index last, float* sums) {
+  INGOT_INLINE static void sum(const Input* const* pixels, Index lines, const Weight* filter, Index channels,
+                               Index first, Index last, Sum* sums) {
     for_lanes<1>(first, last, [=](Index channel, auto lanes) INGOT_INLINE {
       Vector<float> totals[Width];
 #pragma GCC unroll 8
@@ -35,10 +42,10 @@ struct DepthwiseTile {
         Vector<float> weights[Taps];
 #pragma GCC unroll 32
         for (int tap = 0; tap < Taps; ++tap)
-          weights[tap] = load(filter + (line * Taps + tap) * channels + channel, lanes);
+          weights[tap] = convert<float>(load(filter + (line * Taps + tap) * channels + channel, lanes));
 #pragma GCC unroll 128
         for (int x = 0; x < kSpan; ++x) {
-          const Vector<float> pixel = load(pixels[line * kSpan + x] + channel, lanes);
+          const Vector<float> pixel = convert<float>(load(pixels[line * kSpan + x] + channel, lanes));
 #pragma GCC unroll 8
           for (int i = 0; i < Width; ++i) {
             const int reach = x - i * Stride;
@@ -48,30 +55,34 @@ struct DepthwiseTile {
         }
       }
 #pragma GCC unroll 8
-      for (int i = 0; i < Width; ++i) store(sums + i * kBlockColumns + (channel - first), totals[i], Whole{});
+      for (int i = 0; i < Width; ++i)
+        store(sums + i * kBlockColumns + (channel - first), convert<Sum>(totals[i]), Whole{});
     });
   }
 
   // Computes whole lines of the result.
   static void run(const void* data, Index first_line, Index last_line, int) {
-    const Depthwise job = *static_cast<const Depthwise*>(data);
+    const auto job = *static_cast<const Depthwise<Input, Weight, Sum>*>(data);
     const Images& images = job.images;
     const Index channels = images.channels;
-    const float* pixels[kMostTileInputs];
-    alignas(64) float sums[Width * kBlockColumns];
+    const Input* pixels[kMostTileInputs];
+    alignas(64) Sum sums[Width * kBlockColumns];
     for (Index line = job.first_line + first_line; line < job.first_line + last_line; ++line) {
-      // The window's lines that fall in the padding are left out.
+      // The window's lines that fall in the padding are left out, unless that may hold a zero point.
       const Index top = line % images.result_height * job.stride_y - images.top;
-      const Index skipped = smaller(ceil_quotient(larger(-top, 0), job.dilation_y), job.window_height);
-      const Index lines = smaller(ceil_quotient(images.height - top, job.dilation_y), job.window_height) - skipped;
+      const Index skipped = kOfBytes ? 0 : smaller(ceil_quotient(larger(-top, 0), job.dilation_y), job.window_height);
+      const Index lines =
+          kOfBytes ? job.window_height
+                   : smaller(ceil_quotient(images.height - top, job.dilation_y), job.window_height) - skipped;
       const Index start = line / images.result_height * images.height + top + skipped * job.dilation_y;
       for (Index x = 0; x < images.result_width; x += Width) {
         const Index left = x * Stride - images.left;
         for (Index i = 0; i < lines; ++i) {
           const Index offset = ((start + i * job.dilation_y) * images.width + left) * channels;
+          const Index width = !kOfBytes || within(top + i * job.dilation_y, images.height) ? images.width : 0;
 #pragma GCC unroll 16
           for (int j = 0; j < kSpan; ++j)
-            pixels[i * kSpan + j] = within(left + j, images.width) ? job.input + (offset + j * channels) : job.zeros;
+            pixels[i * kSpan + j] = within(left + j, width) ? job.input + (offset + j * channels) : job.zeros;
         }
         const auto width = static_cast<int>(smaller(Width, images.result_width - x));
         for (Index first = 0; first < channels; first += kBlockColumns) {
@@ -86,14 +97,16 @@ struct DepthwiseTile {
 
 // The template arguments are for the last axis. The input is dense and channels last, and `finish` is as for contract.
 // Lines of the result are counted over all the images.
-template <int Taps, int Stride, int Dilation, int Width, typename Finish>
+template <int Taps, int Stride, int Dilation, int Width, typename Input, typename Weight, typename Finish>
 inline void depthwise(Threads& threads, const Images& images, Index first_line, Index last_line, Index window_height,
-                      Index stride_y, Index dilation_y, const float* input, const float* filter, const float* zeros,
+                      Index stride_y, Index dilation_y, const Input* input, const Weight* filter, const Input* zeros,
                       Finish finish) {
-  const Depthwise job{images, first_line, window_height, stride_y,           dilation_y,
-                      input,  filter,     zeros,         epilogue_of(finish)};
+  using Tile = DepthwiseTile<Taps, Stride, Dilation, Width, Input, Weight>;
+  using Sum = typename Tile::Sum;
+  const Depthwise<Input, Weight, Sum> job{images, first_line, window_height,           stride_y, dilation_y, input,
+                                          filter, zeros,      epilogue_of<Sum>(finish)};
   const Index work = images.result_width * images.channels * (window_height * Taps / 4 + 4);
-  threads.share(last_line - first_line, work, DepthwiseTile<Taps, Stride, Dilation, Width>::run, &job);
+  threads.share(last_line - first_line, work, Tile::run, &job);
 }
 
 }  // namespace

@@ -20,9 +20,22 @@ struct Has {
 #else
   static constexpr bool aarch64 = false;
 #endif
+  // The extensions that can be built, though the processor may yet lack them. INGOT_MODEL_QUADS is for tests: it puts
+  // plain code in place of their instruction.
+#if defined(INGOT_MODEL_QUADS)
+  static constexpr bool avx512_vnni = avx512, avx_vnni = avx, dot_product = true;
+#elif defined(INGOT_WIDEST_VECTORS) || !defined(INGOT_AVX2)
+  static constexpr bool avx512_vnni = false, avx_vnni = false, dot_product = aarch64 && !avx;
+#elif __GNUC__ >= 11 || __clang_major__ >= 12
+  static constexpr bool avx512_vnni = avx512, avx_vnni = !avx512, dot_product = false;
+#else
+  static constexpr bool avx512_vnni = avx512, avx_vnni = false, dot_product = false;
+#endif
 };
 struct Types {
   using f32 = float;
+  using u8 = uint8_t;
+  using i8 = int8_t;
 };
 
 template <typename Type, int Width, int Rows, int Panels>

@@ -66,6 +66,7 @@ __attribute__((cold)) inline int create(const Layout& layout, const WeightsSourc
   char* shares = reinterpret_cast<char*>(self) + kInstanceBytes;
   char* profile = shares + share_bytes(thread_count(given));
   self->flush_denormals = options.flush_denormals != 0;
+  self->threads.extensions = code.picks_tiles ? cpu_extensions() : 0;
   self->profile = at<int64_t>(profile, 0);
   self->variables = profile + profile_bytes(layout);
   self->arena = self->variables + layout.variable_bytes;

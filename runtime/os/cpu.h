@@ -1,6 +1,7 @@
 // Asks the processor whether it can run this build, and which of a portable library's kernels.
 #pragma once
 
+#include "../core/limits.h"
 #include "../core/platform.h"
 
 #if defined(__aarch64__) && defined(__linux__)
@@ -64,6 +65,15 @@ constexpr Features kAvx512 = {kAvx2.basic, kAvx2.extended_b | 1 << 16 | 1 << 17 
 
 INGOT_ON_ANY_CPU inline bool cpu_has_avx2() { return cpu_has(kAvx2); }
 INGOT_ON_ANY_CPU inline bool cpu_has_avx512() { return cpu_has(kAvx512); }
+
+INGOT_ON_ANY_CPU inline unsigned cpu_extensions() {
+  constexpr Features kWide = {0, 0, 1 << 11, 0, 0, 0, kAvx512.saved}, kNarrow = {0, 0, 0, 0, 1 << 4, 0, kAvx2.saved};
+  return (cpu_has(kWide) ? kAvx512Vnni : 0) | (cpu_has(kNarrow) ? kAvxVnni : 0);
+}
+#elif defined(__aarch64__) && defined(__linux__)
+inline unsigned cpu_extensions() { return (getauxval(AT_HWCAP) & 1 << 20) != 0 ? kDotProduct : 0; }
+#else
+constexpr unsigned cpu_extensions() { return 0; }
 #endif
 
 #ifdef INGOT_ABOVE_BASELINE

@@ -46,6 +46,8 @@ struct alignas(64) Share {
 
 class Threads {
  public:
+  unsigned extensions;  // What their cores have, if the kernels ask.
+
   // There are `count` shares. False if a thread could not be started; stop() is needed either way.
   bool start(int count, Share* shares, HostParallelFor host, void* user) {
     count_ = count;
@@ -227,6 +229,8 @@ struct alignas(64) Share {};
 // All work runs on the caller.
 class Threads {
  public:
+  unsigned extensions;  // What their cores have, if the kernels ask.
+
   static bool start(int, Share*, HostParallelFor, void*) { return true; }
   static void stop() {}
   static int count() { return 1; }

@@ -80,12 +80,12 @@ INGOT_FUNCTION V at_most(V a, V limit) {
 
 INGOT_BINARY(maximum) {
   if constexpr (kIsFloat<V>) return where(isnan(a), a, at_least(b, a));
-  return where(greater(a, b), a, b);
+  return at_least(b, a);
 }
 
 INGOT_BINARY(minimum) {
   if constexpr (kIsFloat<V>) return where(isnan(a), a, at_most(b, a));
-  return where(less(a, b), a, b);
+  return at_most(b, a);
 }
 
 INGOT_UNARY(relu) { return at_least(a, V{}); }
@@ -111,15 +111,23 @@ INGOT_UNARY(sign) {
   return where(greater(a, V{}), filled<V>(1), rest);
 }
 
-// From this magnitude on every float is whole, so adding it rounds the fraction away.
 INGOT_UNARY(round) {
+#ifdef INGOT_ROUNDS_VECTORS
+  if constexpr (kSame<V, Vector<float>>) return round_vector<true>(a);
+#endif
+  // From this magnitude on every float is whole, so adding it rounds the fraction away.
   const V whole = filled<V>(sizeof(Element<V>) == 4 ? 0x1p23F : 0x1p52F);
   return where(less(abs(a), whole), copy_sign(abs(a) + whole - whole, a), a);
 }
 
 INGOT_UNARY(floor) { return where(greater(round(a), a), round(a) - 1, round(a)); }
 INGOT_UNARY(ceil) { return -floor(-a); }
-INGOT_UNARY(trunc) { return copy_sign(floor(abs(a)), a); }
+INGOT_UNARY(trunc) {
+#ifdef INGOT_ROUNDS_VECTORS
+  if constexpr (kSame<V, Vector<float>>) return round_vector<false>(a);
+#endif
+  return copy_sign(floor(abs(a)), a);
+}
 
 INGOT_BINARY(left_shift) {
   const Bits<V> width = filled<Bits<V>>(8 * sizeof(Element<V>)), count = reinterpret<Bits<V>>(b);
@@ -194,7 +202,8 @@ INGOT_FUNCTION With<V, T> cast(V a) {
     constexpr T kLowest = static_cast<T>(~kHighest);
     if constexpr (sizeof(T) < 4) {
       // A float holds both bounds, and every select stays as wide as it is.
-      return convert<T>(at_most(at_least(where(isnan(a), V{}, a), filled<V>(kLowest)), filled<V>(kHighest)));
+      const V raised = kIsSigned<T> ? at_least(where(isnan(a), V{}, a), filled<V>(kLowest)) : at_least(V{}, a);
+      return convert<T>(at_most(raised, filled<V>(kHighest)));
     }
     // Both bounds are zero or a power of two, so a float holds them exactly.
     constexpr T kHalf = kHighest / 2 + 1;

@@ -61,10 +61,14 @@ INGOT_INLINE inline void store(T* to, Vector<T> value, Whole) {
 template <typename T>
 INGOT_INLINE inline Vector<T> load(const T* from, int lanes) {
 #if defined(INGOT_AVX512)
-  if constexpr (kSame<T, float>) return __builtin_ia32_loadups512_mask(from, Vector<float>{}, (1 << lanes) - 1);
+  if constexpr (sizeof(T) == 4) {
+    return reinterpret<Vector<T>>(
+        __builtin_ia32_loadups512_mask(reinterpret_cast<const float*>(from), Vector<float>{}, (1 << lanes) - 1));
+  }
 #elif defined(INGOT_AVX) && !defined(INGOT_WIDEST_VECTORS)
-  if constexpr (kSame<T, float>)
-    return __builtin_ia32_maskloadps256(reinterpret_cast<const Vector<float>*>(from), active(lanes));
+  if constexpr (sizeof(T) == 4)
+    return reinterpret<Vector<T>>(
+        __builtin_ia32_maskloadps256(reinterpret_cast<const Vector<float>*>(from), active(lanes)));
 #endif
   Vector<T> value{};
   for (int lane = 0; lane < lanes; ++lane) value[lane] = load(from + lane);

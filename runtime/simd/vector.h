@@ -57,6 +57,27 @@ struct Traits<V, decltype(void(V{}[0]))> {
     // GCC takes a vector apart for a conversion that is more than one step.
     if constexpr ((kFrom < 4 && kIsFloat<T>) || (kIsFloat<Element> && sizeof(T) < 4)) {
       return Traits<Vector<int32_t>>::template convert<T>(convert<int32_t>(value));
+#if defined(INGOT_AVX2) && !defined(INGOT_WIDEST_VECTORS) && !defined(__clang__)
+    } else if constexpr (kFrom == 1 && sizeof(T) == 4) {
+      Vector<T> wide;
+      if constexpr (kIsSigned<Element>) __asm__(INGOT_X86_2("vpmovsxbd", "%0", "%1") : "=v"(wide) : "vm"(value));
+      if constexpr (!kIsSigned<Element>) __asm__(INGOT_X86_2("vpmovzxbd", "%0", "%1") : "=v"(wide) : "vm"(value));
+      return wide;
+    } else if constexpr (kFrom == 4 && sizeof(T) == 1) {
+#ifdef INGOT_AVX512
+      Vector<T> narrow;
+      __asm__(INGOT_X86_2("vpmovdb", "%0", "%1") : "=v"(narrow) : "v"(value));
+      return narrow;
+#else
+      typedef char Bytes __attribute__((vector_size(32)));
+      typedef int Words __attribute__((vector_size(32)));
+      const Bytes halves =
+          __builtin_ia32_pshufb256(reinterpret<Bytes>(value), reinterpret<Bytes>(Words{} + 0x0c080400));
+      const Words joined = __builtin_ia32_permvarsi256(reinterpret<Words>(halves), Words{0, 4});
+      typedef double Low __attribute__((vector_size(32)));
+      return reinterpret<Vector<T>>(reinterpret<Low>(joined)[0]);
+#endif
+#endif
     } else if constexpr ((kFrom == 1 && sizeof(T) == 4) || (kFrom == 4 && sizeof(T) == 1)) {
       return Traits<Vector<int16_t>>::template convert<T>(convert<int16_t>(value));
     } else {
@@ -103,6 +124,24 @@ INGOT_INLINE inline V where(Mask condition, V a, V b) {
     return reinterpret<V>((reinterpret<Bits<V>>(a) & chosen) | (reinterpret<Bits<V>>(b) & ~chosen));
   }
 }
+
+// The whole number nearest to each element, with ties to even, or else the one towards zero.
+#if (defined(INGOT_AVX) || defined(__aarch64__)) && !defined(INGOT_WIDEST_VECTORS)
+#define INGOT_ROUNDS_VECTORS
+template <bool Nearest>
+INGOT_INLINE inline Vector<float> round_vector(Vector<float> a) {
+  [[maybe_unused]] constexpr int kMode = Nearest ? 8 : 11;  // x86's, with no exception for an inexact result.
+#if defined(INGOT_AVX512)
+  __asm__(INGOT_X86_3("vrndscaleps", "%0", "%1", "%2") : "=v"(a) : "v"(a), "i"(kMode));
+#elif defined(INGOT_AVX)
+  __asm__(INGOT_X86_3("vroundps", "%0", "%1", "%2") : "=x"(a) : "x"(a), "i"(kMode));
+#else
+  if constexpr (Nearest) __asm__("frintn %0.4s, %1.4s" : "=w"(a) : "w"(a));
+  if constexpr (!Nearest) __asm__("frintz %0.4s, %1.4s" : "=w"(a) : "w"(a));
+#endif
+  return a;
+}
+#endif
 
 INGOT_INLINE inline Vector<float> fma(Vector<float> a, Vector<float> b, Vector<float> c) {
 #if !defined(INGOT_FMA)

@@ -5,6 +5,7 @@
 
 #include "all_tiles.h"
 #include "codegen/target/target.h"
+#include "runtime/os/cpu.h"
 
 namespace ingot_runtime {
 namespace {
@@ -44,9 +45,40 @@ void check_tile(const ingot::codegen::PanelLayout& layout) {
   CHECK(got == want);
 }
 
+// 255 by -128 would saturate an instruction that adds two products in 16 bits.
+template <typename Code, int Rows, int Panels>
+void check_byte_tile(const ingot::codegen::PanelLayout& layout) {
+  const Index columns = Panels * layout.width;
+  Array right(DType::i8, {kLongestStretch, columns});
+  for (Index i = 0; i < right.size(); ++i)
+    right.set_real(i, i % columns < 2 ? 255.0 * (i % columns) - 128 : (i * 37 + i / 11) % 256 - 128);
+  std::vector<uint8_t> left(Rows * kLongestStretch, 255);
+  for (Index i = kLongestStretch; i < std::ssize(left); ++i) left[i] = i * 29 + i / 7;
+  const std::vector<float> reals = packed(right, layout);
+  const std::vector<int8_t> weights(reals.begin(), reals.end());
+  ByteStrip strip{.quads = kLongestStretch / 4, .panel_bytes = kLongestStretch * layout.width};
+  for (Index row = 0; row < Rows; ++row) strip.rows[row] = &left[row * kLongestStretch];
+  multiply_byte_strip<Code, Rows, Rows, Panels, 0>(strip, Rows, weights.data(), columns);
+  for (Index i = 0; i < Rows * columns; ++i) {
+    Index want = 0;
+    for (Index k = 0; k < kLongestStretch; ++k)
+      want += strip.rows[i / columns][k] * right.integer(k * columns + i % columns);
+    CHECK(strip.sums[i / columns * kBlockColumns + i % columns] == want);
+  }
+}
+
+template <typename Code, bool IsBuilt, int Rows, int Panels, DType Right>
+void check_row(Index width, Index step) {
+  if constexpr (IsBuilt && Right == DType::f32) {
+    check_tile<Code, Rows, Panels>({Right, width, step});
+  } else if constexpr (IsBuilt) {
+    if ((Code::kNeeds & ~cpu_extensions()) == 0) check_byte_tile<Code, Rows, Panels>({Right, width, step});
+  }
+}
+
 TEST_CASE("each tile that this processor has agrees with plain loops"){
 #define INGOT_CHECK_TILE(type, header, needs, left, right, sums, width, step, rows, panels) \
-  if (Has::needs) check_tile<type, rows, panels>({DType::right, width, step});
+  check_row<type, Has::needs, rows, panels, DType::right>(width, step);
     INGOT_CPU_TILES(INGOT_CHECK_TILE)}
 
 TEST_CASE("a panel keeps a step of depth together, and is padded with zeros") {

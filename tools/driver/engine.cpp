@@ -1,9 +1,24 @@
 #include "tools/driver/engine.h"
 
 #include "compiler/interpreter/interpreter.h"
+#include "compiler/ir/rewrite.h"
+#include "compiler/passes/passes.h"
 #include "tools/driver/compiled_model.h"
 
 namespace ingot {
+
+namespace {
+
+// A quantised model's results depend on where it rounds, so the interpreter runs it in the same form as compiled code.
+Module in_integers(const Module& module, const PassOptions& options) {
+  Module copy{module.variables, mapped(module.graphs, clone)};
+  for (Graph& graph : copy.graphs) {
+    if (options.optimise) graph = compute_in_integers(std::move(graph), options);
+  }
+  return copy;
+}
+
+}  // namespace
 
 RunResult run_graph(const Module& module, const Graph& graph, const std::vector<Array>& inputs,
                     const RunOptions& options) {
@@ -13,9 +28,11 @@ RunResult run_graph(const Module& module, const Graph& graph, const std::vector<
 
   if (options.engine == Engine::interpreter) {
     options.build.report("interpreting");
-    Interpreter interpreter(module);
+    const Module integers = in_integers(module, options.build.passes);
+    Interpreter interpreter(integers);
     interpreter.print = print;
-    for (std::int64_t i = 0; i < options.repeat; ++i) result.outputs = interpreter.run(graph, inputs);
+    for (std::int64_t i = 0; i < options.repeat; ++i)
+      result.outputs = interpreter.run(integers.graph(graph.name), inputs);
     for (const Variable& variable : module.variables)
       result.variables.push_back(interpreter.variables.at(variable.name));
     return result;
@@ -33,7 +50,8 @@ RunResult run_graph(const Module& module, const Graph& graph, const std::vector<
 
 Runner::Runner(const Module& module, const RunOptions& options) {
   if (options.engine == Engine::interpreter) {
-    interpreter_ = std::make_unique<Interpreter>(module);
+    interpreted_ = in_integers(module, options.build.passes);
+    interpreter_ = std::make_unique<Interpreter>(interpreted_);
   } else {
     compiled_ = std::make_unique<CompiledModel>(module, options.build, options.threads);
   }
@@ -43,7 +61,7 @@ Runner::Runner(const Module& module, const RunOptions& options) {
 Runner::~Runner() = default;
 
 std::vector<Array> Runner::run(const Graph& graph, const std::vector<Array>& inputs) {
-  return compiled_ ? compiled_->run(graph, inputs) : interpreter_->run(graph, inputs);
+  return compiled_ ? compiled_->run(graph, inputs) : interpreter_->run(interpreted_.graph(graph.name), inputs);
 }
 
 Array Runner::variable(const std::string& name) const {

@@ -40,6 +40,7 @@ class Runner {
   void set_variable(const std::string& name, const Array& value);
 
  private:
+  Module interpreted_;
   std::unique_ptr<CompiledModel> compiled_;  // One of the two is null.
   std::unique_ptr<Interpreter> interpreter_;
 };

@@ -4,19 +4,14 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 
 #include "frontend/language/text/text.h"
-#include "tests/support/random/random_graph.h"
-#include "tools/driver/compiled_model.h"
+#include "tests/codegen/random/runners.h"
 
 namespace ingot::testing {
 namespace {
 
 constexpr int kGraphsInModule = 20;
-
-using Results = std::vector<std::vector<CallResult>>;  // By graph, then by call.
-using Runner = std::function<Results(const RandomModule&)>;
 
 void check_module(std::uint64_t first, int count, const Runner& run) {
   const RandomModule drawn = random_module(first, count);
@@ -43,93 +38,10 @@ void check_module(std::uint64_t first, int count, const Runner& run) {
 }
 
 void check_seeds(const Seeds& seeds, const Runner& run) {
-  for (int done = 0; done < seeds.count; done += kGraphsInModule) {
+  if (!run) MESSAGE("skipped: it needs the packages that .ci/run installs");
+  for (int done = 0; run && done < seeds.count; done += kGraphsInModule) {
     check_module(seeds.first + done, std::min(kGraphsInModule, seeds.count - done), run);
   }
-}
-
-Results make_calls(CompiledModel& model, const RandomModule& drawn) {
-  Results results(drawn.graphs.size());
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    INFO("seed ", drawn.graphs[i].seed);  // Shown if the call crashes.
-    for (const Arrays& inputs : drawn.graphs[i].calls) {
-      CallResult& result = results[i].emplace_back();
-      model.print = [&](std::string_view text) { result.printed += text; };
-      result.outputs = model.run(drawn.module.graphs[i], inputs);
-    }
-  }
-  return results;
-}
-
-Runner in_process(const BuildOptions& options) {
-  return [=](const RandomModule& drawn) {
-    CompiledModel model(drawn.module, options);
-    Results alone = make_calls(model, drawn);
-    model.restart(3);
-    const Results threaded = make_calls(model, drawn);
-    for (std::size_t i = 0; i < alone.size(); ++i) {
-      const bool same = std::equal(alone[i].begin(), alone[i].end(), threaded[i].begin(),
-                                   [](const CallResult& a, const CallResult& b) { return a.outputs == b.outputs; });
-      CHECK_MESSAGE(same, "three threads give other bits than one\n", describe_seed(drawn.graphs[i].seed));
-    }
-    return alone;
-  };
-}
-
-// driver.c describes the formats of these two files.
-void write_calls(const RandomModule& drawn, const std::string& path) {
-  std::ofstream file(path, std::ios::binary);
-  const auto write = [&](const void* data, std::int64_t bytes) { file.write(static_cast<const char*>(data), bytes); };
-  for (std::int64_t graph = 0; graph < std::ssize(drawn.graphs); ++graph) {
-    for (const Arrays& inputs : drawn.graphs[graph].calls) {
-      write(&graph, sizeof graph);
-      for (const Array& input : inputs) {
-        for (const std::int64_t size : input.shape()) write(&size, sizeof size);
-        write(input.data(), input.byte_count());
-      }
-    }
-  }
-}
-
-Results read_results(const RandomModule& drawn, const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  file.exceptions(std::ios::failbit);
-  const auto read = [&](void* data, std::int64_t bytes) { file.read(static_cast<char*>(data), bytes); };
-  Results results(drawn.graphs.size());
-  for (std::size_t graph = 0; graph < results.size(); ++graph) {
-    results[graph].resize(drawn.graphs[graph].calls.size());
-    for (CallResult& result : results[graph]) {
-      std::getline(file, result.printed, '\0');
-      for (const Value output : drawn.module.graphs[graph].body.results) {
-        Ints shape(output.rank());
-        for (std::int64_t& size : shape) read(&size, sizeof size);
-        Array& array = result.outputs.emplace_back(output.dtype(), shape);
-        read(array.mutable_data(), array.byte_count());
-      }
-    }
-  }
-  return results;
-}
-
-// Links driver.c with the same flags, and runs it, through the emulator if there is one.
-Runner in_a_program(const Toolchain& toolchain, const Command& emulator = {}) {
-  return [=](const RandomModule& drawn) {
-    const GeneratedLibrary library = generate_library(drawn.module, "graphs", {});
-    const TemporaryFolder folder;
-    write_sources(library, folder.path());
-    build_archive(library, toolchain, folder.path(), "libgraphs.a");
-    write_calls(drawn, folder / "calls");
-    Command link = {toolchain.compiler, "-I.", "-xc", INGOT_TEST_DRIVER, "-xnone", "libgraphs.a", "-lm", "-odriver"};
-    link.insert(link.end(), toolchain.flags.begin(), toolchain.flags.end());
-    Command run = {folder / "driver", "calls", "results"};
-    run.insert(run.begin(), emulator.begin(), emulator.end());
-    for (const Command& command : {link, run}) {
-      const ProcessResult result = run_process(command, folder.path());
-      const std::size_t last_call = result.output.rfind("calling ");
-      if (result.status != 0) fail("{}", result.output.substr(last_call == std::string::npos ? 0 : last_call));
-    }
-    return read_results(drawn, folder / "results");
-  };
 }
 
 TEST_CASE("optimised code equals the interpreter, on one thread and on three") {
@@ -164,31 +76,11 @@ TEST_CASE("code for 8 and for 16 lanes equals the interpreter") {
   check_seeds(seeds_to_try(8, 4000), in_process({.toolchain = other}));
 }
 
-TEST_CASE("NEON code equals the interpreter") {
-  const std::optional<std::string> compiler = find_program("aarch64-linux-gnu-g++"),
-                                   emulator = find_program("qemu-aarch64");
-  if (!compiler || !emulator) {
-    MESSAGE("skipped: it needs g++-aarch64-linux-gnu and qemu-user");
-    return;
-  }
-  check_seeds(seeds_to_try(12, 6000),
-              in_a_program({*compiler, "portable", {"-march=armv8-a", "-static", "-pthread"}}, {*emulator}));
-}
+TEST_CASE("NEON code equals the interpreter") { check_seeds(seeds_to_try(12, 6000), on_aarch64("armv8-a")); }
 #endif
 
 // These two have 32-bit pointers. On Arm's bare metal, int32_t is also another type than int.
-TEST_CASE("WebAssembly equals the interpreter") {
-  const std::optional<std::string> clang = find_program("clang-19"), node = find_program("node");
-  if (!clang || !node || !find_program("wasm-ld-19") || !std::filesystem::exists("/usr/lib/wasm32-wasi") ||
-      !std::filesystem::exists("/usr/lib/llvm-19/lib/clang/19/lib/wasi")) {
-    MESSAGE("skipped: it needs the packages that samples/webassembly/run installs");
-    return;
-  }
-  const std::filesystem::path host =
-      std::filesystem::path(INGOT_TEST_DRIVER).parent_path() / "../../platforms/wasi.mjs";
-  check_seeds(seeds_to_try(8, 7000),
-              in_a_program({*clang, "portable", {"--target=wasm32-wasi", "-msimd128"}}, {*node, host}));
-}
+TEST_CASE("WebAssembly equals the interpreter") { check_seeds(seeds_to_try(8, 7000), as_webassembly()); }
 
 TEST_CASE("bare-metal Arm code equals the interpreter") {
   const std::optional<std::string> compiler = find_program("arm-none-eabi-gcc"), emulator = find_program("qemu-arm");

@@ -313,8 +313,8 @@ void convolve(Generator& generator, const Drawn& x) {
   }
   const Drawn weights = generator.one_in(6) ? generator.input(x.dtype(), shape)
                                             : as_trained(generator, generator.constant(x.dtype(), shape));
-  const Value result =
-      (transposed ? ops::conv_transpose : ops::conv)(builder, x.value, weights.value, {}, sliding, groups);
+  const Value result = transposed ? ops::conv_transpose(builder, x.value, weights.value, {}, sliding, groups)
+                                  : ops::conv(builder, x.value, weights.value, {}, sliding, groups);
   if (!is_affordable(generator, result, terms)) return;
   keep_with_epilogue(generator, {result, sum_of(product(x.bounds, weights.bounds), terms, x.dtype())}, 1);
 }

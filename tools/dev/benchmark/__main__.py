@@ -17,13 +17,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from . import builds, compiling, cpp, dynamic, networks, peers, speed, startup, tables, training
+from . import builds, compiling, cpp, dynamic, networks, peers, quantized, speed, startup, tables, training
 from .report import FORMAT_VERSION
 from .settings import BenchmarkError, Row, Rows, Settings
 
 BUILD = Path(__file__).resolve().parents[3] / "build"
 SECTIONS: dict[str, Callable[[Settings], Rows]] = {
     "networks": speed.time_networks,
+    "int8": quantized.time_quantized,
     "cases": speed.time_cases,
     "perceptron": speed.time_perceptron,
     "startup": startup.time_startup,
@@ -101,7 +102,8 @@ def parse_arguments() -> argparse.Namespace:
     sections = f"any of {', '.join(SECTIONS)} (default: all, or only networks and cases if a network is named)"
     add("--sections", nargs="+", choices=SECTIONS, metavar="NAME", help=sections)
     add("--cases", nargs="+", type=path, default=[], metavar="DIR", help="also time these folders of `ingot check`")
-    add("--peers", nargs="*", choices=peers.NAMES, metavar="PEER", help=f"also time {' or '.join(peers.NAMES)} or both")
+    others = f"beside ONNX Runtime, any of {', '.join(peers.NAMES)}, or all if none is named (default: openvino)"
+    add("--peers", nargs="*", choices=peers.NAMES, metavar="PEER", help=others)
     add("--threads", type=count, nargs="+", default=[1, 2], metavar="N", help="for the networks (default: 1 2)")
     add("--rounds", type=count, default=5, metavar="N", help="default: 5")
     add("--seconds", type=duration, default=0.4, metavar="X", help="for each turn of a round (default: 0.4)")
@@ -123,7 +125,7 @@ def parse_arguments() -> argparse.Namespace:
     if not arguments.sections:
         chosen = ["networks", "cases"] if arguments.networks else SECTIONS
         arguments.sections = [name for name in chosen if name != "cases" or arguments.cases]
-    arguments.peers = [] if arguments.peers is None else arguments.peers or list(peers.NAMES)
+    arguments.peers = ["openvino"] if arguments.peers is None else arguments.peers or list(peers.NAMES)
     return arguments
 
 

@@ -29,13 +29,16 @@ class Model:
     flags: tuple[str, ...] = ()  # For Ingot. Their paths are relative to the model's file.
     bound: Arrays = field(default_factory=dict)  # Inputs that the flags make constants for Ingot alone.
     network: Network | None = None
+    largest_error: float = LARGEST_ERROR
 
 
-def reference_outputs(path: Path, inputs: Arrays) -> Arrays:
+def reference_outputs(path: Path, inputs: Arrays, optimised: bool = True) -> Arrays:
     """They come from the Python binding, so they also check the benchmark's own use of the C API."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
+    if not optimised:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     try:
         session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
         arrays = session.run(None, inputs)
@@ -52,7 +55,7 @@ def check_outputs(who: str, outputs: list[NDArray[Any]], model: Model) -> float:
             continue
         with np.errstate(divide="ignore", invalid="ignore"):
             error = float(np.linalg.norm(got.astype(np.float64) - want) / np.linalg.norm(want.astype(np.float64)))
-        if want.dtype.kind != "f" or not error <= LARGEST_ERROR:
+        if want.dtype.kind != "f" or not error <= model.largest_error:
             raise BenchmarkError(f"{who} is WRONG: the relative L2 error of {name} is {error:.1e}")
         largest = max(largest, error)
     return largest

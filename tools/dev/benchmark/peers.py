@@ -1,4 +1,4 @@
-"""The optional contenders. They are called from Python, by peer_program.py."""
+"""The contenders beside ONNX Runtime. They are called from Python, by peer_program.py."""
 
 import functools
 import importlib.metadata

@@ -46,6 +46,7 @@ def time_model(model: Model, threads: int, settings: Settings) -> Row:
         check()
         row = programs.summarise(programs.take_turns([ours, theirs, *others], settings), "ingot")
         row["error"] = check()
+        row["errors"] = {each.contender.name: each.check() for each in (ours, theirs, *others)}
     if settings.floors:
         row["floor"] = floors.measure(model, threads, settings)
     return row

@@ -82,6 +82,22 @@ def speed_table(rows: list[Row]) -> Table:
     return table
 
 
+def quantized_table(rows: list[Row]) -> Table:
+    peers = [name for name in ("onnxruntime", "openvino") if all(name in row["seconds"] for row in rows)]
+    table = [["Model", "Threads", "Ingot", *(LABELS[peer] for peer in peers), "Speed", "L2 error", "The peers'"]]
+    table[0].append("Weights / file")
+    for threads, group in by_threads(rows).items():
+        speeds = [min(row["ratios"][peer]["median"] for peer in peers) for row in group]
+        for row, speed in zip(group, speeds, strict=True):
+            cells = [row["name"], str(threads), *(format_seconds(row["seconds"][name]) for name in ("ingot", *peers))]
+            cells += [format_speed(speed), f"{row['error']:.1e}", ", ".join(f"{row['errors'][p]:.1e}" for p in peers)]
+            table.append([*cells, f"{row['weights_over_file']:.2f}"])
+        if len(group) > 1:
+            mean = format_speed(statistics.geometric_mean(speeds))
+            table.append(["**Geometric mean**", str(threads), "", *[""] * len(peers), mean, "", "", ""])
+    return table
+
+
 def floor_table(rows: list[Row]) -> Table:
     table = [["Model", "Threads", "FLOPs", "FMA peak", "Bytes", "Bandwidth", "Floor", "Ingot / floor", "Share of peak"]]
     for row in rows:
@@ -162,6 +178,7 @@ def pair_table(rows: list[Row]) -> Table:
 
 SPEED_TITLES = {"networks": "Networks", "cases": "Small models", "perceptron": "A 13-32-32-1 perceptron"}
 OTHER_SECTIONS: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
+    "int8": ("8-bit networks, against the faster peer", quantized_table),
     "startup": ("Start-up and memory", startup_table),
     "portable": ("A portable library", pair_table),
     "open-sizes": ("Open sizes", pair_table),

@@ -1,0 +1,75 @@
+// What the tiles of u8 by i8 share. Their sums are exact, so all of them give the same bits.
+//
+// A panel of the right operand is [depth / 4][16][4]: each 32-bit lane holds four steps of one column. A tile takes a
+// stretch of the depth at a time, over which each row of the left operand lies together.
+#pragma once
+
+#include "../core/index.h"
+#include "tile.h"
+
+namespace ingot_runtime {
+namespace {
+
+constexpr int kMostByteRows = 6;
+constexpr int kLongestStretch =
+    512;  // The rows, and a tile's own form of them, then take a quarter of a small L1 cache.
+
+struct ByteStrip {
+  alignas(64) int32_t sums[kMostByteRows * kBlockColumns];
+  alignas(64) int32_t prepared[kMostByteRows][2][kLongestStretch / 4];  // For the tile's own use.
+  const uint8_t* rows[kMostByteRows];
+  Index quads;        // The length of the stretch, in fours.
+  Index panel_bytes;  // From one panel to the next.
+  bool resumes;       // Whether `sums` are to be added to.
+  uintptr_t prefetch;
+  Index prefetch_step;
+};
+
+// The weights for one vector of columns, counted from a panel's start, and one step.
+INGOT_INLINE inline Vector<int32_t> load_quads(const int8_t* line, Index panel_bytes, int vector) {
+  const int8_t* from = line + vector / kPanelVectors * panel_bytes + vector % kPanelVectors * kLanes * 4;
+  return load(reinterpret_cast<const int32_t*>(from), Whole{});
+}
+
+// Stores sums_of(row, vector) from that column on, or adds it to what is there.
+template <int Rows, int Vectors, typename Sums>
+INGOT_INLINE inline void put_sums(ByteStrip& strip, Index column, Sums sums_of) {
+  auto* const first = reinterpret_cast<uint32_t*>(strip.sums + column);
+  const auto put = [&](bool adds) INGOT_INLINE {
+#pragma GCC unroll 32
+    for (int i = 0; i < Rows * Vectors; ++i) {
+      uint32_t* to = first + i / Vectors * kBlockColumns + i % Vectors * kLanes;
+      const auto sums = reinterpret<Vector<uint32_t>>(sums_of(i / Vectors, i % Vectors));
+      store(to, adds ? sums + load(to, Whole{}) : sums, Whole{});
+    }
+  };
+  strip.resumes ? put(true) : put(false);
+}
+
+// Covers `vectors` vectors of columns with tiles of that many, then of half as many, and so on.
+template <typename Tile, int Rows, int Vectors, Index Columns>
+INGOT_INLINE inline void sum_vectors(ByteStrip& strip, const int8_t* weights, int done, int vectors) {
+  constexpr Index kAll = ceil_quotient(Columns, kLanes);
+  if constexpr (Columns == 0 || kAll >= Vectors) {
+    for (; done + Vectors <= vectors; done += Vectors) {
+      const int8_t* first = weights + done / kPanelVectors * strip.panel_bytes + done % kPanelVectors * kLanes * 4;
+      Tile::template sum<Rows, Vectors>(strip, first, done * kLanes);
+    }
+  }
+  if constexpr (Vectors > 1 && (Columns == 0 || kAll % Vectors != 0 || Vectors > kPanelVectors))
+    sum_vectors<Tile, Rows, Vectors / 2, Columns>(strip, weights, done, vectors);
+}
+
+// Fills strip.sums, for Fewest to Rows rows. Columns is the product's number of them, or 0 if that is open.
+template <typename Tile, int Fewest, int Rows, int Panels, Index Columns>
+inline void multiply_byte_strip(ByteStrip& strip, int rows, const int8_t* weights, Index columns) {
+  if constexpr (Rows > Fewest) {
+    if (rows < Rows) return multiply_byte_strip<Tile, Fewest, Rows - 1, Panels, Columns>(strip, rows, weights, columns);
+  }
+  for (int row = 0; row < Rows; ++row) Tile::prepare(strip, row);
+  constexpr int kVectors = Tile::vectors_for(Rows, Panels * kPanelVectors);
+  sum_vectors<Tile, Rows, kVectors, Columns>(strip, weights, 0, static_cast<int>(ceil_quotient(columns, kLanes)));
+}
+
+}  // namespace
+}  // namespace ingot_runtime
