@@ -20,6 +20,9 @@ struct KernelCall {
   std::string function;               // Its name in the generated source. Identical kernels share one.
   std::string stage;                  // map, row, contraction, library or chain
   std::string description;            // "conv_channels_last, add, relu -> f32[1, 56, 56, 64]"
+  std::string precision;              // What its products multiply: "f32", "u8 by i8". Empty if it has none.
+  std::string layer;                  // Where the first of those comes from.
+  std::string tile;                   // The runtime's routines for those, or "loops".
   std::vector<std::string> sources;   // The source nodes or lines.
   Dim flops;                          // In the graph's input sizes, with data-dependent ones at capacity.
   std::vector<std::string> launches;  // Under CUDA, the device functions that it launches, in order.

@@ -16,9 +16,19 @@ void add_listed(std::vector<std::string>& list, const std::string& item) {
   list.push_back(list.size() < kMostListed ? item : "and more");
 }
 
+std::string routines_in(const Kernel& kernel) {
+  std::vector<std::string> routines;
+  for_each_statement(kernel.body, [&](const Statement& statement) {
+    const auto* call = statement.as<Invoke>();
+    if (call != nullptr && call->routine != "chain" && call->routine != "parallel_for")
+      add_once(routines, std::string(call->routine));
+  });
+  return routines.empty() ? "loops" : join(routines);
+}
+
 KernelCall describe(const Chain& chain) {
   KernelCall call{.stage = chain.size() > 1 ? "chain" : chain[0]->as<op::Kernel>().stage};
-  std::vector<std::string> stages;
+  std::vector<std::string> stages, precisions;
   for (const Node* kernel : chain) {
     std::vector<std::string> operators;
     const Block& region = kernel->regions[0];
@@ -28,9 +38,13 @@ KernelCall describe(const Chain& chain) {
       add_listed(operators,
                  node->op == Op::reduce ? fmt::format("reduce {}", name_of(node->function())) : operator_name(*node));
       add_listed(call.sources, brief(node->location));
+      if (trait != Trait::contraction) continue;
+      if (precisions.empty()) call.layer = brief(node->location);
+      add_once(precisions, multiplies_bytes(*node) ? "u8 by i8" : std::string(name_of(node->output().dtype())));
     }
     stages.push_back(join(operators));
   }
+  call.precision = join(precisions);
   call.description = fmt::format("{} -> {}", join(stages, "; "), to_string(chain.back()->output().type()));
   return call;
 }
@@ -56,9 +70,10 @@ std::string with_numbered_sizes(const PrintedKernel& printed, SymbolNames& names
 
 }  // namespace
 
-void KernelTable::add_call(const std::string& graph, const Chain& chain, Dim flops) {
+void KernelTable::add_call(const std::string& graph, const Chain& chain, const Kernel& kernel, Dim flops) {
   KernelCall& call = calls_.emplace_back(describe(chain));
   call.graph = graph;
+  if (!call.precision.empty()) call.tile = routines_in(kernel);
   call.flops = std::move(flops);
 }
 

@@ -12,7 +12,7 @@ class KernelTable {
   explicit KernelTable(SymbolNames& names) : names_(names) {}
 
   // Records a call of a kernel, whose position in calls() is its profile counter.
-  void add_call(const std::string& graph, const Chain& chain, Dim flops);
+  void add_call(const std::string& graph, const Chain& chain, const Kernel& kernel, Dim flops);
   // Adds a function that the latest call runs, and returns its name.
   const std::string& add_function(const PrintedKernel& printed);
 

@@ -173,7 +173,7 @@ void RunFunction::launch(const Step& step) {
     for (const auto& [lookups, size] : preconditions(*stage))
       fail_if(fmt::format("{} == 0 && {} > 0", text(size), text(lookups)), "kIndexOutOfRange", fault);
   }
-  library_.kernels.add_call(interface_.name, step.chain, program_.capacity(flops));
+  library_.kernels.add_call(interface_.name, step.chain, *step.kernel, program_.capacity(flops));
   call_kernel(step, counter, fault);
 }
 

@@ -45,8 +45,9 @@ Value corrected(Builder& builder, const Offset& a, const Offset& b, Value bias, 
     return multiply(builder, builder.cast(zero_point, DType::i32), sums);
   };
   if (a.zero_point) {
-    const Value taken = times(a.zero_point, builder.reduce(Fn::add, differences(builder, b), depth_axes_of_b));
-    bias = bias ? subtract(builder, bias, taken) : builder.map(Fn::negative, {taken});
+    const Value sums_of_b = builder.reduce(Fn::add, differences(builder, b), depth_axes_of_b);
+    const Value term = times(a.zero_point, builder.map(Fn::negative, {sums_of_b}));
+    bias = bias ? add(builder, bias, term) : term;
   }
   const Value by_rows = b.zero_point ? times(b.zero_point, sums_of_a()) : Value();
   const Value sums = by_rows ? subtract(builder, product(), by_rows) : product();

@@ -12,6 +12,10 @@ struct Offset {
   Value zero_point;
 };
 
+// No sum of this many products of two differences of bytes can wrap.
+inline constexpr std::int64_t kLargestSum = (std::int64_t{1} << 31) - 1, kLargestTerm = std::int64_t{255} * 255;
+inline constexpr std::int64_t kDeepestExactSum = kLargestSum / kLargestTerm;
+
 // An i8 plus 128, as u8; or a u8 less 128, as i8.
 Value flip_sign(Builder& builder, Value x);
 

@@ -169,6 +169,11 @@ class Fusion {
                       return other.follows && !ends.contains(input) &&
                              element_count(input.shape()) == element_count(node->output().shape());
                     });
+      // An outer product, as of each row's scale with each column's, is cheaper to compute where it is read.
+      const auto is_smaller = [&](Value input) {
+        return !stretched_axes(input.shape(), node->output().shape()).empty();
+      };
+      if (node->op == Op::map && std::ranges::all_of(node->inputs, is_smaller)) own.follows = false;
     }
     return ancestry;
   }

@@ -17,8 +17,6 @@
 namespace ingot {
 namespace {
 
-// Sums of reals do not wrap, so those of integers must not either.
-constexpr std::int64_t kLargestSum = (std::int64_t{1} << 31) - 1, kLargestTerm = std::int64_t{255} * 255;
 // How far a scale is followed back into what it divides.
 constexpr int kDeepestScaling = 6;
 
@@ -31,8 +29,6 @@ bool is_even_along(const Dequantized& x, const Ints& axes) {
     return !each || each.rank() == 0 || element_count(permute(each.shape(), axes)) == 1;
   });
 }
-
-bool is_even(const Dequantized& x) { return is_even_along(x, identity_permutation(x.values.rank())); }
 
 class IntegerRules {
  public:
@@ -82,8 +78,11 @@ class IntegerRules {
     const bool is_dot = node.op == Op::dot;
     const Ints down = is_dot ? Ints{w->values.rank() - 2} : identity_permutation(w->values.rank() - 1);
     const std::int64_t depth = element_count(permute(w->values.shape(), down)).high();
-    if (depth > kLargestSum / kLargestTerm || !is_even_along(*w, down)) return {};
-    if (is_dot ? !is_even_along(*x, {x->values.rank() - 1}) : !is_even(*x)) return {};
+    // Sums of reals do not wrap, so those of integers must not either.
+    if (depth > ops::kDeepestExactSum || !is_even_along(*w, down)) return {};
+    Ints across = identity_permutation(x->values.rank());
+    across.erase(across.begin(), is_dot ? across.end() - 1 : across.begin() + 1);
+    if (!is_even_along(*x, across) || (!is_dot && x->zero && element_count(x->zero.shape()) != 1)) return {};
     if (!is_dot && x->zero && !is_fixed(x->zero) && element_count(node.as<op::Conv>().input_dilations) != 1) return {};
 
     const auto offset = [&](const Dequantized& each) {
@@ -94,7 +93,7 @@ class IntegerRules {
     const Value sums = is_dot ? ops::integer_matmul(*builder_, left, right)
                               : ops::integer_conv(*builder_, node.as<op::Conv>(), left, right);
     const Value result = times(builder_->cast(sums, DType::f32), scale);
-    if (scale) products_.emplace(result, ScaledSums{sums, scale, depth * kLargestTerm});
+    if (scale) products_.emplace(result, ScaledSums{sums, scale, depth * ops::kLargestTerm});
     return result;
   }
 
@@ -108,7 +107,7 @@ class IntegerRules {
     Array whole(DType::i32, units->shape());
     for (std::int64_t i = 0; i < whole.size(); ++i) {
       const double each = units->real(i), nearest = std::nearbyint(each);
-      const bool fits = std::abs(each) < static_cast<double>(kLargestSum - largest);
+      const bool fits = std::abs(each) < static_cast<double>(ops::kLargestSum - largest);
       if (!fits || std::abs(each - nearest) > std::abs(each) * 0x1p-21) return {};
       whole.set_real(i, nearest);
     }
@@ -240,7 +239,8 @@ class IntegerRules {
 Graph compute_in_integers(Graph graph, const PassOptions& options) {
   const auto reads_bytes = [](const Node& node) { return !node.inputs.empty() && is_byte(node.inputs[0].dtype()); };
   const auto contracts = [](const Node& node) { return trait_of(node) == Trait::contraction; };
-  if (options.strict || !any_node(graph.body, reads_bytes) || !any_node(graph.body, contracts)) return graph;
+  if (options.strict || !options.integers || !any_node(graph.body, reads_bytes) || !any_node(graph.body, contracts))
+    return graph;
   IntegerRules rules;
   return prune(rewrite(graph, std::ref(rules)), options);
 }

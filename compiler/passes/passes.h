@@ -15,6 +15,7 @@ struct PassOptions {
   bool optimise = true;  // False for -O0, which runs only `fuse`, with one node to a kernel.
   bool small = false;    // -Os: no rewrite that grows the weights.
   bool strict = false;   // --strict: no rewrite that changes how products are rounded.
+  bool integers = true;  // False for --precision f32, which multiplies dequantised tensors as they are written.
   // Set by run_passes: the elements of constants that several graphs use, which folding in one cannot free.
   std::set<const std::byte*> shared_weights;
 };

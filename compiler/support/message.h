@@ -9,7 +9,20 @@
 
 namespace ingot {
 
-enum class Option : std::uint8_t { bind, dim, freeze, grad, graph, name, output, shape, state, trainable, weights };
+enum class Option : std::uint8_t {
+  bind,
+  dim,
+  freeze,
+  grad,
+  graph,
+  keep,
+  name,
+  output,
+  shape,
+  state,
+  trainable,
+  weights
+};
 std::string_view name_of(Option option);
 
 // An option, perhaps with a value for it, or for one of its keys. A value in capitals stands for the user's own.

@@ -8,31 +8,15 @@
 namespace ingot {
 namespace {
 
-bool fits(std::string_view pattern, std::string_view name) {
-  std::size_t star = pattern.find('*');
-  if (star == std::string_view::npos) return pattern == name;
-  if (!name.starts_with(pattern.substr(0, star))) return false;
-  // Each piece between two stars may as well take the first place where it fits.
-  for (std::size_t used = star;;) {
-    name.remove_prefix(used);
-    pattern.remove_prefix(star + 1);
-    star = pattern.find('*');
-    if (star == std::string_view::npos) return name.ends_with(pattern);
-    const std::size_t found = name.find(pattern.substr(0, star));
-    if (found == std::string_view::npos) return false;
-    used = found + star;
-  }
-}
-
 bool matches(const std::string& pattern, const StoredTensor& tensor) {
-  return pattern == tensor.name || (tensor.is_weight && fits(pattern, tensor.name));
+  return pattern == tensor.name || (tensor.is_weight && fits_pattern(pattern, tensor.name));
 }
 
 std::string advice(const std::string& pattern, const std::vector<StoredTensor>& tensors) {
   if (tensors.empty()) return "only the floating-point initializers of an ONNX model can be; in a graph, write `param`";
   std::vector<std::string> names, weights;
   for (const StoredTensor& tensor : tensors) {
-    if (fits(pattern, tensor.name))
+    if (fits_pattern(pattern, tensor.name))
       return fmt::format("'{}' is taken for a setting; to train it even so, give its whole name", tensor.name);
     names.push_back(tensor.name);
     if (tensor.is_weight) weights.push_back(tensor.name);

@@ -23,6 +23,7 @@ struct Typed {
   std::string cpu, weights;  // Their defaults depend on the command.
   std::optional<std::string> architectures;
   std::string frozen;
+  std::string precision;
   int device = -1;
   bool no_cache = false;
 };
@@ -87,6 +88,12 @@ class Declaration {
              option("--graph", arguments_.load.graph, "NAME", "Take only this graph of the model"),
              file("--checkpoint", arguments_.load.checkpoint, "Start the variables from this .safetensors file"),
              file("--freeze", typed_.frozen, "The same, and make constants of those that are only read"),
+             choice("--precision", typed_.precision, "TYPE", {"f32", "int8"},
+                    "What products and convolutions multiply in"),
+             option("--calibrate", arguments_.load.precision.calibration, "FILE...",
+                    "Sample inputs, a row an example, to fix int8's scales")
+                 ->allow_extra_args(),
+             option("--keep", arguments_.load.precision.kept, "NAME", "Do not quantise these layers; * is any text"),
              option("-I", arguments_.load.cpp.include_folders, "DIR", "Look there for a .cpp model's headers"),
              option("-D", arguments_.load.cpp.definitions, "NAME[=VALUE]", "Define a macro for a .cpp model"),
              option("-O", typed_.level, "LEVEL", "-O0: no optimisation; -Os: no rewrite that grows the weights")
@@ -308,6 +315,13 @@ void interpret(const Typed& typed, Arguments& arguments) {
     build.weights = typed.weights == "external" ? WeightStorage::external : WeightStorage::linked;
   build.toolchain.flags = split_words(join(typed.flags, " "));
   if (!typed.no_cache) build.cache = default_cache();
+
+  PrecisionOptions& precision = arguments.load.precision;
+  if (!typed.precision.empty()) precision.type = typed.precision == "int8" ? Precision::int8 : Precision::f32;
+  if (precision.type != Precision::int8 && !(precision.calibration.empty() && precision.kept.empty()))
+    throw UsageError(fmt::format("{} needs --precision int8", precision.kept.empty() ? "--calibrate" : "--keep"));
+  build.passes.integers = precision.type != Precision::f32;
+  precision.cache = build.cache;
 }
 
 // An unknown option leaves its value over too, and the parser would blame both.

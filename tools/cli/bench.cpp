@@ -110,7 +110,7 @@ std::string profile_table(const std::vector<KernelTime>& kernels) {
   constexpr std::size_t kMostSources = 3;
   double total = 0;
   for (const KernelTime& entry : kernels) total += entry.seconds;
-  Table table = {{"time", "share", "GFLOP/s", "kernel", "stage", "computes", "from"}};
+  Table table = {{"time", "share", "GFLOP/s", "kernel", "stage", "precision", "tile", "computes", "from"}};
   for (const KernelTime& entry : kernels) {
     std::vector<std::string> sources = entry.kernel->sources;
     if (sources.size() > kMostSources) {
@@ -119,9 +119,9 @@ std::string profile_table(const std::vector<KernelTime>& kernels) {
     }
     table.push_back({format_seconds(entry.seconds), fmt::format("{:.1f}%", total > 0 ? 100 * entry.seconds / total : 0),
                      fmt::format("{:.1f}", entry.gigaflops_per_second()), entry.kernel->function, entry.kernel->stage,
-                     entry.kernel->description, join(sources)});
+                     entry.kernel->precision, entry.kernel->tile, entry.kernel->description, join(sources)});
   }
-  return format_table(table, "rrrllll");
+  return format_table(table, "rrrllllll");
 }
 
 std::string as_text(const Measurement& result, const Arguments& arguments) {
@@ -169,6 +169,8 @@ nlohmann::json as_json(const Measurement& result, const Arguments& arguments) {
     const KernelCall& kernel = *entry.kernel;
     report["kernels"].push_back({{"function", kernel.function},
                                  {"stage", kernel.stage},
+                                 {"precision", kernel.precision},
+                                 {"tile", kernel.tile},
                                  {"description", kernel.description},
                                  {"sources", kernel.sources},
                                  {"mean_ms", entry.seconds * 1e3},

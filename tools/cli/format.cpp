@@ -49,10 +49,6 @@ std::string format_count(double count) {
 
 std::string format_seconds(double seconds) { return with_unit(seconds * 1e9, 1000, {"ns", "us", "ms", "s"}); }
 
-std::string count_of(std::int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string format_array(const Array& array) {
   if (array.size() == 0) return "[]";
   std::string text;

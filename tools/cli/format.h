@@ -8,10 +8,9 @@
 
 namespace ingot::cli {
 
-std::string format_bytes(std::int64_t bytes);                     // "97.5 MiB"
-std::string format_count(double count);                           // "8.18 G"
-std::string format_seconds(double seconds);                       // "41.3 ms"
-std::string count_of(std::int64_t count, std::string_view noun);  // "1 kernel", "3 kernels"
+std::string format_bytes(std::int64_t bytes);  // "97.5 MiB"
+std::string format_count(double count);        // "8.18 G"
+std::string format_seconds(double seconds);    // "41.3 ms"
 
 // As a nested list, with the middle of each long axis left out if the array is large.
 std::string format_array(const Array& array);

@@ -44,7 +44,7 @@ int dispatch(const std::vector<std::string>& words) {
     return kDone;
   }
   arguments.load.on_warning = write_message;
-  arguments.run.build.on_step = show_progress;
+  arguments.run.build.on_step = arguments.load.precision.on_step = show_progress;
   // A missing GPU is reported once, and before any model is read.
   if (arguments.runs_a_model() && arguments.run.build.device == Device::cuda) find_gpu(arguments.run.build.cuda.device);
   const std::map<std::string, int (*)(const Arguments&)> commands = {

@@ -83,6 +83,23 @@ void add_work(Table& table, const Graph& graph) {
   table.push_back({"FLOPs", describe_amount(flops, format) + note_on_regions(graph)});
 }
 
+// A row for each precision and tile, with the first layers that use them.
+void add_products(Table& table, const Graph& graph, const GeneratedLibrary& library) {
+  constexpr std::size_t kMostNamed = 3;
+  std::map<std::pair<std::string, std::string>, std::vector<std::string>> layers;
+  for (const KernelCall& call : library.kernel_calls) {
+    if (call.graph == graph.name && !call.precision.empty()) layers[{call.precision, call.tile}].push_back(call.layer);
+  }
+  for (auto& [kind, names] : layers) {
+    const std::size_t count = names.size();
+    if (count > kMostNamed) {
+      names.resize(kMostNamed);
+      names.emplace_back("...");
+    }
+    table.push_back({"products", fmt::format("{} of {} ({}): {}", count, kind.first, kind.second, join(names))});
+  }
+}
+
 void add_plan(Table& table, const Graph& graph, const GeneratedLibrary& library) {
   const bool on_device = !library.device_source.empty();
   std::int64_t calls = 0, launches = 0;
@@ -95,6 +112,7 @@ void add_plan(Table& table, const Graph& graph, const GeneratedLibrary& library)
   }
   table.push_back({"kernels", fmt::format("{} ({} distinct)", calls, functions.size())});
   if (on_device) table.push_back({"launches", fmt::format("{}{}", launches, note_on_regions(graph))});
+  add_products(table, graph, library);
   for (const GraphMemory& memory : library.memory) {
     if (memory.graph != graph.name) continue;
     std::string text = describe_amount(memory.arena_bytes, format_bytes);

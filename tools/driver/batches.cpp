@@ -9,8 +9,6 @@
 namespace ingot {
 namespace {
 
-constexpr std::int64_t kUsualBatch = 32;
-
 std::uint64_t split_mix(std::uint64_t& state) {
   std::uint64_t x = state += 0x9e3779b97f4a7c15;
   x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
@@ -56,6 +54,18 @@ struct Source {
   }
 };
 
+std::int64_t choose_size(const Source& lead, std::optional<std::int64_t> size, std::int64_t usual) {
+  const std::int64_t low = std::max<std::int64_t>(lead.declared().low(), 1), high = lead.declared().high();
+  if (!size) size = std::min(std::max(usual, low), high);
+  if (*size >= low && *size <= high) return *size;
+  throw Error(fmt::format("a batch of {} does not fit input '{}' of type {}, which takes {} rows", *size,
+                          lead.input.name(), to_string(lead.input.type()),
+                          low >= high ? fmt::format("{}", high) : fmt::format("{} to {}", low, high)),
+              "change --batch, or give the axis a name and no bound");
+}
+
+}  // namespace
+
 Array take_rows(const Array& data, int axis, const Ints& rows) {
   Ints shape = data.shape();
   const std::int64_t all_rows = std::exchange(shape[axis], std::ssize(rows));
@@ -73,18 +83,6 @@ Array take_rows(const Array& data, int axis, const Ints& rows) {
   return taken;
 }
 
-std::int64_t choose_size(const Source& lead, std::optional<std::int64_t> size) {
-  const std::int64_t low = std::max<std::int64_t>(lead.declared().low(), 1), high = lead.declared().high();
-  if (!size) size = std::min(std::max(kUsualBatch, low), high);
-  if (*size >= low && *size <= high) return *size;
-  throw Error(fmt::format("a batch of {} does not fit input '{}' of type {}, which takes {} rows", *size,
-                          lead.input.name(), to_string(lead.input.type()),
-                          low >= high ? fmt::format("{}", high) : fmt::format("{} to {}", low, high)),
-              "change --batch, or give the axis a name and no bound");
-}
-
-}  // namespace
-
 Ints shuffled_rows(std::int64_t rows, std::uint64_t seed, std::int64_t epoch) {
   std::uint64_t state = split_mix(seed) + epoch;
   state = split_mix(state);
@@ -94,7 +92,7 @@ Ints shuffled_rows(std::int64_t rows, std::uint64_t seed, std::int64_t epoch) {
   return order;
 }
 
-Batches::Batches(const Graph& graph, const GivenInputs& given, std::optional<std::int64_t> size)
+Batches::Batches(const Graph& graph, const GivenInputs& given, std::optional<std::int64_t> size, std::int64_t usual)
     : data_(read_unchecked_inputs(graph, given)) {
   std::vector<Source> sources;
   for (const Value input : graph.body.parameters) {
@@ -113,7 +111,7 @@ Batches::Batches(const Graph& graph, const GivenInputs& given, std::optional<std
   }
   rows_ = lead->rows();
   if (rows_ == 0) fail("the data of input '{}' has no rows", lead->input.name());
-  size_ = choose_size(*lead, size);
+  size_ = choose_size(*lead, size, usual);
   least_ = lead->declared().low();
   for (const Source& source : sources) {
     const int axis = axes_.emplace_back(source.axis_like(*lead));

@@ -8,11 +8,13 @@ namespace ingot {
 // The rows of one epoch, from 0, in order: a Fisher-Yates shuffle on SplitMix64.
 Ints shuffled_rows(std::int64_t rows, std::uint64_t seed, std::int64_t epoch);
 
+Array take_rows(const Array& data, int axis, const Ints& rows);
+
 class Batches {
  public:
-  // Finds which inputs have the batch axis; the others are passed whole. Without `size`, a batch is as near to 32 rows
-  // as the graph allows. Throws an Error if the data or the size does not fit.
-  Batches(const Graph& graph, const GivenInputs& given, std::optional<std::int64_t> size);
+  // Finds which inputs have the batch axis; the others are passed whole. Without `size`, a batch is as near to `usual`
+  // rows as the graph allows. Throws an Error if the data or the size does not fit.
+  Batches(const Graph& graph, const GivenInputs& given, std::optional<std::int64_t> size, std::int64_t usual = 32);
 
   std::int64_t rows() const { return rows_; }
   std::int64_t size() const { return size_; }

@@ -8,6 +8,7 @@
 #include "frontend/common/needs_input.h"
 #include "tools/driver/checkpoint.h"
 #include "tools/driver/gradient_option.h"
+#include "tools/driver/precision.h"
 
 namespace ingot {
 namespace {
@@ -230,18 +231,21 @@ void forget_unused_inputs(const Graph& graph, const std::vector<std::string>& ac
 LoadedModel load_model(const std::string& path, const LoadOptions& options) {
   ModelFile model(path, options);
   Declarations seen;
-  return load(model, with_states_split(model, options), seen);
+  LoadedModel loaded = load(model, with_states_split(model, options), seen);
+  apply_precision(loaded, options);
+  return loaded;
 }
 
 LoadedModel load_model_for(const std::string& path, LoadOptions options, GivenInputs& inputs) {
   ModelFile file(path, options);
   options = with_states_split(file, std::move(options));
+  LoadedModel model;
   while (true) {
     Declarations seen;
     try {
-      LoadedModel model = load(file, options, seen);
+      model = load(file, options, seen);
       forget_unused_inputs(model.module.graph(), seen.accepted, inputs);
-      return model;
+      break;
     } catch (const Error& error) {
       const auto* needs = dynamic_cast<const NeedsInput*>(&error);
       const auto input = std::ranges::find_if(seen.latest, [&](const InputDeclaration& declared) {
@@ -253,6 +257,8 @@ LoadedModel load_model_for(const std::string& path, LoadOptions options, GivenIn
       if (input == seen.latest.end() || !fix_input(*input, need, seen, options, inputs)) throw;
     }
   }
+  apply_precision(model, options);
+  return model;
 }
 
 }  // namespace ingot

@@ -6,7 +6,7 @@
 namespace ingot {
 
 struct LoadedModel {
-  Module module;                   // As read: no pass has run.
+  Module module;                   // As read: no pass has run, unless it has been quantised.
   std::vector<std::string> files;  // Every file that it came from.
   std::vector<Variable> omitted;   // The model's variables that --graph or --freeze has taken out of the module.
 };

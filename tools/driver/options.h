@@ -2,10 +2,21 @@
 #pragma once
 
 #include "compiler/transforms/signature.h"
+#include "tools/driver/cache.h"
 #include "tools/driver/cpp_model.h"
 #include "tools/driver/values.h"
 
 namespace ingot {
+
+enum class Precision : std::uint8_t { as_written, f32, int8 };
+
+struct PrecisionOptions {
+  Precision type = Precision::as_written;
+  std::vector<std::string> calibration;  // --calibrate: a file for each input.
+  std::vector<std::string> kept;         // --keep
+  CacheOptions cache;                    // For the code that calibration runs.
+  std::function<void(const std::string& step)> on_step;
+};
 
 struct LoadOptions {
   std::map<std::string, Shape> shapes;          // --shape
@@ -21,6 +32,7 @@ struct LoadOptions {
   std::string resumed;                          // --resume: the checkpoint that the caller will restore.
   bool freeze = false;                          // Whether those that are never written become constants.
   CppOptions cpp;                               // -I and -D
+  PrecisionOptions precision;
   // Receives whole reports: warnings, and notes of what was decided for the user.
   std::function<void(const std::string& report)> on_warning;
 };

@@ -1,0 +1,62 @@
+#include "tools/driver/precision.h"
+
+#include <algorithm>
+
+#include "compiler/ir/primitive.h"
+#include "compiler/passes/passes.h"
+#include "tools/driver/calibration.h"
+
+namespace ingot {
+namespace {
+
+void require_known_layers(const std::vector<std::string>& patterns, const std::vector<std::vector<Layer>>& graphs) {
+  for (const std::string& pattern : patterns) {
+    std::vector<std::string> names;
+    bool is_found = false;
+    for (const std::vector<Layer>& layers : graphs) {
+      for (const Layer& layer : layers) {
+        is_found = is_found || layer.is_called(pattern);
+        names.push_back(layer.name());
+      }
+    }
+    if (!is_found) require_known(option(Option::keep), "layer", pattern, names);
+  }
+}
+
+}  // namespace
+
+void apply_precision(LoadedModel& model, const LoadOptions& options) {
+  const PrecisionOptions& precision = options.precision;
+  if (precision.type != Precision::int8) return;
+  const auto note = [&](const std::string& message, const std::string& hint) {
+    if (options.on_warning) options.on_warning(format_report("note", message, hint, nullptr));
+  };
+  if (precision.on_step) precision.on_step("quantising");
+  const Module reals = run_passes(std::move(model.module), {}, "layout");
+  std::vector<std::vector<Layer>> layers = mapped(reals.graphs, find_layers);
+  require_known_layers(precision.kept, layers);
+  if (std::ranges::all_of(layers, &std::vector<Layer>::empty)) {
+    note("nothing is quantised, since no product or convolution has constant f32 weights",
+         reals.variables.empty() ? "" : "make constants of the params with --freeze");
+  }
+  for (std::vector<Layer>& of_graph : layers) {
+    std::erase_if(of_graph, [&](const Layer& layer) {
+      return std::ranges::any_of(precision.kept, [&](const std::string& pattern) { return layer.is_called(pattern); });
+    });
+  }
+
+  std::optional<Calibration> calibration;
+  if (!precision.calibration.empty()) calibration.emplace(reals, precision).measure_ranges(layers[0]);
+  if (calibration && reals.graphs.size() > 1)
+    note(fmt::format("the data is for graph '{}', so the others are scaled at run time", reals.graphs[0].name), "");
+  model.module = {reals.variables};
+  for (std::size_t i = 0; i < layers.size(); ++i)
+    model.module.graphs.push_back(quantize_layers(reals.graphs[i], layers[i]));
+  for (const std::string& text : precision.calibration) {
+    if (const auto source = array_source(text)) add_once(model.files, source->path);
+  }
+  if (calibration && options.on_warning && !layers[0].empty())
+    options.on_warning(calibration->report(model.module, layers[0]));
+}
+
+}  // namespace ingot
