@@ -22,11 +22,12 @@ CALIBRATION_IMAGES = 8
 LARGEST_ERROR_RATIO = 2
 
 
-class Images:
+class Examples:
     """What ONNX Runtime calls a calibration data reader."""
 
-    def __init__(self) -> None:
-        self.rest: Iterator[Arrays] = ({"x": row[None]} for row in networks.image(CALIBRATION_IMAGES)["x"])
+    def __init__(self, data: Arrays) -> None:
+        count = len(next(iter(data.values())))
+        self.rest: Iterator[Arrays] = ({name: data[name][i : i + 1] for name in data} for i in range(count))
 
     def get_next(self) -> Arrays | None:
         return next(self.rest, None)
@@ -40,7 +41,8 @@ def quantize(network: Network, source: Path, path: Path) -> None:
     del model.graph.value_info[:]  # The quantiser transposes weights, and then refuses their old shapes.
     with contextlib.redirect_stdout(sys.stderr):
         if network.name in STATIC:
-            quantization.quantize_static(model, path, Images(), quantization.QuantFormat.QDQ, per_channel=True)
+            images = Examples(networks.image(CALIBRATION_IMAGES))
+            quantization.quantize_static(model, path, images, quantization.QuantFormat.QDQ, per_channel=True)
         else:
             # Neither runtime has a fast ConvInteger, so ViT's first layer is left as it is.
             quantization.quantize_dynamic(model, path, op_types_to_quantize=["MatMul", "Gather"])

@@ -98,6 +98,14 @@ def quantized_table(rows: list[Row]) -> Table:
     return table
 
 
+def accuracy_table(rows: list[Row]) -> Table:
+    table = [["Model", "Scales", "Ingot", "ONNX Runtime"]]
+    for row in rows:
+        for form, label in {"static": "Calibrated", "dynamic": "At run time"}.items():
+            table.append([row["name"], label, *(f"{errors[form]:.1%}" for errors in row["errors"].values())])
+    return table
+
+
 def floor_table(rows: list[Row]) -> Table:
     table = [["Model", "Threads", "FLOPs", "FMA peak", "Bytes", "Bandwidth", "Floor", "Ingot / floor", "Share of peak"]]
     for row in rows:
@@ -179,6 +187,7 @@ def pair_table(rows: list[Row]) -> Table:
 SPEED_TITLES = {"networks": "Networks", "cases": "Small models", "perceptron": "A 13-32-32-1 perceptron"}
 OTHER_SECTIONS: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
     "int8": ("8-bit networks, against the faster peer", quantized_table),
+    "quantiser": ("The error of each quantiser, against f32", accuracy_table),
     "startup": ("Start-up and memory", startup_table),
     "portable": ("A portable library", pair_table),
     "open-sizes": ("Open sizes", pair_table),
