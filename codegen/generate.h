@@ -81,6 +81,7 @@ struct GenerateOptions {
   WeightStorage weights = WeightStorage::automatic;
   bool program = false;        // Adds a main function.
   bool online_softmax = true;  // Attention under CUDA is one kernel.
+  bool side_by_side = true;    // Independent work may take a thread each. The arena then holds more at once.
   CheckpointLayout checkpoint;
 };
 

@@ -14,7 +14,11 @@ constexpr std::int64_t kWidestTile = 8;
 bool is_depthwise(const Node& node) {
   if (node.op != Op::conv) return false;
   const std::int64_t groups = node.as<op::Conv>().groups;
-  return groups > 1 && node.inputs[0].shape().back() == groups && node.output().shape().back() == groups;
+  const Dim& channels = node.inputs[0].shape().back();
+  if (groups == 1 || node.output().shape().back() != channels) return false;
+  // A group of a few channels would leave most of a product's panel empty.
+  const bool is_narrow = channels == 2 * groups || channels == 4 * groups || channels == 8 * groups;
+  return channels == groups || (is_narrow && plan_depthwise(node));
 }
 
 std::optional<Depthwise> plan_depthwise(const Node& node) {
@@ -24,18 +28,19 @@ std::optional<Depthwise> plan_depthwise(const Node& node) {
   const Ints filter = evaluate(w.shape());
   const std::int64_t taps = filter[w.rank() - 3], stride = strides.back(), dilation = dilations.back();
   const std::int64_t height = w.rank() == 4 ? filter[0] : 1;
+  const std::int64_t group = filter[w.rank() - 2];
   const Dim& width = node.output().shape()[w.rank() - 2];
 
   std::optional<Depthwise> best;
   std::int64_t best_cost = 0;
   for (std::int64_t outputs = 1; outputs <= kWidestTile && taps <= kMostTaps; ++outputs) {
     const std::int64_t span = (outputs - 1) * stride + (taps - 1) * dilation + 1;
-    if (span > kLongestSpan || span * height > kMostTileInputs) break;
+    if (span * group > kLongestSpan || span * height * group > kMostTileInputs) break;
     // Multiply-adds, which take as long for fewer than six chains, and loads.
     const std::int64_t tiles = ceil_divide(width.is_constant() ? width : 56, outputs).value();
     const std::int64_t cost = tiles * (std::max<std::int64_t>(outputs, 6) * taps + span + taps);
     if (!best || cost < best_cost) {
-      best = {{{"Taps", taps}, {"Stride", stride}, {"Dilation", dilation}, {"Width", outputs}}};
+      best = {{{"Taps", taps}, {"Stride", stride}, {"Dilation", dilation}, {"Width", outputs}, {"Group", group}}};
       best_cost = cost;
     }
   }

@@ -72,6 +72,7 @@ class CpuRunFunction final : public RunFunction {
 std::string write_code(const LibraryWriter& library, const std::string& name, std::size_t graphs, bool portable) {
   std::set<std::string_view> headers = library.parts.kernels.headers();
   if (library.parts.prints) headers.insert({"library/print", "simd/storage"});
+  if (library.parts.has_strands) headers.insert("library/strands");
   headers.insert({"library/instance", "simd/lanes", "simd/maths"});
   CodeWriter out;
   library.open_code(

@@ -44,11 +44,12 @@ Program plan_for_cpu(const Module& module, const Graph& graph, const GenerateOpt
     const std::optional<Product> product = find_product(*chain[0], options, loops[chain[0]].get());
     return product ? lower_to_tiles(*chain[0], *product) : lower_to_loops(*chain[0]);
   };
-  return plan_program(module, graph, chains, [&](const Chain& chain) {
+  const auto scheduled = [&](const Chain& chain) {
     Kernel kernel = lower(chain);
     schedule(kernel);
     return kernel;
-  });
+  };
+  return plan_program(module, graph, chains, scheduled, {.side_by_side = options.side_by_side});
 }
 
 }  // namespace ingot::codegen

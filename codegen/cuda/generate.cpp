@@ -69,7 +69,7 @@ Program plan_for_cuda(const Module& module, const Graph& graph, const GenerateOp
     device.short_indices = device.short_indices && has_short_indices(kernel);
     return kernel;
   };
-  return plan_program(module, graph, chains, schedule, true);
+  return plan_program(module, graph, chains, schedule, {.on_device = true});
 }
 
 class CudaRunFunction final : public RunFunction {

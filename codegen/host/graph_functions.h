@@ -16,6 +16,7 @@ struct LibraryParts {
   Weights weights;
   std::vector<std::int64_t> variable_offsets;
   bool prints = false;
+  bool has_strands = false;
   CodeWriter graphs;  // The functions of each.
 };
 
@@ -67,8 +68,10 @@ class RunFunction {
 
   void check_arguments();
   void declare_buffers();
+  void declare_local(BufferId id);
   std::string condition(const Step& step);
   void write(const Steps& steps);
+  void side_by_side(const Steps& strands);
   void launch(const Step& step);
   void check_range(const Node& node, const Dim& size, const std::string& value);
   void check_sizes(const Step& step);

@@ -77,10 +77,13 @@ void RunFunction::declare_buffers() {
   out_.line("[[maybe_unused]] const char* const weights = self.weights;");
   for (std::size_t id = 0; id < program_.buffers.size(); ++id) {
     const Buffer& buffer = program_.buffers[id];
-    if (buffer.place == Buffer::Place::stack)
-      out_.line("alignas(8) char local{}[{}] = {{}};", id, std::max<std::int64_t>(buffer.bytes.value(), 1));
+    if (buffer.place == Buffer::Place::stack && !buffer.in_strand) declare_local(static_cast<BufferId>(id));
     if (buffer.kind != Buffer::Kind::temporary && buffer.place != Buffer::Place::none) enter(buffer);
   }
+}
+
+void RunFunction::declare_local(BufferId id) {
+  out_.line("alignas(8) char local{}[{}] = {{}};", id, std::max<std::int64_t>(program_.buffers[id].bytes.value(), 1));
 }
 
 std::string RunFunction::arena_offset(const Buffer& buffer) {
@@ -158,8 +161,28 @@ void RunFunction::write(const Steps& steps) {
       case Kind::effect:
         effect(step);
         break;
+      case Kind::together:
+      case Kind::strand:
+        side_by_side(step.first);
+        break;
     }
   }
+}
+
+void RunFunction::side_by_side(const Steps& strands) {
+  library_.has_strands = true;
+  out_.line("if (const int status = side_by_side(self,");
+  out_.indented([&] {
+    for (const Step& strand : strands) {
+      const auto body = [&] {
+        for (const BufferId id : strand.buffers) declare_local(id);
+        write(strand.first);
+        out_.line("return kOk;");
+      };
+      out_.block("[&]([[maybe_unused]] Instance& self) -> int", body,
+                 &strand == &strands.back() ? ")) return status;" : ",");
+    }
+  });
 }
 
 void RunFunction::launch(const Step& step) {

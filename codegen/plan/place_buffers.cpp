@@ -1,5 +1,6 @@
 // Finds each buffer's lifetime, and gives it a place.
 #include <limits>
+#include <set>
 
 #include "codegen/plan/program.h"
 
@@ -14,11 +15,12 @@ struct Lifetime {
   int first = -1;
   int last = -1;
   bool in_loop = false;
+  std::set<Step*> strands;  // That touch it, with null for the steps outside all.
 };
 
 class Timeline {
  public:
-  explicit Timeline(const Program& program) : lifetimes(program.buffers.size()) {
+  explicit Timeline(Program& program) : lifetimes(program.buffers.size()) {
     for (std::size_t id = 0; id < lifetimes.size(); ++id) {
       if (program.buffers[id].kind == Buffer::Kind::input) lifetimes[id].first = 0;
     }
@@ -34,6 +36,8 @@ class Timeline {
       Lifetime& lifetime = lifetimes[id];
       if (lifetime.first < 0) lifetime.first = now_;
       lifetime.last = now_;
+      lifetime.strands.insert(strand_);
+      if (strand_ != nullptr) in_strands_.push_back(id);
       lifetime.in_loop = lifetime.in_loop || !loops_.empty();
       for (auto& [start, from_before] : loops_) {
         if (lifetime.first <= start) from_before.push_back(id);
@@ -41,8 +45,26 @@ class Timeline {
     }
   }
 
-  void walk(const Steps& steps) {
-    for (const Step& step : steps) {
+  // All that any strand touches is alive for as long as they run.
+  void walk_together(Steps& strands) {
+    const int start = now_ + 1;
+    for (Step& strand : strands) {
+      strand_ = &strand;
+      walk(strand.first);
+    }
+    strand_ = nullptr;
+    for (const BufferId id : std::exchange(in_strands_, {})) {
+      lifetimes[id].first = std::min(lifetimes[id].first, start);
+      lifetimes[id].last = now_;
+    }
+  }
+
+  void walk(Steps& steps) {
+    for (Step& step : steps) {
+      if (step.kind == Step::Kind::together) {
+        walk_together(step.first);
+        continue;
+      }
       if (step.kind != Step::Kind::loop) {
         mention(step);
         walk(step.first);
@@ -60,6 +82,8 @@ class Timeline {
   }
 
   int now_ = 0;
+  Step* strand_ = nullptr;
+  std::vector<BufferId> in_strands_;
   std::vector<std::pair<int, std::vector<BufferId>>> loops_;
 };
 
@@ -78,8 +102,11 @@ void place_buffers(Program& program, bool on_device) {
     if (lifetime.last < 0 || (buffer.kind != Buffer::Kind::temporary && !buffer.staged && !crosses)) continue;
     const bool is_fixed = buffer.bytes.is_constant();
     if (is_fixed && !on_device && !is_output && lifetime.in_loop && buffer.bytes.value() <= kLargestOnStack &&
-        on_stack++ < kMostOnStack) {
+        lifetime.strands.size() == 1 && on_stack++ < kMostOnStack) {
+      Step* const strand = *lifetime.strands.begin();
       buffer.place = Buffer::Place::stack;
+      buffer.in_strand = strand != nullptr;
+      if (strand != nullptr) strand->buffers.push_back(static_cast<BufferId>(id));
       continue;
     }
     buffer.place = is_fixed ? Buffer::Place::offset : Buffer::Place::slot;

@@ -213,11 +213,12 @@ Dim Program::capacity(const Type& type) const {
 }
 
 Program plan_program(const Module& module, const Graph& graph, const std::vector<Chain>& chains,
-                     const KernelLowering& lower, bool on_device) {
+                     const KernelLowering& lower, const PlanOptions& options) {
   Program program{&graph, parameter_symbols(graph.body)};
   StepWriter(module, program, chains, lower).write(graph.body);
   merge_buffers(program);
-  place_buffers(program, on_device);
+  if (options.side_by_side) find_strands(program);
+  place_buffers(program, options.on_device);
   return program;
 }
 

@@ -26,6 +26,7 @@ struct Buffer {
   enum class Place : std::uint8_t { none, offset, slot, stack };
   Place place = Place::none;
   std::int64_t position = 0;  // The offset, or the slot's number.
+  bool in_strand = false;     // Whether the stack is a strand's.
 };
 
 struct Step;
@@ -41,6 +42,8 @@ struct Step {
     set_sizes,    // Gives the symbols their values, all at once.
     all_reduce,   // The host replaces buffers[0] by its sum over all processes.
     effect,       // The node, a print, assert, require or bind_size, on `buffers`.
+    together,     // Each of `first` is a branch of work, and they may run at the same time.
+    strand,       // Such a branch: `first`, with `buffers` on its own stack.
   };
   Kind kind;
   const Node* node;
@@ -77,11 +80,17 @@ struct Program {
 // A kernel that is in no chain comes as a chain of one.
 using KernelLowering = std::function<Kernel(const Chain&)>;
 
-// All three stages. On a device there is no stack, and the arena has room for the host's inputs and outputs too.
+struct PlanOptions {
+  bool on_device = false;     // There is then no stack, and the arena has room for the host's inputs and outputs too.
+  bool side_by_side = false;  // Whether to look for independent work, which takes more of the arena.
+};
+
+// All the stages.
 Program plan_program(const Module& module, const Graph& graph, const std::vector<Chain>& chains,
-                     const KernelLowering& lower, bool on_device = false);
+                     const KernelLowering& lower, const PlanOptions& options = {});
 
 void merge_buffers(Program& program);
+void find_strands(Program& program);
 void place_buffers(Program& program, bool on_device);
 
 void for_each_step(const Steps& steps, const std::function<void(const Step&)>& visit);

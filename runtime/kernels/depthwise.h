@@ -1,5 +1,6 @@
-// Convolutions in which each channel has a filter of its own, on one or two axes. Vectors run over channels. A tile is
-// several neighbouring outputs, so that an input is loaded once for all the taps that it meets in them.
+// Convolutions in which each channel has a filter of its own, or each Group of a few channels, on one or two axes.
+// Vectors run over channels. A tile is several neighbouring outputs, so that an input is loaded once for all the taps
+// that it meets in them.
 //
 // Bytes are multiplied as f32, which has the faster instruction. That is exact: no tile has enough taps to reach 2^24.
 #pragma once
@@ -20,16 +21,51 @@ struct Depthwise {
   Index stride_y;
   Index dilation_y;
   const Input* input;
-  const Weight* filter;  // [window_height][Taps][channels]
+  const Weight* filter;  // [window_height][Taps][Group][channels]
   const Input* zeros;
   EpilogueOf<Sum> epilogue;
 };
 
-template <int Taps, int Stride, int Dilation, int Width, typename Input, typename Weight>
+template <int Taps, int Stride, int Dilation, int Width, int Group, typename Input, typename Weight>
 struct DepthwiseTile {
   static constexpr bool kOfBytes = sizeof(Input) == 1;
   using Sum = decltype(Input{} * Weight{} + int32_t{});
   static constexpr int kSpan = (Width - 1) * Stride + (Taps - 1) * Dilation + 1;
+
+  // In each lane, that member of its own group.
+  template <int Member, typename Lanes>
+  INGOT_INLINE static Vector<float> load_member(const Input* pixel, Index channel, Lanes lanes) {
+    if constexpr (Group >= kLanes) return splat(static_cast<float>(load(pixel + (channel & -Group) + Member)));
+    const Vector<float> all = convert<float>(load(pixel + channel, lanes));
+    if constexpr (Group == 1) return all;
+    Vector<float> chosen{};
+#pragma GCC unroll 16
+    for (int lane = 0; lane < kLanes; ++lane) chosen[lane] = all[(lane / Group * Group + Member) % kLanes];
+    return chosen;
+  }
+
+  template <int Member, typename Lanes>
+  INGOT_INLINE static void add_line(const Input* const* pixels, const Weight* filter, Index channels, Index channel,
+                                    Lanes lanes, Vector<float> (&totals)[Width]) {
+    Vector<float> weights[Taps];
+#pragma GCC unroll 32
+    for (int tap = 0; tap < Taps; ++tap)
+      weights[tap] = convert<float>(load(filter + (tap * Group + Member) * channels + channel, lanes));
+#pragma GCC unroll 128
+    for (int x = 0; x < kSpan; ++x) {
+      const Vector<float> pixel = load_member<Member>(pixels[x], channel, lanes);
+#pragma GCC unroll 8
+      for (int i = 0; i < Width; ++i) {
+        const int reach = x - i * Stride;
+        if (reach >= 0 && reach % Dilation == 0 && reach / Dilation < Taps)
+          totals[i] = fma(pixel, weights[reach / Dilation], totals[i]);
+      }
+    }
+    if constexpr (Member + 1 < Group) {
+      __asm__ volatile("" ::: "memory");  // Loading the pixels again costs less than the spills of keeping them.
+      add_line<Member + 1>(pixels, filter, channels, channel, lanes, totals);
+    }
+  }
 
   // `pixels` is [lines][kSpan], and `sums` is [Width][kBlockColumns].
   INGOT_INLINE static void sum(const Input* const* pixels, Index lines, const Weight* filter, Index channels,
@@ -38,22 +74,8 @@ struct DepthwiseTile {
       Vector<float> totals[Width];
 #pragma GCC unroll 8
       for (int i = 0; i < Width; ++i) totals[i] = Vector<float>{};
-      for (Index line = 0; line < lines; ++line) {
-        Vector<float> weights[Taps];
-#pragma GCC unroll 32
-        for (int tap = 0; tap < Taps; ++tap)
-          weights[tap] = convert<float>(load(filter + (line * Taps + tap) * channels + channel, lanes));
-#pragma GCC unroll 128
-        for (int x = 0; x < kSpan; ++x) {
-          const Vector<float> pixel = convert<float>(load(pixels[line * kSpan + x] + channel, lanes));
-#pragma GCC unroll 8
-          for (int i = 0; i < Width; ++i) {
-            const int reach = x - i * Stride;
-            if (reach >= 0 && reach % Dilation == 0 && reach / Dilation < Taps)
-              totals[i] = fma(pixel, weights[reach / Dilation], totals[i]);
-          }
-        }
-      }
+      for (Index line = 0; line < lines; ++line)
+        add_line<0>(pixels + line * kSpan, filter + line * Taps * Group * channels, channels, channel, lanes, totals);
 #pragma GCC unroll 8
       for (int i = 0; i < Width; ++i)
         store(sums + i * kBlockColumns + (channel - first), convert<Sum>(totals[i]), Whole{});
@@ -87,7 +109,7 @@ struct DepthwiseTile {
         const auto width = static_cast<int>(smaller(Width, images.result_width - x));
         for (Index first = 0; first < channels; first += kBlockColumns) {
           const Index last = smaller(first + kBlockColumns, channels);
-          sum(pixels, lines, job.filter + skipped * Taps * channels, channels, first, last, sums);
+          sum(pixels, lines, job.filter + skipped * Taps * Group * channels, channels, first, last, sums);
           job.epilogue(0, line * images.result_width + x, width, first, last, sums);
         }
       }
@@ -97,15 +119,15 @@ struct DepthwiseTile {
 
 // The template arguments are for the last axis. The input is dense and channels last, and `finish` is as for contract.
 // Lines of the result are counted over all the images.
-template <int Taps, int Stride, int Dilation, int Width, typename Input, typename Weight, typename Finish>
+template <int Taps, int Stride, int Dilation, int Width, int Group, typename Input, typename Weight, typename Finish>
 inline void depthwise(Threads& threads, const Images& images, Index first_line, Index last_line, Index window_height,
                       Index stride_y, Index dilation_y, const Input* input, const Weight* filter, const Input* zeros,
                       Finish finish) {
-  using Tile = DepthwiseTile<Taps, Stride, Dilation, Width, Input, Weight>;
+  using Tile = DepthwiseTile<Taps, Stride, Dilation, Width, Group, Input, Weight>;
   using Sum = typename Tile::Sum;
   const Depthwise<Input, Weight, Sum> job{images, first_line, window_height,           stride_y, dilation_y, input,
                                           filter, zeros,      epilogue_of<Sum>(finish)};
-  const Index work = images.result_width * images.channels * (window_height * Taps / 4 + 4);
+  const Index work = images.result_width * images.channels * (window_height * Taps * Group / 4 + 4);
   threads.share(last_line - first_line, work, Tile::run, &job);
 }
 

@@ -171,6 +171,7 @@ GeneratedLibrary generate_library(const Module& module, const std::string& name,
                    .weights = options.weights,
                    .program = emit == Emit::program,
                    .online_softmax = passes.optimise && !passes.strict,
+                   .side_by_side = passes.optimise && !passes.small,
                    .checkpoint = checkpoint_layout(module.variables, omitted)});
 }
 

@@ -32,6 +32,7 @@ SECTIONS: dict[str, Callable[[Settings], Rows]] = {
     "portable": dynamic.time_portable,
     "open-sizes": dynamic.time_open_sizes,
     "loop": dynamic.time_loop,
+    "branches": dynamic.time_branches,
     "training": training.time_training,
     "cpp": cpp.time_cpp,
     "compile": compiling.time_compiles,

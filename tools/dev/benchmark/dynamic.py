@@ -1,4 +1,4 @@
-"""The sections on what open sizes, control flow and a portable library cost."""
+"""The sections on what open sizes, control flow and a portable library cost, and what a second thread gains."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ import numpy as np
 from . import builds, models, networks, programs
 from .models import Model
 from .programs import Contender
-from .settings import Rows, Settings
+from .settings import BenchmarkError, Rows, Settings
 
 
 def compare(name: str, subject: Contender, base: Contender, settings: Settings) -> Rows:
@@ -31,6 +31,25 @@ def time_portable(settings: Settings) -> Rows:
         for model in [*models.chosen_networks(settings), *models.chosen_cases(settings)]
     ]
     return (row for portable, native in pairs for row in compare(native.model.name, portable, native, settings))
+
+
+def time_branches(settings: Settings) -> Rows:
+    inputs = {"x": np.random.default_rng(0).standard_normal((1000, 1, 64), dtype=np.float32)}
+    outputs = dict.fromkeys(("first", "second"), inputs["x"])
+    model = Model("two_lstms", builds.GRAPHS / "two_lstms.ingot", settings.folder / "two_lstms", inputs, outputs)
+    ingot = programs.ingot(model, settings)
+
+    def rows() -> Rows:
+        with (
+            programs.start(replace(ingot, name="one"), 1) as one,
+            programs.start(replace(ingot, name="two"), 2) as two,
+        ):
+            if not np.array_equal(one.outputs(), two.outputs()):
+                raise BenchmarkError("ingot is WRONG: its outputs differ on one and two threads")
+            times = programs.take_turns([one, two], settings)
+            yield {"name": "Two LSTMs of 64 units, over 1,000 steps", **programs.summarise(times, "two")}
+
+    return rows()
 
 
 def time_loop(settings: Settings) -> Rows:

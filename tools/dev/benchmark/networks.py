@@ -139,6 +139,7 @@ NETWORKS = (
     RESNET50,
     Network("mobilenet_v2", lambda: seeded_convolutional("mobilenet_v2"), image),
     Network("efficientnet_b0", lambda: seeded_convolutional("efficientnet_b0"), image),
+    Network("regnet_y_400mf", lambda: seeded_convolutional("regnet_y_400mf"), image),
     Network("minilm", seeded_minilm, lambda: sentences(128)),
     Network("vit_s16", seeded_vit, image),
     Network("lstm_lm", seeded_language_model, words),

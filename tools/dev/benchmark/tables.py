@@ -18,6 +18,8 @@ LABELS = {
     "native": "`--cpu native`",
     "open": "Open sizes",
     "fixed": "Fixed sizes",
+    "one": "One thread",
+    "two": "Two threads",
     "c": "C at -O2",
 }
 
@@ -192,6 +194,7 @@ OTHER_SECTIONS: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
     "portable": ("A portable library", pair_table),
     "open-sizes": ("Open sizes", pair_table),
     "loop": ("Control flow", pair_table),
+    "branches": ("Independent branches", pair_table),
     "training": ("A training step", training_table),
     "cpp": ("C++: eager and compiled", cpp_table),
     "compile": ("Compiling", compile_table),
