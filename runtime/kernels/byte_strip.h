@@ -14,6 +14,8 @@ constexpr int kMostByteRows = 6;
 constexpr int kLongestStretch =
     512;  // The rows, and a tile's own form of them, then take a quarter of a small L1 cache.
 
+constexpr int kMostTakenQuads = 80;
+
 struct ByteStrip {
   alignas(64) int32_t sums[kMostByteRows * kBlockColumns];
   alignas(64) int32_t prepared[kMostByteRows][2][kLongestStretch / 4];  // For the tile's own use.
@@ -23,6 +25,19 @@ struct ByteStrip {
   bool resumes;       // Whether `sums` are to be added to.
   uintptr_t prefetch;
   Index prefetch_step;
+  // What a tile has left out of the rows, to add afterwards.
+  struct {
+    int32_t bytes;
+    int16_t row, quad;
+  } taken[kMostTakenQuads];
+  Index taken_count;
+};
+
+// A tile's `prepare` may refuse a strip, which then goes to the tile `Otherwise`. One that never does derives from
+// this.
+struct WholeByteTile {
+  using Otherwise = void;
+  static void finish(ByteStrip&, const int8_t*, int) {}
 };
 
 // The weights for one vector of columns, counted from a panel's start, and one step.
@@ -66,9 +81,17 @@ inline void multiply_byte_strip(ByteStrip& strip, int rows, const int8_t* weight
   if constexpr (Rows > Fewest) {
     if (rows < Rows) return multiply_byte_strip<Tile, Fewest, Rows - 1, Panels, Columns>(strip, rows, weights, columns);
   }
-  for (int row = 0; row < Rows; ++row) Tile::prepare(strip, row);
-  constexpr int kVectors = Tile::vectors_for(Rows, Panels * kPanelVectors);
-  sum_vectors<Tile, Rows, kVectors, Columns>(strip, weights, 0, static_cast<int>(ceil_quotient(columns, kLanes)));
+  for (int row = 0; row < Rows; ++row) {
+    [[maybe_unused]] const bool suits = Tile::prepare(strip, row);
+    if constexpr (!kSame<typename Tile::Otherwise, void>) {
+      if (!suits)
+        return multiply_byte_strip<typename Tile::Otherwise, Rows, Rows, Panels, Columns>(strip, rows, weights,
+                                                                                          columns);
+    }
+  }
+  const auto vectors = static_cast<int>(ceil_quotient(columns, kLanes));
+  sum_vectors<Tile, Rows, Tile::vectors_for(Rows, Panels * kPanelVectors), Columns>(strip, weights, 0, vectors);
+  Tile::finish(strip, weights, vectors);
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // The tile of u8 by i8 for every other processor. It widens both operands to 16 bits, and adds two products to each
-// 32-bit lane at once. x86's own product of bytes, pmaddubsw, would saturate.
+// 32-bit lane at once.
 //
 // Of each four steps in depth, the first and third make one pair and the others the next. So shifts and masks widen
 // them, with no shuffle.
@@ -15,14 +15,19 @@
 namespace ingot_runtime {
 namespace {
 
-struct PairTile {
+struct PairTile : WholeByteTile {
+  typedef int16_t Pairs __attribute__((vector_size(4 * kLanes)));
+  typedef uint16_t UnsignedPairs __attribute__((vector_size(4 * kLanes)));
   static constexpr unsigned kNeeds = 0;
 
   static constexpr int vectors_for(int rows, int vectors) {
     return rows <= 2 && Has::avx && vectors < 4 ? 4 : Has::aarch64 && rows > 2 ? 2 : vectors;
   }
 
-  INGOT_INLINE static void prepare(ByteStrip& strip, int row) { widen<kLanes>(strip, row); }
+  INGOT_INLINE static bool prepare(ByteStrip& strip, int row) {
+    widen<kLanes>(strip, row);
+    return true;
+  }
 
   template <int Rows, int Vectors>
   INGOT_NOINLINE static void sum(ByteStrip& strip, const int8_t* weights, Index column) {
@@ -56,9 +61,6 @@ struct PairTile {
   }
 
  private:
-  typedef int16_t Pairs __attribute__((vector_size(4 * kLanes)));
-  typedef uint16_t UnsignedPairs __attribute__((vector_size(4 * kLanes)));
-
 #if defined(__aarch64__) && !defined(INGOT_WIDEST_VECTORS)
   // NEON cannot add neighbouring products, so they are kept apart until the end.
   struct Total {

@@ -7,7 +7,7 @@
 namespace ingot_runtime {
 namespace {
 
-struct QuadTile {
+struct QuadTile : WholeByteTile {
 #if defined(INGOT_MODEL_QUADS) || defined(__ARM_FEATURE_DOTPROD) || defined(__AVX512VNNI__) || \
     (defined(__AVXVNNI__) && !defined(INGOT_AVX512))
   static constexpr unsigned kNeeds = 0;
@@ -24,7 +24,7 @@ struct QuadTile {
 
   static constexpr int vectors_for(int rows, int vectors) { return rows <= 2 && vectors < 4 ? 4 : vectors; }
 
-  static void prepare(ByteStrip& strip, int row) {
+  static bool prepare(ByteStrip& strip, int row) {
     if constexpr (kRaisesWeights) {
       Vector<uint32_t> sums{};
       for_lanes<1>(0, strip.quads, [&](Index at, auto lanes) INGOT_INLINE {
@@ -34,6 +34,7 @@ struct QuadTile {
       const uint32_t sum = join_lanes((sums & 0xffffU) + (sums >> 16), [](auto a, auto b) { return a + b; });
       strip.prepared[row][0][0] = -128 * static_cast<int32_t>(sum);
     }
+    return true;
   }
 
   template <int Rows, int Vectors>

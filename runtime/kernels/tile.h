@@ -20,6 +20,11 @@ struct Has {
 #else
   static constexpr bool aarch64 = false;
 #endif
+#if defined(INGOT_AVX2) && !defined(INGOT_AVX512) && !defined(INGOT_WIDEST_VECTORS)
+  static constexpr bool only_avx2 = true;
+#else
+  static constexpr bool only_avx2 = false;
+#endif
   // The extensions that can be built, though the processor may yet lack them. INGOT_MODEL_QUADS is for tests: it puts
   // plain code in place of their instruction.
 #if defined(INGOT_MODEL_QUADS)

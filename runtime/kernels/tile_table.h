@@ -11,19 +11,20 @@
 // AArch64 the compiler keeps each row's element in a register of its own, so five rows of four vectors is all that
 // fits.
 // clang-format off
-#define INGOT_CPU_TILES(ROW)                                                  \
-  /*  type      header            needs    left right sums width step rows panels */ \
-  ROW(FmaTile, "kernels/fma_tile", avx512,  f32, f32,  f32, 16,   1,   6,   4) \
-  ROW(FmaTile, "kernels/fma_tile", avx,     f32, f32,  f32, 16,   1,   6,   1) \
-  ROW(FmaTile, "kernels/fma_tile", aarch64, f32, f32,  f32, 16,   1,   5,   1) \
-  ROW(FmaTile, "kernels/fma_tile", any,     f32, f32,  f32, 16,   1,   2,   1) \
-  ROW(QuadTile, "kernels/quad_tile", avx512_vnni, u8, i8, i32, 16, 4, 6, 4) \
-  ROW(QuadTile, "kernels/quad_tile", avx_vnni,    u8, i8, i32, 16, 4, 6, 1) \
-  ROW(QuadTile, "kernels/quad_tile", dot_product, u8, i8, i32, 16, 4, 5, 1) \
-  ROW(PairTile, "kernels/pair_tile", avx512,      u8, i8, i32, 16, 4, 6, 4) \
-  ROW(PairTile, "kernels/pair_tile", avx,         u8, i8, i32, 16, 4, 6, 1) \
-  ROW(PairTile, "kernels/pair_tile", aarch64,     u8, i8, i32, 16, 4, 5, 1) \
-  ROW(PairTile, "kernels/pair_tile", any,         u8, i8, i32, 16, 4, 2, 1)
+#define INGOT_CPU_TILES(ROW)                                                                 \
+  /*  type         header                  needs        left right sums width step rows panels */ \
+  ROW(FmaTile,     "kernels/fma_tile",     avx512,      f32, f32,  f32, 16,   1,   6,   4) \
+  ROW(FmaTile,     "kernels/fma_tile",     avx,         f32, f32,  f32, 16,   1,   6,   1) \
+  ROW(FmaTile,     "kernels/fma_tile",     aarch64,     f32, f32,  f32, 16,   1,   5,   1) \
+  ROW(FmaTile,     "kernels/fma_tile",     any,         f32, f32,  f32, 16,   1,   2,   1) \
+  ROW(QuadTile,    "kernels/quad_tile",    avx512_vnni, u8,  i8,   i32, 16,   4,   6,   4) \
+  ROW(QuadTile,    "kernels/quad_tile",    avx_vnni,    u8,  i8,   i32, 16,   4,   6,   1) \
+  ROW(QuadTile,    "kernels/quad_tile",    dot_product, u8,  i8,   i32, 16,   4,   5,   1) \
+  ROW(ClippedTile, "kernels/clipped_tile", only_avx2,   u8,  i8,   i32, 16,   4,   6,   1) \
+  ROW(PairTile,    "kernels/pair_tile",    avx512,      u8,  i8,   i32, 16,   4,   6,   4) \
+  ROW(PairTile,    "kernels/pair_tile",    avx,         u8,  i8,   i32, 16,   4,   6,   1) \
+  ROW(PairTile,    "kernels/pair_tile",    aarch64,     u8,  i8,   i32, 16,   4,   5,   1) \
+  ROW(PairTile,    "kernels/pair_tile",    any,         u8,  i8,   i32, 16,   4,   2,   1)
 
 // These read their operands unpacked, and take their size as template arguments. `rows` is the fewest.
 #define INGOT_CUDA_TILES(ROW)                                             \

@@ -1,5 +1,7 @@
 """Convolutions large enough for the tuned paths, against sums written out in NumPy."""
 
+import platform
+
 import numpy as np
 import pytest
 
@@ -81,6 +83,18 @@ def test_depthwise(ingot, window, pads):
     for shape in [(2, 267, 9, 21), (1, 267, 1, 1)]:
         x = random.integers(-4, 5, shape).astype(np.float32)
         assert np.array_equal(run(ingot, model, x, "--threads", 3), np.maximum(convolve(x, w, pads, 267) + 1, 0))
+
+
+@pytest.mark.parametrize(("width", "cpu"), [(2, "native"), (4, "native"), (8, "native"), (8, "x86-64")])
+def test_narrow_groups(ingot, width, cpu):
+    if cpu != "native" and platform.machine() != "x86_64":
+        pytest.skip("it is for x86-64")
+    random = np.random.default_rng(0)
+    w = random.integers(-4, 5, (35 * width, width, 3, 3)).astype(np.float32)
+    x = random.integers(-4, 5, (2, 35 * width, 6, 11)).astype(np.float32)
+    model = write_case(ingot, f"n, {35 * width}, 6, 11", w, (1, 2, 0, 1), groups=35)
+    assert "(depthwise)" in ingot("show", model).stdout
+    assert np.array_equal(run(ingot, model, x, "--cpu", cpu), np.maximum(convolve(x, w, (1, 2, 0, 1), 35) + 1, 0))
 
 
 @pytest.mark.parametrize(

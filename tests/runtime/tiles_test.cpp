@@ -45,15 +45,15 @@ void check_tile(const ingot::codegen::PanelLayout& layout) {
   CHECK(got == want);
 }
 
-// 255 by -128 would saturate an instruction that adds two products in 16 bits.
+// 255 by -128 would saturate an instruction that adds two products in 16 bits. A few bytes in each `period` are 255.
 template <typename Code, int Rows, int Panels>
-void check_byte_tile(const ingot::codegen::PanelLayout& layout) {
+void check_byte_tile(const ingot::codegen::PanelLayout& layout, Index period) {
   const Index columns = Panels * layout.width;
   Array right(DType::i8, {kLongestStretch, columns});
   for (Index i = 0; i < right.size(); ++i)
     right.set_real(i, i % columns < 2 ? 255.0 * (i % columns) - 128 : (i * 37 + i / 11) % 256 - 128);
-  std::vector<uint8_t> left(Rows * kLongestStretch, 255);
-  for (Index i = kLongestStretch; i < std::ssize(left); ++i) left[i] = i * 29 + i / 7;
+  std::vector<uint8_t> left(Rows * kLongestStretch);
+  for (Index i = 0; i < std::ssize(left); ++i) left[i] = i % period < 3 ? 255 : i % 11 < 2 ? 128 : i * 29 % 129;
   const std::vector<float> reals = packed(right, layout);
   const std::vector<int8_t> weights(reals.begin(), reals.end());
   ByteStrip strip{.quads = kLongestStretch / 4, .panel_bytes = kLongestStretch * layout.width};
@@ -72,7 +72,8 @@ void check_row(Index width, Index step) {
   if constexpr (IsBuilt && Right == DType::f32) {
     check_tile<Code, Rows, Panels>({Right, width, step});
   } else if constexpr (IsBuilt) {
-    if ((Code::kNeeds & ~cpu_extensions()) == 0) check_byte_tile<Code, Rows, Panels>({Right, width, step});
+    if ((Code::kNeeds & ~cpu_extensions()) != 0) return;
+    for (const Index period : {3, 7, 301}) check_byte_tile<Code, Rows, Panels>({Right, width, step}, period);
   }
 }
 

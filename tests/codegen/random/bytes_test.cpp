@@ -37,12 +37,15 @@ class ByteGraph {
 
   DType any_type() { return choose({DType::u8, DType::i8}); }
 
-  // All at one end of the type, at either end, or anywhere.
+  // All at one end of the type, at either end, anywhere, or mostly low, as after a ReLU.
   Array extremes(DType dtype, const Ints& shape) {
-    const std::int64_t low = lowest_integer(dtype), kind = choose({0, 1, 1, 2, 2, 3, 3, 3});
+    const std::int64_t low = lowest_integer(dtype), kind = choose({0, 1, 1, 2, 2, 3, 3, 3, 4, 4, 4, 4});
     Ints elements(element_count(shape));
-    for (std::int64_t& each : elements)
-      each = low + (kind < 2 ? 255 * kind : kind == 2 ? choose({0, 255}) : static_cast<std::int64_t>(random_() % 256));
+    for (std::int64_t& each : elements) {
+      const auto any = static_cast<std::int64_t>(random_() % 256);
+      const std::int64_t of_kind[] = {0, 255, any / 128 * 255, any, random_() % 40 == 0 ? 255 : any % 130};
+      each = low + of_kind[kind];
+    }
     return Array::from_integers(dtype, shape, elements);
   }
 
@@ -70,8 +73,11 @@ class ByteGraph {
 
   Value convolution() {
     const std::int64_t channels = choose({3, 8, 18, 32, 70, 260}), taps = choose({1, 3, 3, channels < 100 ? 5 : 2});
-    const std::int64_t groups = seed_ % 6 == 1 ? channels : channels % 2 == 0 ? choose({1, 1, 2}) : 1;
-    const std::int64_t outputs = groups == channels ? channels : choose({8, 32, 42, 80}), dilation = choose({1, 1, 2});
+    const std::int64_t groups = seed_ % 6 == 1                        ? channels
+                                : seed_ % 6 == 2 && channels % 4 == 0 ? channels / 4
+                                : channels % 2 == 0                   ? choose({1, 1, 2})
+                                                                      : 1;
+    const std::int64_t outputs = groups > 2 ? channels : choose({8, 32, 42, 80}), dilation = choose({1, 1, 2});
     const std::int64_t reach = (taps - 1) * dilation, before = choose<std::int64_t>({reach / 2, 0});
     const Dim height = choose<Dim>({7, builder_.input_size("n")});
     const ops::Offset x = left({choose({1, 1, 2}), height, choose({6, 11}), channels});
