@@ -14,6 +14,12 @@ struct GeneratedFile {
   std::function<void(std::ostream&)> write;
 };
 
+// A call of the runtime, with the tiles that it picks from.
+struct Routine {
+  std::string_view name;
+  std::vector<codegen::Tile> tiles;
+};
+
 // One place where a graph calls a kernel.
 struct KernelCall {
   std::string graph;
@@ -22,10 +28,13 @@ struct KernelCall {
   std::string description;            // "conv_channels_last, add, relu -> f32[1, 56, 56, 64]"
   std::string precision;              // What its products multiply: "f32", "u8 by i8". Empty if it has none.
   std::string layer;                  // Where the first of those comes from.
-  std::string tile;                   // The runtime's routines for those, or "loops".
+  std::vector<Routine> routines;      // For those. None if they are plain loops.
   std::vector<std::string> sources;   // The source nodes or lines.
   Dim flops;                          // In the graph's input sizes, with data-dependent ones at capacity.
   std::vector<std::string> launches;  // Under CUDA, the device functions that it launches, in order.
+
+  // The routines' names, or "loops". With a bit for each usable row of the table of tiles, also which tiles they take.
+  std::string tile(std::uint64_t usable = 0) const;
 };
 
 struct GraphMemory {

@@ -16,7 +16,7 @@ struct Link {
   std::int64_t stride = 1;
   Dim span = 1;
   Dim top = 0;
-  Dim width = 0;
+  Dim width = 0;  // In bytes.
 };
 
 struct ChainPlan {

@@ -29,9 +29,9 @@ class CpuPrinter final : public Printer {
     if (callback.takes_threads) parameters.emplace_back("Threads& threads");
     for (const Dim& symbol : callback.symbols) parameters.push_back("Index " + text(symbol));
     if (const auto& from = callback.read)
-      parameters.push_back(fmt::format("const {}* {}", value_type(from->dtype), *from->name()));
+      parameters.push_back(fmt::format("const {}* {}", stored_type(from->dtype), *from->name()));
     if (const auto& to = callback.written)
-      parameters.push_back(fmt::format("{}* {}", value_type(to->dtype), *to->name()));
+      parameters.push_back(fmt::format("{}* {}", stored_type(to->dtype), *to->name()));
     return fmt::format("[=]({}) INGOT_INLINE", join(parameters));
   }
 

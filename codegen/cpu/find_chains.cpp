@@ -35,14 +35,15 @@ bool reads_across_lines(const Node& kernel, const Link& result) {
   });
 }
 
-// The floats in a line. Nothing if the kernel's result cannot be cut so.
+// The bytes in a line. Nothing if the kernel's result cannot be cut so.
 std::optional<Dim> line_width(const Node& kernel, const Link& link) {
   const Dim count = element_count(kernel.output().shape()), lines = link.items * link.lines;
   for (const auto& node : kernel.regions[0].nodes) {
     const Shape& shape = node->output().shape();
     if (element_count(shape) != count) continue;
     for (auto inner = shape.begin(); inner != shape.end(); ++inner) {
-      if (element_count(Shape(shape.begin(), inner)) == lines) return element_count(Shape(inner, shape.end()));
+      if (element_count(Shape(shape.begin(), inner)) == lines)
+        return element_count(Shape(inner, shape.end())) * size_of(link.value.dtype());
     }
   }
   return std::nullopt;
@@ -89,8 +90,12 @@ std::optional<Link> through(const Node& node, std::size_t index, Link link) {
 }
 
 // The values from outside that a kernel reads by lines, each with its number of uses there.
-std::vector<std::pair<Link, int>> read_by_lines(const Node& kernel, const Link& result) {
+std::vector<std::pair<Link, int>> read_by_lines(const Node& kernel, const Link& result,
+                                                const GenerateOptions& options) {
   const Block& region = kernel.regions[0];
+  // Such a copy is of the whole operand, before the first band.
+  const std::optional<Product> product = find_product(kernel, options);
+  const Node* copier = product && product->copies_left() ? product->node : nullptr;
   struct Reading {
     std::optional<Link> link;
     int uses = 0;
@@ -101,7 +106,7 @@ std::vector<std::pair<Link, int>> read_by_lines(const Node& kernel, const Link& 
     const Node& node = **position;
     const std::optional<Link> own = readings[node.output()].link;
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-      const std::optional<Link> link = own ? through(node, i, *own) : std::nullopt;
+      const std::optional<Link> link = own && &node != copier ? through(node, i, *own) : std::nullopt;
       Reading& reading = readings[node.inputs[i]];
       const auto key = [](const Link& each) { return std::tie(each.lines, each.stride, each.span, each.top); };
       const bool agrees = reading.uses++ == 0 || (link && reading.link && key(*link) == key(*reading.link));
@@ -132,15 +137,13 @@ class Finder {
   }
 
  private:
-  bool may_be_large(Value value) const {
-    return value.dtype() == DType::f32 && element_count(value.shape()).high() >= options_.target.cache_bytes / 4;
-  }
+  bool may_be_large(Value value) const { return byte_count(value.type()).high() >= options_.target.cache_bytes; }
 
   // An open image or sequence is taken to be large, and an open batch to be small.
   bool is_large(const Link& link, const Node& last) const {
-    if (element_count(link.value.shape()).low() >= options_.target.cache_bytes / 4) return true;
+    if (byte_count(link.value.type()).low() >= options_.target.cache_bytes) return true;
     if (link.width.is_constant() && any_node(last.regions[0], Op::dot)) return false;
-    return (link.lines * link.width).high() >= options_.target.cache_bytes / 4;
+    return (link.lines * link.width).high() >= options_.target.cache_bytes;
   }
 
   // The lines that suit a product, or else a window over images.
@@ -172,14 +175,15 @@ class Finder {
     if (!product || std::holds_alternative<Winograd>(product->routine)) return std::nullopt;
     const Node& node = *product->node;
     const Shape& shape = node.output().shape();
+    const std::int64_t bytes = size_of(product->layout().dtype);
     if (node.op == Op::conv) {
       if (shape.size() != 4 || shape[0] != result.items || shape[1] != result.lines) return std::nullopt;
-      return 4 * element_count(node.inputs[1].shape()).value();
+      return bytes * element_count(node.inputs[1].shape()).value();
     }
     if (product->rows == 1 || !cut_rows(*product, result.items, result.lines)) return std::nullopt;
     // Keys and values grow with the rows that they are used for, and so does the result that a chain saves.
     if (!product->packing && min(product->depth(), product->columns).high() <= kLargestHead) return 0;
-    return 4 * std::min((product->depth() * product->columns).high(), kMostWeightBytes);
+    return bytes * std::min((product->depth() * product->columns).high(), kMostWeightBytes);
   }
 
   // The kernel of this block whose result is `value`, if nothing but `uses` of it need that.
@@ -221,7 +225,7 @@ class Finder {
       return true;
     };
     while (plan.stages.size() <= kMostLinks &&
-           std::ranges::any_of(read_by_lines(*plan.stages.front(), plan.links.front()), extend)) {
+           std::ranges::any_of(read_by_lines(*plan.stages.front(), plan.links.front(), options_), extend)) {
     }
     return plan.stages.size() > 1 ? std::optional(std::move(plan)) : std::nullopt;
   }

@@ -20,7 +20,7 @@ constexpr std::string_view kCodeClosing = R"(
 #ifndef INGOT_CODE
 #define INGOT_CODE {0}
 #endif
-INGOT_DECLARE_CODE(INGOT_CODE) = {{INGOT_INSTRUCTION_SET, {1}, ingot_runtime::kGraphs, /*picks_tiles=*/{2}}};
+INGOT_DECLARE_CODE(INGOT_CODE) = {{INGOT_INSTRUCTION_SET, {1}, ingot_runtime::kGraphs{2}}};
 )";
 
 // Room to align the block, the instance, and one thread's share of the work.
@@ -83,8 +83,13 @@ std::string write_code(const LibraryWriter& library, const std::string& name, st
   out.append("namespace {\n\n");
   library.parts.kernels.write(out);
   library.write_graphs(out);
-  out.append(
-      fmt::format(kCodeClosing, code_symbol(name), graphs, portable && headers.contains("kernels/byte_contraction")));
+  const bool has_tiles = std::ranges::any_of(headers, [](std::string_view each) { return each.ends_with("_tile"); });
+  const std::string asked = headers.contains("kernels/narrow_contraction")
+                                ? fmt::format("ingot_runtime::asked_extensions(/*portable=*/{}, /*large=*/{})",
+                                              portable, headers.contains("kernels/amx_tile"))
+                                : "0";
+  out.append(fmt::format(kCodeClosing, code_symbol(name), graphs,
+                         has_tiles ? fmt::format(",\n    {}, ingot_runtime::usable_tiles", asked) : ""));
   return out.text();
 }
 

@@ -11,7 +11,7 @@ Dim floats_for(const ChainPlan& plan, Dim lines) {
   Dim floats = kHeldFloats;
   for (auto link = plan.links.rbegin() + 1; link != plan.links.rend(); ++link) {
     lines = min((lines - 1) * link->stride + link->span, link->lines);
-    floats = floats + lines * link->width + kLineFloats;
+    floats = floats + ceil_divide(lines * link->width, 4) + kLineFloats;
   }
   return floats;
 }
@@ -40,7 +40,10 @@ Kernel lower_chain(const ChainPlan& plan, const GenerateOptions& options) {
     Band band{link.items, link.lines, whole.new_position(link.items, "item"), whole.new_position(link.lines, "first"),
               whole.new_position(link.lines + 1, "last")};
     band.scope = emitter.open_callback(emitter.root(), {band.item, band.first, band.last}, DType::f32, "from", "to");
-    band.scope->owner.as<Callback>()->takes_threads = true;
+    auto& stage = std::get<Callback>(band.scope->owner);
+    stage.takes_threads = true;
+    if (i > 0) stage.read->dtype = plan.links[i - 1].value.dtype();
+    stage.written->dtype = link.value.dtype();
     if (link.items == 1) band.item = 0;
     emitter.redirect(i > 0 ? plan.links[i - 1].value : Value(), "from", is_last ? Emitter::kOutput : "to");
     if (const std::optional<Product> product = find_product(kernel, options)) {

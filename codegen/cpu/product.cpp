@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "compiler/analysis/queries.h"
 #include "compiler/ir/primitive.h"
 
 namespace ingot::codegen {
@@ -18,7 +19,7 @@ bool is_invariant(Value value, const ValueSet& varying) {
 
 // Each of these says whether tiles suit the product.
 bool prepare_dot(Product& product) {
-  const Value right = product.node->inputs[1];
+  const Value right = product.right;
   if (right.constant() != nullptr &&
       element_count(right.shape()) == product.batches * product.length * product.columns) {
     product.packing = {product.layout(), product.batches.value(), product.length.value(), 1, product.columns.value()};
@@ -32,10 +33,16 @@ bool prepare_conv(Product& product) {
   const Dim& outputs = node.output().shape().back();
   if (is_depthwise(node)) {
     const auto position = [=](const Dim&, const Dim& row, const Dim& column) { return row * outputs + column; };
-    product = {{.rows = product.rows, .columns = outputs, .result_position = position, .node = &node}, product.tiles};
+    product = {{.rows = product.rows,
+                .columns = outputs,
+                .result_position = position,
+                .node = &node,
+                .left = product.left,
+                .right = product.right},
+               product.tiles};
     return true;
   }
-  if (node.inputs[1].constant() != nullptr)
+  if (product.right.constant() != nullptr)
     product.packing = {product.layout(), 1, product.depth().value(), product.batches.value(), product.columns.value()};
   if (product.batches == 1 && !has_gaps(node, static_cast<int>(product.taps.size()) - 1) &&
       node.as<op::Conv>().dilations.back() == 1 && product.taps.back() > 1) {
@@ -46,15 +53,31 @@ bool prepare_conv(Product& product) {
   return product.columns != 1 && element_count(product.taps) <= kMostSegments;
 }
 
+// A step of AMX is 16 rows by 64 bytes, and costs as much when most of that is padding.
+bool suits_tall_tile(const Product& product) {
+  return product.rows.high() >= 12 && (product.depth() * size_of(product.left.dtype())).high() >= 48 &&
+         element_count(product.taps) <= kMostTallSegments;
+}
+
 }  // namespace
+
+bool Product::copies_left() const {
+  Value source = left;
+  while (source.node() != nullptr && trait_of(*source.node()) == Trait::view) source = source.node()->inputs[0];
+  return source.node_if(Op::map) != nullptr || left.dtype() != tiles[0].left;
+}
 
 std::optional<Product> find_product(const Node& kernel, const GenerateOptions& options, const ValueSet* varying) {
   std::optional<Matrices> matrices = find_matrices(kernel);
   if (!matrices) return std::nullopt;
   const Node& node = *matrices->node;
-  std::optional<Product> product = Product{
-      std::move(*matrices),
-      tiles_for(options.target, computed_dtype(node.inputs[0].dtype()), computed_dtype(node.inputs[1].dtype()))};
+  // Only constant weights stay 16-bit floats. Any others are widened as they are packed.
+  const bool is_narrow = multiplies_bytes(node) || (is_half(matrices->right.dtype()) &&
+                                                    matrices->right.constant() != nullptr && !has_short_sums(node));
+  if (!is_narrow) std::tie(matrices->left, matrices->right) = std::tie(node.inputs[0], node.inputs[1]);
+  const auto type_of = [&](Value operand) { return is_narrow ? operand.dtype() : DType::f32; };
+  std::optional<Product> product =
+      Product{*matrices, tiles_for(options.target, type_of(matrices->left), type_of(matrices->right))};
   product->is_invariant =
       varying != nullptr && is_invariant(node.inputs[1], *varying) && product->batches.is_constant();
   if (!(node.op == Op::dot ? prepare_dot(*product) : prepare_conv(*product))) return std::nullopt;
@@ -62,8 +85,10 @@ std::optional<Product> find_product(const Node& kernel, const GenerateOptions& o
     const std::optional<Depthwise> plan = plan_depthwise(node);
     if (!plan) return std::nullopt;
     product->routine = *plan;
-  } else if (multiplies_bytes(node)) {
-    product->routine = Bytes{options.target.is_portable()};
+  } else if (is_narrow) {
+    const bool is_large = suits_tall_tile(*product);
+    if (!is_large) std::erase_if(product->tiles, [](const Tile& tile) { return tile.rows > kMostStripRows; });
+    product->routine = Narrow{options.target.is_portable(), is_large};
   } else if (const std::optional<Thin> thin = plan_thin(node)) {
     product->routine = *thin;
   } else if (const std::optional<Winograd> winograd =

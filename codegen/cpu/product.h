@@ -9,9 +9,10 @@
 
 namespace ingot::codegen {
 
-// runtime/kernels/byte_contraction.h.
-struct Bytes {
-  bool picks_tile;  // At run time, by what the processor has.
+// runtime/kernels/narrow_contraction.h.
+struct Narrow {
+  bool is_portable;  // It then picks a tile at run time, by what the processor has.
+  bool is_large;     // Enough for a tile of more than kMostStripRows rows.
 };
 
 struct Product : Matrices {
@@ -19,10 +20,11 @@ struct Product : Matrices {
   std::optional<Packing> packing;  // How to read the right operand, if it is constant.
   bool is_invariant = false;  // If not, it may still be the same in each pass of a loop, and be packed before that.
   int contiguous_axes = 1;    // How many of the left operand's last axes a segment runs over.
-  std::variant<std::monostate, Bytes, Depthwise, Thin, Winograd>
+  std::variant<std::monostate, Narrow, Depthwise, Thin, Winograd>
       routine;  // The first is runtime/kernels/contraction.h.
 
   PanelLayout layout() const { return tiles[0].layout(); }  // Of the right operand.
+  bool copies_left() const;                                 // Because the kernel computes or converts it.
 };
 
 // Nothing if the kernel has no contraction, or one that plain loops serve as well: of other types, or without reuse. In

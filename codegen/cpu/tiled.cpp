@@ -61,14 +61,25 @@ class Tiling {
             {locate()}};
   }
 
-  Invoke call_for(const Bytes& plan) {
+  Invoke call_for(const Narrow& plan) {
     const Arguments operands = {{"left", left_buffer()}, {"right", packed_right()}};
-    const auto [range, least_rows] = part_to_compute();
+    const auto type_of = [](Value operand) { return fmt::format("Types::{}", name_of(operand.dtype())); };
+    const Arguments kind = {{"Left", type_of(product_.left)},
+                            {"Right", type_of(product_.right)},
+                            Argument::flag("Portable", plan.is_portable)};
     const Dim& length = product_.length;
-    return {"kernels/byte_contraction",
-            "contract_bytes",
-            Arguments{{"Segments", element_count(product_.taps)}, {"Length", length.is_constant() ? length : 0}} +
-                tile_limits(least_rows) + Arguments{Argument::flag("PicksTile", plan.picks_tile)},
+    if (band_ == nullptr && is_small_row()) {
+      return {"kernels/narrow_contraction", "contract_narrow_row",
+              kind + Arguments{{"Columns", product_.columns}, {"Length", length}}, operands};
+    }
+    const auto [range, least_rows] = part_to_compute();
+    return {"kernels/narrow_contraction",
+            "contract_narrow",
+            kind +
+                Arguments{Argument::flag("Large", plan.is_large),
+                          {"Segments", element_count(product_.taps)},
+                          {"Length", length.is_constant() ? length : 0}} +
+                tile_limits(least_rows),
             Arguments{range, {"columns", product_.columns}, {"length", length}} + operands +
                 Arguments{{"zeros", product_.padded ? zeros(length) : "nullptr"}},
             {locate()}};
@@ -212,7 +223,7 @@ class Tiling {
   }
 
   Dim left_offset(const Shape& index) const {
-    return in_place_ ? elements_.place_of(node_.inputs[0], index)->offset : flatten(index, node_.inputs[0].shape());
+    return in_place_ ? elements_.place_of(product_.left, index)->offset : flatten(index, node_.inputs[0].shape());
   }
 
   // What padding reads.
@@ -243,12 +254,13 @@ class Tiling {
   // The operand is read where it is if its segments are contiguous, whatever views lie between. With `step`, which
   // is then set, they need only be evenly spaced.
   std::string left_buffer(Dim* step = nullptr) {
-    const Value x = node_.inputs[0];
-    if (elements_.dense_source(x)) return elements_.dense_buffer(x);
+    const Value x = product_.left;
+    const DType dtype = product_.tiles[0].left;
+    if (const Value source = elements_.dense_source(x); source && x.dtype() == dtype) return emitter_.input(source);
     Shape index;
     for (const Dim& size : x.shape()) index.push_back(size == 1 ? 0 : emitter_.kernel().new_position(size));
     const std::optional<Elements::Place> place = elements_.place_of(x, index);
-    in_place_ = place && x.dtype() == product_.tiles[0].left;
+    in_place_ = place && x.dtype() == dtype;
     Dim stride = 1;
     if (in_place_ && step != nullptr && index.back() != 0) {
       const std::optional<Dim> apart = linear_coefficient(place->offset, name_of(index.back()));
@@ -258,11 +270,11 @@ class Tiling {
       in_place_ = index[axis] == 0 || linear_coefficient(place->offset, name_of(index[axis])) == stride;
       stride = stride * x.shape()[axis];
     }
-    return in_place_ ? emitter_.input(place->buffer) : elements_.copy_to_scratch(x);
+    return in_place_ ? emitter_.input(place->buffer) : elements_.copy_to_scratch(x, dtype);
   }
 
   std::string packed_right() {
-    if (product_.packing) return emitter_.weight({*node_.inputs[1].constant(), product_.packing});
+    if (product_.packing) return emitter_.weight({*product_.right.constant(), product_.packing});
     const auto [dtype, width, step] = product_.layout();
     const Type panels{
         dtype,

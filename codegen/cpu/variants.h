@@ -15,8 +15,8 @@ struct Variant {
 
 // The best comes first.
 inline constexpr std::array<Variant, 2> kVariants = {{
-    {"avx512", "AVX512", "avx2,fma,bmi,bmi2,avx512f,avx512vl,avx512bw,avx512dq"},
-    {"avx2", "AVX2", "avx2,fma,bmi,bmi2"},
+    {"avx512", "AVX512", "avx2,fma,f16c,bmi,bmi2,avx512f,avx512vl,avx512bw,avx512dq"},
+    {"avx2", "AVX2", "avx2,fma,f16c,bmi,bmi2"},
 }};
 
 // The symbol of a copy's table of graphs. No other model's name and variant give the same one.

@@ -64,7 +64,7 @@ class Callbacks {
         product_(product) {}
 
   Side left() {
-    const Value x = product_.node->inputs[0];
+    const Value x = product_.left;
     const Source source = source_of(x);
     const auto offset_of = [&](const Dim& batch, const Shape& row, const Shape& tap, const Dim& along,
                                Matrices::Bounds& bounds) {
@@ -94,7 +94,7 @@ class Callbacks {
   }
 
   Side right() {
-    const Value w = product_.node->inputs[1];
+    const Value w = product_.right;
     const Source source = source_of(w);
     const auto [scope, batch, column, k] = open(product_.columns, "column", product_.depth(), "k", "");
     const Dim offset = source.offset(product_.right_index(batch, k, column));
@@ -194,7 +194,7 @@ std::optional<Matrices> find_tiled_product(const Node& kernel) {
 Kernel lower_to_gpu_tiles(const Node& kernel, const Matrices& product, const Target& target) {
   Emitter emitter;
   Callbacks callbacks(emitter, kernel, product);
-  const Tile kind = tiles_for(target, product.node->inputs[0].dtype(), product.node->inputs[1].dtype()).at(0);
+  const Tile kind = tiles_for(target, product.left.dtype(), product.right.dtype()).at(0);
   const TileSize tile = choose_tile(product, kind.rows);
   const Dim pieces = piece_count(product, tile), blocks = tile_count(product, tile) * pieces;
   const bool splits = pieces.high() > 1;
@@ -215,7 +215,7 @@ Kernel lower_to_gpu_tiles(const Node& kernel, const Matrices& product, const Tar
   call.arguments.emplace_back("out", Emitter::kOutput);
   // Elements fetched singly, a transposed left operand and a convolution's windows each take the largest tile past 128
   // registers, and spilling would cost what a second block gains.
-  const bool is_lean = kind.left == DType::f32 && !splits && tile.rows == 128 && tile.columns == 128 &&
+  const bool is_lean = kind.right == DType::f32 && !splits && tile.rows == 128 && tile.columns == 128 &&
                        left.is_linear && left.grain == "Grain::depth_in_quads" && right.grain.ends_with("_in_quads");
   call.callbacks = {std::move(left.offset), std::move(right.offset), callbacks.finish()};
   return finish_with(emitter, {.blocks = blocks, .body = {std::move(call)}, .is_lean = is_lean}, kernel);

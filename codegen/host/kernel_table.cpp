@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "codegen/kernel/matrices.h"
 #include "compiler/ir/primitive.h"
 
 namespace ingot::codegen {
@@ -16,14 +17,21 @@ void add_listed(std::vector<std::string>& list, const std::string& item) {
   list.push_back(list.size() < kMostListed ? item : "and more");
 }
 
-std::string routines_in(const Kernel& kernel) {
-  std::vector<std::string> routines;
+std::vector<Routine> routines_in(const Kernel& kernel) {
+  std::vector<Routine> routines;
   for_each_statement(kernel.body, [&](const Statement& statement) {
     const auto* call = statement.as<Invoke>();
     if (call != nullptr && call->routine != "chain" && call->routine != "parallel_for")
-      add_once(routines, std::string(call->routine));
+      routines.push_back({call->routine, call->tiles});
   });
-  return routines.empty() ? "loops" : join(routines);
+  return routines;
+}
+
+std::string precision_of(const Node& kernel, const Node& contraction) {
+  const std::optional<Matrices> product = find_matrices(kernel);
+  const DType left = (product ? product->left : contraction.inputs[0]).dtype();
+  const DType right = (product ? product->right : contraction.inputs[1]).dtype();
+  return left == right ? std::string(name_of(left)) : fmt::format("{} by {}", name_of(left), name_of(right));
 }
 
 KernelCall describe(const Chain& chain) {
@@ -40,7 +48,7 @@ KernelCall describe(const Chain& chain) {
       add_listed(call.sources, brief(node->location));
       if (trait != Trait::contraction) continue;
       if (precisions.empty()) call.layer = brief(node->location);
-      add_once(precisions, multiplies_bytes(*node) ? "u8 by i8" : std::string(name_of(node->output().dtype())));
+      add_once(precisions, precision_of(*kernel, *node));
     }
     stages.push_back(join(operators));
   }
@@ -73,7 +81,7 @@ std::string with_numbered_sizes(const PrintedKernel& printed, SymbolNames& names
 void KernelTable::add_call(const std::string& graph, const Chain& chain, const Kernel& kernel, Dim flops) {
   KernelCall& call = calls_.emplace_back(describe(chain));
   call.graph = graph;
-  if (!call.precision.empty()) call.tile = routines_in(kernel);
+  if (!call.precision.empty()) call.routines = routines_in(kernel);
   call.flops = std::move(flops);
 }
 
@@ -102,3 +110,14 @@ void KernelTable::write(CodeWriter& out) const {
 }
 
 }  // namespace ingot::codegen
+
+std::string ingot::KernelCall::tile(std::uint64_t usable) const {
+  std::vector<std::string> names;
+  for (const auto& [name, tiles] : routines) {
+    const auto taken =
+        std::ranges::find_if(tiles, [&](const codegen::Tile& each) { return (usable >> each.row & 1) != 0; });
+    add_once(names, taken == tiles.end() ? std::string(name)
+                                         : fmt::format("{} ({}, {})", name, taken->type, taken->instruction_set));
+  }
+  return names.empty() && !precision.empty() ? "loops" : join(names);
+}

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "codegen/kernel/byte_tables.h"
 #include "compiler/ir/primitive.h"
 
 namespace ingot::codegen {
@@ -47,7 +48,7 @@ Shape viewed_index(const Node& view, Shape index) {
 
 // Half-precision arithmetic leaves its result in f32. What is loaded or cast is already rounded.
 bool has_excess_precision(Value value) {
-  if (value.dtype() != DType::f16 && value.dtype() != DType::bf16) return false;
+  if (!is_half(value.dtype())) return false;
   const Node* node = value.node();
   while (node != nullptr && (trait_of(*node) == Trait::view || node->op == Op::gather)) node = node->inputs[0].node();
   return node != nullptr && node->op != Op::constant && (node->op != Op::map || node->function() != Fn::cast);
@@ -70,7 +71,7 @@ std::pair<Shape, Shape> dot_indices(const Node& dot, const Shape& index, const D
 }
 
 Elements::Elements(Emitter& emitter, const Block& region) : emitter_(emitter) {
-  for (const auto& node : region.nodes) inside_.insert(node.get());
+  for (const auto& node : region.nodes) inside_.emplace(node.get(), static_cast<int>(inside_.size()));
 }
 
 Scalar Elements::at(Value value, const Shape& index) {
@@ -115,11 +116,12 @@ void Elements::for_each_index(const Shape& shape, const std::function<void(Scope
 
 std::string Elements::dense_buffer(Value value) {
   const Value source = dense_source(value);
-  return source && computed_dtype(value.dtype()) == value.dtype() ? emitter_.input(source) : copy_to_scratch(value);
+  return source && computed_dtype(value.dtype()) == value.dtype()
+             ? emitter_.input(source)
+             : copy_to_scratch(value, computed_dtype(value.dtype()));
 }
 
-std::string Elements::copy_to_scratch(Value value) {
-  const DType dtype = computed_dtype(value.dtype());
+std::string Elements::copy_to_scratch(Value value, DType dtype) {
   std::string buffer = emitter_.scratch({dtype, value.shape()});
   for_each_index(value.shape(), [&](Scope* scope, const Shape& index) {
     emitter_.store(scope, buffer, dtype, flatten(index, value.shape()), at(value, index));
@@ -170,12 +172,14 @@ Scalar Elements::view(const Node& node, const Shape& index) {
 Value Elements::reals_behind_bytes(const Node& node) const {
   const Value bytes = node.inputs[0];
   if (node.function() != Fn::cast || node.output().dtype() != DType::f32 || bytes.dtype() != DType::u8) return {};
-  const Node* narrowing = computes(bytes) ? bytes.map_if(Fn::cast) : nullptr;
+  const Node* narrowing = computes(bytes) && !find_byte_table(bytes, inside_) ? bytes.map_if(Fn::cast) : nullptr;
   return narrowing != nullptr && narrowing->inputs[0].dtype() == DType::f32 ? narrowing->inputs[0] : Value();
 }
 
 Scalar Elements::map(const Node& node, const Shape& index) {
   const Fn function = node.function();
+  if (const std::optional<ByteTable> table = find_byte_table(node.output(), inside_))
+    return emitter_.look_up(table->results, at(table->source, index));
   if (const Value reals = reals_behind_bytes(node)) {
     // The bytes would only be packed and unpacked again. This order of operands makes a NaN 0.
     const Scalar low = emitter_.call("at_least", DType::f32, {emitter_.literal(DType::f32, 0), at(reals, index)});

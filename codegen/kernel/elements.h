@@ -2,8 +2,6 @@
 // window or product is an inner loop.
 #pragma once
 
-#include <unordered_set>
-
 #include "codegen/kernel/emitter.h"
 
 namespace ingot::codegen {
@@ -30,7 +28,7 @@ class Elements {
                       const Ints& inner_axes = {});
   // A buffer that holds the value densely in its computed type: its own if possible, and otherwise a copy.
   std::string dense_buffer(Value value);
-  std::string copy_to_scratch(Value value);
+  std::string copy_to_scratch(Value value, DType dtype);
 
   // Every element of `value` is `scalar` from now on. An epilogue gives a contraction's sum in this way.
   void supply(Value value, const Scalar& scalar) { supplied_.insert_or_assign(value, scalar); }
@@ -58,7 +56,7 @@ class Elements {
   Loop open_taps(Scope* scope, const Dim& first, const Dim& taps, std::int64_t dilation, const Dim& size);
 
   Emitter& emitter_;
-  std::unordered_set<const Node*> inside_;
+  std::unordered_map<const Node*, int> inside_;  // With their positions.
   struct Computed {
     Shape index;
     Scope* floor;

@@ -1,5 +1,7 @@
 #include "codegen/kernel/emitter.h"
 
+#include <utility>
+
 #include "compiler/primitives/scalar.h"
 
 namespace ingot::codegen {
@@ -31,6 +33,19 @@ Emitter::Emitter() { floor = &scopes_.emplace_back(Scope{nullptr, 0, Callback{}}
 
 Kernel Emitter::finish(const Type& output) {
   kernel_.body = std::move(*body_of(root()->owner));
+  // An element that was only moved was never needed as f32.
+  for_each_statement(std::as_const(kernel_.body), [&](const Statement& statement) {
+    for (const Operand* operand : operands_of(statement)) {
+      if (const std::string* name = operand->name()) widened_.erase(*name);
+    }
+  });
+  const auto is_unused = [&](const Statement& each) {
+    return is<Call>(each) && widened_.contains(local_of(each)->name);
+  };
+  std::erase_if(kernel_.body, is_unused);
+  for_each_statement(kernel_.body, [&](Statement& statement) {
+    if (Statements* body = body_of(statement)) std::erase_if(*body, is_unused);
+  });
   for (Parameter& parameter : kernel_.parameters) {
     parameter.in_place = parameter.role == Role::input && can_share(kernel_, parameter, output);
   }
@@ -111,6 +126,10 @@ Scalar Emitter::call(const Callee& function, DType result, const std::vector<Sca
   return assign(scope, std::move(call));
 }
 
+Scalar Emitter::look_up(const Array& table, const Scalar& byte) {
+  return assign(byte.scope, Call{new_local(DType::u8), "look_up", {byte.operand}, weight({table, {}})});
+}
+
 Scalar Emitter::cast(const Scalar& value, DType dtype) {
   const DType from = value.operand.dtype, to = computed_dtype(dtype);
   if (from == dtype) return value;
@@ -118,8 +137,7 @@ Scalar Emitter::cast(const Scalar& value, DType dtype) {
   if (dtype == DType::boolean) return call(Fn::not_equal, dtype, {value, literal(from, 0)});
   if (from == DType::boolean) return call(Fn::where, to, {value, literal(to, 1), literal(to, 0)});
   if (to == dtype) return call(Fn::cast, to, {value});
-  const std::string format(name_of(dtype));
-  return call("from_" + format, to, {call("to_" + format, DType::u16, {cast(value, to)})});
+  return from_stored(to_stored(cast(value, to), dtype), dtype);
 }
 
 Scalar Emitter::encode(const Scalar& value, DType dtype) {
@@ -138,12 +156,17 @@ Scalar Emitter::decode(const Scalar& value, DType dtype) {
 
 Scalar Emitter::from_stored(const Scalar& stored, DType dtype) {
   if (stored_dtype(dtype) == computed_dtype(dtype)) return stored;
-  return is_float(dtype) ? call("from_" + std::string(name_of(dtype)), DType::f32, {stored}) : cast(stored, dtype);
+  if (!is_float(dtype)) return cast(stored, dtype);
+  Scalar wide = call("from_" + std::string(name_of(dtype)), DType::f32, {stored});
+  widened_.emplace(*wide.operand.name(), std::pair(dtype, stored));
+  return wide;
 }
 
 Scalar Emitter::to_stored(const Scalar& value, DType dtype) {
-  const bool narrows = is_float(dtype) && computed_dtype(dtype) != dtype;
-  return narrows ? call("to_" + std::string(name_of(dtype)), DType::u16, {value}) : cast(value, stored_dtype(dtype));
+  if (!is_float(dtype) || computed_dtype(dtype) == dtype) return cast(value, stored_dtype(dtype));
+  const auto found = value.operand.name() != nullptr ? widened_.find(*value.operand.name()) : widened_.end();
+  if (found != widened_.end() && found->second.first == dtype) return found->second.second;
+  return call("to_" + std::string(name_of(dtype)), DType::u16, {value});
 }
 
 Scalar Emitter::bitcast(const Scalar& value, DType from, DType to) {

@@ -57,6 +57,7 @@ class Emitter {
   Scalar literal(DType dtype, double value) { return literal(Array::scalar(dtype, value)); }
   Scalar index(const Dim& value);
   Scalar call(const Callee& function, DType result, const std::vector<Scalar>& arguments);
+  Scalar look_up(const Array& table, const Scalar& byte);
   // To the computed form of `dtype`, rounding as storing it would.
   Scalar cast(const Scalar& value, DType dtype);
   // The number that an element of a storage type stands for. Any other element is that already.
@@ -109,6 +110,7 @@ class Emitter {
   Kernel kernel_;
   std::deque<Scope> scopes_;
   std::map<std::string, Scope*> symbol_scopes_;
+  std::map<std::string, std::pair<DType, Scalar>> widened_;  // By variable, the 16-bit float that it was made from.
   int variables_ = 0;
   Value redirected_;
   std::string redirected_buffer_;

@@ -7,7 +7,7 @@ namespace ingot::codegen {
 // A storage type is its byte throughout, since only a cast looks into it.
 DType computed_dtype(DType dtype) {
   if (is_storage_type(dtype)) return DType::u8;
-  return dtype == DType::f16 || dtype == DType::bf16 ? DType::f32 : dtype;
+  return is_half(dtype) ? DType::f32 : dtype;
 }
 
 DType stored_dtype(DType dtype) {

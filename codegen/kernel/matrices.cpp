@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/kernel/elements.h"
+#include "compiler/analysis/queries.h"
 #include "compiler/ir/primitive.h"
 
 namespace ingot::codegen {
@@ -86,6 +87,9 @@ std::optional<Matrices> find_matrices(const Node& kernel) {
   if (node.op == Op::conv && !is_static(node.inputs[1].shape())) return std::nullopt;
   Matrices matrices = node.op == Op::dot ? describe_dot(node) : describe_conv(node);
   matrices.node = &node;
+  const Value left = widened_from(node.inputs[0]), right = widened_from(node.inputs[1]);
+  matrices.left = left && right && left.dtype() == right.dtype() ? left : node.inputs[0];
+  matrices.right = right ? right : node.inputs[1];
   return matrices;
 }
 

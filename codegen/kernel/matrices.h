@@ -21,6 +21,8 @@ struct Matrices {
   std::function<Shape(const Dim& batch, const Dim& k, const Dim& column)> right_index;
   std::function<Dim(const Dim& batch, const Dim& row, const Dim& column)> result_position;
   const Node* node = nullptr;
+  // Its operands. Where a cast widens the right one from 16 bits, they are taken from before such casts.
+  Value left, right;
 
   Dim depth() const { return element_count(taps) * length; }
   std::int64_t fill() const { return node->op == Op::conv ? node->as<op::Conv>().fill : 0; }

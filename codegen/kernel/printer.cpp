@@ -42,9 +42,13 @@ void Printer::define(const Local& variable, const std::string& value) {
 }
 
 void Printer::call(const Call& call) {
-  const auto given = mapped(call.operands, [&](const Operand& value) { return operand(value, call.result.vector); });
+  auto given = mapped(call.operands, [&](const Operand& value) { return operand(value, call.result.vector); });
   const Fn* scalar = std::get_if<Fn>(&call.function);
   std::string function = scalar != nullptr ? std::string(name_of(*scalar)) : std::get<std::string>(call.function);
+  if (!call.table.empty()) {
+    include("simd/table");
+    given.insert(given.begin(), call.table);
+  }
   if (function.starts_with("from_") || function.starts_with("to_")) include("simd/storage");
   if (scalar != nullptr && (*scalar == Fn::cast || *scalar == Fn::bitcast))
     function += fmt::format("<{}>", value_type(call.result.dtype));

@@ -72,6 +72,7 @@ const Dim* address_of(const Statement& statement) {
 
 const std::string* buffer_of(const Statement& statement) {
   if (const auto* load = statement.as<Load>()) return &load->buffer;
+  if (const auto* call = statement.as<Call>()) return call->table.empty() ? nullptr : &call->table;
   return is<Store>(statement) ? &statement.as<Store>()->buffer : nullptr;
 }
 

@@ -65,7 +65,8 @@ struct Statement;
 using Statements = std::vector<Statement>;
 
 // clang-format off
-struct Call { Local result; Callee function; std::vector<Operand> operands; };
+// A table, if there is one, is a buffer that the function takes first.
+struct Call { Local result; Callee function; std::vector<Operand> operands; std::string table; };
 struct Load { Local result; std::string buffer; Dim index; };
 struct Store { std::string buffer; Dim index; Operand value; bool vector = false; };
 struct Define { Dim symbol, value; };

@@ -38,6 +38,7 @@ int {0}_call({0}_model* model, int graph, int64_t* dims, const void* const* inpu
 
 #ifdef INGOT_PROFILE
 int64_t* {0}_profile({0}_model* model) {{ return rt::instance(model)->profile; }}
+uint64_t {0}_ingot_tiles({0}_model* model) {{ return rt::tiles_of(rt::instance(model)); }}
 #else
 static_assert(rt::memory_bytes<{0}_options>(rt::kLayout, nullptr) == {0}_MEMORY_BYTES);
 #endif

@@ -75,6 +75,8 @@ int {0}_call({0}_model* model, int graph, int64_t* dims, const void* const* inpu
 #ifdef INGOT_PROFILE
 /* Two numbers for each place that calls a kernel: the nanoseconds spent there so far, and the calls made. */
 int64_t* {0}_profile({0}_model* model);
+/* A bit for each row of kernels/tile_table.h that this instance can use. */
+uint64_t {0}_ingot_tiles({0}_model* model);
 #endif
 
 #ifdef __cplusplus

@@ -7,10 +7,12 @@ namespace ingot::codegen {
 
 std::vector<Tile> tiles_for(const Target& target, DType left, DType right) {
 #define INGOT_ROW(type, header, needs, left, right, sums, ...) \
-  {#type, header, #needs, DType::left, DType::right, DType::sums, __VA_ARGS__},
+  {0, #type, header, #needs, DType::left, DType::right, DType::sums, __VA_ARGS__},
   static constexpr Tile kCpu[] = {INGOT_CPU_TILES(INGOT_ROW)}, kCuda[] = {INGOT_CUDA_TILES(INGOT_ROW)};
   std::vector<Tile> found;
-  for (const Tile& tile : target.device == Device::cpu ? std::span<const Tile>(kCpu) : kCuda) {
+  int row = 0;
+  for (Tile tile : target.device == Device::cpu ? std::span<const Tile>(kCpu) : kCuda) {
+    tile.row = row++;
     if (tile.left != left || tile.right != right) continue;
     found.push_back(tile);
     INGOT_ASSERT(tile.layout() == found[0].layout());

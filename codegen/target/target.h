@@ -25,6 +25,7 @@ using namespace ingot_runtime;  // Its limits.
 
 // A row of runtime/kernels/tile_table.h.
 struct Tile {
+  int row;
   std::string_view type, header, instruction_set;
   DType left, right, sums;
   std::int64_t panel_width, depth_step, rows, panels;

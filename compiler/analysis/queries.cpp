@@ -103,4 +103,26 @@ Ints long_axes(const Shape& shape) {
   return axes;
 }
 
+Value widened_from(Value value) {
+  const Node* cast = value.dtype() == DType::f32 ? value.map_if(Fn::cast) : nullptr;
+  return cast != nullptr && is_half(cast->inputs[0].dtype()) ? cast->inputs[0] : Value();
+}
+
+std::optional<Array> exactly_as(const Array& array, DType dtype) {
+  Array copy(dtype, array.shape());
+  for (std::int64_t i = 0; i < array.size(); ++i) {
+    copy.set_real(i, array.real(i));
+    if (copy.real(i) != array.real(i)) return std::nullopt;
+  }
+  return copy;
+}
+
+bool has_short_sums(const Node& node) {
+  constexpr std::int64_t kFewChannels = 8, kFewTerms = 72;
+  if (node.op != Op::conv) return false;
+  const Shape& filter = node.inputs[1].shape();
+  return filter.end()[-2].high() <= kFewChannels &&
+         (node.as<op::Conv>().groups > 1 || element_count(Shape(filter.begin(), filter.end() - 1)).high() <= kFewTerms);
+}
+
 }  // namespace ingot

@@ -56,4 +56,14 @@ Ints long_axes(const Shape& shape);
 // Whether the number is whole or has at most that many significant bits, as the weights that people write by hand do.
 bool is_short(double number, int bits);
 
+// The f16 or bf16 value that this one is the cast of, to f32. Otherwise null.
+Value widened_from(Value value);
+
+// The same numbers in that type, if it holds them all.
+std::optional<Array> exactly_as(const Array& array, DType dtype);
+
+// Whether it is a convolution whose sums take few channels and few terms, as a depthwise or a first layer's do. Its
+// time is in reading and writing its tensors, and its weights are small.
+bool has_short_sums(const Node& node);
+
 }  // namespace ingot

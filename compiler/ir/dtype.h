@@ -28,6 +28,7 @@ inline bool is_signed(DType dtype) { return dtype >= DType::i8 && dtype <= DType
 inline bool is_unsigned(DType dtype) { return dtype >= DType::u8 && dtype <= DType::u64; }
 inline bool is_integer(DType dtype) { return is_signed(dtype) || is_unsigned(dtype); }
 
+inline bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
 inline bool is_storage_type(DType dtype) { return dtype > DType::boolean; }
 // What a storage type's elements are read as: f32, i8 or u8. Any other type is itself.
 DType decoded_dtype(DType dtype);

@@ -108,9 +108,7 @@ Value clip(Builder& builder, Value x, Value low, Value high) {
   return high ? minimum(builder, x, high) : x;
 }
 
-Value widen(Builder& builder, Value x) {
-  return x.dtype() == DType::f16 || x.dtype() == DType::bf16 ? builder.cast(x, DType::f32) : x;
-}
+Value widen(Builder& builder, Value x) { return is_half(x.dtype()) ? builder.cast(x, DType::f32) : x; }
 
 }  // namespace ingot::ops
 

@@ -9,9 +9,7 @@
 namespace ingot {
 namespace {
 
-// A result of this many elements is always worth storing: index tables, biases, small masks.
-constexpr std::int64_t kSmallElements = 4096;
-// The same for -Os, in bytes: less than the code of a kernel that would compute it.
+// What -Os always stores, in bytes: less than the code of a kernel that would compute it.
 constexpr std::int64_t kSmallBytes = 256;
 // A few seconds of the interpreter's time.
 constexpr std::int64_t kMostFlops = std::int64_t{1} << 33;

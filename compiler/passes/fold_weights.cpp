@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "compiler/analysis/queries.h"
+#include "compiler/ir/primitive.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/passes.h"
 
@@ -154,7 +155,7 @@ std::optional<Array> scale_along(const Array& weights, int axis, const std::vect
 
 class WeightFolder {
  public:
-  WeightFolder(const Graph& graph, const PassOptions& options) : small_(options.small), uses_(count_uses(graph.body)) {
+  WeightFolder(const Graph& graph, const PassOptions& options) : options_(options), uses_(count_uses(graph.body)) {
     for (const std::byte* elements : options.shared_weights) ++storage_uses_[elements];
     for_each_node(graph.body, [&](const Node& node) {
       for (const Value input : node.inputs) {
@@ -176,10 +177,20 @@ class WeightFolder {
     return user != nullptr && uses_.at(value) == 1 ? *user : nullptr;
   }
 
+  // Scaled weights would no longer fit the type that they are stored in.
+  bool stays_narrow(const Node& node, const Array& weights) const {
+    Value left = node.inputs[0];
+    while (left.node() != nullptr && trait_of(*left.node()) == Trait::view) left = left.node()->inputs[0];
+    std::set<DType> types = weights.size() > kSmallElements ? options_.weight_types : std::set<DType>();
+    if (const Value narrow = widened_from(left); narrow && options_.narrow_weights) types.insert(narrow.dtype());
+    return !has_short_sums(node) &&
+           std::ranges::any_of(types, [&](DType dtype) { return exactly_as(weights, dtype).has_value(); });
+  }
+
   std::optional<Values> fold(Builder& builder, const Node& node, Values inputs, const Channels& channels) {
     const Array& weights = *node.inputs[channels.weights].constant();
     const std::int64_t count = weights.shape()[channels.weight_axis];
-    const bool may_scale = storage_uses_.at(weights.data()) <= (small_ ? 1 : kMostCopies);
+    const bool may_scale = storage_uses_.at(weights.data()) <= (options_.small ? 1 : kMostCopies);
 
     Affine affine{std::vector<double>(count, 1), std::vector<double>(count, 0)};
     std::vector<std::pair<const Node*, Value>> maps;
@@ -192,7 +203,7 @@ class WeightFolder {
         continue;
       }
       std::optional<Affine> longer = compose(affine, *user, x, axis);
-      if (!longer || (longer->scales() && !may_scale)) break;
+      if (!longer || (longer->scales() && (!may_scale || stays_narrow(node, weights)))) break;
       // A lone bias needs no look at the weights.
       if (longer->scales() || longer->shifts > 1) {
         if (!survey) survey = survey_of(weights, channels.weight_axis);
@@ -227,7 +238,7 @@ class WeightFolder {
     return Values{result};
   }
 
-  bool small_;
+  const PassOptions& options_;
   ValueMap<int> uses_;
   ValueMap<const Node*> last_user_;
   std::unordered_map<const std::byte*, int> storage_uses_;

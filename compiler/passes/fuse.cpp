@@ -90,12 +90,12 @@ bool is_expensive(const Node& node) {
 
 bool is_weight(const Node& node) { return node.op == Op::constant && node.output().constant()->size() != 1; }
 
-// Whether the map makes reals of bytes, or then shifts or scales them by a constant. Repeating that costs less than
-// storing the reals would.
+// Whether the map makes f32 of bytes or of 16-bit floats, or then shifts or scales it by a constant. Repeating that
+// costs less than storing it would.
 bool dequantises(const Node& node, int steps = 3) {
   if (node.op != Op::map || node.output().dtype() != DType::f32 || steps == 0) return false;
   const Value x = node.inputs[0];
-  if (node.function() == Fn::cast) return x.dtype() == DType::u8 || x.dtype() == DType::i8;
+  if (node.function() == Fn::cast) return x.dtype() == DType::u8 || x.dtype() == DType::i8 || is_half(x.dtype());
   return (node.function() == Fn::subtract || node.function() == Fn::multiply) && node.inputs[1].constant() != nullptr &&
          x.shape() == node.output().shape() && x.node() != nullptr && dequantises(*x.node(), steps - 1);
 }

@@ -15,17 +15,23 @@ struct PassOptions {
   bool optimise = true;  // False for -O0, which runs only `fuse`, with one node to a kernel.
   bool small = false;    // -Os: no rewrite that grows the weights.
   bool strict = false;   // --strict: no rewrite that changes how products are rounded.
-  bool integers = true;  // False for --precision f32, which multiplies dequantised tensors as they are written.
+  // Both are false for --precision f32, which multiplies dequantised and widened tensors as they are written.
+  bool integers = true;
+  bool narrow_weights = true;
   // Set by run_passes: the elements of constants that several graphs use, which folding in one cannot free.
   std::set<const std::byte*> shared_weights;
+  std::set<DType> weight_types;  // Also set there: which of f16 and bf16 the model stores large constants in.
 };
+
+// A constant of this many elements is always worth storing: index tables, biases, small masks.
+inline constexpr std::int64_t kSmallElements = 4096;
 
 // The names that --after takes, in the order that they run.
 std::vector<std::string> pass_names();
 
 // Runs the pipeline, verifying each change, up to and including `last`, or all of it if that is empty.
 // The whole pipeline ends in `fuse`, and gives what the back ends take.
-Module run_passes(Module module, const PassOptions& options, const std::string& last = {});
+Module run_passes(Module module, PassOptions options, const std::string& last = {});
 
 // Makes the products and convolutions of dequantised bytes integer ones, and keeps the tensors between them as u8.
 // What is quantised after other rounding may differ by a step.
@@ -61,6 +67,9 @@ Graph pad_thin_convolutions(Graph graph, const PassOptions& options);
 
 // Joins products of one operand by constant weights, where only views read their results.
 Graph merge_products(Graph graph, const PassOptions& options);
+
+// Stores the weights of products, convolutions and gathers as f16 or bf16, where the model does.
+Graph narrow_weights(Graph graph, const PassOptions& options);
 
 // Undoes `fuse`. The back ends count on its rules, which kernels written by hand need not follow.
 Graph dissolve_kernels(Graph graph, const PassOptions& options);

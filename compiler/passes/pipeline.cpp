@@ -35,6 +35,8 @@ const std::vector<Pass>& pipeline() {
         pad_thin_convolutions}},
       // Needs the layout settled, to tell which products have an epilogue.
       {"merge-products", {merge_products}, false, true},
+      // Comes last, since the passes before it look for weights that are plain constants.
+      {"narrow-weights", {narrow_weights}},
       {"fuse", {dissolve_kernels, guard_sizes, fuse}, true},
   };
   return passes;
@@ -51,6 +53,17 @@ std::set<const std::byte*> weights_in_several_graphs(const Module& module) {
     });
   }
   return shared;
+}
+
+std::set<DType> narrow_weight_types(const Module& module) {
+  std::set<DType> types;
+  for (const Graph& graph : module.graphs) {
+    for_each_node(graph.body, [&](const Node& node) {
+      const Array* array = node.op == Op::constant ? node.output().constant() : nullptr;
+      if (array != nullptr && is_half(array->dtype()) && array->size() > kSmallElements) types.insert(array->dtype());
+    });
+  }
+  return types;
 }
 
 // For each revision of a graph, the steps that have found nothing to do in it.
@@ -85,7 +98,7 @@ std::vector<std::string> pass_names() {
   return names;
 }
 
-Module run_passes(Module module, const PassOptions& options, const std::string& last) {
+Module run_passes(Module module, PassOptions options, const std::string& last) {
   const std::vector<std::string> names = pass_names();
   if (!last.empty() && std::find(names.begin(), names.end(), last) == names.end()) {
     std::string choices;
@@ -95,6 +108,7 @@ Module run_passes(Module module, const PassOptions& options, const std::string& 
   // What is wrong before the first pass is the model's fault.
   verify(module);
   for (Graph& graph : module.graphs) graph.labels.clear();
+  if (options.narrow_weights) options.weight_types = narrow_weight_types(module);
   IdleSteps idle;
   for (const Pass& pass : pipeline()) {
     if (options.optimise || pass.required) run_pass(pass, module, options, idle);

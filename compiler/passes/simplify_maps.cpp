@@ -80,7 +80,7 @@ Value small_power(Simplifier& simplifier, const Node& node) {
   if (exponent == 0) return simplifier.broadcast(scalar(1), x.shape());
   if (exponent == 2) return simplifier.map(Fn::multiply, {x, x});
   // This rounds twice, which costs one unit in the last place: too much in 16 bits. GELU's tanh form has a cube.
-  if (exponent == 3 && x.dtype() != DType::f16 && x.dtype() != DType::bf16) {
+  if (exponent == 3 && !is_half(x.dtype())) {
     return simplifier.map(Fn::multiply, {simplifier.map(Fn::multiply, {x, x}), x});
   }
   if (!is_float(x.dtype())) return {};

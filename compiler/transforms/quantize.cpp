@@ -19,24 +19,14 @@ using Range = Layer::Range;
 // A scale below this would lose digits once it is multiplied by another.
 constexpr double kLeastScale = 1e-18;
 
-Value activations(const Layer& layer) { return layer.node->inputs[1 - layer.weights]; }
-const Array& weights_of(const Layer& layer) { return *layer.node->inputs[layer.weights].constant(); }
-
-// The axes of the weights that each sum runs over.
-Ints depth_axes(const Layer& layer) {
-  const int rank = weights_of(layer).rank();
-  return layer.node->op == Op::conv ? identity_permutation(rank - 1) : Ints{rank - 1 - layer.weights};
-}
-
 bool is_depthwise(const Layer& layer) {
-  return layer.node->op == Op::conv && layer.node->as<op::Conv>().groups > 1 &&
-         weights_of(layer).shape().end()[-2] == 1;
+  return layer.node->op == Op::conv && layer.node->as<op::Conv>().groups > 1 && layer.array().shape().end()[-2] == 1;
 }
 
 // Symmetric, from -127 to 127, with a scale for each output.
 Value quantized_weights(Builder& builder, const Layer& layer) {
-  const Array& weights = weights_of(layer);
-  const Ints axes = depth_axes(layer), strides = row_major_strides(weights.shape());
+  const Array& weights = layer.array();
+  const Ints axes = layer.depth_axes(), strides = row_major_strides(weights.shape());
   const std::int64_t inner = strides[axes.back()], depth = element_count(permute(weights.shape(), axes));
   Ints shape = weights.shape();
   for (const std::int64_t axis : axes) shape[axis] = 1;
@@ -108,119 +98,22 @@ Value scaled_at_run_time(Builder& builder, const Layer& layer, Value x) {
                        ops::quantize(builder, builder.map(Fn::negative, {low}), scale, {}, DType::u8));
 }
 
-// Whether quantising the node's input gives the same as quantising its result.
-bool only_moves(const Node& node) {
-  const Array* filler = node.op == Op::pad ? node.inputs[1].constant() : nullptr;
-  return node.op == Op::reshape || node.op == Op::transpose || (filler != nullptr && filler->real(0) == 0);
-}
-
-Value before_moves(Value x) {
-  return x.node() != nullptr && only_moves(*x.node()) ? before_moves(x.node()->inputs[0]) : x;
-}
-
-// Quantises first and moves afterwards, so that it is bytes that move.
-Value moved_within(Builder& builder, Value x, const Range& range) {
-  const Node* node = x.node();
-  if (node == nullptr || !only_moves(*node)) return within(builder, x, range);
-  Values inputs = node->inputs;
-  inputs[0] = moved_within(builder, inputs[0], range);
-  return builder.add(node->op, inputs, node->attributes);
-}
-
-// `x` is its activations, already quantised if `is_done`.
-Value quantized_layer(Builder& builder, const Layer& layer, Value x, bool is_done = false) {
-  if (!is_done) x = layer.range ? moved_within(builder, x, *layer.range) : scaled_at_run_time(builder, layer, x);
-  const Value weights = quantized_weights(builder, layer);
-  if (layer.weights == 1) return builder.add(layer.node->op, {x, weights}, layer.node->attributes);
-  // Tiles take their weights on the right.
-  const Value rows = builder.transpose(x, {1, 0});
-  return builder.transpose(builder.add(Op::dot, {rows, builder.transpose(weights, {1, 0})}), {1, 0});
-}
-
-NodeMap<std::size_t> numbers_of(const std::vector<Layer>& layers) {
-  NodeMap<std::size_t> numbers;
-  for (std::size_t i = 0; i < layers.size(); ++i) numbers[layers[i].node] = i;
-  return numbers;
-}
-
-// The results of convolutions that exist only as bytes, with their ranges. Residual sums and pools then read those
-// too. Any other tensor is quantised for its layer alone, which keeps a transformer's residual stream exact.
-ValueMap<Range> find_byte_tensors(const Graph& graph, const std::vector<Layer>& layers) {
-  const NodeMap<std::size_t> numbers = numbers_of(layers);
-  ValueSet after_conv, needed_whole;
-  const auto keep_results = [&](const Block& block) {
-    for (const Value result : block.results) needed_whole.insert(before_moves(result));
-  };
-  keep_results(graph.body);
-  for_each_node(graph.body, [&](const Node& node) {
-    for (const Block& region : node.regions) keep_results(region);
-    const bool is_fixed_layer = numbers.contains(&node) && layers[numbers.at(&node)].range;
-    const bool passes_on = node.op == Op::map || node.op == Op::window || node.op == Op::concat || only_moves(node);
-    for (const Value input : node.inputs) {
-      if (passes_on && after_conv.contains(input)) after_conv.insert(node.output());
-      if (!passes_on && !is_fixed_layer && node.op != Op::reduce) needed_whole.insert(before_moves(input));
-    }
-    if (is_fixed_layer && node.op == Op::conv) after_conv.insert(node.output());
-  });
-
-  const ValueMap<int> uses = count_uses(graph.body);
-  ValueMap<Range> tensors;
-  for (const Layer& layer : layers) {
-    for (Values pending = {before_moves(activations(layer))}; layer.range && !pending.empty();) {
-      const Value x = pending.back();
-      pending.pop_back();
-      if (!after_conv.contains(x) || needed_whole.contains(x) || tensors.find(x) != nullptr) continue;
-      tensors[x] = *layer.range;
-      const Node& node = *x.node();
-      if (node.op != Op::concat && (node.op != Op::window || node.function() != Fn::maximum)) continue;
-      for (const Value input : node.inputs) {
-        if (uses.at(input) == 1 && before_moves(input) == input) pending.push_back(input);
-      }
-    }
-  }
-  return tensors;
-}
+const Rounding kBytes = {quantized_weights,
+                         [](Builder& builder, const Layer& layer, Value x) {
+                           return layer.range ? within(builder, x, *layer.range)
+                                              : scaled_at_run_time(builder, layer, x);
+                         },
+                         [](const Layer& layer) { return layer.range.has_value(); }};
 
 }  // namespace
 
-std::string Layer::name() const { return brief(node->location); }
-
-bool Layer::is_called(const std::string& pattern) const {
-  return std::ranges::any_of(std::array{name(), node->inputs[weights].name(), node->output().name()},
-                             [&](const std::string& each) { return !each.empty() && fits_pattern(pattern, each); });
-}
-
-std::vector<Layer> find_layers(const Graph& graph) {
-  std::vector<Layer> layers;
-  for_each_node(graph.body, [&](const Node& node) {
-    if (trait_of(node) != Trait::contraction || node.output().dtype() != DType::f32) return;
-    const bool on_left = node.op == Op::dot && node.output().rank() == 2 && node.inputs[0].constant() != nullptr;
-    const Layer layer{&node, on_left ? 0 : 1};
-    if (node.inputs[layer.weights].constant() == nullptr || weights_of(layer).size() == 0) return;
-    const std::span reals(reinterpret_cast<const float*>(weights_of(layer).data()), weights_of(layer).size());
-    if (element_count(permute(weights_of(layer).shape(), depth_axes(layer))) <= ops::kDeepestExactSum &&
-        std::ranges::all_of(reals, [](float each) { return std::isfinite(each); }))
-      layers.push_back(layer);
+Graph quantize_layers(const Graph& graph, std::vector<Layer> layers) {
+  // A depthwise layer does too little arithmetic to pay for finding a scale.
+  std::erase_if(layers, [](const Layer& layer) {
+    return (!layer.range && is_depthwise(layer)) ||
+           element_count(permute(layer.array().shape(), layer.depth_axes())) > ops::kDeepestExactSum;
   });
-  return layers;
-}
-
-Graph quantize_layers(const Graph& graph, const std::vector<Layer>& layers) {
-  const NodeMap<std::size_t> numbers = numbers_of(layers);
-  const ValueMap<Range> bytes = find_byte_tensors(graph, layers);
-  const auto rule = [&](Rewriter& rewriter, const Node& node, const Values& inputs) -> std::optional<Values> {
-    const Layer* layer = numbers.contains(&node) ? &layers[numbers.at(&node)] : nullptr;
-    // A depthwise layer does too little arithmetic to pay for finding a scale.
-    if (layer != nullptr && !layer->range && is_depthwise(*layer)) layer = nullptr;
-    const Range* range = node.outputs.size() == 1 ? bytes.find(node.output()) : nullptr;
-    if (layer == nullptr && range == nullptr) return std::nullopt;
-    Builder& builder = rewriter.builder();
-    const Value result = layer == nullptr ? rewriter.copy(node, inputs)[0]
-                                          : quantized_layer(builder, *layer, inputs[1 - layer->weights],
-                                                            bytes.find(before_moves(activations(*layer))) != nullptr);
-    return Values{range != nullptr ? within(builder, result, *range) : result};
-  };
-  return prune(compute_in_integers(rewrite(graph, rule), {}), {});
+  return prune(compute_in_integers(round_layers(graph, layers, kBytes), {}), {});
 }
 
 std::string range_variable(std::size_t layer) { return fmt::format("ingot.range_{}", layer); }
@@ -253,7 +146,8 @@ Graph switch_layers(const Graph& graph, const std::vector<Layer>& layers, std::v
     const Layer& layer = layers[numbers.at(&node)];
     const Value chosen = ops::equal(builder, builder.add(op::Read{kChosenLayer, DType::i64, {}}),
                                     static_cast<double>(numbers.at(&node)));
-    Block integers = builder.region([&] { return Values{quantized_layer(builder, layer, inputs[1 - layer.weights])}; });
+    Block integers =
+        builder.region([&] { return Values{rounded_layer(builder, kBytes, layer, inputs[1 - layer.weights])}; });
     return builder.if_else(chosen, std::move(integers), builder.region([&] { return rewriter.copy(node, inputs); }));
   });
 }

@@ -1,31 +1,13 @@
 // Quantises a model's products and convolutions to 8 bits. Weights get a scale for each output. Activations get a fixed
 // range where one has been measured, and are otherwise scaled at run time.
-//
-// These take a graph whose constants are folded and whose layouts are settled, so a batch norm is already in its
-// weights.
 #pragma once
 
-#include "compiler/ir/graph.h"
+#include "compiler/transforms/layers.h"
 
 namespace ingot {
 
-// A product or a convolution with constant f32 weights.
-struct Layer {
-  const Node* node;
-  int weights;  // Which of its inputs they are.
-  struct Range {
-    double low, high;
-  };
-  std::optional<Range> range;  // Of the other input.
-
-  std::string name() const;
-  bool is_called(const std::string& pattern) const;  // By that name, its weights' or its result's. A * is any text.
-};
-
-std::vector<Layer> find_layers(const Graph& graph);  // In order.
-
 // A copy in which these layers are integer ones.
-Graph quantize_layers(const Graph& graph, const std::vector<Layer>& layers);
+Graph quantize_layers(const Graph& graph, std::vector<Layer> layers);
 
 // Two copies for measuring, which add the variables that they need. In the first, each call widens
 // range_variable(i), an f32[2], to the lowest and the highest input of layer i.

@@ -141,7 +141,8 @@ struct Code {
   const char* instruction_set;
   int graph_count;
   const GraphCode* graphs;
-  bool picks_tiles = false;  // Whether its kernels ask for the processor's extensions.
+  unsigned asked_extensions = 0;  // By its tiles.
+  uint64_t (*usable_tiles)(unsigned extensions) = nullptr;
 };
 
 // Makes the system map every page now rather than in a call. The barrier stops this becoming a calloc, which does

@@ -20,10 +20,20 @@ constexpr int kBlockColumns = 256;
 constexpr int kBlockFloats = 64 * 1024;  // Of a block that is packed at run time.
 constexpr int kLongestWholeSum = 1024;   // A block of that depth is still one tile wide.
 constexpr int kMostWaitingRows = 384;    // Those whose sums wait for the next stretch of a longer one.
+constexpr int kMostStripRows = 6;        // Of a tile that is in vector registers.
+constexpr int kMostTallSegments = 9;     // In a product for any taller tile.
 constexpr int kMostTileInputs = 512;     // That a depthwise tile may read, for one channel.
 
 // Instructions that only a tile uses, so that a portable library needs no copy of its kernels for them.
-enum Extension : unsigned char { kAvx512Vnni = 1, kAvxVnni = 2, kDotProduct = 4 };
+enum Extension : unsigned char {
+  kAvx512Vnni = 1,
+  kAvxVnni = 2,
+  kAvx512Bf16 = 4,
+  kAmx = 8,
+  kDotProduct = 16,
+  kI8mm = 32,
+  kArmBf16 = 64
+};
 
 // Chains. A thread's scratch starts with what its windows hold, and each window starts on a cache line.
 constexpr int kMostLinks = 5;

@@ -32,6 +32,9 @@
 #ifndef INGOT_HEAP
 #define INGOT_HEAP INGOT_HOSTED
 #endif
+#ifndef INGOT_AMX
+#define INGOT_AMX 1
+#endif
 #ifndef INGOT_FILES
 #define INGOT_FILES INGOT_POSIX
 #endif
@@ -46,21 +49,34 @@
 
 // Those copies are built by a pragma, which does not set the compiler's own macros.
 #if defined(__AVX512F__) || defined(INGOT_FOR_AVX512)
-#define INGOT_AVX512
+#define INGOT_AVX512 1
 #endif
 #if defined(__AVX__) || defined(INGOT_FOR_AVX512) || defined(INGOT_FOR_AVX2)
-#define INGOT_AVX
+#define INGOT_AVX 1
 #endif
 #if defined(__AVX2__) || defined(INGOT_FOR_AVX512) || defined(INGOT_FOR_AVX2)
-#define INGOT_AVX2
+#define INGOT_AVX2 1
 #endif
 #if defined(__FMA__) || defined(INGOT_FOR_AVX512) || defined(INGOT_FOR_AVX2) || defined(__aarch64__)
-#define INGOT_FMA
+#define INGOT_FMA 1
 #endif
+
+#if defined(__F16C__) || defined(INGOT_AVX512) || defined(INGOT_FOR_AVX2)
+#define INGOT_F16C 1
+#endif
+
+// Whether a macro is defined as 1.
+#define INGOT_QUOTED(text) #text
+#define INGOT_IS_SET(macro) (sizeof INGOT_QUOTED(macro) == 2)
 
 // An x86 instruction with its result first, for either syntax of inline assembly.
 #define INGOT_X86_2(name, to, a) name " {" a ", " to "|" to ", " a "}"
 #define INGOT_X86_3(name, to, a, b) name " {" b ", " a ", " to "|" to ", " a ", " b "}"
+// An AArch64 instruction on the vectors %0, %1 and %2, from its encoding. The assembler takes by name only those of the
+// architecture that it was given.
+#define INGOT_ARM_3(code)                                                                          \
+  ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n" \
+  ".set .Lingot_v\\n, \\n\n.endr\n.inst " code " | .Lingot_%0 | (.Lingot_%1 << 5) | (.Lingot_%2 << 16)"
 
 #define INGOT_PRAGMA(text) _Pragma(#text)
 #ifdef __clang__

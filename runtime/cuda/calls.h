@@ -59,6 +59,8 @@ inline void on_own_device(Instance& self, Work work) {
   self.return_to(callers);
 }
 
+constexpr uint64_t tiles_of(const Instance*) { return ~uint64_t{0}; }
+
 inline void destroy(Instance* self) {
   if (self == nullptr) return;
   if (self->own_stream != nullptr) {

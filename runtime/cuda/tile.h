@@ -107,9 +107,11 @@ struct Singles {
   INGOT_DEVICE static float widen(float element) { return element; }
 };
 struct Halves : Singles {
+  using Singles::widen;
   INGOT_DEVICE static float widen(uint16_t element) { return from_f16(element); }
 };
 struct BrainHalves : Singles {
+  using Singles::widen;
   INGOT_DEVICE static float widen(uint16_t element) { return from_bf16(element); }
 };
 
@@ -198,6 +200,10 @@ struct RegisterTile {
 
 template <int Rows, int Columns>
 using SingleTile = RegisterTile<Singles, Rows, Columns>;
+template <int Rows, int Columns>
+using HalfWeightsTile = RegisterTile<Halves, Rows, Columns>;
+template <int Rows, int Columns>
+using BrainHalfWeightsTile = RegisterTile<BrainHalves, Rows, Columns>;
 template <int Rows, int Columns, int Fill>
 using ByteTile = RegisterTile<Bytes<Fill>, Rows, Columns>;
 

@@ -14,7 +14,7 @@ namespace {
 // A result that passes to the next stage, whose line i reads `span` of these lines from i * stride - top.
 struct Link {
   Index lines;  // In an item.
-  Index width;  // The floats in a line.
+  Index width;  // The bytes in a line.
   Index stride;
   Index span;
   Index top;
@@ -22,7 +22,7 @@ struct Link {
 
 struct Stage {
   const void* data;
-  void (*call)(const void* data, Threads& threads, Index item, Index first, Index last, const float* from, float* to);
+  void (*call)(const void* data, Threads& threads, Index item, Index first, Index last, const void* from, void* to);
 };
 
 class Chain {
@@ -80,7 +80,7 @@ class Chain {
     for (int i = count_; i-- > 0;) {
       lines = smaller((lines - 1) * links_[i].stride + links_[i].span, links_[i].lines);
       offsets_[i] = end / kLineFloats * kLineFloats;
-      end += lines * links_[i].width + kLineFloats;
+      end += ceil_quotient(lines * links_[i].width, 4) + kLineFloats;
     }
     return end;
   }
@@ -101,17 +101,17 @@ class Chain {
 
   void compute_band(Threads& threads, Index item, Lines band, float* scratch) const {
     Lines missing[kMostLinks + 1];
-    float* origins[kMostLinks + 2] = {};  // Where each stage's whole input would start.
+    void* origins[kMostLinks + 2] = {};  // Where each stage's whole input would start.
     missing[count_] = band;
     for (int i = count_; i-- > 0;) {
       const Link& link = links_[i];
       const Lines next = missing[i + 1];
       const Lines read{larger(next.first * link.stride - link.top, 0),
                        smaller((next.last - 1) * link.stride + link.span - link.top, link.lines)};
-      float* const window = scratch + offsets_[i];
+      char* const window = reinterpret_cast<char*>(scratch + offsets_[i]);
       const Index before = item * link.lines;
-      origins[i + 1] = reinterpret_cast<float*>(reinterpret_cast<uintptr_t>(window) -
-                                                (before + read.first) * link.width * sizeof(float));
+      origins[i + 1] =
+          reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(window) - (before + read.first) * link.width);
       missing[i] = {0, 0};
       if (next.first >= next.last || read.first >= read.last) continue;
       const Lines wanted{before + read.first, before + read.last};
@@ -125,10 +125,10 @@ class Chain {
   }
 
   // Moves the first wanted lines to the front of the window if it holds them, and returns how many they are.
-  static Index slide(float* window, Index width, Lines held, Lines wanted) {
+  static Index slide(char* window, Index width, Lines held, Lines wanted) {
     if (wanted.first < held.first || wanted.first >= held.last) return 0;
     const Index kept = smaller(held.last, wanted.last) - wanted.first;
-    __builtin_memmove(window, window + (wanted.first - held.first) * width, kept * width * sizeof(float));
+    __builtin_memmove(window, window + (wanted.first - held.first) * width, kept * width);
     return kept;
   }
 
@@ -145,12 +145,22 @@ class Chain {
   Index offsets_[kMostLinks] = {};
 };
 
+// Stands for a pointer to whichever type a stage reads or writes.
+struct Window {
+  const void* start;
+
+  template <typename T>
+  operator T*() const {
+    return static_cast<T*>(const_cast<void*>(start));
+  }
+};
+
 template <typename Body>
-inline void call_stage(const void* data, Threads& threads, Index item, Index first, Index last, const float* from,
-                       float* to) {
+inline void call_stage(const void* data, Threads& threads, Index item, Index first, Index last, const void* from,
+                       void* to) {
   // A copy, which the body's stores cannot be taken to change.
   const Body body = *static_cast<const Body*>(data);
-  body(threads, item, first, last, from, to);
+  body(threads, item, first, last, Window{from}, Window{to});
 }
 
 // The last stage has `lines` in each of `items`. `scratch` is the first thread's, and `spare` that of all the others.

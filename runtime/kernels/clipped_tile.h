@@ -11,24 +11,24 @@ namespace ingot_runtime {
 namespace {
 
 #if defined(INGOT_PAIRS_IN_ASSEMBLY) && !defined(INGOT_AVX512)
+template <typename Left, typename Right>
 struct ClippedTile {
-  using Otherwise = PairTile;
-  static constexpr unsigned kNeeds = 0;
+  using Otherwise = PairTile<Left, Right>;
 
   static constexpr int vectors_for(int rows, int vectors) { return rows <= 2 ? 4 : vectors; }
 
   // False if there are too many large pairs. Mending one costs three steps of a row, and the other tile a quarter more.
-  INGOT_INLINE static bool prepare(ByteStrip& strip, int row) {
+  INGOT_INLINE static bool prepare(NarrowStrip& strip, int row) {
     if (row == 0) strip.taken_count = 0;
-    const Index most = smaller(strip.quads * (row + 2) / 14 + 1, kMostTakenQuads - kLanes);
+    const Index most = smaller(strip.lines * (row + 2) / 14 + 1, kMostTakenQuads - kLanes);
     const auto* from = reinterpret_cast<const int32_t*>(strip.rows[row]);
     Index count = strip.taken_count;
-    for_lanes<1>(0, strip.quads, [&](Index at, auto lanes) INGOT_INLINE {
+    for_lanes<1>(0, strip.lines, [&](Index at, auto lanes) INGOT_INLINE {
       if (count > most) return;
       const auto pairs = reinterpret<UnsignedPairs>(load(from + at, lanes));
       const auto is_large = reinterpret<Pairs>((pairs & 0xff) + (pairs >> 8)) > 256;
       const auto taken = reinterpret<Vector<int32_t>>(pairs & 0xff00 & reinterpret<UnsignedPairs>(is_large));
-      store(strip.prepared[row][0] + at, reinterpret<Vector<int32_t>>(pairs) ^ taken, Whole{});
+      store(strip.prepared[row] + at, reinterpret<Vector<int32_t>>(pairs) ^ taken, Whole{});
       unsigned found = __builtin_ia32_movmskps256(reinterpret<Vector<float>>(taken == 0)) ^ 0xff;
       for (; found != 0; found &= found - 1) {
         const int lane = __builtin_ctz(found);
@@ -40,21 +40,21 @@ struct ClippedTile {
   }
 
   template <int Rows, int Vectors>
-  INGOT_NOINLINE static void sum(ByteStrip& strip, const int8_t* weights, Index column) {
-    const Index quads = strip.quads, panel_bytes = strip.panel_bytes, step = strip.prefetch_step;
+  INGOT_NOINLINE static void sum(NarrowStrip& strip, const int8_t* weights, Index column) {
+    const Index lines = strip.lines, panel_bytes = strip.panel_bytes, step = strip.prefetch_step;
     uintptr_t prefetch = strip.prefetch;
     Vector<int32_t> totals[Rows][Vectors];
 #pragma GCC unroll 32
     for (int i = 0; i < Rows * Vectors; ++i) totals[i / Vectors][i % Vectors] = Vector<int32_t>{};
-    if (quads <= 0) __builtin_unreachable();
-    for (Index k = 0; k < quads; ++k, weights += kPanel * 4, prefetch += step) {
+    if (lines <= 0) __builtin_unreachable();
+    for (Index k = 0; k < lines; ++k, weights += kAlignment, prefetch += step) {
       __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
       Vector<int32_t> right[Vectors];
 #pragma GCC unroll 8
-      for (int i = 0; i < Vectors; ++i) right[i] = load_quads(weights, panel_bytes, i);
+      for (int i = 0; i < Vectors; ++i) right[i] = load_words(weights, panel_bytes, i);
 #pragma GCC unroll 8
       for (int row = 0; row < Rows; ++row) {
-        const Vector<int32_t> left = splat(strip.prepared[row][0][k]);
+        const Vector<int32_t> left = splat(strip.prepared[row][k]);
 #pragma GCC unroll 8
         for (int i = 0; i < Vectors; ++i) add_quads(totals[row][i], left, right[i]);
       }
@@ -63,7 +63,7 @@ struct ClippedTile {
     put_sums<Rows, Vectors>(strip, column, [&](int row, int i) INGOT_INLINE { return totals[row][i]; });
   }
 
-  static void finish(ByteStrip& strip, const int8_t* weights, int vectors) {
+  static void finish(NarrowStrip& strip, const int8_t* weights, int vectors) {
     for (Index i = 0; i < strip.taken_count; ++i) {
       const auto [bytes, row, k] = strip.taken[i];
       const int8_t* line = weights + Index{k} * kPanel * 4;
@@ -73,7 +73,7 @@ struct ClippedTile {
 #pragma GCC unroll 2
         for (int half = 0; half < kPanelVectors; ++half, to += kLanes) {
           Vector<int32_t> sums = load(to, Whole{});
-          add_quads(sums, splat(bytes), load_quads(line, 0, half));
+          add_quads(sums, splat(bytes), load_words(line, 0, half));
           store(to, sums, Whole{});
         }
       }
@@ -81,9 +81,6 @@ struct ClippedTile {
   }
 
  private:
-  using Pairs = PairTile::Pairs;
-  using UnsignedPairs = PairTile::UnsignedPairs;
-
   // The ones come from memory, since twelve sums leave no register for them.
   INGOT_INLINE static void add_quads(Vector<int32_t>& sums, Vector<int32_t> left, Vector<int32_t> right) {
     static constexpr Pairs kOnes = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};

@@ -55,16 +55,16 @@ struct Locator {
   void (*call)(const void* data, const Product& product, Index batch, Index row, int rows, const float** segments);
 };
 
-template <typename Sum>
-struct EpilogueOf {
+struct Epilogue {
   const void* data;
-  void (*call)(const void* data, Index batch, Index row, int rows, Index first, Index last, const Sum* sums);
+  void (*call)(const void* data, Index batch, Index row, int rows, Index first, Index last, const void* sums,
+               Index stride);
 
-  void operator()(Index batch, Index row, int rows, Index first, Index last, const Sum* sums) const {
-    call(data, batch, row, rows, first, last, sums);
+  void operator()(Index batch, Index row, int rows, Index first, Index last, const void* sums,
+                  Index stride = kBlockColumns) const {
+    call(data, batch, row, rows, first, last, sums, stride);
   }
 };
-using Epilogue = EpilogueOf<float>;
 
 // One strip of rows against one block of columns.
 struct Piece {
@@ -179,14 +179,15 @@ inline void locate_rows(const void* data, const Product& product, Index batch, I
 }
 
 template <typename Finish, typename Sum>
-inline void finish_rows(const void* data, Index batch, Index row, int rows, Index first, Index last, const Sum* sums) {
+inline void finish_rows(const void* data, Index batch, Index row, int rows, Index first, Index last, const void* sums,
+                        Index stride) {
   // A copy, which the epilogue's stores cannot be taken to change.
   const Finish finish = *static_cast<const Finish*>(data);
-  for (int i = 0; i < rows; ++i) finish(batch, row + i, first, last, sums + i * kBlockColumns);
+  for (int i = 0; i < rows; ++i) finish(batch, row + i, first, last, static_cast<const Sum*>(sums) + i * stride);
 }
 
 template <typename Sum = float, typename Finish>
-inline EpilogueOf<Sum> epilogue_of(const Finish& finish) {
+inline Epilogue epilogue_of(const Finish& finish) {
   return {&finish, finish_rows<Finish, Sum>};
 }
 

@@ -13,7 +13,7 @@ namespace {
 static_assert(kMostTileInputs * 255 * 128 < 1 << 24);
 
 // What does not shape the tile.
-template <typename Input, typename Weight, typename Sum>
+template <typename Input, typename Weight>
 struct Depthwise {
   Images images;
   Index first_line;
@@ -23,7 +23,7 @@ struct Depthwise {
   const Input* input;
   const Weight* filter;  // [window_height][Taps][Group][channels]
   const Input* zeros;
-  EpilogueOf<Sum> epilogue;
+  Epilogue epilogue;
 };
 
 template <int Taps, int Stride, int Dilation, int Width, int Group, typename Input, typename Weight>
@@ -84,7 +84,7 @@ struct DepthwiseTile {
 
   // Computes whole lines of the result.
   static void run(const void* data, Index first_line, Index last_line, int) {
-    const auto job = *static_cast<const Depthwise<Input, Weight, Sum>*>(data);
+    const auto job = *static_cast<const Depthwise<Input, Weight>*>(data);
     const Images& images = job.images;
     const Index channels = images.channels;
     const Input* pixels[kMostTileInputs];
@@ -125,8 +125,8 @@ inline void depthwise(Threads& threads, const Images& images, Index first_line, 
                       Finish finish) {
   using Tile = DepthwiseTile<Taps, Stride, Dilation, Width, Group, Input, Weight>;
   using Sum = typename Tile::Sum;
-  const Depthwise<Input, Weight, Sum> job{images, first_line, window_height,           stride_y, dilation_y, input,
-                                          filter, zeros,      epilogue_of<Sum>(finish)};
+  const Depthwise<Input, Weight> job{images, first_line, window_height,           stride_y, dilation_y, input,
+                                     filter, zeros,      epilogue_of<Sum>(finish)};
   const Index work = images.result_width * images.channels * (window_height * Taps * Group / 4 + 4);
   threads.share(last_line - first_line, work, Tile::run, &job);
 }

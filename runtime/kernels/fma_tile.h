@@ -6,6 +6,7 @@
 namespace ingot_runtime {
 namespace {
 
+template <typename Left, typename Right>
 struct FmaTile {
   template <int Rows, int Vectors, bool Prefetch, bool General>
   INGOT_INLINE static void sum(Strip& strip, const float* weights, float* sums) {

@@ -5,7 +5,7 @@
 // them, with no shuffle.
 #pragma once
 
-#include "byte_strip.h"
+#include "narrow_strip.h"
 
 // GCC would put off the additions, and run out of registers.
 #if defined(INGOT_AVX2) && !defined(INGOT_WIDEST_VECTORS) && (defined(__AVX512BW__) || !defined(__AVX512F__))
@@ -15,29 +15,31 @@
 namespace ingot_runtime {
 namespace {
 
-struct PairTile : WholeByteTile {
-  typedef int16_t Pairs __attribute__((vector_size(4 * kLanes)));
-  typedef uint16_t UnsignedPairs __attribute__((vector_size(4 * kLanes)));
-  static constexpr unsigned kNeeds = 0;
+typedef int16_t Pairs __attribute__((vector_size(4 * kLanes)));
+typedef uint16_t UnsignedPairs __attribute__((vector_size(4 * kLanes)));
+
+template <typename Left, typename Right>
+struct PairTile : WholeTile {
+  static constexpr int kOdd = kLongestStretch / 4;  // Where the second pairs of a prepared row start.
 
   static constexpr int vectors_for(int rows, int vectors) {
-    return rows <= 2 && Has::avx && vectors < 4 ? 4 : Has::aarch64 && rows > 2 ? 2 : vectors;
+    return rows <= 2 && Has::avx.is_built && vectors < 4 ? 4 : Has::aarch64.is_built && rows > 2 ? 2 : vectors;
   }
 
-  INGOT_INLINE static bool prepare(ByteStrip& strip, int row) {
+  INGOT_INLINE static bool prepare(NarrowStrip& strip, int row) {
     widen<kLanes>(strip, row);
     return true;
   }
 
   template <int Rows, int Vectors>
-  INGOT_NOINLINE static void sum(ByteStrip& strip, const int8_t* weights, Index column) {
-    const Index quads = strip.quads, panel_bytes = strip.panel_bytes, step = strip.prefetch_step;
+  INGOT_NOINLINE static void sum(NarrowStrip& strip, const int8_t* weights, Index column) {
+    const Index lines = strip.lines, panel_bytes = strip.panel_bytes, step = strip.prefetch_step;
     uintptr_t prefetch = strip.prefetch;
     Total totals[Rows][Vectors];
 #pragma GCC unroll 32
     for (int i = 0; i < Rows * Vectors; ++i) totals[i / Vectors][i % Vectors] = Total{};
-    if (quads <= 0) __builtin_unreachable();
-    for (Index k = 0; k < quads; ++k, weights += kPanel * 4, prefetch += step) {
+    if (lines <= 0) __builtin_unreachable();
+    for (Index k = 0; k < lines; ++k, weights += kAlignment, prefetch += step) {
       __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
 #pragma GCC unroll 2
       for (int odd = 0; odd < 2; ++odd) {
@@ -46,12 +48,12 @@ struct PairTile : WholeByteTile {
         Pairs right[Vectors];
 #pragma GCC unroll 8
         for (int i = 0; i < Vectors; ++i) {
-          const auto bytes = reinterpret<UnsignedPairs>(load_quads(weights, panel_bytes, i));
+          const auto bytes = reinterpret<UnsignedPairs>(load_words(weights, panel_bytes, i));
           right[i] = reinterpret<Pairs>(odd != 0 ? bytes : bytes << 8) >> 8;
         }
 #pragma GCC unroll 8
         for (int row = 0; row < Rows; ++row) {
-          const auto left = reinterpret<Pairs>(splat(strip.prepared[row][odd][k]));
+          const auto left = reinterpret<Pairs>(splat(strip.prepared[row][odd * kOdd + k]));
           add_row(totals[row], left, right);
         }
       }
@@ -123,19 +125,19 @@ struct PairTile : WholeByteTile {
 
   // The last vector steps back to stay inside the row. A row that is shorter than one takes a narrower one.
   template <int Lanes>
-  INGOT_INLINE static void widen(ByteStrip& strip, int row) {
-    const Index quads = strip.quads;
+  INGOT_INLINE static void widen(NarrowStrip& strip, int row) {
+    const Index lines = strip.lines;
     if constexpr (Lanes > 1) {
-      if (quads < Lanes) return widen<Lanes / 2>(strip, row);
+      if (lines < Lanes) return widen<Lanes / 2>(strip, row);
     }
     const uint8_t* from = strip.rows[row];
-    for (Index done = 0; done < quads; done += Lanes) {
-      const Index at = smaller(done, quads - Lanes);
+    for (Index done = 0; done < lines; done += Lanes) {
+      const Index at = smaller(done, lines - Lanes);
       typename Words<Lanes>::Type bytes;
       __builtin_memcpy(&bytes, from + 4 * at, sizeof bytes);
       const auto even = bytes & 0x00ff00ffU, odd = bytes >> 8 & 0x00ff00ffU;
-      __builtin_memcpy(strip.prepared[row][0] + at, &even, sizeof even);
-      __builtin_memcpy(strip.prepared[row][1] + at, &odd, sizeof odd);
+      __builtin_memcpy(strip.prepared[row] + at, &even, sizeof even);
+      __builtin_memcpy(strip.prepared[row] + kOdd + at, &odd, sizeof odd);
     }
   }
 };

@@ -5,43 +5,10 @@
 // so its bits do not depend on the tile that it falls in.
 #pragma once
 
-#include "../core/limits.h"
-#include "../simd/lanes.h"
-#include "tile_table.h"
+#include "instruction_sets.h"
 
 namespace ingot_runtime {
 namespace {
-
-// What the table's rows mean by their instruction sets and element types.
-struct Has {
-  static constexpr bool avx512 = kLanes == 16, avx = kLanes >= 8, any = true;
-#ifdef __aarch64__
-  static constexpr bool aarch64 = true;
-#else
-  static constexpr bool aarch64 = false;
-#endif
-#if defined(INGOT_AVX2) && !defined(INGOT_AVX512) && !defined(INGOT_WIDEST_VECTORS)
-  static constexpr bool only_avx2 = true;
-#else
-  static constexpr bool only_avx2 = false;
-#endif
-  // The extensions that can be built, though the processor may yet lack them. INGOT_MODEL_QUADS is for tests: it puts
-  // plain code in place of their instruction.
-#if defined(INGOT_MODEL_QUADS)
-  static constexpr bool avx512_vnni = avx512, avx_vnni = avx, dot_product = true;
-#elif defined(INGOT_WIDEST_VECTORS) || !defined(INGOT_AVX2)
-  static constexpr bool avx512_vnni = false, avx_vnni = false, dot_product = aarch64 && !avx;
-#elif __GNUC__ >= 11 || __clang_major__ >= 12
-  static constexpr bool avx512_vnni = avx512, avx_vnni = !avx512, dot_product = false;
-#else
-  static constexpr bool avx512_vnni = avx512, avx_vnni = false, dot_product = false;
-#endif
-};
-struct Types {
-  using f32 = float;
-  using u8 = uint8_t;
-  using i8 = int8_t;
-};
 
 template <typename Type, int Width, int Rows, int Panels>
 struct TileRow {
@@ -49,12 +16,15 @@ struct TileRow {
   static constexpr int kWidth = Width, kRows = Rows, kPanels = Panels;
 };
 
-#define INGOT_DECLARE_TILE(type, ...) struct type;
+// A tile is a template, so its header can come after the code that picks it.
+#define INGOT_DECLARE_TILE(type, ...)      \
+  template <typename Left, typename Right> \
+  struct type;
 INGOT_CPU_TILES(INGOT_DECLARE_TILE)
 
-#define INGOT_TRY_TILE(type, header, needs, left, right, sums, width, step, rows, panels) \
-  if constexpr (Has::needs && kSame<Left, Types::left> && kSame<Right, Types::right>) {   \
-    return TileRow<type, width, rows, panels>{};                                          \
+#define INGOT_TRY_TILE(type, header, needs, left, right, sums, width, step, rows, panels)        \
+  if constexpr (Has::needs.is_built && kSame<Left, Types::left> && kSame<Right, Types::right>) { \
+    return TileRow<type<Left, Right>, width, rows, panels>{};                                    \
   } else
 
 template <typename Left, typename Right>

@@ -11,25 +11,42 @@
 // AArch64 the compiler keeps each row's element in a register of its own, so five rows of four vectors is all that
 // fits.
 // clang-format off
-#define INGOT_CPU_TILES(ROW)                                                                 \
-  /*  type         header                  needs        left right sums width step rows panels */ \
-  ROW(FmaTile,     "kernels/fma_tile",     avx512,      f32, f32,  f32, 16,   1,   6,   4) \
-  ROW(FmaTile,     "kernels/fma_tile",     avx,         f32, f32,  f32, 16,   1,   6,   1) \
-  ROW(FmaTile,     "kernels/fma_tile",     aarch64,     f32, f32,  f32, 16,   1,   5,   1) \
-  ROW(FmaTile,     "kernels/fma_tile",     any,         f32, f32,  f32, 16,   1,   2,   1) \
-  ROW(QuadTile,    "kernels/quad_tile",    avx512_vnni, u8,  i8,   i32, 16,   4,   6,   4) \
-  ROW(QuadTile,    "kernels/quad_tile",    avx_vnni,    u8,  i8,   i32, 16,   4,   6,   1) \
-  ROW(QuadTile,    "kernels/quad_tile",    dot_product, u8,  i8,   i32, 16,   4,   5,   1) \
-  ROW(ClippedTile, "kernels/clipped_tile", only_avx2,   u8,  i8,   i32, 16,   4,   6,   1) \
-  ROW(PairTile,    "kernels/pair_tile",    avx512,      u8,  i8,   i32, 16,   4,   6,   4) \
-  ROW(PairTile,    "kernels/pair_tile",    avx,         u8,  i8,   i32, 16,   4,   6,   1) \
-  ROW(PairTile,    "kernels/pair_tile",    aarch64,     u8,  i8,   i32, 16,   4,   5,   1) \
-  ROW(PairTile,    "kernels/pair_tile",    any,         u8,  i8,   i32, 16,   4,   2,   1)
+#define INGOT_CPU_TILES(ROW) \
+  /*  type         header                  needs        left  right sums width step rows panels */ \
+  ROW(FmaTile,     "kernels/fma_tile",     avx512,      f32,  f32,  f32, 16,   1,   6,   4) \
+  ROW(FmaTile,     "kernels/fma_tile",     avx,         f32,  f32,  f32, 16,   1,   6,   1) \
+  ROW(FmaTile,     "kernels/fma_tile",     aarch64,     f32,  f32,  f32, 16,   1,   5,   1) \
+  ROW(FmaTile,     "kernels/fma_tile",     any,         f32,  f32,  f32, 16,   1,   2,   1) \
+  ROW(AmxTile,     "kernels/amx_tile",     amx,         u8,   i8,   i32, 16,   4,   32,  4) \
+  ROW(DotTile,     "kernels/dot_tile",     avx512_vnni, u8,   i8,   i32, 16,   4,   6,   4) \
+  ROW(DotTile,     "kernels/dot_tile",     avx_vnni,    u8,   i8,   i32, 16,   4,   6,   1) \
+  ROW(MatrixTile,  "kernels/matrix_tile",  i8mm,        u8,   i8,   i32, 16,   4,   6,   1) \
+  ROW(DotTile,     "kernels/dot_tile",     dot_product, u8,   i8,   i32, 16,   4,   5,   1) \
+  ROW(ClippedTile, "kernels/clipped_tile", avx2,        u8,   i8,   i32, 16,   4,   6,   1) \
+  ROW(PairTile,    "kernels/pair_tile",    avx512,      u8,   i8,   i32, 16,   4,   6,   4) \
+  ROW(PairTile,    "kernels/pair_tile",    avx,         u8,   i8,   i32, 16,   4,   6,   1) \
+  ROW(PairTile,    "kernels/pair_tile",    aarch64,     u8,   i8,   i32, 16,   4,   5,   1) \
+  ROW(PairTile,    "kernels/pair_tile",    any,         u8,   i8,   i32, 16,   4,   2,   1) \
+  ROW(AmxTile,     "kernels/amx_tile",     amx,         bf16, bf16, f32, 16,   2,   32,  4) \
+  ROW(DotTile,     "kernels/dot_tile",     avx512_bf16, bf16, bf16, f32, 16,   2,   6,   4) \
+  ROW(MatrixTile,  "kernels/matrix_tile",  arm_bf16,    bf16, bf16, f32, 16,   2,   6,   1) \
+  INGOT_WIDENING_TILES(ROW, bf16, bf16) \
+  INGOT_WIDENING_TILES(ROW, f16,  f16) \
+  INGOT_WIDENING_TILES(ROW, f32,  bf16) \
+  INGOT_WIDENING_TILES(ROW, f32,  f16)
+
+#define INGOT_WIDENING_TILES(ROW, left, right) \
+  ROW(WideningTile, "kernels/widening_tile", avx512,  left, right, f32, 16, 2, 6, 4) \
+  ROW(WideningTile, "kernels/widening_tile", avx,     left, right, f32, 16, 2, 6, 1) \
+  ROW(WideningTile, "kernels/widening_tile", aarch64, left, right, f32, 16, 2, 5, 1) \
+  ROW(WideningTile, "kernels/widening_tile", any,     left, right, f32, 16, 2, 2, 1)
 
 // These read their operands unpacked, and take their size as template arguments. `rows` is the fewest.
-#define INGOT_CUDA_TILES(ROW)                                             \
-  ROW(SingleTile,    "cuda/tile",         cuda, f32,  f32,  f32, 1, 1, 16, 1) \
-  ROW(ByteTile,      "cuda/tile",         cuda, u8,   i8,   i32, 1, 1, 16, 1) \
-  ROW(HalfTile,      "cuda/tensor_cores", cuda, f16,  f16,  f32, 1, 1, 64, 1) \
-  ROW(BrainHalfTile, "cuda/tensor_cores", cuda, bf16, bf16, f32, 1, 1, 64, 1)
+#define INGOT_CUDA_TILES(ROW) \
+  ROW(SingleTile,           "cuda/tile",         cuda, f32,  f32,  f32, 1, 1, 16, 1) \
+  ROW(HalfWeightsTile,      "cuda/tile",         cuda, f32,  f16,  f32, 1, 1, 16, 1) \
+  ROW(BrainHalfWeightsTile, "cuda/tile",         cuda, f32,  bf16, f32, 1, 1, 16, 1) \
+  ROW(ByteTile,             "cuda/tile",         cuda, u8,   i8,   i32, 1, 1, 16, 1) \
+  ROW(HalfTile,             "cuda/tensor_cores", cuda, f16,  f16,  f32, 1, 1, 64, 1) \
+  ROW(BrainHalfTile,        "cuda/tensor_cores", cuda, bf16, bf16, f32, 1, 1, 64, 1)
 // clang-format on

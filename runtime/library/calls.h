@@ -46,6 +46,10 @@ inline int call(Instance* self, int graph, int64_t* dims, const void* const* inp
   return self->code->graphs[graph].run(*self, dims, inputs, outputs);
 }
 
+inline uint64_t tiles_of(const Instance* self) {
+  return self->code->usable_tiles != nullptr ? self->code->usable_tiles(self->threads.extensions) : 0;
+}
+
 inline void destroy(Instance* self) {
   if (self == nullptr) return;
   self->threads.stop();
@@ -66,7 +70,7 @@ __attribute__((cold)) inline int create(const Layout& layout, const WeightsSourc
   char* shares = reinterpret_cast<char*>(self) + kInstanceBytes;
   char* profile = shares + share_bytes(thread_count(given));
   self->flush_denormals = options.flush_denormals != 0;
-  self->threads.extensions = code.picks_tiles ? cpu_extensions() : 0;
+  self->threads.extensions = cpu_extensions(code.asked_extensions);
   self->profile = at<int64_t>(profile, 0);
   self->variables = profile + profile_bytes(layout);
   self->arena = self->variables + layout.variable_bytes;

@@ -23,8 +23,7 @@
 #endif
 
 // The bit, if the macro is defined as 1.
-#define INGOT_QUOTED(text) #text
-#define INGOT_BIT_IF(macro, bit) (sizeof INGOT_QUOTED(macro) == 2 ? 1U << (bit) : 0U)
+#define INGOT_BIT_IF(macro, bit) (INGOT_IS_SET(macro) ? 1U << (bit) : 0U)
 
 namespace ingot_runtime {
 namespace {
@@ -59,21 +58,47 @@ INGOT_ON_ANY_CPU inline bool cpu_has(const Features& wanted) {
           (wanted.saved & ~saved)) == 0;
 }
 
-// FMA and AVX; BMI, AVX2 and BMI2. Then also AVX-512's F, DQ, BW and VL.
-constexpr Features kAvx2 = {1 << 12 | 1 << 28, 1 << 3 | 1 << 5 | 1 << 8, 0, 0, 0, 0, 0x06};
+// FMA, AVX and F16C; BMI, AVX2 and BMI2. Then also AVX-512's F, DQ, BW and VL.
+constexpr Features kAvx2 = {1 << 12 | 1 << 28 | 1 << 29, 1 << 3 | 1 << 5 | 1 << 8, 0, 0, 0, 0, 0x06};
 constexpr Features kAvx512 = {kAvx2.basic, kAvx2.extended_b | 1 << 16 | 1 << 17 | 1 << 30 | 1U << 31, 0, 0, 0, 0, 0xe6};
 
 INGOT_ON_ANY_CPU inline bool cpu_has_avx2() { return cpu_has(kAvx2); }
 INGOT_ON_ANY_CPU inline bool cpu_has_avx512() { return cpu_has(kAvx512); }
 
-INGOT_ON_ANY_CPU inline unsigned cpu_extensions() {
-  constexpr Features kWide = {0, 0, 1 << 11, 0, 0, 0, kAvx512.saved}, kNarrow = {0, 0, 0, 0, 1 << 4, 0, kAvx2.saved};
-  return (cpu_has(kWide) ? kAvx512Vnni : 0) | (cpu_has(kNarrow) ? kAvxVnni : 0);
+// Linux saves AMX's registers only for a process that has asked: arch_prctl(ARCH_REQ_XCOMP_PERM, XFEATURE_XTILEDATA).
+// It refuses if a thread's stack for signals is too small for them.
+INGOT_ON_ANY_CPU inline bool may_use_amx() {
+  long result = -1;
+#ifdef __linux__
+  __asm__ volatile("syscall" : "=a"(result) : "a"(158L), "D"(0x1023L), "S"(18L) : "rcx", "r11", "memory");
+#endif
+  return result == 0;
+}
+
+// Those of the asked extensions that the processor has.
+INGOT_ON_ANY_CPU inline unsigned cpu_extensions(unsigned asked) {
+  constexpr struct {
+    Extension bit;
+    Features features;
+  } kAll[] = {{kAvx512Vnni, {0, 0, 1 << 11, 0, 0, 0, kAvx512.saved}},
+              {kAvxVnni, {0, 0, 0, 0, 1 << 4, 0, kAvx2.saved}},
+              {kAvx512Bf16, {0, 0, 0, 0, 1 << 5, 0, kAvx512.saved}},
+              {kAmx, {0, 0, 0, 1 << 22 | 1 << 24 | 1 << 25, 0, 0, 3 << 17}}};
+  unsigned found = 0;
+  for (const auto& each : kAll) {
+    if ((asked & each.bit) != 0 && cpu_has(each.features) && (each.bit != kAmx || may_use_amx())) found |= each.bit;
+  }
+  return found;
 }
 #elif defined(__aarch64__) && defined(__linux__)
-inline unsigned cpu_extensions() { return (getauxval(AT_HWCAP) & 1 << 20) != 0 ? kDotProduct : 0; }
+inline unsigned cpu_extensions(unsigned asked) {
+  const auto bit_if = [](unsigned long type, int bit, unsigned extension) {
+    return (getauxval(type) >> bit & 1) != 0 ? extension : 0U;
+  };
+  return asked & (bit_if(AT_HWCAP, 20, kDotProduct) | bit_if(AT_HWCAP2, 13, kI8mm) | bit_if(AT_HWCAP2, 14, kArmBf16));
+}
 #else
-constexpr unsigned cpu_extensions() { return 0; }
+constexpr unsigned cpu_extensions(unsigned) { return 0; }
 #endif
 
 #ifdef INGOT_ABOVE_BASELINE

@@ -149,6 +149,22 @@ struct WideSum<float> {
   INGOT_INLINE float total() const { return static_cast<float>(sum); }
 };
 
+// Lane i of the result is lane pick(i) of the two vectors, side by side.
+template <typename V, typename Pick>
+INGOT_INLINE inline V shuffle(V low, V high, Pick pick) {
+#ifdef __clang__
+  V picked{};
+#pragma GCC unroll 16
+  for (int lane = 0; lane < kLanes; ++lane) picked[lane] = (pick(lane) < kLanes ? low : high)[pick(lane) % kLanes];
+  return picked;
+#else
+  Mask lanes{};
+#pragma GCC unroll 16
+  for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = pick(lane);
+  return __builtin_shuffle(low, high, lanes);
+#endif
+}
+
 template <int Distance, typename V>
 INGOT_INLINE inline V swap_lanes(V value) {
   V swapped{};

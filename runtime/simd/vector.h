@@ -29,6 +29,13 @@ constexpr int kLanes = 4;
 #define INGOT_X86(name, a, b) __builtin_ia32_##name##ps(a, b)
 #endif
 
+// For an operand of inline assembly. Given the choice, Clang would always go through memory.
+#ifdef __clang__
+#define INGOT_REGISTER_OR_MEMORY "v"
+#else
+#define INGOT_REGISTER_OR_MEMORY "vm"
+#endif
+
 template <typename T>
 struct VectorOf {
   typedef T Type __attribute__((vector_size(sizeof(T) * kLanes)));
@@ -62,6 +69,10 @@ struct Traits<V, decltype(void(V{}[0]))> {
       Vector<T> wide;
       if constexpr (kIsSigned<Element>) __asm__(INGOT_X86_2("vpmovsxbd", "%0", "%1") : "=v"(wide) : "vm"(value));
       if constexpr (!kIsSigned<Element>) __asm__(INGOT_X86_2("vpmovzxbd", "%0", "%1") : "=v"(wide) : "vm"(value));
+      return wide;
+    } else if constexpr (kSame<Element, uint16_t> && sizeof(T) == 4) {
+      Vector<T> wide;
+      __asm__(INGOT_X86_2("vpmovzxwd", "%0", "%1") : "=v"(wide) : "vm"(value));
       return wide;
     } else if constexpr (kFrom == 4 && sizeof(T) == 1) {
 #ifdef INGOT_AVX512
@@ -140,6 +151,31 @@ INGOT_INLINE inline Vector<float> round_vector(Vector<float> a) {
   if constexpr (!Nearest) __asm__("frintz %0.4s, %1.4s" : "=w"(a) : "w"(a));
 #endif
   return a;
+}
+#endif
+
+// The processor's own conversions of f16, which take the place of arithmetic.h's. They make a signalling NaN quiet.
+#if defined(INGOT_F16C) && !defined(INGOT_WIDEST_VECTORS)
+INGOT_INLINE inline Vector<float> from_f16(Vector<uint16_t> bits) {
+  Vector<float> wide;
+  __asm__(INGOT_X86_2("vcvtph2ps", "%0", "%1") : "=v"(wide) : INGOT_REGISTER_OR_MEMORY(bits));
+  return wide;
+}
+INGOT_INLINE inline Vector<uint16_t> to_f16(Vector<float> a) {
+  Vector<uint16_t> bits;
+  __asm__(INGOT_X86_3("vcvtps2ph", "%0", "%1", "%2") : "=v"(bits) : "v"(a), "i"(0));
+  return bits;
+}
+#elif defined(__aarch64__) && !defined(INGOT_WIDEST_VECTORS)
+INGOT_INLINE inline Vector<float> from_f16(Vector<uint16_t> bits) {
+  Vector<float> wide;
+  __asm__("fcvtl %0.4s, %1.4h" : "=w"(wide) : "w"(bits));
+  return wide;
+}
+INGOT_INLINE inline Vector<uint16_t> to_f16(Vector<float> a) {
+  Vector<uint16_t> bits;
+  __asm__("fcvtn %0.4h, %1.4s" : "=w"(bits) : "w"(a));
+  return bits;
 }
 #endif
 

@@ -56,9 +56,9 @@ void check_byte_tile(const ingot::codegen::PanelLayout& layout, Index period) {
   for (Index i = 0; i < std::ssize(left); ++i) left[i] = i % period < 3 ? 255 : i % 11 < 2 ? 128 : i * 29 % 129;
   const std::vector<float> reals = packed(right, layout);
   const std::vector<int8_t> weights(reals.begin(), reals.end());
-  ByteStrip strip{.quads = kLongestStretch / 4, .panel_bytes = kLongestStretch * layout.width};
+  NarrowStrip strip{.lines = kLongestStretch / 4, .panel_bytes = kLongestStretch * layout.width};
   for (Index row = 0; row < Rows; ++row) strip.rows[row] = &left[row * kLongestStretch];
-  multiply_byte_strip<Code, Rows, Rows, Panels, 0>(strip, Rows, weights.data(), columns);
+  multiply_narrow_strip<Code, Rows, Rows, Panels, 0>(strip, Rows, weights.data(), columns);
   for (Index i = 0; i < Rows * columns; ++i) {
     Index want = 0;
     for (Index k = 0; k < kLongestStretch; ++k)
@@ -67,19 +67,46 @@ void check_byte_tile(const ingot::codegen::PanelLayout& layout, Index period) {
   }
 }
 
+template <typename Code, int Rows, int Panels>
+void check_half_tile(DType left_type, const ingot::codegen::PanelLayout& layout) {
+  constexpr Index kDepth = 38;
+  const Index columns = Panels * layout.width;
+  const Array right = counting({kDepth, columns});
+  const Array left = Array::from_reals(left_type, {Rows, kDepth}, counting({Rows, kDepth}).reals());
+  const std::vector<float> reals = packed(right, layout);
+  const Array weights = Array::from_reals(layout.dtype, {std::ssize(reals)}, {reals.begin(), reals.end()});
+  NarrowStrip strip{.lines = kDepth / 2, .panel_bytes = kDepth / 2 * kAlignment};
+  for (Index row = 0; row < Rows; ++row)
+    strip.rows[row] = reinterpret_cast<const uint8_t*>(left.data()) + row * kDepth * size_of(left_type);
+  multiply_narrow_strip<Code, Rows, Rows, Panels, 0>(strip, Rows, reinterpret_cast<const int8_t*>(weights.data()),
+                                                     columns);
+  for (Index i = 0; i < Rows * columns; ++i) {
+    double want = 0;
+    for (Index k = 0; k < kDepth; ++k)
+      want += left.real(i / columns * kDepth + k) * right.real(k * columns + i % columns);
+    CHECK(reinterpret<float>(strip.sums[i / columns * kBlockColumns + i % columns]) == want);
+  }
+}
+
+// A taller tile takes whole products, so only tests of generated code run it.
 template <typename Code, bool IsBuilt, int Rows, int Panels, DType Right>
-void check_row(Index width, Index step) {
-  if constexpr (IsBuilt && Right == DType::f32) {
+void check_row(DType left, Index width, Index step) {
+  if constexpr (!IsBuilt || Rows > kMostStripRows) {
+    return;
+  } else if constexpr (Right == DType::f32) {
     check_tile<Code, Rows, Panels>({Right, width, step});
-  } else if constexpr (IsBuilt) {
-    if ((Code::kNeeds & ~cpu_extensions()) != 0) return;
+  } else if constexpr (Right == DType::i8) {
     for (const Index period : {3, 7, 301}) check_byte_tile<Code, Rows, Panels>({Right, width, step}, period);
+  } else {
+    check_half_tile<Code, Rows, Panels>(left, {Right, width, step});
   }
 }
 
 TEST_CASE("each tile that this processor has agrees with plain loops"){
-#define INGOT_CHECK_TILE(type, header, needs, left, right, sums, width, step, rows, panels) \
-  check_row<type, Has::needs, rows, panels, DType::right>(width, step);
+#define INGOT_CHECK_TILE(type, header, needs, left, right, sums, width, step, rows, panels)                         \
+  if (Has::needs.is_usable(cpu_extensions(Has::needs.asks)))                                                        \
+    check_row<type<Types::left, Types::right>, Has::needs.is_built, rows, panels, DType::right>(DType::left, width, \
+                                                                                                step);
     INGOT_CPU_TILES(INGOT_CHECK_TILE)}
 
 TEST_CASE("a panel keeps a step of depth together, and is padded with zeros") {

@@ -88,12 +88,12 @@ class Declaration {
              option("--graph", arguments_.load.graph, "NAME", "Take only this graph of the model"),
              file("--checkpoint", arguments_.load.checkpoint, "Start the variables from this .safetensors file"),
              file("--freeze", typed_.frozen, "The same, and make constants of those that are only read"),
-             choice("--precision", typed_.precision, "TYPE", {"f32", "int8"},
+             choice("--precision", typed_.precision, "TYPE", {"f32", "bf16", "f16", "int8"},
                     "What products and convolutions multiply in"),
              option("--calibrate", arguments_.load.precision.calibration, "FILE...",
                     "Sample inputs, a row an example, to fix int8's scales")
                  ->allow_extra_args(),
-             option("--keep", arguments_.load.precision.kept, "NAME", "Do not quantise these layers; * is any text"),
+             option("--keep", arguments_.load.precision.kept, "NAME", "Leave these layers as they are; * is any text"),
              option("-I", arguments_.load.cpp.include_folders, "DIR", "Look there for a .cpp model's headers"),
              option("-D", arguments_.load.cpp.definitions, "NAME[=VALUE]", "Define a macro for a .cpp model"),
              option("-O", typed_.level, "LEVEL", "-O0: no optimisation; -Os: no rewrite that grows the weights")
@@ -317,10 +317,17 @@ void interpret(const Typed& typed, Arguments& arguments) {
   if (!typed.no_cache) build.cache = default_cache();
 
   PrecisionOptions& precision = arguments.load.precision;
-  if (!typed.precision.empty()) precision.type = typed.precision == "int8" ? Precision::int8 : Precision::f32;
-  if (precision.type != Precision::int8 && !(precision.calibration.empty() && precision.kept.empty()))
-    throw UsageError(fmt::format("{} needs --precision int8", precision.kept.empty() ? "--calibrate" : "--keep"));
-  build.passes.integers = precision.type != Precision::f32;
+  const std::map<std::string, Precision> types = {{"", Precision::as_written},
+                                                  {"f32", Precision::f32},
+                                                  {"bf16", Precision::bf16},
+                                                  {"f16", Precision::f16},
+                                                  {"int8", Precision::int8}};
+  precision.type = types.at(typed.precision);
+  if (precision.type != Precision::int8 && !precision.calibration.empty())
+    throw UsageError("--calibrate needs --precision int8");
+  if (precision.type <= Precision::f32 && !precision.kept.empty())
+    throw UsageError("--keep needs --precision int8, bf16 or f16");
+  build.passes.integers = build.passes.narrow_weights = precision.type != Precision::f32;
   precision.cache = build.cache;
 }
 

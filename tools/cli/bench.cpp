@@ -29,6 +29,7 @@ struct KernelTime {
   const KernelCall* kernel;
   double seconds;  // The mean for one call of the graph.
   double flops;
+  std::string tile;
 
   double gigaflops_per_second() const { return seconds > 0 ? flops / seconds * 1e-9 : 0; }
 };
@@ -100,7 +101,8 @@ Measurement measure(CompiledModel& model, const Graph& graph, const std::vector<
     const KernelCall& kernel = model.library().kernel_calls[i];
     const double runs = static_cast<double>(after[i].runs - before[i].runs) / calls;
     result.kernels.push_back({&kernel, static_cast<double>(after[i].nanoseconds - before[i].nanoseconds) * 1e-9 / calls,
-                              static_cast<double>(evaluate(kernel.flops, sizes)) * runs});
+                              static_cast<double>(evaluate(kernel.flops, sizes)) * runs,
+                              kernel.tile(model.usable_tiles())});
   }
   std::ranges::stable_sort(result.kernels, std::greater(), &KernelTime::seconds);
   return result;
@@ -119,7 +121,7 @@ std::string profile_table(const std::vector<KernelTime>& kernels) {
     }
     table.push_back({format_seconds(entry.seconds), fmt::format("{:.1f}%", total > 0 ? 100 * entry.seconds / total : 0),
                      fmt::format("{:.1f}", entry.gigaflops_per_second()), entry.kernel->function, entry.kernel->stage,
-                     entry.kernel->precision, entry.kernel->tile, entry.kernel->description, join(sources)});
+                     entry.kernel->precision, entry.tile, entry.kernel->description, join(sources)});
   }
   return format_table(table, "rrrllllll");
 }
@@ -170,7 +172,7 @@ nlohmann::json as_json(const Measurement& result, const Arguments& arguments) {
     report["kernels"].push_back({{"function", kernel.function},
                                  {"stage", kernel.stage},
                                  {"precision", kernel.precision},
-                                 {"tile", kernel.tile},
+                                 {"tile", entry.tile},
                                  {"description", kernel.description},
                                  {"sources", kernel.sources},
                                  {"mean_ms", entry.seconds * 1e3},

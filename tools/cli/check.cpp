@@ -40,6 +40,11 @@ Arguments arguments_for(const Case& test, const Arguments& user) {
   passes.optimise = passes.optimise && own.run.build.passes.optimise;
   passes.small = passes.small || own.run.build.passes.small;
   passes.strict = passes.strict || own.run.build.passes.strict;
+  if (merged.load.precision.type == Precision::as_written) {
+    merged.load.precision = own.load.precision;
+    passes.integers = own.run.build.passes.integers;
+    passes.narrow_weights = own.run.build.passes.narrow_weights;
+  }
   return merged;
 }
 
@@ -82,7 +87,12 @@ void check_model(const std::string& path, const Arguments& arguments) {
   if (load.one_graph) model.module.graphs.resize(1);
   Seeding seeding = arguments.seeding;
   seeding.default_size = kSeededSize;
-  const Tolerance tolerance{arguments.rtol.value_or(Tolerance().relative), arguments.atol};
+  // An activation on a tie may round either way. A byte has as many significant bits as bf16.
+  const Precision precision = load.precision.type;
+  const DType coarsest = precision <= Precision::f32   ? DType::f32
+                         : precision == Precision::f16 ? DType::f16
+                                                       : DType::bf16;
+  const Tolerance tolerance{arguments.rtol.value_or(Tolerance().relative), arguments.atol, coarsest};
 
   for (const Graph& graph : model.module.graphs) {
     const std::vector<Array> inputs = read_or_seed_inputs(graph, given, seeding);

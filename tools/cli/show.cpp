@@ -88,7 +88,8 @@ void add_products(Table& table, const Graph& graph, const GeneratedLibrary& libr
   constexpr std::size_t kMostNamed = 3;
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> layers;
   for (const KernelCall& call : library.kernel_calls) {
-    if (call.graph == graph.name && !call.precision.empty()) layers[{call.precision, call.tile}].push_back(call.layer);
+    if (call.graph == graph.name && !call.precision.empty())
+      layers[{call.precision, call.tile()}].push_back(call.layer);
   }
   for (auto& [kind, names] : layers) {
     const std::size_t count = names.size();

@@ -36,7 +36,7 @@ std::optional<std::string> describe_difference(const Array& got, const Array& ex
   if (got.type() != expected.type()) {
     return fmt::format("it is {}, expected {}", to_string(got.type()), to_string(expected.type()));
   }
-  const double least = least_tolerance(expected.dtype());
+  const double least = std::max(least_tolerance(expected.dtype()), least_tolerance(tolerance.coarsest));
   const double relative = std::max(tolerance.relative, least);
   const double absolute = tolerance.absolute ? *tolerance.absolute : std::max(1e-4, least) * largest_finite(expected);
   const auto passes = [&](std::int64_t i) {

@@ -13,6 +13,7 @@ struct Tolerance {
   double relative = 1e-3;
   // If absent, 1e-4 of the largest finite expected value, since a sum that cancels keeps the error of its terms.
   std::optional<double> absolute;
+  DType coarsest = DType::f32;  // What was rounded to on the way, whose allowance then holds for all reals.
 };
 
 // How `got` differs, in words, or nothing if it passes.

@@ -234,6 +234,10 @@ std::int64_t CompiledModel::device_bytes() const {
   return static_cast<std::int64_t>(functions_->find<std::size_t(const void*)>("device_bytes")(instance_.get()));
 }
 
+std::uint64_t CompiledModel::usable_tiles() const {
+  return functions_->find<std::uint64_t(void*)>("ingot_tiles")(instance_.get());
+}
+
 std::vector<CompiledModel::KernelUse> CompiledModel::profile() const {
   const std::int64_t* counters = functions_->find<std::int64_t*(void*)>("profile")(instance_.get());
   std::vector<KernelUse> uses(library_.kernel_calls.size());

@@ -54,6 +54,7 @@ class CompiledModel {
     std::int64_t runs;
   };
   std::vector<KernelUse> profile() const;  // So far, for each of library().kernel_calls.
+  std::uint64_t usable_tiles() const;      // For KernelCall::tile. It needs the same flag.
   const GeneratedLibrary& library() const { return library_; }
 
   // Receives what the graph prints. Standard output by default.

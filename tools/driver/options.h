@@ -8,7 +8,7 @@
 
 namespace ingot {
 
-enum class Precision : std::uint8_t { as_written, f32, int8 };
+enum class Precision : std::uint8_t { as_written, f32, bf16, f16, int8 };
 
 struct PrecisionOptions {
   Precision type = Precision::as_written;

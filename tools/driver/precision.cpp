@@ -27,16 +27,18 @@ void require_known_layers(const std::vector<std::string>& patterns, const std::v
 
 void apply_precision(LoadedModel& model, const LoadOptions& options) {
   const PrecisionOptions& precision = options.precision;
-  if (precision.type != Precision::int8) return;
+  if (precision.type == Precision::as_written) return;
+  for (Graph& graph : model.module.graphs) graph = widen_products(graph);
+  if (precision.type == Precision::f32) return;
   const auto note = [&](const std::string& message, const std::string& hint) {
     if (options.on_warning) options.on_warning(format_report("note", message, hint, nullptr));
   };
-  if (precision.on_step) precision.on_step("quantising");
-  const Module reals = run_passes(std::move(model.module), {}, "layout");
+  if (precision.on_step) precision.on_step("lowering the precision");
+  const Module reals = run_passes(std::move(model.module), {.narrow_weights = false}, "layout");
   std::vector<std::vector<Layer>> layers = mapped(reals.graphs, find_layers);
   require_known_layers(precision.kept, layers);
   if (std::ranges::all_of(layers, &std::vector<Layer>::empty)) {
-    note("nothing is quantised, since no product or convolution has constant f32 weights",
+    note("the precision stays as it is, since no product or convolution has constant f32 weights",
          reals.variables.empty() ? "" : "make constants of the params with --freeze");
   }
   for (std::vector<Layer>& of_graph : layers) {
@@ -50,8 +52,12 @@ void apply_precision(LoadedModel& model, const LoadOptions& options) {
   if (calibration && reals.graphs.size() > 1)
     note(fmt::format("the data is for graph '{}', so the others are scaled at run time", reals.graphs[0].name), "");
   model.module = {reals.variables};
-  for (std::size_t i = 0; i < layers.size(); ++i)
-    model.module.graphs.push_back(quantize_layers(reals.graphs[i], layers[i]));
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    const DType half = precision.type == Precision::f16 ? DType::f16 : DType::bf16;
+    model.module.graphs.push_back(precision.type == Precision::int8
+                                      ? quantize_layers(reals.graphs[i], layers[i])
+                                      : prune(narrow_layers(reals.graphs[i], layers[i], half), {}));
+  }
   for (const std::string& text : precision.calibration) {
     if (const auto source = array_source(text)) add_once(model.files, source->path);
   }

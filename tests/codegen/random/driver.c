@@ -3,6 +3,11 @@
 
    A tensor is its axes' sizes, then its elements. A call is a graph's number, then its inputs. A result is what the
    call printed, ended by a zero byte, then its outputs. */
+#ifdef INGOT_MODEL_AMX
+#define _GNU_SOURCE
+#include "amx_model.h"
+#endif
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -80,7 +80,7 @@ def test_typical_weights_need_one_tuned_product(ingot):
     model = build("y = MatMulInteger(a, w, zero)", {"a": np.zeros((8, 2048), np.uint8), "zero": np.uint8(0)}, {"w": w})
     onnx.save(model, ingot.folder / "m.onnx")
     ingot("compile", "m.onnx", "-o", "source", "--emit", "source")
-    assert (ingot.folder / "source/m.cpp").read_text().count("contract_bytes<") == 1
+    assert (ingot.folder / "source/m.cpp").read_text().count("contract_narrow<") == 1
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -1,0 +1,79 @@
+// The passes work on f32 weights, whatever a model stores. This one makes weights f16 or bf16 again where that changes
+// none of them, behind a cast that their reader's load takes in.
+#include "compiler/analysis/queries.h"
+#include "compiler/interpreter/interpreter.h"
+#include "compiler/ir/primitive.h"
+#include "compiler/ir/rewrite.h"
+#include "compiler/passes/passes.h"
+
+namespace ingot {
+namespace {
+
+// x's elements before a cast widened them, in x's shape. Null unless only views lie between.
+Value before_widening(Builder& builder, Value x) {
+  if (const Value narrow = widened_from(x)) return narrow;
+  const Node* view = x.node();
+  if (view == nullptr || trait_of(*view) != Trait::view) return {};
+  const Value narrow = before_widening(builder, view->inputs[0]);
+  return narrow ? builder.add(view->op, {narrow}, view->attributes) : narrow;
+}
+
+class Narrowing {
+ public:
+  explicit Narrowing(const PassOptions& options) : options_(options) {}
+
+  std::optional<Values> operator()(Rewriter& rewriter, const Node& node, Values inputs) {
+    const bool contracts = trait_of(node) == Trait::contraction && !has_short_sums(node);
+    if ((!contracts && node.op != Op::gather) || node.output().dtype() != DType::f32) return std::nullopt;
+    Builder& builder = rewriter.builder();
+    const Value left = contracts ? before_widening(builder, inputs[0]) : Value();
+    Value& weights = inputs[contracts ? 1 : 0];
+    const std::optional<Array> narrow = narrow_form(builder, weights, left);
+    if (!narrow) return std::nullopt;
+    const Value stored = builder.constant(*narrow);
+    builder.label(stored, node.inputs[contracts ? 1 : 0].name());
+    weights = builder.cast(stored, DType::f32);
+    if (left) inputs[0] = builder.cast(left, DType::f32);
+    return rewriter.copy(node, inputs);
+  }
+
+ private:
+  // The left operand's type comes first, since a tile may then multiply without widening.
+  std::optional<Array> narrow_form(Builder& builder, Value weights, Value left) {
+    const Array* wide = weights.constant();
+    if (wide == nullptr) {
+      // It was too large to fold.
+      Value source = weights;
+      while (source.node() != nullptr &&
+             (source.node_if(Op::transpose) != nullptr || source.node_if(Op::reshape) != nullptr))
+        source = source.node()->inputs[0];
+      const Value stored = widened_from(source);
+      return stored && stored.constant() != nullptr ? evaluate_constant(before_widening(builder, weights))
+                                                    : std::nullopt;
+    }
+    std::vector<DType> types;
+    if (left) types.push_back(left.dtype());
+    if (wide->size() > kSmallElements)
+      types.insert(types.end(), options_.weight_types.begin(), options_.weight_types.end());
+    for (const DType dtype : types) {
+      const auto [found, is_new] = forms_.try_emplace({wide->data(), wide->size(), dtype});
+      if (is_new) found->second = exactly_as(*wide, dtype);
+      if (found->second) return found->second->reshaped(wide->shape());
+    }
+    return std::nullopt;
+  }
+
+  const PassOptions& options_;
+  std::map<std::tuple<const std::byte*, std::int64_t, DType>, std::optional<Array>> forms_;
+};
+
+}  // namespace
+
+Graph narrow_weights(Graph graph, const PassOptions& options) {
+  const auto widens = [](const Node& node) { return node.op == Op::map && widened_from(node.output()); };
+  if (!options.narrow_weights || (options.weight_types.empty() && !any_node(graph.body, widens))) return graph;
+  Narrowing narrowing(options);
+  return prune(rewrite(graph, std::ref(narrowing)), options);
+}
+
+}  // namespace ingot

@@ -1,0 +1,191 @@
+// Every tile of bytes or of 16-bit floats must give the interpreter's bits. Bytes are at the ends of their types, with
+// sums that are far past 16 bits. Floats are whole numbers, whose sums are exact in any order.
+#include <doctest/doctest.h>
+
+#include <random>
+
+#include "compiler/ops/integer_products.h"
+#include "compiler/ops/quantization.h"
+#include "runtime/os/cpu.h"
+#include "tests/codegen/random/runners.h"
+
+namespace ingot::testing {
+namespace {
+
+class NarrowGraph {
+ public:
+  NarrowGraph(std::uint64_t seed, bool of_bytes)
+      : seed_(seed),
+        random_(seed),
+        builder_(fmt::format("{}{}", of_bytes ? "bytes" : "floats", seed)),
+        of_bytes_(of_bytes) {}
+
+  void add_to(RandomModule& drawn) {
+    const Value sums = seed_ % 3 == 0 ? product() : convolution();
+    const Graph& graph = drawn.module.graphs.emplace_back(builder_.finish({of_bytes_ ? after(sums) : sums}, {"y"}));
+    RandomGraph& calls = drawn.graphs.emplace_back(RandomGraph{seed_, {}, {0}});
+    for (const std::int64_t open : {1, 2, 13}) {
+      calls.calls.push_back(mapped(graph.body.parameters, [&](Value input) {
+        return extremes(input.dtype(), evaluate(input.shape(), {{"n", open}}));
+      }));
+    }
+  }
+
+ private:
+  template <typename T>
+  T choose(std::initializer_list<T> options) {
+    return options.begin()[random_() % options.size()];
+  }
+
+  // The sums, or bytes made of them, or those after a SiLU.
+  Value after(Value sums) {
+    const auto real = [&](double number) { return builder_.scalar(DType::f32, number); };
+    const DType dtype = any_type();
+    const Value zero = any_zero(dtype), scaled = ops::scaled_sums(builder_, sums, real(choose({0x1p-9, 3e-4, 1e-5})));
+    const Value bytes = ops::quantize_scaled(builder_, scaled, zero, dtype);
+    if (dtype == DType::i8 || random_() % 3 == 0) return choose({sums, bytes});
+    const Value x = ops::dequantize(builder_, bytes, real(0.05), zero);
+    const Value gated = builder_.map(Fn::multiply, {x, builder_.map(Fn::sigmoid, {x})});
+    return ops::quantize(builder_, gated, real(0.03), builder_.scalar(dtype, 9), dtype);
+  }
+
+  // Both are narrow, as a model is written in such a type or as --precision leaves it, or only the weights are.
+  Value of_floats(Op op, const Attributes& attributes, const Shape& left, const Ints& right) {
+    const DType dtype = seed_ % 4 == 3 ? DType::f16 : DType::bf16;
+    const int form = choose({0, 1, 1, 2});
+    const Value x = builder_.parameter("x", {form == 2 ? DType::f32 : dtype, left});
+    const Value weights = builder_.constant(whole_numbers(dtype, right, 15));
+    if (form == 0) return builder_.add(op, {x, weights}, attributes);
+    return builder_.add(op, {builder_.cast(x, DType::f32), builder_.cast(weights, DType::f32)}, attributes);
+  }
+
+  Array whole_numbers(DType dtype, const Ints& shape, int largest) {
+    std::vector<double> elements(element_count(shape));
+    for (double& each : elements) each = static_cast<double>(random_() % (2 * largest + 1)) - largest;
+    return Array::from_reals(dtype, shape, elements);
+  }
+
+  DType any_type() { return choose({DType::u8, DType::i8}); }
+
+  // All at one end of the type, at either end, anywhere, or mostly low, as after a ReLU.
+  Array extremes(DType dtype, const Ints& shape) {
+    if (is_float(dtype)) return whole_numbers(dtype, shape, 255);
+    const std::int64_t low = lowest_integer(dtype), kind = choose({0, 1, 1, 2, 2, 3, 3, 3, 4, 4, 4, 4});
+    Ints elements(element_count(shape));
+    for (std::int64_t& each : elements) {
+      const auto any = static_cast<std::int64_t>(random_() % 256);
+      const std::int64_t of_kind[] = {0, 255, any / 128 * 255, any, random_() % 40 == 0 ? 255 : any % 130};
+      each = low + of_kind[kind];
+    }
+    return Array::from_integers(dtype, shape, elements);
+  }
+
+  Value any_zero(DType dtype, const Ints& shape = {}) { return builder_.constant(extremes(dtype, shape)); }
+
+  ops::Offset left(const Shape& shape) {
+    const DType dtype = any_type();
+    const Value values = builder_.parameter("x", {dtype, shape});
+    return {values, random_() % 4 == 0 ? builder_.parameter("zero", {dtype, {}}) : any_zero(dtype)};
+  }
+
+  ops::Offset right(const Ints& shape, const Ints& zero_shape) {
+    const DType dtype = choose({DType::i8, DType::i8, DType::i8, DType::u8});
+    const Value values = random_() % 5 == 0 ? builder_.parameter("w", {dtype, to_shape(shape)})
+                                            : builder_.constant(extremes(dtype, shape));
+    return {values, dtype == DType::u8 ? any_zero(dtype, choose({Ints{}, zero_shape})) : Value()};
+  }
+
+  Value product() {
+    const Dim rows = choose<Dim>({1, 2, 5, 23, 40, builder_.input_size("n")});
+    const std::int64_t depth = choose({1, 3, 16, 30, 64, 515, 1200}), columns = choose({2, 16, 24, 47, 64, 100, 270});
+    if (!of_bytes_) return of_floats(Op::dot, {}, {rows, depth}, {depth, columns});
+    const ops::Offset a = left({rows, depth});
+    return ops::integer_matmul(builder_, a, right({depth, columns}, {columns}));
+  }
+
+  Value convolution() {
+    const std::int64_t channels = choose({3, 8, 19, 32, 64, 70, 260}), taps = choose({1, 3, 3, channels < 100 ? 5 : 2});
+    const std::int64_t groups = seed_ % 6 == 1                        ? channels
+                                : seed_ % 6 == 2 && channels % 4 == 0 ? channels / 4
+                                : channels % 2 == 0                   ? choose({1, 1, 2})
+                                                                      : 1;
+    const std::int64_t outputs = groups > 2 ? channels : choose({8, 32, 42, 80}), dilation = choose({1, 1, 2});
+    const std::int64_t reach = (taps - 1) * dilation, before = choose<std::int64_t>({reach / 2, 0});
+    const Dim height = choose<Dim>({7, builder_.input_size("n")});
+    const Shape image = {choose({1, 1, 2}), height, choose({6, 11}), channels};
+    const Ints filter = {taps, taps, channels / groups, outputs};
+    const op::Conv conv{{choose({1, 1, 2}), choose({1, 1, 2})},
+                        {dilation, dilation},
+                        {1, 1},
+                        {before, before},
+                        {reach - before, reach - before},
+                        groups};
+    if (!of_bytes_) return of_floats(Op::conv, op::Conv(conv).fields().written(), image, filter);
+    const ops::Offset x = left(image);
+    return ops::integer_conv(builder_, conv, x, right(filter, {outputs}));
+  }
+
+  std::uint64_t seed_;
+  std::mt19937_64 random_;
+  Builder builder_;
+  bool of_bytes_;
+};
+
+void check_tiles(const Seeds& seeds, const Runner& run) {
+  if (!run) {
+    MESSAGE("skipped: it needs the packages that .ci/run installs");
+    return;
+  }
+  RandomModule drawn;
+  for (int i = 0; i < seeds.count; ++i) {
+    for (const bool of_bytes : {true, false}) NarrowGraph(seeds.first + i, of_bytes).add_to(drawn);
+  }
+  const Results results = run(drawn);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const RandomGraph& graph = drawn.graphs[i];
+    const std::string difference =
+        first_difference(interpret(drawn.module, drawn.module.graphs[i], graph.calls), results[i], graph.tolerances);
+    CHECK_MESSAGE(difference.empty(), difference, ", in ", drawn.module.graphs[i].name);
+  }
+}
+
+TEST_CASE("narrow: this processor's tile") { check_tiles(seeds_to_try(30), in_process({})); }
+TEST_CASE("narrow: the tile that a portable library picks") {
+  check_tiles(seeds_to_try(3, 100), in_a_program({INGOT_TEST_COMPILER, "portable", {"-pthread"}}));
+}
+TEST_CASE("narrow: Clang's code") { check_tiles(seeds_to_try(6, 200), with_clang()); }
+TEST_CASE("narrow: WebAssembly") { check_tiles(seeds_to_try(6, 300), as_webassembly()); }
+TEST_CASE("narrow: CUDA, under the emulator") {
+  check_tiles(seeds_to_try(9, 400), in_process({.device = Device::cuda_emulator}));
+}
+TEST_CASE("narrow: within their buffers") {
+  const Command flags = {"-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-O1", "-pthread"};
+  check_tiles(seeds_to_try(6, 500), in_a_program({INGOT_TEST_COMPILER, "native", flags}));
+}
+
+#ifdef __x86_64__
+TEST_CASE("narrow: SSE2") { check_tiles(seeds_to_try(6, 600), in_process({.toolchain = {.cpu = "x86-64"}})); }
+TEST_CASE("narrow: AVX2") { check_tiles(seeds_to_try(6, 700), in_process({.toolchain = {.cpu = "x86-64-v3"}})); }
+TEST_CASE("narrow: plain code, in the shape of AVX-512's tile") {
+  check_tiles(seeds_to_try(3, 800), in_process({.toolchain = {.flags = {"-DINGOT_WIDEST_VECTORS"}}}));
+}
+TEST_CASE("narrow: models of AVX-VNNI, and of AVX-512's VNNI and bf16") {
+  check_tiles(seeds_to_try(6, 900), in_process({.toolchain = {.cpu = "x86-64-v3", .flags = {"-DINGOT_MODEL_DOTS"}}}));
+  check_tiles(seeds_to_try(3, 1000),
+              in_process({.toolchain = {.flags = {"-DINGOT_MODEL_DOTS", "-DINGOT_WIDEST_VECTORS"}}}));
+}
+TEST_CASE("narrow: AMX's machine code, on a model of its instructions") {
+  // A processor that has them raises no signal, and the first test runs them there.
+  if (__builtin_cpu_supports("avx2") == 0 || ingot_runtime::cpu_extensions(ingot_runtime::kAmx) != 0) return;
+  const Command flags = {"-DINGOT_MODEL_AMX", "-fsanitize=address", "-pthread"};
+  check_tiles(seeds_to_try(9, 1400), in_a_program({INGOT_TEST_COMPILER, "x86-64-v3", flags}));
+}
+TEST_CASE("narrow: NEON, which picks the dot product or the matrix instructions as it runs, or neither") {
+  check_tiles(seeds_to_try(4, 1100), on_aarch64("armv8-a", "cortex-a76"));
+  check_tiles(seeds_to_try(4, 1200), on_aarch64("armv8-a", "cortex-a53"));
+  check_tiles(seeds_to_try(6, 1300), on_aarch64("armv8-a", "max"));
+}
+#endif
+
+}  // namespace
+}  // namespace ingot::testing
