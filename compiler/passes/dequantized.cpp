@@ -25,13 +25,16 @@ std::optional<Value> through_view(Builder& builder, const Node& view, Value para
   if (element_count(parameter.shape()) == 1) return builder.reshape(parameter, {});
   if (view.op == Op::transpose) return builder.transpose(parameter, view.as<op::Transpose>().axes);
   const Ints axes = long_axes(parameter.shape());
+  if (view.op == Op::slice) {
+    op::Slice own{Shape(parameter.rank()), parameter.shape(), Ints(parameter.rank(), 1)};
+    const auto [starts, shape, steps] = view.as<op::Slice>();
+    for (const std::int64_t axis : axes)
+      std::tie(own.starts[axis], own.shape[axis], own.steps[axis]) = std::tie(starts[axis], shape[axis], steps[axis]);
+    return builder.add(own, {parameter});
+  }
   if (axes.size() != 1) return std::nullopt;
   const Shape &from = view.inputs[0].shape(), &to = view.output().shape();
   const std::int64_t axis = axes[0];
-  if (view.op == Op::slice) {
-    const auto [starts, shape, steps] = view.as<op::Slice>();
-    return starts[axis] == 0 && steps[axis] == 1 && to[axis] == from[axis] ? std::optional(parameter) : std::nullopt;
-  }
   const auto stride = [](const Shape& shape, std::int64_t at) {
     return element_count(Shape(shape.begin() + at + 1, shape.end()));
   };

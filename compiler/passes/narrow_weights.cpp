@@ -9,13 +9,17 @@
 namespace ingot {
 namespace {
 
-// x's elements before a cast widened them, in x's shape. Null unless only views lie between.
+// x's elements before a cast widened them, in x's shape. Null unless only views and zero padding lie between.
 Value before_widening(Builder& builder, Value x) {
   if (const Value narrow = widened_from(x)) return narrow;
   const Node* view = x.node();
-  if (view == nullptr || trait_of(*view) != Trait::view) return {};
-  const Value narrow = before_widening(builder, view->inputs[0]);
-  return narrow ? builder.add(view->op, {narrow}, view->attributes) : narrow;
+  const bool pads =
+      x.node_if(Op::pad) != nullptr && view->inputs[1].constant() != nullptr && *view->inputs[1].constant() == Array();
+  if (view == nullptr || (!pads && trait_of(*view) != Trait::view)) return {};
+  Values inputs = {before_widening(builder, view->inputs[0])};
+  if (!inputs[0]) return {};
+  if (pads) inputs.push_back(builder.scalar(inputs[0].dtype(), 0));
+  return builder.add(view->op, inputs, view->attributes);
 }
 
 class Narrowing {

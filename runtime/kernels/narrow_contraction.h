@@ -68,15 +68,19 @@ inline void join_segments(const uint8_t* const* starts, Index length, Index skip
   }
 }
 
-template <Index Unit>
+// The starts of many segments take room on the stack, which shorter stretches make up for.
+constexpr int kFewSegments = 16;
+
+template <Index Unit, bool ManySegments>
 inline void multiply_narrow_pieces(const void* data, Index next, Index end, int) {
+  constexpr Index kLongest = ManySegments ? kLongestStretch / 2 : kLongestStretch;
   const NarrowJob& job = *static_cast<const NarrowJob*>(data);
   const Index length = job.length, depth = job.segments * length;
   // Long segments are read in place, so no stretch crosses from one to the next.
   const Index run = length % Unit == 0 && length >= kLongestStretch / 2 ? length : larger(depth, 1);
-  const Index stretch = ceil_quotient(ceil_quotient(run, ceil_quotient(run, kLongestStretch)), 64) * 64;
-  const uint8_t* starts[kMostStripRows * kMostSegments];
-  alignas(64) uint8_t lines[kMostStripRows][kLongestStretch];
+  const Index stretch = ceil_quotient(ceil_quotient(run, ceil_quotient(run, kLongest)), 64) * 64;
+  const uint8_t* starts[kMostStripRows * (ManySegments ? kMostSegments : kFewSegments)];
+  alignas(64) uint8_t lines[kMostStripRows][kLongest];
   NarrowStrip strip;
   if (depth == 0) __builtin_memset(strip.sums, 0, sizeof strip.sums);
   strip.panel_bytes = job.blocking.lines * kAlignment;
@@ -107,7 +111,8 @@ inline void multiply_narrow_pieces(const void* data, Index next, Index end, int)
 
 // The first tile of the table that is built here, and that the processor can run. One that is taller than a strip is
 // only for a Large product.
-template <typename Left, typename Right, int LeastRows, int MostRows, Index Columns, bool Portable, bool Large>
+template <typename Left, typename Right, int Segments, int LeastRows, int MostRows, Index Columns, bool Portable,
+          bool Large>
 INGOT_INLINE inline NarrowTile pick_tile([[maybe_unused]] unsigned extensions) {
 #define INGOT_TRY_NARROW_TILE(type, header, needs, left, right, sums, width, step, rows, panels)              \
   if constexpr (Has::needs.is_compiled(Portable) && kSame<Left, Types::left> && kSame<Right, Types::right>) { \
@@ -116,7 +121,7 @@ INGOT_INLINE inline NarrowTile pick_tile([[maybe_unused]] unsigned extensions) {
       constexpr int kFewest = strip_rows(LeastRows, MostRows, true, rows),                                    \
                     kMost = strip_rows(LeastRows, MostRows, false, rows);                                     \
       if (Has::needs.is_usable(extensions)) {                                                                 \
-        return {multiply_narrow_pieces<kUnit<Left, Right>>,                                                   \
+        return {multiply_narrow_pieces<kUnit<Left, Right>, (Segments > kFewSegments)>,                        \
                 multiply_narrow_strip<Tile, kFewest, kMost, panels, Columns>, rows, panels};                  \
       }                                                                                                       \
     } else if constexpr (Large) {                                                                             \
@@ -135,7 +140,8 @@ inline void contract_narrow(Threads& threads, const Part& part, Index columns, I
   static_assert(!Large || Segments <= kMostTallSegments);
   constexpr Index kBytes = sizeof(Left), kKnownLength = Length * kBytes < kLongestStretch / 2 ? Length * kBytes : 0;
   if (part.last_batch == part.first_batch || part.rows() == 0 || columns == 0) return;
-  const NarrowTile tile = pick_tile<Left, Right, LeastRows, MostRows, Columns, Portable, Large>(threads.extensions);
+  const NarrowTile tile =
+      pick_tile<Left, Right, Segments, LeastRows, MostRows, Columns, Portable, Large>(threads.extensions);
   const Index lines = ceil_quotient(Segments * length * kBytes, kUnit<Left, Right>);
   const Index unit = larger(tile.panels, part.rows() <= 2 ? 2 : 1);
   const NarrowJob job{tile,
@@ -156,7 +162,7 @@ inline void contract_narrow(Threads& threads, const Part& part, Index columns, I
 template <typename Left, typename Right, bool Portable, int Columns, int Length, typename Finish>
 INGOT_INLINE inline void contract_narrow_row(Threads& threads, const void* left, const void* right, Finish finish) {
   constexpr Index kLine = kUnit<Left, Right>, kDepth = Length * Index{sizeof(Left)};
-  const NarrowTile tile = pick_tile<Left, Right, 1, 1, Columns, Portable, false>(threads.extensions);
+  const NarrowTile tile = pick_tile<Left, Right, 1, 1, 1, Columns, Portable, false>(threads.extensions);
   const auto* const row = static_cast<const uint8_t*>(left);
   alignas(64) uint8_t line[kLongestStretch];
   NarrowStrip strip;

@@ -16,8 +16,8 @@ def run(ingot, model, inputs, *options):
     return np.load(ingot.folder / "out/output_0.npy")
 
 
-def source_of(ingot, model):
-    ingot("compile", model, "-o", "source", "--emit", "source")
+def source_of(ingot, model, *options):
+    ingot("compile", model, "-o", "source", "--emit", "source", *options)
     return (ingot.folder / "source/m.cpp").read_text()
 
 
@@ -96,6 +96,26 @@ def test_layers_of_an_image(ingot, declared, shapes, layers):
         want = expected(x)
         for threads in (1, 5):
             assert np.array_equal(run(ingot, model, [x], SANITIZE, "--threads", threads), want)
+
+
+@pytest.mark.parametrize("precision", ["bf16", "f16"])
+def test_layers_that_pass_on_narrow_floats(ingot, precision):
+    model, expected = network(ingot, "n, 3, h, v", 3, MOBILE)
+    assert "const uint16_t* from" in source_of(ingot, model, "--precision", precision)
+    x = np.random.default_rng(0).integers(-3, 4, (2, 3, 301, 177)).astype(np.float32)
+    for threads in (1, 5):
+        got = run(ingot, model, [x], SANITIZE, "--threads", threads, "--precision", precision)
+        assert np.array_equal(got, expected(x))
+
+
+def test_layers_that_pass_on_bytes(ingot):
+    model, _ = network(ingot, "n, 3, h, v", 3, MOBILE)
+    np.save(ingot.folder / "data.npy", x := np.random.default_rng(0).normal(size=(2, 3, 201, 177)).astype(np.float32))
+    ingot("convert", model, "q.ingot", "--precision=int8", "--calibrate", "data.npy")
+    assert "const uint8_t* from" in source_of(ingot, "q.ingot", "--name=m")
+    want = run(ingot, "q.ingot", [x], "--engine=interpreter")
+    for threads in (1, 5):
+        assert np.array_equal(run(ingot, "q.ingot", [x], SANITIZE, "--threads", threads), want)
 
 
 def softmax(x, axis=-1):

@@ -36,6 +36,19 @@ static void fill(void) {
 }
 """
 
+WITHIN_STACK = """
+pthread_attr_t attributes;
+pthread_t thread;
+void* result;
+memset(stack, 0x5a, sizeof stack);
+CHECK(pthread_attr_init(&attributes) == 0 && pthread_attr_setstack(&attributes, stack, sizeof stack) == 0);
+CHECK(pthread_create(&thread, &attributes, on_own_stack, model) == 0);
+CHECK(pthread_join(thread, &result) == 0 && result);
+char* deepest = stack;
+while (*deepest == 0x5a) ++deepest;
+CHECK(top - deepest < 24 * 1024);
+"""
+
 # Counts what reaches the allocator from anywhere in the process, the C library included.
 COUNTED_ALLOCATOR = """
 #include <pthread.h>
@@ -107,6 +120,31 @@ def test_calls_make_no_allocation_lock_or_system_call(ingot, options):
             ingot.shell("./a.out")
 
 
+@pytest.mark.parametrize("precision", ["int8", "bf16"])
+def test_narrow_tiles_in_a_chain_keep_to_a_small_stack(ingot, precision):
+    random = np.random.default_rng(0)
+    for name, shape in {"a": (32, 16, 1, 1), "b": (16, 32, 5, 5), "data": (2, 16, 200, 200)}.items():
+        np.save(ingot.folder / f"{name}.npy", random.normal(size=shape).astype(np.float32))
+    graph = """const a = load("a.npy")
+    const b = load("b.npy")
+    graph g(x: f32[1, 16, 200, 200]) -> (y) { y = tanh(conv(relu(conv(x, a)), b, pads=[2, 2, 2, 2])) }"""
+    before = """
+    #include <pthread.h>
+    static char stack[1 << 20] __attribute__((aligned(4096))), *top;
+    static void* on_own_stack(void* model) {
+      static float x[16 * 200 * 200], y[16 * 200 * 200];
+      top = __builtin_frame_address(0);
+      return m_g(model, x, y) == m_ok ? model : NULL;
+    }
+    """
+    body = """
+    m_model* model;
+    CHECK(m_create(NULL, &model) == m_ok && on_own_stack(model));
+    """
+    options = ["--precision", precision, *(["--calibrate=data.npy"] if precision == "int8" else [])]
+    ingot.run_c(graph, body + WITHIN_STACK, *options, before=before)
+
+
 def test_the_callers_memory_a_small_stack_and_sleeping_workers(ingot):
     compile_broad(ingot, "--dim", "n=1..3", "--cpu", "native")
     before = """
@@ -143,17 +181,9 @@ def test_the_callers_memory_a_small_stack_and_sleeping_workers(ingot):
     allocations = 0;
     CHECK(m_memory_bytes(NULL) == m_MEMORY_BYTES && m_create(&options, &model) == m_ok);
     CHECK(step(model, 3, y) == m_ok && allocations == 0 && block[0] == 7 && block[sizeof block - 1] == 7);
-
-    pthread_attr_t attributes;
-    pthread_t thread;
-    void* result;
-    memset(stack, 0x5a, sizeof stack);
-    CHECK(pthread_attr_init(&attributes) == 0 && pthread_attr_setstack(&attributes, stack, sizeof stack) == 0);
-    CHECK(pthread_create(&thread, &attributes, on_own_stack, model) == 0);
-    CHECK(pthread_join(thread, &result) == 0 && result);
-    char* deepest = stack;
-    while (*deepest == 0x5a) ++deepest;
-    CHECK(top - deepest < 24 * 1024);
+    """
+    body += WITHIN_STACK
+    body += """
     m_destroy(model);
 
     m_options threaded = {0};

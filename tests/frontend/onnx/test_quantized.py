@@ -1,6 +1,8 @@
 """Quantised operators against NumPy's integers and ONNX Runtime, and whole models as its quantiser writes them."""
 
 import ml_dtypes
+import re
+
 import numpy as np
 import onnx
 import onnx.numpy_helper
@@ -208,6 +210,8 @@ def test_a_quantised_lstm(ingot, per_channel):
     assert [node.op_type for node in model.graph.node] == ["DynamicQuantizeLSTM"]
     (got,) = run_model(ingot, model, inputs.values(), "--engine", "interpreter")
     np.testing.assert_allclose(got, runtime_outputs(model, inputs)[0], atol=1e-5)
+    onnx.save(model, ingot.folder / "m.onnx")
+    assert set(re.findall(r"products +\d+ of (.*) \(", ingot("show", "m.onnx").stdout)) == {"u8 by i8"}
 
 
 def test_products_with_real_results(ingot):

@@ -83,6 +83,23 @@ def test_freeze_follows_the_checkpoint(project, prefix):
         assert project.run(project.binary / "app") == str(2 * w)
 
 
+def test_precision_follows_its_calibration_data(project, prefix):
+    graph = """graph f(x: f32[1, 2]) -> (y) {
+      y = sum(x @ [[1.0, 0.0], [0.0, 1.0]]) + sum(x @ kept)
+    }"""
+    project.write("m.ingot", "const kept: f32[2, 2] = [[1, 0], [0, 1]]\n" + graph)
+    project.write("main.c", ONE_VALUE.replace("m_f(model, ", "m_f(model, (const float[]){100, 0}, "))
+    keywords = 'PRECISION int8 CALIBRATE "the data.npy" KEEP kept'
+    project.lists(FIND + f"ingot_add_model(m m.ingot CPU native {keywords})\n" + APP.format("m"))
+    # The quantised layer clips its input to the range of the data, and the other does not.
+    for largest in 10, 20:
+        np.save(project.source / "the data.npy", np.float32([[0, largest]]))
+        if largest == 10:
+            project.configure(f"-DCMAKE_PREFIX_PATH={prefix}")
+        project.build()
+        assert project.run(project.binary / "app") == str(100 + largest)
+
+
 KEYWORDS_MODEL = """
 graph other(a: f32) -> (y) { y = a }
 graph f(x: f32[rows, columns], z: f32[n], gain: f32[2], total: f32) -> (unwanted, next) {

@@ -17,7 +17,21 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from . import accuracy, builds, compiling, cpp, dynamic, networks, peers, quantized, speed, startup, tables, training
+from . import (
+    accuracy,
+    builds,
+    compiling,
+    cpp,
+    dynamic,
+    halves,
+    networks,
+    peers,
+    quantized,
+    speed,
+    startup,
+    tables,
+    training,
+)
 from .report import FORMAT_VERSION
 from .settings import BenchmarkError, Row, Rows, Settings
 
@@ -25,6 +39,7 @@ BUILD = Path(__file__).resolve().parents[3] / "build"
 SECTIONS: dict[str, Callable[[Settings], Rows]] = {
     "networks": speed.time_networks,
     "int8": quantized.time_quantized,
+    "bf16": halves.time_bf16,
     "quantiser": accuracy.compare_quantisers,
     "cases": speed.time_cases,
     "perceptron": speed.time_perceptron,

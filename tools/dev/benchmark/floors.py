@@ -71,16 +71,23 @@ def probe_program(settings: Settings) -> Path:
 
 
 @functools.cache
-def best_rate(threads: int, block_bytes: int, settings: Settings) -> float:
-    """Bytes a second in reading a block of that size, or FLOPs a second if the size is 0."""
-    seconds = 0.1 if block_bytes else 1
-    return float(builds.run(probe_program(settings), str(threads), str(seconds), str(block_bytes)))
+def best_rate(threads: int, work: int | str, settings: Settings) -> float:
+    """Bytes a second in reading a block of that size, or operations a second on that type."""
+    seconds = 0.1 if isinstance(work, int) else 1
+    return float(builds.run(probe_program(settings), str(threads), str(seconds), str(work)))
+
+
+def with_peak(row: Row, model: Model, operands: str, settings: Settings) -> Row:
+    if "failure" in row or not settings.floors:
+        return row
+    peak = best_rate(row["threads"], operands, settings)
+    return row | {"peak": peak, "share_of_peak": executed_flops(model, settings) / row["seconds"]["ingot"] / peak}
 
 
 def measure(model: Model, threads: int, settings: Settings) -> Row:
     flops, size = executed_flops(model, settings), bytes_moved(model)
     # A model that fits in a cache would beat the bandwidth of main memory, so the block is of the model's own size.
-    peak, bandwidth = best_rate(threads, 0, settings), best_rate(threads, size, settings)
+    peak, bandwidth = best_rate(threads, "f32", settings), best_rate(threads, size, settings)
     return {
         "flops": flops,
         "bytes": size,

@@ -30,6 +30,7 @@ class Model:
     bound: Arrays = field(default_factory=dict)  # Inputs that the flags make constants for Ingot alone.
     network: Network | None = None
     largest_error: float = LARGEST_ERROR
+    precision: str = "f32"  # What a peer is asked to compute floats in.
 
 
 def reference_outputs(path: Path, inputs: Arrays, optimised: bool = True) -> Arrays:

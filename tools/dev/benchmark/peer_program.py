@@ -1,6 +1,6 @@
 """Does for a peer what native/harness.c does for a C program, with the same files and replies.
 
-usage: peer_program.py THREADS openvino MODEL PACKAGE_FOLDER
+usage: peer_program.py THREADS openvino MODEL PACKAGE_FOLDER PRECISION
        peer_program.py THREADS aotinductor PACKAGE
 """
 
@@ -33,7 +33,7 @@ def read_inputs() -> dict[str, NDArray[Any]]:
     return inputs
 
 
-def start_openvino(threads: int, path: str, package_folder: str) -> Engine:
+def start_openvino(threads: int, path: str, package_folder: str, precision: str) -> Engine:
     sys.path.insert(0, package_folder)
     openvino = importlib.import_module("openvino")
     inputs = read_inputs()
@@ -41,7 +41,7 @@ def start_openvino(threads: int, path: str, package_folder: str) -> Engine:
     model = core.read_model(path)
     model.reshape({name: openvino.PartialShape(list(array.shape)) for name, array in inputs.items()})
     # Left alone, it computes in bf16 or f16 where the processor has them.
-    options = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+    options = {"INFERENCE_PRECISION_HINT": precision, "PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
     request = core.compile_model(model, "CPU", options).create_infer_request()
     for name, array in inputs.items():
         request.get_tensor(name).data[...] = array

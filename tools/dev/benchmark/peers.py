@@ -62,7 +62,7 @@ def contenders(model: Model, threads: int, settings: Settings) -> list[Contender
     command = (sys.executable, PROGRAM)
     chosen = []
     if "openvino" in settings.peers:
-        arguments = ("openvino", model.path, openvino_folder(settings))
+        arguments = ("openvino", model.path, openvino_folder(settings), model.precision)
         chosen.append(Contender("openvino", model, command, arguments, model.bound))
     # It compiles from PyTorch, so it cannot take a case.
     if "aotinductor" in settings.peers and model.network and (package := inductor_package(model, threads)):

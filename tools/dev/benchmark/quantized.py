@@ -11,13 +11,13 @@ from typing import Any
 
 import onnx
 
-from . import builds, models, networks, speed
+from . import builds, floors, models, networks, speed
 from .models import Model
 from .networks import Arrays, Network
 from .settings import BenchmarkError, Row, Rows, Settings
 
-STATIC = ("resnet18", "resnet50", "mobilenet_v2")
-DYNAMIC = ("minilm", "vit_s16")
+NAMES = ("resnet18", "resnet50", "mobilenet_v2", "minilm", "vit_s16")  # Any other can be asked for by name.
+DYNAMIC = ("minilm", "vit_s16", "lstm_lm")
 CALIBRATION_IMAGES = 8
 LARGEST_ERROR_RATIO = 2
 
@@ -40,12 +40,12 @@ def quantize(network: Network, source: Path, path: Path) -> None:
     model: Any = onnx.load(source)
     del model.graph.value_info[:]  # The quantiser transposes weights, and then refuses their old shapes.
     with contextlib.redirect_stdout(sys.stderr):
-        if network.name in STATIC:
+        if network.name not in DYNAMIC:
             images = Examples(networks.image(CALIBRATION_IMAGES))
             quantization.quantize_static(model, path, images, quantization.QuantFormat.QDQ, per_channel=True)
         else:
             # Neither runtime has a fast ConvInteger, so ViT's first layer is left as it is.
-            quantization.quantize_dynamic(model, path, op_types_to_quantize=["MatMul", "Gather"])
+            quantization.quantize_dynamic(model, path, op_types_to_quantize=["MatMul", "Gather", "LSTM"])
 
 
 def from_network(network: Network, settings: Settings) -> Model:
@@ -65,11 +65,12 @@ def completed(row: Row, model: Model, settings: Settings) -> Row:
     if not row["error"] <= max(LARGEST_ERROR_RATIO * peers, models.LARGEST_ERROR):
         raise BenchmarkError(f"ingot is WRONG on {model.name}: its error is {row['error']:.1e}, theirs {peers:.1e}")
     weights = builds.ingot_program(model, settings).with_name("net.weights")
-    return row | {"weights_over_file": weights.stat().st_size / model.path.stat().st_size}
+    row = row | {"weights_over_file": weights.stat().st_size / model.path.stat().st_size}
+    return floors.with_peak(row, model, "int8", settings)
 
 
 def time_quantized(settings: Settings) -> Rows:
-    names = [name for name in (*STATIC, *DYNAMIC) if not settings.networks or name in settings.networks]
+    names = settings.networks or NAMES
     chosen = {each.name: from_network(each, settings) for each in networks.NETWORKS if each.name in names}
     rows = speed.time_models(list(chosen.values()), settings.threads, replace(settings, floors=False))
     return (completed(row, chosen[row["name"]], settings) for row in rows)

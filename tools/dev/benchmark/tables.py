@@ -84,19 +84,40 @@ def speed_table(rows: list[Row]) -> Table:
     return table
 
 
+def peak_cells(row: Row) -> list[str]:
+    return [f"{row['peak'] / 1e9:.0f} Gop/s", f"{row['share_of_peak']:.0%}"] if "peak" in row else ["", ""]
+
+
 def quantized_table(rows: list[Row]) -> Table:
     peers = [name for name in ("onnxruntime", "openvino") if all(name in row["seconds"] for row in rows)]
     table = [["Model", "Threads", "Ingot", *(LABELS[peer] for peer in peers), "Speed", "L2 error", "The peers'"]]
-    table[0].append("Weights / file")
+    table[0] += ["Weights / file", "Peak", "Share"]
     for threads, group in by_threads(rows).items():
         speeds = [min(row["ratios"][peer]["median"] for peer in peers) for row in group]
         for row, speed in zip(group, speeds, strict=True):
             cells = [row["name"], str(threads), *(format_seconds(row["seconds"][name]) for name in ("ingot", *peers))]
             cells += [format_speed(speed), f"{row['error']:.1e}", ", ".join(f"{row['errors'][p]:.1e}" for p in peers)]
-            table.append([*cells, f"{row['weights_over_file']:.2f}"])
+            table.append([*cells, f"{row['weights_over_file']:.2f}", *peak_cells(row)])
         if len(group) > 1:
             mean = format_speed(statistics.geometric_mean(speeds))
-            table.append(["**Geometric mean**", str(threads), "", *[""] * len(peers), mean, "", "", ""])
+            table.append(["**Geometric mean**", str(threads), "", *[""] * len(peers), mean, *[""] * 5])
+    return table
+
+
+def bf16_table(rows: list[Row]) -> Table:
+    rows = [row for row in rows if "openvino" in row["seconds"]]
+    table = [["Model", "Threads", "Ingot", "OpenVINO", "Speed", "L2 error", "OpenVINO's", "Peak", "Share"]]
+    for threads, group in by_threads(rows).items():
+        for row in group:
+            cells = [
+                row["name"],
+                str(threads),
+                *(format_seconds(row["seconds"][name]) for name in ("ingot", "openvino")),
+            ]
+            cells += [format_speed(row["ratios"]["openvino"]["median"])]
+            table.append([*cells, f"{row['error']:.1e}", f"{row['errors']['openvino']:.1e}", *peak_cells(row)])
+        if mean := mean_speed(group, "openvino"):
+            table.append(["**Geometric mean**", str(threads), "", "", format_speed(mean), "", "", "", ""])
     return table
 
 
@@ -189,6 +210,7 @@ def pair_table(rows: list[Row]) -> Table:
 SPEED_TITLES = {"networks": "Networks", "cases": "Small models", "perceptron": "A 13-32-32-1 perceptron"}
 OTHER_SECTIONS: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
     "int8": ("8-bit networks, against the faster peer", quantized_table),
+    "bf16": ("bf16, against OpenVINO", bf16_table),
     "quantiser": ("The error of each quantiser, against f32", accuracy_table),
     "startup": ("Start-up and memory", startup_table),
     "portable": ("A portable library", pair_table),

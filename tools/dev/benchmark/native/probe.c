@@ -1,9 +1,9 @@
 /* Measures the machine's limits, with the widest vectors of the instruction set that it is built for.
 
-   usage: PROGRAM THREADS SECONDS BYTES
+   usage: PROGRAM THREADS SECONDS BYTES|f32|bf16|int8
 
    It prints the best rate that the threads reach together: bytes a second in reading a block of BYTES over and over,
-   or FLOPs a second in fp32 multiply-adds if BYTES is 0. */
+   or operations a second in multiply-adds of that type. A type with no instruction of its own is widened to f32. */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -28,9 +28,51 @@ typedef unsigned Bits __attribute__((vector_size(kVectorBytes)));
 static int threads;
 static double seconds, best;
 static size_t bytes;
+static double (*multiply)(void);
 
 /* Tells the compiler that the memory is read and changed, so that no work on it can be left out. */
 static void use(const void* memory) { __asm__ volatile("" : : "r"(memory) : "memory"); }
+
+/* Each adds the products in a word to each of the lanes of %0, and may overwrite %2. */
+#if defined(__AVX512VNNI__)
+#define ADD_BYTES "vpdpbusd %1, %1, %0"
+#elif defined(__AVXVNNI__) && !defined(__AVX512F__)
+#define ADD_BYTES "%{vex%} vpdpbusd %1, %1, %0"
+#elif defined(__AVX2__)
+#define ADD_BYTES "vpmaddubsw %1, %1, %2\nvpmaddwd %1, %2, %2\nvpaddd %2, %0, %0"
+#elif defined(__ARM_FEATURE_DOTPROD)
+#define ADD_BYTES "udot %0.4s, %1.16b, %1.16b"
+#endif
+#if defined(__AVX512BF16__)
+#define ADD_HALVES "vdpbf16ps %1, %1, %0"
+#elif defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC)
+#define ADD_HALVES "bfdot %0.4s, %1.8h, %1.8h"
+#endif
+#ifdef __aarch64__
+#define VECTOR "w"
+#else
+#define VECTOR "v"
+#endif
+
+#define DEFINE_DOTS(name, instructions, products)                                     \
+  static double name(void) {                                                          \
+    Bits sums[kSums] = {0}, factor = {0}, spare = {0};                                \
+    for (int step = 0; step < kSteps; ++step) {                                       \
+      _Pragma("GCC unroll 24") for (int i = 0; i < kSums; ++i) __asm__ volatile(      \
+          instructions : "+" VECTOR(sums[i]), "+" VECTOR(factor), "+" VECTOR(spare)); \
+    }                                                                                 \
+    return 2.0 * kSteps * kSums * (kVectorBytes / sizeof(float)) * (products);        \
+  }
+#ifdef ADD_BYTES
+DEFINE_DOTS(multiply_bytes, ADD_BYTES, 4)
+#else
+#define multiply_bytes multiply_and_add
+#endif
+#ifdef ADD_HALVES
+DEFINE_DOTS(multiply_halves, ADD_HALVES, 2)
+#else
+#define multiply_halves multiply_and_add
+#endif
 
 /* Returns the FLOPs done. */
 static double multiply_and_add(void) {
@@ -89,7 +131,7 @@ static void* work(void* is_first) {
   for (int sample = 1; !finished; ++sample) {
     const double start = now();
     wait_for_all(&meetings);
-    const double amount = bytes == 0 ? multiply_and_add() : read_block(block, stream_length);
+    const double amount = bytes == 0 ? multiply() : read_block(block, stream_length);
     wait_for_all(&meetings);
     if (is_first) {
       const double rate = threads * amount / (now() - start);
@@ -103,10 +145,13 @@ static void* work(void* is_first) {
 }
 
 int main(int argc, char** argv) {
-  require(argc == 4, "usage: PROGRAM THREADS SECONDS BYTES");
+  require(argc == 4, "usage: PROGRAM THREADS SECONDS BYTES|f32|bf16|int8");
   threads = atoi(argv[1]);
   seconds = atof(argv[2]);
   bytes = strtoull(argv[3], NULL, 10);
+  multiply = strcmp(argv[3], "int8") == 0   ? multiply_bytes
+             : strcmp(argv[3], "bf16") == 0 ? multiply_halves
+                                            : multiply_and_add;
   require(threads >= 1 && threads <= kMostThreads, "the number of threads is out of range");
   pthread_t others[kMostThreads];
   for (int i = 1; i < threads; ++i) require(pthread_create(&others[i], NULL, work, NULL) == 0, "cannot start a thread");
