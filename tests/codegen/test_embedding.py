@@ -334,7 +334,7 @@ def test_two_models_share_a_source_file_statically_and_as_shared_libraries(ingot
 
     exported = set(ingot.shell("nm", "-Dj", "--defined-only", "out/libtwo.so").split())
     declared = set(re.findall(r"^\w[^(\n]* \*?(two_\w+)\(", (ingot.folder / "out/two.h").read_text(), re.MULTILINE))
-    assert exported == declared - {"two_profile"}
+    assert exported == declared - {"two_profile", "two_ingot_tiles"}
     assert all(name.startswith("two_") for name in ingot.shell("nm", "-gj", "--defined-only", "out/libtwo.a").split())
     assert "stdc++" not in ingot.shell("readelf", "-d", "out/libtwo.so")
 

@@ -1,8 +1,8 @@
 """Quantised operators against NumPy's integers and ONNX Runtime, and whole models as its quantiser writes them."""
 
-import ml_dtypes
 import re
 
+import ml_dtypes
 import numpy as np
 import onnx
 import onnx.numpy_helper

@@ -205,4 +205,4 @@ def test_half_precision_takes_the_tuned_kernels(ingot):
         assert np.linalg.norm(got.astype(np.float32) - expected) < 4 * unit * np.linalg.norm(expected)
         ingot("compile", "m.onnx", "-o", "source", "--emit", "source")
         source = (ingot.folder / "source/m.cpp").read_text()
-        assert [source.count(f"{name}<") for name in ("contract", "contract_unpacked", "depthwise")] == [2, 1, 1]
+        assert [source.count(f"{name}<") for name in ("contract_narrow", "contract_unpacked", "depthwise")] == [2, 1, 1]

@@ -87,7 +87,7 @@ def test_precision_follows_its_calibration_data(project, prefix):
     graph = """graph f(x: f32[1, 2]) -> (y) {
       y = sum(x @ [[1.0, 0.0], [0.0, 1.0]]) + sum(x @ kept)
     }"""
-    project.write("m.ingot", "const kept: f32[2, 2] = [[1, 0], [0, 1]]\n" + graph)
+    project.write("m.ingot", "const kept: f32[2, 2] = [[1, 0], [1, 0]]\n" + graph)
     project.write("main.c", ONE_VALUE.replace("m_f(model, ", "m_f(model, (const float[]){100, 0}, "))
     keywords = 'PRECISION int8 CALIBRATE "the data.npy" KEEP kept'
     project.lists(FIND + f"ingot_add_model(m m.ingot CPU native {keywords})\n" + APP.format("m"))
