@@ -315,7 +315,7 @@ Scalar Elements::conv(const Node& node, const Shape& index) {
   const Dim depth = element_count(Shape(w.shape().begin(), w.shape().end() - 1));
   // Taps that miss the input are skipped. So the fill is taken from each element, and all its products are added after.
   const Scalar filler = emitter_.literal(DType::i32, static_cast<double>(conv.fill));
-  const Scalar inside = fold(node, Fn::add, index, depth, [&](Scope* scope) {
+  Scalar inside = fold(node, Fn::add, index, depth, [&](Scope* scope) {
     const auto& [strides, dilations, spread, before, after, groups, fill] = conv;
     Shape source = {index[0]}, tap;
     for (int axis = 0; axis < axes; ++axis) {

@@ -1,6 +1,7 @@
 #include "codegen/kernel/lower.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "codegen/kernel/elements.h"
 #include "codegen/kernel/library.h"

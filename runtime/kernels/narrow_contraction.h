@@ -114,6 +114,7 @@ inline void multiply_narrow_pieces(const void* data, Index next, Index end, int)
 template <typename Left, typename Right, int Segments, int LeastRows, int MostRows, Index Columns, bool Portable,
           bool Large>
 INGOT_INLINE inline NarrowTile pick_tile([[maybe_unused]] unsigned extensions) {
+// NOLINTBEGIN(bugprone-macro-parentheses): the name of a template takes none.
 #define INGOT_TRY_NARROW_TILE(type, header, needs, left, right, sums, width, step, rows, panels)              \
   if constexpr (Has::needs.is_compiled(Portable) && kSame<Left, Types::left> && kSame<Right, Types::right>) { \
     using Tile = type<Left, Right>;                                                                           \
@@ -128,6 +129,7 @@ INGOT_INLINE inline NarrowTile pick_tile([[maybe_unused]] unsigned extensions) {
       if (Has::needs.is_usable(extensions)) return {Tile::take_pieces, nullptr, rows, panels};                \
     }                                                                                                         \
   }
+  // NOLINTEND(bugprone-macro-parentheses)
   INGOT_CPU_TILES(INGOT_TRY_NARROW_TILE)
   __builtin_unreachable();
 }
@@ -144,13 +146,14 @@ inline void contract_narrow(Threads& threads, const Part& part, Index columns, I
       pick_tile<Left, Right, Segments, LeastRows, MostRows, Columns, Portable, Large>(threads.extensions);
   const Index lines = ceil_quotient(Segments * length * kBytes, kUnit<Left, Right>);
   const Index unit = larger(tile.panels, part.rows() <= 2 ? 2 : 1);
+  const void* const padding = zeros;
   const NarrowJob job{tile,
                       Blocking::of(part, columns, lines, tile.rows, tile.panels, unit),
                       Segments,
                       length * kBytes,
                       static_cast<const uint8_t*>(left),
                       static_cast<const int8_t*>(right),
-                      static_cast<const uint8_t*>(static_cast<const void*>(zeros)),
+                      static_cast<const uint8_t*>(padding),
                       &locate,
                       find_segments<Segments, kBytes, !kSame<Zeros, decltype(nullptr)>, Locate>,
                       join_segments<kKnownLength, kUnit<Left, Right>>,

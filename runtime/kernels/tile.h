@@ -22,10 +22,12 @@ struct TileRow {
   struct type;
 INGOT_CPU_TILES(INGOT_DECLARE_TILE)
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the name of a template takes none.
 #define INGOT_TRY_TILE(type, header, needs, left, right, sums, width, step, rows, panels)        \
   if constexpr (Has::needs.is_built && kSame<Left, Types::left> && kSame<Right, Types::right>) { \
     return TileRow<type<Left, Right>, width, rows, panels>{};                                    \
   } else
+// NOLINTEND(bugprone-macro-parentheses)
 
 template <typename Left, typename Right>
 constexpr auto best_tile() {

@@ -54,7 +54,7 @@ INGOT_NOINLINE inline int run_strands(Instance& self, const Strand* strands, int
   }
   Strands all{self, strands, self, count, kOk, false};
   Strands* const shared = &all;
-  self.threads.share(count, 2 * kLeastTaskWork, Strands::run, &shared);
+  self.threads.share(count, 2 * kLeastTaskWork, Strands::run, static_cast<const void*>(&shared));
   return all.status;
 }
 

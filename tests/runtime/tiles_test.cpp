@@ -102,12 +102,15 @@ void check_row(DType left, Index width, Index step) {
   }
 }
 
-TEST_CASE("each tile that this processor has agrees with plain loops"){
+// NOLINTBEGIN(bugprone-macro-parentheses): the name of a template takes none.
 #define INGOT_CHECK_TILE(type, header, needs, left, right, sums, width, step, rows, panels)                         \
-  if (Has::needs.is_usable(cpu_extensions(Has::needs.asks)))                                                        \
+  if (Has::needs.is_usable(cpu_extensions(Has::needs.asks))) {                                                      \
     check_row<type<Types::left, Types::right>, Has::needs.is_built, rows, panels, DType::right>(DType::left, width, \
-                                                                                                step);
-    INGOT_CPU_TILES(INGOT_CHECK_TILE)}
+                                                                                                step);              \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+TEST_CASE("each tile that this processor has agrees with plain loops") { INGOT_CPU_TILES(INGOT_CHECK_TILE); }
 
 TEST_CASE("a panel keeps a step of depth together, and is padded with zeros") {
   const Array matrix = Array::from_reals(DType::f32, {3, 3}, {1, 2, 3, 4, 5, 6, 7, 8, 9});

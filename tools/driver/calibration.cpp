@@ -127,6 +127,7 @@ std::string Calibration::report(const Module& quantized, const std::vector<Layer
   const std::vector<Arrays> exact = sample(*runner, count, "measuring the error");
   const std::vector<Arrays> got = sample(*start(quantized, count), count, "measuring the error");
   std::vector<std::string> lines;
+  lines.reserve(graph.output_names.size());
   for (std::size_t i = 0; i < graph.output_names.size(); ++i) {
     lines.push_back(
         fmt::format("output '{}': {} {}", printable(graph.output_names[i]), percent(error_of(got, exact, i)),
