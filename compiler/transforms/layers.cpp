@@ -51,6 +51,13 @@ ValueMap<const Layer*> find_rounded_tensors(const Graph& graph, const std::vecto
     if (is_fixed_layer && node.op == Op::conv) after_conv.insert(node.output());
   });
 
+  // A layer in a branch or a loop has seen only some of an outer tensor's values, so its range may not hold them all.
+  NodeMap<const Block*> homes;
+  for_each_node(graph.body, [&](const Node& node) {
+    for (const Block& region : node.regions) {
+      for (const auto& inner : region.nodes) homes[inner.get()] = &region;
+    }
+  });
   const ValueMap<int> uses = count_uses(graph.body);
   ValueMap<const Layer*> tensors;
   for (const Layer& layer : layers) {
@@ -58,6 +65,7 @@ ValueMap<const Layer*> find_rounded_tensors(const Graph& graph, const std::vecto
       const Value x = pending.back();
       pending.pop_back();
       if (!after_conv.contains(x) || needed_whole.contains(x) || tensors.find(x) != nullptr) continue;
+      if (const Block* home = homes[x.node()]; home != homes[layer.node]) continue;
       tensors[x] = &layer;
       const Node& node = *x.node();
       if (node.op != Op::concat && (node.op != Op::window || node.function() != Fn::maximum)) continue;
@@ -78,9 +86,22 @@ Ints Layer::depth_axes() const {
 
 std::string Layer::name() const { return brief(node->location); }
 
-bool Layer::is_called(const std::string& pattern) const {
-  return std::ranges::any_of(std::array{name(), node->inputs[weights].name(), node->output().name()},
-                             [&](const std::string& each) { return !each.empty() && fits_pattern(pattern, each); });
+LayerNames::LayerNames(const Module& as_read) {
+  for (const Graph& graph : as_read.graphs) {
+    for_each_node(graph.body, [&](const Node& node) {
+      std::vector<std::string>& names = names_[node.location];
+      for (const Value output : node.outputs) add_once(names, output.name());
+      for (const Value input : node.inputs) {
+        if (before_moves(input).constant() != nullptr) add_once(names, before_moves(input).name());
+      }
+    });
+  }
+}
+
+bool LayerNames::matches(const Layer& layer, const std::string& pattern) const {
+  const auto fits = [&](const std::string& name) { return !name.empty() && fits_pattern(pattern, name); };
+  const auto found = names_.find(layer.node->location);
+  return fits(layer.name()) || (found != names_.end() && std::ranges::any_of(found->second, fits));
 }
 
 std::vector<Layer> find_layers(const Graph& graph) {

@@ -21,7 +21,16 @@ struct Layer {
   const Array& array() const { return *node->inputs[weights].constant(); }
   Ints depth_axes() const;  // Those of the weights that each sum runs over.
   std::string name() const;
-  bool is_called(const std::string& pattern) const;  // By that name, its weights' or its result's. A * is any text.
+};
+
+// The names of layers' weights and results, noted before any pass has folded them away.
+class LayerNames {
+ public:
+  explicit LayerNames(const Module& as_read);
+  bool matches(const Layer& layer, const std::string& pattern) const;  // One of those, or its own. A * is any text.
+
+ private:
+  std::map<Location, std::vector<std::string>> names_;
 };
 
 std::vector<Layer> find_layers(const Graph& graph);  // In order.

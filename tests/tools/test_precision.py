@@ -134,3 +134,47 @@ def test_what_cannot_work_is_refused(ingot, options, status, message):
 def test_params_must_be_frozen_first(ingot):
     model = ingot.write("m.ingot", "param w: f32[4, 4] = 1\ngraph f(x: f32[2, 4]) -> (y) { y = x @ w }")
     assert "--freeze" in ingot("show", model, "--precision=int8").stderr
+
+
+def test_a_layer_in_a_branch_does_not_clip_what_others_read(ingot):
+    graph = """graph f(x: f32[n, 3, 8, 8]) -> (y) {
+      t = conv(x, first, pads=[1, 1, 1, 1])
+      y = -t
+      if max(abs(x)) < 10 { y = conv(t, mix, pads=[1, 1, 1, 1]) }
+    }"""
+    model, loud = write(ingot, graph), IMAGES[:1] * 50
+    np.save(ingot.folder / "both.npy", np.concatenate([IMAGES, loud]))
+    (got,) = run_model(ingot, model, [loud], "--precision=int8", "--calibrate", "both.npy", "--engine=interpreter")
+    assert error(got, -convolve(loud, WEIGHTS["first"], 1)) < 0.02
+
+
+def test_rows_that_are_steps_of_a_sequence_are_calibrated_together(ingot):
+    graph = "graph f(x: f32[t, 16]) -> (y) { y = cumsum(x, axis=0) @ dense }"
+    model, steps = write(ingot, graph), np.float32(RANDOM.uniform(size=(30, 16)))
+    np.save(ingot.folder / "steps.npy", steps)
+    (got,) = run_model(ingot, model, [steps], "--precision=int8", "--calibrate", "steps.npy", "--engine=interpreter")
+    assert error(got, steps.cumsum(0) @ WEIGHTS["dense"]) < 0.02
+
+
+def test_zeros_fix_no_range(ingot):
+    model = write(ingot, "graph f(x: f32[n, 16]) -> (y) { y = x @ dense }")
+    np.save(ingot.folder / "zeros.npy", np.zeros((3, 16), np.float32))
+    (got,) = run_model(ingot, model, [ROWS], "--precision=int8", "--calibrate", "zeros.npy", "--engine=interpreter")
+    assert error(got, ROWS @ WEIGHTS["dense"]) < 0.02
+
+
+def test_a_failing_example_is_named(ingot):
+    model = write(ingot, "graph f(i: i64[n]) -> (y) { y = transpose(dense)[i] @ dense }")
+    np.save(ingot.folder / "ids.npy", np.int64([0, 1, 2, 3, 4, 99]))
+    report = ingot("show", model, "--precision=int8", "--calibrate", "ids.npy", status=1).stderr
+    assert "cannot calibrate on example 5: index 99 is out of range" in report
+
+
+def test_keep_takes_the_name_of_weights_that_are_folded(ingot):
+    write(ingot, NETWORK)
+    assert products(ingot, "--precision=int8", "--keep=first") == {"u8 by i8": 3, "f32": 2}
+
+
+def test_a_quantised_layer_has_no_gradient(ingot):
+    ingot("convert", write(ingot, "graph f(x: f32[n, 16]) -> (y) { y = x @ dense }"), "q.ingot", "--precision=int8")
+    assert "passes through a quantised layer" in ingot("show", "q.ingot", "--grad=y:x", status=1).stderr

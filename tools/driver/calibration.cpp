@@ -18,6 +18,8 @@ constexpr std::int64_t kFewCalls = 2000;
 constexpr std::int64_t kMostExamples = 64;
 constexpr double kFlopsForLayers = 3e11;
 constexpr std::size_t kListedLayers = 5;
+// So many rows show whether they are apart from each other. If not, a call takes a sequence of up to so many.
+constexpr std::int64_t kTriedRows = 4, kLongestSequence = 512;
 
 // The relative L2 error of an output of reals. For any other, the share of its elements that differ.
 double error_of(const std::vector<std::vector<Array>>& got, const std::vector<std::vector<Array>>& wanted,
@@ -34,6 +36,23 @@ double error_of(const std::vector<std::vector<Array>>& got, const std::vector<st
     }
   }
   return difference == 0 ? 0 : of_reals ? std::sqrt(difference / size) : difference / size;
+}
+
+double flops_of(const Graph& graph, const std::vector<Array>& inputs) {
+  const Sizes sizes = bind_inputs(graph, inputs);
+  double total = 0;
+  for (const auto& node : graph.body.nodes) {
+    const Dim flops = count_flops(*node);
+    const bool is_known =
+        std::ranges::all_of(symbols_of(flops), [&](const Dim& each) { return sizes.contains(each.as_symbol()->name); });
+    // How often a loop runs, and sizes that depend on data, are not known yet.
+    total += is_known && node->op != Op::while_ ? static_cast<double>(evaluate(flops, sizes)) : kFewFlops;
+  }
+  return total;
+}
+
+void reset(Runner& runner, const Module& module) {
+  for (const Variable& variable : module.variables) runner.set_variable(variable.name, variable.initial);
 }
 
 std::string percent(double share) { return fmt::format("{:.{}f}%", 100 * share, share < 0.001 ? 3 : 2); }
@@ -56,17 +75,13 @@ Calibration::Calibration(const Module& module, const PrecisionOptions& options) 
       order_.resize(batches_->rows());
       std::iota(order_.begin(), order_.end(), 0);
     }
-    const Sizes sizes = bind_inputs(graph, example(0));
-    for (const auto& node : graph.body.nodes) {
-      const Dim flops = count_flops(*node);
-      const bool is_known = std::ranges::all_of(
-          symbols_of(flops), [&](const Dim& each) { return sizes.contains(each.as_symbol()->name); });
-      // How often a loop runs, and sizes that depend on data, are not known yet.
-      flops_ += is_known && node->op != Op::while_ ? static_cast<double>(evaluate(flops, sizes)) : kFewFlops;
-    }
+    if (std::ranges::none_of(data_, &Array::size)) fail("the data is empty");
+    flops_ = flops_of(graph, example(0));
   } catch (const Error& error) {
     throw Error("cannot calibrate: " + error.message(),
-                "give --calibrate one file for each input, with a row for each example", error.location());
+                "give --calibrate a file for each input, with a row for each example; or stack whole inputs along a "
+                "new first axis in every file",
+                error.location());
   }
 }
 
@@ -85,17 +100,59 @@ std::unique_ptr<Runner> Calibration::start(const Module& module, std::int64_t ca
   return std::make_unique<Runner>(module, run);
 }
 
-void Calibration::measure_ranges(std::vector<Layer>& layers) const {
+Calibration::Arrays Calibration::call(Runner& runner, std::int64_t number) const try {
+  try {
+    return runner.run(module_.graph(), example(number));
+  } catch (const Error&) {
+    if (module_.variables.empty()) throw;
+    reset(runner, module_);  // A state that grows may be full.
+    return runner.run(module_.graph(), example(number));
+  }
+} catch (const Error& error) {
+  throw Error(fmt::format("cannot calibrate on example {}: ", number) + error.message(), error.hint(),
+              error.location());
+}
+
+// The rows may be the steps of a sequence. The layers then see other values when the rows come together.
+void Calibration::join_dependent_rows(Runner& runner, const Module& watched, std::size_t layers) {
+  if (!batches_ || batches_->size() > 1 || count_ < 2) return;
+  const auto in_calls_of = [&](std::int64_t rows) {
+    return Batches(module_.graph(), {.files = options_.calibration}, std::nullopt, rows);
+  };
+  const auto take_ranges = [&] {
+    std::vector<double> ends;
+    for (std::size_t i = 0; i < layers; ++i)
+      std::ranges::copy(runner.variable(range_variable(i)).reals(), std::back_inserter(ends));
+    reset(runner, watched);
+    return ends;
+  };
+  const Batches few = in_calls_of(kTriedRows);
+  if (few.size() == 1) return;
+  for (std::int64_t i = 0; i < few.rows_in(0); ++i) call(runner, i);
+  const std::vector<double> apart = take_ranges();
+  runner.run(watched.graph(), few.inputs(order_, 0));
+  const std::vector<double> together = take_ranges();
+  for (std::size_t i = 0; i < apart.size(); ++i) {
+    const double span = std::abs(together[i]) + std::abs(together[i ^ 1]);
+    if (!(std::abs(apart[i] - together[i]) > 1e-3 * span)) continue;
+    count_ = batches_.emplace(in_calls_of(kLongestSequence)).count();
+    flops_ = flops_of(module_.graph(), example(0));
+    return;
+  }
+}
+
+void Calibration::measure_ranges(std::vector<Layer>& layers) {
   Module watched{module_.variables};
   watched.graphs.push_back(watch_ranges(module_.graph(), layers, watched.variables));
   const std::unique_ptr<Runner> runner = start(watched, count_);
+  join_dependent_rows(*runner, watched, layers.size());
   for (std::int64_t i = 0; i < count_; ++i) {
     if (options_.on_step) options_.on_step(fmt::format("calibrating: {} of {}", i + 1, count_));
-    runner->run(watched.graph(), example(i));
+    call(*runner, i);
   }
   for (std::size_t i = 0; i < layers.size(); ++i) {
     const std::vector<double> ends = runner->variable(range_variable(i)).reals();
-    if (ends[0] > ends[1]) continue;
+    if (ends[0] > ends[1] || (ends[0] == 0 && ends[1] == 0)) continue;
     if (!std::isfinite(ends[0]) || !std::isfinite(ends[1])) {
       throw Error("cannot calibrate: the data gives this layer NaN or infinity",
                   "mend the data, or leave the layer as it is with " + option(Option::keep, {}, layers[i].name()),
@@ -108,10 +165,10 @@ void Calibration::measure_ranges(std::vector<Layer>& layers) const {
 std::vector<Calibration::Arrays> Calibration::sample(Runner& runner, std::int64_t count,
                                                      const std::string& step) const {
   if (options_.on_step) options_.on_step(step);
-  for (const Variable& variable : module_.variables) runner.set_variable(variable.name, variable.initial);
+  reset(runner, module_);
   std::vector<Arrays> outputs;
   outputs.reserve(count);
-  for (std::int64_t i = 0; i < count; ++i) outputs.push_back(runner.run(module_.graph(), example(i * count_ / count)));
+  for (std::int64_t i = 0; i < count; ++i) outputs.push_back(call(runner, i * count_ / count));
   return outputs;
 }
 
@@ -147,6 +204,8 @@ std::string Calibration::report(const Module& quantized, const std::vector<Layer
     costs.emplace_back(cost, layers[layer].name());
   }
   std::ranges::stable_sort(costs, std::greater(), &decltype(costs)::value_type::first);
+  std::set<std::string> listed;  // The products of one recurrent layer share a name.
+  std::erase_if(costs, [&](const auto& entry) { return !listed.insert(entry.second).second; });
   costs.resize(std::min(costs.size(), kListedLayers));
   lines.emplace_back("the layers that cost the most when each alone is quantised; --keep NAME spares one:");
   for (const auto& [cost, name] : costs) lines.push_back(fmt::format("  {:>7}  {}", percent(cost), printable(name)));

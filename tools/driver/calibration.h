@@ -13,8 +13,9 @@ class Calibration {
   // Both must outlive it. The files are mapped, and only one example is in memory at a time.
   Calibration(const Module& module, const PrecisionOptions& options);
 
-  // Gives a range to each layer that the data reaches. Throws an Error if one meets NaN or infinity.
-  void measure_ranges(std::vector<Layer>& layers) const;
+  // Gives a range to each layer that the data reaches with more than zeros. Throws an Error if one meets NaN or
+  // infinity.
+  void measure_ranges(std::vector<Layer>& layers);
   // Each output's error, and the layers that cause the most, as a note for the user.
   std::string report(const Module& quantized, const std::vector<Layer>& layers) const;
 
@@ -22,6 +23,8 @@ class Calibration {
   using Arrays = std::vector<Array>;
 
   Arrays example(std::int64_t number) const;
+  Arrays call(Runner& runner, std::int64_t number) const;
+  void join_dependent_rows(Runner& runner, const Module& watched, std::size_t layers);
   std::unique_ptr<Runner> start(const Module& module, std::int64_t calls) const;
   // The outputs for `count` examples from all over the data, starting from the variables' first values.
   std::vector<Arrays> sample(Runner& runner, std::int64_t count, const std::string& step) const;

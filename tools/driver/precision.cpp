@@ -9,13 +9,14 @@
 namespace ingot {
 namespace {
 
-void require_known_layers(const std::vector<std::string>& patterns, const std::vector<std::vector<Layer>>& graphs) {
+void require_known_layers(const std::vector<std::string>& patterns, const std::vector<std::vector<Layer>>& graphs,
+                          const LayerNames& known) {
   for (const std::string& pattern : patterns) {
     std::vector<std::string> names;
     bool is_found = false;
     for (const std::vector<Layer>& layers : graphs) {
       for (const Layer& layer : layers) {
-        is_found = is_found || layer.is_called(pattern);
+        is_found = is_found || known.matches(layer, pattern);
         names.push_back(layer.name());
       }
     }
@@ -34,16 +35,18 @@ void apply_precision(LoadedModel& model, const LoadOptions& options) {
     if (options.on_warning) options.on_warning(format_report("note", message, hint, nullptr));
   };
   if (precision.on_step) precision.on_step("lowering the precision");
+  const LayerNames names(model.module);
   const Module reals = run_passes(std::move(model.module), {.narrow_weights = false}, "layout");
   std::vector<std::vector<Layer>> layers = mapped(reals.graphs, find_layers);
-  require_known_layers(precision.kept, layers);
+  require_known_layers(precision.kept, layers, names);
   if (std::ranges::all_of(layers, &std::vector<Layer>::empty)) {
     note("the precision stays as it is, since no product or convolution has constant f32 weights",
          reals.variables.empty() ? "" : "make constants of the params with --freeze");
   }
   for (std::vector<Layer>& of_graph : layers) {
     std::erase_if(of_graph, [&](const Layer& layer) {
-      return std::ranges::any_of(precision.kept, [&](const std::string& pattern) { return layer.is_called(pattern); });
+      return std::ranges::any_of(precision.kept,
+                                 [&](const std::string& pattern) { return names.matches(layer, pattern); });
     });
   }
 

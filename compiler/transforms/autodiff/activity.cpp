@@ -48,6 +48,26 @@ Activity::Activity(Builder& builder, const Values& outputs, const Values& inputs
                   "if it is meant to be a constant there, put stop_gradient before it", node.location);
     });
   }
+  refuse_integer_products(builder, keys);
+}
+
+// Scales that are found at run time give such a layer a derivative, but only that of the scale.
+void Activity::refuse_integer_products(Builder& builder, const Values& keys) const {
+  ValueSet dependent, sums;
+  spread(keys, targets_, dependent, [](const Edge& edge) { return edge.other.dtype() != DType::boolean; });
+  for (const Block& block : builder.open_blocks()) {
+    for_each_node(block, [&](const Node& node) {
+      const bool is_product = node.op == Op::dot || node.op == Op::conv;
+      if (!is_product || node.inputs[0].dtype() != DType::u8 || !dependent.contains(node.output())) return;
+      spread({node.output()}, targets_, sums, [&](const Edge& edge) {
+        if (edge.other.map_if(Fn::cast) == nullptr || !useful_.contains(edge.other))
+          return edge.other.dtype() == DType::i32;
+        throw Error("the gradient passes through a quantised layer, which has no derivative",
+                    "differentiate the model before it is quantised, or put stop_gradient after the layer",
+                    node.location);
+      });
+    });
+  }
 }
 
 Value Activity::stand_in(const Type& type, const std::string& name) {

@@ -29,6 +29,7 @@ class Activity {
     bool is_smooth;  // A derivative passes along it.
   };
 
+  void refuse_integer_products(Builder& builder, const Values& keys) const;
   void survey(const Block& block);
   void survey_control(const Node& node);
   void connect(Value from, Value to, bool is_smooth);
