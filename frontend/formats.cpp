@@ -7,6 +7,7 @@
 #include "frontend/language/text/parser.h"
 #include "frontend/language/text/unit.h"
 #include "frontend/onnx/onnx.h"
+#include "frontend/pytorch/pytorch.h"
 
 namespace ingot {
 
@@ -15,6 +16,7 @@ std::span<const Format> all_formats() {
       {.extension = ".ingot", .parse = [](text::Source& source) { return text::parse_program(source); }},
       {.extension = ".json", .parse = json::read_program},
       {.extension = ".onnx", .open = open_onnx},
+      {.extension = ".pt2", .open = open_pytorch, .may_have_state = true},
   };
   return kFormats;
 }

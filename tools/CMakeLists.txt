@@ -1,5 +1,8 @@
 ingot_library(ingot_driver FOLDERS driver USES ingot_frontend ingot_codegen)
-target_link_libraries(ingot_driver PRIVATE Threads::Threads PkgConfig::ingot_gio ${CMAKE_DL_LIBS})
+target_link_libraries(ingot_driver PRIVATE Threads::Threads PkgConfig::ingot_glib ${CMAKE_DL_LIBS})
+
+ingot_library(ingot_reports FOLDERS reports USES ingot_codegen)
+target_link_libraries(ingot_reports PRIVATE nlohmann_json::nlohmann_json)
 
 add_subdirectory(emulator)
 add_subdirectory(library)
@@ -8,7 +11,7 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(ingot_cli ${cli_sources})
 add_executable(Ingot::compiler ALIAS ingot_cli)
 set_target_properties(ingot_cli PROPERTIES OUTPUT_NAME ingot)
-target_link_libraries(ingot_cli PRIVATE ingot_driver CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(ingot_cli PRIVATE ingot_driver ingot_reports CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_precompile_headers(ingot_cli REUSE_FROM ingot_headers)
 ingot_by_folder(ingot_cli)
 # Passes allocate and free every node many times. On large graphs, mimalloc halves their time and keeps it linear.

@@ -9,20 +9,12 @@
 
 namespace ingot {
 
+// clang-format off
 enum class Option : std::uint8_t {
-  bind,
-  dim,
-  freeze,
-  grad,
-  graph,
-  keep,
-  name,
-  output,
-  shape,
-  state,
-  trainable,
-  weights
+  bind, calibrate, cpu, cxx, cxxflags, depfile, device, dim, emit, engine, folder, freeze, grad, graph, keep, name, nvcc,
+  output, precision, shape, state, trainable, weights,
 };
+// clang-format on
 std::string_view name_of(Option option);
 
 // An option, perhaps with a value for it, or for one of its keys. A value in capitals stands for the user's own.

@@ -19,7 +19,8 @@ std::string shell_word(const std::string& text) {
 std::string as_flag(const Setting& setting) {
   const auto& [option, key, value] = setting;
   const std::string given = (key.empty() ? "" : shell_word(key) + (value.empty() ? "" : "=")) + value;
-  return fmt::format("--{}{}{}", name_of(option), given.empty() ? "" : " ", given);
+  return fmt::format("{}{}{}", option == Option::folder ? "-o" : fmt::format("--{}", name_of(option)),
+                     given.empty() ? "" : " ", given);
 }
 
 }  // namespace ingot

@@ -18,7 +18,7 @@ struct Foreign {
   std::string cure;
 };
 
-constexpr const char* kTorchExport = R"(torch.onnx.export(model.eval(), (example,), "model.onnx"))";
+constexpr const char* kTorchExport = R"(torch.export.save(torch.export.export(model.eval(), (example,)), "model.pt2"))";
 
 Foreign pytorch(const std::string& what) {
   return {what, fmt::format("load it into its model in Python, then export that: {}", kTorchExport)};
@@ -86,16 +86,29 @@ std::optional<Foreign> recognise_protobuf(const fs::path& path, std::string_view
   return {};
 }
 
-Foreign recognise_zip(const fs::path& path, std::string_view bytes) {
+std::optional<Foreign> recognise_zip(const fs::path& path, std::string_view bytes) {
   // The first member's name is at the start, and the list of them all at the end.
   constexpr std::size_t kSearched = 1 << 18;
   const auto lists = [&](std::string_view name) {
     return holds(bytes.substr(0, kSearched), name) ||
            holds(bytes.substr(bytes.size() - std::min(bytes.size(), kSearched)), name);
   };
-  if (lists("data.pkl") || lists("/archive_format")) return pytorch("a PyTorch checkpoint");
+  const bool is_pt2 = extension_of(path) == ".pt2";
+  if (lists("/archive_format") || lists("serialized_exported_program.json")) {
+    if (is_pt2) return {};
+    return Foreign{"an exported PyTorch program under another extension",
+                   "rename it, or link to it, as a file that ends in .pt2"};
+  }
+  // An exported program holds its sample inputs as a checkpoint, and one that is cut short may lack its format.
+  if (is_pt2 && (lists("/data/weights/") || lists("/data/constants/"))) return {};
+  if (lists("/constants.pkl") || lists("/code/__torch__")) {
+    return Foreign{"a TorchScript file",
+                   fmt::format("export the Python module that it was made from: {}", kTorchExport)};
+  }
+  if (lists("data.pkl")) return pytorch("a pickle from torch.save");
   if (lists("model.weights.")) return keras("a Keras model", path);
-  return {"a zip archive", "unpack it, and give the .onnx file inside"};
+  if (is_pt2) return {};
+  return Foreign{"a zip archive", "unpack it, and give the model's file inside"};
 }
 
 std::optional<Foreign> recognise_file(const fs::path& path, std::string_view bytes) {
@@ -105,7 +118,7 @@ std::optional<Foreign> recognise_file(const fs::path& path, std::string_view byt
   };
   if (bytes.empty()) return Foreign{"an empty file", "write or fetch the model again"};
   if (bytes.starts_with("PK\x03\x04")) return recognise_zip(path, bytes);
-  if (bytes.starts_with("\x1f\x8b")) return Foreign{"a gzip archive", "unpack it, and give the .onnx file inside"};
+  if (bytes.starts_with("\x1f\x8b")) return Foreign{"a gzip archive", "unpack it, and give the model's file inside"};
   if (bytes.starts_with("\x89HDF\r\n")) return keras("a Keras model in HDF5", path);
   if (has_at(4, "TFL3")) return tensorflow("a TensorFlow Lite model", "--tflite", path);
   if (has_at(4, "ORTM"))

@@ -49,11 +49,12 @@ struct Format {
   // Ingot's own formats are two spellings of one language.
   text::Program (*parse)(text::Source& source) = nullptr;
   bool (*recognises)(const std::string& path) = nullptr;  // Where the extension does not tell.
+  bool may_have_state = false;                            // Whether its stored tensors matter even if none is trained.
 };
 
 std::span<const Format> all_formats();
 const Format* format_of(const std::string& path);  // Null if there is none.
-std::string listed_extensions();                   // ".ingot, .json, .onnx"
+std::string listed_extensions();                   // ".ingot, .json, ..."
 
 // Reads a model of any of the formats.
 Module read_model(const std::string& path, const ReadOptions& options = {});

@@ -36,8 +36,9 @@ Module read_outside_model(const Format& format, const std::string& path, const R
   require_matches(options.trainable, tensors);
   Module module;
   TrainableNames variables;
-  for (const StoredTensor& stored : options.trainable.empty() ? std::span<const StoredTensor>() : tensors) {
-    const std::optional<Variable> variable = variable_for(stored, is_chosen(options.trainable, stored), options);
+  for (const StoredTensor& stored : tensors) {
+    const std::optional<Variable> variable =
+        variable_for(stored, is_chosen(options.trainable, stored), !options.trainable.empty(), options);
     if (!variable) continue;
     variables.emplace(stored.name, stored.name);
     module.variables.push_back(*variable);

@@ -9,11 +9,12 @@ namespace ingot {
 namespace {
 
 bool matches(const std::string& pattern, const StoredTensor& tensor) {
-  return pattern == tensor.name || (tensor.is_weight && fits_pattern(pattern, tensor.name));
+  return (pattern == tensor.name && is_float(tensor.value.dtype())) ||
+         (tensor.is_weight && fits_pattern(pattern, tensor.name));
 }
 
 std::string advice(const std::string& pattern, const std::vector<StoredTensor>& tensors) {
-  if (tensors.empty()) return "only the floating-point initializers of an ONNX model can be; in a graph, write `param`";
+  if (tensors.empty()) return "only the floating-point weights of an imported model can be; in a graph, write `param`";
   std::vector<std::string> names, weights;
   for (const StoredTensor& tensor : tensors) {
     if (fits_pattern(pattern, tensor.name))
@@ -75,8 +76,9 @@ bool is_chosen(const std::vector<std::string>& patterns, const StoredTensor& ten
   return std::ranges::any_of(patterns, [&](const std::string& pattern) { return matches(pattern, tensor); });
 }
 
-std::optional<Variable> variable_for(const StoredTensor& tensor, bool chosen, const ReadOptions& options) {
-  if (!chosen && !tensor.is_running && !options.restored.contains(tensor.name)) return std::nullopt;
+std::optional<Variable> variable_for(const StoredTensor& tensor, bool chosen, bool trains, const ReadOptions& options) {
+  const bool is_trained = trains && (tensor.is_running || options.restored.contains(tensor.name));
+  if (!chosen && !tensor.is_state && !is_trained) return std::nullopt;
   return Variable{tensor.name, tensor.value, chosen, !chosen};
 }
 

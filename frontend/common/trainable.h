@@ -7,12 +7,13 @@
 
 namespace ingot {
 
-// A floating-point tensor that a model stores.
+// A tensor that a model stores.
 struct StoredTensor {
   std::string name;
   Array value;
   bool is_weight = false;   // Rather than a statistic, a mask, a bound or the like.
   bool is_running = false;  // A statistic that a layer updates as it trains.
+  bool is_state = false;    // The model itself changes it.
 };
 
 // The strongest part that a value has in what a model computes.
@@ -27,9 +28,9 @@ inline constexpr std::string_view kEveryWeight = "*";
 // A pattern is any tensor's whole name, or has a * for any text, and then matches only weights.
 bool is_chosen(const std::vector<std::string>& patterns, const StoredTensor& tensor);
 
-// The variable, if any, that a tensor of a model in training becomes: a param if it is `chosen`, and otherwise a `var`
-// if it is a running statistic or the checkpoint holds it.
-std::optional<Variable> variable_for(const StoredTensor& tensor, bool chosen, const ReadOptions& options);
+// The variable, if any, that a tensor becomes: a param if it is `chosen`, and a `var` if it is state. In a model that
+// `trains`, so does a running statistic, or a tensor that the checkpoint holds.
+std::optional<Variable> variable_for(const StoredTensor& tensor, bool chosen, bool trains, const ReadOptions& options);
 
 // The value of a stored tensor in a graph: its variable, if it has one, and otherwise a constant.
 Value read_stored(Builder& builder, const StoredTensor& tensor, const TrainableNames& variables);

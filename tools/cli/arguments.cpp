@@ -4,6 +4,9 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include "tools/driver/installation.h"
+#include "tools/driver/precision.h"
+
 namespace ingot::cli {
 namespace {
 
@@ -74,7 +77,7 @@ class Declaration {
 
   CLI::Option* flag(const char* names, bool& value, const char* help) { return command_.add_flag(names, value, help); }
 
-  void model() { option("MODEL", arguments_.model, " ", "A .ingot, .json, .onnx or .cpp file")->required(); }
+  void model() { option("MODEL", arguments_.model, " ", "A .ingot, .json, .onnx, .pt2 or .cpp file")->required(); }
 
   void reading() {
     for (CLI::Option* added : {
@@ -83,7 +86,8 @@ class Declaration {
              option("--bind", typed_.bindings, "NAME=VALUE", "Make an input a constant, from a file or a literal"),
              option("--output", arguments_.load.outputs, "NAME", "Give this named value in place of the outputs"),
              option("--state", typed_.states, "IN=OUT", "Keep an output between calls, as the next value of an input"),
-             option("--trainable", arguments_.load.trainable, "all|NAME", "Make ONNX weights params; * is any text"),
+             option("--trainable", arguments_.load.trainable, "all|NAME",
+                    "Make imported weights params; * is any text"),
              option("--grad", arguments_.load.gradients, "OUTPUT:INPUT", "Add a vector-Jacobian graph, <graph>_vjp"),
              option("--graph", arguments_.load.graph, "NAME", "Take only this graph of the model"),
              file("--checkpoint", arguments_.load.checkpoint, "Start the variables from this .safetensors file"),
@@ -181,6 +185,8 @@ void declare_commands(CLI::App& app, Arguments& arguments, Typed& typed) {
   run.choice("--output-format", arguments.output_format, "FORMAT", {"npy", "pb"}, "The format of those files");
   run.file("--save", arguments.save, "Write the variables to this .safetensors file after the last call");
   run.flag("--overwrite", arguments.overwrite, "Let --save replace a file that --save did not write");
+  run.flag("--find-nan", arguments.find_nan,
+           "Interpret the model, and fail at the first layer that gives NaN or infinity");
   run.repeating();
   run.calling();
 
@@ -217,10 +223,10 @@ void declare_commands(CLI::App& app, Arguments& arguments, Typed& typed) {
                     "  ingot bench net.onnx --threads 2\n  ingot bench bert.onnx --size sequence=128 --profile");
   bench.model();
   bench.files();
-  bench.flag("--profile", arguments.profile, "Add the time, GFLOP/s and source nodes of each kernel");
+  bench.flag("--profile", arguments.sampling.profile, "Add the time, GFLOP/s and source nodes of each kernel");
   bench.flag("--json", arguments.json, "Print JSON");
-  bench.number("--seconds", arguments.seconds, "X", 0, 1e6, "How long to measure (default: 2)");
-  bench.number("--runs", arguments.runs, "N", 1, 1e8, "Take exactly N samples instead");
+  bench.number("--seconds", arguments.sampling.seconds, "X", 0, 1e6, "How long to measure (default: 2)");
+  bench.number("--runs", arguments.sampling.runs, "N", 1, 1e8, "Take exactly N samples instead");
   bench.seeding();
   bench.engine({"compiled", "cuda", "cuda-emulator"});
   bench.calling();
@@ -316,19 +322,7 @@ void interpret(const Typed& typed, Arguments& arguments) {
   build.toolchain.flags = split_words(join(typed.flags, " "));
   if (!typed.no_cache) build.cache = default_cache();
 
-  PrecisionOptions& precision = arguments.load.precision;
-  const std::map<std::string, Precision> types = {{"", Precision::as_written},
-                                                  {"f32", Precision::f32},
-                                                  {"bf16", Precision::bf16},
-                                                  {"f16", Precision::f16},
-                                                  {"int8", Precision::int8}};
-  precision.type = types.at(typed.precision);
-  if (precision.type != Precision::int8 && !precision.calibration.empty())
-    throw UsageError("--calibrate needs --precision int8");
-  if (precision.type <= Precision::f32 && !precision.kept.empty())
-    throw UsageError("--keep needs --precision int8, bf16 or f16");
-  build.passes.integers = build.passes.narrow_weights = precision.type != Precision::f32;
-  precision.cache = build.cache;
+  choose_precision(typed.precision, arguments.load, build);
 }
 
 // An unknown option leaves its value over too, and the parser would blame both.
@@ -355,6 +349,10 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
   app.get_formatter()->column_width(28);
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   app.set_version_flag("--version", "ingot " INGOT_VERSION, "Print the version and exit");
+  app.add_flag_callback(
+         "--cmake-dir", [] { throw CLI::CallForVersion(installed_file("lib/cmake/Ingot", "find_package"), 0); },
+         "Print the folder of the CMake package, for Ingot_DIR")
+      ->trigger_on_parse();
   app.require_subcommand(1);
   declare_commands(app, arguments, typed);
   app.footer(

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/driver/engine.h"
+#include "tools/driver/measurement.h"
 
 namespace ingot::cli {
 
@@ -30,15 +31,14 @@ struct Arguments {
   std::string output_format = "npy";
   std::string save;  // Of `run`: the checkpoint to write.
   bool overwrite = false;
+  bool find_nan = false;
   TrainingOptions training;
 
   std::vector<std::string> paths;  // Of `check`.
   std::optional<double> rtol;
   std::optional<double> atol;
 
-  double seconds = 2;  // Of `bench`.
-  std::int64_t runs = 0;
-  bool profile = false;
+  Sampling sampling;  // Of `bench`.
 
   std::string format;  // Of `show`.
   std::string after;

@@ -7,9 +7,9 @@
 #include "frontend/common/foreign_formats.h"
 #include "tools/cli/cases.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/format.h"
 #include "tools/cli/terminal.h"
 #include "tools/driver/cross_check.h"
+#include "tools/reports/format.h"
 
 namespace ingot::cli {
 namespace {

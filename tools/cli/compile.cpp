@@ -3,16 +3,13 @@
 
 #include "frontend/common/files.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/format.h"
 #include "tools/cli/terminal.h"
+#include "tools/reports/format.h"
 
 namespace ingot::cli {
 
 int compile(const Arguments& arguments) {
-  const std::string name = to_identifier(arguments.name.empty() ? stem_of(arguments.model) : arguments.name);
-  if (!arguments.name.empty() && name != arguments.name) {
-    throw UsageError(fmt::format("--name {} cannot start a name in C", arguments.name), "try --name " + name);
-  }
+  const std::string name = library_name(arguments.name, stem_of(arguments.model));
   if (arguments.destination.empty()) throw UsageError("-o is empty", "name a folder, or . for the current one");
 
   show_progress("reading the model");

@@ -3,9 +3,9 @@
 #include <future>
 
 #include "frontend/common/command_line.h"
-#include "tools/cli/format.h"
 #include "tools/cli/terminal.h"
 #include "tools/driver/nvrtc.h"
+#include "tools/reports/format.h"
 
 namespace ingot::cli {
 namespace {

@@ -1,5 +1,4 @@
 // The `ingot` program: runs one command, and turns each kind of failure into its exit status.
-#include <pthread.h>
 #include <unistd.h>
 
 #include <array>
@@ -11,6 +10,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
 #include "tools/driver/gpu.h"
+#include "tools/driver/worker.h"
 
 namespace ingot::cli {
 namespace {
@@ -76,33 +76,12 @@ int run_program(int count, char** words) try {
   return kBug;
 }
 
-// Readers and passes recurse as deep as a model nests, so they get a stack of a known size, whatever `ulimit -s` says.
-int run_on_own_stack(int count, char** words) {
-  constexpr std::size_t kStackBytes = std::size_t{64} << 20;
-  struct Job {
-    int count;
-    char** words;
-    int status = kBug;
-  } job{count, words};
-  const auto work = [](void* given) -> void* {
-    Job& job = *static_cast<Job*>(given);
-    job.status = run_program(job.count, job.words);
-    return nullptr;
-  };
-  clean_up_on_signals();
-  pthread_attr_t attributes;
-  ::pthread_attr_init(&attributes);
-  ::pthread_attr_setstacksize(&attributes, kStackBytes);
-  if (pthread_t thread; ::pthread_create(&thread, &attributes, work, &job) == 0) {
-    ::pthread_join(thread, nullptr);
-  } else {
-    work(&job);
-  }
-  ::pthread_attr_destroy(&attributes);
-  return job.status;
-}
-
 }  // namespace
 }  // namespace ingot::cli
 
-int main(int count, char** words) { return ingot::cli::run_on_own_stack(count, words); }
+int main(int count, char** words) {
+  ingot::clean_up_on_signals();
+  int status = ingot::cli::kBug;
+  ingot::Worker([&] { status = ingot::cli::run_program(count, words); }).result.wait();
+  return status;
+}

@@ -4,8 +4,8 @@
 #include "compiler/ops/registry.h"
 #include "frontend/onnx/onnx.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/format.h"
 #include "tools/cli/terminal.h"
+#include "tools/reports/format.h"
 
 namespace ingot::cli {
 namespace {

@@ -1,11 +1,12 @@
 // `ingot run`.
 #include "frontend/arrays/arrays.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/format.h"
 #include "tools/cli/terminal.h"
 #include "tools/cli/training_state.h"
 #include "tools/driver/checkpoint.h"
 #include "tools/driver/destinations.h"
+#include "tools/driver/non_finite.h"
+#include "tools/reports/format.h"
 
 namespace ingot::cli {
 namespace {
@@ -58,9 +59,14 @@ int run(const Arguments& arguments) {
     require_not_input(output_path(arguments, i), with_files_of(arguments.inputs, model.files),
                       "choose another folder with -o");
 
+  const std::vector<Array> inputs = read_inputs(graph, given);
+  if (arguments.find_nan) {
+    show_progress("looking for NaN");
+    if (const auto found = find_non_finite(model.module, graph, inputs, arguments.run.repeat)) throw Error(*found);
+  }
   RunOptions options = arguments.run;
   options.print = write_output;
-  const RunResult result = run_graph(model.module, graph, read_inputs(graph, given), options);
+  const RunResult result = run_graph(model.module, graph, inputs, options);
   const std::vector<Array>& outputs = result.outputs;
   if (!arguments.save.empty()) save(model, result.variables, arguments.save);
 

@@ -1,150 +1,17 @@
 // `ingot show`.
 #include <unistd.h>
 
-#include <algorithm>
-#include <set>
-
-#include "compiler/ir/primitive.h"
 #include "frontend/common/files.h"
 #include "frontend/language/json/json.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/diagram.h"
-#include "tools/cli/format.h"
 #include "tools/cli/kernel_resources.h"
 #include "tools/cli/terminal.h"
 #include "tools/driver/destinations.h"
+#include "tools/reports/diagram.h"
+#include "tools/reports/summary.h"
 
 namespace ingot::cli {
 namespace {
-
-struct Weights {
-  std::int64_t elements = 0;
-  std::int64_t bytes = 0;
-};
-
-// Graphs that use one constant share its elements, so each address counts once.
-Weights count_weights(const Module& module) {
-  Weights weights;
-  std::set<const std::byte*> seen;
-  const auto add = [&](const Array& array) {
-    if (!seen.insert(array.data()).second) return;
-    weights.elements += array.size();
-    weights.bytes += array.byte_count();
-  };
-  for (const Variable& variable : module.variables) add(variable.initial);
-  for (const Graph& graph : module.graphs) {
-    for_each_node(graph.body, [&](const Node& node) {
-      if (node.op == Op::constant) add(*node.output().constant());
-    });
-  }
-  return weights;
-}
-
-// A formula where it is short enough to read, and otherwise its value at the smallest sizes.
-std::string describe_amount(const Dim& amount, const std::function<std::string(std::int64_t)>& format) {
-  constexpr std::size_t kLongestFormula = 80;
-  if (amount.is_constant()) return format(amount.value());
-  if (std::string formula = to_string(amount); formula.size() <= kLongestFormula) return formula;
-  Sizes sizes;
-  std::vector<std::string> settings;
-  for (const Dim& symbol : symbols_of(amount)) {
-    const std::string& name = symbol.as_symbol()->name;
-    sizes[name] = std::clamp<std::int64_t>(1, symbol.low(), symbol.high());
-    settings.push_back(fmt::format("{}={}", name, sizes[name]));
-  }
-  return fmt::format("{} at {}; fix sizes with --dim for other figures", format(evaluate(amount, sizes)),
-                     join(settings));
-}
-
-void add_interface(Table& table, const Graph& graph) {
-  for (const Value input : graph.body.parameters) {
-    table.push_back({"input", fmt::format("{}: {}", input.name(), to_string(input.type()))});
-  }
-  for (std::size_t i = 0; i < graph.output_names.size(); ++i) {
-    table.push_back({"output", fmt::format("{}: {}", graph.output_names[i], to_string(graph.body.results[i].type()))});
-  }
-  for (const Dim& symbol : parameter_symbols(graph.body)) {
-    const std::string high = symbol.high() < kLargestSize ? fmt::format(" to {}", symbol.high()) : " up";
-    table.push_back({"open size", fmt::format("{}, from {}{}", symbol.as_symbol()->name, symbol.low(), high)});
-  }
-}
-
-const char* note_on_regions(const Graph& graph) {
-  return any_node(graph.body, Op::if_) || any_node(graph.body, Op::while_) ? " (each branch and loop once)" : "";
-}
-
-void add_work(Table& table, const Graph& graph) {
-  std::int64_t nodes = 0;
-  for_each_node(graph.body, [&](const Node& node) { nodes += node.op != Op::constant ? 1 : 0; });
-  Dim flops;
-  for (const auto& node : graph.body.nodes) flops = flops + count_flops(*node);
-  const auto format = [](std::int64_t count) { return format_count(static_cast<double>(count)); };
-  table.push_back({"nodes", std::to_string(nodes)});
-  table.push_back({"FLOPs", describe_amount(flops, format) + note_on_regions(graph)});
-}
-
-// A row for each precision and tile, with the first layers that use them.
-void add_products(Table& table, const Graph& graph, const GeneratedLibrary& library) {
-  constexpr std::size_t kMostNamed = 3;
-  std::map<std::pair<std::string, std::string>, std::vector<std::string>> layers;
-  for (const KernelCall& call : library.kernel_calls) {
-    if (call.graph == graph.name && !call.precision.empty())
-      layers[{call.precision, call.tile()}].push_back(call.layer);
-  }
-  for (auto& [kind, names] : layers) {
-    const std::size_t count = names.size();
-    if (count > kMostNamed) {
-      names.resize(kMostNamed);
-      names.emplace_back("...");
-    }
-    table.push_back({"products", fmt::format("{} of {} ({}): {}", count, kind.first, kind.second, join(names))});
-  }
-}
-
-void add_plan(Table& table, const Graph& graph, const GeneratedLibrary& library) {
-  const bool on_device = !library.device_source.empty();
-  std::int64_t calls = 0, launches = 0;
-  std::set<std::string> functions;
-  for (const KernelCall& call : library.kernel_calls) {
-    if (call.graph != graph.name) continue;
-    ++calls;
-    launches += std::ssize(call.launches);
-    functions.insert(call.function);
-  }
-  table.push_back({"kernels", fmt::format("{} ({} distinct)", calls, functions.size())});
-  if (on_device) table.push_back({"launches", fmt::format("{}{}", launches, note_on_regions(graph))});
-  add_products(table, graph, library);
-  for (const GraphMemory& memory : library.memory) {
-    if (memory.graph != graph.name) continue;
-    std::string text = describe_amount(memory.arena_bytes, format_bytes);
-    if (memory.lower_bound_bytes) text += fmt::format(" (lower bound {})", format_bytes(*memory.lower_bound_bytes));
-    table.push_back({on_device ? "device arena" : "arena", text});
-  }
-}
-
-std::string summarise(const Module& module, const Arguments& arguments) {
-  std::optional<GeneratedLibrary> library;
-  if (arguments.after.empty()) library = generate_library(module, "model", arguments.run.build);
-
-  const Weights weights = count_weights(module);
-  Table whole = {
-      {"weights",
-       fmt::format("{} values, {}{}", format_count(static_cast<double>(weights.elements)), format_bytes(weights.bytes),
-                   library ? fmt::format(" ({} compiled)", format_bytes(library->weight_bytes)) : "")}};
-  for (const Variable& variable : module.variables) {
-    whole.push_back({variable.trainable ? "param" : "var",
-                     fmt::format("{}: {}", variable.name, to_string(variable.initial.type()))});
-  }
-  std::string text = fmt::format("model {}\n{}", printable(arguments.model), format_table(whole, "ll", "  "));
-  for (const Graph& graph : module.graphs) {
-    Table table;
-    add_interface(table, graph);
-    add_work(table, graph);
-    if (library) add_plan(table, graph, *library);
-    text += fmt::format("\ngraph {}\n{}", printable(graph.name), format_table(table, "ll", "  "));
-  }
-  return library ? text + describe_kernel_resources(*library, arguments.run.build.cuda) : text;
-}
 
 // Weights would bury the graph on a terminal, and as text they take three times their size anywhere.
 std::string print_module(const Module& module, bool as_json, const Arguments& arguments) {
@@ -174,7 +41,11 @@ void require_destination(const Arguments& arguments, const std::vector<std::stri
 
 std::string render(const Module& module, const Arguments& arguments) {
   const std::string format = format_of(arguments);
-  if (format == "summary") return summarise(module, arguments);
+  if (format == "summary" && !arguments.after.empty()) return summarise(module, arguments.model);
+  if (format == "summary") {
+    const GeneratedLibrary library = generate_library(module, "model", arguments.run.build);
+    return summarise(module, arguments.model, &library) + describe_kernel_resources(library, arguments.run.build.cuda);
+  }
   if (format == "dot") return to_dot(make_diagram(module));
   if (format == "svg") return to_svg(make_diagram(module));
   return print_module(module, format == "json", arguments);

@@ -8,10 +8,10 @@
 #include "compiler/ops/random.h"
 #include "compiler/transforms/variables.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/format.h"
 #include "tools/cli/terminal.h"
 #include "tools/cli/training_state.h"
 #include "tools/driver/destinations.h"
+#include "tools/reports/format.h"
 
 namespace ingot::cli {
 namespace {

@@ -20,16 +20,19 @@ namespace fs = std::filesystem;
 void make_folder(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);
-  if (error) throw Error("cannot make the folder: " + error.message(), "choose another with -o", file_location(folder));
+  if (error)
+    throw Error("cannot make the folder: " + error.message(), "choose another with " + option(Option::folder),
+                file_location(folder));
 }
 
 // Finds what would stop a move before the first file is moved.
 void prepare_target(const fs::path& target, const std::vector<std::string>& model_files) {
   std::error_code error;
   if (fs::is_directory(target, error)) {
-    throw Error("a folder is in the way of this file", "remove it, or choose another --name", file_location(target));
+    throw Error("a folder is in the way of this file", "remove it, or choose another " + option(Option::name),
+                file_location(target));
   }
-  require_not_input(target, model_files, "choose another -o or --name");
+  require_not_input(target, model_files, "choose another " + option(Option::folder) + " or " + option(Option::name));
   make_folder(target.parent_path());
 }
 
@@ -47,7 +50,8 @@ void warn_of_shadowing(const Destination& destination) {
   if (!headers.contains(destination.name) || !destination.on_warning) return;
   destination.on_warning(format_report(
       "warning", fmt::format("{}.h has the name of a system header, and may hide it", destination.name),
-      fmt::format("give it another name: --name {}_model", destination.name), file_location(destination.folder)));
+      ("give it another name: " + option(Option::name, {}, destination.name + "_model")).text(destination.wording),
+      file_location(destination.folder)));
 }
 
 // Each of the model's own files says so at its start.
@@ -76,23 +80,24 @@ bool is_ingots_product(const fs::path& file, Emit emit) {
 void protect_users_files(const GeneratedLibrary& library, const Destination& destination) {
   const fs::path folder = destination.folder;
   const std::string& name = destination.name;
-  const auto refuse = [](const fs::path& file, const char* options) {
+  const auto refuse = [](const fs::path& file, const Message& options) {
     throw Error("the output would replace this file, which Ingot did not write",
-                fmt::format("move it, or choose another {}", options), file_location(file));
+                "move it, or choose another " + options, file_location(file));
   };
   const bool was_compiled = is_ingots(folder / (name + ".api.cpp"));
   const std::set<std::string> always = {name + ".h", name + ".cpp", name + ".weights"};
   for (const GeneratedFile& file : library.files) {
     const fs::path target = folder / file.path;
     if (!file.path.starts_with(name + ".") || (was_compiled && always.contains(file.path))) continue;
-    if (holds_data(target) && !is_ingots(target)) refuse(target, "-o or --name");
+    if (holds_data(target) && !is_ingots(target))
+      refuse(target, option(Option::folder) + " or " + option(Option::name));
   }
   const fs::path product = folder / product_of(name, destination.emit);
   if (destination.emit != Emit::source && holds_data(product) && !is_ingots_product(product, destination.emit))
-    refuse(product, "-o or --name");
+    refuse(product, option(Option::folder) + " or " + option(Option::name));
   // The last target of its first rule is a header.
   if (holds_data(destination.depfile) && first_line(destination.depfile).find(".h:") == std::string::npos)
-    refuse(destination.depfile, "--depfile");
+    refuse(destination.depfile, option(Option::depfile));
 }
 
 // What an earlier compile has left that would not match this one.
@@ -148,6 +153,13 @@ void build_product(const GeneratedLibrary& library, const Destination& destinati
 }
 
 }  // namespace
+
+std::string library_name(const std::string& given, const std::string& stem) {
+  std::string name = to_identifier(given.empty() ? stem : given);
+  if (given.empty() || name == given) return name;
+  throw UsageError(option(Option::name, {}, given) + " cannot start a name in C",
+                   "try " + option(Option::name, {}, name));
+}
 
 std::string product_of(const std::string& name, Emit emit) {
   if (emit == Emit::source) return name + ".cpp";

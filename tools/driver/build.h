@@ -37,7 +37,11 @@ struct Destination {
   Emit emit = Emit::static_library;
   std::string depfile;  // If not empty.
   std::function<void(const std::string& report)> on_warning;
+  Wording wording = as_flag;
 };
+
+// The given name, or else one made from `stem`. Throws a UsageError if C does not allow the given one.
+std::string library_name(const std::string& given, const std::string& stem);
 
 // libN.a, libN.so, N, or for sources N.cpp.
 std::string product_of(const std::string& name, Emit emit);

@@ -8,6 +8,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include "tools/driver/installation.h"
+
 namespace ingot {
 namespace {
 
@@ -84,8 +86,7 @@ CacheOptions default_cache() {
 SharedObject load_shared_object(const GeneratedLibrary& library, const Toolchain& toolchain,
                                 const CacheOptions& cache) {
   require_runnable(toolchain);
-  const std::string key =
-      join({"", library.digest, describe_toolchain(toolchain), describe_file("/proc/self/exe")}, "\n");
+  const std::string key = join({"", library.digest, describe_toolchain(toolchain), describe_file(own_file())}, "\n");
   const std::string name = fmt::format("{}{:016x}.so", kEntryPrefix, std::hash<std::string>()(key));
   const fs::path entry = fs::path(cache.folder) / name;
   std::error_code ignored;
@@ -102,7 +103,8 @@ SharedObject load_shared_object(const GeneratedLibrary& library, const Toolchain
   SharedObject object = open_shared_object(build / name);
   if (!object) {
     throw Error(fmt::format("cannot load the compiled model: {}", ::dlerror()),
-                "check --cxx and --cxxflags, and that $INGOT_CACHE_DIR is on a disk that may hold programs");
+                "check " + option(Option::cxx) + " and " + option(Option::cxxflags) +
+                    ", and that $INGOT_CACHE_DIR is on a disk that may hold programs");
   }
   if (keep) {
     fs::rename(build / name, entry, ignored);

@@ -79,8 +79,9 @@ Calibration::Calibration(const Module& module, const PrecisionOptions& options) 
     flops_ = flops_of(graph, example(0));
   } catch (const Error& error) {
     throw Error("cannot calibrate: " + error.message(),
-                "give --calibrate a file for each input, with a row for each example; or stack whole inputs along a "
-                "new first axis in every file",
+                "give " + option(Option::calibrate) +
+                    " the data for each input, with a row for each example; or stack whole inputs along a "
+                    "new first axis in every file",
                 error.location());
   }
 }
@@ -172,7 +173,7 @@ std::vector<Calibration::Arrays> Calibration::sample(Runner& runner, std::int64_
   return outputs;
 }
 
-std::string Calibration::report(const Module& quantized, const std::vector<Layer>& layers) const {
+std::string Calibration::report(const Module& quantized, const std::vector<Layer>& layers, Wording wording) const {
   const Graph& graph = module_.graph();
   const std::int64_t count = std::min(count_, kMostExamples);
   const double affordable = kFlopsForLayers / (std::max(flops_, 1.0) * static_cast<double>(layers.size()));
@@ -207,7 +208,8 @@ std::string Calibration::report(const Module& quantized, const std::vector<Layer
   std::set<std::string> listed;  // The products of one recurrent layer share a name.
   std::erase_if(costs, [&](const auto& entry) { return !listed.insert(entry.second).second; });
   costs.resize(std::min(costs.size(), kListedLayers));
-  lines.emplace_back("the layers that cost the most when each alone is quantised; --keep NAME spares one:");
+  lines.push_back(fmt::format("the layers that cost the most when each alone is quantised; {} spares one:",
+                              wording({Option::keep, {}, "NAME"})));
   for (const auto& [cost, name] : costs) lines.push_back(fmt::format("  {:>7}  {}", percent(cost), printable(name)));
   return format_report("note",
                        fmt::format("int8 against f32, with {} quantised and {} of the calibration data",

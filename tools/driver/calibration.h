@@ -17,7 +17,7 @@ class Calibration {
   // infinity.
   void measure_ranges(std::vector<Layer>& layers);
   // Each output's error, and the layers that cause the most, as a note for the user.
-  std::string report(const Module& quantized, const std::vector<Layer>& layers) const;
+  std::string report(const Module& quantized, const std::vector<Layer>& layers, Wording wording) const;
 
  private:
   using Arrays = std::vector<Array>;

@@ -1,26 +1,12 @@
 #include "tools/driver/compiled_model.h"
 
-#include <dlfcn.h>
-
 #include <cstdio>
 #include <cstring>
 
 #include "compiler/interpreter/interpreter.h"
-#include "frontend/common/files.h"
-#include "runtime/core/api.h"
-#include "tools/driver/cuda_loading.h"
 
 namespace ingot {
 namespace {
-
-// Every loaded library has the same name, so that a cache entry serves a model wherever its file is.
-constexpr const char* kLibraryName = "model";
-
-Ints shape_of(const ingot_tensor_description& tensor, const Ints& dims) {
-  Ints shape(tensor.shape, tensor.shape + tensor.rank);
-  for (std::int64_t& size : shape) size = size >= 0 ? size : dims.at(-1 - size);
-  return shape;
-}
 
 // Filled with NaN, or with -1, so that an element which the library fails to write cannot pass for a right zero.
 Array output_buffer(DType dtype, const Ints& shape) {
@@ -35,89 +21,31 @@ void* address_of(const Array& array) {
   return array.size() > 0 ? const_cast<std::byte*>(array.data()) : static_cast<void*>(&nothing);
 }
 
-SharedObject load_library(const GeneratedLibrary& library, const BuildOptions& options) {
-  if (options.device == Device::cuda) return load_for_gpu(library, kLibraryName, options);
-  if (options.device == Device::cuda_emulator) return load_for_emulator(library, options);
-  return load_shared_object(library, options.toolchain, options.cache);
-}
-
 }  // namespace
-
-struct CompiledModel::Functions {
-  explicit Functions(SharedObject loaded) : object(std::move(loaded)) {}
-
-  template <typename Function>
-  Function* find(const char* name) const {
-    void* address = ::dlsym(object.get(), fmt::format("{}_{}", kLibraryName, name).c_str());
-    if (address == nullptr) throw InternalError(fmt::format("the compiled model has no function '{}'", name));
-    return reinterpret_cast<Function*>(address);
-  }
-
-  SharedObject object;
-  // Only this one is called in timed loops; the rest are looked up when needed.
-  using CallFunction = int(void*, int, std::int64_t*, const void* const*, void* const*);
-  CallFunction* call = find<CallFunction>("call");
-  int (*sizes)(int, std::int64_t*) = find<int(int, std::int64_t*)>("sizes");
-  const ingot_model_description* info = find<const ingot_model_description*()>("info")();
-};
 
 CompiledModel::CompiledModel(const Module& module, const BuildOptions& options, int threads)
     : print([](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }),
       module_(module),
-      kind_(options.device),
-      device_(options.cuda.device),
-      library_(generate_library(module, kLibraryName, options)) {
-  std::erase_if(library_.files, [&](const GeneratedFile& file) {
-    if (file.path != library_.external_weights) return false;
-    options.report("writing weights");
-    write_file(weights_folder_.emplace() / file.path, file.write);
-    return true;
-  });
-  options.report("compiling C++");
-  functions_ = std::make_unique<Functions>(load_library(library_, options));
-  library_.files.clear();  // They hold the weights, which the shared object now has.
+      built_(module, options) {
   restart(threads);
 }
 
-CompiledModel::~CompiledModel() = default;
-
 void CompiledModel::restart(int threads) {
-  instance_.reset();
-  const std::string weights = weights_folder_ ? *weights_folder_ / library_.external_weights : "";
-  ingot_options options{.threads = threads, .user = this, .weights_path = weights.c_str()};
-  options.device = device_;
-  options.print = [](void* self, const char* text, std::size_t length) {
-    static_cast<CompiledModel*>(self)->print({text, length});
-  };
-  void* instance = nullptr;
-  check(functions_->find<int(const ingot_options*, void**)>("create")(&options, &instance));
-  instance_.reset(instance, functions_->find<void(void*)>("destroy"));
-}
-
-void CompiledModel::check(int status) const {
-  if (status == ingot_ok) return;
-  // Under CUDA, the null instance has the detail of a failed creation.
-  const bool has_detail = instance_ || kind_ != Device::cpu;
-  const char* detail = has_detail ? functions_->find<const char*(const void*)>("error")(instance_.get()) : nullptr;
-  if (detail == nullptr || *detail == '\0') detail = functions_->find<const char*(int)>("status_text")(status);
-  // The emulator fails only code that breaks CUDA's rules.
-  if (status == ingot_device_error && kind_ == Device::cuda_emulator) throw InternalError(detail);
-  throw Error(detail,
-              status == ingot_over_capacity ? "raise the bound with " + option(Option::dim, "NAME", "0..N") : "");
+  instance_.emplace(built_.loaded, threads, [this](std::string_view text) { print(text); });
 }
 
 CompiledModel::Call CompiledModel::prepare(const Graph& graph, const std::vector<Array>& inputs) {
   const Sizes sizes = bind_inputs(graph, inputs);
   const std::ptrdiff_t index = &module_.graph(graph.name) - module_.graphs.data();
-  INGOT_ASSERT(index < functions_->info->graph_count);
-  const ingot_graph_description& info = functions_->info->graphs[index];
+  INGOT_ASSERT(index < built_.loaded->info->graph_count);
+  const ingot_graph_description& info = built_.loaded->info->graphs[index];
   INGOT_ASSERT(info.input_count == std::ssize(inputs) && info.output_count == std::ssize(graph.body.results));
 
   Call call(*this, static_cast<int>(index));
   for (const Dim& symbol : parameter_symbols(graph.body)) call.dims_.push_back(evaluate(symbol, sizes));
   INGOT_ASSERT(info.input_dim_count == std::ssize(call.dims_));
   call.dims_.resize(info.dim_count + 1);  // One spare, so that the pointer is never null.
-  const bool sizes_fit = functions_->sizes(call.graph_, call.dims_.data()) == ingot_ok;
+  const bool sizes_fit = built_.loaded->sizes(call.graph_, call.dims_.data()) == ingot_ok;
 
   for (const Array& input : inputs) {
     // An array in a mapped file may start at any byte, and C wants a pointer aligned for its type.
@@ -136,21 +64,21 @@ CompiledModel::Call CompiledModel::prepare(const Graph& graph, const std::vector
 }
 
 int CompiledModel::Call::status() {
-  return model_.functions_->call(model_.instance_.get(), graph_, dims_.data(), input_pointers_.data(),
-                                 output_pointers_.data());
+  return model_.built_.loaded->call(model_.instance_->handle(), graph_, dims_.data(), input_pointers_.data(),
+                                    output_pointers_.data());
 }
 
-void CompiledModel::Call::operator()() { model_.check(status()); }
+void CompiledModel::Call::operator()() { model_.instance_->check(status()); }
 
 void CompiledModel::Call::wrapping_around() {
   const int first = status();
-  if (first != ingot_over_capacity) return model_.check(first);
-  model_.check(model_.functions_->find<int(void*)>("reset")(model_.instance_.get()));
-  model_.check(status());
+  if (first != ingot_over_capacity) return model_.instance_->check(first);
+  model_.instance_->check(model_.instance_->invoke("reset"));
+  model_.instance_->check(status());
 }
 
 std::vector<Array> CompiledModel::Call::outputs() const {
-  const ingot_graph_description& info = model_.functions_->info->graphs[graph_];
+  const ingot_graph_description& info = model_.built_.loaded->info->graphs[graph_];
   std::vector<Array> outputs;
   for (const Array& buffer : buffers_) {
     Array output(buffer.dtype(), shape_of(info.outputs[outputs.size()], dims_));
@@ -170,16 +98,16 @@ std::vector<Array> CompiledModel::run(const Graph& graph, const std::vector<Arra
 const char* CompiledModel::name_in_c(const std::string& variable) const {
   const Variable* declared = module_.find_variable(variable);
   if (declared == nullptr) fail("there is no variable '{}'", variable);
-  return functions_->info->variables[declared - module_.variables.data()].name;
+  return built_.loaded->info->variables[declared - module_.variables.data()].name;
 }
 
 void CompiledModel::set_variable(const std::string& name, const Array& value) {
-  auto* const set = functions_->find<int(void*, const char*, const void*, std::size_t)>("set");
-  check(set(instance_.get(), name_in_c(name), address_of(value), value.byte_count()));
+  instance_->check(instance_->invoke<int, const char*, const void*, std::size_t>(
+      "set", name_in_c(name), address_of(value), value.byte_count()));
 }
 
 std::vector<Array> CompiledModel::run_lightly(int graph, std::span<const Array* const> inputs) {
-  const ingot_graph_description& info = functions_->info->graphs[graph];
+  const ingot_graph_description& info = built_.loaded->info->graphs[graph];
   const Block& body = module_.graphs[graph].body;
   dims_.assign(info.dim_count + 1, 0);
   pointers_.clear();
@@ -194,7 +122,7 @@ std::vector<Array> CompiledModel::run_lightly(int graph, std::span<const Array* 
   each_axis([&](std::int64_t declared, std::int64_t size) {
     if (declared < 0) dims_[-1 - declared] = size;
   });
-  fits = fits && functions_->sizes(graph, dims_.data()) == ingot_ok;
+  fits = fits && built_.loaded->sizes(graph, dims_.data()) == ingot_ok;
   each_axis([&](std::int64_t declared, std::int64_t size) {
     fits = size == (declared < 0 ? dims_[-1 - declared] : declared);
   });
@@ -208,7 +136,8 @@ std::vector<Array> CompiledModel::run_lightly(int graph, std::span<const Array* 
   outputs.reserve(info.output_count);
   for (int i = 0; i < info.output_count; ++i)
     pointers_.push_back(address_of(outputs.emplace_back(body.results[i].dtype(), shape_of(info.outputs[i], dims_))));
-  check(functions_->call(instance_.get(), graph, dims_.data(), pointers_.data(), pointers_.data() + inputs.size()));
+  instance_->check(built_.loaded->call(instance_->handle(), graph, dims_.data(), pointers_.data(),
+                                       pointers_.data() + inputs.size()));
   for (int i = 0; i < info.output_count && info.dim_count > info.input_dim_count; ++i) {
     Ints shape = shape_of(info.outputs[i], dims_);
     if (shape != outputs[i].shape())
@@ -221,26 +150,24 @@ Array CompiledModel::variable(const std::string& name) const {
   const char* const own_name = name_in_c(name);
   const Variable* declared = module_.find_variable(name);
   Array value(declared->initial.dtype(), declared->initial.shape());
-  auto* const get = functions_->find<int(void*, const char*, void*, std::size_t)>("get");
-  check(get(instance_.get(), own_name, address_of(value), value.byte_count()));
+  instance_->check(
+      instance_->invoke<int, const char*, void*, std::size_t>("get", own_name, address_of(value), value.byte_count()));
   return value;
 }
 
 std::int64_t CompiledModel::memory_in_use() const {
-  return static_cast<std::int64_t>(functions_->find<std::size_t(const void*)>("memory_in_use")(instance_.get()));
+  return static_cast<std::int64_t>(instance_->invoke<std::size_t>("memory_in_use"));
 }
 
 std::int64_t CompiledModel::device_bytes() const {
-  return static_cast<std::int64_t>(functions_->find<std::size_t(const void*)>("device_bytes")(instance_.get()));
+  return static_cast<std::int64_t>(instance_->invoke<std::size_t>("device_bytes"));
 }
 
-std::uint64_t CompiledModel::usable_tiles() const {
-  return functions_->find<std::uint64_t(void*)>("ingot_tiles")(instance_.get());
-}
+std::uint64_t CompiledModel::usable_tiles() const { return instance_->invoke<std::uint64_t>("ingot_tiles"); }
 
 std::vector<CompiledModel::KernelUse> CompiledModel::profile() const {
-  const std::int64_t* counters = functions_->find<std::int64_t*(void*)>("profile")(instance_.get());
-  std::vector<KernelUse> uses(library_.kernel_calls.size());
+  const std::int64_t* counters = instance_->invoke<std::int64_t*>("profile");
+  std::vector<KernelUse> uses(built_.generated.kernel_calls.size());
   for (std::size_t i = 0; i < uses.size(); ++i) uses[i] = {counters[2 * i], counters[2 * i + 1]};
   return uses;
 }

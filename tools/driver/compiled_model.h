@@ -1,7 +1,7 @@
 // A module compiled, loaded into this process and instantiated. It is called much as the Interpreter is.
 #pragma once
 
-#include "tools/driver/build.h"
+#include "tools/driver/loaded_library.h"
 
 namespace ingot {
 
@@ -34,7 +34,6 @@ class CompiledModel {
   explicit CompiledModel(const Module& module, const BuildOptions& options = {}, int threads = 1);
   CompiledModel(const CompiledModel&) = delete;
   CompiledModel& operator=(const CompiledModel&) = delete;
-  ~CompiledModel();
 
   // `graph` is one of the module's. Throws an Error if the inputs do not fit, or if the graph fails.
   std::vector<Array> run(const Graph& graph, const std::vector<Array>& inputs);
@@ -55,24 +54,17 @@ class CompiledModel {
   };
   std::vector<KernelUse> profile() const;  // So far, for each of library().kernel_calls.
   std::uint64_t usable_tiles() const;      // For KernelCall::tile. It needs the same flag.
-  const GeneratedLibrary& library() const { return library_; }
+  const GeneratedLibrary& library() const { return built_.generated; }
 
   // Receives what the graph prints. Standard output by default.
   std::function<void(std::string_view)> print;
 
  private:
-  struct Functions;
-
-  void check(int status) const;
   const char* name_in_c(const std::string& variable) const;
 
   const Module& module_;
-  Device kind_;
-  int device_;
-  GeneratedLibrary library_;
-  std::optional<TemporaryFolder> weights_folder_;  // If they are external.
-  std::unique_ptr<Functions> functions_;
-  std::shared_ptr<void> instance_;
+  BuiltLibrary built_;
+  std::optional<LibraryInstance> instance_;
   Ints dims_;  // These two are kept from one light call to the next.
   std::vector<void*> pointers_;
 };

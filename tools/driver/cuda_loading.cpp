@@ -58,9 +58,10 @@ SharedObject load_for_gpu(const GeneratedLibrary& library, const std::string& na
   const CudaToolkit toolkit = find_cuda_toolkit(options.cuda);
   const Nvrtc nvrtc(toolkit);
   if (nvrtc.version() < kOldestVersion) {
-    throw Error(
-        fmt::format("--engine cuda needs CUDA 12.8, and this is {}.{}", nvrtc.version() / 100, nvrtc.version() % 100),
-        "name a newer toolkit's compiler with --nvcc, or use `ingot compile --target cuda --emit exe`");
+    throw Error(option(Option::engine, {}, "cuda") +
+                    fmt::format(" needs CUDA 12.8, and this is {}.{}", nvrtc.version() / 100, nvrtc.version() % 100),
+                "name a newer toolkit's compiler with " + option(Option::nvcc) +
+                    ", or use `ingot compile --target cuda --emit exe`");
   }
   // Otherwise the runtime would be unloaded with each model, and leave its threads and contexts behind.
   const SystemLibrary runtime(toolkit.runtime_library(), "cannot load the CUDA runtime", "check the CUDA Toolkit");

@@ -29,7 +29,7 @@ CudaToolkit toolkit_of(const Command& nvcc) {
   const ProcessResult result = run_process(command);
   if (result.status != 0 || result.output.find("#$ ") == std::string::npos) {
     throw Error("this does not work as nvcc:\n" + describe_failure(command, result),
-                "check --nvcc and $CUDACXX, and that nvcc finds a C++ compiler");
+                "check " + option(Option::nvcc) + " and $CUDACXX, and that nvcc finds a C++ compiler");
   }
   CudaToolkit toolkit{.nvcc = nvcc};
   std::istringstream lines(result.output);
@@ -112,7 +112,7 @@ std::optional<std::string> CudaToolkit::find_library(const std::string& name) co
 std::string CudaToolkit::runtime_library() const {
   if (const auto path = find_library("cudart")) return *path;
   throw Error(fmt::format("the CUDA Toolkit has no libcudart.so in {}", join(library_folders, " or ")),
-              "install its runtime, or name another toolkit's compiler with --nvcc");
+              "install its runtime, or name another toolkit's compiler with " + option(Option::nvcc));
 }
 
 CudaToolkit find_cuda_toolkit(const CudaOptions& options) {
@@ -120,7 +120,7 @@ CudaToolkit find_cuda_toolkit(const CudaOptions& options) {
   if (const auto nvcc = find_tool(chosen.empty() ? "nvcc" : chosen)) return toolkit_of(*nvcc);
   if (!chosen.empty()) {
     throw Error(fmt::format("cannot find the CUDA compiler '{}'", chosen),
-                options.nvcc.empty() ? "check $CUDACXX" : "check --nvcc");
+                options.nvcc.empty() ? Message("check $CUDACXX") : "check " + option(Option::nvcc));
   }
   std::vector<std::string> roots;
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
@@ -131,7 +131,9 @@ CudaToolkit find_cuda_toolkit(const CudaOptions& options) {
     if (const auto toolkit = toolkit_in(root)) return *toolkit;
   }
   throw Error(fmt::format("cannot find the CUDA Toolkit: nvcc is not on PATH, nor in {}", join(roots, " or ")),
-              "install it, or name its compiler with --nvcc; --emit source and --engine cuda-emulator need none");
+              "install it, or name its compiler with " + option(Option::nvcc) + "; " +
+                  option(Option::emit, {}, "source") + " and " + option(Option::engine, {}, "cuda-emulator") +
+                  " need none");
 }
 
 Toolchain with_cuda_runtime(Toolchain toolchain, const CudaToolkit& toolkit) {
@@ -144,7 +146,7 @@ Toolchain with_cuda_runtime(Toolchain toolchain, const CudaToolkit& toolkit) {
 void require_nvcc(const CudaToolkit& toolkit, const std::vector<int>& architectures) {
   if (toolkit.nvcc.empty()) {
     throw Error(fmt::format("the CUDA Toolkit around {} has no nvcc", toolkit.include_folders.front()),
-                "install it, or name one with --nvcc");
+                "install it, or name one with " + option(Option::nvcc));
   }
   const ProcessResult listed = run_process(toolkit.nvcc + Command{"--list-gpu-code"});
   if (listed.status != 0) return;  // Building will say what is wrong with it.
@@ -169,8 +171,9 @@ std::string build_device_object(const GeneratedLibrary& library, const CudaToolk
   write_file(scratch / "probe.cu", "__global__ void probe() {}\n");
   const Command probe = nvcc + Command{"-c", "probe.cu"};
   if (const ProcessResult probed = run_process(probe, scratch.path()); probed.status != 0) {
-    throw Error("nvcc fails even on a trivial file:\n" + describe_failure(probe, probed),
-                "check --nvcc, and name a C++ compiler that it supports with --cxx");
+    throw Error(
+        "nvcc fails even on a trivial file:\n" + describe_failure(probe, probed),
+        "check " + option(Option::nvcc) + ", and name a C++ compiler that it supports with " + option(Option::cxx));
   }
   const std::string report = describe_failure(command, result);
   if (was_stopped(result))

@@ -13,7 +13,7 @@ std::string escaped(const std::string& path) {
   // Each of these would end the list or start a command, and Make and Ninja agree on no escape for it.
   if (const std::size_t at = path.find_first_of("\n\r\t;|\\"); at != std::string::npos) {
     throw Error(fmt::format("a dependency file cannot name a path that holds {:?}", path[at]),
-                "rename it, or leave out --depfile", file_location(path));
+                "rename it, or leave out " + option(Option::depfile), file_location(path));
   }
   std::string text;
   for (const char c : path) {

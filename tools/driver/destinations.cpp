@@ -6,7 +6,7 @@
 
 namespace ingot {
 
-void require_not_input(const std::string& path, const std::vector<std::string>& inputs, const std::string& hint) {
+void require_not_input(const std::string& path, const std::vector<std::string>& inputs, const Message& hint) {
   for (const std::string& input : inputs) {
     if (holds_data(path) && is_same_file(input, path))
       throw Error("the output would replace this input", hint, file_location(path));

@@ -12,7 +12,7 @@ constexpr int kNoDevice = 100;
 constexpr int kMajorCapability = 75;
 constexpr int kMinorCapability = 76;
 
-constexpr const char* kWithoutGpu = "--engine cuda-emulator runs the same code without a GPU";
+const Message kWithoutGpu = option(Option::engine, {}, "cuda-emulator") + " runs the same code without a GPU";
 
 }  // namespace
 
@@ -31,8 +31,9 @@ Gpu find_gpu(int device) {
   require(driver.call("cuDeviceGetCount", &count));
   if (count == 0) require(kNoDevice);
   if (device >= count) {
-    throw Error(fmt::format("there is no GPU {}", device),
-                count == 1 ? "the only one is --device 0" : fmt::format("give --device 0 to {}", count - 1));
+    throw Error(fmt::format("there is no GPU {}", device), (count == 1 ? "the only one is " : "give ") +
+                                                               option(Option::device, {}, "0") +
+                                                               (count == 1 ? "" : fmt::format(" to {}", count - 1)));
   }
 
   int handle = 0, major = 0, minor = 0;

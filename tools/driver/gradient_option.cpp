@@ -28,8 +28,9 @@ GradientRequest split(const NameList& texts, const NameList& outputs, const Name
       if (known > best) std::tie(best, colon) = std::pair(known, at);
     }
     if (best < 0) {
-      throw UsageError("cannot read --grad " + text,
-                       "write it as --grad OUTPUT:INPUT, with the names of an output and of an input or a variable");
+      throw UsageError("cannot read " + option(Option::grad, {}, text),
+                       "write it as " + option(Option::grad, {}, "OUTPUT:INPUT") +
+                           ", with the names of an output and of an input or a variable");
     }
     add_once(request.outputs, text.substr(0, colon));
     add_once(request.inputs, text.substr(colon + 1));

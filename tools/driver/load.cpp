@@ -128,7 +128,7 @@ LoadOptions with_states_split(ModelFile& model, LoadOptions options) {
   }
   for (const StatePair& state : options.states) {
     if (std::ranges::count(options.states, state.input, &StatePair::input) > 1)
-      throw UsageError(fmt::format("--state is given twice for '{}'", state.input), "keep one");
+      throw UsageError(option(Option::state) + fmt::format(" is given twice for '{}'", state.input), "keep one");
   }
   return options;
 }
@@ -173,7 +173,8 @@ LoadedModel load(ModelFile& model, const LoadOptions& options, Declarations& see
         options.freeze && options.graph.empty() ? drop_training_graphs(module) : std::vector<std::string>();
     if (!dropped.empty() && options.on_warning)
       options.on_warning(format_report(
-          "note", "--freeze leaves out the graphs that update parameters: " + join(dropped), {}, nullptr));
+          "note", options.wording({Option::freeze}) + " leaves out the graphs that update parameters: " + join(dropped),
+          {}, nullptr));
     seen.accepted = change_signatures(module, primal_graph(options), options.outputs, options.states);
     for (const std::string& cotangent : add_gradient_entry(module, options)) seen.accepted.push_back(cotangent);
   } catch (const UsageError&) {

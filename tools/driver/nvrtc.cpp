@@ -15,7 +15,7 @@ constexpr int kCompilationError = 6;
 // From this version on, NVRTC keeps a cache in the driver. Ingot has its own, and a hit would leave the log empty.
 constexpr int kFirstWithCache = 1209;
 
-constexpr const char* kInstallHint = "install it, or name another toolkit's compiler with --nvcc";
+const Message kInstallHint = "install it, or name another toolkit's compiler with " + option(Option::nvcc);
 
 std::string find_nvrtc(const CudaToolkit& toolkit) {
   if (const auto path = toolkit.find_library("nvrtc")) return *path;

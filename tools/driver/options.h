@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/transforms/signature.h"
+#include "frontend/common/command_line.h"
 #include "tools/driver/cache.h"
 #include "tools/driver/cpp_model.h"
 #include "tools/driver/values.h"
@@ -35,6 +36,7 @@ struct LoadOptions {
   PrecisionOptions precision;
   // Receives whole reports: warnings, and notes of what was decided for the user.
   std::function<void(const std::string& report)> on_warning;
+  Wording wording = as_flag;  // Of the options in those.
 };
 
 // Each takes the values of one repeatable flag, and throws a UsageError for a malformed or repeated one.

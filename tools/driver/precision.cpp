@@ -26,6 +26,25 @@ void require_known_layers(const std::vector<std::string>& patterns, const std::v
 
 }  // namespace
 
+void choose_precision(const std::string& name, LoadOptions& load, BuildOptions& build) {
+  PrecisionOptions& precision = load.precision;
+  const std::map<std::string, Precision> types = {{"", Precision::as_written},
+                                                  {"f32", Precision::f32},
+                                                  {"bf16", Precision::bf16},
+                                                  {"f16", Precision::f16},
+                                                  {"int8", Precision::int8}};
+  if (!types.contains(name))
+    throw UsageError(option(Option::precision, {}, name) + " is not one of f32, bf16, f16, int8");
+  precision.type = types.at(name);
+  const Message bytes = option(Option::precision, {}, "int8");
+  if (precision.type != Precision::int8 && !precision.calibration.empty())
+    throw UsageError(option(Option::calibrate) + " needs " + bytes);
+  if (precision.type <= Precision::f32 && !precision.kept.empty())
+    throw UsageError(option(Option::keep) + " needs " + bytes + ", bf16 or f16");
+  build.passes.integers = build.passes.narrow_weights = precision.type != Precision::f32;
+  precision.cache = build.cache;
+}
+
 void apply_precision(LoadedModel& model, const LoadOptions& options) {
   const PrecisionOptions& precision = options.precision;
   if (precision.type == Precision::as_written) return;
@@ -41,7 +60,7 @@ void apply_precision(LoadedModel& model, const LoadOptions& options) {
   require_known_layers(precision.kept, layers, names);
   if (std::ranges::all_of(layers, &std::vector<Layer>::empty)) {
     note("the precision stays as it is, since no product or convolution has constant f32 weights",
-         reals.variables.empty() ? "" : "make constants of the params with --freeze");
+         reals.variables.empty() ? "" : "make constants of the params with " + options.wording({Option::freeze}));
   }
   for (std::vector<Layer>& of_graph : layers) {
     std::erase_if(of_graph, [&](const Layer& layer) {
@@ -65,7 +84,7 @@ void apply_precision(LoadedModel& model, const LoadOptions& options) {
     if (const auto source = array_source(text)) add_once(model.files, source->path);
   }
   if (calibration && options.on_warning && !layers[0].empty())
-    options.on_warning(calibration->report(model.module, layers[0]));
+    options.on_warning(calibration->report(model.module, layers[0], options.wording));
 }
 
 }  // namespace ingot

@@ -1,7 +1,10 @@
 #include "tools/driver/process.h"
 
-#include <gio/gio.h>
+#include <glib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <csignal>
@@ -13,6 +16,7 @@
 #include <thread>
 
 #include "compiler/support/error.h"
+#include "tools/driver/worker.h"
 
 namespace ingot {
 namespace {
@@ -22,7 +26,7 @@ namespace fs = std::filesystem;
 // What a signal must not leave behind.
 struct Outstanding {
   std::mutex mutex;
-  std::set<pid_t> children;  // GLib would send a signal later, from a thread that may never get to it.
+  std::set<pid_t> children;
   std::set<std::string> folders;
   std::atomic<bool> defers = false;
   std::atomic<int> deferred = 0;
@@ -33,10 +37,26 @@ Outstanding& outstanding() {
   return *state;
 }
 
-void unblock_signals(void*) {
+void unblock_signals() {
   sigset_t none;
   sigemptyset(&none);
   ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
+}
+
+// Undoes clean_up_on_signals. A child that may be stopped leads a group, so that its own children stop with it.
+void prepare_child(void* leads_group) {
+  unblock_signals();
+  ::dup2(STDOUT_FILENO, STDERR_FILENO);
+  if (*static_cast<bool*>(leads_group)) ::setpgid(0, 0);
+}
+
+std::string read_to_end(int pipe) {
+  std::string text;
+  std::array<char, 1 << 12> buffer;
+  for (ssize_t count = 0; (count = ::read(pipe, buffer.data(), buffer.size())) > 0 || (count < 0 && errno == EINTR);)
+    text.append(buffer.data(), std::max<ssize_t>(count, 0));
+  ::close(pipe);
+  return text;
 }
 
 void end_by(int signal) {
@@ -44,7 +64,7 @@ void end_by(int signal) {
   for (const pid_t child : outstanding().children) ::kill(child, SIGTERM);
   std::error_code ignored;
   for (const std::string& folder : outstanding().folders) fs::remove_all(folder, ignored);
-  unblock_signals(nullptr);
+  unblock_signals();
   std::raise(signal);
 }
 
@@ -59,26 +79,27 @@ ProcessResult run_process(const Command& command, const std::string& working_fol
   std::vector<const char*> words;
   for (const std::string& word : command) words.push_back(word.c_str());
   words.push_back(nullptr);
-  g_autoptr(GSubprocessLauncher) launcher = g_subprocess_launcher_new(static_cast<GSubprocessFlags>(
-      G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_MERGE | G_SUBPROCESS_FLAGS_INHERIT_FDS));
-  g_subprocess_launcher_set_child_setup(launcher, unblock_signals, nullptr, nullptr);  // Undoes clean_up_on_signals.
-  if (!working_folder.empty()) g_subprocess_launcher_set_cwd(launcher, working_folder.c_str());
+  const std::stop_token stop = stop_requests();
+  bool leads_group = stop.stop_possible();
+  const auto flags = static_cast<GSpawnFlags>(G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD |
+                                              G_SPAWN_LEAVE_DESCRIPTORS_OPEN | G_SPAWN_CLOEXEC_PIPES);
   g_autoptr(GError) error = nullptr;
+  GPid child = 0;
+  int pipe = -1, status = 0;
   std::unique_lock lock(outstanding().mutex);
-  g_autoptr(GSubprocess) child = g_subprocess_launcher_spawnv(launcher, words.data(), &error);
-  if (child == nullptr) fail("cannot start '{}': {}", command.front(), error->message);
-  const char* identifier = g_subprocess_get_identifier(child);  // Null if it has already ended.
-  const pid_t pid = identifier != nullptr ? std::atoi(identifier) : 0;
-  if (pid > 0) outstanding().children.insert(pid);
+  if (g_spawn_async_with_pipes(working_folder.empty() ? nullptr : working_folder.c_str(),
+                               const_cast<char**>(words.data()), nullptr, flags, prepare_child, &leads_group, &child,
+                               nullptr, &pipe, nullptr, &error) == 0)
+    fail("cannot start '{}': {}", command.front(), error->message);
+  outstanding().children.insert(child);
   lock.unlock();
-  g_autoptr(GBytes) output = nullptr;
-  g_subprocess_communicate(child, nullptr, nullptr, &output, nullptr, &error);
+  const std::stop_callback on_stop(stop, [child] { ::kill(-child, SIGTERM); });
+  std::string output = read_to_end(pipe);
+  while (::waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
   lock.lock();
-  outstanding().children.erase(pid);
-  if (error != nullptr) fail("cannot run '{}': {}", command.front(), error->message);
-  return {g_subprocess_get_if_signaled(child) != 0 ? 128 + g_subprocess_get_term_sig(child)
-                                                   : g_subprocess_get_exit_status(child),
-          {static_cast<const char*>(g_bytes_get_data(output, nullptr)), g_bytes_get_size(output)}};
+  outstanding().children.erase(child);
+  throw_if_stopped();
+  return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), std::move(output)};
 }
 
 std::string describe_failure(const Command& command, const ProcessResult& result) {

@@ -10,7 +10,7 @@ namespace ingot {
 class SystemLibrary {
  public:
   // It is never unloaded, since CUDA's libraries start threads and register handlers for the exit.
-  SystemLibrary(const std::string& path, const std::string& failure, const std::string& hint, int scope = RTLD_LOCAL)
+  SystemLibrary(const std::string& path, const std::string& failure, const Message& hint, int scope = RTLD_LOCAL)
       : path_(path), handle_(::dlopen(path.c_str(), RTLD_NOW | scope)) {
     if (handle_ == nullptr) throw Error(fmt::format("{}: {}", failure, ::dlerror()), hint);
   }

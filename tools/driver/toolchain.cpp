@@ -7,6 +7,8 @@
 #include <future>
 
 #include "frontend/common/files.h"
+#include "tools/driver/installation.h"
+#include "tools/driver/worker.h"
 
 namespace ingot {
 namespace {
@@ -23,6 +25,7 @@ class CompilerTarget {
   }
 
   bool defines(const char* macro) const { return macros_.find(fmt::format("#define {} ", macro)) != std::string::npos; }
+  bool is_zig() const { return fs::path(compiler_.front()).stem() == "zig"; }
   bool is_posix() const {
     return macros_.empty() || defines("__APPLE__") || (defines("__unix__") && !defines("__wasm__"));
   }
@@ -30,6 +33,12 @@ class CompilerTarget {
   Command compile_flags(const std::string& cpu) const {
     // A linker script for bare metal seldom places a global offset table.
     Command flags = is_posix() ? Command{"-fPIC"} : Command{};
+    // Zig builds for the machine that it runs on unless it is told otherwise, and spells levels in its own way.
+    if (is_zig()) {
+      std::string level = cpu == "portable" ? "baseline" : cpu;
+      std::ranges::replace(level, '-', '_');
+      return flags + Command{"-mcpu=" + level, "-g0", "-fno-sanitize=undefined"};
+    }
     if (cpu != "portable") flags.push_back((cpu == "native" && defines("__aarch64__") ? "-mcpu=" : "-march=") + cpu);
     return flags;
   }
@@ -52,6 +61,7 @@ class CompilerTarget {
   // GNU ar cannot index the symbols of other formats than ELF.
   Command archiver() const {
     std::string name = environment_variable("AR");
+    if (name.empty() && is_zig()) return {compiler_.front(), "ar"};
     if (name.empty() && !macros_.empty()) {
       const bool llvm = defines("__clang__") && !defines("__ELF__");
       name = run_process(compiler_ + Command{llvm ? "-print-prog-name=llvm-ar" : "-print-prog-name=ar"}).output;
@@ -97,7 +107,7 @@ void run_compiler(const Command& compiler, const Command& arguments, const std::
   const Command probe = compiler + mode + Command{scratch / "probe.cpp", "-o", scratch / "probe"};
   if (const ProcessResult probed = run_process(probe, folder); probed.status != 0) {
     throw Error("the C++ compiler fails even on a trivial file:\n" + describe_failure(probe, probed),
-                "check --cxx, --cxxflags and --cpu");
+                "check " + option(Option::cxx) + ", " + option(Option::cxxflags) + " and " + option(Option::cpu));
   }
   const std::string report = describe_failure(compiler + arguments, result);
   if (was_stopped(result)) {
@@ -105,7 +115,8 @@ void run_compiler(const Command& compiler, const Command& arguments, const std::
   }
   // The runtime refuses a target on which it would be wrong.
   if (result.output.find("#error") != std::string::npos)
-    throw Error("this target is not supported:\n" + report, "check --cxx and --cxxflags");
+    throw Error("this target is not supported:\n" + report,
+                "check " + option(Option::cxx) + " and " + option(Option::cxxflags));
   throw InternalError("the generated code does not build; `ingot compile --emit source` writes it out\n" + report);
 }
 
@@ -117,7 +128,8 @@ Command compile_objects(const GeneratedLibrary& library, const Command& compiler
     objects.push_back(fs::path(name).replace_extension(".o"));
   }
   std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
+  const auto work = [&, stop = stop_requests()] {
+    stop_requests() = stop;
     for (std::size_t i = next++; i < objects.size(); i = next++) {
       const Command language = library.sources[i].ends_with(".cu") ? Command{"-xc++"} : Command{};
       run_compiler(compiler, language + Command{"-pipe", "-c", library.sources[i], "-o", objects[i]}, folder);
@@ -153,15 +165,18 @@ Command find_compiler(const Toolchain& toolchain) {
   for (const std::string& name : chosen.empty() ? Command{"c++", "g++", "clang++"} : Command{chosen}) {
     if (const auto command = find_tool(name)) return *command;
   }
+  // `zig c++` would first spend minutes on building a C++ library that nothing uses.
+  if (const auto zig = chosen.empty() ? zig_beside_package() : std::nullopt) return {*zig, "cc"};
   throw Error(chosen.empty() ? "cannot find a C++ compiler" : fmt::format("cannot find the C++ compiler '{}'", chosen),
-              "install g++ or clang++, or name one with --cxx");
+              "install g++, clang++ or the Python package ingot-compiler[cc], or name one with " + option(Option::cxx));
 }
 
 std::vector<std::string> cpu_names() { return {"portable", "native", "x86-64", "x86-64-v3", "x86-64-v4"}; }
 
 void require_runnable(const Toolchain& toolchain) {
   if (host_supports(toolchain.cpu)) return;
-  throw Error(fmt::format("this machine cannot run code for {}", toolchain.cpu), "use --cpu native");
+  throw Error(fmt::format("this machine cannot run code for {}", toolchain.cpu),
+              "use " + option(Option::cpu, {}, "native"));
 }
 
 std::string describe_toolchain(const Toolchain& toolchain) {
@@ -191,7 +206,8 @@ void build_archive(const GeneratedLibrary& library, const Toolchain& toolchain, 
 void build_shared_object(const GeneratedLibrary& library, const Toolchain& toolchain, const std::string& folder,
                          const std::string& output) {
   const CompilerTarget target(toolchain);
-  if (!target.is_posix()) throw Error("this compiler's target has no shared libraries", "use --emit static");
+  if (!target.is_posix())
+    throw Error("this compiler's target has no shared libraries", "use " + option(Option::emit, {}, "static"));
   const Command compiler = compiler_command(toolchain, target) + Command{"-DINGOT_SHARED"};
   Command link = {"-shared", "-o", output};
   if (target.defines("__ELF__")) link.push_back("-Wl,-soname," + output);
@@ -205,7 +221,8 @@ void build_program(const GeneratedLibrary& library, const Toolchain& toolchain, 
                    const std::string& output) {
   const CompilerTarget target(toolchain);
   if (!target.is_posix() && !target.defines("__wasi__"))
-    throw Error("this compiler's target has no files for a program to read", "use --emit static");
+    throw Error("this compiler's target has no files for a program to read",
+                "use " + option(Option::emit, {}, "static"));
   const Command compiler = compiler_command(toolchain, target);
   run_compiler(compiler,
                Command{"-o", output} + compile_objects(library, compiler, folder) + toolchain.objects +

@@ -109,14 +109,15 @@ class Loader {
     return result;
   }
 
-  // Makes params of those weights of an outside model that its import or --trainable names.
+  // Makes variables of an outside model's state, and params of the weights that its import or --trainable names.
   void declare_weights(Unit& unit, const Import& import, const std::string& prefix) {
     Imported& imported = unit.imports.at(import.name);
     if (imported.unit && !import.trainable.empty()) {
-      unit.source.refuse(import.position, "only the weights of an ONNX model can be made trainable",
+      unit.source.refuse(import.position, "only the weights of another framework's model can be made trainable",
                          fmt::format("declare them with `param` in '{}'", import.file));
     }
-    if (imported.unit || (import.trainable.empty() && reading_.options.trainable.empty())) return;
+    const bool may_train = !import.trainable.empty() || !reading_.options.trainable.empty();
+    if (imported.unit || (!may_train && !imported.format->may_have_state)) return;
     std::vector<StoredTensor> tensors = stored_tensors_of(*imported.format, imported.path, reading_.options);
     try {
       require_matches(import.trainable, tensors);
@@ -129,9 +130,10 @@ class Loader {
       whole.name = prefix + import.name + "." + stored.name;
       choices.emplace_back(whole, is_chosen(import.trainable, stored) || is_chosen(reading_.options.trainable, whole));
     }
-    if (std::ranges::none_of(choices, [](const auto& choice) { return choice.second; })) return;
+    const bool trains = std::ranges::any_of(choices, [](const auto& choice) { return choice.second; });
     for (std::size_t i = 0; i < tensors.size(); ++i) {
-      const std::optional<Variable> variable = variable_for(choices[i].first, choices[i].second, reading_.options);
+      const std::optional<Variable> variable =
+          variable_for(choices[i].first, choices[i].second, trains, reading_.options);
       if (!variable) continue;
       imported.trainable.emplace(tensors[i].name, variable->name);
       unit.variables[import.name + "." + tensors[i].name] = reading_.variables.size();

@@ -6,7 +6,7 @@
 #include "compiler/ir/array.h"
 #include "compiler/support/text.h"
 
-namespace ingot::cli {
+namespace ingot {
 
 std::string format_bytes(std::int64_t bytes);  // "97.5 MiB"
 std::string format_count(double count);        // "8.18 G"
@@ -22,4 +22,4 @@ std::string format_json(const nlohmann::json& value);
 using Table = std::vector<std::vector<std::string>>;
 std::string format_table(const Table& rows, std::string_view alignment, std::string_view indent = {});
 
-}  // namespace ingot::cli
+}  // namespace ingot

@@ -1,11 +1,11 @@
-#include "tools/cli/format.h"
+#include "tools/reports/format.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-namespace ingot::cli {
+namespace ingot {
 namespace {
 
 // Three significant digits, in the largest of the units that leaves the number at 1 or more.
@@ -89,4 +89,4 @@ std::string format_table(const Table& rows, std::string_view alignment, std::str
   return text;
 }
 
-}  // namespace ingot::cli
+}  // namespace ingot

@@ -1,11 +1,11 @@
-#include "tools/cli/diagram.h"
+#include "tools/reports/diagram.h"
 
 #include <algorithm>
 
 #include "compiler/ir/primitive.h"
-#include "tools/cli/format.h"
+#include "tools/reports/format.h"
 
-namespace ingot::cli {
+namespace ingot {
 namespace {
 
 constexpr std::string_view kInterfaceColour = "#d5e8d4";
@@ -148,4 +148,4 @@ std::string to_dot(const Diagram& diagram) {
   return text + "}\n";
 }
 
-}  // namespace ingot::cli
+}  // namespace ingot

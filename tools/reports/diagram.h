@@ -3,7 +3,7 @@
 
 #include "compiler/ir/graph.h"
 
-namespace ingot::cli {
+namespace ingot {
 
 struct Box {
   std::vector<std::string> lines;  // Printable text. The first is the title.
@@ -19,4 +19,4 @@ Diagram make_diagram(const Module& module);
 std::string to_dot(const Diagram& diagram);
 std::string to_svg(const Diagram& diagram);  // Laid out here: it needs no other program.
 
-}  // namespace ingot::cli
+}  // namespace ingot

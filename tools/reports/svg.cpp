@@ -2,9 +2,9 @@
 // that it never runs behind a box.
 #include <algorithm>
 
-#include "tools/cli/diagram.h"
+#include "tools/reports/diagram.h"
 
-namespace ingot::cli {
+namespace ingot {
 namespace {
 
 // In pixels, for an 11 px monospace font.
@@ -187,4 +187,4 @@ std::string to_svg(const Diagram& diagram) {
       left - kMargin, right - left + 2 * kMargin, bottom + kMargin, arrows, boxes);
 }
 
-}  // namespace ingot::cli
+}  // namespace ingot
