@@ -18,6 +18,7 @@ option(INGOT_BUILD_TESTS "Build Ingot's tests" ${PROJECT_IS_TOP_LEVEL})
 option(INGOT_INSTALL "Install Ingot with the project" ${PROJECT_IS_TOP_LEVEL})
 option(INGOT_WARNINGS_AS_ERRORS "Stop the build at a compiler warning" OFF)
 option(INGOT_UNITY "Compile each folder as one file: faster from scratch, slower after a small change" ON)
+option(INGOT_BUILD_PYTHON "Build the Python package; needs nanobind" OFF)
 option(INGOT_FUZZ "Build the libFuzzer targets, and everything under ASan and UBSan; needs Clang" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -6,6 +6,9 @@ target_link_libraries(ingot_reports PRIVATE nlohmann_json::nlohmann_json)
 
 add_subdirectory(emulator)
 add_subdirectory(library)
+if(INGOT_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(ingot_cli ${cli_sources})

@@ -42,19 +42,36 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2
 }
 
+install_build_packages() {
+  install_packages g++:c++ gcc:cc binutils:ar cmake:cmake ninja-build:ninja pkg-config:pkg-config nlohmann-json3-dev \
+    libeigen3-dev libprotozero-dev libfmt-dev libcli11-dev libmimalloc-dev libxxhash-dev libzip-dev libglib2.0-dev \
+    rapidjson-dev
+}
+
+# For the interpreter in $python.
+install_python_headers() {
+  "$python" -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null ||
+    install_packages python3-dev
+}
+
 # build TARGET [CMAKE_OPTION...]
 build() {
   local target=$1 generator=()
   shift
-  install_packages g++:c++ gcc:cc binutils:ar cmake:cmake ninja-build:ninja pkg-config:pkg-config nlohmann-json3-dev \
-    libeigen3-dev libprotozero-dev libfmt-dev libcli11-dev libmimalloc-dev libxxhash-dev libzip-dev libglib2.0-dev \
-    rapidjson-dev
+  install_build_packages
   # Only .cpp models need Clang.
   [[ $target != all && $target != ingot_tools ]] || install_packages libclang-19-dev libclang-cpp19-dev llvm-19-dev
   step "Building Ingot"
   [[ -e build/CMakeCache.txt ]] || generator=(-G Ninja -DINGOT_BUILD_TESTS=OFF)
   cmake -S . -B build "${generator[@]}" --log-level=WARNING "$@" >&2
   cmake --build build --target "$target" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >&2
+}
+
+# Builds the Python package for the interpreter in $python, which must have nanobind, and puts it on PYTHONPATH.
+build_package() {
+  install_python_headers
+  build ingot_package -DINGOT_BUILD_PYTHON=ON -DPython_EXECUTABLE="$python"
+  export PYTHONPATH=$PWD/build/python${PYTHONPATH:+:$PYTHONPATH}
 }
 
 # use_python FOLDER REQUIREMENTS_FILE

@@ -33,12 +33,18 @@ Value hypot(Builder& builder, Value a, Value b) {
     const Value first = multiply(builder, x, x);
     return builder.map(Fn::sqrt, {add(builder, first, multiply(builder, y, y))});
   };
+  // As in C, an infinite side decides the length, even if the other is NaN.
+  const auto is_infinite = [&](Value side) { return equal(builder, builder.map(Fn::abs, {side}), HUGE_VAL); };
+  const auto or_infinity = [&](Value result) {
+    const Value first = is_infinite(a);
+    return where(builder, builder.map(Fn::logical_or, {first, is_infinite(b)}), HUGE_VAL, result);
+  };
   const Value x = builder.cast(a, DType::f64), y = builder.cast(b, DType::f64);
-  if (a.dtype() != DType::f64) return builder.cast(length(x, y), a.dtype());
+  if (a.dtype() != DType::f64) return or_infinity(builder.cast(length(x, y), a.dtype()));
   const Value side = builder.map(Fn::abs, {x}), larger = maximum(builder, side, builder.map(Fn::abs, {y}));
   const Value unit = minimum(builder, maximum(builder, larger, 0x1p-1000), 0x1p1000);
   const Value scaled = divide(builder, x, unit);
-  return multiply(builder, length(scaled, divide(builder, y, unit)), unit);
+  return or_infinity(multiply(builder, length(scaled, divide(builder, y, unit)), unit));
 }
 
 bool has_two_parts(Value x) { return x.rank() > 0 && x.shape().back() != 1; }

@@ -15,8 +15,7 @@ ZipArchive::ZipArchive(Bytes file, std::string kind) : file_(std::move(file)), k
   zip_t* archive = source != nullptr ? zip_open_from_source(source, ZIP_RDONLY, &error) : nullptr;
   if (archive == nullptr) {
     zip_source_free(source);
-    const bool lacks_end = zip_error_code_zip(&error) == ZIP_ER_NOZIP && file_.view.starts_with("PK");
-    refuse(lacks_end ? "it is cut short" : zip_error_strerror(&error));
+    refuse(file_.view.starts_with("PK") ? "it is cut short or damaged" : zip_error_strerror(&error));
   }
   archive_.reset(archive, zip_discard);
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive, 0); ++i) {

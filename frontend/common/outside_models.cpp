@@ -4,6 +4,7 @@
 #include "compiler/ops/movement.h"
 #include "compiler/ops/random.h"
 #include "compiler/support/shape_error.h"
+#include "frontend/common/context.h"
 #include "frontend/common/files.h"
 
 namespace ingot {
@@ -49,6 +50,8 @@ Module read_outside_model(const Format& format, const std::string& path, const R
   module.graphs.push_back(builder.finish(outputs, reader->output_names()));
   ops::declare_random_variables(module);
   return module;
+} catch (const reader::Refusal& refusal) {
+  throw reader::Refusal(refusal.at(file_location(path)));
 } catch (const Error& error) {
   if (error.location()) throw;
   throw error.at(file_location(path));

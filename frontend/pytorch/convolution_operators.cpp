@@ -120,22 +120,51 @@ Value average_pool(Call& call, Value images) {
   })[0];
 }
 
-// Window i covers from floor(i * size / count) up to ceil((i + 1) * size / count).
-Value pool_axis_adaptively(Builder& builder, Value x, int axis, const Dim& count, bool averages) {
-  const Dim size = x.shape()[axis], taps = ceil_divide(size, max(count, 1)) + 1;
-  const auto edge = [&](const Dim& shift) {
-    const Value scaled =
-        ops::multiply(builder, ops::positions(builder, count, 0, x.rank() - axis + 1), builder.size(size));
-    return ops::elementwise(builder, Fn::floor_divide,
-                            {ops::add(builder, scaled, builder.size(shift)), builder.size(max(count, 1))});
-  };
-  const Value start = edge(0), last = ops::subtract(builder, edge(size + count - 1), 1);
-  const Value places = ops::add(builder, start, ops::positions(builder, taps, 1, start.rank()));
-  const Value read = ops::take(builder, x, builder.reshape(ops::minimum(builder, places, last), {count, taps}), axis);
-  if (!averages) return ops::reduce(builder, Fn::maximum, read, {axis + 1}, false);
-  const Value total = ops::sum(builder, ops::where(builder, ops::less(builder, last, places), 0, read), {axis + 1});
-  const Value length = builder.cast(ops::add(builder, ops::subtract(builder, last, start), 1), x.dtype());
-  return ops::squeeze(builder, ops::divide(builder, total, length), {axis + 1});
+// Window i covers from floor(i * size / count) up to ceil((i + 1) * size / count). Each is read along a new axis after
+// `axis`, and one that is short repeats its last element.
+struct AdaptiveWindows {
+  AdaptiveWindows(Builder& builder, Value x, int axis, const Dim& count) : builder(builder), axis(axis) {
+    const Dim size = x.shape()[axis], taps = ceil_divide(size, max(count, 1)) + 1;
+    const auto edge = [&](const Dim& shift) {
+      const Value scaled =
+          ops::multiply(builder, ops::positions(builder, count, 0, x.rank() - axis + 1), builder.size(size));
+      return ops::elementwise(builder, Fn::floor_divide,
+                              {ops::add(builder, scaled, builder.size(shift)), builder.size(max(count, 1))});
+    };
+    const Value start = edge(0), tap = ops::positions(builder, taps, 1, start.rank());
+    lengths = ops::subtract(builder, edge(size + count - 1), start);
+    is_inside = ops::less(builder, tap, lengths);
+    places = builder.reshape(ops::add(builder, start, ops::minimum(builder, tap, ops::subtract(builder, lengths, 1))),
+                             {count, taps});
+  }
+
+  Value read(Value x) const { return ops::take(builder, x, places, axis); }
+  Value largest(Value x) const { return ops::reduce(builder, Fn::maximum, read(x), {axis + 1}, false); }
+  Value average(Value x) const {
+    const Value total = ops::sum(builder, ops::where(builder, is_inside, read(x), 0), {axis + 1});
+    return ops::squeeze(builder, ops::divide(builder, total, builder.cast(lengths, x.dtype())), {axis + 1});
+  }
+
+  Builder& builder;
+  int axis;
+  Value lengths, is_inside, places;
+};
+
+// The largest elements, and where in its channel each is first found.
+Values find_largest_adaptively(Builder& builder, Value x, const Shape& counts) {
+  const Shape space(x.shape().begin() + 2, x.shape().end());
+  Value positions =
+      ops::broadcast_to(builder, builder.reshape(ops::positions(builder, element_count(space)), space), x.shape());
+  for (int axis = 2; axis < x.rank(); ++axis) {
+    const AdaptiveWindows windows(builder, x, axis, counts[axis - 2]);
+    const Value read = windows.read(x);
+    x = windows.largest(x);
+    const Value is_largest = ops::equal(builder, read, ops::expand_dims(builder, x, {axis + 1}));
+    const Value hits = builder.map(Fn::logical_or, {is_largest, builder.map(Fn::not_equal, {read, read})});
+    const Value candidates = ops::where(builder, hits, windows.read(positions), builder.size(element_count(space)));
+    positions = ops::reduce(builder, Fn::minimum, candidates, {axis + 1}, false);
+  }
+  return {x, positions};
 }
 
 Value pool_adaptively(Builder& builder, Value images, const Shape& counts, bool averages) {
@@ -151,7 +180,8 @@ Value pool_adaptively(Builder& builder, Value images, const Shape& counts, bool 
           modulo(size, counts[i]) == 0) {
         window[i] = size.value() / counts[i].value();
       } else if (size != counts[i]) {
-        x = pool_axis_adaptively(builder, x, i + 2, counts[i], averages);
+        const AdaptiveWindows windows(builder, x, i + 2, counts[i]);
+        x = averages ? windows.average(x) : windows.largest(x);
       }
     }
     if (element_count(window) == 1) return Values{x};
@@ -160,10 +190,14 @@ Value pool_adaptively(Builder& builder, Value images, const Shape& counts, bool 
   })[0];
 }
 
-Value adaptive_pool(Call& call) {
+Results adaptive_pool(Call& call) {
   const Value x = call.wide(0);
   Shape counts = call.sizes("output_size");
   if (counts.size() == 1) counts.resize(call.spatial_rank(), counts[0]);
+  if (call.wants(1)) {
+    return with_batch(call.builder, x, static_cast<int>(counts.size()),
+                      [&](Value images) { return find_largest_adaptively(call.builder, images, counts); });
+  }
   return pool_adaptively(call.builder, x, counts, call.name().find("avg") != std::string::npos);
 }
 
@@ -221,7 +255,7 @@ void add_convolution_operators(OperatorTable& table) {
   table.add("conv#d conv_transpose#d convolution _convolution", convolution);
   table.add("convolution_backward", convolution_backward);
   table.add("max_pool#d max_pool#d_with_indices", max_pool);
-  table.add("max_pool#d_with_indices_backward", max_pool_backward);
+  table.add("max_pool#d_with_indices_backward adaptive_max_pool#d_backward", max_pool_backward);
   table.add("max_unpool#d", [](Call& call) {
     call.ignore({"stride", "padding"});
     const Value values = call.self(), positions = call.tensor("indices");

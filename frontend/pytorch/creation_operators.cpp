@@ -36,7 +36,27 @@ Value arange(Call& call) {
   Value result;
   call.frame.reading.with_bound({start, end, step},
                                 [&] { result = ops::arange(builder, start, end, step, call.node_name()); });
-  return result;
+  if (!has_real || is_float(call.dtype())) return result;
+  const Value offsets =
+      ops::multiply(builder, ops::positions(builder, result.shape()[0]), builder.cast(step, DType::i64));
+  return ops::add(builder, offsets, builder.cast(start, DType::i64));
+}
+
+// Each half counts from its own end, which decides how integers are rounded.
+Value linspace(Call& call) {
+  Builder& builder = call.builder;
+  const auto bound = [&](Key key) { return builder.cast(call.operand(key, call.wide_dtype()), DType::f64); };
+  const Value start = bound("start"), end = bound("end");
+  const Dim count = call.size("steps");
+  const Value last = ops::size_as(builder, max(count - 1, 1), DType::f64),
+              position = ops::positions(builder, count, 0, 1, DType::f64);
+  const Value step = ops::divide(builder, ops::subtract(builder, end, start), last);
+  const Value forward = ops::add(builder, start, ops::multiply(builder, step, position));
+  const Value backward =
+      ops::subtract(builder, end, ops::multiply(builder, step, ops::subtract(builder, last, position)));
+  return ops::where(builder,
+                    ops::less(builder, position, ops::size_as(builder, max(floor_divide(count, 2), 1), DType::f64)),
+                    forward, backward);
 }
 
 Value random_reals(Call& call, bool is_normal) {
@@ -81,11 +101,7 @@ void add_creation_operators(OperatorTable& table) {
   add("fill", [](Call& call) { return filled(call, "value"); });
   add("scalar_tensor", [](Call& call) { return call.operand(0, call.dtype()); });
   table.add("arange", arange);
-  table.add("linspace", [](Call& call) {
-    const Value start = call.operand("start", DType::f64), end = call.operand("end", DType::f64);
-    if (!is_float(call.dtype())) call.refuse("integers");
-    return ops::linspace(call.builder, start, end, call.size("steps"), true);
-  });
+  table.add("linspace", linspace);
   table.add("eye", [](Call& call) {
     const Dim rows = call.size("n");
     return ops::eye(call.builder, rows, call.size("m", rows), 0, call.dtype());

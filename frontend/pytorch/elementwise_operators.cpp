@@ -5,6 +5,7 @@
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/quantization.h"
 #include "compiler/ops/registry.h"
 #include "frontend/pytorch/call.h"
 
@@ -113,6 +114,19 @@ Value add_combined(Call& call, Fn function) {
   const Value first = call.wide("tensor1"), scaled = multiply(builder, first, call.operand("value", first.dtype(), 1));
   const Value term = elementwise(builder, function, {scaled, call.wide("tensor2")});
   return add(builder, call.wide(0), term);
+}
+
+// As maximum and minimum, but NaN loses to any number.
+Value extreme_number(Call& call, Fn function) {
+  Builder& builder = call.builder;
+  const Value a = call.wide(0), b = call.wide(1), joined = elementwise(builder, function, {a, b});
+  if (!is_float(a.dtype())) return joined;
+  const Value unless_a = where(builder, builder.map(Fn::isnan, {b}), a, joined);
+  return where(builder, builder.map(Fn::isnan, {a}), b, unless_a);
+}
+
+Value sign_bit(Call& call, Key key) {
+  return ops::less(call.builder, ops::bitcast(call.builder, call.operand(key, DType::f64), DType::i64), 0);
 }
 
 Value chosen(Call& call, Key condition, Key if_true, Key if_false) {
@@ -226,6 +240,13 @@ void add_elementwise_operators(OperatorTable& table) {
     return ops::clip(call.builder, x, low, call.optional_operand("max", x.dtype()));
   });
   table.add("nan_to_num", nan_to_num);
+  table.add("fmax", [](Call& call) { return extreme_number(call, Fn::maximum); });
+  table.add("fmin", [](Call& call) { return extreme_number(call, Fn::minimum); });
+  table.add("signbit", [](Call& call) { return sign_bit(call, 0); });
+  table.add("copysign", [](Call& call) {
+    const Value size = call.builder.map(Fn::abs, {call.wide(0)});
+    return where(call.builder, sign_bit(call, 1), call.builder.map(Fn::negative, {size}), size);
+  });
   table.add("lerp", lerp);
   table.add("addcmul", [](Call& call) { return add_combined(call, Fn::multiply); });
   table.add("addcdiv", [](Call& call) { return add_combined(call, Fn::divide); });

@@ -5,6 +5,7 @@
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/reduction.h"
+#include "compiler/ops/unique.h"
 #include "frontend/pytorch/shared.h"
 
 namespace ingot::pytorch {
@@ -75,6 +76,50 @@ Results sorted(Call& call) {
     const Value order = ops::argsort(builder, x, axis, call.flag("descending"));
     return call.name() == "argsort" ? Values{order} : Values{ops::gather_elements(builder, x, order, axis), order};
   });
+}
+
+// The running extremes, and the latest position of each.
+Results running_extreme(Call& call) {
+  Builder& builder = call.builder;
+  return along_axis(call, as_ordered(builder, call.self()), [&](Value x, int axis) {
+    const Value best = ops::cumulative(builder, call.name() == "cummax" ? Fn::maximum : Fn::minimum, x, axis);
+    const Value is_best =
+        builder.map(Fn::logical_or, {ops::equal(builder, x, best), builder.map(Fn::not_equal, {x, x})});
+    const Value positions = ops::where(builder, is_best, builder.iota(DType::i64, x.shape(), axis), 0);
+    return Values{best, ops::cumulative(builder, Fn::maximum, positions, axis)};
+  });
+}
+
+// The median is the lower of two middle elements, or NaN if there is one, which sorts last.
+Results ranked(Call& call) {
+  Builder& builder = call.builder;
+  const bool is_median = call.name() == "median", keeps = call.flag("keepdim");
+  const Value all = is_median && !call.has("dim") ? ops::flatten(builder, call.self()) : call.self();
+  return along_axis(call, all, [&](Value x, int axis) {
+    const Dim size = x.shape()[axis], rank = is_median ? floor_divide(size - 1, 2) : call.size("k") - 1;
+    builder.require_less_equal(0, min(rank, size - 1 - rank), "there are too few elements");
+    Value position = ops::narrow(builder, ops::argsort(builder, x, axis, false), axis, rank, 1);
+    if (is_median && is_float(x.dtype())) {
+      const Value has_nan = ops::reduce(builder, Fn::logical_or, builder.map(Fn::isnan, {x}), {axis});
+      position = ops::where(builder, has_nan, ops::argmax(builder, x, axis, true), position);
+    }
+    const Values results = {ops::gather_elements(builder, x, position, axis), position};
+    return keeps ? results : mapped(results, [&](Value y) { return ops::squeeze(builder, y, {axis}); });
+  });
+}
+
+Results distinct(Call& call) {
+  Builder& builder = call.builder;
+  call.ignore({"sorted"});
+  const Value x = call.self();
+  const bool is_flat = !call.has("dim");
+  const ops::Unique found =
+      ops::unique(builder, is_flat ? ops::flatten(builder, x) : x, call.integer("dim", 0), true, call.node_name());
+  return Values{found.values,
+                call.flag("return_inverse")
+                    ? builder.reshape(found.inverse, is_flat ? x.shape() : found.inverse.shape())
+                    : Value(),
+                call.flag("return_counts") ? found.counts : Value()};
 }
 
 Value cosine_similarity(Call& call) {
@@ -156,6 +201,9 @@ void add_reduction_operators(OperatorTable& table) {
       return Values{ops::cumulative(call.builder, call.name() == "cumsum" ? Fn::add : Fn::multiply, x, axis)};
     });
   });
+  table.add("cummax cummin", running_extreme);
+  table.add("median kthvalue", ranked);
+  table.add("_unique _unique2 unique_dim", distinct);
   table.add("sort argsort", sorted);
   table.add("topk", [](Call& call) {
     call.ignore({"sorted"});

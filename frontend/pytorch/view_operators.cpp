@@ -77,7 +77,8 @@ Value moved(Call& call) {
 }
 
 Value sliced(Call& call, Value x) {
-  const Value start = call.optional_operand("start", DType::i64), end = call.optional_operand("end", DType::i64);
+  const auto bound = [&](Key key) { return call.has(key) ? call.factor(key, DType::i64) : Value(); };
+  const Value start = bound("start"), end = bound("end");
   const std::int64_t axis = call.integer("dim", 0);
   return ops::slice_axis(call.builder, x, axis, start, end, call.integer("step", 1), call.node_name());
 }
@@ -89,7 +90,7 @@ Value narrowed(Call& call) {
   const Value x = call.self();
   const int axis = call.axis("dim", x);
   const Dim size = x.shape()[axis], length = call.size("length");
-  const Value given = call.operand("start", DType::i64);
+  const Value given = call.factor("start", DType::i64);
   const Value from_front =
       ops::where(builder, ops::less(builder, given, 0), ops::add(builder, given, builder.size(size)), given);
   const Dim start = builder.to_size(from_front, call.node_name(), size);

@@ -1,24 +1,24 @@
-"""Classifies handwritten digits from Python: classify.py libdigits.so held_out.txt"""
+"""Classifies handwritten digits from Python: classify.py digits.ingot held_out.txt"""
 
 import sys
 
 import numpy as np
-from ingot_model import Model
+
+import ingot
 
 THRESHOLD = 0.99
 
 
-def main(library: str, examples: str) -> None:
-    rows = np.loadtxt(examples, np.float32, ndmin=2)
-    with Model(library) as digits:
-        graph = digits.graphs["classify"]
-        print(f"classify({', '.join(map(str, graph.inputs))}) -> ({', '.join(map(str, graph.outputs))})")
-        outputs = digits.run("classify", images=rows[:, 1:].reshape(-1, 8, 8), threshold=THRESHOLD)
+def main(model: str, examples: str) -> None:
+    rows = np.loadtxt(examples, ndmin=2)
+    classify = ingot.compile(model)
+    print(classify)
+    probabilities, unsure = classify(images=rows[:, 1:].reshape(-1, 8, 8), threshold=THRESHOLD)
 
     print("digit  predicted  probability")
-    for label, probabilities in zip(rows[:, 0], outputs["probabilities"], strict=True):
-        print(f"{label:5.0f}  {probabilities.argmax():9}  {probabilities.max():11.6f}")
-    print(f"rows below {THRESHOLD}: {outputs['unsure'].tolist()}")
+    for label, row in zip(rows[:, 0], probabilities, strict=True):
+        print(f"{label:5.0f}  {row.argmax():9}  {row.max():11.6f}")
+    print(f"rows below {THRESHOLD}: {unsure.tolist()}")
 
 
 if __name__ == "__main__":

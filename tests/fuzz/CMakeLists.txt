@@ -1,5 +1,5 @@
 # tools/fuzz builds these with INGOT_FUZZ. Any other build only lists their sources, for clang-tidy.
-foreach(reader arrays json onnx text)
+foreach(reader arrays json onnx pytorch text)
   if(INGOT_FUZZ)
     add_executable(fuzz_${reader} ${reader}.cpp)
     target_link_options(fuzz_${reader} PRIVATE -fsanitize=fuzzer)
@@ -9,3 +9,4 @@ foreach(reader arrays json onnx text)
   target_link_libraries(fuzz_${reader} PRIVATE ingot_frontend)
   target_precompile_headers(fuzz_${reader} REUSE_FROM ingot_headers)
 endforeach()
+target_link_libraries(fuzz_pytorch PRIVATE ingot_zip)

@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -19,12 +20,13 @@ import safetensors.numpy
 from tests.support.node_cases import as_tensor, node_cases
 
 ROOT = Path(__file__).resolve().parents[2]
-LARGEST_SEED = 4096
+LARGEST_SEED, LARGEST_ARCHIVE = 4096, 16384
 WORDS = (
     "graph private const var param import as if else while for in range break continue switch case default return "
     "yield condition body load print assert true false none inf nan and or not -> ... <= // ** f16 bf16 f32 f64 i8 "
     "i32 i64 u8 u64 bool 2147483648 1099511627776 9223372036854775807 -9223372036854775808"
 )
+UNREAD = ("device", "requires_grad", "torch_fn", "from_node", "verifiers")
 
 
 def with_constant_settings(case: Any) -> bytes:
@@ -53,6 +55,20 @@ def array_seeds() -> Iterator[bytes]:
     yield from (as_tensor(case.data_sets[0][0][0]).SerializeToString() for case in node_cases() if "cast" in case.name)
 
 
+def listed_members(path: Path) -> bytes:
+    """An archive in the form that pytorch.cpp describes, without what the reader never opens."""
+
+    def compact(name: str, content: bytes) -> bytes:
+        if not name.endswith(".json"):
+            return content
+        shorter = json.loads(content, object_hook=lambda table: {k: v for k, v in table.items() if k not in UNREAD})
+        return json.dumps(shorter, separators=(",", ":")).encode()
+
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if "/." not in name and "sample_inputs" not in name]
+        return b"".join(b"%s\n%s\n====\n" % (name.encode(), compact(name, archive.read(name))) for name in names)
+
+
 def printed(ingot: Path, model: Path, form: str) -> bytes:
     return subprocess.run([ingot, "show", model, "--format", form], capture_output=True, check=False).stdout
 
@@ -65,10 +81,10 @@ def main() -> None:
     folder: Path = arguments.folder
 
     def add(reader: str, seed: bytes) -> None:
-        if 0 < len(seed) <= LARGEST_SEED:
+        if 0 < len(seed) <= (LARGEST_ARCHIVE if reader == "pytorch" else LARGEST_SEED):
             (folder / reader / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
 
-    for name in ("text", "json", "onnx", "arrays", "files"):
+    for name in ("text", "json", "onnx", "pytorch", "arrays", "files"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     cases = sorted((ROOT / "tests/cases").glob("*/*/*.*"))
     readers = {".ingot": "text", ".json": "json", ".onnx": "onnx"}
@@ -98,6 +114,10 @@ def main() -> None:
             add("json" if graph.lstrip().startswith("{") else "text", graph.encode())
     for seed in array_seeds():
         add("arrays", seed)
+    # `tools/check-pytorch operators` leaves an archive for each operator.
+    for archive in [*ROOT.glob("tests/cases/*/*/model.pt2"), *ROOT.glob("build/pytorch/seeds/*.pt2")]:
+        add("pytorch", listed_members(archive))
+    add("pytorch", (ROOT / "tests/cases/pytorch/torch_cond/model.pt2").read_bytes())
 
     # Each operator is called once, with every attribute named, as something to start from.
     listing = subprocess.run([arguments.ingot, "ops", "--json"], capture_output=True, check=True).stdout

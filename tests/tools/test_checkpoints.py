@@ -12,6 +12,8 @@ import pytest
 from safetensors import deserialize, safe_open
 from safetensors.numpy import load_file, save, save_file
 
+import ingot as package
+
 MODEL = """
 param w: f32[3, 2] = 1
 param head: f32[2] = 2
@@ -39,14 +41,12 @@ WHOLE = BARE | {
 
 
 @pytest.fixture
-def library(ingot, root, monkeypatch):
-    monkeypatch.syspath_prepend(root / "samples/python")
+def library(ingot, monkeypatch):
     monkeypatch.chdir(ingot.folder)
-    from ingot_model import Model
 
     def build(model, *options, name="m"):
         ingot("compile", model, "-o", name, "--name", name, "--emit=shared", "--cpu=native", *options)
-        return Model(ingot.folder / f"{name}/lib{name}.so")
+        return package.load(ingot.folder / f"{name}/lib{name}.so")
 
     return build
 
@@ -58,7 +58,7 @@ def assert_same(found, expected):
 
 
 def variables(model):
-    return {name: model.get(name) for name in model.variables}
+    return dict(model.variables)
 
 
 def without(tensors, *names):
@@ -112,12 +112,12 @@ def test_every_type_and_name_survives(ingot, library):
     # Python's own JSON has spaces, and writes all but ASCII as escapes.
     first = variables(model)
     for name, array in first.items():
-        model.set(name, np.zeros_like(array))
+        model.variables[name] = np.zeros_like(array)
     model.save("zeros.safetensors")
     (ingot.folder / "p.safetensors").write_bytes(with_header(content, lambda t: json.dumps(json.loads(t), indent=1)))
-    model.load("zeros.safetensors")
+    model.restore("zeros.safetensors")
     assert not any(array.any() for array in variables(model).values())
-    model.load("p.safetensors")
+    model.restore("p.safetensors")
     assert_same(variables(model), first)
 
     for start, same in ("p", "c"), ("zeros", "zeros"):
@@ -126,13 +126,13 @@ def test_every_type_and_name_survives(ingot, library):
         assert (ingot.folder / "new/d.safetensors").read_bytes() == (ingot.folder / f"{same}.safetensors").read_bytes()
 
     (ingot.folder / "wide.safetensors").write_bytes(content.replace(cases["i4"][2], bytes([8, 7, 0])))
-    with pytest.raises(RuntimeError, match="'i4' has a value outside"):
-        model.load("wide.safetensors")
+    with pytest.raises(package.Error, match="'i4' has a value outside"):
+        model.restore("wide.safetensors")
 
 
 def test_a_file_that_does_not_fit_changes_nothing(ingot, library):
     model = library(ingot.write("m.ingot", MODEL))
-    model.run("train", x=np.ones((1, 3), "f4"))
+    model.graphs["train"](x=np.ones((1, 3), "f4"))
     before, good = variables(model), save(WHOLE)
     invalid = "not a valid .safetensors file"
     for content, text in [
@@ -155,12 +155,12 @@ def test_a_file_that_does_not_fit_changes_nothing(ingot, library):
         (with_entry("w", data_offsets=[24, 0]), invalid),
     ]:
         (ingot.folder / "bad").write_bytes(content)
-        with pytest.raises(RuntimeError, match=text):
-            model.load("bad")
+        with pytest.raises(package.Error, match=text):
+            model.restore("bad")
         assert text in ingot("show", "m.ingot", "--checkpoint=bad", "--format=text", status=1).stderr
     for path in "absent", ".":
-        with pytest.raises(RuntimeError, match="cannot read the checkpoint"):
-            model.load(path)
+        with pytest.raises(package.Error, match="cannot read the checkpoint"):
+            model.restore(path)
     assert_same(variables(model), before)
 
     # Every cut is refused, and no change to a byte of the header loads anything but the good values.
@@ -170,8 +170,8 @@ def test_a_file_that_does_not_fit_changes_nothing(ingot, library):
     for content in damaged:
         (ingot.folder / "bad").write_bytes(content)
         try:
-            model.load("bad")
-        except RuntimeError:
+            model.restore("bad")
+        except package.Error:
             continue
         assert len(content) == len(good)
         assert_same(variables(model), WHOLE)
@@ -180,7 +180,7 @@ def test_a_file_that_does_not_fit_changes_nothing(ingot, library):
 def test_a_failed_save_leaves_the_old_file(ingot, library):
     model = library(ingot.write("m.ingot", MODEL))
     path = ingot.folder / "kept/c.safetensors"
-    with pytest.raises(RuntimeError, match="No such file"):
+    with pytest.raises(package.Error, match="No such file"):
         model.save(path)
     path.parent.mkdir()
     path.write_text("old")
@@ -188,7 +188,7 @@ def test_a_failed_save_leaves_the_old_file(ingot, library):
     limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
     try:
-        with pytest.raises(RuntimeError, match="too large"):
+        with pytest.raises(package.Error, match="too large"):
             model.save(path)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
@@ -203,13 +203,13 @@ def test_training_and_inference_libraries_share_files(ingot, library):
     training = library(ingot.write("m.ingot", MODEL))
     save_file(WHOLE, "whole")
     save_file(BARE, "bare")
-    training.load("whole")
+    training.restore("whole")
     assert_same(variables(training), WHOLE)
-    training.load("bare")
+    training.restore("bare")
     assert_same(variables(training), {name: 0 * array for name, array in WHOLE.items()} | BARE)
 
     inference = library("m.ingot", "--graph=predict", name="inference")
-    inference.load("whole")
+    inference.restore("whole")
     assert_same(variables(inference), without(BARE, "head"))
 
 
@@ -218,8 +218,8 @@ def test_freeze(ingot, library):
     x = np.float32([[1, 2, 3]])
     frozen = library(ingot.write("m.ingot", MODEL), "--freeze=c", "--depfile=m.d")
     assert (list(frozen.graphs), list(frozen.variables)) == (["predict"], ["calls"])
-    np.testing.assert_array_equal(frozen.run("predict", x=x)["y"], x @ BARE["w"])
-    assert frozen.get("calls") == 8
+    np.testing.assert_array_equal(frozen(x), x @ BARE["w"])
+    assert frozen.variables["calls"] == 8
     assert os.path.basename((ingot.folder / "m.d").read_text().split()[-1].rstrip(":")) == "c"
 
     shown = ingot("show", "m.ingot", "--freeze=c", "--format=text")
@@ -230,7 +230,7 @@ def test_freeze(ingot, library):
 
     # With no variable left, the library has none of the code for files.
     stateless = library(ingot.write("n.ingot", MODEL.replace("calls += 1", "")), "--freeze=c", name="n")
-    with pytest.raises(RuntimeError, match="no variables"):
+    with pytest.raises(package.Error, match="no variables"):
         stateless.save("none")
     assert "fsync" not in ingot.shell("nm", "-D", "n/libn.so")
     ingot("show", "m.ingot", "--freeze=c", "--checkpoint=c", status=2)

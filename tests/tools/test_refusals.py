@@ -33,9 +33,10 @@ POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:0123\nsize 20
 RELU = parse("float[3] x", "y = Relu(x)").SerializeToString()
 
 FOREIGN = {
-    "net.pt": (archive("net/data.pkl", "net/data/0", "net/version"), "torch.onnx.export("),
-    "net.pth": (pickle.dumps(0x1950A86A20F9469CFC6C, 2) + pickle.dumps(1001, 2), "torch.onnx.export("),
-    "net.safetensors": (safetensors.numpy.save({"w": np.ones(2)}), "torch.onnx.export("),
+    "net.pt": (archive("net/data.pkl", "net/data/0", "net/version"), "torch.export.save("),
+    "script.pt": (archive("net/data.pkl", "net/code/__torch__.py", "net/constants.pkl"), "TorchScript"),
+    "net.pth": (pickle.dumps(0x1950A86A20F9469CFC6C, 2) + pickle.dumps(1001, 2), "torch.export.save("),
+    "net.safetensors": (safetensors.numpy.save({"w": np.ones(2)}), "torch.export.save("),
     "saved_model.pb": (SAVED_MODEL, "tf2onnx.convert --saved-model . --output"),
     "frozen.pb": (GRAPH_DEF, "tf2onnx.convert --graphdef"),
     "net.keras": (archive("metadata.json", "config.json", "model.weights.h5"), 'format="onnx"'),
@@ -58,7 +59,7 @@ def refusal(ingot, name, content, *options):
 @pytest.mark.parametrize("name", FOREIGN)
 def test_another_format_gets_its_cure_whatever_its_extension(ingot, name):
     content, cure = FOREIGN[name]
-    for file in (name, "m.onnx", "m.json", "m.ingot", "m"):
+    for file in (name, "m.onnx", "m.json", "m.ingot", "m", *["m.pt2"] * (name != "net.zip")):
         assert cure in refusal(ingot, file, content)
     assert cure in refusal(ingot, "outer.ingot", f'import "{name}" as net\ngraph f() {{}}')
     assert cure in ingot("check", name, status=1).stderr

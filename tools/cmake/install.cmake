@@ -12,7 +12,12 @@ write_basic_package_version_file("${generated}/IngotConfigVersion.cmake" COMPATI
 
 set_target_properties(ingot_cli ingot_library PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS ingot_cli)
-install(TARGETS ingot_library ingot_emulator_shared LIBRARY DESTINATION lib)
+install(TARGETS ingot_emulator_shared LIBRARY DESTINATION lib)
+# A wheel would hold a link as a second copy.
+if(SKBUILD)
+  set(links NAMELINK_SKIP)
+endif()
+install(TARGETS ingot_library LIBRARY DESTINATION lib ${links})
 if(TARGET ingot_capture)
   install(TARGETS ingot_capture RUNTIME DESTINATION bin)
 endif()
@@ -21,6 +26,9 @@ install(FILES "${PROJECT_BINARY_DIR}/include/ingot/functions.h" DESTINATION incl
 install(FILES "${generated}/IngotConfig.cmake" "${generated}/IngotConfigVersion.cmake" tools/cmake/add_model.cmake
               runtime/target.cmake DESTINATION ${package_folder})
 install(FILES frontend/language/json/graph.schema.json DESTINATION "${CMAKE_INSTALL_DATADIR}/ingot")
+if(SKBUILD)
+  return()
+endif()
 install(FILES README.md CHANGELOG.md DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/ingot")
 install(DIRECTORY docs DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/ingot")
 

@@ -1,0 +1,1 @@
+"""Checks of Ingot against PyTorch itself, which is too large for CI."""

@@ -1,0 +1,30 @@
+# The Python package. In a build folder it is laid out under python/, with links to all but the native module.
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(ingot_python NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
+target_link_libraries(ingot_python PRIVATE ingot_driver ingot_reports)
+target_compile_options(ingot_python PRIVATE $<$<CONFIG:Release>:-O2>)
+target_compile_definitions(ingot_python PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
+ingot_by_folder(ingot_python)
+set(package "${PROJECT_BINARY_DIR}/python/ingot")
+set_target_properties(ingot_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY "${package}")
+
+if(SKBUILD)
+  install(TARGETS ingot_python LIBRARY DESTINATION .)
+  return()
+endif()
+add_custom_target(ingot_package DEPENDS ingot_python ingot_cli)
+file(GLOB files CONFIGURE_DEPENDS ingot/*.py ingot/*.pyi ingot/py.typed ingot/pytorch)
+file(MAKE_DIRECTORY "${package}")
+foreach(path IN LISTS files ITEMS "${PROJECT_BINARY_DIR}/bin" "${PROJECT_BINARY_DIR}/lib" "${PROJECT_BINARY_DIR}/include")
+  cmake_path(GET path FILENAME name)
+  file(CREATE_LINK "${path}" "${package}/${name}" SYMBOLIC)
+endforeach()
+# With this, torch.compile finds the back end as it does that of an installed package.
+set(metadata "${PROJECT_BINARY_DIR}/python/ingot_compiler-${PROJECT_VERSION}.dist-info")
+file(WRITE "${metadata}/METADATA" "Metadata-Version: 2.1\nName: ingot-compiler\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE "${metadata}/entry_points.txt" "[torch_dynamo_backends]\ningot = ingot.pytorch.backend:backend\n")
