@@ -52,6 +52,16 @@ def check_arguments(folder, module, arguments):
     assert done.returncode == 0 and ("--help" in arguments or done.stdout == "parsed\n"), done.stderr
 
 
+def check_extras(words):
+    extras = re.findall(r"^optional-dependencies\.(\w+)", (ROOT / "pyproject.toml").read_text(), re.MULTILINE)
+    assert words[2:] in [["."], *([f".[{extra}]"] for extra in extras)]
+
+
+def check_pytorch_script(words):
+    check_script(words[:2])
+    assert all(f'"{word}' in (ROOT / "tools/dev/pytorch_checks/architectures.py").read_text() for word in words[2:])
+
+
 def check_tidy(words):
     assert all((ROOT / path).exists() for path in words[3:])
     check_arguments(ROOT / ".ci", "tidy", words[2:])
@@ -100,6 +110,9 @@ NOT_RUN = [
         ".ci/run, which builds every target and runs tools/test. The README runs the rest of tools/quickstart",
         check_script,
     ),
+    NotRun(r"tools/wheel$", "it builds Ingot again", ".ci/run", check_script),
+    NotRun(r"pip install ", "it builds Ingot again", "tools/wheel", check_extras),
+    NotRun(r"tools/check-pytorch( |$)", "it needs PyTorch, and takes minutes", "runs by hand", check_pytorch_script),
     NotRun(r"tools/fuzz( |$)", "it builds Ingot again, and takes minutes", "tests/fuzz/test_findings.py", check_script),
     NotRun(
         r"tools/(bench|check-exports|check-gradients)( |$)",
@@ -151,7 +164,7 @@ class Shell:
         self.state = scratch / "state"
         self.folder = top = scratch / "ingot"
         # These are copies, so that no command can change the repository.
-        for part in ("docs", "samples", "tests/cases/programs", "tools/dev/gpu/graphs"):
+        for part in ("docs", "samples", "tests/cases/programs", "tests/cases/pytorch", "tools/dev/gpu/graphs"):
             shutil.copytree(ROOT / part, top / part)
         (top / "build").mkdir()
         for part in ("bin", "include", "lib"):

@@ -2,8 +2,10 @@
 
 usage: peer_program.py THREADS openvino MODEL PACKAGE_FOLDER PRECISION
        peer_program.py THREADS aotinductor PACKAGE
+       peer_program.py THREADS ingot LIBRARY PACKAGE_FOLDER numpy|torch
 """
 
+import functools
 import importlib
 import os
 import statistics
@@ -58,6 +60,14 @@ def start_aotinductor(threads: int, package: str) -> Engine:
     return lambda: loader.run(inputs), lambda: [tensor.numpy() for tensor in loader.run(inputs)]
 
 
+def start_ingot(threads: int, library: str, package_folder: str, kind: str) -> Engine:
+    sys.path.insert(0, package_folder)
+    model = importlib.import_module("ingot").load(library, threads=threads)
+    arrays = read_inputs().values()
+    call = functools.partial(model, *(map(importlib.import_module(kind).asarray, arrays)))
+    return call, lambda: [np.asarray(call())]
+
+
 def time_calls(call: Callable[[], object], seconds: float, fewest: int) -> float:
     times: list[float] = []
     end = time.perf_counter() + seconds
@@ -85,7 +95,11 @@ def serve(start: Callable[[], Engine]) -> None:
 
 def main() -> None:
     threads, peer, *arguments = sys.argv[1:]
-    starts: dict[str, Callable[..., Engine]] = {"openvino": start_openvino, "aotinductor": start_aotinductor}
+    starts: dict[str, Callable[..., Engine]] = {
+        "openvino": start_openvino,
+        "aotinductor": start_aotinductor,
+        "ingot": start_ingot,
+    }
     serve(lambda: starts[peer](int(threads), *arguments))
 
 

@@ -134,3 +134,11 @@ def summarise(times: dict[str, list[float]], base: str) -> Row:
             for name, each in ratios.items()
         },
     }
+
+
+def compare(contenders: list[Contender], threads: int, settings: Settings) -> Row:
+    """Checks each, and times the others against the first."""
+    with contextlib.ExitStack() as stack:
+        started = [stack.enter_context(start(each, threads)) for each in contenders]
+        errors = [program.check() for program in started]
+        return {**summarise(take_turns(started, settings), contenders[0].name), "error": errors[0]}

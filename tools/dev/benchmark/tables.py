@@ -121,6 +121,31 @@ def bf16_table(rows: list[Row]) -> Table:
     return table
 
 
+def archive_table(rows: list[Row]) -> Table:
+    table = [["Model", "Threads", "From `.pt2`", "From ONNX", "Speed", "AOTInductor", "Speed", "L2 error"]]
+    others = ("onnx", "aotinductor")
+    for threads, group in by_threads(rows).items():
+        for row in group:
+            seconds, ratios = row["seconds"], row["ratios"]
+            cells = [row["name"], str(threads), format_seconds(seconds["ingot"])]
+            for name in others:
+                ran = name in seconds
+                cells += [format_seconds(seconds[name]), f"{ratios[name]['median']:.2f}"] if ran else ["", ""]
+            table.append([*cells, f"{row['error']:.1e}"])
+        means = [f"{mean:.2f}" if (mean := mean_speed(group, name)) else "" for name in others]
+        if any(means):
+            table.append(["**Geometric mean**", str(threads), "", "", means[0], "", means[1], ""])
+    return table
+
+
+def python_table(rows: list[Row]) -> Table:
+    table = [["Model", "From C", "With NumPy arrays", "It adds", "With PyTorch tensors", "It adds"]]
+    for row in rows:
+        in_c, *others = (row["seconds"][name] for name in ("ingot", "numpy", "torch"))
+        table.append([row["name"], *map(format_seconds, [in_c, *(x for each in others for x in (each, each - in_c))])])
+    return table
+
+
 def accuracy_table(rows: list[Row]) -> Table:
     table = [["Model", "Scales", "Ingot", "ONNX Runtime"]]
     for row in rows:
@@ -212,6 +237,8 @@ OTHER_SECTIONS: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
     "int8": ("8-bit networks, against the faster peer", quantized_table),
     "bf16": ("bf16, against OpenVINO", bf16_table),
     "quantiser": ("The error of each quantiser, against f32", accuracy_table),
+    "pt2": ("Straight from PyTorch", archive_table),
+    "python": ("A call from Python", python_table),
     "startup": ("Start-up and memory", startup_table),
     "portable": ("A portable library", pair_table),
     "open-sizes": ("Open sizes", pair_table),
