@@ -14,8 +14,9 @@ namespace ingot::pytorch {
 namespace {
 
 // Where and how a result is stored, and its type, which the archive gives anyway.
-constexpr std::string_view kNeverRead[] = {"cudnn_enable", "cudnn_enabled", "device",        "dtype", "generator",
-                                           "layout",       "non_blocking",  "memory_format", "out",   "pin_memory"};
+constexpr std::string_view kNeverRead[] = {"physical_layout", "cudnn_enable", "cudnn_enabled", "device",
+                                           "dtype",           "generator",    "layout",        "non_blocking",
+                                           "memory_format",   "out",          "pin_memory"};
 
 int category_of(DType dtype) { return holds_reals(dtype) ? 2 : dtype == DType::boolean ? 0 : 1; }
 
@@ -68,6 +69,7 @@ void Call::ignore(std::initializer_list<const char*> names) {
 }
 
 Value Call::value_of(const Argument& argument) {
+  if (argument.kind == Argument::Kind::complex && part_) return frame.value(argument.items[*part_]);
   const Value whole = frame.value(argument);
   if (!part_) return whole;
   if (argument.kind == Argument::Kind::tensor && frame.graph.meta(argument.text).is_complex)
@@ -94,6 +96,10 @@ Values Call::whole_tensors(Key key) {
 Value Call::factor(Key key, DType dtype) { return builder.cast(frame.value(argument(key)), dtype); }
 
 Value Call::complex(Key key) {
+  if (const Argument& given = argument(key); given.kind == Argument::Kind::complex) {
+    const Value pair = builder.constant(Array::from_reals(wide_dtype(), {2}, mapped(given.items, &Argument::real)));
+    return marked(builder.add(op::Reshape{pair.shape()}, {pair}), LastAxis::complex);
+  }
   const Value x = factor(key, wide_dtype());
   const bool is_complex = argument(key).kind == Argument::Kind::tensor && meta(key).is_complex;
   const Value pairs = is_complex ? x : ops::as_complex(builder, x);
@@ -105,7 +111,8 @@ Value Call::number(Key key) { return as_number(builder, frame.value(argument(key
 Value Call::operand(Key key, DType dtype, std::optional<double> fallback) {
   if (fallback && !has(key)) return builder.scalar(dtype, *fallback);
   const Argument& given = argument(key);
-  if (given.is_named() || part_ == 1) return builder.cast(value_of(given), dtype);
+  if (given.is_named() || part_ == 1 || given.kind == Argument::Kind::complex)
+    return builder.cast(value_of(given), dtype);
   if (given.kind == Argument::Kind::real || holds_reals(dtype)) return builder.scalar(dtype, real(key));
   return builder.cast(value_of(given), dtype);
 }

@@ -94,7 +94,7 @@ void add_creation_operators(OperatorTable& table) {
   const auto add = [&](std::string_view names, const std::function<Results(Call&)>& build) {
     table.add(names, build, Sharing::never, Complex::by_parts);
   };
-  add("zeros zeros_like new_zeros zero empty empty_like new_empty empty_strided new_empty_strided",
+  add("zeros zeros_like new_zeros zero empty empty_like new_empty empty_strided new_empty_strided empty_permuted",
       [](Call& call) { return uniform_number(call, 0); });
   table.add("ones ones_like new_ones", [](Call& call) { return uniform_number(call, 1); });
   add("full full_like new_full", [](Call& call) { return filled(call, "fill_value"); });

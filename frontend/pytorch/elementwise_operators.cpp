@@ -247,6 +247,10 @@ void add_elementwise_operators(OperatorTable& table) {
     const Value size = call.builder.map(Fn::abs, {call.wide(0)});
     return where(call.builder, sign_bit(call, 1), call.builder.map(Fn::negative, {size}), size);
   });
+  table.add("prims.fma", [](Call& call) {
+    const Value product = ops::multiply(call.builder, call.wide(0), call.wide(1));
+    return ops::add(call.builder, product, call.wide(2));
+  });
   table.add("lerp", lerp);
   table.add("addcmul", [](Call& call) { return add_combined(call, Fn::multiply); });
   table.add("addcdiv", [](Call& call) { return add_combined(call, Fn::divide); });

@@ -17,10 +17,19 @@ bool holds_complex(const Graph& graph, const Argument& argument) {
              : std::ranges::any_of(argument.items, [&](const Argument& item) { return holds_complex(graph, item); });
 }
 
+// Whether the results may be views that Ingot does not follow, and so cannot change in place.
+bool hides_view(const Node& node) {
+  const auto is_one_tensor = [](const auto& input) {
+    return input.first == "tensors" && input.second.items.size() == 1;
+  };
+  return node.target.starts_with("aten.meshgrid") ||
+         (node.target.starts_with("aten.einsum") && std::ranges::any_of(node.inputs, is_one_tensor));
+}
+
 Values build_node(Frame& frame, const Node& node, const Operator& row) {
-  const auto build = [&](std::optional<int> part) {
+  const auto build = [&](std::optional<int> part, const std::function<Results(Call&)>& other = {}) {
     Call call(frame, node, part);
-    Values results = row.build(call).values;
+    Values results = (other ? other : row.build)(call).values;
     call.check_all_read();
     return results;
   };
@@ -28,6 +37,7 @@ Values build_node(Frame& frame, const Node& node, const Operator& row) {
   const bool gives_complex = std::ranges::any_of(node.outputs, is_complex);
   const bool takes_complex = std::ranges::any_of(node.inputs, is_complex, &std::pair<std::string, Argument>::second);
   if ((!takes_complex && !gives_complex) || row.complex == Complex::whole) return build(std::nullopt);
+  if (row.on_complex) return build(std::nullopt, row.on_complex);
   if (row.complex == Complex::refused) Call(frame, node).refuse("complex numbers", "use torch.view_as_real");
   Values results = build(0);
   if (!gives_complex) return results;
@@ -130,7 +140,7 @@ std::vector<Tensor> Frame::apply(const Node& node) {
       tensors.push_back(target);
     } else {
       const Value result = conformed(results[i], node.outputs[i]);
-      tensors.push_back(viewed != nullptr ? tensor(viewed->text).view(result) : Tensor(result));
+      tensors.push_back(viewed != nullptr ? tensor(viewed->text).view(result) : Tensor(result, !hides_view(node)));
     }
   }
   return tensors;

@@ -109,7 +109,11 @@ Value masked_scatter(Call& call) {
 Value embedding(Call& call) {
   Builder& builder = call.builder;
   call.ignore({"scale_grad_by_freq", "sparse"});
-  const Value table = call.self(), indices = call.tensor("indices"), rows = ops::take(builder, table, indices, 0);
+  const Value table = call.self(), indices = call.factor("indices", DType::i64);
+  // A negative index must fail, not count from the end.
+  const Value past_the_end = builder.size(size_along(table, 0));
+  const Value rows =
+      ops::take(builder, table, ops::where(builder, ops::less(builder, indices, 0), past_the_end, indices), 0);
   const std::int64_t padding = call.integer("padding_idx", -1);
   if (padding < 0 || table.constant() != nullptr || !is_float(table.dtype())) return rows;
   const Value is_padding = ops::expand_dims(builder, ops::equal(builder, indices, static_cast<double>(padding)), {-1});

@@ -21,7 +21,7 @@ const Operator* row_named(std::string_view name) {
          {add_activation_operators, add_control_operators, add_convolution_operators, add_creation_operators,
           add_elementwise_operators, add_image_operators, add_index_operators, add_linear_operators,
           add_movement_operators, add_norm_operators, add_quantized_operators, add_recurrent_operators,
-          add_reduction_operators, add_signal_operators, add_size_operators, add_view_operators})
+          add_reduction_operators, add_signal_operators, add_size_operators, add_view_operators, add_complex_operators})
       add(all);
     return all;
   }();
@@ -129,8 +129,8 @@ void require_operators(const Graph& graph) {
   }
   throw reader::Refusal(Error(
       fmt::format("the model uses {} that Ingot cannot read:{}", count_of(std::ssize(missing), "operator"), list),
-      "PyTorch can write most operators in terms of others: save program.run_decompositions(), or use ingot.compile "
-      "in Python. Write the rest in plain PyTorch"));
+      "PyTorch can write most operators in terms of others: ingot.compile has it do so, as does run_decompositions() "
+      "before saving. Write the rest in plain PyTorch"));
 }
 
 const Argument* viewed_by(const Graph& graph, const Node& node) {

@@ -35,6 +35,7 @@ struct Operator {
   std::function<Results(Call&)> build;
   Sharing sharing = Sharing::never;
   Complex complex = Complex::refused;
+  std::function<Results(Call&)> on_complex;  // If it has one, this takes the place of `build` for complex tensors.
 };
 
 class OperatorTable {
@@ -48,6 +49,7 @@ class OperatorTable {
 
 // Each is defined in the file of its name.
 void add_activation_operators(OperatorTable& table);
+void add_complex_operators(OperatorTable& table);  // It comes last, since it adds to the others' rows.
 void add_control_operators(OperatorTable& table);
 void add_convolution_operators(OperatorTable& table);
 void add_creation_operators(OperatorTable& table);

@@ -79,6 +79,10 @@ Argument parse_value(std::string_view kind, const Json& value, int depth) {
   if (kind == "as_name") return {Kind::symbol, value};
   if (kind == "as_string") return {Kind::text, value};
   if (kind == "as_float") return {.kind = Kind::real, .real = real_of(value)};
+  if (kind == "as_complex") {
+    const auto part = [&](const char* name) { return Argument{.kind = Kind::real, .real = real_of(value.at(name))}; };
+    return {.kind = Kind::complex, .items = {part("real"), part("imag")}};
+  }
   if (kind == "as_bool") return {.kind = Kind::flag, .integer = integer_of(value)};
   if (kind == "as_int" || kind == "as_scalar_type") return {.kind = Kind::integer, .integer = integer_of(value)};
   if (kind == "as_graph")

@@ -30,7 +30,7 @@ struct TensorMeta {
 struct Graph;
 
 struct Argument {
-  enum class Kind : std::uint8_t { none, tensor, symbol, integer, real, flag, text, list, graph, other };
+  enum class Kind : std::uint8_t { none, tensor, symbol, integer, real, complex, flag, text, list, graph, other };
 
   Kind kind = Kind::none;
   std::string text;  // Or the name of a tensor, or of a symbol, which is a number that the graph computes.

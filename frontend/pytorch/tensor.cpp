@@ -62,7 +62,7 @@ Value Tensor::read(Builder& builder) {
 }
 
 void Tensor::write(Builder& builder, Value value) {
-  if (!storage_->is_writable) refuse_change("an operand of a branch or a loop");
+  if (!storage_->is_writable) refuse_change("an operand of a branch or a loop, or a view from einsum or meshgrid");
   read(builder);
   for (const ingot::Node* step : steps()) {
     if (step->output().map_if(Fn::stop_gradient) == nullptr) value = undo_step(builder, *step, value);

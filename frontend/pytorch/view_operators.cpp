@@ -46,9 +46,17 @@ Value squeezed(Call& call) {
   if (x.rank() == 0) return x;
   Ints axes = is_all ? identity_permutation(x.rank()) : ops::normalize_axes(given, x.rank());
   const std::vector<Size>& sizes = call.meta(0).sizes;
+  const Ints asked = axes;
   std::erase_if(axes, [&](std::int64_t axis) {
     return axis >= std::ssize(sizes) || !sizes[axis].expression.empty() || sizes[axis].example != 1;
   });
+  // PyTorch would squeeze an open axis too when its size is 1. A vector of one element then acts as the scalar does.
+  for (const std::int64_t axis : asked) {
+    if (axis >= std::ssize(sizes) || sizes[axis].expression.empty() || sizes.size() - axes.size() == 1) continue;
+    const Dim& size = x.shape()[axis];
+    call.builder.require_less_equal(1, max(size - 1, 1 - size),
+                                    "the model squeezes an open axis, so it was not exported for a size of 1 there");
+  }
   return ops::squeeze(call.builder, x, axes);
 }
 

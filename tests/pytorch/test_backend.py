@@ -84,3 +84,24 @@ def test_graph_breaks_sizes_and_constants():
         x = randn(rows, 3, requires_grad=True)
         ours, theirs = fast(x, count), module(x, count)
         assert_same((ours, torch.autograd.grad(ours[0], x)), (theirs, torch.autograd.grad(theirs[0], x)))
+
+
+def test_pytorchs_generator_decides_the_draws():
+    first, second = (torch.compile(nn.Dropout(), backend="ingot", mode="reduce-overhead") for _ in range(2))
+    x = torch.ones(200, requires_grad=True)
+    torch.manual_seed(1)
+    drawn = first(x)
+    assert not torch.equal(drawn, second(x))
+    torch.manual_seed(1)
+    assert torch.equal(drawn, second(x))
+    y = torch.utils.checkpoint.checkpoint(first, x, use_reentrant=False)
+    y.sum().backward()
+    assert torch.equal(x.grad, y)
+
+
+def test_a_compiled_optimiser_step():
+    ours, theirs = (nn.Parameter(torch.arange(4.0)) for _ in range(2))
+    ours.grad = theirs.grad = randn(4)
+    torch.compile(torch.optim.AdamW([ours], lr=0.1).step, backend="ingot")()
+    torch.optim.AdamW([theirs], lr=0.1).step()
+    assert_same(ours.detach(), theirs.detach())

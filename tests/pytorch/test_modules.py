@@ -294,3 +294,62 @@ def test_pytorchs_other_files_get_their_cures(ingot, tmp_path):
         torch.export.save(torch.export.export(nn.Linear(2, 2), (randn(2),)), tmp_path / "c.pt2")
     for name, cause in {"a": "torch.save", "c": "meta device"}.items():
         assert cause in ingot("show", f"{name}.pt2", status=1).stderr
+
+
+class Optional(nn.Module):
+    def forward(self, a, b=None, c=None):
+        return a + (0 if b is None else 10 * b) + 100 * c
+
+
+def test_arguments_by_position_follow_forward():
+    a, b, c = randn(3, 2)
+    assert_same(ingot.compile(Optional(), kwargs={"c": c, "a": a, "b": b})(a, b, c), Optional()(a, b, c))
+    with pytest.raises(ingot.Error, match="argument 2 is 'b'"):
+        ingot.compile(Optional(), (a,), {"c": c})(a, c)
+
+
+def test_a_size_of_one_that_takes_another_path_is_refused():
+    centre, rows = Function(lambda _, x: x - x.mean(0) if x.shape[0] > 1 else x), [{0: "n"}]
+    for module in centre, Function(lambda _, x: x.squeeze(0).sum(0)):
+        model = check(module, (randn(3, 2),), (randn(2, 2),), dynamic_shapes=rows)
+        with pytest.raises(ingot.Error, match="n (is|=) 1"):
+            model(randn(1, 2))
+    with pytest.raises(ingot.Error, match="something else when n is 1"):
+        ingot.compile(centre, (randn(1, 2),), dynamic_shapes=rows)
+    program = torch.export.export(module, (randn(3, 2),), dynamic_shapes=[[{0: torch.export.Dim.DYNAMIC}]])
+    with pytest.raises(ingot.Error, match="squeezes an open axis"):
+        ingot.compile(program)(randn(1, 2))
+    assert ingot.compile(Function(lambda _, x: -x.squeeze()), (randn(1, 1),), dynamic_shapes=rows)([[2]]) == -2
+
+
+def delayed(self, x):
+    old, self.last = self.last, x * 1
+    return old
+
+
+def test_an_export_that_departs_from_its_module_is_refused():
+    with pytest.raises(ingot.Error, match=r"clone\(\)"):
+        ingot.compile(Function(delayed, last=nn.Buffer(torch.zeros(2))), (torch.ones(2),))
+
+
+def test_arguments_that_hide_something():
+    negated = torch.tensor([1 + 2j]).conj().imag
+    assert ingot.compile(nn.ReLU6(), (randn(1),))(negated) == 0
+    with pytest.raises(ingot.Error, match="out of range"):
+        ingot.compile(nn.Embedding(3, 2), (torch.tensor([1]),))(torch.tensor([-1]))
+    x = randn(2)
+    with pytest.raises(ingot.Error, match="share its memory"):
+        ingot.compile(Function(lambda _, a, b: a.add_(1) + b), (x, x))(x, x)
+
+
+def test_complex_arithmetic():
+    check(Function(lambda _, x, z: (torch.exp(2j * x) / (z + 1j)) @ z), (randn(3, 3), randn(3, 3, dtype=torch.cfloat)))
+
+
+def test_a_hugging_face_decoder_needs_no_setting():
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+    net, ids = LlamaForCausalLM(LlamaConfig(vocab_size=20, **sizes)).eval(), torch.tensor([[1, 5, 7]])
+    assert_same(ingot.compile(net, kwargs={"input_ids": ids})(ids).logits, net(ids).logits.detach())
+    assert net.config.use_cache

@@ -106,15 +106,26 @@ def compile(
         from .pytorch import export, program, structure
 
         progress.step("exporting")
-        exported, named = export.export_module(model, args, kwargs, dynamic_shapes) if is_module else (model, {})
+        exported, named, never_one, positional = (
+            export.export_module(model, args, kwargs, dynamic_shapes) if is_module else (model, {}, [], [])
+        )
         data = _options.calibration(calibrate, len(exported.graph_signature.user_inputs), folder)
-        reading = replace(reading, shape=named | reading.shape, calibrate=data)
+        reading = replace(
+            reading, shape=named | reading.shape, dim=_at_least_two(never_one, reading.dim), calibrate=data
+        )
         name = type(model).__name__.lower() if is_module else "model"
         path = _options.path(folder / f"{name}.pt2")
         exported, source = program.read(exported, path, reading, building, progress)
         reference = functools.partial(program.reference, exported)
         recipe = Recipe(name, path, source, reading, building, threads, scratch, reference)
-        return structure.as_module(exported, source.build(building, threads, progress), recipe)
+        return structure.as_module(exported, positional, source.build(building, threads, progress), recipe)
+
+
+def _at_least_two(names: list[str], given: dict[str, tuple[int, int]]) -> dict[str, tuple[int, int]]:
+    for name in names:
+        if name in given and given[name][0] < 2:
+            raise Error(f"the module does something else when {name} is 1, so dim[{name!r}] must start at 2 or more")
+    return dict.fromkeys(names, (2, _options.LARGEST_SIZE)) | given
 
 
 def _reference_for(path: bytes) -> Any:

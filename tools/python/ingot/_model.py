@@ -51,10 +51,13 @@ class Variables(Mapping[str, Array]):
         return f"<variables {', '.join(str(Tensor(*each)) for each in self._instances.variables())}>"
 
 
-def bind_arguments(names: Sequence[str], args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
-    """A value for each of the names, from arguments by position and by name."""
-    given = dict(zip(names, args, strict=False))
-    faults = [f"{len(args)} were given"] if len(args) > len(names) else []
+def bind_arguments(
+    names: Sequence[str], positional: Sequence[str], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> list[Any]:
+    """A value for each of the names. `positional` has the names of the arguments that come by position."""
+    given = dict(zip(positional, args, strict=False))
+    faults = [f"{len(args)} were given by position"] if len(args) > len(positional) else []
+    faults += [f"argument {i + 1} is '{name}'" for i, name in enumerate(given) if name not in names]
     faults += [
         f"'{name}' is given twice" if name in given else f"it has no '{name}'"
         for name in kwargs
@@ -175,7 +178,8 @@ class Model(_native.Function):
 
     def _flatten(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
         """A value for each input."""
-        return bind_arguments([each.name for each in self.inputs], args, kwargs)
+        names = [each.name for each in self.inputs]
+        return bind_arguments(names, names, args, kwargs)
 
     def _bits_of(self, values: Sequence[Any]) -> tuple[Array, ...]:
         return tuple(

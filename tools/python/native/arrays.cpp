@@ -146,6 +146,8 @@ bool ArrayView::open_tensor(nb::handle object, DType dtype) {
   for (std::int32_t axis = tensor.ndim; axis-- > 0; stride *= shape[axis]) {
     if (tensor.strides != nullptr && shape[axis] > 1 && tensor.strides[axis] != stride) return false;
   }
+  // DLPack does not tell of a negation that PyTorch has put off. Such a view is dense only if it has one element.
+  if (stride == 1 && nb::hasattr(object, "is_neg") && nb::cast<bool>(object.attr("is_neg")())) return false;
   if (tensor.data != nullptr) data = static_cast<char*>(tensor.data) + tensor.byte_offset;
   return data != nullptr || stride == 0;
 }

@@ -6,6 +6,7 @@ weights as they are, and an optimiser may change them.
 
 import json
 import tempfile
+import warnings
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -140,9 +141,13 @@ class _Graph:
 
     def __call__(self, arguments: list[Any]) -> list[Any]:
         if self._model is None:
-            with tempfile.TemporaryDirectory(prefix="ingot-python-") as folder:
+            with tempfile.TemporaryDirectory(prefix="ingot-python-") as folder, warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "(?s).*training mode")  # Here that is no oversight.
                 _write_archive(self._graph, Path(folder, "graph.pt2"))
                 self._model = _compile.compile(Path(folder, "graph.pt2"), **self._options)
+        if "random_state" in self._model.variables:
+            # PyTorch's generator then decides the draws, as seeding and recomputing a checkpoint need.
+            self._model.variables["random_state"] = [torch.randint(1 << 62, ()).item(), 0]
         given = [*arguments, *self._constants]
         arguments.clear()
         values = [np.empty((given[i], 0), np.float32) if i in self._sizes else given[i] for i in self._taken]
@@ -153,8 +158,13 @@ class _Graph:
         ]
 
 
-def backend(module: Any, examples: list[Any], options: dict[str, Any] | None = None) -> Callable[..., Any]:
-    """`options` are keywords of ingot.compile. By default there are as many threads as PyTorch has."""
+def backend(
+    module: Any, examples: list[Any], options: dict[str, Any] | None = None, mode: str | None = None
+) -> Callable[..., Any]:
+    """`options` are keywords of ingot.compile. By default there are as many threads as PyTorch has.
+
+    A `mode` only tunes Inductor, so it is ignored.
+    """
     settings = {"threads": torch.get_num_threads(), **(options or {})}
 
     def compile_graph(graph: Any, _: list[Any]) -> _Graph:

@@ -3,15 +3,23 @@
 import contextlib
 import inspect
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch.utils import _pytree as pytree
 
 from .._native import Error
+from . import faithful
 
 Shapes = dict[str, list[int | str]]
+
+
+class Exported(NamedTuple):
+    program: Any
+    shapes: Shapes  # The names of its inputs' open axes.
+    never_one: list[str]  # Those along which the module does something else with a size of 1.
+    positional: list[str]  # The parameters of `forward` that can be given by position.
 
 
 class _Examples:
@@ -20,6 +28,7 @@ class _Examples:
     def __init__(self) -> None:
         self.open = torch.export.ShapesCollection()
         self.names: dict[int, list[int | str]] = {}  # By the identity of a copy.
+        self.doubled: set[int | str] = set()
 
     def copy(self, value: Any, axes: Any) -> Any:
         if isinstance(value, torch.Tensor | np.ndarray):
@@ -49,7 +58,9 @@ class _Examples:
             if isinstance(size, str) or type(size) is torch.export.Dim:
                 names[axis] = size if isinstance(size, str) else size.__name__
                 # PyTorch would take a size of 1 to be fixed.
-                tensor = torch.cat([tensor, tensor], axis) if tensor.shape[axis] == 1 else tensor
+                if tensor.shape[axis] == 1:
+                    tensor = torch.cat([tensor, tensor], axis)
+                    self.doubled.add(names[axis])
         # It would also take one tensor that is given twice to be the same input.
         copy = tensor.detach().clone(memory_format=torch.contiguous_format)
         if dims:
@@ -58,15 +69,16 @@ class _Examples:
         return copy
 
 
+def _positional_names(module: Any) -> list[str]:
+    parameters = inspect.signature(module.forward).parameters.values()
+    return [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
+
+
 def _axes_by_argument(module: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any], dynamic_shapes: Any) -> list[Any]:
     """An entry for each of `args`, and then for each of `kwargs`."""
     count = len(args) + len(kwargs)
     if isinstance(dynamic_shapes, Mapping):
-        parameters = inspect.signature(module.forward).parameters.values()
-        positional = [
-            each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)
-        ]
-        names = [*(positional + [""] * len(args))[: len(args)], *kwargs]
+        names = [*(_positional_names(module) + [""] * len(args))[: len(args)], *kwargs]
         if unknown := [name for name in dynamic_shapes if name not in names]:
             raise Error(f"dynamic_shapes= names {unknown[0]!r}, but the arguments are {', '.join(filter(None, names))}")
         return [dynamic_shapes.get(name) for name in names]
@@ -112,8 +124,42 @@ def _any_number_of_steps() -> Iterator[None]:
         install(originals)
 
 
-def export_module(module: Any, args: Any, kwargs: Mapping[str, Any] | None, dynamic_shapes: Any) -> tuple[Any, Shapes]:
-    """The program, and the names of its inputs' open axes."""
+@contextlib.contextmanager
+def _without_cache_objects(module: Any) -> Iterator[None]:
+    """By default a Hugging Face decoder also returns its cache, in a class that PyTorch cannot export."""
+    configs = {id(each.config): each.config for each in module.modules() if hasattr(each, "config")}
+    caching = [each for each in configs.values() if getattr(each, "use_cache", None) is True]
+    for config in caching:
+        config.use_cache = False
+    try:
+        yield
+    finally:
+        for config in caching:
+            config.use_cache = True
+
+
+def _sizes_that_cannot_be_one(module: Any, program: Any, arguments: Any, examples: _Examples) -> list[str]:
+    leaves, tree = pytree.tree_flatten(arguments)
+    if not faithful.agrees(module, program, leaves, tree):
+        raise Error(
+            "what PyTorch exports does not give the module's results on the example. If the module returns a buffer "
+            "that it then replaces, return a clone(). To compile the export as it is, give the ExportedProgram"
+        )
+    names = sorted({str(name) for axes in examples.names.values() for name in axes} - {"?"})
+    found = [
+        name
+        for name in names
+        if not faithful.agrees(module, program, faithful.with_one_along(name, leaves, examples.names), tree)
+    ]
+    if given := [name for name in found if name in examples.doubled]:
+        raise Error(
+            f"the module does something else when {given[0]} is 1, as it is in the example, and PyTorch cannot export "
+            "both. Give an example of another size, or leave that axis out of dynamic_shapes="
+        )
+    return found
+
+
+def export_module(module: Any, args: Any, kwargs: Mapping[str, Any] | None, dynamic_shapes: Any) -> Exported:
     if args is None and kwargs is None:
         raise Error("a module needs example arguments, as in ingot.compile(net, (example,))")
     if isinstance(module, torch.jit.ScriptModule):
@@ -126,17 +172,18 @@ def export_module(module: Any, args: Any, kwargs: Mapping[str, Any] | None, dyna
     axes = _axes_by_argument(module, args, kwargs, dynamic_shapes)
     copies = [examples.copy(*pair) for pair in zip([*args, *kwargs.values()], axes, strict=True)]
     args, kwargs = tuple(copies[: len(args)]), dict(zip(kwargs, copies[len(args) :], strict=True))
-    try:
-        with _any_number_of_steps():
-            program = torch.export.export(
-                module, args, kwargs, dynamic_shapes=examples.open if examples.names else None
-            )
-    except Exception as error:  # Its errors have no narrower base.
-        raise Error(f"PyTorch cannot export the module: {error}") from error
+    with _without_cache_objects(module):
+        try:
+            with _any_number_of_steps():
+                shapes = examples.open if examples.names else None
+                program = torch.export.export(module, args, kwargs, dynamic_shapes=shapes)
+        except Exception as error:  # Its errors have no narrower base.
+            raise Error(f"PyTorch cannot export the module: {error}") from error
+        never_one = _sizes_that_cannot_be_one(module, program, (args, kwargs), examples)
     specs = [spec for spec in program.graph_signature.input_specs if spec.kind.name == "USER_INPUT"]
-    leaves = zip(specs, pytree.tree_leaves((args, kwargs)), strict=True)
-    return program, {
+    named = {
         spec.arg.name: examples.names[id(leaf)] + ["?"] * leaf.is_complex()
-        for spec, leaf in leaves
+        for spec, leaf in zip(specs, pytree.tree_leaves((args, kwargs)), strict=True)
         if id(leaf) in examples.names
     }
+    return Exported(program, named, never_one, _positional_names(module))

@@ -9,7 +9,7 @@ from torch.export.graph_signature import ConstantArgument
 from torch.utils import _pytree as pytree
 
 from .. import _native
-from .._arrays import is_torch
+from .._arrays import is_torch, to_numpy
 from .._model import Model, bind_arguments
 from .._recipe import Recipe
 
@@ -17,12 +17,14 @@ from .._recipe import Recipe
 class _Signature:
     """What is needed of a program, so that its graph need not be looked at for each call."""
 
-    def __init__(self, program: Any) -> None:
+    def __init__(self, program: Any, parameters: list[str]) -> None:
         whole = program.graph_signature
         call = program.module_call_graph[0].signature
         positional, keywords = call.in_spec.children()
         self.trees = [*positional.children(), *keywords.children()]
         self.names = call.forward_arg_names or [*(f"arg{i}" for i in range(positional.num_children)), *keywords.context]
+        # The example's keywords may be in any order, so they take the places that `forward` gives them.
+        self.positional = self.names[: positional.num_children] + parameters[positional.num_children :]
         self.result_tree = call.out_spec
         self.inputs = [spec.arg for spec in whole.input_specs if spec.kind.name == "USER_INPUT"]
         self.results = [spec.arg for spec in whole.output_specs if spec.kind.name == "USER_OUTPUT"]
@@ -35,9 +37,9 @@ class _Signature:
         """Whether a Model, which takes inputs in order and gives an array or a tuple, behaves as the module does."""
         count = len(self.results)
         flat = pytree.tree_structure(0 if count == 1 else (0,) * count)
-        has_plain_inputs = self.names == [each.name for each in model.inputs] and all(
-            tree.is_leaf() for tree in self.trees
-        )
+        has_plain_inputs = self.names == self.positional[: len(self.names)] == [
+            each.name for each in model.inputs
+        ] and all(tree.is_leaf() for tree in self.trees)
         has_plain_results = self.result_tree == flat and all(
             each.name in self.tensors - self.complex for each in self.results
         )
@@ -58,7 +60,12 @@ class StructuredModel(Model):
 
     def _flatten(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
         signature = self._signature
-        arguments = zip(signature.names, bind_arguments(signature.names, args, kwargs), signature.trees, strict=True)
+        arguments = zip(
+            signature.names,
+            bind_arguments(signature.names, signature.positional, args, kwargs),
+            signature.trees,
+            strict=True,
+        )
         leaves = [leaf for argument in arguments for leaf in _leaves_of(*argument)]
         values = []
         for leaf, declared in zip(leaves, signature.inputs, strict=True):
@@ -86,6 +93,8 @@ class StructuredModel(Model):
         given = {each.name: value for each, value in zip(self.inputs, values, strict=True)}
         for declared, contents in zip(reversed(self.outputs), reversed(list(outputs)), strict=False):
             target = given[declared.name.rstrip("_").removesuffix("_updated")]
+            if sum(np.shares_memory(to_numpy(target), to_numpy(each)) for each in values) > 1:
+                raise _native.Error("the model changes an input in place, so no other may share its memory")
             if is_torch(target):
                 target.detach().copy_(torch.view_as_complex(contents) if target.is_complex() else contents)
             elif isinstance(target, np.ndarray) and target.flags.writeable:
@@ -93,9 +102,9 @@ class StructuredModel(Model):
         return pytree.tree_unflatten(results, signature.result_tree)
 
 
-def as_module(program: Any, instances: _native.Instances, recipe: Recipe) -> Model:
+def as_module(program: Any, parameters: list[str], instances: _native.Instances, recipe: Recipe) -> Model:
     """Options that change the inputs or the outputs leave them flat."""
-    model, signature, reading = Model(instances, recipe), _Signature(program), recipe.reading
+    model, signature, reading = Model(instances, recipe), _Signature(program, parameters), recipe.reading
     if reading.bind or reading.output or reading.state or model.name != "run" or signature.is_plain(model):
         return model
     return StructuredModel(instances, recipe, signature)
