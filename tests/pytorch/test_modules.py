@@ -312,7 +312,7 @@ def test_a_size_of_one_that_takes_another_path_is_refused():
     centre, rows = Function(lambda _, x: x - x.mean(0) if x.shape[0] > 1 else x), [{0: "n"}]
     for module in centre, Function(lambda _, x: x.squeeze(0).sum(0)):
         model = check(module, (randn(3, 2),), (randn(2, 2),), dynamic_shapes=rows)
-        with pytest.raises(ingot.Error, match="n (is|=) 1"):
+        with pytest.raises(ingot.Error, match=r"n (is|=) 1"):
             model(randn(1, 2))
     with pytest.raises(ingot.Error, match="something else when n is 1"):
         ingot.compile(centre, (randn(1, 2),), dynamic_shapes=rows)
