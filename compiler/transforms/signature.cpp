@@ -4,7 +4,10 @@
 
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/passes.h"
+#include "compiler/support/text.h"
+#include "compiler/transforms/output_parts.h"
 #include "compiler/transforms/state.h"
+#include "compiler/transforms/state_forms.h"
 
 namespace ingot {
 namespace {
@@ -25,6 +28,46 @@ void require_value(const Message& given_by, const Graph& graph, const std::strin
     if (std::ranges::count(graph.output_names, other) == 0) names.push_back(other);
   }
   require_known(given_by, fmt::format("value in graph '{}'", graph.name), name, names);
+}
+
+// `other` with the texts that the stars of `pattern` stand for in `name`, if it fits.
+std::optional<std::string> with_same_texts(std::string_view pattern, std::string_view name, std::string_view other) {
+  if (!fits_pattern(pattern, name)) return std::nullopt;
+  const std::size_t star = pattern.find('*'), other_star = other.find('*');
+  if (star == std::string_view::npos) return std::string(other);
+  std::size_t end = star;
+  while (!fits_pattern(pattern.substr(star + 1), name.substr(end))) ++end;
+  return fmt::format("{}{}{}", other.substr(0, other_star), name.substr(star, end - star),
+                     *with_same_texts(pattern.substr(star + 1), name.substr(end), other.substr(other_star + 1)));
+}
+
+std::vector<StatePair> expand_patterns(const Module& module, const std::vector<StatePair>& written) {
+  NameList inputs;
+  for (const Graph& graph : module.graphs) {
+    for (const std::string& name : input_names(graph)) add_once(inputs, name);
+  }
+  std::vector<StatePair> states;
+  for (const StatePair& state : written) {
+    const auto stars = std::ranges::count(state.input, '*');
+    if (stars == 0 || std::ranges::count(inputs, state.input) > 0) {
+      states.push_back(state);
+      continue;
+    }
+    if (stars != std::ranges::count(state.output, '*')) {
+      throw UsageError(option(Option::state, state.input, state.output) + " needs as many * on each side",
+                       "each stands for the same text in the input and in the output");
+    }
+    const std::size_t before = states.size();
+    for (const std::string& name : inputs) {
+      if (const auto output = with_same_texts(state.input, name, state.output)) states.push_back({name, *output});
+    }
+    if (states.size() == before) require_known(option(Option::state), "input", state.input, inputs);
+  }
+  for (const StatePair& state : states) {
+    if (std::ranges::count(states, state.input, &StatePair::input) > 1)
+      throw UsageError(option(Option::state) + fmt::format(" is given twice for '{}'", state.input), "keep one");
+  }
+  return states;
 }
 
 bool has_state(const Graph& graph, const StatePair& state) {
@@ -90,8 +133,13 @@ void change_signature(Graph& graph, const NameList& chosen, std::vector<StatePai
   std::erase_if(states, [&](const StatePair& state) { return !has_state(graph, state); });
   if (chosen.empty() && states.empty()) return;
   NameList outputs = chosen.empty() ? graph.output_names : chosen;
-  for (const std::string& name : chosen) {
-    require_value(option(Option::output), graph, name);
+  const auto values = named_values(graph);
+  std::map<std::size_t, OutputPart> parts;
+  for (std::size_t i = 0; i < chosen.size(); ++i) {
+    const std::string& name = chosen[i];
+    if (const auto part = values.contains(name) ? std::nullopt : parse_output_part(name))
+      outputs[i] = parts.emplace(i, *part).first->second.name;
+    require_value(option(Option::output), graph, outputs[i]);
     if (std::ranges::count(chosen, name) > 1)
       throw UsageError(option(Option::output) + fmt::format(" names '{}' twice", name));
   }
@@ -103,12 +151,16 @@ void change_signature(Graph& graph, const NameList& chosen, std::vector<StatePai
     inputs.push_back(state.input);
     outputs.push_back(state.output);
   }
-  const auto values = named_values(graph);
   graph.body.results.clear();
   for (const std::string& name : outputs) graph.body.results.push_back(values.at(name));
   graph.output_names = outputs;
+  // A part takes the name of its whole, unless another output would too.
+  for (const auto& [i, part] : parts) {
+    if (std::count(outputs.begin(), outputs.begin() + std::ssize(chosen), part.name) > 1) graph.output_names[i] = chosen[i];
+  }
   graph = prune(std::move(graph), {});
-  if (!states.empty()) graph = keep_state(graph, inputs, variables);
+  if (!parts.empty()) graph = take_output_parts(graph, parts);
+  if (!states.empty()) graph = keep_state(settle_state_forms(std::move(graph), inputs), inputs, variables);
 }
 
 }  // namespace
@@ -121,9 +173,10 @@ std::map<std::string, Value> named_values(const Graph& graph) {
 }
 
 std::vector<std::string> change_signatures(Module& module, const std::string& chosen, const NameList& outputs,
-                                           const std::vector<StatePair>& states) {
+                                           const std::vector<StatePair>& patterns) {
   const std::string first = module.graph(chosen).name;
   if (!chosen.empty()) std::erase_if(module.graphs, [&](const Graph& graph) { return graph.name != first; });
+  const std::vector<StatePair> states = expand_patterns(module, patterns);
   for (const StatePair& state : states) require_state(module, state);
   std::vector<Variable> added;
   for (Graph& graph : module.graphs) change_signature(graph, graph.name == first ? outputs : NameList(), states, added);

@@ -31,10 +31,33 @@ struct Length {
 
 const std::string& name_of_size(const Dim& symbol) { return symbol.as_symbol()->name; }
 
-// The concatenation that makes the state's next value by adding to its end, if that is how it is made.
-const Node* appending(const State& state) {
-  const Node* concat = state.next.node_if(Op::concat);
+// The concatenation that makes `next` by adding to the end of the state, if that is how it is made.
+const Node* appending(const State& state, Value next) {
+  const Node* concat = next.node_if(Op::concat);
   return concat != nullptr && concat->inputs[0] == state.input ? concat : nullptr;
+}
+
+const Node* appending(const State& state) { return appending(state, state.next); }
+
+Value result_in(const Block& branch, Value output) {
+  const Values& outputs = output.node()->outputs;
+  return branch.results[std::ranges::find(outputs, output) - outputs.begin()];
+}
+
+// Whether the branches of this node can each write the state where it lies, or leave it alone.
+bool is_written_in_branches(const State& state, const Node& node) {
+  if (state.next.node_if(Op::if_) != &node) return false;
+  bool saves_a_copy = false;
+  for (const Block& branch : node.regions) {
+    const Value next = result_in(branch, state.next);
+    const Node* concat = appending(state, next);
+    const bool appends = concat != nullptr && state.growing_axes == Ints{concat->axis()} &&
+                         std::ranges::count(branch.nodes, concat, &std::unique_ptr<Node>::get) > 0;
+    saves_a_copy = saves_a_copy || appends || next == state.input;
+    if (!appends && next != state.input && (!state.growing_axes.empty() || next.type() != state.input.type()))
+      return false;
+  }
+  return saves_a_copy;
 }
 
 void check_can_grow(const State& state, const Dim& size, const Dim& next) {
@@ -100,6 +123,7 @@ class Converter {
     declare_inputs();
     read_states();
     // A call that is refused for its sizes must change nothing, so these checks come before any write.
+    check_capacities();
     std::set<const Node*> early;
     for (const auto& node : graph_.body.nodes) {
       if (node->op != Op::require || !has_value(node->as<op::Require>().zero)) continue;
@@ -109,7 +133,11 @@ class Converter {
     check_next_sizes();
     write_states(false);
     for (const auto& node : graph_.body.nodes) {
-      if (!early.contains(node.get())) rewriter_.visit(*node);
+      if (std::ranges::any_of(states_, [&](const State& state) { return is_written_in_branches(state, *node); })) {
+        convert_branches(*node);
+      } else if (!early.contains(node.get())) {
+        rewriter_.visit(*node);
+      }
       const std::vector<Dim> bound = symbols_bound_by(*node);
       available_.insert(bound.begin(), bound.end());
       if (!bound.empty()) check_next_sizes();
@@ -199,13 +227,21 @@ class Converter {
     return builder_.slice(buffer, Shape(shape.size(), 0), shape, Ints(shape.size(), 1));
   }
 
+  Dim within_capacity(const Dim& length, const Dim& next) {
+    Dim checked = new_symbol(name_of_size(length) + "_next", length.high());
+    builder_.add_node(op::BindSize{checked}, {builder_.size(next)});
+    return checked;
+  }
+
+  void check_capacities() {
+    for (Length& length : lengths_) {
+      if (!length.checked && has_value(length.next)) length.checked = within_capacity(length.symbol, length.next);
+    }
+  }
+
   // Checks each state's next shape as soon as its sizes have values, which is nearly always before any node.
   void check_next_sizes() {
-    for (Length& length : lengths_) {
-      if (length.checked || !has_value(length.next)) continue;
-      length.checked = new_symbol(name_of_size(length.symbol) + "_next", length.symbol.high());
-      builder_.add_node(op::BindSize{*length.checked}, {builder_.size(length.next)});
-    }
+    check_capacities();
     sizes_fit_ = true;
     for (const State& state : states_) {
       for (int axis = 0; axis < state.input.rank(); ++axis) {
@@ -243,6 +279,68 @@ class Converter {
     }
   }
 
+  // The states leave the results of the `if`, since passing one through it would copy it.
+  void convert_branches(const Node& node) {
+    std::vector<State*> inside;
+    for (State& state : states_) {
+      if (is_written_in_branches(state, node)) inside.push_back(&state);
+    }
+    Values kept = node.outputs;
+    for (const State* state : inside) std::erase(kept, state->next);
+    std::vector<Shape> shapes = mapped(kept, &Value::shape);
+    // A length that only the branches know comes out as a number.
+    std::vector<std::pair<Value, int>> measured;
+    for (const Dim& symbol : symbols_bound_by(node)) {
+      const auto has_symbol = [&](Value output) { return std::ranges::count(output.shape(), symbol) > 0; };
+      if (std::ranges::any_of(kept, has_symbol)) continue;
+      const Value output = *std::ranges::find_if(node.outputs, has_symbol);
+      measured.emplace_back(output, std::ranges::find(output.shape(), symbol) - output.shape().begin());
+      shapes.emplace_back();
+    }
+    std::vector<Block> regions;
+    regions.reserve(node.regions.size());
+    for (const Block& branch : node.regions) {
+      regions.push_back(builder_.region([&] {
+        convert_branch(branch, inside);
+        Values results = mapped(kept, [&](Value output) { return rewriter_[result_in(branch, output)]; });
+        for (const auto& [output, axis] : measured)
+          results.push_back(builder_.size(result_in(branch, output).shape()[axis]));
+        return results;
+      }));
+    }
+    builder_.set_location(node.location);
+    const Values results = builder_.add_node(op::If{shapes}, rewriter_[node.inputs], std::move(regions));
+    for (std::size_t i = 0; i < kept.size(); ++i) rewriter_.set(kept[i], results[i]);
+    for (std::size_t i = 0; i < measured.size(); ++i)
+      builder_.add_node(op::BindSize{measured[i].first.shape()[measured[i].second]}, {results[kept.size() + i]});
+    for (State* state : inside) {
+      state->buffer = builder_.add(op::Read{state->input.name(), state->input.dtype(), to_shape(state->capacity)});
+      rewriter_.set(state->next, front_of(state->buffer, state->next.shape()));
+      state->written = true;
+    }
+  }
+
+  void convert_branch(const Block& branch, const std::vector<State*>& states) {
+    const Values before = mapped(states, [&](const State* state) { return rewriter_[state->input]; });
+    for (const auto& node : branch.nodes) {
+      rewriter_.visit(*node);
+      for (const State* state : states) {
+        const Value next = result_in(branch, state->next);
+        if (next.node() != node.get() || state->growing_axes.empty()) continue;
+        const std::int64_t axis = node->axis();
+        const Dim& length = state->input.shape()[axis];
+        if (!sizes_fit_) within_capacity(length, next.shape()[axis]);
+        append(*state, *node);
+      }
+    }
+    for (std::size_t i = 0; i < states.size(); ++i) {
+      const State& state = *states[i];
+      const Value next = result_in(branch, state.next);
+      if (state.growing_axes.empty() && next != state.input) write(state.input.name(), rewriter_[next]);
+      rewriter_.set(state.input, before[i]);
+    }
+  }
+
   void append(const State& state, const Node& concat) {
     const std::int64_t axis = concat.axis();
     Value buffer = state.buffer;
@@ -255,7 +353,7 @@ class Converter {
     }
     write(state.input.name(), buffer);
     // What follows reads the buffer where it is, so that the cache is never copied.
-    for (const Value old : {state.input, state.next}) rewriter_.set(old, front_of(buffer, old.shape()));
+    for (const Value old : {state.input, concat.output()}) rewriter_.set(old, front_of(buffer, old.shape()));
   }
 
   void replace(const State& state, Value next) {

@@ -1,6 +1,7 @@
 #include "frontend/common/read_options.h"
 
 #include "compiler/ir/last_axis.h"
+#include "frontend/common/derived_inputs.h"
 
 namespace ingot {
 namespace {
@@ -9,6 +10,7 @@ namespace {
 struct Given {
   std::optional<Shape> shape;
   std::optional<Array> value;
+  std::optional<Array> fill;  // One number, for an input of open size.
 };
 
 Dim with_sizes(const Dim& dim, const std::map<std::string, Dim>& sizes) {
@@ -110,12 +112,15 @@ DeclaredInputs declare_inputs(Builder& builder, const std::vector<InputDeclarati
                       " gives it " + to_string(value.type()),
                   fmt::format("save the array as {}", name_of(type.dtype)));
     }
+    if (value.rank() == 0 && !is_static(type.shape)) {
+      given[i].fill = value;
+      return;
+    }
     given[i] = {to_shape(value.shape()), value};
     learn_sizes(input, given[i], result.sizes);
   });
 
-  const Location outer = builder.location();
-  std::vector<Shape> shapes;
+  std::vector<SettledInput> settled;
   for_each_input(inputs, [&](const InputDeclaration& input, std::size_t i) {
     if (!input.rank_known && !given[i].shape) {
       throw Error(fmt::format("the model does not say how many axes input '{}' has", input.name),
@@ -123,11 +128,19 @@ DeclaredInputs declare_inputs(Builder& builder, const std::vector<InputDeclarati
     }
     Type type = with_sizes(input.type, result.sizes);
     if (!input.rank_known) type = with_sizes(Type{type.dtype, *given[i].shape}, result.sizes);
-    shapes.push_back(type.shape);
+    settled.push_back({input.name, type, given[i].value.has_value(), given[i].fill});
+  });
+
+  const Location outer = builder.location();
+  DerivedInputs derived(builder, settled, options);
+  std::vector<Shape> shapes;
+  for_each_input(inputs, [&](const InputDeclaration& input, std::size_t i) {
     builder.set_location(input.location ? input.location : outer);
-    result.values.push_back(given[i].value ? builder.constant(*given[i].value) : builder.parameter(input.name, type));
-    if (given[i].value) builder.label(result.values.back(), input.name);
-    const bool is_open = type.rank() > 0 && (!input.rank_known || !input.type.shape.back().is_constant());
+    const Value value = given[i].value ? builder.constant(*given[i].value) : derived.declare(settled[i]);
+    result.values.push_back(value);
+    builder.label(value, input.name);
+    shapes.push_back(given[i].value ? settled[i].type.shape : value.shape());
+    const bool is_open = value.rank() > 0 && (!input.rank_known || !input.type.shape.back().is_constant());
     if (is_open || input.type.last_axis == LastAxis::open) marked(result.values.back(), LastAxis::open);
   });
   // An axis that is an expression can be compared only now that all its symbols are defined.
@@ -149,6 +162,7 @@ DeclaredInputs declare_inputs(Builder& builder, const std::vector<InputDeclarati
       for (const Dim& symbol : symbols_of(dim)) result.sizes.emplace(symbol.as_symbol()->name, symbol);
     }
   }
+  for (auto& [name, size] : result.sizes) size = with_sizes(size, derived.lengths());
   return result;
 }
 

@@ -21,9 +21,12 @@ struct ReadOptions {
   SizeRanges ranges;                    // --dim, by symbol name. Hand these to each Builder.
   // --bind, by input name. It is given the declared type, since a literal has none of its own.
   std::map<std::string, std::function<Array(const Type& declared)>> bindings;
+  std::set<std::string> positions;  // The inputs that --bind makes the positions of a call's tokens.
+  std::vector<std::string> states;  // The inputs that --state names, where a * is any text.
   // If set, the only graph that the caller will use, with "" for the first. Another that needs a flag is left out.
   std::optional<std::string> graph;
-  // If not empty, the only values that the caller will ask for. A front end may leave out what they do not need.
+  // If not empty, the only values that the caller will ask for, perhaps by a pattern or with a subscript. A front end
+  // may leave out what they do not need.
   std::vector<std::string> outputs;
   // --trainable: the weights of ONNX models that become params, by the names that those will have. See trainable.h.
   std::vector<std::string> trainable;
@@ -40,7 +43,7 @@ struct ReadOptions {
 };
 
 struct DeclaredInputs {
-  Values values;                     // One for each declaration: a parameter, or a constant if it is bound.
+  Values values;                     // One for each declaration: a parameter, unless the options give its value.
   std::map<std::string, Dim> sizes;  // What each declared symbol became.
 };
 

@@ -73,6 +73,11 @@ void Call::ignore(std::initializer_list<std::string_view> attributes) {
   for (const std::string_view attribute : attributes) attributes_read_.emplace(attribute);
 }
 
+void Call::require_default(std::string_view attribute, std::int64_t usual) {
+  if (const std::int64_t given = integer(attribute, usual); given != usual)
+    refuse(fmt::format("{}={}", attribute, given));
+}
+
 const AttributeProto* Call::find(std::string_view attribute, Kind kind, bool required) {
   const auto found = attributes_.find(attribute);
   if (found == attributes_.end()) {

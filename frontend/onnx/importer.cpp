@@ -14,6 +14,11 @@
 namespace ingot {
 namespace onnx {
 
+void add_expert_operators(OperatorTable& table);
+void add_fused_attention_operators(OperatorTable& table);
+void add_fused_layer_operators(OperatorTable& table);
+void add_fused_norm_operators(OperatorTable& table);
+void add_group_query_attention(OperatorTable& table);
 void add_image_operators(OperatorTable& table);
 void add_index_operators(OperatorTable& table);
 void add_language_operators(OperatorTable& table);
@@ -34,6 +39,10 @@ const OperatorTable& operators() {
                            add_layer_operators, add_learner_operators, add_math_operators, add_ngram_operators,
                            add_packed_operators, add_random_operators, add_resize_operators, add_sequence_operators,
                            add_signal_operators, add_support_vector_operators, add_tensor_operators})
+      add(all);
+    // ONNX Runtime's own come last, since some extend a standard one.
+    for (const auto add : {add_expert_operators, add_fused_attention_operators, add_fused_layer_operators,
+                           add_fused_norm_operators, add_group_query_attention})
       add(all);
     return all;
   }();
@@ -282,7 +291,7 @@ void Importer::import_node(const NodeProto& node, Scope& scope) {
 void Importer::define_outputs(const NodeProto& node, const Data& results, const Location& location, Scope& scope) {
   for (std::size_t i = 0; i < node.outputs.size(); ++i) {
     if (node.outputs[i].empty()) continue;
-    if (i < results.size()) {
+    if (i < results.size() && !results[i].is_left_out()) {
       define(scope, node.outputs[i], results[i]);
     } else {
       const std::string message =

@@ -13,38 +13,10 @@
 #include "compiler/ops/neural.h"
 #include "compiler/ops/reduction.h"
 #include "compiler/support/shape_error.h"
-#include "frontend/onnx/call.h"
+#include "frontend/onnx/heads.h"
 
 namespace ingot::onnx {
 namespace {
-
-void expect_rank(Value x, int rank, std::string_view role) {
-  if (x.rank() != rank) fail_on_shape("the {} must have {} axes, but is {}", role, rank, to_string(x.type()));
-}
-
-// An i64 vector with an element for each of the batch, which lies along `axis` of a tensor of that rank.
-Value per_item(Builder& builder, Value vector, const Dim& batch, int axis, int rank, std::string_view role) {
-  const std::string what =
-      fmt::format("the {} {} do not have one integer for each of the batch", role, to_string(vector.type()));
-  if (vector.rank() != 1 || !is_integer(vector.dtype())) throw ShapeError(what);
-  Shape shape(rank, 1);
-  shape[axis] = batch;
-  return builder.reshape(builder.cast(ops::with_size(builder, vector, 0, batch, what), DType::i64), shape);
-}
-
-// [batch, length, heads * features] as [batch, length, heads, features].
-Value split_heads(Builder& builder, Value x, std::int64_t heads, std::string_view role) {
-  expect_rank(x, 3, role);
-  if (heads < 1) fail("the {} cannot have {} heads", role, heads);
-  const Shape& shape = x.shape();
-  builder.require_equal(modulo(shape[2], heads), 0,
-                        fmt::format("cannot divide the {} {} into {} heads", role, to_string(x.type()), heads));
-  return builder.reshape(x, {shape[0], shape[1], heads, floor_divide(shape[2], heads)});
-}
-
-Value join_heads(Builder& builder, Value x) {
-  return builder.reshape(x, {x.shape()[0], x.shape()[1], x.shape()[2] * x.shape()[3]});
-}
 
 // An input of attention as [batch, heads, length, features], whichever way it is given.
 Value heads_first(Call& call, std::size_t index, std::string_view attribute, std::string_view role) {

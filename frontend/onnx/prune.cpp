@@ -1,8 +1,11 @@
 #include "frontend/onnx/prune.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/support/error.h"
+#include "compiler/support/text.h"
+#include "compiler/transforms/output_parts.h"
 
 namespace ingot::onnx {
 namespace {
@@ -53,8 +56,20 @@ std::string outermost_name(const ModelProto& model, const std::vector<std::strin
 void prune_to(ModelProto& model, const std::vector<std::string>& names) {
   GraphProto& graph = model.graph;
   const std::vector<std::string> defined = defined_names(graph);
-  graph.outputs.clear();
-  for (const std::string& name : names) graph.outputs.push_back(outermost_name(model, defined, name));
+  const std::vector<std::string> outputs = std::exchange(graph.outputs, {});
+  for (const std::string& name : names) {
+    const bool is_whole = std::ranges::count(defined, name) > 0;
+    if (!is_whole && name.find('*') != std::string::npos) {
+      const auto fits = [&](const std::string& other) { return fits_pattern(name, other); };
+      // Other values often have an output's name as their stem.
+      for (const std::string& other : std::ranges::any_of(outputs, fits) ? outputs : defined) {
+        if (fits(other)) add_once(graph.outputs, other);
+      }
+      continue;
+    }
+    const std::optional<OutputPart> part = is_whole ? std::nullopt : parse_output_part(name);
+    add_once(graph.outputs, outermost_name(model, defined, part ? part->name : name));
+  }
 
   std::set<std::string> needed(graph.outputs.begin(), graph.outputs.end());
   std::vector<NodeProto> kept;

@@ -24,6 +24,13 @@ const std::map<std::string_view, InputRange> kSettings = {
     {"NonMaxSuppression", {2}}, {"OneHot", {1}}, {"Pad", {1}}, {"Pow", {1}}, {"QLinearConv", {1}},
     {"QLinearMatMul", {1}}, {"QuantizeLinear", {1}}, {"RNN", {4}}, {"Range", {0}}, {"Resize", {1}}, {"RoiAlign", {1}},
     {"RotaryEmbedding", {1}}, {"STFT", {1}}, {"SoftmaxCrossEntropyLoss", {1}}, {"Upsample", {1}}};
+// ONNX Runtime's operators that are not quantised, with the first of their inputs that are settings.
+const std::map<std::string_view, std::size_t> kFusedLayers = {
+    {"Attention", 3}, {"BiasAdd", 3}, {"BiasGelu", 2}, {"BiasSplitGelu", 2}, {"CausalConvWithState", 3},
+    {"EmbedLayerNormalization", 7}, {"FastGelu", 2}, {"FusedConv", 4}, {"FusedGemm", 3}, {"FusedMatMul", 2},
+    {"GatedAdd", 3}, {"GatedRMSNorm", 3}, {"GroupQueryAttention", 3}, {"LinearAttention", 6},
+    {"LinearAttentionGate", 4}, {"MoE", 8}, {"MultiHeadAttention", 4}, {"SkipLayerNormalization", 5},
+    {"SkipSimplifiedLayerNormalization", 4}, {"TransposeMatMul", 2}};
 
 // No gradient comes back through these.
 const Names kSteps = {
@@ -35,8 +42,13 @@ const Names kViews = {"Cast",  "CastLike", "Concat",  "Expand", "Flatten",   "Id
                       "Slice", "Split",    "Squeeze", "Tile",   "Transpose", "Unsqueeze"};
 const Names kLayers = {
     "BatchNormalization", "Conv", "ConvTranspose", "DeformConv", "Einsum", "GRU", "Gemm", "GroupNormalization",
-    "InstanceNormalization", "LSTM", "LayerNormalization", "MatMul", "PRelu", "RMSNormalization", "RNN"};
+    "InstanceNormalization", "LSTM", "LayerNormalization", "MatMul", "PRelu", "RMSNormalization", "RNN",
+    "SimplifiedLayerNormalization"};
 // clang-format on
+
+bool is_layer_node(const NodeProto& node) {
+  return node.domain == "com.microsoft" ? kFusedLayers.contains(node.op_type) : kLayers.contains(node.op_type);
+}
 
 bool casts_to_integers(const NodeProto& node) {
   if (node.op_type != "Cast") return false;
@@ -136,7 +148,7 @@ class Finder {
     }
     const Names inputs = raw;
     for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-      const bool is_layer = kLayers.contains(node->op_type) || model_.function_for(*node) != nullptr;
+      const bool is_layer = is_layer_node(*node) || model_.function_for(*node) != nullptr;
       if (is_layer ||
           std::ranges::any_of(node->outputs, [&](const auto& name) { return reaches_layer.contains(name); }))
         reaches_layer.insert(node->inputs.begin(), node->inputs.end());
@@ -203,7 +215,7 @@ class Finder {
     if (kViews.contains(type)) return type == "CastLike" && input > 0 ? Role::none : result;
     const bool is_bias = type == "Add" && node.inputs.size() == 2 && products.contains(node.inputs[1 - input]);
     if (is_bias) return Role::bias;
-    if (kLayers.contains(type)) return Role::parameter;
+    if (is_layer_node(node)) return Role::parameter;
     // What only goes into a setting is one too, unless a layer or an embedding gives it, as an encoder gives a state.
     return result <= Role::statistic && type != "Gather" ? Role::setting : Role::arithmetic;
   }
@@ -215,7 +227,7 @@ class Finder {
     for (const NodeProto& node : graph.nodes) {
       if (node.inputs.empty() || node.outputs.empty()) continue;
       const bool passes_one_on = kViews.contains(node.op_type) && products.contains(node.inputs[0]);
-      if (kLayers.contains(node.op_type) || model_.function_for(node) != nullptr || passes_one_on)
+      if (is_layer_node(node) || model_.function_for(node) != nullptr || passes_one_on)
         products.insert(node.outputs[0]);
     }
     Roles roles;
@@ -257,8 +269,11 @@ class Finder {
 }  // namespace
 
 bool is_setting(const NodeProto& node, std::size_t input) {
-  // All that is read of this domain is quantised, so its floats are scales.
-  if (node.domain == "com.microsoft") return input > 0;
+  if (node.domain == "com.microsoft") {
+    const auto layer = kFusedLayers.find(node.op_type);
+    // The floats of the others are scales, or tables of angles.
+    return input >= (layer != kFusedLayers.end() ? layer->second : 1);
+  }
   const auto found = kSettings.find(node.op_type);
   if (found == kSettings.end() || !node.domain.empty()) return false;
   return input >= found->second.first && input <= found->second.last;

@@ -4,6 +4,7 @@
 
 #include "compiler/transforms/signature.h"
 #include "compiler/transforms/variables.h"
+#include "frontend/common/derived_inputs.h"
 #include "frontend/common/formats.h"
 #include "frontend/common/needs_input.h"
 #include "tools/driver/checkpoint.h"
@@ -12,6 +13,8 @@
 
 namespace ingot {
 namespace {
+
+constexpr std::string_view kPositions = "positions";  // As the value of --bind.
 
 // What a front end reports as it reads. It outlasts a failed read.
 struct Declarations {
@@ -40,6 +43,10 @@ struct ModelFile {
 Module read_module(ModelFile& model, const LoadOptions& options, Declarations& seen) {
   ReadOptions read{.shapes = options.shapes, .ranges = options.ranges, .on_warning = options.on_warning};
   for (const auto& binding : options.bindings) {
+    if (binding.second == kPositions) {
+      read.positions.insert(binding.first);
+      continue;
+    }
     read.bindings[binding.first] = [&](const Type& type) { return read_value(binding.first, binding.second, type); };
     if (const auto source = array_source(binding.second)) add_once(seen.files, source->path);
   }
@@ -49,6 +56,7 @@ Module read_module(ModelFile& model, const LoadOptions& options, Declarations& s
   read.frozen = options.freeze && !model.trains;
   read.outputs = options.outputs;
   for (const StatePair& state : options.states) {
+    read.states.push_back(state.input);
     if (!read.outputs.empty()) read.outputs.push_back(state.output);
   }
   read.on_file = [&](const std::string& file) { add_once(seen.files, file); };
@@ -191,9 +199,10 @@ LoadedModel load(ModelFile& model, const LoadOptions& options, Declarations& see
 bool fix_input(const InputDeclaration& input, NeedsInput::Need need, const Declarations& seen, LoadOptions& options,
                GivenInputs& inputs) {
   std::vector<std::string> names;
+  const std::vector<std::string> states = mapped(options.states, &StatePair::input);
   for (const InputDeclaration& other : seen.latest) {
-    const bool is_state = std::ranges::count(options.states, other.name, &StatePair::input) > 0;
-    if (!options.bindings.contains(other.name) && !is_state) names.push_back(other.name);
+    const bool is_kept = is_state(states, other.name) || is_cache_switch(states, other.name, other.type);
+    if (!options.bindings.contains(other.name) && !is_kept) names.push_back(other.name);
   }
   for (const std::string& cotangent : expected_cotangents(options, names)) names.push_back(cotangent);
   inputs = {.named = match_inputs(names, inputs)};

@@ -133,10 +133,10 @@ def array_file(value: Any, file: Path) -> bytes:
 
 
 def bindings(value: Mapping[str, Any] | None, folder: Path) -> dict[str, bytes]:
-    """A plain number becomes a literal, which fills an input of any type and shape."""
+    """A plain number becomes a literal, which fills an input of any type and shape. So does the word "positions"."""
     return {
         name: str(each).lower().encode()
-        if type(each) in (bool, int, float)
+        if type(each) in (bool, int, float) or (type(each) is str and each == "positions")
         else array_file(each, folder / f"bound-{i}.npy")
         for i, (name, each) in enumerate(by_name("bind", value).items())
     }
