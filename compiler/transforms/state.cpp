@@ -44,15 +44,28 @@ Value result_in(const Block& branch, Value output) {
   return branch.results[std::ranges::find(outputs, output) - outputs.begin()];
 }
 
+// The branch may have given the longer state's size another name.
+const Node* appending_in(const Block& branch, const State& state) {
+  if (state.growing_axes.size() != 1) return nullptr;
+  const std::int64_t axis = state.growing_axes[0];
+  Value next = result_in(branch, state.next);
+  if (const Node* reshape = next.node_if(Op::reshape); reshape != nullptr && reshape->inputs[0].rank() == next.rank()) {
+    Shape shape = reshape->inputs[0].shape();
+    shape[axis] = next.shape()[axis];
+    if (shape == next.shape()) next = reshape->inputs[0];
+  }
+  const Node* concat = appending(state, next);
+  const bool is_own = std::ranges::count(branch.nodes, concat, &std::unique_ptr<Node>::get) > 0;
+  return is_own && concat->axis() == axis ? concat : nullptr;
+}
+
 // Whether the branches of this node can each write the state where it lies, or leave it alone.
 bool is_written_in_branches(const State& state, const Node& node) {
   if (state.next.node_if(Op::if_) != &node) return false;
   bool saves_a_copy = false;
   for (const Block& branch : node.regions) {
     const Value next = result_in(branch, state.next);
-    const Node* concat = appending(state, next);
-    const bool appends = concat != nullptr && state.growing_axes == Ints{concat->axis()} &&
-                         std::ranges::count(branch.nodes, concat, &std::unique_ptr<Node>::get) > 0;
+    const bool appends = appending_in(branch, state) != nullptr;
     saves_a_copy = saves_a_copy || appends || next == state.input;
     if (!appends && next != state.input && (!state.growing_axes.empty() || next.type() != state.input.type()))
       return false;
@@ -297,6 +310,7 @@ class Converter {
       measured.emplace_back(output, std::ranges::find(output.shape(), symbol) - output.shape().begin());
       shapes.emplace_back();
     }
+    const Values before = mapped(inside, [&](const State* state) { return rewriter_[state->input]; });
     std::vector<Block> regions;
     regions.reserve(node.regions.size());
     for (const Block& branch : node.regions) {
@@ -313,32 +327,38 @@ class Converter {
     for (std::size_t i = 0; i < kept.size(); ++i) rewriter_.set(kept[i], results[i]);
     for (std::size_t i = 0; i < measured.size(); ++i)
       builder_.add_node(op::BindSize{measured[i].first.shape()[measured[i].second]}, {results[kept.size() + i]});
-    for (State* state : inside) {
-      state->buffer = builder_.add(op::Read{state->input.name(), state->input.dtype(), to_shape(state->capacity)});
-      rewriter_.set(state->next, front_of(state->buffer, state->next.shape()));
-      state->written = true;
+    for (std::size_t i = 0; i < inside.size(); ++i) {
+      rewriter_.set(inside[i]->input, before[i]);
+      read_again(*inside[i], inside[i]->next);
+      inside[i]->written = true;
     }
   }
 
   void convert_branch(const Block& branch, const std::vector<State*>& states) {
-    const Values before = mapped(states, [&](const State* state) { return rewriter_[state->input]; });
+    const auto concats = mapped(states, [&](const State* state) { return appending_in(branch, *state); });
+    // What was read outside a branch would be copied before the branch could change it.
+    for (State* state : states) read_again(*state, state->input);
+    std::set<Dim, DimOrder> fitting;
     for (const auto& node : branch.nodes) {
       rewriter_.visit(*node);
-      for (const State* state : states) {
-        const Value next = result_in(branch, state->next);
-        if (next.node() != node.get() || state->growing_axes.empty()) continue;
-        const std::int64_t axis = node->axis();
-        const Dim& length = state->input.shape()[axis];
-        if (!sizes_fit_) within_capacity(length, next.shape()[axis]);
-        append(*state, *node);
+      for (std::size_t i = 0; i < states.size(); ++i) {
+        if (concats[i] != node.get()) continue;
+        const Dim &length = states[i]->input.shape()[node->axis()], &next = node->output().shape()[node->axis()];
+        if (!std::ranges::find(lengths_, length, &Length::symbol)->checked && fitting.insert(next).second)
+          within_capacity(length, next);
+        append(*states[i], *node);
       }
     }
     for (std::size_t i = 0; i < states.size(); ++i) {
       const State& state = *states[i];
       const Value next = result_in(branch, state.next);
       if (state.growing_axes.empty() && next != state.input) write(state.input.name(), rewriter_[next]);
-      rewriter_.set(state.input, before[i]);
     }
+  }
+
+  void read_again(State& state, Value old) {
+    state.buffer = builder_.add(op::Read{state.input.name(), state.input.dtype(), to_shape(state.capacity)});
+    rewriter_.set(old, front_of(state.buffer, old.shape()));
   }
 
   void append(const State& state, const Node& concat) {

@@ -25,18 +25,18 @@ bool is_placeholder_for(Value next, Value state) {
   return false;
 }
 
-// The final `if`, where its condition is that a state is not empty.
-const Node* choice_by_cache(const Graph& graph, const Values& states) {
+// Whether the graph ends in an `if` whose condition is that a state is not empty.
+bool chooses_by_cache(const Graph& graph, const Values& states) {
   const Node* choice = final_branches(graph);
-  if (choice == nullptr || !choice->inputs[0].known()) return nullptr;
+  if (choice == nullptr || !choice->inputs[0].known()) return false;
   for (const Value state : states) {
     for (const Dim& size : state.shape()) {
       Assumptions none;
       if (!size.is_constant() && apply_to_sizes(Fn::less, {0, size}, DType::boolean, none) == choice->inputs[0].known()->front())
-        return choice;
+        return true;
     }
   }
-  return nullptr;
+  return false;
 }
 
 void find_required_sizes(const Graph& graph, const Values& states, FixedSizes& fixed) {
@@ -54,14 +54,19 @@ void find_required_sizes(const Graph& graph, const Values& states, FixedSizes& f
   }
 }
 
+// A result of the graph, as one of its final branches gives it.
+Value result_of_branch(const Graph& graph, bool is_then, std::size_t index) {
+  const Node& choice = *final_branches(graph);
+  const auto place = std::ranges::find(choice.outputs, graph.body.results[index]) - choice.outputs.begin();
+  return choice.regions[is_then ? 0 : 1].results[place];
+}
+
 // A state that only the first call makes has the sizes that it is made with.
 void find_sizes_made_once(const Graph& graph, const Values& states, FixedSizes& fixed) {
-  const Node* choice = choice_by_cache(graph, states);
-  for (std::size_t i = 0; choice != nullptr && i < states.size(); ++i) {
-    const Value next = graph.body.results[graph.body.results.size() - states.size() + i];
-    const std::size_t place = std::ranges::find(choice->outputs, next) - choice->outputs.begin();
-    if (!is_placeholder_for(choice->regions[0].results[place], states[i])) continue;
-    const Shape& made = choice->regions[1].results[place].shape();
+  for (std::size_t i = 0; i < states.size(); ++i) {
+    const std::size_t index = graph.body.results.size() - states.size() + i;
+    if (!is_placeholder_for(result_of_branch(graph, true, index), states[i])) continue;
+    const Shape& made = result_of_branch(graph, false, index).shape();
     for (int axis = 1; axis < states[i].rank(); ++axis) {
       const Dim& size = states[i].shape()[axis];
       if (size.as_symbol() != nullptr && size.high() == kLargestSize && made[axis].is_constant())
@@ -96,24 +101,58 @@ Value made_by_first_call(Builder& builder, Value state, Value next) {
   return ops::concatenate(builder, {state, next}, open - state.shape().begin());
 }
 
+// The count of a call's tokens, as the two branches have it. Positions that are sliced from a table make the later one an
+// expression, which differs only where the table has run out.
+struct TokenCount {
+  Dim first, later;
+};
+
+std::optional<TokenCount> count_tokens(const Graph& graph, const Values& states) {
+  const std::vector<Dim> given = parameter_symbols(graph.body);
+  for (std::size_t i = 0; i < states.size(); ++i) {
+    const std::size_t index = graph.body.results.size() - states.size() + i;
+    const Value first = result_of_branch(graph, false, index), later = result_of_branch(graph, true, index);
+    const Node* concat = later.node_if(Op::concat);
+    if (concat == nullptr || concat->inputs[0] != states[i] || first.rank() != later.rank()) continue;
+    const std::int64_t axis = concat->axis();
+    const TokenCount count{first.shape()[axis], later.shape()[axis] - states[i].shape()[axis]};
+    if (!count.later.is_constant() && (count.first.is_constant() || std::ranges::count(given, count.first) > 0)) return count;
+  }
+  return std::nullopt;
+}
+
+Value with_token_count(Builder& builder, Value result, const TokenCount& count, const Shape& held) {
+  for (int axis = 0; axis < result.rank(); ++axis) {
+    const Dim rest = result.shape()[axis] - count.later;
+    if (rest == 0 || (axis < std::ssize(held) && rest == held[axis]))
+      result = ops::with_size(builder, result, axis, rest + count.first, "the model has too few positions");
+  }
+  return result;
+}
+
 }  // namespace
 
 Graph settle_state_forms(Graph graph, const std::vector<std::string>& names) {
+  const auto states = [&] { return states_among(graph.body.parameters, names); };
+  const bool is_merged = chooses_by_cache(graph, states());
   FixedSizes fixed;
-  find_required_sizes(graph, states_among(graph.body.parameters, names), fixed);
-  find_sizes_made_once(graph, states_among(graph.body.parameters, names), fixed);
-  const bool is_merged = choice_by_cache(graph, states_among(graph.body.parameters, names)) != nullptr;
+  find_required_sizes(graph, states(), fixed);
+  if (is_merged) find_sizes_made_once(graph, states(), fixed);
   if (!fixed.empty()) graph = with_fixed_sizes(std::move(graph), fixed);
   if (!is_merged) return graph;
+  const std::optional<TokenCount> count = count_tokens(graph, states());
   return edit_final_branches(graph, [&](Builder& builder, bool has_cache, Values& results, const Values& inputs) {
-    auto next = results.end() - std::ssize(names);
-    for (const Value state : states_among(inputs, names)) {
+    Values held = states_among(inputs, names);
+    held.insert(held.begin(), results.size() - held.size(), Value());
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      Value& result = results[i];
       if (!has_cache) {
-        *next = made_by_first_call(builder, state, *next);
-      } else if (is_placeholder_for(*next, state)) {
-        *next = state;
+        if (held[i]) result = made_by_first_call(builder, held[i], result);
+      } else if (held[i] && is_placeholder_for(result, held[i])) {
+        result = held[i];
+      } else if (count) {
+        result = with_token_count(builder, result, *count, held[i] ? held[i].shape() : Shape());
       }
-      ++next;
     }
   });
 }

@@ -32,9 +32,11 @@ DerivedInputs::DerivedInputs(Builder& builder, const std::vector<SettledInput>& 
   }
   of_state_.insert(held.begin(), held.end());
   std::erase_if(held, [&](const Dim& size) { return size.as_symbol() == nullptr || of_call_.contains(size); });
-  // A cache may also leave its width open, but only its length is given a capacity.
-  const auto bounded = std::ranges::find_if(held, [](const Dim& size) { return size.high() < kLargestSize; });
-  if (!held.empty()) cached_ = bounded != held.end() ? *bounded : held.front();
+  // A cache's width may be open too, but has no capacity. Exporters give an encoder's length a name without "past".
+  const auto likeness = [](const Dim& size) {
+    return std::pair(size.high() < kLargestSize, size.as_symbol()->name.find("past") != std::string::npos);
+  };
+  if (!held.empty()) cached_ = *std::ranges::max_element(held, {}, likeness);
   is_merged_ = cached_ && std::ranges::any_of(inputs, [&](const SettledInput& input) {
     return !input.is_constant && is_cache_switch(options.states, input.name, input.type);
   });
