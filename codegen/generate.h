@@ -89,7 +89,7 @@ struct GenerateOptions {
   bool winograd = true;  // It rounds differently, and makes the weights larger.
   WeightStorage weights = WeightStorage::automatic;
   bool program = false;        // Adds a main function.
-  bool online_softmax = true;  // Attention under CUDA is one kernel.
+  bool online_softmax = true;  // Attention is one kernel.
   bool side_by_side = true;    // Independent work may take a thread each. The arena then holds more at once.
   CheckpointLayout checkpoint;
 };

@@ -1,5 +1,5 @@
-// Chains of kernels that run a few lines at a time on runtime/kernels/chain.h: attention, or the thin layers of a large
-// image.
+// Chains of kernels that run a few lines at a time on runtime/kernels/chain.h: the thin layers of a large image, or
+// attention that has no kernel of its own.
 #pragma once
 
 #include "codegen/generate.h"
@@ -27,7 +27,8 @@ struct ChainPlan {
 // The fewest lines in a band of a chain that ends in this kernel.
 std::int64_t least_band(const Node& last);
 
-std::vector<ChainPlan> find_chains(const Graph& graph, const GenerateOptions& options);
+// None has a kernel that is `taken`.
+std::vector<ChainPlan> find_chains(const Graph& graph, const GenerateOptions& options, const NodeSet& taken);
 
 Kernel lower_chain(const ChainPlan& plan, const GenerateOptions& options);
 

@@ -122,14 +122,15 @@ std::vector<std::pair<Link, int>> read_by_lines(const Node& kernel, const Link& 
 
 class Finder {
  public:
-  Finder(const Graph& graph, const GenerateOptions& options) : graph_(graph), options_(options) {}
+  Finder(const Graph& graph, const GenerateOptions& options, const NodeSet& taken)
+      : graph_(graph), options_(options), barred_(taken) {}
 
   void search(const Block& block, std::vector<ChainPlan>& found) {
     for (auto position = block.nodes.rbegin(); position != block.nodes.rend(); ++position) {
       const Node& node = **position;
       if (node.op != Op::kernel) {
         for (const Block& region : node.regions) search(region, found);
-      } else if (!taken_.contains(&node) &&
+      } else if (!taken_.contains(&node) && !barred_.contains(&node) &&
                  std::ranges::any_of(operands_of(node), [&](Value x) { return may_be_large(x); })) {
         if (std::optional<ChainPlan> plan = chain_ending_in(node, block)) found.push_back(std::move(*plan));
       }
@@ -208,7 +209,7 @@ class Finder {
     const auto extend = [&](const std::pair<Link, int>& reading) {
       auto [link, uses] = reading;
       const Node* kernel = may_be_large(link.value) ? producer(link.value, uses, block) : nullptr;
-      if (kernel == nullptr) return false;
+      if (kernel == nullptr || barred_.contains(kernel)) return false;
       const std::optional<std::int64_t> more = band_weights(*kernel, link);
       const Dim wider = overlap * link.stride + max(link.span - link.stride, 0);
       if (!more || *weights + *more > kMostWeightBytes || wider.high() > link.lines.high() / kLeastLinesPerOverlap)
@@ -232,6 +233,7 @@ class Finder {
 
   const Graph& graph_;
   const GenerateOptions& options_;
+  const NodeSet& barred_;
   std::optional<ValueMap<int>> uses_;  // These are filled in only for a graph that has large values.
   NodeMap<const Block*> homes_;
   std::set<const Block*> indexed_;
@@ -242,9 +244,9 @@ class Finder {
 
 std::int64_t least_band(const Node& last) { return any_node(last.regions[0], Op::dot) ? kLeastRows : 1; }
 
-std::vector<ChainPlan> find_chains(const Graph& graph, const GenerateOptions& options) {
+std::vector<ChainPlan> find_chains(const Graph& graph, const GenerateOptions& options, const NodeSet& taken) {
   std::vector<ChainPlan> found;
-  if (options.target.cache_bytes > 0) Finder(graph, options).search(graph.body, found);
+  if (options.target.cache_bytes > 0) Finder(graph, options, taken).search(graph.body, found);
   return found;
 }
 

@@ -1,6 +1,8 @@
 #include "codegen/cpu/plan.h"
 
+#include "codegen/cpu/block_product.h"
 #include "codegen/cpu/chains.h"
+#include "codegen/cpu/fused_attention.h"
 #include "codegen/cpu/schedule.h"
 #include "codegen/cpu/tiled.h"
 #include "codegen/kernel/lower.h"
@@ -33,13 +35,25 @@ void schedule(Kernel& kernel) {
 }  // namespace
 
 Program plan_for_cpu(const Module& module, const Graph& graph, const GenerateOptions& options) {
-  const std::vector<ChainPlan> plans = find_chains(graph, options);
+  const std::vector<Attention> attentions =
+      options.online_softmax ? find_attention(graph, suits_cpu) : std::vector<Attention>();
   std::vector<Chain> chains;
+  NodeMap<const Attention*> attending;
+  for (const Attention& attention : attentions) {
+    for (const Node* stage : chains.emplace_back(attention.stages)) attending[stage] = &attention;
+  }
+  NodeSet taken;
+  for_each_node(graph.body, [&](const Node& node) {
+    if (node.op == Op::kernel && (attending.contains(&node) || is_block_product(node))) taken.insert(&node);
+  });
+  const std::vector<ChainPlan> plans = find_chains(graph, options, taken);
   NodeMap<const ChainPlan*> ending_in;
   for (const ChainPlan& plan : plans) ending_in[chains.emplace_back(plan.stages).back()] = &plan;
   Loops loops;
   note_loops(graph.body, nullptr, loops);
   const auto lower = [&](const Chain& chain) {
+    if (attending.contains(chain[0])) return lower_attention(*attending.at(chain[0]), options.target);
+    if (taken.contains(chain[0])) return lower_block_product(*chain[0], options.target);
     if (chain.size() > 1) return lower_chain(*ending_in.at(chain.back()), options);
     const std::optional<Product> product = find_product(*chain[0], options, loops[chain[0]].get());
     return product ? lower_to_tiles(*chain[0], *product) : lower_to_loops(*chain[0]);

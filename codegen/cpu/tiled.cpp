@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
-#include "codegen/kernel/elements.h"
+#include "codegen/cpu/epilogue.h"
 #include "compiler/ir/primitive.h"
 
 namespace ingot::codegen {
@@ -37,7 +36,7 @@ class Tiling {
 
   void run() {
     Invoke call = std::visit([&](const auto& plan) { return call_for(plan); }, product_.routine);
-    call.callbacks.push_back(finish());
+    call.callbacks.push_back(write_epilogue(emitter_, elements_, scope_, product_, root_));
     if (!std::holds_alternative<Depthwise>(product_.routine)) call.tiles = product_.tiles;
     scope_->add(std::move(call));
   }
@@ -328,8 +327,6 @@ class Tiling {
     emitter_.close(spare.scope, scope);
   }
 
-  static Dim or_zero(const Dim& position) { return position.high() == 0 ? 0 : position; }
-
   // Division by an open size is slow, so each is done once for the row, not for each of its taps.
   Shape split_row(Dim row) {
     const Shape& shape = product_.row_shape;
@@ -362,27 +359,6 @@ class Tiling {
     }
     emitter_.store(scope, "offsets", DType::i64, flatten(tap, window), offset);
     emitter_.close(scope, callback);
-    return std::move(callback->owner);
-  }
-
-  Statement finish() {
-    const DType sums = product_.tiles[0].sums;
-    Kernel& kernel = emitter_.kernel();
-    const Dim batch = kernel.new_position(product_.batches, "batch"), row = kernel.new_position(product_.rows, "row");
-    const Dim first = kernel.new_position(product_.columns, "first"),
-              last = kernel.new_position(product_.columns + 1, "last");
-    Scope* callback = emitter_.open_callback(scope_, {batch, row, first, last}, sums, "sums", "");
-    emitter_.floor = callback;  // It is not called for an empty product.
-    const Loop column = emitter_.open_loop(callback, first, last, product_.columns);
-    if (For* loop = column.scope->owner.as<For>(); loop != nullptr && product_.columns.is_constant())
-      loop->multiple = static_cast<int>(std::gcd(product_.columns.value(), panel_));
-    elements_.supply(node_.output(), emitter_.load("sums", sums, column.position - first));
-    // Fusion leaves only maps and reshapes after a contraction, so the root has its elements in the same order.
-    const Dim position = product_.result_position(or_zero(batch), or_zero(row), column.position);
-    emitter_.store(column.scope, emitter_.output(), root_.dtype(), position,
-                   elements_.at(root_, unflatten(position, root_.shape())));
-    emitter_.close(column.scope, callback);
-    emitter_.floor = emitter_.root();
     return std::move(callback->owner);
   }
 

@@ -52,7 +52,8 @@ struct DeviceParts {
 };
 
 Program plan_for_cuda(const Module& module, const Graph& graph, const GenerateOptions& options, DeviceParts& device) {
-  const std::vector<Attention> attentions = options.online_softmax ? find_attention(graph) : std::vector<Attention>();
+  const std::vector<Attention> attentions =
+      options.online_softmax ? find_attention(graph, suits_gpu) : std::vector<Attention>();
   std::vector<Chain> chains;
   NodeMap<const Attention*> ending_in;
   for (const Attention& attention : attentions) ending_in[chains.emplace_back(attention.stages).back()] = &attention;

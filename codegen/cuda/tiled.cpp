@@ -221,6 +221,12 @@ Kernel lower_to_gpu_tiles(const Node& kernel, const Matrices& product, const Tar
   return finish_with(emitter, {.blocks = blocks, .body = {std::move(call)}, .is_lean = is_lean}, kernel);
 }
 
+bool suits_gpu(const Attention& attention) {
+  constexpr std::int64_t kWidestValues = 256;  // Each 128 columns of the values need all the scores again.
+  return find_tiled_product(*attention.stages[0]) && find_tiled_product(*attention.stages[2]) &&
+         attention.mixing.columns.high() <= kWidestValues;
+}
+
 Kernel lower_attention(const Attention& attention) {
   Emitter emitter;
   Callbacks scoring(emitter, *attention.stages[0], attention.scoring),

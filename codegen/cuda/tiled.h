@@ -2,7 +2,7 @@
 // views, and their epilogues become callbacks.
 #pragma once
 
-#include "codegen/cuda/attention.h"
+#include "codegen/kernel/attention.h"
 #include "codegen/kernel/matrices.h"
 
 namespace ingot::codegen {
@@ -11,6 +11,7 @@ namespace ingot::codegen {
 std::optional<Matrices> find_tiled_product(const Node& kernel);
 
 Kernel lower_to_gpu_tiles(const Node& kernel, const Matrices& product, const Target& target);
+bool suits_gpu(const Attention& attention);
 Kernel lower_attention(const Attention& attention);
 
 }  // namespace ingot::codegen

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "codegen/kernel/blocks.h"
 #include "codegen/kernel/matrices.h"
 #include "compiler/ir/primitive.h"
 
@@ -28,6 +29,8 @@ std::vector<Routine> routines_in(const Kernel& kernel) {
 }
 
 std::string precision_of(const Node& kernel, const Node& contraction) {
+  if (const std::optional<BlockOperands> blocks = find_block_operands(contraction))
+    return fmt::format("{} by u{} in blocks", blocks->bytes ? "i8" : "f32", blocks->weights->as<op::Blocks>().bits);
   const std::optional<Matrices> product = find_matrices(kernel);
   const DType left = (product ? product->left : contraction.inputs[0]).dtype();
   const DType right = (product ? product->right : contraction.inputs[1]).dtype();

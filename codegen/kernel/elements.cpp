@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "codegen/kernel/blocks.h"
 #include "codegen/kernel/byte_tables.h"
 #include "compiler/ir/primitive.h"
 
@@ -11,22 +12,6 @@ namespace {
 
 // Past this many terms, the rounding of an f32 running sum shows, so it is kept in f64.
 constexpr std::int64_t kLongestSingleSum = 1 << 14;
-
-// Reshaping a run of axes at a time keeps divisions off the axes that do not change.
-Shape reshaped_index(const Shape& index, const Shape& from, const Shape& to) {
-  const auto part = [](const Shape& dims, std::size_t first, std::size_t last) {
-    return Shape(dims.begin() + first, dims.begin() + last);
-  };
-  std::size_t front = 0, back = 0;
-  const std::size_t shorter = std::min(from.size(), to.size());
-  while (front < shorter && from[front] == to[front]) ++front;
-  while (front + back < shorter && from[from.size() - 1 - back] == to[to.size() - 1 - back]) ++back;
-  const Dim position = flatten(part(index, front, from.size() - back), part(from, front, from.size() - back));
-  Shape result = unflatten(position, part(to, front, to.size() - back));
-  result.insert(result.begin(), index.begin(), index.begin() + front);
-  result.insert(result.end(), index.end() - back, index.end());
-  return result;
-}
 
 // The index into a view's input.
 Shape viewed_index(const Node& view, Shape index) {
@@ -55,6 +40,22 @@ bool has_excess_precision(Value value) {
 }
 
 }  // namespace
+
+// Reshaping a run of axes at a time keeps divisions off the axes that do not change.
+Shape reshaped_index(const Shape& index, const Shape& from, const Shape& to) {
+  const auto part = [](const Shape& dims, std::size_t first, std::size_t last) {
+    return Shape(dims.begin() + first, dims.begin() + last);
+  };
+  std::size_t front = 0, back = 0;
+  const std::size_t shorter = std::min(from.size(), to.size());
+  while (front < shorter && from[front] == to[front]) ++front;
+  while (front + back < shorter && from[from.size() - 1 - back] == to[to.size() - 1 - back]) ++back;
+  const Dim position = flatten(part(index, front, from.size() - back), part(from, front, from.size() - back));
+  Shape result = unflatten(position, part(to, front, to.size() - back));
+  result.insert(result.begin(), index.begin(), index.begin() + front);
+  result.insert(result.end(), index.end() - back, index.end());
+  return result;
+}
 
 Shape stretched_index(const Shape& index, const Shape& operand) {
   Shape result(operand.size());
@@ -89,8 +90,12 @@ Scalar Elements::at(Value value, const Shape& index) {
   return computed_[value].emplace_back(Computed{index, emitter_.floor, scalar}).scalar;
 }
 
-std::optional<Elements::Place> Elements::place_of(Value value, Shape index) const {
+std::optional<Elements::Place> Elements::place_of(Value value, Shape index, bool widens) const {
   for (; computes(value); value = value.node()->inputs[0]) {
+    if (widens && value.map_if(Fn::cast) != nullptr && value.dtype() == DType::f32) {
+      const DType from = value.node()->inputs[0].dtype();
+      if (is_half(from) || from == DType::i8 || from == DType::u8) continue;
+    }
     if (trait_of(*value.node()) != Trait::view) return std::nullopt;
     index = viewed_index(*value.node(), std::move(index));
   }
@@ -138,6 +143,8 @@ Scalar Elements::compute(const Node& node, const Shape& index) {
       return sizes(node, index);
     case Op::iota:
       return emitter_.cast(emitter_.index(index[node.axis()]), node.output().dtype());
+    case Op::blocks:
+      return PackedBlocks(emitter_, node).at(index[0], index[1]);
     case Op::map:
       return map(node, index);
     case Op::gather:

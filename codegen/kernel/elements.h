@@ -18,8 +18,9 @@ class Elements {
     Value buffer;
     Dim offset;
   };
-  // Where the element is, if only views lie between the value and memory.
-  std::optional<Place> place_of(Value value, Shape index) const;
+  // Where the element is, if only views lie between the value and memory. If it `widens`, so may a cast to f32 from
+  // bytes or 16-bit floats.
+  std::optional<Place> place_of(Value value, Shape index, bool widens = false) const;
   // The value in memory that has the same elements in the same order, if there is one.
   Value dense_source(Value value) const;
 
@@ -70,6 +71,9 @@ class Elements {
 
 // The index into an operand whose axes of size 1 stretch, or which is a scalar.
 Shape stretched_index(const Shape& index, const Shape& operand);
+
+// The same element's index in another shape.
+Shape reshaped_index(const Shape& index, const Shape& from, const Shape& to);
 
 // The indices into a matmul's operands for one term of one element.
 std::pair<Shape, Shape> dot_indices(const Node& dot, const Shape& index, const Dim& k);

@@ -47,10 +47,11 @@ std::int64_t Weights::add(const Weight& weight) {
   Digest digest;
   digest.add(bytes_of(weight.array));
   if (const auto& packing = weight.packing) {
-    const auto [layout, batches, depth, groups, columns, winograd_tile] = *packing;
+    const auto [layout, batches, depth, groups, columns, winograd_tile, is_transposed, code_bits] = *packing;
     digest.add(name_of(weight.array.dtype()));
-    digest.add(to_string(
-        Type{layout.dtype, {layout.width, layout.depth_step, batches, depth, groups, columns, winograd_tile}}));
+    digest.add(to_string(Type{layout.dtype,
+                              {layout.width, layout.depth_step, batches, depth, groups, columns, winograd_tile,
+                               is_transposed ? 1 : 0, code_bits}}));
   }
   const auto [found, is_new] = by_digest_.try_emplace(digest.hex(), entries_.size());
   if (!is_new) {

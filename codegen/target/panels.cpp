@@ -35,6 +35,34 @@ Array winograd_filter(const Array& filter, std::int64_t tile) {
   return result;
 }
 
+template <int Bits>
+void deal_codes(std::byte* step) {
+  std::uint32_t word = 0, dealt = 0;
+  std::memcpy(&word, step, sizeof word);
+#pragma GCC unroll 16
+  for (int i = 0; i < 32 / Bits; ++i) dealt |= (word >> i * Bits & ((1U << Bits) - 1)) << (i % 4 * 8 + i / 4 * Bits);
+  std::memcpy(step, &dealt, sizeof dealt);
+}
+
+// The depth is whole steps, and the type is the layout's.
+void pack_transposed(const Array& array, const Packing& packing, const std::function<void(const Array& panel)>& take) {
+  const auto [dtype, width, step] = packing.layout;
+  const std::int64_t lines = packing.depth / step, bytes = step * size_of(dtype);
+  for (std::int64_t first = 0; first < packing.columns; first += width) {
+    Array panel(dtype, {lines, width, step});
+    std::byte* const packed = panel.mutable_data();
+    for (std::int64_t column = first; column < std::min(first + width, packing.columns); ++column) {
+      for (std::int64_t line = 0; line < lines; ++line) {
+        std::byte* const to = packed + (line * width + column - first) * bytes;
+        std::memcpy(to, array.data() + (column * lines + line) * bytes, bytes);
+        if (packing.code_bits == 4) deal_codes<4>(to);
+        if (packing.code_bits == 2) deal_codes<2>(to);
+      }
+    }
+    take(panel);
+  }
+}
+
 }  // namespace
 
 Ints Packing::shape() const {
@@ -43,7 +71,8 @@ Ints Packing::shape() const {
 }
 
 void pack_panels(const Array& array, const Packing& packing, const std::function<void(const Array& panel)>& take) {
-  const auto [layout, batches, depth, groups, columns, winograd_tile] = packing;
+  const auto [layout, batches, depth, groups, columns, winograd_tile, is_transposed, code_bits] = packing;
+  if (is_transposed) return pack_transposed(array, packing, take);
   const Array source = winograd_tile > 0 ? winograd_filter(array, winograd_tile) : array;
   const std::int64_t step = layout.depth_step, bytes = size_of(layout.dtype);
   for (std::int64_t matrix = 0; matrix < batches * groups; ++matrix) {

@@ -18,6 +18,10 @@ struct Packing {
   std::int64_t batches, depth, groups, columns;
   // If not 0, the array is a 3x3 filter, and is first transformed for Winograd tiles of this many outputs a side.
   std::int64_t winograd_tile = 0;
+  bool is_transposed = false;  // The array is one matrix, as [columns][depth].
+  // If not 0, its bytes hold codes of this many bits, lowest first. Those of each step in depth are dealt out to the
+  // step's bytes in turn.
+  std::int64_t code_bits = 0;
 
   Ints shape() const;  // The matrices, the panels of each, and then the shape of a panel.
   friend auto operator<=>(const Packing&, const Packing&) = default;

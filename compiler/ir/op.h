@@ -13,6 +13,10 @@ enum class Op : std::uint8_t {
   sizes,
   // iota(; dtype, shape, axis): each element is its own position along `axis`.
   iota,
+  // dequantize_blocks(codes, scales[, zeros]; bits): f32[rows, blocks * block] of (code - zero) * scale. All three are
+  // constants. The codes are u8[rows, blocks, block * bits / 8], with the first of a byte in its lowest bits, and the
+  // others are [rows, blocks]. Without `zeros`, each is 2^(bits - 1).
+  blocks,
   // bind_size(k; symbol): gives a new symbol the value of the i64 scalar k, for the rest of the block. No outputs.
   // A value outside the symbol's range fails the call.
   bind_size,

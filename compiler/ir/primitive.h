@@ -12,7 +12,7 @@ class Backward;
 
 // How a primitive behaves under fusion and reordering.
 enum class Trait : std::uint8_t {
-  source,       // Computes an element from its position alone.
+  source,       // Computes an element from its position alone, and perhaps from constants.
   view,         // Each element is one of its input's, found by index arithmetic.
   elementwise,  // Each element comes from the same position of its inputs.
   lookup,       // Reads its first input at places that the others give.
@@ -46,6 +46,8 @@ std::span<const Primitive> all_primitives();
 inline Trait trait_of(const Node& node) { return primitive(node.op).trait; }
 
 bool multiplies_bytes(const Node& node);  // Whether it is a product or a convolution of u8 by i8.
+// Whether dequantize_blocks takes blocks of that many codes.
+inline bool is_block_size(std::int64_t size) { return size >= 16 && size <= 256 && (size & (size - 1)) == 0; }
 
 // How a node is written in text and JSON. A map goes by its function's name, which then is no attribute.
 std::string operator_name(const Node& node);

@@ -32,6 +32,7 @@ Fields fields_of(std::string_view names, Members&... members) {
 struct Constant { Array value; INGOT_VIEW(constant, value) };
 struct Sizes { Shape values; Ints shape; INGOT_VIEW(sizes, values, shape) };
 struct Iota { DType dtype; Shape shape; std::int64_t axis; INGOT_VIEW(iota, dtype, shape, axis) };
+struct Blocks { std::int64_t bits; INGOT_VIEW(blocks, bits) };
 struct BindSize { Dim symbol; INGOT_VIEW(bind_size, symbol) };
 struct Map { Fn function; INGOT_VIEW(map, function) };
 struct Cast { Fn function; DType dtype; INGOT_VIEW(map, function, dtype) };  // Or a bitcast.

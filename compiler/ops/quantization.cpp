@@ -1,6 +1,7 @@
 #include "compiler/ops/quantization.h"
 
 #include "compiler/ir/storage.h"
+#include "compiler/ops/block_weights.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/integer_products.h"
@@ -119,8 +120,7 @@ void add_quantization_operators(Table& table) {
   table.add("dequantize",
             "(x - zero_point) * scale, as f32. Each is one number, or one for each place or block along the axis",
             parameters, [](Builder& builder, Inputs in, Settings at) {
-              const Value scale = spread(builder, in, 1, at);
-              return ops::dequantize(builder, in[0], scale, spread(builder, in, 2, at));
+              return ops::dequantize_along(builder, in[0], in[1], in[2], at.integer("axis"), at.integer("block_size"));
             });
   parameters.insert(parameters.begin() + 3, required("dtype", Kind::dtype));
   table.add("quantize", "x / scale rounded, plus zero_point, and saturated to the type: the inverse of dequantize",

@@ -61,6 +61,15 @@ void add_plain_primitives(Table& table) {
   plain(Op::constant, "A tensor that holds the given array", with_attributes<op::Constant>());
   plain(Op::sizes, "An i64 tensor that holds the given sizes", with_attributes<op::Sizes>());
   plain(Op::iota, "Each element is its own position along an axis", with_attributes<op::Iota>());
+  table.add(
+      "dequantize_blocks",
+      "f32[rows, depth] from constant codes that are packed as u8[rows, blocks, bytes], lowest bits first, with a "
+      "scale and a zero point for each block: prefer dequantize",
+      with_attributes<op::Blocks>(
+          {input("codes", Literal::own), input("scales", Literal::own), optional_input("zeros", Literal::own)}),
+      [](Builder& builder, Inputs in, Settings at) {
+        return builder.add(Op::blocks, in[2] ? in : Values{in[0], in[1]}, at);
+      });
   plain(Op::bind_size, "Gives a new size the value of an i64 scalar",
         with_attributes<op::BindSize>({input("k", Literal::index)}));
   plain(Op::slice, "x[start + i * step] on each axis. Open sizes are not checked: prefer x[a:b]",

@@ -90,14 +90,19 @@ bool is_expensive(const Node& node) {
 
 bool is_weight(const Node& node) { return node.op == Op::constant && node.output().constant()->size() != 1; }
 
-// Whether the map makes f32 of bytes or of 16-bit floats, or then shifts or scales it by a constant. Repeating that
-// costs less than storing it would.
+// Whether the map makes f32 of bytes or of 16-bit floats, or then shifts or scales it by a constant, or scales short
+// blocks of shifted bytes. Repeating that costs less than storing it would.
 bool dequantises(const Node& node, int steps = 3) {
   if (node.op != Op::map || node.output().dtype() != DType::f32 || steps == 0) return false;
   const Value x = node.inputs[0];
   if (node.function() == Fn::cast) return x.dtype() == DType::u8 || x.dtype() == DType::i8 || is_half(x.dtype());
-  return (node.function() == Fn::subtract || node.function() == Fn::multiply) && node.inputs[1].constant() != nullptr &&
-         x.shape() == node.output().shape() && x.node() != nullptr && dequantises(*x.node(), steps - 1);
+  if (node.function() != Fn::subtract && node.function() != Fn::multiply) return false;
+  const Value other = node.inputs[1];
+  const bool by_blocks = x.map_if(Fn::subtract) != nullptr && x.rank() > 0 && other.rank() > 0 &&
+                         other.shape().back() == 1 && x.shape().back().is_constant() &&
+                         is_block_size(x.shape().back().value());
+  return (other.constant() != nullptr || by_blocks) && x.shape() == node.output().shape() && x.node() != nullptr &&
+         dequantises(*x.node(), steps - 1);
 }
 
 class Fusion {

@@ -49,6 +49,9 @@ Graph merge_duplicates(Graph graph, const PassOptions& options);
 // Removes the nodes, `if` results and carried values that no output or effect needs. Inputs stay.
 Graph prune(Graph graph, const PassOptions& options);
 
+// Computes only those rows of a product, and of the work around it, that a slice goes on to take.
+Graph trim(Graph graph, const PassOptions& options);
+
 // Turns constant scales and shifts after a convolution or a product into scaled weights and one added bias,
 // unless that would round what was exact or cancel digits.
 Graph fold_weights(Graph graph, const PassOptions& options);

@@ -26,6 +26,7 @@ const std::vector<Pass>& pipeline() {
       {"fold-constants", {merge_duplicates, fold_constants, simplify}},
       {"merge-duplicates", {merge_duplicates, merge_sizes}},
       {"prune", {prune}},
+      {"trim", {trim}},
       // Needs constant weights, and use counts that dead nodes do not inflate.
       {"fold-weights", {fold_weights}},
       {"hoist", {hoist}},

@@ -19,6 +19,7 @@ void add_fused_attention_operators(OperatorTable& table);
 void add_fused_layer_operators(OperatorTable& table);
 void add_fused_norm_operators(OperatorTable& table);
 void add_group_query_attention(OperatorTable& table);
+void add_block_operators(OperatorTable& table);
 void add_image_operators(OperatorTable& table);
 void add_index_operators(OperatorTable& table);
 void add_language_operators(OperatorTable& table);
@@ -35,10 +36,11 @@ namespace {
 const OperatorTable& operators() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (const auto add : {add_control_operators, add_image_operators, add_index_operators, add_language_operators,
-                           add_layer_operators, add_learner_operators, add_math_operators, add_ngram_operators,
-                           add_packed_operators, add_random_operators, add_resize_operators, add_sequence_operators,
-                           add_signal_operators, add_support_vector_operators, add_tensor_operators})
+    for (const auto add :
+         {add_block_operators, add_control_operators, add_image_operators, add_index_operators, add_language_operators,
+          add_layer_operators, add_learner_operators, add_math_operators, add_ngram_operators, add_packed_operators,
+          add_random_operators, add_resize_operators, add_sequence_operators, add_signal_operators,
+          add_support_vector_operators, add_tensor_operators})
       add(all);
     // ONNX Runtime's own come last, since some extend a standard one.
     for (const auto add : {add_expert_operators, add_fused_attention_operators, add_fused_layer_operators,

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "compiler/ops/block_weights.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/integer_products.h"
 #include "compiler/ops/linear.h"
@@ -9,7 +10,6 @@
 #include "compiler/ops/neural.h"
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/reduction.h"
-#include "frontend/arrays/packing.h"
 #include "frontend/onnx/sliding.h"
 
 namespace ingot::onnx {
@@ -20,7 +20,7 @@ DType dtype_or(Call& call, std::string_view attribute, DType fallback) {
   return call.integer(attribute, 0) == 0 ? fallback : call.dtype(attribute);
 }
 
-// The scale and the zero point of QuantizeLinear or DequantizeLinear.
+// The scale and the zero point of QuantizeLinear.
 std::pair<Value, Value> linear_parameters(Call& call) {
   const std::int64_t axis = call.integer("axis", 1), block_size = call.integer("block_size", 0);
   const auto spread = [&](Value parameter) {
@@ -50,8 +50,9 @@ Value quantize_linear(Call& call, bool has_precision) {
 Results dequantize_linear(Call& call) {
   const DType dtype =
       dtype_or(call, "output_dtype", is_float(call.input(1).dtype()) ? call.input(1).dtype() : DType::f32);
-  const auto [scale, zero_point] = linear_parameters(call);
-  return call.builder.cast(ops::dequantize(call.builder, call.input(0), scale, zero_point), dtype);
+  const Value reals = ops::dequantize_along(call.builder, call.input(0), call.input(1), call.optional_input(2),
+                                            call.integer("axis", 1), call.integer("block_size", 0));
+  return call.builder.cast(reals, dtype);
 }
 
 Results dynamic_quantize_linear(Call& call) {
@@ -144,37 +145,6 @@ Results matmul_integer_to_float(Call& call) {
   return with_bias(call, call.builder.cast(product, call.input(2).dtype()), 6);
 }
 
-Results matmul_n_bits(Call& call) {
-  Builder& builder = call.builder;
-  call.ignore({"accuracy_level"});  // It only allows less than f32.
-  const std::int64_t depth = call.integer("K"), columns = call.integer("N"), block = call.integer("block_size");
-  const std::int64_t bits = call.integer("bits", 4);
-  if (bits != 2 && bits != 4 && bits != 8) call.refuse(fmt::format("bits={}", bits), "quantise to 2, 4 or 8 bits");
-  if (call.flag("weight_prepacked")) call.refuse("weight_prepacked");
-  if (block < 1 || depth < 0 || columns < 0) fail("K, N and block_size are out of range");
-  const std::int64_t blocks = ceil_divide(depth, block).value();
-  const auto unpacked = [&](Value bytes, const Ints& shape, std::string_view role) {
-    const auto array = std::make_shared<Array>(call.constant(bytes, role));
-    const DType dtype = bits == 8 ? DType::u8 : bits == 4 ? DType::u4 : DType::u2;
-    return builder.constant(array_from_packed(dtype, shape, {bytes_of(*array), array}));
-  };
-
-  Value zero_point = call.optional_input(3);
-  if (zero_point && zero_point.dtype() == DType::u8) {
-    // Each column's zero points fill whole bytes.
-    const std::int64_t stored = ceil_divide(blocks, 8 / bits).value() * (8 / bits);
-    zero_point = ops::narrow(builder, unpacked(zero_point, {columns, stored}, "zero points"), 1, 0, blocks);
-  }
-  const Shape by_block = {columns, blocks, 1};
-  zero_point = zero_point ? builder.reshape(zero_point, by_block) : builder.scalar(DType::f32, 1 << (bits - 1));
-  const Value scale = builder.reshape(call.input(2), by_block);
-  Value weights =
-      ops::dequantize(builder, unpacked(call.input(1), {columns, blocks, block}, "weights"), scale, zero_point);
-  weights = ops::narrow(builder, builder.reshape(weights, {columns, blocks * block}), 1, 0, depth);
-  weights = builder.cast(builder.transpose(weights, {1, 0}), call.input(0).dtype());
-  return with_bias(call, ops::matmul(builder, call.input(0), weights), 5);
-}
-
 // The QLinear operators of ONNX Runtime are float ones between these two. Each reads a scale and a zero point.
 Value real_input(Call& call, std::size_t index) {
   const Value scale = scale_at(call, index + 1);
@@ -248,7 +218,6 @@ void add_runtime_operators(OperatorTable& table) {
     return with_bias(call, real_product(call, ops::quantize_dynamically(call.builder, call.input(0)), 2, 3), 4);
   };
   entry("MatMulIntegerToFloat") = matmul_integer_to_float;
-  entry("MatMulNBits") = matmul_n_bits;
 }
 
 }  // namespace

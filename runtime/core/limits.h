@@ -23,6 +23,28 @@ constexpr int kMostWaitingRows = 384;    // Those whose sums wait for the next s
 constexpr int kMostStripRows = 6;        // Of a tile that is in vector registers.
 constexpr int kMostTallSegments = 9;     // In a product for any taller tile.
 constexpr int kMostTileInputs = 512;     // That a depthwise tile may read, for one channel.
+constexpr int kBlockTerms = 2;           // The words that are kept beside each block of bytes: its scale and its sum.
+
+// Attention. Up to kFewQueries rows take the keys in parts, and more take them in blocks, a band of rows at a time.
+constexpr int kFewQueries = 8;
+constexpr int kKeysInPart = 64;
+constexpr int kAttentionRows = 240;
+// A block's keys and values take a quarter of a small L2 cache.
+constexpr long long attention_block(long long features, long long columns) {
+  return features + columns <= 128 ? 256 : features + columns <= 256 ? 128 : 64;
+}
+// A thread's scratch, for those and for a band's sums.
+constexpr long long attention_floats(long long features, long long columns) {
+  const long long width = (columns + 15) / 16 * 16;
+  return attention_block(features, columns) * (features + width) + kAttentionRows * width;
+}
+
+// What the graph makes of a row whose softmax is not a number.
+enum class Softmax : unsigned char {
+  plain,
+  zeros_if_hidden,  // If every score is -inf.
+  zeros_if_nan,
+};
 
 // Instructions that only a tile uses, so that a portable library needs no copy of its kernels for them.
 enum Extension : unsigned char {

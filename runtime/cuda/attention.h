@@ -11,13 +11,6 @@
 namespace ingot_runtime {
 namespace {
 
-// What the graph makes of a row whose softmax is not a number.
-enum class Softmax : uint8_t {
-  plain,
-  zeros_if_hidden,  // If every score is -inf.
-  zeros_if_nan,
-};
-
 constexpr int kKeysAtOnce = 64;
 
 // The softmax's terms for some keys, as the left operand of the product with their values.

@@ -11,7 +11,7 @@ struct FmaTile {
   template <int Rows, int Vectors, bool Prefetch, bool General>
   INGOT_INLINE static void sum(Strip& strip, const float* weights, float* sums) {
     const int segment_count = General ? 1 : strip.segment_count;
-    const Index length = strip.length, panel_size = segment_count * length * kPanel, step = strip.prefetch_step;
+    const Index length = strip.length, panel_size = strip.panel_size<General>(), step = strip.prefetch_step;
     uintptr_t prefetch = strip.prefetch;
     Vector<float> totals[Rows][Vectors];
 #pragma GCC unroll 32

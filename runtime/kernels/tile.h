@@ -48,10 +48,16 @@ struct Strip {
   // Weights that are needed next, fetched a few bytes for each step in depth. An integer, as it may pass their end.
   uintptr_t prefetch;
   Index prefetch_step;
-  // Only a General tile, which has one segment, heeds these: how far apart a row's elements are, and whether `sums` are
-  // to be added to.
+  // Only a General tile, which has one segment, heeds these: how far apart a row's elements are, whether `sums` are
+  // to be added to, and how many more lines than `length` a panel has.
   Index left_step = 1;
   bool resumes = false;
+  Index slack = 0;
+
+  template <bool General>
+  INGOT_INLINE Index panel_size() const {
+    return (General ? length + slack : segment_count * length) * kPanel;
+  }
 };
 
 // Sums Rows rows against Vectors vectors of columns. Naming the tile as a parameter lets its header come later.
@@ -90,7 +96,7 @@ inline void multiply_panels(Strip& strip, const float* weights, Index panels, fl
   if constexpr ((Widths & Panels) != 0) {
     for (; panels >= Panels; panels -= Panels) {
       multiply_tile<Rows, Panels * kPanelVectors, General>(strip, weights, sums);
-      weights += Panels * kPanel * strip.segment_count * strip.length;
+      weights += Panels * strip.panel_size<General>();
       sums += Panels * kPanel;
     }
   }
@@ -108,8 +114,8 @@ inline void multiply_strip(Strip& strip, int rows, const float* weights, Index c
     // Layers of 8, 24 or 40 channels are common.
     if (panels * kPanel - columns >= kPanel / 2) {
       --panels;
-      multiply_tile<Rows, kPanelVectors / 2, General>(
-          strip, weights + panels * kPanel * strip.segment_count * strip.length, strip.sums + panels * kPanel);
+      multiply_tile<Rows, kPanelVectors / 2, General>(strip, weights + panels * strip.panel_size<General>(),
+                                                      strip.sums + panels * kPanel);
     }
   }
   multiply_panels<Rows, Widths, General>(strip, weights, panels, strip.sums);

@@ -33,7 +33,16 @@
   INGOT_WIDENING_TILES(ROW, bf16, bf16) \
   INGOT_WIDENING_TILES(ROW, f16,  f16) \
   INGOT_WIDENING_TILES(ROW, f32,  bf16) \
-  INGOT_WIDENING_TILES(ROW, f32,  f16)
+  INGOT_WIDENING_TILES(ROW, f32,  f16) \
+  INGOT_BLOCK_TILES(ROW)
+
+// For weights that are quantised in blocks, once they are unpacked to bytes.
+#define INGOT_BLOCK_TILES(ROW) \
+  ROW(QuadTile,  "kernels/block_tile", avx512_vnni, i8, u8, i32, 16, 4, 6, 1) \
+  ROW(QuadTile,  "kernels/block_tile", avx_vnni,    i8, u8, i32, 16, 4, 6, 1) \
+  ROW(QuadTile,  "kernels/block_tile", dot_product, i8, u8, i32, 16, 4, 5, 1) \
+  ROW(ShortTile, "kernels/block_tile", avx,         i8, u8, i32, 16, 4, 6, 1) \
+  ROW(ShortTile, "kernels/block_tile", any,         i8, u8, i32, 16, 4, 2, 1)
 
 #define INGOT_WIDENING_TILES(ROW, left, right) \
   ROW(WideningTile, "kernels/widening_tile", avx512,  left, right, f32, 16, 2, 6, 4) \

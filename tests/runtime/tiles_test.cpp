@@ -88,10 +88,10 @@ void check_half_tile(DType left_type, const ingot::codegen::PanelLayout& layout)
   }
 }
 
-// A taller tile takes whole products, so only tests of generated code run it.
+// A taller tile takes whole products, as do those for blocks, so only tests of generated code run them.
 template <typename Code, bool IsBuilt, int Rows, int Panels, DType Right>
 void check_row(DType left, Index width, Index step) {
-  if constexpr (!IsBuilt || Rows > kMostStripRows) {
+  if constexpr (!IsBuilt || Rows > kMostStripRows || Right == DType::u8) {
     return;
   } else if constexpr (Right == DType::f32) {
     check_tile<Code, Rows, Panels>({Right, width, step});

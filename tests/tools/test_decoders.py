@@ -46,7 +46,7 @@ def built_decoder(positions=False, sliding=False, cache=np.float32):
         slides = sliding and i == 0
         settings = "num_heads = 2, kv_num_heads = 1, do_rotary = 1"
         settings += ", local_window_size = 2, sliding_window_cache = 1" * slides
-        rest = ', position_ids' * positions
+        rest = ", position_ids" * positions
         if cache == np.int8:
             settings += ', kv_cache_bit_width = 8, k_quant_type = "PER_TENSOR", v_quant_type = "PER_TENSOR"'
             rest, values["step"] = ', "", "", "", step, step', np.float32([0.05])
@@ -155,7 +155,9 @@ def assert_appends(ingot):
     source = ingot.source("out/m.cpp")
     assert not re.search(rf"copy_bytes\(.*, ({CAPACITY * 64}|{CAPACITY * 16})\);", source)
     assert not re.search(r"copy_bytes\([^,]*arena.*variables.*, (320|384)\);", source), "an encoder's cache is copied"
-    assert not re.search(r"^// .*\b(concatenate|pad_with)\b.* -> \w+\[1, 1, (8|past|past \+ tokens)", source, re.MULTILINE)
+    assert not re.search(
+        r"^// .*\b(concatenate|pad_with)\b.* -> \w+\[1, 1, (8|past|past \+ tokens)", source, re.MULTILINE
+    )
 
 
 @pytest.mark.parametrize("cache", [np.float32, np.int8])
@@ -242,6 +244,8 @@ def test_parts_of_outputs(ingot):
 
 
 def test_several_stars(ingot):
-    graph = "graph f(a_0_k: i64, a_1_v: i64) -> (y, b_0k, b_1v) { y, b_0k, b_1v = a_0_k + a_1_v, a_0_k + 1, a_1_v + 10 }"
+    graph = (
+        "graph f(a_0_k: i64, a_1_v: i64) -> (y, b_0k, b_1v) { y, b_0k, b_1v = a_0_k + a_1_v, a_0_k + 1, a_1_v + 10 }"
+    )
     done = ingot("run", ingot.write("m.ingot", graph), "--state=a_*_*=b_**", "--repeat", 3, "--engine", "interpreter")
     assert done.stdout == "y: i64 = 22\n"

@@ -178,3 +178,21 @@ def test_keep_takes_the_name_of_weights_that_are_folded(ingot):
 def test_a_quantised_layer_has_no_gradient(ingot):
     ingot("convert", write(ingot, "graph f(x: f32[n, 16]) -> (y) { y = x @ dense }"), "q.ingot", "--precision=int8")
     assert "passes through a quantised layer" in ingot("show", "q.ingot", "--grad=y:x", status=1).stderr
+
+
+def test_int4_beats_plain_rounding_and_keeps_an_embedding_tied(ingot):
+    table = np.random.default_rng(0).standard_normal((256, 80), np.float32)
+    np.save(ingot.folder / "table.npy", table)
+    text = (
+        'const table = load("table.npy")\ngraph g(ids: i64[n]) -> (rows, y) {\nrows = table[ids]\ny = rows @ table.T\n}'
+    )
+    np.save(ingot.folder / "ids.npy", np.arange(256))
+    ingot("run", ingot.write("m.ingot", text), "ids.npy", "--precision", "int4", "-o", "out")
+    rows, y = (np.load(ingot.folder / f"out/output_{i}.npy") for i in range(2))
+    assert np.linalg.norm(y - rows @ rows.T) < 0.01 * np.linalg.norm(y)
+    assert "(13.5 KiB compiled)" in ingot("show", "m.ingot", "--precision", "int4").stdout  # 18 bytes a block.
+
+    blocks = table[:, :64].reshape(-1, 32)
+    scales = np.take_along_axis(blocks, np.abs(blocks).argmax(1)[:, None], 1) / -8
+    plain = np.clip(np.round(blocks / scales), -8, 7) * scales
+    assert np.linalg.norm(rows[:, :64].reshape(-1, 32) - blocks) < 0.96 * np.linalg.norm(plain - blocks)

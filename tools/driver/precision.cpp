@@ -4,6 +4,7 @@
 
 #include "compiler/ir/primitive.h"
 #include "compiler/passes/passes.h"
+#include "compiler/transforms/quantize_blocks.h"
 #include "tools/driver/calibration.h"
 
 namespace ingot {
@@ -28,19 +29,17 @@ void require_known_layers(const std::vector<std::string>& patterns, const std::v
 
 void choose_precision(const std::string& name, LoadOptions& load, BuildOptions& build) {
   PrecisionOptions& precision = load.precision;
-  const std::map<std::string, Precision> types = {{"", Precision::as_written},
-                                                  {"f32", Precision::f32},
-                                                  {"bf16", Precision::bf16},
-                                                  {"f16", Precision::f16},
-                                                  {"int8", Precision::int8}};
+  const std::map<std::string, Precision> types = {{"", Precision::as_written}, {"f32", Precision::f32},
+                                                  {"bf16", Precision::bf16},   {"f16", Precision::f16},
+                                                  {"int8", Precision::int8},   {"int4", Precision::int4}};
   if (!types.contains(name))
-    throw UsageError(option(Option::precision, {}, name) + " is not one of f32, bf16, f16, int8");
+    throw UsageError(option(Option::precision, {}, name) + " is not one of f32, bf16, f16, int8, int4");
   precision.type = types.at(name);
   const Message bytes = option(Option::precision, {}, "int8");
   if (precision.type != Precision::int8 && !precision.calibration.empty())
     throw UsageError(option(Option::calibrate) + " needs " + bytes);
   if (precision.type <= Precision::f32 && !precision.kept.empty())
-    throw UsageError(option(Option::keep) + " needs " + bytes + ", bf16 or f16");
+    throw UsageError(option(Option::keep) + " needs " + bytes + ", int4, bf16 or f16");
   build.passes.integers = build.passes.narrow_weights = precision.type != Precision::f32;
   precision.cache = build.cache;
 }
@@ -76,9 +75,11 @@ void apply_precision(LoadedModel& model, const LoadOptions& options) {
   model.module = {reals.variables};
   for (std::size_t i = 0; i < layers.size(); ++i) {
     const DType half = precision.type == Precision::f16 ? DType::f16 : DType::bf16;
-    model.module.graphs.push_back(precision.type == Precision::int8
-                                      ? quantize_layers(reals.graphs[i], layers[i])
-                                      : prune(narrow_layers(reals.graphs[i], layers[i], half), {}));
+    const Graph& graph = reals.graphs[i];
+    model.module.graphs.push_back(precision.type == Precision::int8 ? quantize_layers(graph, layers[i])
+                                  : precision.type == Precision::int4
+                                      ? quantize_in_blocks(graph, layers[i])
+                                      : prune(narrow_layers(graph, layers[i], half), {}));
   }
   for (const std::string& text : precision.calibration) {
     if (const auto source = array_source(text)) add_once(model.files, source->path);

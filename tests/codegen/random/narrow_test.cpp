@@ -1,9 +1,13 @@
 // Every tile of bytes or of 16-bit floats must give the interpreter's bits. Bytes are at the ends of their types, with
-// sums that are far past 16 bits. Floats are whole numbers, whose sums are exact in any order.
+// sums that are far past 16 bits. Floats are whole numbers, whose sums are exact in any order. Attention, whose
+// keys may be narrow too, runs on the same processors.
 #include <doctest/doctest.h>
 
 #include <random>
 
+#include "compiler/ops/attention.h"
+#include "compiler/ops/block_weights.h"
+#include "compiler/ops/elementwise.h"
 #include "compiler/ops/integer_products.h"
 #include "compiler/ops/quantization.h"
 #include "runtime/os/cpu.h"
@@ -12,18 +16,25 @@
 namespace ingot::testing {
 namespace {
 
+enum class Work : std::uint8_t { bytes, floats, blocks, attention };
+
 class NarrowGraph {
  public:
-  NarrowGraph(std::uint64_t seed, bool of_bytes)
+  NarrowGraph(std::uint64_t seed, Work work)
       : seed_(seed),
         random_(seed),
-        builder_(fmt::format("{}{}", of_bytes ? "bytes" : "floats", seed)),
-        of_bytes_(of_bytes) {}
+        builder_(fmt::format("work{}_seed{}", static_cast<int>(work), seed)),
+        work_(work),
+        of_bytes_(work == Work::bytes) {}
 
   void add_to(RandomModule& drawn) {
-    const Value sums = seed_ % 3 == 0 ? product() : convolution();
+    const Value sums = work_ == Work::blocks      ? block_product()
+                       : work_ == Work::attention ? attention()
+                       : seed_ % 3 == 0           ? product()
+                                                  : convolution();
     const Graph& graph = drawn.module.graphs.emplace_back(builder_.finish({of_bytes_ ? after(sums) : sums}, {"y"}));
-    RandomGraph& calls = drawn.graphs.emplace_back(RandomGraph{seed_, {}, {0}});
+    // Attention's results are means of numbers up to 255.
+    RandomGraph& calls = drawn.graphs.emplace_back(RandomGraph{seed_, {}, {work_ == Work::attention ? 255e-5 : 0}});
     for (const std::int64_t open : {1, 2, 13}) {
       calls.calls.push_back(mapped(graph.body.parameters, [&](Value input) {
         return extremes(input.dtype(), evaluate(input.shape(), {{"n", open}}));
@@ -103,6 +114,42 @@ class NarrowGraph {
     return ops::integer_matmul(builder_, a, right({depth, columns}, {columns}));
   }
 
+  // Every scale is 1 or -1.
+  Value block_product() {
+    const std::int64_t bits = choose({2, 4, 4, 8}), block = choose({16, 32, 32, 128}), columns = choose({5, 32, 70});
+    const std::int64_t blocks = choose<std::int64_t>({block, bits == 8 ? 256 : 768}) / block;
+    const Dim rows = choose<Dim>({1, 4, 140, builder_.input_size("n"), builder_.input_size("n")});
+    const auto signs = [&](Value bytes) {
+      return ops::where(builder_, ops::less(builder_, bytes, 0), builder_.scalar(DType::f32, -1), 1);
+    };
+    ops::BlockWeights weights{builder_.constant(extremes(DType::u8, {columns, blocks, block * bits / 8})),
+                              signs(builder_.constant(whole_numbers(DType::i8, {columns, blocks}, 9))),
+                              {},
+                              bits};
+    if (random_() % 2 == 0)
+      weights.zeros =
+          ops::elementwise(builder_, Fn::bitwise_and, {any_zero(DType::u8, {columns, blocks}), std::exp2(bits) - 1});
+    if (random_() % 4 == 0)
+      return ops::block_matmul(builder_, builder_.parameter("x", {DType::f32, {rows, blocks * block}}), weights, false);
+    const Value bytes = builder_.parameter("x", {DType::u8, {rows, blocks, block}});
+    const Value scales = signs(builder_.parameter("scales", {DType::i8, {rows, blocks, 1}}));
+    const Value x = ops::dequantize(builder_, bytes, scales, builder_.scalar(DType::f32, 128));
+    return ops::block_matmul(builder_, builder_.reshape(x, {rows, blocks * block}), weights, false);
+  }
+
+  Value attention() {
+    const std::int64_t features = choose({12, 64}), columns = choose({20, 80}), past = choose({70, 300});
+    const Dim rows = builder_.input_size("n");
+    const DType dtype = choose({DType::f32, DType::f16, DType::i8});
+    const Value query = builder_.parameter("q", {DType::f32, {4, rows, features}});
+    const Value keys = builder_.cast(builder_.parameter("k", {dtype, {2, rows + past, features}}), DType::f32);
+    const Value values = builder_.cast(builder_.parameter("v", {dtype, {2, rows + past, columns}}), DType::f32);
+    Value scores = ops::attention_scores(builder_, query, keys, 1e-5);
+    scores = ops::mask_future(builder_, scores, builder_.size(past));
+    if (random_() % 2 == 0) scores = ops::mask_past(builder_, scores, builder_.size(past - 5));
+    return ops::grouped_matmul(builder_, ops::attention_weights(builder_, scores), values);
+  }
+
   Value convolution() {
     const std::int64_t channels = choose({3, 8, 19, 32, 64, 70, 260}), taps = choose({1, 3, 3, channels < 100 ? 5 : 2});
     const std::int64_t groups = seed_ % 6 == 1                        ? channels
@@ -128,6 +175,7 @@ class NarrowGraph {
   std::uint64_t seed_;
   std::mt19937_64 random_;
   Builder builder_;
+  Work work_;
   bool of_bytes_;
 };
 
@@ -138,7 +186,9 @@ void check_tiles(const Seeds& seeds, const Runner& run) {
   }
   RandomModule drawn;
   for (int i = 0; i < seeds.count; ++i) {
-    for (const bool of_bytes : {true, false}) NarrowGraph(seeds.first + i, of_bytes).add_to(drawn);
+    for (const Work work : {Work::bytes, Work::floats}) NarrowGraph(seeds.first + i, work).add_to(drawn);
+    if (i % 2 == 0) NarrowGraph(seeds.first + i, Work::blocks).add_to(drawn);
+    if (i % 6 == 0) NarrowGraph(seeds.first + i, Work::attention).add_to(drawn);
   }
   const Results results = run(drawn);
   for (std::size_t i = 0; i < results.size(); ++i) {

@@ -114,7 +114,12 @@ def test_quantized_attention(ingot, shape):
 @pytest.mark.parametrize("places", [(1,), (2, 3)])
 @pytest.mark.parametrize("pairs", [4, 2])
 def test_rotary_embedding(ingot, pairs, places, shape, interleaved):
-    inputs = [Given(normal(*shape), "batch"), Given(integers(0, 6, places, np.int64)), normal(9, pairs), normal(9, pairs)]
+    inputs = [
+        Given(normal(*shape), "batch"),
+        Given(integers(0, 6, places, np.int64)),
+        normal(9, pairs),
+        normal(9, pairs),
+    ]
     part = {"rotary_embedding_dim": 4, "num_heads": 2} if pairs == 2 else {}
     assert_agrees(ingot, node_model("RotaryEmbedding", inputs, interleaved=interleaved, **part))
 
@@ -123,7 +128,9 @@ def test_rotary_embedding(ingot, pairs, places, shape, interleaved):
 def test_multimodal_rotary_embedding(ingot, layout):
     places = Given(integers(0, 9, (3, 2, 3), np.int64), "_ batch length")
     inputs = [tokens(2, 3, 32), places, normal(9, 8), normal(9, 8)]
-    assert_agrees(ingot, node_model("MRotaryEmbedding", inputs, num_heads=2, mrope_section=[5, 2, 1], mrope_layout=layout))
+    assert_agrees(
+        ingot, node_model("MRotaryEmbedding", inputs, num_heads=2, mrope_section=[5, 2, 1], mrope_layout=layout)
+    )
 
 
 @pytest.mark.parametrize(
@@ -173,13 +180,22 @@ def test_recurrent_layers(ingot):
 @pytest.mark.parametrize("summed", [False, True])
 @pytest.mark.parametrize(
     ("activation", "numbers"),
-    [("Relu", []), ("Tanh", []), ("Sigmoid", []), ("LeakyRelu", [0.2]), ("Clip", [-1.0, 0.5]), ("HardSigmoid", [0.3, 0.4])],
+    [
+        ("Relu", []),
+        ("Tanh", []),
+        ("Sigmoid", []),
+        ("LeakyRelu", [0.2]),
+        ("Clip", [-1.0, 0.5]),
+        ("HardSigmoid", [0.3, 0.4]),
+    ],
 )
 def test_fused_conv(ingot, activation, numbers, summed):
     inputs = [Given(normal(2, 4, 6, 5), "batch _ height"), normal(6, 2, 3, 3) / 4, normal(6)]
     inputs += [Given(normal(2, 6, 3, 5))] * summed
     attributes = {"activation": activation, "group": 2, "pads": [1] * 4, "strides": [2, 1]}
-    assert_agrees(ingot, node_model("FusedConv", inputs, **attributes, **({"activation_params": numbers} if numbers else {})))
+    assert_agrees(
+        ingot, node_model("FusedConv", inputs, **attributes, **({"activation_params": numbers} if numbers else {}))
+    )
 
 
 @pytest.mark.parametrize(
@@ -194,7 +210,9 @@ def test_fused_conv(ingot, activation, numbers, summed):
 def test_fused_gemm(ingot, activation, numbers):
     inputs = [Given(normal(3, 4), "batch"), normal(5, 4), normal(5)]
     numbers = {f"activation_{name}": number for name, number in numbers.items()}
-    assert_agrees(ingot, node_model("FusedGemm", inputs, transB=1, alpha=0.5, beta=2.0, activation=activation, **numbers))
+    assert_agrees(
+        ingot, node_model("FusedGemm", inputs, transB=1, alpha=0.5, beta=2.0, activation=activation, **numbers)
+    )
 
 
 SWIGLU = {"activation_type": "swiglu", "activation_alpha": 1.7, "activation_beta": 1.0, "swiglu_limit": 1.5}
@@ -239,7 +257,9 @@ def test_quantized_experts(ingot, bits, block, extra):
     if extra:
         inputs += [None] * 3 + (zero_points if extra == "zero points" else [None] * 3 + [Given(np.abs(normal(6, 5)))])
     attributes = SWIGLU | {"swiglu_fusion": 1, "normalize_routing_weights": int(extra == "normalised shares")}
-    case = node_model("QMoE", inputs, k=2, expert_weight_bits=bits, **attributes, **({"block_size": block} if block else {}))
+    case = node_model(
+        "QMoE", inputs, k=2, expert_weight_bits=bits, **attributes, **({"block_size": block} if block else {})
+    )
     assert_agrees(ingot, case, engine="compiled" if (bits, block, extra) == (4, 16, None) else "interpreter")
 
 

@@ -13,7 +13,7 @@ from ._progress import Progress
 from ._recipe import Recipe, Reference
 
 # What rounding alone stays below, by the coarsest type that a model computes in.
-_TOLERANCES = {"int8": 0.1, "bf16": 0.05, "f16": 0.01}
+_TOLERANCES = {"int4": 0.5, "int8": 0.1, "bf16": 0.05, "f16": 0.01}
 _USUAL_TOLERANCE = 1e-3
 
 

@@ -23,7 +23,7 @@ def compile(
     kwargs: Mapping[str, Any] | None = None,
     *,
     dynamic_shapes: Any = None,
-    precision: Literal["f32", "bf16", "f16", "int8"] | None = None,
+    precision: Literal["f32", "bf16", "f16", "int8", "int4"] | None = None,
     calibrate: Any = None,
     keep: Names = (),
     threads: int = 1,
@@ -68,7 +68,7 @@ def compile(
         graph=graph or "",
         checkpoint=_options.path(checkpoint or freeze),
         freeze=bool(freeze),
-        precision=_options.choice("precision", precision, ["f32", "bf16", "f16", "int8"]) if precision else "",
+        precision=_options.choice("precision", precision, ["f32", "bf16", "f16", "int8", "int4"]) if precision else "",
         keep=_options.names("keep", keep),
     )
     building = Building(

@@ -2,18 +2,18 @@
 #pragma once
 
 #include "codegen/kernel/matrices.h"
-#include "codegen/plan/program.h"
 
 namespace ingot::codegen {
 
 struct Attention {
-  Chain stages;
+  std::vector<const Node*> stages;
   Matrices scoring, mixing;
   Value link;             // The first kernel's result, as the second has it.
   Value scores;           // The softmax's input there.
-  std::string_view kind;  // One of runtime/cuda/attention.h's Softmax.
+  std::string_view kind;  // One of runtime/core/limits.h's Softmax.
 };
 
-std::vector<Attention> find_attention(const Graph& graph);
+// Those that suit a target.
+std::vector<Attention> find_attention(const Graph& graph, const std::function<bool(const Attention&)>& suits);
 
 }  // namespace ingot::codegen

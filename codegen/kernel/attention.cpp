@@ -1,16 +1,12 @@
-#include "codegen/cuda/attention.h"
+#include "codegen/kernel/attention.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "codegen/cuda/tiled.h"
 #include "compiler/ir/primitive.h"
 
 namespace ingot::codegen {
 namespace {
-
-// Each 128 columns of the values need all the scores again.
-constexpr std::int64_t kWidestValues = 256;
 
 bool is_number(Value value, double number) {
   const Array* known = value.constant();
@@ -74,7 +70,7 @@ bool follows_link(const Block& region, const Attention& attention) {
 }
 
 std::optional<Matrices> find_plain_product(const Node& kernel) {
-  std::optional<Matrices> product = find_tiled_product(kernel);
+  std::optional<Matrices> product = find_matrices(kernel);
   return product && product->node->op == Op::dot && product->node->output().dtype() == DType::f32 ? product
                                                                                                   : std::nullopt;
 }
@@ -105,7 +101,7 @@ class Matcher {
 
   std::optional<Attention> ending_in(const Node& last, const NodeSet& free) const {
     const std::optional<Matrices> mixing = find_plain_product(last);
-    if (!mixing || mixing->columns.high() > kWidestValues) return std::nullopt;
+    if (!mixing) return std::nullopt;
     const Value weights = mixing->node->inputs[0];
     const Node* softmax = producer(weights, 1, free);
     Attention attention{.mixing = *mixing};
@@ -133,9 +129,10 @@ class Matcher {
 
 }  // namespace
 
-std::vector<Attention> find_attention(const Graph& graph) {
+std::vector<Attention> find_attention(const Graph& graph, const std::function<bool(const Attention&)>& suits) {
   std::vector<Attention> found;
-  Matcher(graph).search(graph.body, found);
+  if (any_node(graph.body, Op::dot)) Matcher(graph).search(graph.body, found);
+  std::erase_if(found, std::not_fn(suits));
   return found;
 }
 

@@ -1,0 +1,74 @@
+#include "codegen/kernel/blocks.h"
+
+namespace ingot::codegen {
+namespace {
+
+constexpr std::int64_t kRowsInPanel = 16, kCodesInQuad = 4;
+
+std::string packed_input(Emitter& emitter, const Node& node, std::size_t index) {
+  if (index >= node.inputs.size()) return "";
+  const Array& array = *node.inputs[index].constant();
+  const std::int64_t rows = array.shape()[0];
+  return emitter.weight({array, Packing{.layout = {array.dtype(), kRowsInPanel, index == 0 ? kCodesInQuad : 1},
+                                        .batches = 1,
+                                        .depth = array.size() / rows,
+                                        .groups = 1,
+                                        .columns = rows,
+                                        .is_transposed = true,
+                                        .code_bits = index == 0 ? node.as<op::Blocks>().bits : 0}});
+}
+
+Value before_reshapes(Value x) { return x.node_if(Op::reshape) != nullptr ? before_reshapes(x.node()->inputs[0]) : x; }
+
+}  // namespace
+
+PackedBlocks::PackedBlocks(Emitter& emitter, const Node& node)
+    : bits(node.as<op::Blocks>().bits),
+      blocks(node.inputs[0].shape()[1].value()),
+      block(node.output().shape()[1].value() / blocks),
+      codes(packed_input(emitter, node, 0)),
+      scales(packed_input(emitter, node, 1)),
+      zeros(packed_input(emitter, node, 2)),
+      emitter_(emitter),
+      node_(node) {}
+
+Scalar PackedBlocks::at(const Dim& row, const Dim& k) const {
+  const auto place = [&](std::int64_t lines, const Dim& line) {
+    return (floor_divide(row, kRowsInPanel) * lines + line) * kRowsInPanel + modulo(row, kRowsInPanel);
+  };
+  const auto of_block = [&](const std::string& buffer, Value source) {
+    return emitter_.cast(emitter_.load(buffer, source.dtype(), place(blocks, floor_divide(k, block))), DType::f32);
+  };
+  const std::int64_t fields = 8 / bits, in_line = fields * kCodesInQuad;
+  const Dim offset = place(blocks * block / in_line, floor_divide(k, in_line)) * kCodesInQuad + modulo(k, kCodesInQuad);
+  Scalar code = emitter_.cast(emitter_.load(codes, DType::u8, offset), DType::i32);
+  if (fields > 1) {
+    const Scalar shift =
+        emitter_.cast(emitter_.index(modulo(floor_divide(k, kCodesInQuad), fields) * bits), DType::i32);
+    code = emitter_.call(Fn::right_shift, DType::i32, {code, shift});
+    code = emitter_.call(Fn::bitwise_and, DType::i32, {code, emitter_.literal(DType::i32, (1 << bits) - 1)});
+  }
+  const Scalar zero = zeros.empty() ? emitter_.literal(DType::f32, 1 << (bits - 1)) : of_block(zeros, node_.inputs[2]);
+  const Scalar centred = emitter_.call(Fn::subtract, DType::f32, {emitter_.cast(code, DType::f32), zero});
+  return emitter_.call(Fn::multiply, DType::f32, {centred, of_block(scales, node_.inputs[1])});
+}
+
+std::optional<BlockOperands> find_block_operands(const Node& product) {
+  const Node* turn = product.op == Op::dot ? product.inputs[1].node_if(Op::transpose) : nullptr;
+  const Node* weights = turn != nullptr ? turn->inputs[0].node_if(Op::blocks) : nullptr;
+  if (weights == nullptr || turn->as<op::Transpose>().axes != Ints{1, 0}) return std::nullopt;
+  BlockOperands operands{weights};
+  const Node* scaling = before_reshapes(product.inputs[0]).map_if(Fn::multiply);
+  const Node* centring = scaling != nullptr ? scaling->inputs[0].map_if(Fn::subtract) : nullptr;
+  const Array* zero = centring != nullptr ? centring->inputs[1].constant() : nullptr;
+  if (zero == nullptr || zero->size() != 1 || zero->real(0) != 128) return operands;
+  const Node* widening = centring->inputs[0].map_if(Fn::cast);
+  if (widening == nullptr || widening->inputs[0].dtype() != DType::u8 || widening->output().rank() == 0)
+    return operands;
+  const Value bytes = widening->inputs[0], scales = scaling->inputs[1];
+  Shape shape = bytes.shape();
+  if (std::exchange(shape.back(), 1) * weights->inputs[0].shape()[1] != weights->output().shape()[1]) return operands;
+  return scales.shape() == shape ? BlockOperands{weights, bytes, scales} : operands;
+}
+
+}  // namespace ingot::codegen
