@@ -1,5 +1,6 @@
 // The passes work on f32 weights, whatever a model stores. This one makes weights f16 or bf16 again where that changes
-// none of them, behind a cast that their reader's load takes in.
+// none of them, behind a cast that their reader's load takes in. It does so where the model stores weights narrow, and
+// where reading them is all that a node's time goes on.
 #include "compiler/analysis/queries.h"
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/ir/primitive.h"
@@ -22,6 +23,16 @@ Value before_widening(Builder& builder, Value x) {
   return builder.add(view->op, inputs, view->attributes);
 }
 
+// A decoder's step reads each weight for one row. Such models are often trained in 16 bits, and exported in 32.
+bool waits_for_memory(const Node& node) {
+  constexpr std::int64_t kManyWeights = 1 << 17;
+  if (node.op != Op::dot && node.op != Op::gather) return false;
+  const Array* weights = node.inputs[node.op == Op::dot ? 1 : 0].constant();
+  const Shape& shape = node.output().shape();
+  return weights != nullptr && weights->size() >= kManyWeights &&
+         (node.op == Op::gather || element_count(Shape(shape.begin(), shape.end() - 1)).low() <= 1);
+}
+
 class Narrowing {
  public:
   explicit Narrowing(const PassOptions& options) : options_(options) {}
@@ -32,7 +43,7 @@ class Narrowing {
     Builder& builder = rewriter.builder();
     const Value left = contracts ? before_widening(builder, inputs[0]) : Value();
     Value& weights = inputs[contracts ? 1 : 0];
-    const std::optional<Array> narrow = narrow_form(builder, weights, left);
+    const std::optional<Array> narrow = narrow_form(builder, weights, left, waits_for_memory(node));
     if (!narrow) return std::nullopt;
     const Value stored = builder.constant(*narrow);
     builder.label(stored, node.inputs[contracts ? 1 : 0].name());
@@ -43,7 +54,7 @@ class Narrowing {
 
  private:
   // The left operand's type comes first, since a tile may then multiply without widening.
-  std::optional<Array> narrow_form(Builder& builder, Value weights, Value left) {
+  std::optional<Array> narrow_form(Builder& builder, Value weights, Value left, bool takes_any) {
     const Array* wide = weights.constant();
     if (wide == nullptr) {
       // It was too large to fold.
@@ -59,6 +70,7 @@ class Narrowing {
     if (left) types.push_back(left.dtype());
     if (wide->size() > kSmallElements)
       types.insert(types.end(), options_.weight_types.begin(), options_.weight_types.end());
+    if (takes_any) types.insert(types.end(), {DType::bf16, DType::f16});
     for (const DType dtype : types) {
       const auto [found, is_new] = forms_.try_emplace({wide->data(), wide->size(), dtype});
       if (is_new) found->second = exactly_as(*wide, dtype);
@@ -74,7 +86,9 @@ class Narrowing {
 }  // namespace
 
 Graph narrow_weights(Graph graph, const PassOptions& options) {
-  const auto widens = [](const Node& node) { return node.op == Op::map && widened_from(node.output()); };
+  const auto widens = [](const Node& node) {
+    return (node.op == Op::map && widened_from(node.output())) || waits_for_memory(node);
+  };
   if (!options.narrow_weights || (options.weight_types.empty() && !any_node(graph.body, widens))) return graph;
   Narrowing narrowing(options);
   return prune(rewrite(graph, std::ref(narrowing)), options);

@@ -71,7 +71,7 @@ Graph pad_thin_convolutions(Graph graph, const PassOptions& options);
 // Joins products of one operand by constant weights, where only views read their results.
 Graph merge_products(Graph graph, const PassOptions& options);
 
-// Stores the weights of products, convolutions and gathers as f16 or bf16, where the model does.
+// Stores the weights of products, convolutions and gathers as f16 or bf16, where that changes none of them.
 Graph narrow_weights(Graph graph, const PassOptions& options);
 
 // Undoes `fuse`. The back ends count on its rules, which kernels written by hand need not follow.

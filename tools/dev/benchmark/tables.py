@@ -146,6 +146,42 @@ def python_table(rows: list[Row]) -> Table:
     return table
 
 
+def language_table(rows: list[Row]) -> Table:
+    table = [["Tokens a second", "Context", "Threads", "Ingot", "llama.cpp", "GenAI", "Speed", "Memory's limit"]]
+    for key, label in {"step": "Decoding", "prompt": "The prompt"}.items():
+        for row in rows:
+            count, figures = row["context"] if key == "prompt" else 1, row[key]
+            rates = [f"{count / figures['seconds'][name]:,.0f}" for name in ("ingot", "llama", "genai")]
+            speed = format_speed(min(ratio["median"] for ratio in figures["ratios"].values()))
+            limit = f"{1 / row['floor_seconds']:.0f}" if key == "step" and "floor_seconds" in row else ""
+            table.append([label, f"{row['context']:,}", str(row["threads"]), *rates, speed, limit])
+    return table
+
+
+def perplexity_table(rows: list[Row]) -> Table:
+    table = [["Model", "Ingot", "ONNX Runtime", "Weights / file"]]
+    for row in rows:
+        table.append(
+            [row["name"], *(f"{each:.3f}" for each in row["perplexity"].values()), f"{row['weights_over_file']:.2f}"]
+        )
+    return table
+
+
+def speech_table(rows: list[Row]) -> Table:
+    table = [["Sound", "Threads", "Ingot", "ONNX Runtime", "Speed", "Ingot in `int8`", "Speed", "Its text"]]
+    for row in rows:
+        seconds, ratios = row["seconds"], {name: ratio["median"] for name, ratio in row["ratios"].items()}
+        cells = [
+            row["name"],
+            str(row["threads"]),
+            *(format_seconds(seconds[name]) for name in ("ingot", "onnxruntime")),
+        ]
+        cells += [format_speed(ratios["onnxruntime"]), format_seconds(seconds["int8"])]
+        cells.append(format_speed(ratios["onnxruntime"] / ratios["int8"]))
+        table.append([*cells, "The same" if row["same_in_int8"] else "Differs"])
+    return table
+
+
 def accuracy_table(rows: list[Row]) -> Table:
     table = [["Model", "Scales", "Ingot", "ONNX Runtime"]]
     for row in rows:
@@ -237,6 +273,9 @@ OTHER_SECTIONS: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
     "int8": ("8-bit networks, against the faster peer", quantized_table),
     "bf16": ("bf16, against OpenVINO", bf16_table),
     "quantiser": ("The error of each quantiser, against f32", accuracy_table),
+    "language": ("A language model at 4 bits, against the faster peer", language_table),
+    "perplexity": ("Its perplexity", perplexity_table),
+    "speech": ("Speech", speech_table),
     "pt2": ("Straight from PyTorch", archive_table),
     "python": ("A call from Python", python_table),
     "startup": ("Start-up and memory", startup_table),
