@@ -14,7 +14,8 @@ Value part_of(Builder& builder, Value whole, const OutputPart& part) try {
   for (const OutputPart::Item& item : part.items) {
     Values numbers = mapped(item, [&](const auto& number) { return number ? builder.size(*number) : Value(); });
     numbers.resize(3);
-    indices.push_back(item.size() == 1 ? ops::Index::at(numbers[0]) : ops::Index::slice(numbers[0], numbers[1], numbers[2]));
+    indices.push_back(item.size() == 1 ? ops::Index::at(numbers[0])
+                                       : ops::Index::slice(numbers[0], numbers[1], numbers[2]));
   }
   return ops::subscript(builder, whole, indices);
 } catch (const Error& error) {

@@ -156,7 +156,8 @@ void change_signature(Graph& graph, const NameList& chosen, std::vector<StatePai
   graph.output_names = outputs;
   // A part takes the name of its whole, unless another output would too.
   for (const auto& [i, part] : parts) {
-    if (std::count(outputs.begin(), outputs.begin() + std::ssize(chosen), part.name) > 1) graph.output_names[i] = chosen[i];
+    if (std::count(outputs.begin(), outputs.begin() + std::ssize(chosen), part.name) > 1)
+      graph.output_names[i] = chosen[i];
   }
   graph = prune(std::move(graph), {});
   if (!parts.empty()) graph = take_output_parts(graph, parts);

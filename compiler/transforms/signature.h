@@ -12,8 +12,8 @@ struct StatePair {
 };
 
 // Keeps only the graph that is `chosen`, if one is, gives the first the `outputs`, if there are any, and makes
-// variables of the states that fit the `patterns`. Returns that graph's inputs that the caller could give, in order, with those that are now
-// needless.
+// variables of the states that fit the `patterns`. Returns that graph's inputs that the caller could give, in order,
+// with those that are now needless.
 std::vector<std::string> change_signatures(Module& module, const std::string& chosen,
                                            const std::vector<std::string>& outputs,
                                            const std::vector<StatePair>& patterns);

@@ -32,7 +32,8 @@ bool chooses_by_cache(const Graph& graph, const Values& states) {
   for (const Value state : states) {
     for (const Dim& size : state.shape()) {
       Assumptions none;
-      if (!size.is_constant() && apply_to_sizes(Fn::less, {0, size}, DType::boolean, none) == choice->inputs[0].known()->front())
+      if (!size.is_constant() &&
+          apply_to_sizes(Fn::less, {0, size}, DType::boolean, none) == choice->inputs[0].known()->front())
         return true;
     }
   }
@@ -48,7 +49,8 @@ void find_required_sizes(const Graph& graph, const Values& states, FixedSizes& f
     for (const Dim& difference : {zero, -zero}) {
       const std::int64_t value = -difference.offset();
       const Dim size = difference + value;
-      if (size.as_symbol() != nullptr && open.contains(size) && value > 0 && size.low() <= value && value <= size.high())
+      if (size.as_symbol() != nullptr && open.contains(size) && value > 0 && size.low() <= value &&
+          value <= size.high())
         fixed.emplace(size.as_symbol()->name, value);
     }
   }
@@ -93,7 +95,8 @@ Value made_by_first_call(Builder& builder, Value state, Value next) {
   if (next.rank() != state.rank() || next.dtype() != state.dtype() || next == state) return next;
   const std::string name = fmt::format("the state '{}'", state.name());
   const auto open = std::ranges::find_if(state.shape(), [](const Dim& size) { return !size.is_constant(); });
-  if (open == state.shape().end()) return ops::with_shape(builder, next, state.shape(), name + " cannot change its size");
+  if (open == state.shape().end())
+    return ops::with_shape(builder, next, state.shape(), name + " cannot change its size");
   const bool has_one_open = is_static(Shape(open + 1, state.shape().end()));
   const Node* concat = next.node_if(Op::concat);
   if (!has_one_open || (concat != nullptr && concat->inputs[0] == state)) return next;
@@ -101,8 +104,8 @@ Value made_by_first_call(Builder& builder, Value state, Value next) {
   return ops::concatenate(builder, {state, next}, open - state.shape().begin());
 }
 
-// The count of a call's tokens, as the two branches have it. Positions that are sliced from a table make the later one an
-// expression, which differs only where the table has run out.
+// The count of a call's tokens, as the two branches have it. Positions that are sliced from a table make the later one
+// an expression, which differs only where the table has run out.
 struct TokenCount {
   Dim first, later;
 };
@@ -116,7 +119,8 @@ std::optional<TokenCount> count_tokens(const Graph& graph, const Values& states)
     if (concat == nullptr || concat->inputs[0] != states[i] || first.rank() != later.rank()) continue;
     const std::int64_t axis = concat->axis();
     const TokenCount count{first.shape()[axis], later.shape()[axis] - states[i].shape()[axis]};
-    if (!count.later.is_constant() && (count.first.is_constant() || std::ranges::count(given, count.first) > 0)) return count;
+    if (!count.later.is_constant() && (count.first.is_constant() || std::ranges::count(given, count.first) > 0))
+      return count;
   }
   return std::nullopt;
 }

@@ -27,7 +27,8 @@ DerivedInputs::DerivedInputs(Builder& builder, const std::vector<SettledInput>& 
       held.insert(held.end(), shape.begin(), shape.end());
     } else {
       of_call_.insert(shape.begin(), shape.end());
-      if (!tokens_ && !shape.empty() && input.type.dtype != DType::boolean) tokens_ = shape[shape.size() > 1 ? 1 : 0];
+      const bool is_tokens = input.name.ends_with("input_ids") || input.name.ends_with("inputs_embeds");
+      if (!shape.empty() && (is_tokens || !tokens_)) tokens_ = shape[shape.size() > 1 ? 1 : 0];
     }
   }
   of_state_.insert(held.begin(), held.end());
@@ -38,8 +39,8 @@ DerivedInputs::DerivedInputs(Builder& builder, const std::vector<SettledInput>& 
   };
   if (!held.empty()) cached_ = *std::ranges::max_element(held, {}, likeness);
   is_merged_ = cached_ && std::ranges::any_of(inputs, [&](const SettledInput& input) {
-    return !input.is_constant && is_cache_switch(options.states, input.name, input.type);
-  });
+                 return !input.is_constant && is_cache_switch(options.states, input.name, input.type);
+               });
 }
 
 bool DerivedInputs::is_derived(const SettledInput& input) const {

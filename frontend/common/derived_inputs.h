@@ -23,7 +23,7 @@ class DerivedInputs {
   // The arguments must outlive it.
   DerivedInputs(Builder& builder, const std::vector<SettledInput>& inputs, const ReadOptions& options);
 
-  Value declare(const SettledInput& input);  // A parameter, unless it is derived.
+  Value declare(const SettledInput& input);                               // A parameter, unless it is derived.
   const std::map<std::string, Dim>& lengths() const { return lengths_; }  // What the masks' own sizes have become.
 
  private:

@@ -32,7 +32,7 @@ class Call {
   Shape sizes(Value value, const std::optional<Dim>& capacity = {}, bool prefer_known = false);
 
   bool has(std::string_view attribute) const;
-  void ignore(std::initializer_list<std::string_view> attributes);  // For those that cannot change a result.
+  void ignore(std::initializer_list<std::string_view> attributes);           // For those that cannot change a result.
   void require_default(std::string_view attribute, std::int64_t usual = 0);  // Refuses any other value.
   // With no fallback, the attribute is required.
   std::int64_t integer(std::string_view attribute, std::optional<std::int64_t> fallback = {});

@@ -26,13 +26,15 @@ Value share_of(Builder& builder, Value all, std::int64_t expert) {
   if (all.constant() == nullptr) return ops::squeeze(builder, ops::narrow(builder, all, 0, expert, 1), {0});
   const auto whole = std::make_shared<Array>(*all.constant());
   const std::byte* first = whole->data() + whole->byte_count() / whole->shape()[0] * expert;
-  return builder.constant(Array::view(all.dtype(), Ints(whole->shape().begin() + 1, whole->shape().end()), first, whole));
+  return builder.constant(
+      Array::view(all.dtype(), Ints(whole->shape().begin() + 1, whole->shape().end()), first, whole));
 }
 
 std::int64_t expert_count(Call& call) {
   expect_rank(call.input(2), 3, "weights");
   const Dim& count = call.input(2).shape()[0];
-  if (!count.is_constant()) call.importer.blame(Shape{count}, Error("the number of experts must be known when compiling"));
+  if (!count.is_constant())
+    call.importer.blame(Shape{count}, Error("the number of experts must be known when compiling"));
   if (count.value() > kMostExperts) call.refuse(fmt::format("more than {} experts", kMostExperts));
   return count.value();
 }
@@ -50,7 +52,8 @@ ExpertLayer with_expert_bias(Call& call, std::size_t index, const ExpertLayer& p
   if (!bias) return product;
   return [&builder = call.builder, bias, product](Value rows, std::int64_t expert) {
     const Value sums = product(rows, expert);
-    return ops::add(builder, sums, ops::align_to(builder, ops::widen(builder, share_of(builder, bias, expert)), sums.shape()));
+    return ops::add(builder, sums,
+                    ops::align_to(builder, ops::widen(builder, share_of(builder, bias, expert)), sums.shape()));
   };
 }
 
@@ -58,13 +61,15 @@ ExpertLayer float_layer(Call& call, int number) {
   const Value weights = per_expert(call, 2 + 2 * number, 3);
   if (!weights) return nullptr;
   return with_expert_bias(call, 3 + 2 * number, [&builder = call.builder, weights](Value rows, std::int64_t expert) {
-    return ops::matmul(builder, rows, ops::widen(builder, builder.transpose(share_of(builder, weights, expert), {1, 0})));
+    return ops::matmul(builder, rows,
+                       ops::widen(builder, builder.transpose(share_of(builder, weights, expert), {1, 0})));
   });
 }
 
 ExpertLayer quantized_layer(Call& call, int number) {
   Builder& builder = call.builder;
-  const std::int64_t bits = call.integer(fmt::format("fc{}_expert_weight_bits", number + 1), call.integer("expert_weight_bits", 4));
+  const std::int64_t bits =
+      call.integer(fmt::format("fc{}_expert_weight_bits", number + 1), call.integer("expert_weight_bits", 4));
   const Value weights = per_expert(call, 2 + 3 * number, 3);
   if (!weights) return nullptr;
   if (bits != 2 && bits != 4 && bits != 8) call.refuse(fmt::format("weights of {} bits", bits));
@@ -90,11 +95,13 @@ ExpertLayer quantized_layer(Call& call, int number) {
       // Each line of them fills whole bytes.
       const Value lines = unpacked(zero_points, "zero points");
       const Dim& used = by_block[rank - 2];
-      builder.require_equal(lines.shape().back(), ceil_divide(used, 8 / bits) * (8 / bits), "the zero points must fit the scales");
+      builder.require_equal(lines.shape().back(), ceil_divide(used, 8 / bits) * (8 / bits),
+                            "the zero points must fit the scales");
       zero_point = builder.reshape(ops::narrow(builder, lines, rank - 2, 0, used), by_block);
     }
     const Value scale = builder.reshape(share_of(builder, scales, expert), by_block);
-    const Value real = ops::dequantize(builder, builder.reshape(codes, {columns, depth / block, block}), scale, zero_point);
+    const Value real =
+        ops::dequantize(builder, builder.reshape(codes, {columns, depth / block, block}), scale, zero_point);
     return ops::matmul(builder, rows, builder.transpose(builder.reshape(real, {columns, depth}), {1, 0}));
   });
 }
@@ -109,7 +116,9 @@ Value expert_activation(Call& call, Value x, Value second) {
   if (name != "swiglu") {
     if (second) call.refuse(fmt::format("both {} and a third layer", name));
     if (name == "identity") return x;
-    return name == "relu" ? builder.map(Fn::relu, {x}) : name == "silu" ? ops::silu(builder, x) : ops::gelu(builder, x, true);
+    return name == "relu"   ? builder.map(Fn::relu, {x})
+           : name == "silu" ? ops::silu(builder, x)
+                            : ops::gelu(builder, x, true);
   }
   if (fusion < 0 || fusion > 2 || (fusion == 0) != bool(second))
     call.refuse(fmt::format("swiglu_fusion={} and {} third layer", fusion, second ? "a" : "no"));
@@ -135,7 +144,9 @@ struct Routes {
 
 Routes route(Call& call, const Shape& shape, bool is_quantized) {
   Builder& builder = call.builder;
-  const auto per_row = [&](Value x) { return ops::widen(builder, ops::with_shape(builder, x, shape, "the router must score each expert for each row")); };
+  const auto per_row = [&](Value x) {
+    return ops::widen(builder, ops::with_shape(builder, x, shape, "the router must score each expert for each row"));
+  };
   const Value logits = per_row(call.input(1));
   const std::int64_t count = call.integer("k", 1);
   if (count < 1 || count > shape[1].value()) fail("cannot choose {} of {} experts", count, shape[1].value());
@@ -170,7 +181,8 @@ Results mixture_of_experts(Call& call, bool is_quantized) {
   const std::int64_t count = expert_count(call);
   const Routes routes = route(call, {shape[0], count}, is_quantized);
   call.input(is_quantized ? 5 : 4);
-  const auto layers = mapped(std::array{0, 1, 2}, [&](int number) { return (is_quantized ? quantized_layer : float_layer)(call, number); });
+  const auto layers = mapped(std::array{0, 1, 2},
+                             [&](int number) { return (is_quantized ? quantized_layer : float_layer)(call, number); });
 
   // [experts, rows]
   const Value hits = ops::equal(builder, ops::positions(builder, count, 0, 3), routes.experts);
@@ -181,8 +193,10 @@ Results mixture_of_experts(Call& call, bool is_quantized) {
     const Value places = ops::nonzero(builder, share_of(builder, chosen, expert), call.name())[0];
     const Value rows = ops::take(builder, x, places, 0), first = layers[0](rows, expert);
     const Value inner = expert_activation(call, first, layers[2] ? layers[2](rows, expert) : Value());
-    const Value own = ops::with_size(builder, layers[1](inner, expert), 1, shape[1], "an expert must keep its input's width");
-    const Value share = ops::expand_dims(builder, ops::take(builder, share_of(builder, shares, expert), places, 0), {1});
+    const Value own =
+        ops::with_size(builder, layers[1](inner, expert), 1, shape[1], "an expert must keep its input's width");
+    const Value share =
+        ops::expand_dims(builder, ops::take(builder, share_of(builder, shares, expert), places, 0), {1});
     result = ops::scatter(builder, result, ops::multiply(builder, own, share), {places}, 0, Fn::add);
   }
   return builder.reshape(builder.cast(result, input.dtype()), input.shape());

@@ -32,7 +32,9 @@ Value unpadded_keys(Call& call, Value mask, const Shape& scores) {
   // A vector holds where each sequence ends, and then perhaps where each starts.
   const Dim& batch = scores[0];
   const Value key = ops::positions(builder, scores[3], 3, 4);
-  const auto is_before = [&](Value edges) { return ops::less(builder, key, per_item(builder, edges, batch, 0, 4, "lengths")); };
+  const auto is_before = [&](Value edges) {
+    return ops::less(builder, key, per_item(builder, edges, batch, 0, 4, "lengths"));
+  };
   if (mask.shape()[0] != 2 * batch) return is_before(mask);
   const Values edges = ops::split(builder, mask, {batch, batch}, 0);
   return builder.map(Fn::logical_and, {is_before(edges[0]), builder.map(Fn::logical_not, {is_before(edges[1])})});
@@ -45,7 +47,8 @@ Values attend(Call& call, const Attended& layer) {
   const std::string what = "the keys and values must fit the query";
   const Dim total = layer.keys.shape()[2];
   const Value keys = ops::with_shape(builder, layer.keys, {shape[0], shape[1], total, shape[3]}, what);
-  const Value values = ops::with_shape(builder, layer.values, {shape[0], shape[1], total, layer.values.shape()[3]}, what);
+  const Value values =
+      ops::with_shape(builder, layer.values, {shape[0], shape[1], total, layer.values.shape()[3]}, what);
   Value scores = ops::attention_scores(builder, layer.query, keys, nonzero_scale(call));
   // Padding only lowers a score, so a query that has nothing else still sees it.
   const Value lowered = builder.scalar(scores.dtype(), call.real("mask_filter_value", -10000));
@@ -62,8 +65,10 @@ Values attend(Call& call, const Attended& layer) {
     scores = ops::mask_future(builder, scores, builder.size(layer.past));
   }
   const Value weights = ops::attention_weights(builder, scores);
-  const Value result = builder.cast(ops::grouped_matmul(builder, weights, ops::widen(builder, values)), layer.query.dtype());
-  return {join_heads(builder, ops::swapaxes(builder, result, 1, 2)), is_causal ? Value() : builder.cast(scores, result.dtype())};
+  const Value result =
+      builder.cast(ops::grouped_matmul(builder, weights, ops::widen(builder, values)), layer.query.dtype());
+  return {join_heads(builder, ops::swapaxes(builder, result, 1, 2)),
+          is_causal ? Value() : builder.cast(scores, result.dtype())};
 }
 
 Value by_head(Call& call, Value x, std::string_view role) {
@@ -110,7 +115,8 @@ Results self_attention(Call& call, Value projected, Value mask, Value past, Valu
   expect_rank(projected, 3, "input");
   const Ints widths = call.integers("qkv_hidden_sizes");
   if (!widths.empty() && widths.size() != 3) fail("qkv_hidden_sizes needs 3 entries, not {}", widths.size());
-  Values parts = widths.empty() ? ops::split_evenly(builder, projected, 3, 2) : ops::split(builder, projected, to_shape(widths), 2);
+  Values parts = widths.empty() ? ops::split_evenly(builder, projected, 3, 2)
+                                : ops::split(builder, projected, to_shape(widths), 2);
   for (Value& part : parts) part = by_head(call, part, "projection");
   Attended layer{parts[0], parts[1], parts[2], 0, mask, bias};
   Value present;
@@ -160,7 +166,8 @@ Value rotate_by_tables(Call& call, const std::function<Value(Value table, const 
   const std::int64_t written = call.integer("rotary_embedding_dim", 0), heads = call.integer("num_heads", 0);
   if (is_joined && (heads != 0 || written != 0)) x = split_heads(builder, x, heads, "input");
   if (x.rank() == 3) x = builder.reshape(x, {x.shape()[0], x.shape()[1], floor_divide(x.shape()[2], rotated), rotated});
-  builder.require_equal(rotated, written != 0 ? written : x.shape()[3], "the caches must have a column for each pair that is rotated");
+  builder.require_equal(rotated, written != 0 ? written : x.shape()[3],
+                        "the caches must have a column for each pair that is rotated");
   const Shape tokens = {x.shape()[0], x.shape()[is_joined ? 1 : 2]};
   const auto factors = [&](Value table) { return ops::expand_dims(builder, rows(table, tokens), {is_joined ? 2 : 1}); };
   const Value cos = factors(call.input(2)), sin = factors(call.input(3));
@@ -171,8 +178,10 @@ Results fused_rotary_embedding(Call& call) {
   Builder& builder = call.builder;
   const Value given = builder.cast(call.input(1), DType::i64);
   return rotate_by_tables(call, [&](Value table, const Shape& tokens) {
-    if (given.rank() == 2) return rows_at(builder, table, ops::with_shape(builder, given, tokens, "position_ids must fit the input"));
-    return rows_at(builder, table, ops::add(builder, builder.reshape(given, {}), ops::positions(builder, tokens[1], 1, 2)));
+    if (given.rank() == 2)
+      return rows_at(builder, table, ops::with_shape(builder, given, tokens, "position_ids must fit the input"));
+    return rows_at(builder, table,
+                   ops::add(builder, builder.reshape(given, {}), ops::positions(builder, tokens[1], 1, 2)));
   });
 }
 
@@ -187,7 +196,8 @@ Results multimodal_rotary_embedding(Call& call) {
   return rotate_by_tables(call, [&](Value table, const Shape& tokens) {
     const Dim& pairs = table.shape()[1];
     builder.require_equal(pairs, sections[0] + sections[1] + sections[2], "mrope_section must add up to the pairs");
-    const Value given = ops::with_shape(builder, call.input(1), {3, tokens[0], tokens[1]}, "position_ids must fit the input");
+    const Value given =
+        ops::with_shape(builder, call.input(1), {3, tokens[0], tokens[1]}, "position_ids must fit the input");
     const auto rows = [&](int which) {
       return rows_at(builder, table, builder.reshape(ops::narrow(builder, given, 0, which, 1), tokens));
     };

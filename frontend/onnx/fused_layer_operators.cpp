@@ -112,7 +112,8 @@ void add_fused_layer_operators(OperatorTable& table) {
     };
   };
   add("Gelu", [](Call& call, Value x) { return ops::gelu(call.builder, x, false); });
-  add("BiasGelu", [](Call& call, Value x) { return ops::gelu(call.builder, plus_term(call.builder, x, call.input(1)), false); });
+  add("BiasGelu",
+      [](Call& call, Value x) { return ops::gelu(call.builder, plus_term(call.builder, x, call.input(1)), false); });
   add("FastGelu", [](Call& call, Value x) {
     return ops::gelu(call.builder, plus_term(call.builder, x, call.optional_input(1)), true);
   });

@@ -21,8 +21,9 @@ Results skip_normalization(Call& call, bool is_simplified) {
     if (term) sum = ops::add(builder, sum, ops::align_to(builder, ops::widen(builder, term), x.shape()));
   }
   const double epsilon = call.real("epsilon", kFusedEpsilon);
-  const Value result = is_simplified ? ops::rms_norm(builder, sum, call.input(2), -1, epsilon)
-                                     : ops::layer_norm(builder, sum, call.input(2), call.optional_input(3), -1, epsilon).result;
+  const Value result = is_simplified
+                           ? ops::rms_norm(builder, sum, call.input(2), -1, epsilon)
+                           : ops::layer_norm(builder, sum, call.input(2), call.optional_input(3), -1, epsilon).result;
   return Values{builder.cast(result, x.dtype()), {}, {}, builder.cast(sum, x.dtype())};
 }
 
@@ -66,7 +67,8 @@ Results gated_rms_norm(Call& call) {
   groups.push_back(scale.shape()[0]);
   const Value rows = builder.reshape(ops::widen(builder, x), groups);
   const Value normal = builder.reshape(ops::rms_norm(builder, rows, scale, -1, call.real("epsilon", 1e-5)), x.shape());
-  const Value gate = ops::widen(builder, ops::with_shape(builder, call.input(2), x.shape(), "the gate must fit the input"));
+  const Value gate =
+      ops::widen(builder, ops::with_shape(builder, call.input(2), x.shape(), "the gate must fit the input"));
   const bool is_sigmoid = call.choice("activation", {"silu", "swish", "sigmoid"}) == "sigmoid";
   const Value factor = is_sigmoid ? builder.map(Fn::sigmoid, {gate}) : ops::silu(builder, gate);
   return builder.cast(ops::multiply(builder, normal, factor), x.dtype());

@@ -48,12 +48,14 @@ class GroupQuery {
     // The scales stay off the cache, so that the products can read it as it is stored.
     const Value query = scaled_by_head(ops::widen(builder_, ops::swapaxes(builder_, query_, 1, 2)), key_scale);
     const auto seen = [&](Value cache) {
-      return builder_.cast(cache.shape()[2] == total_ ? cache : ops::narrow(builder_, cache, 2, 0, total_), query.dtype());
+      return builder_.cast(cache.shape()[2] == total_ ? cache : ops::narrow(builder_, cache, 2, 0, total_),
+                           query.dtype());
     };
     const Value scores = hidden(ops::attention_scores(builder_, query, seen(keys), nonzero_scale(call_)));
     const Value weights = weights_of(scores);
     const Value result = scaled_by_head(ops::grouped_matmul(builder_, weights, seen(values)), value_scale);
-    return {join_heads(builder_, ops::swapaxes(builder_, builder_.cast(result, dtype), 1, 2)), slid(keys), slid(values)};
+    return {join_heads(builder_, ops::swapaxes(builder_, builder_.cast(result, dtype), 1, 2)), slid(keys),
+            slid(values)};
   }
 
  private:
@@ -78,10 +80,13 @@ class GroupQuery {
       return;
     }
     for (Value* x : {&key_, &value_})
-      *x = ops::with_shape(builder_, *x, {batch_, length_, shared_, features_}, "the keys and values must fit the query");
+      *x = ops::with_shape(builder_, *x, {batch_, length_, shared_, features_},
+                           "the keys and values must fit the query");
   }
 
-  bool is_kept(Value past) const { return past.node() == nullptr && is_state(call_.importer.options.states, past.name()); }
+  bool is_kept(Value past) const {
+    return past.node() == nullptr && is_state(call_.importer.options.states, past.name());
+  }
   bool is_growing(Value past) const { return is_kept(past) && past.rank() == 4 && !past.shape()[2].is_constant(); }
 
   // The cache holds only the newest entries, from its first row on, and drops as many as it can whenever it is full.
@@ -106,7 +111,8 @@ class GroupQuery {
     starts_ = ops::subtract(builder_, before, dropped_);
     lasts_ = ops::subtract(builder_, lasts, dropped_);
     dropping_ = ops::subtract(builder_, dropped_of(ops::add(builder_, lasts, 1)), dropped_);
-    is_first_prompt_ = ops::equal(builder_, builder_.cast(builder_.reshape(call_.input(6), {}), DType::i64), builder_.size(length_));
+    is_first_prompt_ =
+        ops::equal(builder_, builder_.cast(builder_.reshape(call_.input(6), {}), DType::i64), builder_.size(length_));
   }
 
   Value slid(Value cache) {
@@ -117,7 +123,8 @@ class GroupQuery {
 
   // For each head of a cache, the rows [batch, 1, n, 1].
   Values indices_of(Value rows) {
-    return {ops::positions(builder_, batch_, 0, 3), ops::positions(builder_, shared_, 1, 3), ops::squeeze(builder_, rows, {3})};
+    return {ops::positions(builder_, batch_, 0, 3), ops::positions(builder_, shared_, 1, 3),
+            ops::squeeze(builder_, rows, {3})};
   }
 
   void read_lengths() {
@@ -141,9 +148,11 @@ class GroupQuery {
     // Only a first prompt is padded, on its right.
     starts_ = ops::where(builder_, is_first_prompt_, 0, ops::subtract(builder_, lasts, builder_.size(length_ - 1)));
     const auto within = [&](Value x, const Dim& most) {
-      return builder_.map(Fn::logical_and, {ops::less(builder_, -1, x), ops::less(builder_, x, builder_.size(most + 1))});
+      return builder_.map(Fn::logical_and,
+                          {ops::less(builder_, -1, x), ops::less(builder_, x, builder_.size(most + 1))});
     };
-    const Value fit = builder_.map(Fn::logical_and, {within(lasts, total_ - 1), within(starts_, held_ + added - length_)});
+    const Value fit =
+        builder_.map(Fn::logical_and, {within(lasts, total_ - 1), within(starts_, held_ + added - length_)});
     builder_.add_node(op::Assert{"seqlens_k does not fit the cache and the total length"},
                       {ops::reduce(builder_, Fn::logical_and, fit, {0, 1, 2, 3}, false)});
   }
@@ -165,7 +174,8 @@ class GroupQuery {
     if (const Value given = call_.optional_input(9)) {
       expect_rank(given, 2, "position_ids");
       builder_.require_less_equal(length_, given.shape()[1], "position_ids is shorter than the query");
-      const Value all = ops::flatten(builder_, ops::with_size(builder_, given, 0, batch_, "position_ids must fit the batch"));
+      const Value all =
+          ops::flatten(builder_, ops::with_size(builder_, given, 0, batch_, "position_ids must fit the batch"));
       // ONNX Runtime counts a first prompt's positions up from the first of all, and reads the others as one list.
       const Value along = ops::positions(builder_, length_, 1, 2);
       const Value own = builder_.reshape(ops::positions(builder_, batch_ * length_), {batch_, length_});
@@ -217,8 +227,10 @@ class GroupQuery {
       return past;
     }
     // As in ONNX Runtime, a cache that is copied loses its stale entries, and one that is updated in place does not.
-    if (!is_shared) past = ops::where(builder_, ops::less(builder_, ops::positions(builder_, held_, 2, 4), starts_), past, 0);
-    if (!provably_less_equal(total_, held_)) past = ops::pad(builder_, past, Shape(4, 0), {0, 0, max(total_ - held_, 0), 0});
+    if (!is_shared)
+      past = ops::where(builder_, ops::less(builder_, ops::positions(builder_, held_, 2, 4), starts_), past, 0);
+    if (!provably_less_equal(total_, held_))
+      past = ops::pad(builder_, past, Shape(4, 0), {0, 0, max(total_ - held_, 0), 0});
     return ops::scatter(builder_, past, added, indices_of(places()), 0);
   }
 
@@ -233,7 +245,8 @@ class GroupQuery {
     const bool is_causal = call_.flag("causal", true);
     const Value first = starts_ ? starts_ : builder_.size(total_ - length_);
     // Positions are i32, and no wider window hides a key.
-    if (window_ > 0 && window_ < 1 << 30) scores = ops::mask_past(builder_, scores, ops::subtract(builder_, first, builder_.size(window_ - 1)));
+    if (window_ > 0 && window_ < 1 << 30)
+      scores = ops::mask_past(builder_, scores, ops::subtract(builder_, first, builder_.size(window_ - 1)));
     if (!starts_) return is_causal ? ops::mask_future(builder_, scores, first) : scores;
     const Value to_last = ops::subtract(builder_, lasts_, ops::positions(builder_, length_, 2, 4));
     return ops::mask_future(builder_, scores, is_causal ? ops::minimum(builder_, first, to_last) : to_last);

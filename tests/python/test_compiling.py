@@ -57,6 +57,16 @@ def test_export_writes_what_the_command_does(compiled, weights):
     subprocess.run(["diff", "--recursive", "python", "command"], check=True)
 
 
+def test_a_cache_in_keywords(compiled):
+    text = """graph f(x: i64[n], mask: i64[total], at: i64[n], past_0: i64[past]) -> (y, next_0) {
+      next_0 = concatenate(past_0, x * at, axis=0)
+      y = cumsum(next_0 + mask, axis=0)
+    }"""
+    options = {"state": {"past_*": "next_*"}, "bind": {"mask": 1, "at": "positions"}, "output": "y[-1]"}
+    model = compiled(text, dim={"past": (0, 4)}, **options)
+    assert [model([5, 10]), model([100])] == [12, 213]
+
+
 def test_keywords(compiled, weights):
     x = np.random.default_rng(1).normal(size=(16, 64))
     np.testing.assert_allclose(compiled(LAYER, output="h", bind={"x": np.float32(x)})(), x @ weights, atol=1e-4)

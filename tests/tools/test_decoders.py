@@ -95,7 +95,7 @@ def merged_decoder(encoder_length=None):
 
     values = token_inputs("attention_mask")
     if cross:
-        values["encoder_hidden_states"] = Given(normal(1, 5, 16), f"batch {encoder_length[0]}")
+        values = {"encoder_hidden_states": Given(normal(1, 5, 16), f"batch {encoder_length[0]}")} | values
         values[cross[0]] = Given(np.zeros((1, 1, 0, 16), np.float32), f"batch _ {encoder_length[1]}")
     values |= {name: Given(np.zeros((1, 1, 0, 16), np.float32), "batch _ past") for name in own}
     values |= {"use_cache_branch": Given(np.array([False])), "table": normal(10, 16), "head": normal(16, 10)}
@@ -138,11 +138,11 @@ def assert_converses(ingot, case, flags, sizes="", arguments=""):
         body += f"""{{
         const int64_t tokens[] = {{{", ".join(map(str, prompt))}}};
         dims.tokens = {CAPACITY + 1 - sum(map(len, PROMPTS[:i]))};
-        CHECK(m_run(model, &dims, many, {arguments} logits) == m_over_capacity);
+        CHECK(m_run(model, &dims, {arguments} many, logits) == m_over_capacity);
         dims.tokens = 1;
-        CHECK(m_run(model, &dims, &unknown, {arguments} logits) == m_index_out_of_range);
+        CHECK(m_run(model, &dims, {arguments} &unknown, logits) == m_index_out_of_range);
         dims.tokens = {len(prompt)};
-        CHECK(m_run(model, &dims, tokens, {arguments} logits) == m_ok);
+        CHECK(m_run(model, &dims, {arguments} tokens, logits) == m_ok);
         for (int i = 0; i < 10; ++i) printf("%.9g ", logits[i]);
         }}"""
     ingot.link_c(body + "m_reset(model); } m_destroy(model);")

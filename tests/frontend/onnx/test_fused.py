@@ -1,6 +1,9 @@
 """ONNX Runtime's other fused operators against ONNX Runtime."""
 
+import re
+
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper
 
@@ -277,6 +280,12 @@ def test_quantized_experts(ingot, bits, block, extra):
 def test_what_is_not_supported_is_refused(ingot, operator, shapes, attributes, message):
     inputs = [shape and Given(normal(*shape)) for shape in shapes]
     assert message in refusal_of(ingot, node_model(operator, inputs, **attributes))
+
+
+def test_weights_are_trained_and_masks_are_not(ingot):
+    inputs = [tokens(2, 5, 6), normal(6, 24), normal(24), None, None, normal(1, 2, 5, 5)]
+    onnx.save(node_model("Attention", inputs, num_heads=2)[0], ingot.folder / "m.onnx")
+    assert re.findall(r"param +(\w+)", ingot("show", "m.onnx", "--trainable", "all").stdout) == ["x1", "x2"]
 
 
 def test_statistics_are_refused_only_where_they_are_used(ingot):

@@ -265,3 +265,17 @@ def test_names_reach_the_compiler_whole(project, prefix):
     project.configure(f"-DCMAKE_PREFIX_PATH={prefix}")
     project.build("--target", "ingot_models/m/m.h")
     assert "int m_f(m_model* model, float* _y_z);" in (project.binary / "ingot_models/m/m.h").read_text()
+
+
+def test_patterns_and_subscripts(project, prefix):
+    graph = """graph f(mask: f32[past + 2], past_0: f32[past]) -> (y, next_0) {
+      next_0 = concatenate(past_0, [2.0, 3.0], axis=0)
+      y = next_0 * mask
+    }"""
+    project.write("m.ingot", graph)
+    project.write("main.c", ONE_VALUE)
+    words = 'BIND mask=5 STATE past_*=next_* DIM past=0..4 OUTPUT "y[-1]"'
+    project.lists(FIND + f"ingot_add_model(m m.ingot CPU native {words})\n" + APP.format("m"))
+    project.configure(f"-DCMAKE_PREFIX_PATH={prefix}")
+    project.build()
+    assert project.run(project.binary / "app") == "15"
