@@ -118,7 +118,7 @@ std::optional<TokenCount> count_tokens(const Graph& graph, const Values& states)
     const Node* concat = later.node_if(Op::concat);
     if (concat == nullptr || concat->inputs[0] != states[i] || first.rank() != later.rank()) continue;
     const std::int64_t axis = concat->axis();
-    const TokenCount count{first.shape()[axis], later.shape()[axis] - states[i].shape()[axis]};
+    TokenCount count{first.shape()[axis], later.shape()[axis] - states[i].shape()[axis]};
     if (!count.later.is_constant() && (count.first.is_constant() || std::ranges::count(given, count.first) > 0))
       return count;
   }
