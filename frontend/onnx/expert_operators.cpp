@@ -2,21 +2,21 @@
 #include <cmath>
 #include <limits>
 
+#include "compiler/ops/block_weights.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/linear.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/neural.h"
-#include "compiler/ops/quantization.h"
 #include "compiler/ops/reduction.h"
-#include "frontend/arrays/packing.h"
 #include "frontend/onnx/heads.h"
 
 namespace ingot::onnx {
 namespace {
 
 constexpr std::int64_t kMostExperts = 4096;
+constexpr std::int64_t kRoundsToBytes = 4;  // As an accuracy_level.
 
 // Rows times one expert's weights, plus its bias. It is null for a layer that the model lacks.
 using ExpertLayer = std::function<Value(Value rows, std::int64_t expert)>;
@@ -75,34 +75,32 @@ ExpertLayer quantized_layer(Call& call, int number) {
   if (bits != 2 && bits != 4 && bits != 8) call.refuse(fmt::format("weights of {} bits", bits));
   const int rank = call.input(3 + 3 * number).rank() == 3 ? 3 : 2;
   const Value scales = per_expert(call, 3 + 3 * number, rank), zero_points = per_expert(call, 11 + number, rank);
+  for (const Value bytes : {weights, zero_points}) {
+    if (bytes && bytes.dtype() != DType::u8) call.refuse(fmt::format("codes of {}", name_of(bytes.dtype())));
+  }
+  const Dim columns = weights.shape()[1], depth = weights.shape()[2] * (8 / bits);
   const std::int64_t written = call.integer("block_size", 0);
-  return with_expert_bias(call, 4 + 3 * number, [=, &call, &builder](Value rows, std::int64_t expert) {
-    const auto unpacked = [&](Value all, std::string_view role) {
-      if (all.dtype() != DType::u8) call.refuse(fmt::format("{} of {}", role, name_of(all.dtype())));
-      const auto bytes = std::make_shared<Array>(call.constant(share_of(builder, all, expert), role));
-      Ints shape = bytes->shape();
-      shape.back() *= 8 / bits;
-      const DType dtype = bits == 8 ? DType::u8 : bits == 4 ? DType::u4 : DType::u2;
-      return builder.constant(array_from_packed(dtype, shape, {bytes_of(*bytes), bytes}));
-    };
-    const Value codes = unpacked(weights, "weights");
-    const std::int64_t columns = codes.shape()[0].value(), depth = codes.shape()[1].value();
-    const std::int64_t block = rank == 3 && written > 0 ? written : depth;
-    if (block == 0 || depth % block != 0) fail("block_size does not divide the weights' {} rows", depth);
-    const Shape by_block = {columns, depth / block, 1};
-    Value zero_point = builder.scalar(DType::f32, 1 << (bits - 1));
+  const bool has_blocks = rank == 3 && written > 0;
+  const Dim blocks = has_blocks ? floor_divide(depth, written) : 1;
+  if (has_blocks) builder.require_equal(blocks * written, depth, "block_size must divide the rows of the weights");
+  const bool rounds = call.integer("accuracy_level", 0) == kRoundsToBytes && has_blocks;
+  return with_expert_bias(call, 4 + 3 * number, [=, &builder](Value rows, std::int64_t expert) {
+    const Shape by_block = {columns, blocks};
+    ops::BlockWeights own{builder.reshape(share_of(builder, weights, expert),
+                                          {columns, blocks, floor_divide(weights.shape()[2], blocks)}),
+                          builder.reshape(share_of(builder, scales, expert), by_block),
+                          {},
+                          bits};
     if (zero_points) {
       // Each line of them fills whole bytes.
-      const Value lines = unpacked(zero_points, "zero points");
+      const Value lines = share_of(builder, zero_points, expert);
       const Dim& used = by_block[rank - 2];
-      builder.require_equal(lines.shape().back(), ceil_divide(used, 8 / bits) * (8 / bits),
-                            "the zero points must fit the scales");
-      zero_point = builder.reshape(ops::narrow(builder, lines, rank - 2, 0, used), by_block);
+      builder.require_equal(lines.shape().back(), ceil_divide(used, 8 / bits), "the zero points must fit the scales");
+      own.zeros =
+          builder.reshape(ops::narrow(builder, ops::unpack_codes(builder, lines, bits), rank - 2, 0, used), by_block);
     }
-    const Value scale = builder.reshape(share_of(builder, scales, expert), by_block);
-    const Value real =
-        ops::dequantize(builder, builder.reshape(codes, {columns, depth / block, block}), scale, zero_point);
-    return ops::matmul(builder, rows, builder.transpose(builder.reshape(real, {columns, depth}), {1, 0}));
+    return ops::block_matmul(builder, ops::with_size(builder, rows, 1, depth, "the weights must fit their input"), own,
+                             rounds);
   });
 }
 
@@ -171,7 +169,6 @@ Results mixture_of_experts(Call& call, bool is_quantized) {
   call.require_default("swiglu_limit_after_activation");
   if (is_quantized) {
     call.choice("quant_type", {"int"});
-    call.ignore({"accuracy_level"});  // It only allows less than f32.
     if (call.integer("weights_prepacked", -1) != 0) call.require_default("weights_prepacked", -1);
   }
   const Value input = call.input(0);

@@ -266,6 +266,16 @@ def test_quantized_experts(ingot, bits, block, extra):
     assert_agrees(ingot, case, engine="compiled" if (bits, block, extra) == (4, 16, None) else "interpreter")
 
 
+@pytest.mark.parametrize("level", [0, 4])
+def test_quantized_experts_stay_packed(ingot, level):
+    inputs = routed()
+    for columns, depth in (64, 32), (32, 64):
+        inputs += [integers(0, 256, (5, columns, depth // 2), np.uint8), np.abs(normal(5, columns, depth // 32)), None]
+    case = node_model("QMoE", inputs, k=2, block_size=32, activation_type="identity", accuracy_level=level)
+    assert_agrees(ingot, case, engine="compiled")
+    assert "(contract)" not in ingot("show", "m.onnx").stdout
+
+
 @pytest.mark.parametrize(
     ("operator", "shapes", "attributes", "message"),
     [
