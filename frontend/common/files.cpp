@@ -1,6 +1,7 @@
 #include "frontend/common/files.h"
 
 #include <glib.h>
+#include <sys/mman.h>
 
 #include <array>
 #include <cctype>
@@ -8,6 +9,7 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <mutex>
 #include <optional>
 
 #include "frontend/common/scratch.h"
@@ -37,6 +39,9 @@ void write_in_place(const std::string& path, const std::string& shown_path,
   if (!stream) fail_on_file("write", shown_path, errno);
 }
 
+std::mutex mappings_mutex;
+std::vector<std::weak_ptr<GMappedFile>> mappings;
+
 }  // namespace
 
 Bytes own_bytes(std::string content) {
@@ -49,8 +54,19 @@ Bytes map_file(const std::string& path) {
   const bool is_large = is_whole(path) && fs::file_size(path, error) >= kSmallestMappedFile && !error;
   GMappedFile* file = is_large ? g_mapped_file_new(path.c_str(), /*writable=*/0, nullptr) : nullptr;
   if (file == nullptr) return own_bytes(read_file(path));
-  return {{g_mapped_file_get_contents(file), g_mapped_file_get_length(file)},
-          std::shared_ptr<GMappedFile>(file, g_mapped_file_unref)};
+  const std::shared_ptr<GMappedFile> owner(file, g_mapped_file_unref);
+  const std::lock_guard lock(mappings_mutex);
+  std::erase_if(mappings, [](const std::weak_ptr<GMappedFile>& each) { return each.expired(); });
+  mappings.push_back(owner);
+  return {{g_mapped_file_get_contents(file), g_mapped_file_get_length(file)}, owner};
+}
+
+void release_mapped_pages() {
+  const std::lock_guard lock(mappings_mutex);
+  for (const std::weak_ptr<GMappedFile>& each : mappings) {
+    if (const std::shared_ptr<GMappedFile> file = each.lock())
+      ::madvise(g_mapped_file_get_contents(file.get()), g_mapped_file_get_length(file.get()), MADV_DONTNEED);
+  }
 }
 
 std::string read_file(const std::string& path) {

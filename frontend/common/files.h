@@ -23,6 +23,8 @@ Bytes own_bytes(std::string content);
 
 // Maps the file into memory, so that weights are not copied. A small file, or a pipe, is read instead.
 Bytes map_file(const std::string& path);
+// Takes the pages of all mapped files out of the process's memory. Any that is needed later is read again.
+void release_mapped_pages();
 std::string read_file(const std::string& path);
 
 // Writes beside `path` and renames, so that a reader sees the old file or the whole new one. Missing folders are made.

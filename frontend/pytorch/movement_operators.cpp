@@ -112,7 +112,7 @@ Value differences(Call& call) {
   std::erase(parts, Value());
   const int axis = call.axis("dim", parts[0], -1);
   Value x = ops::concatenate(builder, parts, axis);
-  for (std::int64_t left = call.integer("n", 1); left > 0 && x.shape()[axis] != 0; --left) {
+  for (std::int64_t rounds = call.integer("n", 1); rounds > 0 && x.shape()[axis] != 0; rounds -= 1) {
     const Dim count = max(x.shape()[axis] - 1, 0);
     const Value later = ops::narrow(builder, x, axis, min(x.shape()[axis], 1), count);
     x = builder.map(x.dtype() == DType::boolean ? Fn::logical_xor : Fn::subtract,

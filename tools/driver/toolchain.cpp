@@ -189,6 +189,7 @@ std::string describe_toolchain(const Toolchain& toolchain) {
 
 void write_sources(const GeneratedLibrary& library, const std::string& folder) {
   for (const GeneratedFile& file : library.files) write_file(fs::path(folder) / file.path, file.write);
+  release_mapped_pages();  // The assembler and the linker each hold all the weights.
 }
 
 void build_archive(const GeneratedLibrary& library, const Toolchain& toolchain, const std::string& folder,

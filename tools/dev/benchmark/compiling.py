@@ -35,9 +35,9 @@ def family_bytes(root: int) -> int:
     return max(held, peak)
 
 
-def compile_once(model: Path, settings: Settings) -> Row:
-    with tempfile.TemporaryDirectory(dir=settings.folder) as folder, ThreadPoolExecutor(1) as pool:
-        command = [str(settings.ingot), "compile", str(model), "-o", folder, "--cpu", settings.cpu]
+def watch(command: list[str | Path]) -> Row:
+    """The time and the peak memory of a command and its children."""
+    with ThreadPoolExecutor(1) as pool:
         start = time.monotonic()
         process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | {"CCACHE_DISABLE": "1"})
         ending = pool.submit(lambda: (process.communicate()[1], time.monotonic()))
@@ -46,8 +46,13 @@ def compile_once(model: Path, settings: Settings) -> Row:
             peak = max(peak, family_bytes(process.pid))
         messages, end = ending.result()
     if process.returncode != 0:
-        raise BenchmarkError(f"`{' '.join(command)}` failed:\n{messages.rstrip()}")
+        raise BenchmarkError(f"`{' '.join(map(str, command))}` failed:\n{messages.rstrip()}")
     return {"seconds": end - start, "peak_bytes": peak}
+
+
+def compile_once(model: Path, settings: Settings) -> Row:
+    with tempfile.TemporaryDirectory(dir=settings.folder) as folder:
+        return watch([settings.ingot, "compile", model, "-o", folder, "--cpu", settings.cpu])
 
 
 def time_compiles(settings: Settings) -> Rows:

@@ -41,7 +41,7 @@ def time_python_calls(settings: Settings) -> Rows:
     folder = model.folder / "shared"
     flags = ("-o", folder, "--name", "net", "--emit", "shared", "--cpu", settings.cpu)
     builds.run(settings.ingot, "compile", model.path, *flags)
-    places = (folder / "libnet.so", settings.ingot.parent.parent / "python")
+    places = (folder / "libnet.so", settings.package_folder)
     contenders = [programs.ingot(model, settings)] + [
         Contender(kind, model, (sys.executable, peers.PROGRAM), ("ingot", *places, kind)) for kind in ("numpy", "torch")
     ]

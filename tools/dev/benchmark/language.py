@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from . import builds, floors, programs
 from .language_program import CAPACITY, STEPS
@@ -37,9 +36,9 @@ def download() -> str:
     return str(huggingface_hub.snapshot_download(MODEL, allow_patterns=["*.json", "*.txt", "model.safetensors"]))
 
 
-def built_model(settings: Settings) -> Path:
-    folder = settings.folder / "language/genai"
-    words = ["-i", download(), "-o", str(folder), "-p", "int4", "-e", "cpu", "-c", str(folder / "cache")]
+def built_model(settings: Settings, name: str = "genai", source: Path | None = None) -> Path:
+    folder = settings.folder / "language" / name
+    words = ["-i", str(source or download()), "-o", str(folder), "-p", "int4", "-e", "cpu", "-c", str(folder / "cache")]
     command = [sys.executable, "-m", "onnxruntime_genai.models.builder", *words, "--extra_options", "hf_token=false"]
     return builds.keep(folder, command, lambda: builds.run(*command))
 
@@ -107,7 +106,7 @@ def time_language(settings: Settings) -> Rows:
     model, tokens = built_model(settings), text_tokens(settings)
     library = ingot_library(settings, "ingot", "--output", "logits[:,-1]")
     in_llama = (llama_model(settings), llama_package(settings) / "package")
-    places = {"ingot": (library, settings.ingot.parent.parent / "python"), "genai": (model, model)}
+    places = {"ingot": (library, settings.package_folder), "genai": (model, model)}
     places |= {"llama": in_llama, "llama-flash": in_llama}
     shape = json.loads((model / "genai_config.json").read_text())["model"]["decoder"]
     token_bytes = 2 * 4 * shape["num_hidden_layers"] * shape["num_key_value_heads"] * shape["head_size"]
@@ -138,33 +137,5 @@ def time_language(settings: Settings) -> Rows:
         for threads in settings.threads:
             with contextlib.ExitStack() as stack:
                 yield from rows_on(threads, stack)
-
-    return rows()
-
-
-def perplexity(logits: Any, tokens: Any) -> float:
-    scores = logits[0, :-1] - logits[0, :-1].max(1, keepdims=True)
-    return float(np.exp(np.mean(np.log(np.exp(scores).sum(1)) - scores[np.arange(len(scores)), tokens[0, 1:]])))
-
-
-def compare_perplexity(settings: Settings) -> Rows:
-    """Over the text, in windows of 1,024 tokens."""
-    sys.path.insert(0, str(settings.ingot.parent.parent / "python"))
-    import ingot
-
-    folder, library, tokens = built_model(settings), ingot_library(settings, "whole"), text_tokens(settings)
-
-    def rows() -> Rows:
-        ours, session = ingot.load(library, threads=2), onnxruntime.InferenceSession(folder / "model.onnx")
-        empty = {each.name: np.zeros((1, each.shape[1], 0, 64), np.float32) for each in session.get_inputs()[2:]}
-        found: dict[str, list[float]] = {"ingot": [], "onnxruntime": []}
-        for window in np.reshape(tokens[: len(tokens) // 1024 * 1024], (-1, 1, 1024)):
-            ours.reset()
-            found["ingot"].append(perplexity(ours(window), window))
-            feed = empty | {"input_ids": window, "attention_mask": np.ones_like(window)}
-            found["onnxruntime"].append(perplexity(session.run(["logits"], feed)[0], window))
-        weights = library.with_name("net.weights").stat().st_size / (folder / "model.onnx.data").stat().st_size
-        means = {name: statistics.geometric_mean(each) for name, each in found.items()}
-        yield {"name": "SmolLM2-135M", "perplexity": means, "weights_over_file": weights}
 
     return rows()

@@ -1,5 +1,7 @@
 """What the command line chose, and the form of a section's results."""
 
+import importlib
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,3 +31,13 @@ class Settings:
     exporter: str
     ingot: Path
     folder: Path
+
+    @property
+    def package_folder(self) -> Path:
+        return self.ingot.parent.parent / "python"
+
+
+def package(settings: Settings) -> Any:
+    """The Python package that was built with the program."""
+    sys.path.insert(0, str(settings.package_folder))
+    return importlib.import_module("ingot")

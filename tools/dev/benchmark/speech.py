@@ -11,7 +11,7 @@ import numpy as np
 import onnxruntime
 
 from . import builds, programs
-from .settings import BenchmarkError, Rows, Settings
+from .settings import BenchmarkError, Rows, Settings, package
 
 SAMPLE = Path(__file__).resolve().parents[3] / "samples/transcribe"
 RECORDINGS = Path("/usr/share/pocketsphinx/test/data/librivox")
@@ -44,9 +44,7 @@ def with_onnx_runtime(folder: Path, sound: Any, threads: int) -> Callable[[], li
 def time_speech(settings: Settings) -> Rows:
     import soundfile
 
-    sys.path.insert(0, str(settings.ingot.parent.parent / "python"))
-    import ingot
-
+    ingot = package(settings)
     if not RECORDINGS.is_dir():
         raise BenchmarkError("the section on speech needs the Debian package pocketsphinx-testdata")
     sound = np.concatenate([soundfile.read(path, dtype="float32")[0] for path in sorted(RECORDINGS.glob("*.wav"))])

@@ -167,6 +167,20 @@ def perplexity_table(rows: list[Row]) -> Table:
     return table
 
 
+def greedy_table(rows: list[Row]) -> Table:
+    cells = [[row["name"], row["activations"], f"{row['prompts']} of 8", f"{row['tokens']} of 256"] for row in rows]
+    return [["Model", "Activations", "Whole continuations", "Single tokens"], *cells]
+
+
+def large_table(rows: list[Row]) -> Table:
+    table = [["Model", "Weights", "Cache", "`ingot compile`", "Its peak memory", "A prompt's peak memory"]]
+    for row in rows:
+        sizes = [format_bytes(row[key]) for key in ("weight_bytes", "cache_bytes")]
+        peaks = [format_bytes(row[key]["peak_bytes"]) for key in ("compile", "run")]
+        table.append([row["name"], *sizes, format_seconds(row["compile"]["seconds"]), *peaks])
+    return table
+
+
 def speech_table(rows: list[Row]) -> Table:
     table = [["Sound", "Threads", "Ingot", "ONNX Runtime", "Speed", "Ingot in `int8`", "Speed", "Its text"]]
     for row in rows:
@@ -275,6 +289,8 @@ OTHER_SECTIONS: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
     "quantiser": ("The error of each quantiser, against f32", accuracy_table),
     "language": ("A language model at 4 bits, against the faster peer", language_table),
     "perplexity": ("Its perplexity", perplexity_table),
+    "greedy": ("Greedy tokens that are ONNX Runtime's", greedy_table),
+    "large": ("A large model", large_table),
     "speech": ("Speech", speech_table),
     "pt2": ("Straight from PyTorch", archive_table),
     "python": ("A call from Python", python_table),
