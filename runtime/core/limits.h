@@ -27,7 +27,7 @@ constexpr int kBlockTerms = 2;           // The words that are kept beside each 
 
 // Attention. Up to kFewQueries rows take the keys in parts, and more take them in blocks, a band of rows at a time.
 constexpr int kFewQueries = 8;
-constexpr int kKeysInPart = 64;
+constexpr int kKeysInPart = 128;
 constexpr int kAttentionRows = 240;
 // A block's keys and values take a quarter of a small L2 cache.
 constexpr long long attention_block(long long features, long long columns) {

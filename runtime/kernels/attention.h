@@ -237,18 +237,21 @@ struct AttentionParts {
     return ceil_quotient(job.shared.last - job.shared.first, kKeysInPart);
   }
 
-  // Fetches the lines that come next while these are in use. The rows take turns, so memory is never left idle.
+  // Fetches the lines that come next while these are in use, as several streams. The rows take turns, so memory is
+  // never idle.
   template <Index Bytes>
   struct Ahead {
-    uintptr_t line;  // An integer, as it may pass the end.
-    Index stride, rows, wait = 0;
+    static constexpr size_t kStreams = 8;
+    uintptr_t first;  // An integer, as it may pass the end.
+    Index stride, rows, wait = 0, done = 0;
 
     INGOT_INLINE void step() {
       if (--wait > 0) return;
+      const uintptr_t line = first + (done % kStreams * (kKeysInPart / kStreams) + done / kStreams) * stride;
 #pragma GCC unroll 16
       for (Index byte = 0; byte < Bytes; byte += kAlignment)
         __builtin_prefetch(reinterpret_cast<const void*>(line + byte), 0, 2);
-      line += stride;
+      ++done;
       wait = rows;
     }
   };

@@ -21,41 +21,67 @@ struct BlockWeights {
   const void *scales, *zeros;
 };
 
-// A piece of work is a band of rows against this many columns.
+// For many rows, a piece of work is a band of them against this many columns.
 constexpr Index kBandRows = 132, kPieceColumns = 32;
-constexpr int kFewBlockRows = 3;
+// For few, it is a panel from each of several streams that lie far apart, since a core reads those faster than one.
+constexpr int kFewBlockRows = 3, kBlockStreams = 4;
 
 struct BlockJob {
   BlockWeights weights;
   Index rows, band_rows;
   const void* left;
-  void (*multiply)(const BlockJob& job, Index row, Index rows, Index panel, Index panels, float* sums);
+  // The sums of each stream are [kFewBlockRows][kPieceColumns].
+  void (*multiply_few)(const BlockJob& job, Index panel, Index apart, int streams, float* sums);
+  void (*multiply_many)(const BlockJob& job, Index row, Index rows, Index panel, Index panels, float* sums);
   Epilogue epilogue;
 };
 
-inline void multiply_block_pieces(const void* data, Index next, Index end, int) {
+constexpr Index kStreamSums = kFewBlockRows * kPieceColumns;
+
+inline void multiply_block_streams(const void* data, Index next, Index end, int) {
+  const BlockJob& job = *static_cast<const BlockJob*>(data);
+  const Index panels = ceil_quotient(job.weights.columns, kPanel), apart = ceil_quotient(panels, kBlockStreams);
+  alignas(64) float sums[kBlockStreams * kStreamSums];
+  for (; next < end; ++next) {
+    int streams = 0;
+    for (; next + streams * apart < panels; ++streams) {
+      for (Index row = 0; row < job.rows; ++row)
+        __builtin_memset(sums + streams * kStreamSums + row * kPieceColumns, 0, kPanel * sizeof(float));
+    }
+    job.multiply_few(job, next, apart, streams, sums);
+    for (int i = 0; i < streams; ++i) {
+      const Index first = (next + i * apart) * kPanel, last = smaller(first + kPanel, job.weights.columns);
+      job.epilogue(0, 0, static_cast<int>(job.rows), first, last, sums + i * kStreamSums, kPieceColumns);
+    }
+  }
+}
+
+inline void multiply_block_bands(const void* data, Index next, Index end, int) {
   const BlockJob& job = *static_cast<const BlockJob*>(data);
   const Index groups = ceil_quotient(job.weights.columns, kPieceColumns);
   alignas(64) float sums[kBandRows * kPieceColumns];
-  for (Index row = next / groups * job.band_rows, first = next % groups * kPieceColumns; next < end; ++next) {
-    const Index rows = smaller(job.band_rows, job.rows - row),
-                last = smaller(first + kPieceColumns, job.weights.columns);
-    for (Index i = 0; i < rows * kPieceColumns; i += kLanes) store(sums + i, Vector<float>{}, Whole{});
-    job.multiply(job, row, rows, first / kPanel, ceil_quotient(last - first, kPanel), sums);
+  for (; next < end; ++next) {
+    const Index row = next / groups * job.band_rows, rows = smaller(job.band_rows, job.rows - row);
+    const Index first = next % groups * kPieceColumns, last = smaller(first + kPieceColumns, job.weights.columns);
+    __builtin_memset(sums, 0, rows * kPieceColumns * sizeof(float));
+    job.multiply_many(job, row, rows, first / kPanel, ceil_quotient(last - first, kPanel), sums);
     job.epilogue(0, row, static_cast<int>(rows), first, last, sums, kPieceColumns);
-    first = last < job.weights.columns ? last : 0;
-    if (first == 0) row += job.band_rows;
   }
 }
 
 // Bands are about equal, and are whole strips of `tile_rows`.
-INGOT_NOINLINE inline void run_block_job(Threads& threads, BlockJob job, Index block, Index tile_rows) {
+INGOT_NOINLINE inline void run_block_job(Threads& threads, BlockJob job, Index block, Index few, Index tile_rows) {
   if (job.rows == 0) return;
+  const Index columns = job.weights.columns,
+              work = (smaller(job.rows, kBandRows) + 1) * job.weights.blocks * block / kLanes;
+  if (job.rows <= few) {
+    return threads.share(ceil_quotient(columns, kPanel * kBlockStreams), work * kPanel * kBlockStreams,
+                         multiply_block_streams, &job);
+  }
   const Index strips = ceil_quotient(job.rows, tile_rows);
   job.band_rows = ceil_quotient(strips, ceil_quotient(strips, kBandRows / tile_rows)) * tile_rows;
-  const Index pieces = ceil_quotient(job.rows, job.band_rows) * ceil_quotient(job.weights.columns, kPieceColumns);
-  const Index work = (smaller(job.rows, job.band_rows) + 1) * kPieceColumns * job.weights.blocks * block / kLanes;
-  threads.share(pieces, work, multiply_block_pieces, &job);
+  threads.share(ceil_quotient(job.rows, job.band_rows) * ceil_quotient(columns, kPieceColumns), work * kPieceColumns,
+                multiply_block_bands, &job);
 }
 
 // One block of one panel, and by a step of `next`, those after it.
@@ -173,14 +199,17 @@ INGOT_INLINE inline void add_block(const LeftBlock<Block>* left, const Source& r
   });
 }
 
-template <typename Tile, int Rows, int Block, typename Source>
-INGOT_NOINLINE void add_packed_panel(const LeftBlock<Block>* left, const BlockWeights& given, Index panel,
-                                     float* sums) {
-  const BlockWeights weights = given;  // A copy, which the stores cannot be taken to change.
+// Calls body(block, source, sums) for each block of each stream, taking the streams in turn.
+template <typename Source, typename Body>
+INGOT_INLINE inline void for_streams(const BlockJob& job, Index panel, Index apart, int streams, float* sums,
+                                     Body body) {
+  const BlockWeights weights = job.weights;  // A copy, which the stores cannot be taken to change.
   for (Index block = 0; block < weights.blocks; ++block) {
-    const Source right{weights, panel * weights.blocks + block};
-    right.prefetch(kStreamAhead);
-    add_block<Tile, Rows>(left + block * Rows, right, sums);
+    for (int i = 0; i < streams; ++i) {
+      const Source right{weights, (panel + i * apart) * weights.blocks + block};
+      right.prefetch(kStreamAhead / 2);
+      body(block, right, sums + i * kStreamSums);
+    }
   }
 }
 
@@ -207,39 +236,42 @@ INGOT_INLINE inline void with_count(Index rows, Body body) {
   body(Count<Most>{});
 }
 
-template <typename Tile, int TileRows, int MostRows, int Bits, int Block, typename Scale, typename Zero>
+template <typename Tile, int MostRows, int Block, typename Source>
+inline void stream_byte_blocks(const BlockJob& job, Index panel, Index apart, int streams, float* sums) {
+  const auto* const left = static_cast<const LeftBlock<Block>*>(job.left);
+  with_count<MostRows>(job.rows, [&](auto count) {
+    constexpr int kRows = decltype(count)::kValue;
+    for_streams<Source>(job, panel, apart, streams, sums,
+                        [&](Index block, const Source& right, float* own)
+                            INGOT_INLINE { add_block<Tile, kRows>(left + block * kRows, right, own); });
+  });
+}
+
+template <typename Tile, int TileRows, int MostRows, int Block, typename Source>
 inline void multiply_byte_blocks(const BlockJob& job, Index first_row, Index rows, Index first_panel, Index panels,
                                  float* sums) {
-  using Source = PanelBlock<Bits, Block, Scale, Zero>;
-  constexpr int kFew = smaller(smaller(kFewBlockRows, TileRows), MostRows);
+  constexpr Index kStretch = 640 / Block;
   const Index blocks = job.weights.blocks;
   const auto* const left = static_cast<const LeftBlock<Block>*>(job.left) + first_row * blocks;
+  UnpackedBlock<Source::kBits, Block> unpacked[kStretch];
   for (Index panel = first_panel; panel < first_panel + panels; ++panel, sums += kPanel) {
-    if (rows <= kFew) {
-      with_count<kFew>(rows, [&](auto count) {
-        add_packed_panel<Tile, decltype(count)::kValue, Block, Source>(left, job.weights, panel, sums);
-      });
-    } else if constexpr (MostRows > kFew) {
-      constexpr Index kStretch = 640 / Block;
-      UnpackedBlock<Bits, Block> unpacked[kStretch];
-      for (Index done = 0; done < blocks; done += kStretch) {
-        const Index count = smaller(kStretch, blocks - done);
-        for (Index block = 0; block < count; ++block) {
-          const Source source{job.weights, panel * blocks + done + block};
-          source.prefetch(kStretch * Source::kBytes);
-          for (int i = 0; i < kPanelVectors; ++i) {
+    for (Index done = 0; done < blocks; done += kStretch) {
+      const Index count = smaller(kStretch, blocks - done);
+      for (Index block = 0; block < count; ++block) {
+        const Source source{job.weights, panel * blocks + done + block};
+        source.prefetch(kStretch * Source::kBytes);
+        for (int i = 0; i < kPanelVectors; ++i) {
 #pragma GCC unroll 8
-            for (int step = 0; step < Block / 4; ++step) unpacked[block].quads[step][i] = source.quad(step, i);
-            unpacked[block].scales[i] = source.scale(i);
-            unpacked[block].zeros[i] = source.zero(i);
-          }
+          for (int step = 0; step < Block / 4; ++step) unpacked[block].quads[step][i] = source.quad(step, i);
+          unpacked[block].scales[i] = source.scale(i);
+          unpacked[block].zeros[i] = source.zero(i);
         }
-        for (Index row = 0; row < rows; row += TileRows) {
-          with_count<smaller(TileRows, MostRows)>(rows - row, [&](auto strip) {
-            constexpr int kRows = decltype(strip)::kValue;
-            add_unpacked<Tile, kRows>(left + row * blocks + done * kRows, unpacked, count, sums + row * kPieceColumns);
-          });
-        }
+      }
+      for (Index row = 0; row < rows; row += TileRows) {
+        with_count<smaller(TileRows, MostRows)>(rows - row, [&](auto strip) {
+          constexpr int kRows = decltype(strip)::kValue;
+          add_unpacked<Tile, kRows>(left + row * blocks + done * kRows, unpacked, count, sums + row * kPieceColumns);
+        });
       }
     }
   }
@@ -272,68 +304,69 @@ INGOT_NOINLINE void lay_out_left(Threads& threads, Index rows, Index blocks, Ind
 template <int Bits, int Block, typename Scale, typename Zero, int MostRows, bool Portable, typename Finish>
 inline void contract_byte_blocks(Threads& threads, const BlockWeights& weights, Index rows, const uint8_t* left,
                                  const float* left_scales, int32_t* scratch, Finish finish) {
-  BlockJob job{weights, rows, 0, scratch, nullptr, epilogue_of(finish)};
+  using Source = PanelBlock<Bits, Block, Scale, Zero>;
+  BlockJob job{weights, rows, 0, scratch, nullptr, nullptr, epilogue_of(finish)};
   Index tile_rows = 0;
 // NOLINTBEGIN(bugprone-macro-parentheses): the name of a template takes none.
-#define INGOT_TRY_BLOCK_TILE(type, header, needs, left, right, sums, width, step, rows, panels)             \
-  if constexpr (Has::needs.is_compiled(Portable)) {                                                         \
-    if (tile_rows == 0 && Has::needs.is_usable(threads.extensions)) {                                       \
-      job.multiply = multiply_byte_blocks<type<int8_t, uint8_t>, rows, MostRows, Bits, Block, Scale, Zero>; \
-      tile_rows = rows;                                                                                     \
-    }                                                                                                       \
+#define INGOT_TRY_BLOCK_TILE(type, header, needs, left, right, sums, width, step, rows, panels)                     \
+  if constexpr (Has::needs.is_compiled(Portable)) {                                                                 \
+    if (tile_rows == 0 && Has::needs.is_usable(threads.extensions)) {                                               \
+      using Tile = type<Types::left, Types::right>;                                                                 \
+      constexpr int kFew = smaller(smaller(kFewBlockRows, rows), MostRows);                                         \
+      job.multiply_few = stream_byte_blocks<Tile, kFew, Block, Source>;                                             \
+      if constexpr (MostRows > kFew) job.multiply_many = multiply_byte_blocks<Tile, rows, MostRows, Block, Source>; \
+      tile_rows = rows;                                                                                             \
+    }                                                                                                               \
   }
   // NOLINTEND(bugprone-macro-parentheses)
   INGOT_BLOCK_TILES(INGOT_TRY_BLOCK_TILE)
   lay_out_left(threads, rows, weights.blocks, tile_rows, left, left_scales,
                reinterpret_cast<LeftBlock<Block>*>(scratch));
-  run_block_job(threads, job, Block, tile_rows);
+  run_block_job(threads, job, Block, smaller(kFewBlockRows, tile_rows), tile_rows);
 }
 
-template <int MostRows, int Bits, int Block, typename Scale, typename Zero>
+template <int Block, typename Source>
+inline void stream_real_blocks(const BlockJob& job, Index panel, Index apart, int streams, float* sums) {
+  const auto* const left = static_cast<const float*>(job.left);
+  for_streams<Source>(job, panel, apart, streams, sums, [&](Index block, const Source& right, float* own) INGOT_INLINE {
+    for (int i = 0; i < kPanelVectors; ++i, own += kLanes) {
+      Vector<float> parts[4] = {};
+      const Vector<float> zero = right.zero(i);
+#pragma GCC unroll 32
+      for (int k = 0; k < Block; ++k)
+        parts[k % 4] = fma(right.centred(k / 4, k % 4, i, zero), splat(load(left + block * Block + k)), parts[k % 4]);
+      store(own, fma(parts[0] + parts[1] + (parts[2] + parts[3]), right.scale(i), load(own, Whole{})), Whole{});
+    }
+  });
+}
+
+template <int MostRows, int Block, typename Source>
 inline void multiply_real_blocks(const BlockJob& job, Index first_row, Index rows, Index first_panel, Index panels,
                                  float* sums) {
-  using Source = PanelBlock<Bits, Block, Scale, Zero>;
   const BlockWeights weights = job.weights;
   const Index depth = weights.blocks * Block;
   const float* const left = static_cast<const float*>(job.left) + first_row * depth;
-  for (Index panel = 0; panel < panels && rows == 1; ++panel) {
-    for (Index block = 0; block < weights.blocks; ++block) {
-      const Source right{weights, (first_panel + panel) * weights.blocks + block};
-      right.prefetch(kStreamAhead);
-      for (int i = 0; i < kPanelVectors; ++i) {
-        Vector<float> parts[4] = {};
-        const Vector<float> zero = right.zero(i);
-#pragma GCC unroll 32
-        for (int k = 0; k < Block; ++k)
-          parts[k % 4] = fma(right.centred(k / 4, k % 4, i, zero), splat(load(left + block * Block + k)), parts[k % 4]);
-        float* const sum = sums + panel * kPanel + i * kLanes;
-        store(sum, fma(parts[0] + parts[1] + (parts[2] + parts[3]), right.scale(i), load(sum, Whole{})), Whole{});
+  constexpr Index kStretch = larger(128 / Block, 1);
+  alignas(64) float reals[kPieceColumns * kStretch * Block];
+  const float* starts[kTileRows];
+  for (Index done = 0; done < weights.blocks; done += kStretch) {
+    const Index count = smaller(kStretch, weights.blocks - done);
+    for (Index i = 0; i < panels * count * kPanelVectors; ++i) {
+      const Index unit = i / kPanelVectors;
+      const auto vector = static_cast<int>(i % kPanelVectors);
+      const Source right{weights, (first_panel + unit / count) * weights.blocks + done + unit % count};
+      const Vector<float> zero = right.zero(vector), scale = right.scale(vector);
+#pragma GCC unroll 16
+      for (int k = 0; k < Block; ++k) {
+        store(reals + (unit * Block + k) * kPanel + vector * kLanes, right.centred(k / 4, k % 4, vector, zero) * scale,
+              Whole{});
       }
     }
-  }
-  if constexpr (MostRows > 1) {
-    constexpr Index kStretch = larger(128 / Block, 1);
-    alignas(64) float reals[kPieceColumns * kStretch * Block];
-    const float* starts[kTileRows];
-    for (Index done = 0; done < weights.blocks && rows > 1; done += kStretch) {
-      const Index count = smaller(kStretch, weights.blocks - done);
-      for (Index i = 0; i < panels * count * kPanelVectors; ++i) {
-        const Index unit = i / kPanelVectors;
-        const auto vector = static_cast<int>(i % kPanelVectors);
-        const Source right{weights, (first_panel + unit / count) * weights.blocks + done + unit % count};
-        const Vector<float> zero = right.zero(vector), scale = right.scale(vector);
-#pragma GCC unroll 16
-        for (int k = 0; k < Block; ++k) {
-          store(reals + (unit * Block + k) * kPanel + vector * kLanes,
-                right.centred(k / 4, k % 4, vector, zero) * scale, Whole{});
-        }
-      }
-      for (Index row = 0; row < rows; row += kTileRows) {
-        const auto height = static_cast<int>(smaller(kTileRows, rows - row));
-        for (int i = 0; i < height; ++i) starts[i] = left + (row + i) * depth + done * Block;
-        Strip strip{starts, 1, count * Block, sums + row * kPieceColumns, kPieceColumns, 0, 0, 1, true};
-        multiply_strip<1, smaller(kTileRows, MostRows), 3, true>(strip, height, reals, panels * kPanel);
-      }
+    for (Index row = 0; row < rows; row += kTileRows) {
+      const auto height = static_cast<int>(smaller(kTileRows, rows - row));
+      for (int i = 0; i < height; ++i) starts[i] = left + (row + i) * depth + done * Block;
+      Strip strip{starts, 1, count * Block, sums + row * kPieceColumns, kPieceColumns, 0, 0, 1, true};
+      multiply_strip<1, smaller(kTileRows, MostRows), 3, true>(strip, height, reals, panels * kPanel);
     }
   }
 }
@@ -342,9 +375,10 @@ inline void multiply_real_blocks(const BlockJob& job, Index first_row, Index row
 template <int Bits, int Block, typename Scale, typename Zero, int MostRows, typename Finish>
 inline void contract_blocks(Threads& threads, const BlockWeights& weights, Index rows, const float* left,
                             Finish finish) {
-  run_block_job(threads,
-                {weights, rows, 0, left, multiply_real_blocks<MostRows, Bits, Block, Scale, Zero>, epilogue_of(finish)},
-                Block, kTileRows);
+  using Source = PanelBlock<Bits, Block, Scale, Zero>;
+  BlockJob job{weights, rows, 0, left, stream_real_blocks<Block, Source>, nullptr, epilogue_of(finish)};
+  if constexpr (MostRows > 1) job.multiply_many = multiply_real_blocks<MostRows, Block, Source>;
+  run_block_job(threads, job, Block, 1, kTileRows);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "contraction.h"
 #include "narrow_strip.h"
+#include "row_streams.h"
 
 namespace ingot_runtime {
 namespace {
@@ -145,6 +146,16 @@ inline void contract_narrow(Threads& threads, const Part& part, Index columns, I
   const NarrowTile tile =
       pick_tile<Left, Right, Segments, LeastRows, MostRows, Columns, Portable, Large>(threads.extensions);
   const Index lines = ceil_quotient(Segments * length * kBytes, kUnit<Left, Right>);
+  if constexpr (kSame<Left, float> && Segments == 1 && LeastRows == 1 && kSame<Zeros, decltype(nullptr)>) {
+    const Index bytes = ceil_quotient(columns, kPanel) * lines * kAlignment, batch = part.first_batch;
+    if (part.rows() == 1 && part.last_batch == batch + 1 && length % 2 == 0 && bytes >= kLeastStreamedBytes) {
+      Index offset = 0;
+      locate(batch, part.first_row, &offset);
+      return stream_row<Right>(
+          threads, {columns, lines, static_cast<const uint8_t*>(left) + offset * kBytes,
+                    static_cast<const int8_t*>(right) + batch * bytes, batch, part.first_row, epilogue_of(finish)});
+    }
+  }
   const Index unit = larger(tile.panels, part.rows() <= 2 ? 2 : 1);
   const void* const padding = zeros;
   const NarrowJob job{tile,

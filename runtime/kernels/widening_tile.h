@@ -39,10 +39,10 @@ struct WideningTile : WholeTile {
     uintptr_t prefetch = strip.prefetch;
     Vector<float> totals[Rows][Vectors * kParts];
     const float* rows[Rows];
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int row = 0; row < Rows; ++row) {
       rows[row] = reinterpret_cast<const float*>(strip.rows[row]);
-#pragma GCC unroll 8
+#pragma GCC unroll 16
       for (int i = 0; i < Vectors * kParts; ++i) totals[row][i] = Vector<float>{};
     }
     if (lines <= 0) __builtin_unreachable();
@@ -53,13 +53,13 @@ struct WideningTile : WholeTile {
         // The weights are loaded again for the second step, since there is no register to keep them in.
         __asm__("" : "+r"(weights));
         Vector<float> right[Vectors * kParts];
-#pragma GCC unroll 8
+#pragma GCC unroll 16
         for (int i = 0; i < Vectors * kParts; ++i)
           right[i] = load_right(words_of(weights, panel_bytes, i / kParts), kKeepsPairs ? i % 2 : odd);
-#pragma GCC unroll 8
+#pragma GCC unroll 16
         for (int row = 0; row < Rows; ++row) {
           const Vector<float> left = load_left(rows[row] + k + odd);
-#pragma GCC unroll 8
+#pragma GCC unroll 16
           for (int i = 0; i < Vectors * kParts; ++i) totals[row][i] = fma(left, right[i], totals[row][i]);
         }
       }

@@ -3,6 +3,7 @@
 import shutil
 import sys
 
+import ml_dtypes
 import numpy as np
 
 MODEL = 'const w: f32[100] = load("w.npy")\ngraph g(x: f32[100]) -> (y) { y = sum(x * w) }'
@@ -89,3 +90,19 @@ def test_linking_another_models_weights_is_noticed(ingot):
 def test_run_takes_external_weights(ingot):
     np.save(ingot.folder / "w.npy", np.arange(100, dtype=np.float32))
     assert "328350" in ingot("run", ingot.write("m.ingot", MODEL), "w.npy", "--weights", "external").stdout
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_f32_weights_of_one_row_are_stored_narrow_if_none_changes(ingot, dtype):
+    random = np.random.default_rng(0)
+    w = random.standard_normal((130, 1030)).astype(dtype).astype(np.float32)
+    graph = ingot.write("m.ingot", 'graph g(x: f32[n, 130]) -> (y) { y = x @ load("w.npy") }')
+    np.save(ingot.folder / "w.npy", w)
+    assert "(264 KiB compiled)" in ingot("show", graph).stdout
+    for rows in 1, 3:
+        np.save(ingot.folder / "x.npy", x := random.standard_normal((rows, 130), np.float32))
+        ingot("run", graph, "x.npy", "-o", "out", "--threads", 2)
+        np.testing.assert_allclose(np.load(ingot.folder / "out/output_0.npy"), np.float64(x) @ w, atol=5e-5)
+    w[-1, -1] = 0.1
+    np.save(ingot.folder / "w.npy", w)
+    assert "(528 KiB compiled)" in ingot("show", graph).stdout
