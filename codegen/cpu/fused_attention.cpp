@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/cpu/epilogue.h"
+#include "runtime/kernels/attention_sizes.h"
 
 namespace ingot::codegen {
 namespace {
@@ -86,7 +87,8 @@ class AttentionWriter {
     Shape index;
     for (const Dim& size : x.shape()) index.push_back(size == 1 ? 0 : emitter_.kernel().new_position(size));
     const std::optional<Elements::Place> place = first_.place_of(x, index);
-    queries_in_place_ = place && (index.back() == 0 || linear_coefficient(place->offset, name_of(index.back())) == Dim(1));
+    queries_in_place_ =
+        place && (index.back() == 0 || linear_coefficient(place->offset, name_of(index.back())) == Dim(1));
     return queries_in_place_ ? emitter_.input(place->buffer) : first_.copy_to_scratch(x, DType::f32);
   }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include "codegen/kernel/blocks.h"
 #include "codegen/kernel/matrices.h"
+#include "compiler/analysis/block_operands.h"
 #include "compiler/ir/primitive.h"
 
 namespace ingot::codegen {

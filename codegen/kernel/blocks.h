@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/kernel/elements.h"
+#include "compiler/analysis/block_operands.h"
 
 namespace ingot::codegen {
 
@@ -20,12 +21,5 @@ class PackedBlocks {
   Emitter& emitter_;
   const Node& node_;
 };
-
-// A product of f32, or of u8 less 128 with a scale for each block, by such weights.
-struct BlockOperands {
-  const Node* weights;
-  Value bytes, scales;  // Null if the left operand is not so.
-};
-std::optional<BlockOperands> find_block_operands(const Node& product);
 
 }  // namespace ingot::codegen

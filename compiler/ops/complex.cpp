@@ -37,7 +37,7 @@ Value hypot(Builder& builder, Value a, Value b) {
   const auto is_infinite = [&](Value side) { return equal(builder, builder.map(Fn::abs, {side}), HUGE_VAL); };
   const auto or_infinity = [&](Value result) {
     const Value first = is_infinite(a);
-    return where(builder, builder.map(Fn::logical_or, {first, is_infinite(b)}), HUGE_VAL, result);
+    return where(builder, elementwise(builder, Fn::logical_or, {first, is_infinite(b)}), HUGE_VAL, result);
   };
   const Value x = builder.cast(a, DType::f64), y = builder.cast(b, DType::f64);
   if (a.dtype() != DType::f64) return or_infinity(builder.cast(length(x, y), a.dtype()));

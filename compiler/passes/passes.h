@@ -37,6 +37,9 @@ Module run_passes(Module module, PassOptions options, const std::string& last = 
 // What is quantised after other rounding may differ by a step.
 Graph compute_in_integers(Graph graph, const PassOptions& options);
 
+// Makes each product by weights that are quantised in blocks take them directly, in f32.
+Graph expose_blocks(Graph graph, const PassOptions& options);
+
 // Applies small local rules, each of which leaves less work than it found. simplify_rules.h has the table.
 Graph simplify(Graph graph, const PassOptions& options);
 

@@ -21,7 +21,7 @@ const std::vector<Pass>& pipeline() {
   static const std::vector<Pass> passes = {
       // Comes before folding can widen a quantised weight.
       {"integers", {compute_in_integers}},
-      {"simplify", {simplify}},
+      {"simplify", {expose_blocks, simplify}},
       // Merging first keeps a weight that is transposed in many places from being copied for each.
       {"fold-constants", {merge_duplicates, fold_constants, simplify}},
       {"merge-duplicates", {merge_duplicates, merge_sizes}},

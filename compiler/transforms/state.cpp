@@ -282,7 +282,7 @@ class Converter {
       if (state.growing_axes.empty()) {
         write(state.input.name(), builder_.reshape(next, to_shape(state.capacity)));
       } else if (state.growing_axes.size() == 1 && appending(state) != nullptr) {
-        append(state, *appending(state));
+        append(state, *appending(state), state.input.shape()[state.growing_axes[0]]);
       } else if (at_end) {
         replace(state, builder_.reshape(next, next_shape(state)));
       } else {
@@ -338,15 +338,16 @@ class Converter {
     const auto concats = mapped(states, [&](const State* state) { return appending_in(branch, *state); });
     // What was read outside a branch would be copied before the branch could change it.
     for (State* state : states) read_again(*state, state->input);
-    std::set<Dim, DimOrder> fitting;
+    std::map<Dim, Dim, DimOrder> fitting;
     for (const auto& node : branch.nodes) {
       rewriter_.visit(*node);
       for (std::size_t i = 0; i < states.size(); ++i) {
         if (concats[i] != node.get()) continue;
         const Dim &length = states[i]->input.shape()[node->axis()], &next = node->output().shape()[node->axis()];
-        if (!std::ranges::find(lengths_, length, &Length::symbol)->checked && fitting.insert(next).second)
-          within_capacity(length, next);
-        append(*states[i], *node);
+        const bool is_checked = std::ranges::find(lengths_, length, &Length::symbol)->checked.has_value();
+        if (!fitting.contains(next)) fitting[next] = is_checked ? next : within_capacity(length, next);
+        // Counting back from the checked size keeps the check from being pruned.
+        append(*states[i], *node, fitting[next] - (next - length));
       }
     }
     for (std::size_t i = 0; i < states.size(); ++i) {
@@ -361,10 +362,9 @@ class Converter {
     rewriter_.set(old, front_of(state.buffer, old.shape()));
   }
 
-  void append(const State& state, const Node& concat) {
+  void append(const State& state, const Node& concat, Dim end) {
     const std::int64_t axis = concat.axis();
     Value buffer = state.buffer;
-    Dim end = state.input.shape()[axis];
     for (std::size_t i = 1; i < concat.inputs.size(); ++i) {
       const Value part = rewriter_[concat.inputs[i]];
       const Value places = ops::add(builder_, ops::positions(builder_, part.shape()[axis]), builder_.size(end));

@@ -25,20 +25,6 @@ constexpr int kMostTallSegments = 9;     // In a product for any taller tile.
 constexpr int kMostTileInputs = 512;     // That a depthwise tile may read, for one channel.
 constexpr int kBlockTerms = 2;           // The words that are kept beside each block of bytes: its scale and its sum.
 
-// Attention. Up to kFewQueries rows take the keys in parts, and more take them in blocks, a band of rows at a time.
-constexpr int kFewQueries = 8;
-constexpr int kKeysInPart = 128;
-constexpr int kAttentionRows = 240;
-// A block's keys and values take a quarter of a small L2 cache.
-constexpr long long attention_block(long long features, long long columns) {
-  return features + columns <= 128 ? 256 : features + columns <= 256 ? 128 : 64;
-}
-// A thread's scratch, for those and for a band's sums.
-constexpr long long attention_floats(long long features, long long columns) {
-  const long long width = (columns + 15) / 16 * 16;
-  return attention_block(features, columns) * (features + width) + kAttentionRows * width;
-}
-
 // What the graph makes of a row whose softmax is not a number.
 enum class Softmax : unsigned char {
   plain,

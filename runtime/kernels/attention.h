@@ -7,6 +7,7 @@
 #pragma once
 
 #include "../simd/maths.h"
+#include "attention_sizes.h"
 #include "contraction.h"
 #include "transpose.h"
 #include "widen.h"

@@ -22,7 +22,7 @@ def read_sound(path: Path) -> Any:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="where export.py wrote, with a copy of whisper.ingot")
+    parser.add_argument("folder", type=Path, help="where export_whisper.py wrote, with a copy of whisper.ingot")
     parser.add_argument("sound", type=Path)
     parser.add_argument("--precision", choices=["int8", "int4"])
     parser.add_argument("--threads", type=int, default=2)

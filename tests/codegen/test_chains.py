@@ -123,23 +123,24 @@ def softmax(x, axis=-1):
     return grown / grown.sum(axis, keepdims=True)
 
 
-def test_attention(ingot):
+@pytest.mark.parametrize(("flag", "routine"), [("--strict", "chain(threads"), ("-O2", "attend<")])
+def test_attention(ingot, flag, routine):
     model = ingot.write(
         "m.ingot",
         """graph g(q: f32[b, 4, n, 24], k: f32[b, 2, m, 24], v: f32[b, 2, m, 40], mask: f32[n, m]) -> (y) {
           y = attention(q, k, v, mask)
         }""",
     )
-    assert "chain(threads" in source_of(ingot, model)
+    assert routine in source_of(ingot, model, flag)
     random = np.random.default_rng(0)
     for batch, rows, keys in [(2, 197, 333), (1, 1, 50), (1, 30, 3000), (1, 5, 0), (1, 0, 5)]:
         shapes = [(batch, 4, rows, 24), (batch, 2, keys, 24), (batch, 2, keys, 40), (rows, keys)]
         inputs = [random.standard_normal(shape, np.float32) for shape in shapes]
         q, k, v, mask = (array.astype(np.float64) for array in inputs)
         want = softmax(q @ k.repeat(2, 1).swapaxes(2, 3) / 24**0.5 + mask) @ v.repeat(2, 1)
-        got = run(ingot, model, inputs, SANITIZE)
+        got = run(ingot, model, inputs, SANITIZE, flag)
         np.testing.assert_allclose(got, want, atol=1e-5)
-        assert np.array_equal(got, run(ingot, model, inputs, SANITIZE, "--threads", 3))
+        assert np.array_equal(got, run(ingot, model, inputs, SANITIZE, flag, "--threads", 3))
 
 
 @pytest.mark.parametrize(

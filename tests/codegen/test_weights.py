@@ -5,6 +5,7 @@ import sys
 
 import ml_dtypes
 import numpy as np
+import pytest
 
 MODEL = 'const w: f32[100] = load("w.npy")\ngraph g(x: f32[100]) -> (y) { y = sum(x * w) }'
 

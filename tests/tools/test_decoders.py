@@ -249,3 +249,13 @@ def test_several_stars(ingot):
     )
     done = ingot("run", ingot.write("m.ingot", graph), "--state=a_*_*=b_**", "--repeat", 3, "--engine", "interpreter")
     assert done.stdout == "y: i64 = 22\n"
+
+
+def test_a_cache_that_grows_in_one_branch_keeps_its_capacity(ingot):
+    graph = """graph g(x: f32[n], c: bool, past: f32[p]) -> (y, present) {
+      if c { present = concatenate(past, x) } else { present = past }
+      y = sum(present)
+    }"""
+    words = ["run", ingot.write("m.ingot", graph), "--state=past=present", "--dim=p=0..4", "--input=x=[1, 2]"]
+    assert ingot(*words, "--input=c=true", "--repeat=2").stdout == "y: f32 = 6\n"
+    assert "outside its range of 0 to 4" in ingot(*words, "--input=c=true", "--repeat=3", status=1).stderr

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/block_operands.h"
+
 namespace ingot::autodiff {
 namespace {
 
@@ -57,14 +59,18 @@ void Activity::refuse_integer_products(Builder& builder, const Values& keys) con
   spread(keys, targets_, dependent, [](const Edge& edge) { return edge.other.dtype() != DType::boolean; });
   for (const Block& block : builder.open_blocks()) {
     for_each_node(block, [&](const Node& node) {
-      const bool is_product = node.op == Op::dot || node.op == Op::conv;
-      if (!is_product || node.inputs[0].dtype() != DType::u8 || !dependent.contains(node.output())) return;
-      spread({node.output()}, targets_, sums, [&](const Edge& edge) {
-        if (edge.other.map_if(Fn::cast) == nullptr || !useful_.contains(edge.other))
-          return edge.other.dtype() == DType::i32;
+      const auto refuse = [&] {
         throw Error("the gradient passes through a quantised layer, which has no derivative",
                     "differentiate the model before it is quantised, or put stop_gradient after the layer",
                     node.location);
+      };
+      const std::optional<BlockOperands> blocks = find_block_operands(node);
+      if (blocks && blocks->bytes && dependent.contains(blocks->bytes) && useful_.contains(node.output())) refuse();
+      const bool is_product = node.op == Op::dot || node.op == Op::conv;
+      if (!is_product || node.inputs[0].dtype() != DType::u8 || !dependent.contains(node.output())) return;
+      spread({node.output()}, targets_, sums, [&](const Edge& edge) {
+        if (edge.other.map_if(Fn::cast) != nullptr && useful_.contains(edge.other)) refuse();
+        return edge.other.dtype() == DType::i32;
       });
     });
   }

@@ -124,3 +124,18 @@ def test_packed_weights_convert_and_pass_gradients(ingot):
     np.testing.assert_allclose(
         np.load(ingot.folder / "out/output_0.npy")[0, 1], (rows[:32] - rows[32]).sum(1), atol=1e-4
     )
+
+
+def test_a_gradient_through_rounded_activations_is_refused(ingot):
+    onnx.save(product(normal(1, 2, 32), 6, 4, 16, accuracy_level=4)[0], ingot.folder / "m.onnx")
+    assert "passes through a quantised layer" in ingot("show", "m.onnx", "--grad=y:x0", status=1).stderr
+
+
+def test_f16_and_a_short_last_block_reach_the_tile(ingot):
+    nodes = [
+        helper.make_node("DequantizeLinear", ["w", "scales"], ["reals"], axis=0, block_size=32),
+        helper.make_node("MatMul", ["x", "reals"], ["y"]),
+    ]
+    values = {"w": integers(-8, 8, (70, 24), int).astype(ml_dtypes.int4), "scales": np.float16(normal(3, 24))}
+    assert_agrees(ingot, model_of(nodes, values | {"x": Given(np.float16(normal(3, 70)))}, ["y"]), engine="compiled")
+    assert "f32 by u4 in blocks" in ingot("show", "m.onnx").stdout

@@ -36,7 +36,7 @@ def start_genai(threads: int, path: str) -> Engine:
     model = genai.Model(config)
     options = genai.GeneratorParams(model)
     options.set_search_options(max_length=CAPACITY)
-    generators = []
+    generators: list[Any] = []
 
     def clear() -> None:
         generators[:] = [genai.Generator(model, options)]

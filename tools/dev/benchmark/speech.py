@@ -48,7 +48,7 @@ def time_speech(settings: Settings) -> Rows:
     if not RECORDINGS.is_dir():
         raise BenchmarkError("the section on speech needs the Debian package pocketsphinx-testdata")
     sound = np.concatenate([soundfile.read(path, dtype="float32")[0] for path in sorted(RECORDINGS.glob("*.wav"))])
-    folder, script = settings.folder / "speech", SAMPLE / "export.py"
+    folder, script = settings.folder / "speech", SAMPLE / "export_whisper.py"
     builds.keep(folder, [builds.digest(script)], lambda: builds.run(sys.executable, script, folder))
     graph = shutil.copy(SAMPLE / "whisper.ingot", folder)
 

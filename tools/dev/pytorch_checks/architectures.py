@@ -67,9 +67,9 @@ def transformer(name: str, kind: str, **settings: Any) -> Any:
     return settled(getattr(transformers, kind).from_config(transformers.AutoConfig.for_model(name, **settings)))
 
 
-SMALL = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 128}
-DECODER = {**SMALL, "num_key_value_heads": 2, "use_cache": False, "pad_token_id": 0}
-PAIR = {
+SMALL: dict[str, Any] = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 128}
+DECODER: dict[str, Any] = {**SMALL, "num_key_value_heads": 2, "use_cache": False, "pad_token_id": 0}
+PAIR: dict[str, Any] = {
     "d_model": 64,
     "use_cache": False,
     **{f"{side}_layers": 2 for side in ("encoder", "decoder")},

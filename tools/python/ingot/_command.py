@@ -12,4 +12,4 @@ def main() -> NoReturn:
     for number in signal.SIGPIPE, signal.SIGXFSZ:
         signal.signal(number, signal.SIG_DFL)
     program = Path(__file__).with_name("bin") / "ingot"
-    os.execv(program, [program, *sys.argv[1:]])
+    os.execv(program, [str(program), *sys.argv[1:]])

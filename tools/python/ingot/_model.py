@@ -125,7 +125,7 @@ class Model(_native.Function):
             cxx=recipe.building.cxx if cxx is None else _options.path(cxx),
             cxxflags=recipe.building.cxxflags if cxxflags is None else _options.flags(cxxflags),
             engine=_options.choice("target", target, ["cpu", "cuda"]),
-            cuda_arch=sorted({_options.number("each of cuda_arch=", each, 1, 999) for each in cuda_arch or [None]}),
+            cuda_arch=sorted({_options.number("each of cuda_arch=", each, 1, 999) for each in cuda_arch or [0]}),
         )
         kind = _options.choice("emit", emit, ["static", "shared", "source", "exe"])
         with Progress() as progress:

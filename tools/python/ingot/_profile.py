@@ -74,7 +74,5 @@ def measure(recipe: Recipe, graph: int, arrays: tuple[Array, ...], seconds: floa
     if not 0 <= seconds <= 60:
         raise Error(f"seconds= must be from 0 to 60, not {seconds!r}")
     median, rows = recipe.source.profile(graph, arrays, seconds, recipe.building, recipe.threads, progress)
-    kernels = [
-        Kernel(name, layer or next(iter(sources), name), tuple(sources), *rest) for name, layer, sources, *rest in rows
-    ]  # type: ignore[arg-type]
+    kernels = [Kernel(row[0], row[1] or next(iter(row[2]), row[0]), tuple(row[2]), *row[3:]) for row in rows]
     return Profile(median, tuple(kernels))

@@ -3,6 +3,7 @@ so, and can mistake a buffer's old value for its new one."""
 
 import copy
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from .._compare import relative_error
 _TOLERANCE = 0.05
 
 
-def _from_module(module: Any, leaves: Sequence[Any], tree: Any) -> list[Any]:
+def _from_module(module: Any, tree: Any, leaves: Sequence[Any]) -> list[Any]:
     # The copy has its own state, but shares the weights.
     twin = copy.deepcopy(module, {id(each): each for each in module.parameters()})
     args, kwargs = pytree.tree_unflatten(leaves, tree)
@@ -43,7 +44,7 @@ def _from_program(program: Any, leaves: Sequence[Any]) -> list[Any]:
 def agrees(module: Any, program: Any, leaves: Sequence[Any], tree: Any) -> bool:
     """False only if both run on these arguments, and give other tensors. Axes of size 1 do not count."""
     sides = []
-    for run in lambda each: _from_module(module, each, tree), lambda each: _from_program(program, each):
+    for run in partial(_from_module, module, tree), partial(_from_program, program):
         try:
             with torch.random.fork_rng(devices=[]):
                 results = run(pytree.tree_map_only(torch.Tensor, torch.clone, list(leaves)))

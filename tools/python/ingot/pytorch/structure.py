@@ -14,14 +14,18 @@ from .._model import Model, bind_arguments
 from .._recipe import Recipe
 
 
+def _children(tree: Any) -> Any:
+    return tree.children() if hasattr(tree, "children") else tree.children_specs  # The second is PyTorch 2.9's.
+
+
 class _Signature:
     """What is needed of a program, so that its graph need not be looked at for each call."""
 
     def __init__(self, program: Any, parameters: list[str]) -> None:
         whole = program.graph_signature
         call = program.module_call_graph[0].signature
-        positional, keywords = call.in_spec.children()
-        self.trees = [*positional.children(), *keywords.children()]
+        positional, keywords = _children(call.in_spec)
+        self.trees = [*_children(positional), *_children(keywords)]
         self.names = call.forward_arg_names or [*(f"arg{i}" for i in range(positional.num_children)), *keywords.context]
         # The example's keywords may be in any order, so they take the places that `forward` gives them.
         self.positional = self.names[: positional.num_children] + parameters[positional.num_children :]
