@@ -12,7 +12,7 @@
 namespace ingot::pytorch {
 namespace {
 
-using ops::add, ops::divide, ops::elementwise, ops::multiply, ops::subtract, ops::where;
+using ops::add, ops::elementwise, ops::multiply, ops::subtract, ops::where;
 
 // An operator in place keeps its own type, but computes in that of both operands.
 DType working_dtype(Call& call) {

@@ -19,7 +19,7 @@ Error malformed(std::string_view cause) {
 
 const Json& list_of(const Json& json) {
   if (!json.is_array()) throw malformed(fmt::format("expected a list, not {}", json.type_name()));
-  return json;
+  return json;  // NOLINT(bugprone-return-const-ref-from-parameter): it is always part of the parsed document.
 }
 
 std::int64_t integer_of(const Json& json) {

@@ -58,7 +58,7 @@ BuiltLibrary::BuiltLibrary(const Module& module, const BuildOptions& options)
 }
 
 std::shared_ptr<const LoadedLibrary> open_library(const std::string& path, std::string name,
-                                                  std::string weights_file) try {
+                                                  const std::string& weights_file) try {
   if (name.empty()) name = stem_of(path).substr(stem_of(path).starts_with("lib") ? 3 : 0);
   const Bytes file = map_file(path);
   if (file.view.starts_with("!<arch>"))

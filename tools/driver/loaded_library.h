@@ -44,7 +44,8 @@ struct BuiltLibrary {
 
 // A shared library from `compile`, as its file is now: the system would give the one that it loaded from that path
 // before. By default, its name follows from the file's, and external weights lie beside it.
-std::shared_ptr<const LoadedLibrary> open_library(const std::string& path, std::string name, std::string weights_file);
+std::shared_ptr<const LoadedLibrary> open_library(const std::string& path, std::string name,
+                                                  const std::string& weights_file);
 
 class LibraryInstance {
  public:

@@ -41,6 +41,8 @@ Graph every_primitive() {
   apply("irfft", {apply("rfft", {x}, {{"axis", 0}})});
   apply("non_max_suppression", {x, apply("sum", {y}, {{"axis", 1}})});
   apply("nonzero", {x});
+  const Value codes = builder.constant(Array(DType::u8, {2, 1, 8}));
+  apply("dequantize_blocks", {codes, builder.constant(Array(DType::f32, {2, 1}))}, {{"bits", 4}});
   apply("top_k", {x, k});
   apply("conv_transpose", {apply("max_pool", {image}, {{"window", 2}}), weights}, {{"strides", 2}});
   ops::subscript(

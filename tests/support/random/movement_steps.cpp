@@ -22,6 +22,11 @@ void source(Generator& generator) {
     generator.keep(builder.iota(dtype, like.shape(), axis), rounded({generator.most(like.shape()[axis])}, dtype));
   } else if (kind == 1) {
     generator.keep(builder.sizes(like.shape(), {like.rank()}));
+  } else if (kind == 3 && dtype == DType::f32) {
+    const std::int64_t rows = generator.fixed_size() + 1, bits = generator.choose({2, 4});
+    const Value codes = builder.constant(generator.random_array(DType::u8, {rows, 1, 2 * bits}));
+    const Value scales = builder.constant(Array::from_reals(DType::bf16, {rows, 1}, std::vector(rows, -0.25)));
+    generator.keep(builder.add(op::Blocks{bits}, {codes, scales}), {2, 0, 2});
   } else {
     const Shape shape = generator.any_shape(static_cast<int>(generator.between(0, 4)));
     const Drawn x = kind == 2 ? generator.input(dtype, shape) : generator.constant(dtype, shape);

@@ -36,7 +36,7 @@ std::string as_keyword(const Setting& setting) {
 }
 
 nb::str as_text(std::string_view bytes) {
-  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "replace"));
 }
 
 void set_python_error(const std::exception_ptr& exception) try {
