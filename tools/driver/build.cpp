@@ -72,6 +72,7 @@ bool is_runtime_file(const fs::path& file) {
 bool is_ingots_product(const fs::path& file, Emit emit) {
   const char* text =
       emit == Emit::program ? "Files go to the inputs in order" : "the sizes are out of range or do not fit";
+  release_mapped_pages();  // The product is as large as the model's weights.
   return map_file(file).view.find(text) != std::string::npos;
 }
 
