@@ -20,6 +20,7 @@ import onnx
 from numpy.typing import NDArray
 
 FEWEST_CALLS = 3
+SHORTEST_SAMPLE = 50e-6  # Shorter calls are timed in batches, as in native/harness.c.
 
 # One function makes a call, and the other fetches the last call's outputs.
 Engine = tuple[Callable[[], object], Callable[[], list[NDArray[Any]]]]
@@ -68,12 +69,13 @@ def start_ingot(threads: int, library: str, package_folder: str, kind: str) -> E
     return call, lambda: [np.asarray(call())]
 
 
-def time_calls(call: Callable[[], object], seconds: float, fewest: int) -> float:
+def time_calls(call: Callable[[], object], seconds: float, fewest: int, batch: int = 1) -> float:
     times: list[float] = []
     end = time.perf_counter() + seconds
     while (start := time.perf_counter()) < end or len(times) < fewest:
-        call()
-        times.append(time.perf_counter() - start)
+        for _ in range(batch):
+            call()
+        times.append((time.perf_counter() - start) / batch)
     return statistics.median(times)
 
 
@@ -87,7 +89,7 @@ def serve(start: Callable[[], Engine]) -> None:
     for seconds in map(float, sys.stdin):
         median = time_calls(call, seconds / 4, 1)
         if seconds:
-            median = time_calls(call, seconds, FEWEST_CALLS)
+            median = time_calls(call, seconds, FEWEST_CALLS, 1 + int(SHORTEST_SAMPLE / median))
         for i, array in enumerate(outputs()):
             array.tofile(f"outputs.{i}")
         print(median, file=replies)
