@@ -78,8 +78,8 @@ class Trimming {
     if (const std::optional<Stretch> taken = stretch_taken_by(node); taken && trimmed_.contains(node.inputs[0]))
       return Values{builder.reshape(trimmed_.at(node.inputs[0]), node.output().shape())};
     const auto found = node.outputs.size() == 1 ? needs_.find(node.output()) : needs_.end();
-    const std::optional<Ints> axes = found != needs_.end() && found->second ? input_axes(node, found->second->axis)
-                                                                            : std::nullopt;
+    const std::optional<Ints> axes =
+        found != needs_.end() && found->second ? input_axes(node, found->second->axis) : std::nullopt;
     if (!axes) return std::nullopt;
     const Stretch& stretch = *found->second;
     Values inputs;

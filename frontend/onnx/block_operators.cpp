@@ -51,7 +51,8 @@ Value dequantized_table(Call& call) {
   const std::int64_t block = call.integer("block_size", 128);
   if (data.dtype() != DType::u8) {
     call.ignore({"bits"});
-    if (block == 0) return ops::multiply(builder, builder.cast(data, DType::f32), builder.cast(call.input(2), DType::f32));
+    if (block == 0)
+      return ops::multiply(builder, builder.cast(data, DType::f32), builder.cast(call.input(2), DType::f32));
     return ops::dequantize_along(builder, data, call.input(2), call.optional_input(3), axis, block);
   }
   if (axis != data.rank() - 1) call.refuse("packed data whose quantize_axis is not the last");
