@@ -15,7 +15,7 @@ enum class Fn : std::uint8_t {
   relu, sigmoid, softplus, elu,
   isnan, isinf, equal, not_equal, less, less_equal, greater, greater_equal,
   logical_and, logical_or, logical_xor, logical_not, bitwise_and, bitwise_or, bitwise_xor, invert, left_shift,
-  right_shift,
+  right_shift, multiply_high,
   stop_gradient, where, cast, bitcast,
   replace,  // Only a scatter takes this.
 };

@@ -185,6 +185,8 @@ constexpr ScalarFunction kFunctions[] = {
    .summary = "a << b; a negative or too large b shifts everything out"},
   {INGOT_NAMED(right_shift), .arity = 2, INGOT_SIGNED(a >> (b >= 0 && b < 64 ? b : 63)),
    INGOT_UNSIGNED(b < 64 ? a >> b : 0), .summary = "a >> b; a negative or too large b shifts everything out"},
+  {INGOT_NAMED(multiply_high), .arity = 2, INGOT_SIGNED((a * b + (Signed{1} << 31)) >> 32), .commutative = true,
+   .summary = "a * b / 2^32, for i32, rounded with halves up"},
 
   {INGOT_NAMED(stop_gradient), .arity = 1, INGOT_REAL(a), INGOT_INTEGER(a), INGOT_LOGICAL(a),
    .summary = "a itself, but a constant to grad and minimize"},
@@ -198,6 +200,7 @@ constexpr ScalarFunction kFunctions[] = {
 
 bool ScalarFunction::accepts(DType dtype) const {
   if (id == Fn::where || id == Fn::cast) return true;
+  if (id == Fn::multiply_high) return dtype == DType::i32;
   if (is_storage_type(dtype)) return false;
   if (is_float(dtype)) return real != nullptr;
   return dtype == DType::boolean ? logical != nullptr : integer != nullptr;

@@ -140,6 +140,12 @@ INGOT_BINARY(right_shift) {
   return kIsSigned<V> ? shifted : where(greater(count, last), V{}, shifted);
 }
 
+INGOT_BINARY(multiply_high) {
+  return each_lane(a, b, [](int32_t x, int32_t y) INGOT_INLINE {
+    return static_cast<int32_t>((int64_t{x} * y + (int64_t{1} << 31)) >> 32);
+  });
+}
+
 // C's / and % trap on a divisor of 0, and on the lowest integer over -1.
 template <typename T>
 INGOT_FUNCTION T quotient_of(T a, T b) {
