@@ -8,6 +8,7 @@
 #include "frontend/language/text/unit.h"
 #include "frontend/onnx/onnx.h"
 #include "frontend/pytorch/pytorch.h"
+#include "frontend/tflite/tflite.h"
 
 namespace ingot {
 
@@ -17,6 +18,7 @@ std::span<const Format> all_formats() {
       {.extension = ".json", .parse = json::read_program},
       {.extension = ".onnx", .open = open_onnx},
       {.extension = ".pt2", .open = open_pytorch, .may_have_state = true},
+      {.extension = ".tflite", .open = open_tflite, .may_have_state = true},
   };
   return kFormats;
 }

@@ -120,7 +120,11 @@ std::optional<Foreign> recognise_file(const fs::path& path, std::string_view byt
   if (bytes.starts_with("PK\x03\x04")) return recognise_zip(path, bytes);
   if (bytes.starts_with("\x1f\x8b")) return Foreign{"a gzip archive", "unpack it, and give the model's file inside"};
   if (bytes.starts_with("\x89HDF\r\n")) return keras("a Keras model in HDF5", path);
-  if (has_at(4, "TFL3")) return tensorflow("a TensorFlow Lite model", "--tflite", path);
+  if (has_at(4, "TFL3")) {
+    if (extension == ".tflite") return {};
+    return Foreign{"a TensorFlow Lite model under another extension",
+                   "rename it, or link to it, as a file that ends in .tflite"};
+  }
   if (has_at(4, "ORTM"))
     return Foreign{"a model in ONNX Runtime's own format", "give the .onnx file that it came from"};
   if (bytes.starts_with("GGUF"))

@@ -33,6 +33,8 @@ struct ReadOptions {
   // The names in the checkpoint that the variables will start from, and whether it is given by --freeze, to predict.
   std::set<std::string> restored;
   bool frozen = false;
+  // Where a file stores a size for an open axis, as .tflite does, the axis takes it unless --shape or --dim names it.
+  bool fixed_sizes = false;
 
   // Called with the path of every file that is read, the model itself included.
   std::function<void(const std::string& path)> on_file;

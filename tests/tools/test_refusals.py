@@ -41,7 +41,7 @@ FOREIGN = {
     "frozen.pb": (GRAPH_DEF, "tf2onnx.convert --graphdef"),
     "net.keras": (archive("metadata.json", "config.json", "model.weights.h5"), 'format="onnx"'),
     "net.h5": (b"\x89HDF\r\n\x1a\n" + bytes(16), 'format="onnx"'),
-    "net.tflite": (b"\x1c\0\0\0TFL3" + bytes(16), "tf2onnx.convert --tflite"),
+    "net.lite": (b"\x1c\0\0\0TFL3" + bytes(16), "a file that ends in .tflite"),
     "net.pdmodel": (PADDLE, "paddle2onnx --model_dir . --model_filename"),
     "inference.json": (b'{"base_code":{"magic":"pir","trainable":false,"version":1},"program":{}}', "paddle2onnx"),
     "net.zip": (archive("net.onnx"), "unpack it"),

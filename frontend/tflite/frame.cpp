@@ -1,0 +1,116 @@
+#include "frontend/tflite/frame.h"
+
+#include "compiler/ops/integer_products.h"
+#include "compiler/support/limits.h"
+#include "compiler/support/shape_error.h"
+#include "frontend/tflite/call.h"
+
+namespace ingot::tflite {
+namespace {
+
+constexpr int kDeepestSubgraph = 32;
+
+Held as_held(const Tensor& tensor, Value value) {
+  if (value.dtype() != tensor.dtype && value.dtype() != tensor.stored_dtype())
+    fail("the model says that '{}' is {}, but it is {}", tensor.name, name_of(tensor.dtype), to_string(value.type()));
+  return {value.dtype() == tensor.stored_dtype() ? value : Value(), value.dtype() == tensor.dtype ? value : Value()};
+}
+
+}  // namespace
+
+Frame::Frame(Reading& reading, std::int64_t subgraph)
+    : reading(reading),
+      subgraph_index(subgraph),
+      subgraph(reading.model.subgraph(subgraph)),
+      held_(this->subgraph.tensors.size()) {}
+
+std::vector<Held> Frame::run(const std::vector<Held>& arguments) {
+  if (reading.depth > kDeepestSubgraph) throw reader::Refusal(Error("the model's subgraphs are nested too deeply"));
+  reading.operations_read += std::ssize(subgraph.operations) + std::ssize(subgraph.tensors) / 16 + 1;
+  if (reading.operations_read > kMostGraphNodes) throw reader::Refusal(too_many_nodes());
+  const reader::Nested nested(reading.depth);
+  if (arguments.size() != subgraph.inputs.size())
+    fail("a subgraph with {} is given {}", count_of(std::ssize(subgraph.inputs), "input"), arguments.size());
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const Value value = arguments[i].stored ? arguments[i].stored : arguments[i].values;
+    value ? define(subgraph.inputs[i], value) : define(subgraph.inputs[i], arguments[i]);
+  }
+  const Location outer = reading.builder.location();
+  for (const Operation& operation : subgraph.operations) run(operation);
+  reading.builder.set_location(outer);
+  return mapped(subgraph.outputs, [&](std::int64_t index) { return held(index); });
+}
+
+void Frame::run(const Operation& operation) {
+  Call call(*this, operation);
+  const Location location = make_location({.file = reading.path, .node = call.layer_name()});
+  reading.builder.set_location(location);
+  try {
+    const Build* build = function_for(subgraph, operation);
+    if (build == nullptr) call.refuse("tensors of these types");
+    const Values results = (*build)(call).values;
+    for (std::size_t i = 0; i < operation.outputs.size(); ++i) {
+      if (i < results.size() && results[i]) define(operation.outputs[i], results[i]);
+    }
+  } catch (const NeedsInput& need) {
+    throw NeedsInput(need.at(location), need.input(), need.need(), need.size());
+  } catch (const UnboundedSize&) {
+    throw;
+  } catch (const reader::Refusal& refusal) {
+    throw reader::Refusal(refusal.at(location));
+  } catch (const Error& error) {
+    if (error.location() && error.location() != location) throw;
+    rethrow(error, Error(fmt::format("{}: ", operation.name) + error.message(), error.hint(), location));
+  }
+}
+
+bool Frame::is_defined(std::int64_t index) const {
+  return held_[index].stored || held_[index].values || !held_[index].resource.empty();
+}
+
+Held& Frame::held(std::int64_t index) {
+  const Tensor& tensor = subgraph.tensors[index];
+  if (tensor.kind == Tensor::Kind::unsupported)
+    throw reader::Refusal(Error(fmt::format("'{}' is {}, which is not supported", tensor.name, tensor.unsupported)));
+  if (is_defined(index)) return held_[index];
+  if (tensor.is_variable) {
+    define(index, read_variable(reading.stored.name_of(subgraph_index, index)));
+  } else if (tensor.is_constant() || tensor.sparsity || element_count(tensor.shape) == 0) {
+    define(index, read_stored(reading.builder, reading.stored.constant(subgraph_index, index), reading.variables));
+  } else {
+    fail_on_damage(fmt::format("nothing defines '{}' before it is used", tensor.name));
+  }
+  return held_[index];
+}
+
+Value Frame::stored(std::int64_t index) {
+  Held& value = held(index);
+  if (!value.resource.empty()) fail("'{}' is a handle to a variable, not a tensor", subgraph.tensors[index].name);
+  if (!value.stored) value.stored = ops::flip_sign(reading.builder, value.values);
+  return value.stored;
+}
+
+Value Frame::values(std::int64_t index) {
+  Held& value = held(index);
+  if (!value.values) value.values = ops::flip_sign(reading.builder, stored(index));
+  return value.values;
+}
+
+void Frame::define(std::int64_t index, Value value) { held_[index] = as_held(subgraph.tensors[index], value); }
+
+void Frame::update(std::int64_t index, Value value) {
+  const Tensor& tensor = subgraph.tensors[index];
+  if (!tensor.is_variable) fail("it keeps its state in '{}', which is not a variable", tensor.name);
+  define(index, reading.builder.reshape(value, to_shape(tensor.shape)));
+  write_variable(reading.stored.name_of(subgraph_index, index), stored(index));
+}
+
+Value Frame::read_variable(const std::string& name) {
+  return read_stored(reading.builder, reading.stored.state(name), reading.variables);
+}
+
+void Frame::write_variable(const std::string& name, Value stored) {
+  reading.builder.add_node(op::Write{reading.variables.at(name)}, {stored});
+}
+
+}  // namespace ingot::tflite
