@@ -42,6 +42,7 @@ struct GraphMemory {
   Dim arena_bytes;
   // The most that is alive at once, below which no plan can go. Absent where sizes are open.
   std::optional<std::int64_t> lower_bound_bytes;
+  std::string peak;  // The layer at which most is alive.
 };
 
 struct GeneratedLibrary {
@@ -58,6 +59,7 @@ struct GeneratedLibrary {
   std::vector<KernelCall> kernel_calls;  // In the order of N_profile's counters.
   std::vector<GraphMemory> memory;
   std::int64_t weight_bytes = 0;
+  std::int64_t memory_bytes = 0, memory_bytes_with_inputs = 0;  // Of an instance, as its header gives them.
 };
 
 enum class WeightStorage : std::uint8_t {
@@ -91,6 +93,7 @@ struct GenerateOptions {
   bool program = false;        // Adds a main function.
   bool online_softmax = true;  // Attention is one kernel.
   bool side_by_side = true;    // Independent work may take a thread each. The arena then holds more at once.
+  bool strips = true;          // On a microcontroller, large layers may be computed a few lines at a time.
   CheckpointLayout checkpoint;
 };
 

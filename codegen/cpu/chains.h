@@ -2,34 +2,26 @@
 // attention that has no kernel of its own.
 #pragma once
 
-#include "codegen/generate.h"
+#include "codegen/cpu/links.h"
 #include "codegen/plan/program.h"
 
 namespace ingot::codegen {
 
-// A value read as [items][lines][width], and how a kernel reads it: for its own line i, `span` lines from
-// i * stride - top.
-struct Link {
-  Value value;
-  Dim items;
-  Dim lines;
-  std::int64_t stride = 1;
-  Dim span = 1;
-  Dim top = 0;
-  Dim width = 0;  // In bytes.
-};
-
 struct ChainPlan {
   Chain stages;
   std::vector<Link> links;  // One for each stage. The last is the result.
+  std::int64_t step;        // The fewest lines of the result in a band.
 };
-
-// The fewest lines in a band of a chain that ends in this kernel.
-std::int64_t least_band(const Node& last);
 
 // None has a kernel that is `taken`.
 std::vector<ChainPlan> find_chains(const Graph& graph, const GenerateOptions& options, const NodeSet& taken);
 
+// For a microcontroller: those that lower the graph's peak of memory.
+std::vector<ChainPlan> find_strips(const Graph& graph, const GenerateOptions& options);
+
 Kernel lower_chain(const ChainPlan& plan, const GenerateOptions& options);
+
+// A kernel that is in no chain. In a loop, `varying` has the values that are made in it.
+Kernel lower_alone(const Node& kernel, const GenerateOptions& options, const ValueSet* varying = nullptr);
 
 }  // namespace ingot::codegen

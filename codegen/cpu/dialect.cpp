@@ -5,23 +5,33 @@ namespace {
 
 class CpuPrinter final : public Printer {
  public:
-  using Printer::Printer;
+  CpuPrinter(SymbolNames& names, const Kernel& kernel, bool is_micro) : Printer(names), is_micro_(is_micro) {
+    for (const Parameter& each : kernel.parameters) {
+      const bool is_constant = each.weight || (each.value && each.value.constant() != nullptr);
+      if (is_micro && is_constant && size_of(each.type.dtype) > 1) aligned_.insert(each.name);
+    }
+  }
 
  private:
+  static std::string vector_type(DType dtype) {
+    return dtype == DType::boolean ? "Mask" : fmt::format("Vector<{}>", value_type(dtype));
+  }
+
   std::string type(const Local& variable) override {
-    if (!variable.vector) return Printer::type(variable);
-    return variable.dtype == DType::boolean ? "Mask" : fmt::format("Vector<{}>", value_type(variable.dtype));
+    return variable.vector ? vector_type(variable.dtype) : Printer::type(variable);
   }
 
   std::string operand(const Operand& value, bool as_vector) override {
     if (const Dim* index = value.index(); index != nullptr && value.vector)
-      return fmt::format("ramp<Index>({}, {})", text(*index), text(stride(*index)));
-    const std::string plain = Printer::operand(value, false);
+      return fmt::format("ramp<int64_t>({}, {})", text(*index), text(stride(*index)));
+    // A microcontroller's Index may be narrower than the i64 that it stands for.
+    const std::string plain = is_micro_ && value.index() != nullptr ? fmt::format("int64_t{{{}}}", text(*value.index()))
+                                                                    : Printer::operand(value, false);
     return as_vector && !value.vector ? "splat(" + plain + ")" : plain;
   }
 
   std::string joined(const Total& total, const std::string& parts) const override {
-    return fmt::format("join_lanes({}, {})", parts, joining_lambda(total.function, "auto"));
+    return fmt::format("join_lanes({}, {})", parts, joining_lambda(total.function, vector_type(total.result.dtype)));
   }
 
   std::string callback_opening(const Callback& callback) override {
@@ -38,6 +48,8 @@ class CpuPrinter final : public Printer {
   void print(const Statement& statement) override {
     if (const auto* load = statement.as<Load>(); load != nullptr && load->result.vector)
       return define(load->result, access("load", load->buffer, load->index, ""));
+    if (const auto* load = statement.as<Load>(); load != nullptr && aligned_.contains(load->buffer))
+      return define(load->result, fmt::format("load_aligned({})", address(load->buffer, load->index)));
     if (const auto* store = statement.as<Store>(); store != nullptr && store->vector)
       return out().line("{};", access("store", store->buffer, store->index, ", " + operand(store->value, true)));
     if (const auto* lookup = statement.as<Lookup>()) {
@@ -52,8 +64,8 @@ class CpuPrinter final : public Printer {
     if (loop->schedule == Schedule::transposed) return transposed(*loop);
     lane_ = loop->symbol;
     out().block(
-        fmt::format("for_lanes<{}>({}, {}, [&](Index {}, auto lanes) INGOT_INLINE", loop->multiple, text(loop->begin),
-                    text(loop->end), text(lane_)),
+        fmt::format("for_lanes<{}>({}, {}, [&](Index {}, {} lanes) INGOT_INLINE", loop->multiple, text(loop->begin),
+                    text(loop->end), text(lane_), is_micro_ ? "Whole" : "auto"),
         [&] { print_all(loop->body); }, ");");
   }
 
@@ -81,17 +93,20 @@ class CpuPrinter final : public Printer {
         ");");
   }
 
-  Dim lane_;  // The counter of the vector loop being printed.
+  bool is_micro_;
+  std::set<std::string> aligned_;  // Buffers.
+  Dim lane_;                       // The counter of the vector loop being printed.
 };
 
 }  // namespace
 
-PrintedKernel print_for_cpu(const Kernel& kernel, SymbolNames& names) {
+PrintedKernel print_for_cpu(const Kernel& kernel, SymbolNames& names, const Target& target) {
   std::vector<std::string> parameters;
   if (contains<Invoke>(kernel.body)) parameters.emplace_back("Threads& threads");
   if (contains<Lookup>(kernel.body)) parameters.emplace_back("int* fault");
   const bool has_loops = contains<Invoke>(kernel.body) || contains<For>(kernel.body);
-  return CpuPrinter(names).function(kernel, has_loops ? "INGOT_NOINLINE void" : "INGOT_INLINE inline void", parameters);
+  return CpuPrinter(names, kernel, target.is_micro())
+      .function(kernel, has_loops ? "INGOT_NOINLINE void" : "INGOT_INLINE inline void", parameters);
 }
 
 }  // namespace ingot::codegen

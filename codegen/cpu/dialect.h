@@ -5,6 +5,6 @@
 
 namespace ingot::codegen {
 
-PrintedKernel print_for_cpu(const Kernel& kernel, SymbolNames& names);
+PrintedKernel print_for_cpu(const Kernel& kernel, SymbolNames& names, const Target& target);
 
 }  // namespace ingot::codegen

@@ -7,6 +7,7 @@
 #include "codegen/cpu/plan.h"
 #include "codegen/cpu/variants.h"
 #include "codegen/host/library.h"
+#include "codegen/kernel/short_indices.h"
 
 namespace ingot {
 namespace {
@@ -25,6 +26,26 @@ INGOT_DECLARE_CODE(INGOT_CODE) = {{INGOT_INSTRUCTION_SET, {1}, ingot_runtime::kG
 
 // Room to align the block, the instance, and one thread's share of the work.
 constexpr std::int64_t kOverheadBytes = kAlignment + kInstanceBytes + kAlignment;
+constexpr std::int64_t kMicroOverheadBytes = kMicroAlignment + kMicroInstanceBytes;
+
+// Whether all its sizes, positions and offsets fit 32 bits.
+bool fits_short_indices(const Program& program) {
+  Shape dims = concatenated(concatenated(program.input_sizes, program.data_sizes), {program.arena_bytes()});
+  for (const Buffer& buffer : program.buffers) dims.push_back(buffer.bytes);
+  for_each_node(program.graph->body, [&](const Node& node) {
+    if (node.op == Op::require) dims.push_back(node.as<op::Require>().zero);
+    for (const Value output : node.outputs) dims = concatenated(std::move(dims), output.shape());
+  });
+  bool fits = true;
+  for_each_step(program.steps, [&](const Step& step) {
+    if (!step.kernel) return;
+    fits = fits && has_short_indices(*step.kernel);
+    for_each_statement(step.kernel->body, [&](const Statement& statement) {
+      for (const Dim* dim : dims_of(statement)) dims.push_back(*dim);
+    });
+  });
+  return fits && std::ranges::all_of(dims, is_short_index);
+}
 
 class CpuRunFunction final : public RunFunction {
  public:
@@ -44,7 +65,7 @@ class CpuRunFunction final : public RunFunction {
 
   void call_kernel(const Step& step, std::size_t counter, const std::string& fault) override {
     const Kernel& kernel = *step.kernel;
-    const PrintedKernel printed = print_for_cpu(kernel, library_.names);
+    const PrintedKernel printed = print_for_cpu(kernel, library_.names, library_.target);
     const bool can_fail = contains<Lookup>(kernel.body);
     std::vector<std::string> arguments;
     if (contains<Invoke>(kernel.body)) arguments.emplace_back("self.threads");
@@ -75,21 +96,24 @@ std::string write_code(const LibraryWriter& library, const std::string& name, st
   if (library.parts.has_strands) headers.insert("library/strands");
   headers.insert({"library/instance", "simd/lanes", "simd/maths"});
   CodeWriter out;
-  library.open_code(
-      fmt::format(
-          "its kernels, then its graphs.\n// Build each {}*.cpp with this folder on the include path, and with\n// {}",
-          name, join(required_compiler_flags(), " ")),
-      library.includes({headers.begin(), headers.end()}), out);
+  const std::string building =
+      library.parts.target.is_micro()
+          ? fmt::format("Build each {}*.cpp with GCC or Clang. They need no flag.", name)
+          : fmt::format("Build each {}*.cpp with this folder on the include path, and with\n// {}", name,
+                        join(required_compiler_flags(), " "));
+  library.open_code("its kernels, then its graphs.\n// " + building,
+                    library.definitions() + library.includes({headers.begin(), headers.end()}), out);
   out.append("namespace {\n\n");
   library.parts.kernels.write(out);
   library.write_graphs(out);
-  const bool has_tiles = std::ranges::any_of(headers, [](std::string_view each) { return each.ends_with("_tile"); });
+  const bool has_tiles = !library.parts.target.is_micro() &&
+                         std::ranges::any_of(headers, [](std::string_view each) { return each.ends_with("_tile"); });
   const std::string asked = headers.contains("kernels/narrow_contraction") || headers.contains("kernels/block_tile")
                                 ? fmt::format("ingot_runtime::asked_extensions(/*portable=*/{}, /*large=*/{})",
                                               portable, headers.contains("kernels/amx_tile"))
                                 : "0";
   out.append(fmt::format(kCodeClosing, code_symbol(name), graphs,
-                         has_tiles ? fmt::format(",\n    {}, ingot_runtime::usable_tiles", asked) : ""));
+                         has_tiles ? fmt::format(",\n    {}, ingot_runtime::usable_tiles", asked) : ", 0, nullptr"));
   return out.text();
 }
 
@@ -106,17 +130,20 @@ std::vector<std::string> required_compiler_flags() {
 }
 
 std::vector<std::string> optional_sources(const std::string& name) {
-  std::vector<std::string> sources = {name + ".main.cpp", name + ".kernels.cu"};
+  std::vector<std::string> sources = {name + ".main.cpp", name + ".kernels.cu", name + ".weights.h"};
   for (const Variant& variant : kVariants) sources.push_back(variant_file(name, variant));
   return sources;
 }
 
 GeneratedLibrary generate_cpu(const Module& module, const std::string& name, const GenerateOptions& options) {
-  LibraryWriter library(module, describe_interface(module, name), options);
+  LibraryWriter library(module, describe_interface(module, name, options.target), options);
   for (const Graph& graph : module.graphs) {
     const Program program = plan_for_cpu(module, graph, options);
+    library.short_indices = library.short_indices && options.target.is_micro() && fits_short_indices(program);
     CpuRunFunction(program, library.add_graph(program), library.parts).write();
   }
+  library.short_indices = library.short_indices && is_short_index(library.parts.weights.byte_count()) &&
+                          is_short_index(library.tensor_bytes());
   CodeWriter declarations, choice;
   declare_code(name, options.target.is_portable(), declarations);
   write_code_choice(name, options.target.is_portable(), choice);
@@ -125,7 +152,7 @@ GeneratedLibrary generate_cpu(const Module& module, const std::string& name, con
       "library/calls",
       declarations.text(),
       choice.text(),
-      kOverheadBytes + library.tensor_bytes()};
+      (options.target.is_micro() ? kMicroOverheadBytes : kOverheadBytes) + library.tensor_bytes()};
   for (const Variant& variant : kVariants) {
     if (options.target.is_portable())
       target.files.emplace_back(variant_file(name, variant), write_variant(name, variant));

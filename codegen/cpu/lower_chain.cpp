@@ -1,4 +1,3 @@
-
 #include "codegen/cpu/chains.h"
 #include "codegen/cpu/tiled.h"
 #include "compiler/ir/primitive.h"
@@ -17,6 +16,11 @@ Dim floats_for(const ChainPlan& plan, Dim lines) {
 }
 
 }  // namespace
+
+Kernel lower_alone(const Node& kernel, const GenerateOptions& options, const ValueSet* varying) {
+  const std::optional<Product> product = find_product(kernel, options, varying);
+  return product ? lower_to_tiles(kernel, *product) : lower_to_loops(kernel);
+}
 
 Kernel lower_chain(const ChainPlan& plan, const GenerateOptions& options) {
   Emitter emitter;
@@ -55,7 +59,7 @@ Kernel lower_chain(const ChainPlan& plan, const GenerateOptions& options) {
   }
 
   const Link& result = plan.links.back();
-  const std::int64_t step = least_band(*plan.stages.back());
+  const std::int64_t step = plan.step;
   // A band's results leave most of the cache to the weights, and to the input and output that stream through.
   const std::int64_t band_floats = options.target.cache_bytes / 4 * 3 / 8;
   // This must not fall as a size grows, or room reserved for larger sizes would not do for smaller ones.

@@ -4,8 +4,6 @@
 #include "codegen/cpu/chains.h"
 #include "codegen/cpu/fused_attention.h"
 #include "codegen/cpu/schedule.h"
-#include "codegen/cpu/tiled.h"
-#include "codegen/kernel/lower.h"
 
 namespace ingot::codegen {
 
@@ -32,9 +30,34 @@ void schedule(Kernel& kernel) {
   if (kernel.preparation) schedule(*kernel.preparation);
 }
 
+// Helium's floats flush denormals.
+bool suits_helium(const Kernel& kernel) {
+  return !any_statement(kernel.body, [](const Statement& statement) {
+    const Local* local = local_of(statement);
+    return local != nullptr && is_float(local->dtype);
+  });
+}
+
+Program plan_for_micro(const Module& module, const Graph& graph, const GenerateOptions& options) {
+  constexpr int kHeliumLanes = 4;
+  const std::vector<ChainPlan> plans = options.strips ? find_strips(graph, options) : std::vector<ChainPlan>();
+  NodeMap<const ChainPlan*> ending_in;
+  for (const ChainPlan& plan : plans) ending_in[plan.stages.back()] = &plan;
+  const auto lower = [&](const Chain& chain) {
+    Kernel kernel =
+        chain.size() > 1 ? lower_chain(*ending_in.at(chain.back()), options) : lower_alone(*chain[0], options);
+    reshape_loops(kernel);
+    if (options.target.has_helium() && suits_helium(kernel)) vectorise(kernel, kHeliumLanes);
+    return kernel;
+  };
+  return plan_program(module, graph, mapped(plans, &ChainPlan::stages), lower,
+                      {.holds_inputs = true, .alignment = options.target.alignment()});
+}
+
 }  // namespace
 
 Program plan_for_cpu(const Module& module, const Graph& graph, const GenerateOptions& options) {
+  if (options.target.is_micro()) return plan_for_micro(module, graph, options);
   const std::vector<Attention> attentions =
       options.online_softmax ? find_attention(graph, suits_cpu) : std::vector<Attention>();
   std::vector<Chain> chains;
@@ -55,8 +78,7 @@ Program plan_for_cpu(const Module& module, const Graph& graph, const GenerateOpt
     if (attending.contains(chain[0])) return lower_attention(*attending.at(chain[0]), options.target);
     if (taken.contains(chain[0])) return lower_block_product(*chain[0], options.target);
     if (chain.size() > 1) return lower_chain(*ending_in.at(chain.back()), options);
-    const std::optional<Product> product = find_product(*chain[0], options, loops[chain[0]].get());
-    return product ? lower_to_tiles(*chain[0], *product) : lower_to_loops(*chain[0]);
+    return lower_alone(*chain[0], options, loops[chain[0]].get());
   };
   const auto scheduled = [&](const Chain& chain) {
     Kernel kernel = lower(chain);

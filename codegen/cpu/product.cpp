@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "codegen/cpu/small_product.h"
 #include "compiler/analysis/queries.h"
 #include "compiler/ir/primitive.h"
 
@@ -44,12 +45,7 @@ bool prepare_conv(Product& product) {
   }
   if (product.right.constant() != nullptr)
     product.packing = {product.layout(), 1, product.depth().value(), product.batches.value(), product.columns.value()};
-  if (product.batches == 1 && !has_gaps(node, static_cast<int>(product.taps.size()) - 1) &&
-      node.as<op::Conv>().dilations.back() == 1 && product.taps.back() > 1) {
-    // A whole row of the window lies together in memory.
-    product.length = product.length * std::exchange(product.taps.back(), 1);
-    product.contiguous_axes = 2;
-  }
+  join_last_taps(product);
   return product.columns != 1 && element_count(product.taps) <= kMostSegments;
 }
 
@@ -61,6 +57,15 @@ bool suits_tall_tile(const Product& product) {
 
 }  // namespace
 
+void join_last_taps(Product& product) {
+  const Node& node = *product.node;
+  if (product.batches == 1 && !has_gaps(node, static_cast<int>(product.taps.size()) - 1) &&
+      node.as<op::Conv>().dilations.back() == 1 && product.taps.back() > 1) {
+    product.length = product.length * std::exchange(product.taps.back(), 1);
+    product.contiguous_axes = 2;
+  }
+}
+
 bool Product::copies_left() const {
   Value source = left;
   while (source.node() != nullptr && trait_of(*source.node()) == Trait::view) source = source.node()->inputs[0];
@@ -68,6 +73,7 @@ bool Product::copies_left() const {
 }
 
 std::optional<Product> find_product(const Node& kernel, const GenerateOptions& options, const ValueSet* varying) {
+  if (options.target.is_micro()) return find_small_product(kernel, options.target);
   std::optional<Matrices> matrices = find_matrices(kernel);
   if (!matrices) return std::nullopt;
   const Node& node = *matrices->node;

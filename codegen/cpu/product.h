@@ -15,12 +15,17 @@ struct Narrow {
   bool is_large;     // Enough for a tile of more than kMostStripRows rows.
 };
 
+// runtime/kernels/small_contraction.h.
+struct Small {
+  bool is_depthwise = false;
+};
+
 struct Product : Matrices {
   std::vector<Tile> tiles;
   std::optional<Packing> packing;  // How to read the right operand, if it is constant.
   bool is_invariant = false;  // If not, it may still be the same in each pass of a loop, and be packed before that.
   int contiguous_axes = 1;    // How many of the left operand's last axes a segment runs over.
-  std::variant<std::monostate, Narrow, Depthwise, Thin, Winograd>
+  std::variant<std::monostate, Narrow, Depthwise, Thin, Winograd, Small>
       routine;  // The first is runtime/kernels/contraction.h.
 
   PanelLayout layout() const { return tiles[0].layout(); }  // Of the right operand.
@@ -31,6 +36,9 @@ struct Product : Matrices {
 // a loop, `varying` has the values that are made in it.
 std::optional<Product> find_product(const Node& kernel, const GenerateOptions& options,
                                     const ValueSet* varying = nullptr);
+
+// Makes one segment of a whole row of a convolution's window, if that lies together in memory.
+void join_last_taps(Product& product);
 
 // How a result of [items][lines][width] falls on a product's batches and rows.
 struct RowCut {

@@ -6,7 +6,8 @@
 
 namespace ingot::codegen {
 
-void vectorise(Kernel& kernel);
+// With `whole`, only the loops whose length is a multiple of it.
+void vectorise(Kernel& kernel, int whole = 1);
 void parallelise(Kernel& kernel);
 
 // Roughly the instructions that the statement takes on scalars, without its body.

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "codegen/cpu/epilogue.h"
+#include "codegen/kernel/short_indices.h"
 #include "compiler/ir/primitive.h"
 
 namespace ingot::codegen {
@@ -82,6 +83,45 @@ class Tiling {
             Arguments{range, {"columns", product_.columns}, {"length", length}} + operands +
                 Arguments{{"zeros", product_.padded ? zeros(length) : "nullptr"}},
             {locate()}};
+  }
+
+  Invoke call_for(const Small& plan) {
+    constexpr std::string_view kHeader = "kernels/small_contraction";
+    const std::string left = left_buffer();
+    const Arguments operands = {{"left", left},
+                                {"right", product_.packing ? packed_right() : elements_.dense_buffer(product_.right)}};
+    const Dim &length = product_.length, &columns = product_.columns;
+    const bool is_grouped = node_.op == Op::conv && !product_.packing;
+    const Arguments sizes = {{"Length", length},
+                             {"Columns", columns},
+                             {"Pitch", product_.packing ? 0
+                                       : is_grouped     ? columns * product_.batches
+                                                        : columns}};
+    if (band_ == nullptr && !plan.is_depthwise && is_one_row()) return {kHeader, "contract_small_row", sizes, operands};
+
+    const Value stored =
+        in_place_ ? elements_.place_of(product_.left, Shape(product_.left.rank()))->buffer : product_.left;
+    const DType offsets = is_short_index(element_count(stored.shape())) ? DType::i32 : DType::i64;
+    const Arguments offset_type = {{"Offset", std::string(value_type(offsets))}};
+    const Arguments part = {part_to_compute().first}, fill = {{"fill", product_.padded ? zeros(length) : "nullptr"}};
+    const std::int64_t segments = element_count(product_.taps);
+    if (plan.is_depthwise) {
+      return {kHeader,
+              "depthwise_small",
+              Arguments{{"Taps", segments}, {"Channels", columns}} + offset_type,
+              part + operands + fill,
+              {locate(offsets)}};
+    }
+    const int size = static_cast<int>(size_of(product_.left.dtype())),
+              depth = static_cast<int>(product_.depth().value());
+    const bool joins = size == 1 && length.value() % kWidestSmallStep != 0;
+    const std::int64_t strip = strip_bytes(depth, size) + (joins ? depth + kWidestSmallStep : 0);
+    return {kHeader,
+            "contract_small",
+            Arguments{{"Segments", segments}} + sizes + offset_type,
+            part + Arguments{{"batch_step", is_grouped ? columns : columns * depth}} + operands + fill +
+                Arguments{{"strip", emitter_.passing_scratch(strip)}},
+            {locate(offsets)}};
   }
 
   // With the fewest rows that it can have.
@@ -211,14 +251,18 @@ class Tiling {
             {"dilation_y", is_flat ? 1 : conv.dilations[0]}};
   }
 
-  // Whether the product is one row, at the start of its buffer, against so few weights that blocking would only cost.
-  bool is_small_row() const {
-    const Dim weights = product_.columns * product_.length;
+  // Whether the product is one row, at the start of its buffer.
+  bool is_one_row() const {
     if (product_.batches * product_.rows * element_count(product_.taps) != 1 || product_.padded) return false;
     Product::Bounds bounds;
-    return weights.is_constant() && weights.value() <= kMostRowWeights &&
-           left_offset(product_.left_index(0, Shape(product_.row_shape.size()), Shape(product_.taps.size()), bounds)) ==
-               0;
+    const Shape row(product_.row_shape.size()), tap(product_.taps.size());
+    return left_offset(product_.left_index(0, row, tap, bounds)) == 0;
+  }
+
+  // Against so few weights, blocking would only cost.
+  bool is_small_row() const {
+    const Dim weights = product_.columns * product_.length;
+    return weights.is_constant() && weights.value() <= kMostRowWeights && is_one_row();
   }
 
   Dim left_offset(const Shape& index) const {
@@ -343,21 +387,22 @@ class Tiling {
     return index;
   }
 
-  Statement locate() {
+  Statement locate(DType dtype = DType::i64) {
     const Dim batch = emitter_.kernel().new_position(product_.batches, "batch"),
               row = emitter_.kernel().new_position(product_.rows, "row");
-    Scope* callback = emitter_.open_callback(scope_, {batch, row}, DType::i64, "", "offsets");
+    Scope* callback = emitter_.open_callback(scope_, {batch, row}, dtype, "", "offsets");
     const Shape row_index = split_row(or_zero(row)), window = to_shape(product_.taps);
     Shape tap(window.size());
     Scope* scope =
         emitter_.open_loops(callback, window, identity_permutation(static_cast<int>(window.size())), tap, true);
     Product::Bounds bounds;
-    Scalar offset = emitter_.index(left_offset(product_.left_index(or_zero(batch), row_index, tap, bounds)));
+    const Shape start = product_.left_index(or_zero(batch), row_index, tap, bounds);
+    Scalar offset = emitter_.cast(emitter_.index(left_offset(start)), dtype);
     for (const auto& [position, size] : bounds) {
       const Scalar inside = emitter_.call("within", DType::boolean, {emitter_.index(position), emitter_.index(size)});
-      offset = emitter_.call(Fn::where, DType::i64, {inside, offset, emitter_.index(-1)});
+      offset = emitter_.call(Fn::where, dtype, {inside, offset, emitter_.literal(dtype, -1)});
     }
-    emitter_.store(scope, "offsets", DType::i64, flatten(tap, window), offset);
+    emitter_.store(scope, "offsets", dtype, flatten(tap, window), offset);
     emitter_.close(scope, callback);
     return std::move(callback->owner);
   }

@@ -115,12 +115,20 @@ class Widening {
   Names vectors_;
 };
 
+int known_multiple(const For& loop) {
+  const Dim exact = loop.end - loop.begin;
+  std::int64_t multiple = std::gcd(exact.offset(), std::int64_t{kWidestLanes});
+  for (const Term& term : exact.terms()) multiple = std::gcd(multiple, term.coefficient);
+  return std::max(loop.multiple, static_cast<int>(multiple));
+}
+
 // Vectorises the body in the cheapest way, and returns that cost.
-double choose(Statements& body, Names& joined) {
+double choose(Statements& body, Names& joined, int whole) {
   double total = 0;
   for (Statement& statement : body) {
     if (!is<For>(statement)) {
-      total += statement_cost(statement) + (body_of(statement) != nullptr ? choose(*body_of(statement), joined) : 0);
+      total +=
+          statement_cost(statement) + (body_of(statement) != nullptr ? choose(*body_of(statement), joined, whole) : 0);
       continue;
     }
     For& loop = std::get<For>(statement);
@@ -128,18 +136,15 @@ double choose(Statements& body, Names& joined) {
     Widening widening(loop.symbol);
     const std::optional<double> step = loop.ordered ? std::nullopt : widening.widen(widened);
     Names joined_inside;
-    const double length = typical_length(loop), serial = length * (choose(loop.body, joined_inside) + 1);
+    const double length = typical_length(loop), serial = length * (choose(loop.body, joined_inside, whole) + 1);
     // A part-filled vector costs about two whole ones.
     const double steps = std::floor(length / kTypicalLanes) + (std::fmod(length, kTypicalLanes) > 0 ? 2 : 0);
     const double on_lanes =
         step ? steps * (*step + 1) + 6.0 * static_cast<double>(widening.outer_accumulators.size()) : HUGE_VAL;
-    if (on_lanes < serial) {
+    if (on_lanes < serial && known_multiple(loop) % whole == 0) {
       loop.body = std::move(widened);
       loop.schedule = Schedule::lanes;
-      const Dim exact = loop.end - loop.begin;
-      std::int64_t multiple = std::gcd(exact.offset(), std::int64_t{kWidestLanes});
-      for (const Term& term : exact.terms()) multiple = std::gcd(multiple, term.coefficient);
-      loop.multiple = std::max(loop.multiple, static_cast<int>(multiple));
+      loop.multiple = known_multiple(loop);
       joined_inside = widening.outer_accumulators;
     }
     joined.merge(joined_inside);
@@ -155,9 +160,9 @@ int statement_cost(const Statement& statement) {
   return function != nullptr && scalar_function(*function).expensive ? 16 : 1;
 }
 
-void vectorise(Kernel& kernel) {
+void vectorise(Kernel& kernel, int whole) {
   Names joined;
-  choose(kernel.body, joined);
+  choose(kernel.body, joined, whole);
   for_each_statement(kernel.body, [&](Statement& statement) {
     if (auto* start = statement.as<Declare>(); start != nullptr && joined.contains(start->accumulator.name))
       start->accumulator.vector = true;

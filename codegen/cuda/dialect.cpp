@@ -99,22 +99,6 @@ class CudaPrinter final : public Printer {
   }
 };
 
-// The most that the expression, or any part of it, can be in magnitude.
-double reach(const Dim& dim) {
-  double sum = std::abs(static_cast<double>(dim.offset())), inner = 0;
-  for (const Term& term : dim.terms()) {
-    double product = std::abs(static_cast<double>(term.coefficient));
-    for (const auto& atom : term.factors) {
-      product *= std::max({1.0, std::abs(static_cast<double>(atom->low)), std::abs(static_cast<double>(atom->high))});
-      // What follows from sizes alone is computed by the host.
-      if (atom->kind == Atom::Kind::symbol || !has_local(to_dim(atom))) continue;
-      for (const Dim& operand : atom->operands) inner = std::max(inner, reach(operand));
-    }
-    sum += product;
-  }
-  return std::max(sum, inner);
-}
-
 }  // namespace
 
 DeviceFunction print_for_cuda(const Kernel& kernel, const Launch& launch, bool guarded, SymbolNames& names) {
@@ -143,16 +127,6 @@ DeviceFunction print_for_cuda(const Kernel& kernel, const Launch& launch, bool g
   const bool is_lean = launch.is_lean && free_symbols(part).empty();
   function.printed = CudaPrinter(names).function(part, is_lean ? "INGOT_LEAN_KERNEL" : "INGOT_KERNEL", parameters);
   return function;
-}
-
-bool has_short_indices(const Kernel& kernel) {
-  double most = 0;
-  for (const Parameter& parameter : kernel.parameters)
-    most = std::max(most, reach(element_count(parameter.type.shape)));
-  for_each_statement(kernel.body, [&](const Statement& statement) {
-    for (const Dim* dim : dims_of(statement)) most = std::max(most, reach(*dim));
-  });
-  return most < 0x1p30;
 }
 
 }  // namespace ingot::codegen

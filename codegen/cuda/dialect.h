@@ -16,7 +16,4 @@ struct DeviceFunction {
 // A guarded function does nothing once there has been a fault.
 DeviceFunction print_for_cuda(const Kernel& kernel, const Launch& launch, bool guarded, SymbolNames& names);
 
-// Whether every position, and every step in working one out, fits 32 bits with room to spare.
-bool has_short_indices(const Kernel& kernel);
-
 }  // namespace ingot::codegen

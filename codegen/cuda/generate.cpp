@@ -9,6 +9,7 @@
 #include "codegen/cuda/tiled.h"
 #include "codegen/host/library.h"
 #include "codegen/kernel/lower.h"
+#include "codegen/kernel/short_indices.h"
 #include "compiler/analysis/trips.h"
 
 namespace ingot {
@@ -34,7 +35,7 @@ constexpr std::string_view kHostClosing = R"(
 
 extern "C" __attribute__((visibility("hidden"))) const void* {0}_ingot_kernel(int index);
 INGOT_DECLARE_DEVICE_CODE({0}_cuda_ingot_code) = {{
-    {{"cuda", {1}, ingot_runtime::kGraphs}}, {0}_ingot_kernel, ingot_runtime::kFaultSites}};
+    {{"cuda", {1}, ingot_runtime::kGraphs, 0, nullptr}}, {0}_ingot_kernel, ingot_runtime::kFaultSites}};
 )";
 
 constexpr std::string_view kCodeChoice = R"(constexpr const Code& kBaseline = ::{}_cuda_ingot_code;
@@ -229,7 +230,7 @@ std::string write_host_code(const LibraryWriter& library, const DeviceParts& dev
 }  // namespace
 
 GeneratedLibrary generate_cuda(const Module& module, const std::string& name, const GenerateOptions& options) {
-  LibraryWriter library(module, describe_interface(module, name, true), options);
+  LibraryWriter library(module, describe_interface(module, name, options.target), options);
   DeviceParts device;
   for (const Graph& graph : module.graphs) {
     const Program program = plan_for_cuda(module, graph, options, device);
@@ -244,7 +245,7 @@ GeneratedLibrary generate_cuda(const Module& module, const std::string& name, co
       "cuda/calls",
       fmt::format("INGOT_DECLARE_DEVICE_CODE({}_cuda_ingot_code);\n", name),
       fmt::format(kCodeChoice, name),
-      kHostBytes + aligned(8 * std::ssize(functions)).value(),
+      kHostBytes + aligned(8 * std::ssize(functions), kAlignment).value(),
       functions.size(),
   });
   result.device_source = device_source;

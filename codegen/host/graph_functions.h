@@ -11,9 +11,12 @@ namespace ingot::codegen {
 
 // What the graphs of a library share.
 struct LibraryParts {
+  explicit LibraryParts(const Target& target) : target(target), weights(target.alignment()) {}
+
+  const Target& target;
+  Weights weights;
   SymbolNames names;
   KernelTable kernels{names};
-  Weights weights;
   std::vector<std::int64_t> variable_offsets;
   bool prints = false;
   bool has_strands = false;

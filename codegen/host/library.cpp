@@ -8,6 +8,7 @@
 #include "codegen/package/checkpoint.h"
 #include "codegen/package/digest.h"
 #include "codegen/package/embedded.h"
+#include "compiler/ir/primitive.h"
 
 namespace ingot::codegen {
 namespace {
@@ -36,7 +37,7 @@ void add_runtime_headers(std::string_view text, const std::string& prefix, const
 
 constexpr std::string_view kApiOpening =
     R"(// The functions of {0}.h, compiled by Ingot. The top of {0}.cpp says how to build them.
-#include "{0}_runtime/os/cpu.h"
+{3}#include "{0}_runtime/os/cpu.h"
 
 INGOT_BEGIN_ANY_CPU
 
@@ -58,6 +59,18 @@ constexpr std::int64_t kLargestArenaAhead = std::int64_t{4} << 30;
 // Code reaches data through 32-bit offsets, and the host program needs some of that room.
 constexpr std::int64_t kMostLinkedBytes = std::int64_t{1920} << 20;
 
+// Those of the step's products, or else of its result.
+std::string layers_of(const Step& step) {
+  std::vector<std::string> layers;
+  for (const Node* kernel : step.chain) {
+    for_each_node(kernel->regions[0], [&](const Node& node) {
+      if (trait_of(node) == Trait::contraction) layers.push_back(brief(node.location));
+    });
+  }
+  if (layers.empty()) return step.node != nullptr ? brief(step.node->location) : "";
+  return layers.size() == 1 ? layers[0] : fmt::format("{} to {}, in strips", layers.front(), layers.back());
+}
+
 bool is_external(WeightStorage storage, std::int64_t bytes) {
   if (storage == WeightStorage::linked && bytes > kMostLinkedBytes) {
     throw Error(
@@ -70,23 +83,35 @@ bool is_external(WeightStorage storage, std::int64_t bytes) {
 }  // namespace
 
 LibraryWriter::LibraryWriter(const Module& module, Interface interface, const GenerateOptions& options)
-    : module_(module), interface_(std::move(interface)), options_(options), result_{.header = interface_.name + ".h"} {
+    : parts(options.target),
+      module_(module),
+      interface_(std::move(interface)),
+      options_(options),
+      result_{.header = interface_.name + ".h"} {
   for (const Variable& variable : module.variables) {
     parts.variable_offsets.push_back(variable_bytes_);
-    variable_bytes_ += aligned(variable.initial.byte_count()).value();
+    variable_bytes_ += aligned(variable.initial.byte_count(), options.target.alignment()).value();
   }
 }
 
 const GraphInterface& LibraryWriter::add_graph(const Program& program) {
-  const GraphInterface& graph = interface_.graphs[result_.memory.size()];
+  GraphInterface& graph = interface_.graphs[result_.memory.size()];
+  graph.input_offsets = program.input_offsets;
+  graph.arena_bytes_with_inputs = program.bytes_with_inputs;
   write_size_functions(program, graph, parts.names, parts.graphs);
   const std::int64_t largest = program.arena_bytes().high();
   const bool ahead = largest <= kLargestArenaAhead || program.slot_bytes.empty();
   arena_bytes_ = std::max(arena_bytes_, ahead ? largest : program.fixed_bytes);
   if (ahead) spare_bytes_ = std::max(spare_bytes_, program.spare_bytes.high());
   result_.memory.push_back({graph.name, program.arena_bytes(),
-                            program.slot_bytes.empty() ? std::optional(program.fixed_lower_bound) : std::nullopt});
+                            program.slot_bytes.empty() ? std::optional(program.fixed_lower_bound) : std::nullopt,
+                            program.peak != nullptr ? layers_of(*program.peak) : ""});
   return graph;
+}
+
+std::string LibraryWriter::definitions() const {
+  if (!options_.target.is_micro()) return "";
+  return fmt::format("#define INGOT_MICRO\n{}", short_indices ? "#define INGOT_SHORT_INDEX\n" : "");
 }
 
 std::string LibraryWriter::includes(const std::vector<std::string_view>& headers) const {
@@ -145,9 +170,12 @@ std::string LibraryWriter::write_api(const TargetText& target, const std::string
   const std::string& name = interface_.name;
   const bool linked = result_.external_weights.empty();
   CodeWriter out;
-  out.append(fmt::format(kApiOpening, name, linked ? "" : "#define INGOT_EXTERNAL_WEIGHTS\n", target.calls_header));
+  out.append(fmt::format(kApiOpening, name, linked ? "" : "#define INGOT_EXTERNAL_WEIGHTS\n", target.calls_header,
+                         definitions()));
   out.append(target.declarations);
-  if (linked) out.line("INGOT_LINK_WEIGHTS({0}_weights, \"{0}.weights\");", name);
+  const bool as_source = linked && options_.target.is_micro();
+  if (as_source) out.line("#include \"{}.weights.h\"", name);
+  if (linked && !as_source) out.line("INGOT_LINK_WEIGHTS({0}_weights, \"{0}.weights\");", name);
   out.append("\nnamespace ingot_runtime {\nnamespace {\n\n");
   out.append(target.code_choice);
   out.line(R"(constexpr WeightsSource kWeights = {{{}, "{}.weights", "{}", {}}};)",
@@ -163,6 +191,12 @@ GeneratedLibrary LibraryWriter::finish(const TargetText& target) {
   const std::string &name = interface_.name, weights_file = name + ".weights";
   const std::string layout = write_layout(target.device_functions);
   interface_.memory_bytes = target.memory_bytes;
+  for (const GraphInterface& graph : interface_.graphs) {
+    const std::int64_t more = std::max<std::int64_t>(graph.arena_bytes_with_inputs - arena_bytes_, 0);
+    interface_.memory_bytes_with_inputs = std::max(interface_.memory_bytes_with_inputs, target.memory_bytes + more);
+  }
+  result_.memory_bytes = interface_.memory_bytes;
+  result_.memory_bytes_with_inputs = interface_.memory_bytes_with_inputs;
   result_.kernel_calls = parts.kernels.calls();
   result_.weight_bytes = parts.weights.byte_count();
   if (is_external(options_.weights, result_.weight_bytes)) result_.external_weights = weights_file;
@@ -191,6 +225,11 @@ GeneratedLibrary LibraryWriter::finish(const TargetText& target) {
   for (const std::string& file : runtime)
     add_text(fmt::format("{}_runtime/{}", name, file), std::string(runtime_files().at(file)));
   result_.digest = digest.hex();
+  if (options_.target.is_micro() && result_.external_weights.empty()) {
+    result_.files.push_back({weights_file + ".h", [weights = parts.weights, name, model_hash](std::ostream& out) {
+                               weights.write_as_source(name, model_hash, out);
+                             }});
+  }
   result_.files.push_back({weights_file, [weights = std::move(parts.weights), model_hash](std::ostream& out) {
                              weights.write(model_hash, out);
                            }});

@@ -12,6 +12,8 @@ class LibraryWriter {
   // Writes the size functions of the next graph, whose run function must follow.
   const GraphInterface& add_graph(const Program& program);
 
+  // What a microcontroller's sources define before they include anything.
+  std::string definitions() const;
   // The bytes of the variables and the arena.
   std::int64_t tensor_bytes() const { return variable_bytes_ + arena_bytes_; }
   // An #include of the runtime for each of `headers`.
@@ -32,6 +34,7 @@ class LibraryWriter {
   GeneratedLibrary finish(const TargetText& target);
 
   LibraryParts parts;
+  bool short_indices = true;  // On a microcontroller, unless a graph needs more than 32 bits.
 
  private:
   std::string write_layout(std::size_t device_functions);

@@ -65,6 +65,8 @@ void RunFunction::check_arguments() {
       if (bytes == 0) continue;
       fail_if(fmt::format("{}s[{}] == nullptr{}", role, i, bytes.low() > 0 ? "" : " && " + text(bytes) + " > 0"),
               "kBadArgument", string_literal(fmt::format("{} '{}' is null", role, (*tensors)[i].name)));
+      if (!program_.input_offsets.empty() && tensors == &interface_.outputs)
+        fail_if(fmt::format("self.holds(outputs[{}])", i), "kBadArgument", "\"an output is inside the instance\"");
     }
   }
   if (program_.slot_bytes.empty()) return;
@@ -204,7 +206,7 @@ void RunFunction::check_range(const Node& node, const Dim& size, const std::stri
   const Atom& symbol = *size.as_symbol();
   const std::string capacity = text(symbol.operands[0]);
   fail_if(fmt::format("{0} < {1} || {0} > {2}", value, symbol.low, capacity), "kOverCapacity",
-          fmt::format("{}, Index{{{}}}, \", outside its range of {} to \", Index{{{}}}",
+          fmt::format("{}, int64_t{{{}}}, \", outside its range of {} to \", Index{{{}}}",
                       failure_text(&node, "the size " + symbol.name + " is ", 0, library_.names), value, symbol.low,
                       capacity));
 }
@@ -245,9 +247,12 @@ void RunFunction::effect(const Step& step) {
   if (node.op == Op::print) return print(step);
   if (node.op == Op::bind_size) {
     const Dim symbol = node.as<op::BindSize>().symbol;
-    out_.line("{} = load({});", text(symbol), readable(step.buffers[0], {DType::i64, {}}));
-    sizes_.changed(symbol);
-    return check_range(node, symbol, text(symbol));
+    out_.block("", [&] {
+      out_.line("const int64_t size = load({});", readable(step.buffers[0], {DType::i64, {}}));
+      check_range(node, symbol, "size");
+      out_.line("{} = size;", text(symbol));
+    });
+    return sizes_.changed(symbol);
   }
   if (node.op == Op::assert_) {
     const std::string message = "assertion failed: " + node.as<op::Assert>().message;
@@ -274,8 +279,8 @@ void RunFunction::print(const Step& step) {
                                   : computed_dtype(type.dtype) != type.dtype
                                       ? fmt::format("from_{}(x)", name_of(type.dtype))
                                       : "x";
-      out_.line("line.tensor({}, {}, {}, [](auto x) {{ return {}; }});", readable(step.buffers[i], type),
-                shape.empty() ? "nullptr" : fmt::format("shape{}", i), shape.size(), decoded);
+      out_.line("line.tensor({}, {}, {}, []({} x) {{ return {}; }});", readable(step.buffers[i], type),
+                shape.empty() ? "nullptr" : fmt::format("shape{}", i), shape.size(), stored_type(type.dtype), decoded);
     }
     out_.line("line.flush();");
   });

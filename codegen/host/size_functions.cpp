@@ -113,7 +113,7 @@ void write_size_functions(const Program& program, const GraphInterface& interfac
       out.line(
           "if ({0} < {1} || {0} > {2}) return refuse(self, kBadSize, {3}, {0}, \", but must be from {1} to \", "
           "Index{{{2}}});",
-          sizes.expression(size), symbol.low, sizes.expression(symbol.operands[0]),
+          fmt::format("dims[{}]", &size - program.input_sizes.data()), symbol.low, sizes.expression(symbol.operands[0]),
           string_literal(symbol.name + " is "));
     }
     check_magnitudes(program, sizes, out);

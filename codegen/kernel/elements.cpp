@@ -31,6 +31,13 @@ Shape viewed_index(const Node& view, Shape index) {
   return index;
 }
 
+// Whether it is a constant that needs no check of its range.
+bool is_shift_count(Value count) {
+  return count.constant() != nullptr && std::ranges::all_of(count.constant()->integers(), [&](std::int64_t each) {
+           return each >= 0 && each < bits_of(count.dtype());
+         });
+}
+
 // Half-precision arithmetic leaves its result in f32. What is loaded or cast is already rounded.
 bool has_excess_precision(Value value) {
   if (!is_half(value.dtype())) return false;
@@ -206,6 +213,8 @@ Scalar Elements::map(const Node& node, const Shape& index) {
   }
   if (dtype == DType::f32 && (function == Fn::maximum || function == Fn::minimum))
     return clamp(function, arguments[0], arguments[1]);
+  if (function == Fn::right_shift && is_shift_count(node.inputs[1]))
+    return emitter_.call("shift_down", dtype, arguments);
   const auto* exponent = function == Fn::power ? std::get_if<Array>(&arguments[1].operand.content) : nullptr;
   if (exponent != nullptr && is_float(dtype) && (exponent->real(0) == 2 || exponent->real(0) == 3)) {
     // Within an ulp of pow, which has no vector form. GELU's tanh form takes a cube.

@@ -1,5 +1,6 @@
 #include "codegen/kernel/emitter.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "compiler/primitives/scalar.h"
@@ -79,6 +80,15 @@ std::string Emitter::scratch(const Type& type) {
   return kernel_.parameters
       .emplace_back(Parameter{Role::scratch, fmt::format("scratch{}", kernel_.parameters.size()), type})
       .name;
+}
+
+std::string Emitter::passing_scratch(std::int64_t bytes) {
+  constexpr const char* kName = "passing";
+  auto found = std::ranges::find(kernel_.parameters, kName, &Parameter::name);
+  if (found == kernel_.parameters.end())
+    found = kernel_.parameters.insert(found, Parameter{Role::scratch, kName, {DType::u8, {0}}});
+  found->type.shape[0] = max(found->type.shape[0], bytes);
+  return kName;
 }
 
 std::string Emitter::spare(const Type& type) {

@@ -41,6 +41,7 @@ class Emitter {
   std::string input(Value value);
   std::string weight(Weight weight);
   std::string scratch(const Type& type);
+  std::string passing_scratch(std::int64_t bytes);  // For one call of a routine, so all such calls share it.
   std::string spare(const Type& type);
   std::string prepared(Kernel preparation);
   static constexpr const char* kOutput = "out";

@@ -66,6 +66,13 @@ size_t {0}_{1}_memory_bytes(const {0}_options* options, const {0}_{1}_dims* dims
 }}
 )";
 
+constexpr std::string_view kInputPlaces = R"(
+void* {0}_{1}_input({0}_model* model, int index) {{
+  static const rt::Index offsets[] = {{{2}}};
+  return rt::within(index, {3}) ? rt::input_place(rt::instance(model), offsets[index], {4}) : nullptr;
+}}
+)";
+
 // Defines an array and returns its name, or "nullptr" since C++ has no empty arrays.
 std::string write_array(const std::string& type, const std::string& name, const std::vector<std::string>& items,
                         CodeWriter& out) {
@@ -130,6 +137,11 @@ void write_typed_call(const Interface& interface, std::size_t index, CodeWriter&
   };
   define(graph_signature(interface, graph), "call", "inputs, outputs");
   if (interface.on_device) define(async_signature(interface, graph), "call_async", "inputs, outputs, stream");
+  if (const Ints& offsets = graph.input_offsets; !offsets.empty()) {
+    const auto texts = mapped(offsets, [](std::int64_t offset) { return std::to_string(offset); });
+    out.append(fmt::format(kInputPlaces, interface.name, graph.stem, join(texts), offsets.size(),
+                           graph.arena_bytes_with_inputs));
+  }
   if (!graph.sizes.empty()) out.append(fmt::format(kOpenSizes, interface.name, graph.stem, index));
 }
 

@@ -7,7 +7,7 @@
 namespace ingot::codegen {
 namespace {
 
-constexpr std::string_view kOpening = R"(/* The model {0}, compiled by Ingot. Link lib{0}.a, with {1}-lm -pthread.
+constexpr std::string_view kOpening = R"(/* The model {0}, compiled by Ingot. Link lib{0}.a, with {1}.
 
    Tensors are dense and row-major, and need no alignment. An output may be exactly the buffer of an input, but must
    not overlap one in any other way. One thread at a time may use an instance; instances share nothing that changes. */
@@ -44,13 +44,19 @@ size_t {0}_device_bytes(const {0}_model* model);
 /* If {0}_create fails, {0}_error(NULL) says why. */
 )";
 
+constexpr std::string_view kInputPlace =
+    R"(/* A place inside the instance for the input at that position, which spares a buffer. Fill it before each call, since
+   any call overwrites it. It is NULL unless the instance was given {0}_MEMORY_BYTES_WITH_INPUTS. */
+void* {1}_input({0}_model* model, int index);
+)";
+
 constexpr std::string_view kClosing = R"(
 /* The memory that an instance needs for fixed and bounded sizes, and the memory that one has now. */
 size_t {0}_memory_bytes(const {0}_options* options);
 size_t {0}_memory_in_use(const {0}_model* model);
 /* What {0}_memory_bytes gives for one thread, to size a static block. */
 #define {0}_MEMORY_BYTES {1}
-
+{2}
 /* The kernels that the instance runs: "avx512", "avx2", "sse2", "neon" and so on. */
 const char* {0}_instruction_set(const {0}_model* model);
 
@@ -177,6 +183,7 @@ void write_graph(const Interface& interface, const GraphInterface& graph, CodeWr
   out.line("*/");
   out.line("{};", graph_signature(interface, graph));
   if (interface.on_device) out.line("{};", async_signature(interface, graph));
+  if (!graph.input_offsets.empty()) out.append(fmt::format(kInputPlace, interface.name, function));
   if (graph.sizes.empty()) return;
   out.line("/* From the inputs' sizes, fills in each output's size, or its capacity where it depends on data. */");
   out.line("int {0}_sizes({0}_dims* dims);", function);
@@ -206,7 +213,10 @@ void write_wrapper(const Interface& interface, CodeWriter& out) {
 
 std::string write_header(const Interface& interface) {
   CodeWriter out;
-  out.append(fmt::format(kOpening, interface.name, interface.on_device ? "-lcudart " : ""));
+  out.append(fmt::format(kOpening, interface.name,
+                         interface.on_device  ? "-lcudart -lm -pthread"
+                         : interface.is_micro ? "-lm"
+                                              : "-lm -pthread"));
   out.append(shared_types(interface.name));
   out.append(fmt::format(kLifetime, interface.name));
   for (const GraphInterface& graph : interface.graphs) write_graph(interface, graph, out);
@@ -217,7 +227,10 @@ std::string write_header(const Interface& interface) {
     out.line("*/");
   }
   if (interface.on_device) out.append(fmt::format(kOnDevice, interface.name));
-  out.append(fmt::format(kClosing, interface.name, interface.memory_bytes));
+  out.append(fmt::format(kClosing, interface.name, interface.memory_bytes,
+                         interface.is_micro ? fmt::format("#define {}_MEMORY_BYTES_WITH_INPUTS {}\n", interface.name,
+                                                          interface.memory_bytes_with_inputs)
+                                            : ""));
   write_wrapper(interface, out);
   return out.text();
 }

@@ -27,7 +27,7 @@ std::set<std::string> other_names() {
   return names;
 }
 
-std::string claim_stem(const std::string& graph, std::set<std::string>& taken, bool on_device) {
+std::string claim_stem(const std::string& graph, std::set<std::string>& taken, const Interface& interface) {
   // A keyword is fine after the model's prefix.
   std::string stem = to_identifier("g" + graph).substr(1);
   if (library_calls().contains(stem)) {
@@ -36,7 +36,8 @@ std::string claim_stem(const std::string& graph, std::set<std::string>& taken, b
   }
   const auto names = [&] {
     std::vector<std::string> own = {stem, stem + "_dims", stem + "_sizes", stem + "_reserve", stem + "_memory_bytes"};
-    if (on_device) own.push_back(stem + "_async");
+    if (interface.on_device) own.push_back(stem + "_async");
+    if (interface.is_micro) own.push_back(stem + "_input");
     return own;
   };
   const auto clashes = [&](const std::vector<std::string>& wanted) {
@@ -92,7 +93,7 @@ std::string parameter_list(const Interface& interface, const GraphInterface& gra
 
 }  // namespace
 
-Interface describe_interface(const Module& module, const std::string& name, bool on_device) {
+Interface describe_interface(const Module& module, const std::string& name, const Target& target) {
   // With these prefixes, the library's calls would take the place of the C library's own, such as timer_create.
   static const std::set<std::string> system_prefixes = {"aio",     "cnd", "epoll", "memfd", "mtx",     "pkey",
                                                         "pthread", "sem", "thrd",  "timer", "timerfd", "tss"};
@@ -100,11 +101,13 @@ Interface describe_interface(const Module& module, const std::string& name, bool
     throw Error(fmt::format("a model cannot be called '{}', as the C library has functions with that prefix", name),
                 "give it another name: " + option(Option::name, {}, name + "_model"));
   }
-  Interface interface{.name = name, .on_device = on_device};
+  const bool on_device = target.device != Device::cpu;
+  Interface interface{.name = name, .is_micro = target.is_micro(), .on_device = on_device};
   std::set<std::string> taken = other_names();
   if (on_device) taken.insert({"call_async", "synchronize", "device_bytes", "ingot_kernel"});
+  if (interface.is_micro) taken.insert({"MEMORY_BYTES_WITH_INPUTS", "WEIGHTS_SECTION"});
   for (const Graph& graph : module.graphs)
-    interface.graphs.push_back(describe_graph(graph, name, claim_stem(graph.name, taken, on_device)));
+    interface.graphs.push_back(describe_graph(graph, name, claim_stem(graph.name, taken, interface)));
   for (const Variable& variable : module.variables)
     interface.variables.push_back({without_nul(variable.name), {}, variable.initial.type()});
   return interface;

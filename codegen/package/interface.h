@@ -3,6 +3,7 @@
 #pragma once
 
 #include "codegen/kernel/code.h"
+#include "codegen/target/target.h"
 #include "compiler/ir/graph.h"
 
 namespace ingot::codegen {
@@ -26,18 +27,23 @@ struct GraphInterface {
   std::vector<TensorInterface> outputs;
   std::vector<SizeField> sizes;  // The inputs' symbols, then every other open axis of an input or an output.
   int input_size_count;
+  // Where the caller may put each input, in an arena of that size. Empty if it has no such places.
+  Ints input_offsets;
+  std::int64_t arena_bytes_with_inputs = 0;
 };
 
 struct Interface {
   std::string name;
   std::vector<GraphInterface> graphs;
   std::vector<TensorInterface> variables;
-  std::int64_t memory_bytes = 0;  // Of an instance with one thread.
-  bool on_device = false;         // It has CUDA's calls too.
+  std::int64_t memory_bytes = 0;              // Of an instance with one thread.
+  std::int64_t memory_bytes_with_inputs = 0;  // The same, with room for the inputs of any graph.
+  bool is_micro = false;
+  bool on_device = false;  // It has CUDA's calls too.
 };
 
 // Throws an Error if a graph has the name of one of the library's own calls.
-Interface describe_interface(const Module& module, const std::string& name, bool on_device = false);
+Interface describe_interface(const Module& module, const std::string& name, const Target& target);
 
 // "int mnist_run(mnist_model* model, const float* image, float* scores)"
 std::string graph_signature(const Interface& interface, const GraphInterface& graph);

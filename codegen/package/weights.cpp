@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <ostream>
+#include <sstream>
 
 #include "codegen/package/digest.h"
 #include "codegen/plan/arena.h"
@@ -9,6 +10,16 @@
 
 namespace ingot::codegen {
 namespace {
+
+constexpr std::string_view kSourceOpening =
+    R"(// The weights of {0}, compiled by Ingot. Only {0}.api.cpp includes this file.
+// To put them in a section of their own, define {0}_WEIGHTS_SECTION as its name, in quotes.
+#if defined({0}_WEIGHTS_SECTION)
+__attribute__((section({0}_WEIGHTS_SECTION)))
+#elif defined(__ELF__)
+__attribute__((section(".rodata.{0}_weights")))
+#endif
+static const uint64_t {0}_weights[] __attribute__((aligned(8))) = {{)";
 
 std::string_view bytes_of(const Array& array) {
   return {reinterpret_cast<const char*>(array.data()), static_cast<std::size_t>(array.byte_count())};
@@ -32,7 +43,7 @@ class Sink {
     pending_ = std::string(bytes.substr(whole.size()));
   }
 
-  void align() { *this << std::string((kAlignment - pending_.size()) % kAlignment, '\0'); }
+  void align(std::size_t to) { *this << std::string((kAlignment - pending_.size()) % to, '\0'); }
   void finish() { out_.write(reinterpret_cast<const char*>(&checksum_), sizeof checksum_); }
 
  private:
@@ -60,9 +71,11 @@ std::int64_t Weights::add(const Weight& weight) {
     return entry.offset;
   }
   entries_.push_back({weight, bytes_});
-  bytes_ += aligned(stored_bytes(weight)).value();
+  bytes_ += aligned(stored_bytes(weight), alignment_).value();
   return entries_.back().offset;
 }
+
+std::int64_t Weights::byte_count() const { return aligned(bytes_, kAlignment).value(); }
 
 std::string Weights::digest() const {
   Digest digest;
@@ -72,7 +85,7 @@ std::string Weights::digest() const {
 
 void Weights::write(const std::string& model_hash, std::ostream& file) const {
   ingot_runtime::WeightsHeader header{.version = ingot_runtime::kWeightsVersion,
-                                      .bytes = static_cast<std::uint64_t>(bytes_)};
+                                      .bytes = static_cast<std::uint64_t>(byte_count())};
   std::memcpy(header.magic, ingot_runtime::kWeightsMagic, sizeof header.magic);
   model_hash.copy(header.model_hash, sizeof header.model_hash);
   file.write(reinterpret_cast<const char*>(&header), sizeof header);
@@ -83,9 +96,24 @@ void Weights::write(const std::string& model_hash, std::ostream& file) const {
     } else {
       out << bytes_of(weight.array);
     }
-    out.align();
+    out.align(alignment_);
   }
+  out.align(kAlignment);
   out.finish();
+}
+
+void Weights::write_as_source(const std::string& name, const std::string& model_hash, std::ostream& file) const {
+  constexpr std::size_t kLineBytes = 48;
+  std::ostringstream stream;
+  write(model_hash, stream);
+  const std::string_view bytes = stream.view();
+  file << fmt::format(kSourceOpening, name);
+  for (std::size_t at = 0; at < bytes.size(); at += sizeof(std::uint64_t)) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, bytes.data() + at, sizeof word);
+    file << fmt::format("{}{:#x},", at % kLineBytes == 0 ? "\n" : "", word);
+  }
+  file << "\n};\n";
 }
 
 }  // namespace ingot::codegen

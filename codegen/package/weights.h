@@ -10,18 +10,23 @@ namespace ingot::codegen {
 
 class Weights {
  public:
+  explicit Weights(std::int64_t alignment) : alignment_(alignment) {}
+
   // The weight's offset. Equal weights are stored once.
   std::int64_t add(const Weight& weight);
 
-  std::int64_t byte_count() const { return bytes_; }
+  std::int64_t byte_count() const;
   std::string digest() const;
   void write(const std::string& model_hash, std::ostream& file) const;
+  // The same bytes as C++ source, which defines the array <name>_weights.
+  void write_as_source(const std::string& name, const std::string& model_hash, std::ostream& file) const;
 
  private:
   struct Entry {
     Weight weight;
     std::int64_t offset;
   };
+  std::int64_t alignment_;
   std::vector<Entry> entries_;
   std::map<std::string, std::size_t> by_digest_;
   std::int64_t bytes_ = 0;

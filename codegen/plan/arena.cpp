@@ -102,13 +102,13 @@ OffsetPlan place_in_order(const std::vector<Allocation>& allocations, const Byte
     total += sizes[next];
     plan.offsets[next] = gaps.take(sizes[next]);
     plan.bytes = std::max(plan.bytes, plan.offsets[next] + sizes[next]);
-    plan.lower_bound = std::max(plan.lower_bound, total);
+    if (total > plan.lower_bound) std::tie(plan.lower_bound, plan.peak) = std::tie(total, allocations[next].first);
   }
   return plan;
 }
 
-OffsetPlan place_largest_first(const Bytes& sizes, Overlaps overlaps, std::int64_t lower_bound) {
-  OffsetPlan plan{Bytes(sizes.size()), 0, lower_bound};
+OffsetPlan place_largest_first(const Bytes& sizes, Overlaps overlaps, OffsetPlan plan) {
+  plan.bytes = 0;
   for (const int next : order_by(sizes.size(), [&](int i) { return -sizes[i]; })) {
     std::vector<int>& placed = overlaps[next];
     std::sort(placed.begin(), placed.end(), [&](int a, int b) { return plan.offsets[a] < plan.offsets[b]; });
@@ -176,14 +176,14 @@ Dim largest_of(std::span<const Dim> sizes) {
 
 }  // namespace
 
-OffsetPlan plan_offsets(const std::vector<Allocation>& allocations) {
+OffsetPlan plan_offsets(const std::vector<Allocation>& allocations, std::int64_t alignment) {
   Bytes sizes;
   sizes.reserve(allocations.size());
-  for (const Allocation& allocation : allocations) sizes.push_back(aligned(allocation.bytes).value());
+  for (const Allocation& allocation : allocations) sizes.push_back(aligned(allocation.bytes, alignment).value());
   Overlaps overlaps(sizes.size());
   OffsetPlan in_order = place_in_order(allocations, sizes, overlaps);
   if (overlaps.empty()) return in_order;
-  OffsetPlan by_size = place_largest_first(sizes, std::move(overlaps), in_order.lower_bound);
+  OffsetPlan by_size = place_largest_first(sizes, std::move(overlaps), in_order);
   return by_size.bytes <= in_order.bytes ? std::move(by_size) : std::move(in_order);
 }
 

@@ -7,7 +7,7 @@
 
 namespace ingot::codegen {
 
-inline Dim aligned(const Dim& bytes) { return ceil_divide(bytes, kAlignment) * kAlignment; }
+inline Dim aligned(const Dim& bytes, std::int64_t alignment) { return ceil_divide(bytes, alignment) * alignment; }
 
 // A buffer that is needed from step `first` to step `last`, both included.
 struct Allocation {
@@ -20,11 +20,12 @@ struct OffsetPlan {
   std::vector<std::int64_t> offsets;
   std::int64_t bytes = 0;
   std::int64_t lower_bound = 0;  // The most that is alive at one step.
+  int peak = 0;                  // That step.
 };
 
 // For constant sizes. Each buffer goes into the tightest gap among those that it overlaps in time, taking the largest
 // first or the earliest first, whichever needs less.
-OffsetPlan plan_offsets(const std::vector<Allocation>& allocations);
+OffsetPlan plan_offsets(const std::vector<Allocation>& allocations, std::int64_t alignment = kAlignment);
 
 struct SlotPlan {
   std::vector<int> slots;

@@ -28,10 +28,12 @@ class Timeline {
   }
 
   std::vector<Lifetime> lifetimes;
+  std::vector<const Step*> steps = {nullptr};  // At each time.
 
  private:
   void mention(const Step& step) {
     ++now_;
+    steps.push_back(&step);
     for (const BufferId id : step.buffers) {
       Lifetime& lifetime = lifetimes[id];
       if (lifetime.first < 0) lifetime.first = now_;
@@ -87,9 +89,34 @@ class Timeline {
   std::vector<std::pair<int, std::vector<BufferId>>> loops_;
 };
 
+// Each input goes above all that is alive with it, so a caller who keeps the inputs elsewhere needs no room for them.
+// The arena is turned upside down if that leaves them lower.
+void hold_inputs(Program& program, const Timeline& timeline, const std::vector<Allocation>& allocations,
+                 OffsetPlan& plan) {
+  const auto size = [&](const Dim& bytes) { return aligned(bytes, program.alignment).value(); };
+  const auto above = [&](const Ints& offsets) {
+    Ints places;
+    std::int64_t end = 0;
+    for (std::size_t id = 0; id < program.buffers.size(); ++id) {
+      if (program.buffers[id].kind != Buffer::Kind::input) continue;
+      for (std::size_t i = 0; i < allocations.size(); ++i) {
+        if (allocations[i].first <= timeline.lifetimes[id].last)
+          end = std::max(end, offsets[i] + size(allocations[i].bytes));
+      }
+      places.push_back(std::exchange(end, end + size(program.buffers[id].bytes)));
+    }
+    return std::pair(std::max(end, plan.bytes), places);
+  };
+  Ints turned = plan.offsets;
+  for (std::size_t i = 0; i < turned.size(); ++i) turned[i] = plan.bytes - turned[i] - size(allocations[i].bytes);
+  if (above(turned).first < above(plan.offsets).first) plan.offsets = turned;
+  std::tie(program.bytes_with_inputs, program.input_offsets) = above(plan.offsets);
+}
+
 }  // namespace
 
-void place_buffers(Program& program, bool on_device) {
+void place_buffers(Program& program, const PlanOptions& options) {
+  const bool on_device = options.on_device;
   const Timeline timeline(program);
   std::vector<Allocation> fixed, open;
   std::vector<Buffer*> fixed_buffers, open_buffers;
@@ -115,7 +142,10 @@ void place_buffers(Program& program, bool on_device) {
     (is_fixed ? fixed_buffers : open_buffers).push_back(&buffer);
   }
 
-  const OffsetPlan offsets = plan_offsets(fixed);
+  OffsetPlan offsets = plan_offsets(fixed, program.alignment);
+  if (options.holds_inputs && program.input_sizes.empty() && open.empty())
+    hold_inputs(program, timeline, fixed, offsets);
+  program.peak = timeline.steps[offsets.peak];
   for (std::size_t i = 0; i < fixed.size(); ++i) fixed_buffers[i]->position = offsets.offsets[i];
   program.fixed_bytes = offsets.bytes;
   program.fixed_lower_bound = offsets.lower_bound;

@@ -105,7 +105,8 @@ class StepWriter {
       case Role::scratch:
         return temporary(parameter.type);
       case Role::spare:
-        program_.spare_bytes = max(program_.spare_bytes, aligned(program_.capacity(parameter.type)));
+        program_.spare_bytes =
+            max(program_.spare_bytes, aligned(program_.capacity(parameter.type), program_.alignment));
         return add({Buffer::Kind::spare});
       default:
         return define(node.output());
@@ -195,7 +196,7 @@ class StepWriter {
 
 Dim Program::arena_bytes() const {
   Dim total = fixed_bytes;
-  for (const Dim& slot : slot_bytes) total = total + aligned(slot);
+  for (const Dim& slot : slot_bytes) total = total + aligned(slot, alignment);
   return total;
 }
 
@@ -215,10 +216,11 @@ Dim Program::capacity(const Type& type) const {
 Program plan_program(const Module& module, const Graph& graph, const std::vector<Chain>& chains,
                      const KernelLowering& lower, const PlanOptions& options) {
   Program program{&graph, parameter_symbols(graph.body)};
+  program.alignment = options.alignment;
   StepWriter(module, program, chains, lower).write(graph.body);
   merge_buffers(program);
   if (options.side_by_side) find_strands(program);
-  place_buffers(program, options.on_device);
+  place_buffers(program, options);
   return program;
 }
 

@@ -66,8 +66,13 @@ struct Program {
   std::vector<Buffer> buffers;
   Steps steps;
 
+  std::int64_t alignment = kAlignment;
   std::int64_t fixed_bytes = 0;  // The start of the arena, which holds the buffers of constant size.
   std::int64_t fixed_lower_bound = 0;
+  const Step* peak = nullptr;  // Where that much is in use.
+  // Where the caller may put each input, if the arena has `bytes_with_inputs`. Empty unless it `holds_inputs`.
+  Ints input_offsets;
+  std::int64_t bytes_with_inputs = 0;
   std::vector<Dim> slot_bytes;  // The slots after it.
   Dim spare_bytes;              // After those, this much for each thread but the first.
 
@@ -83,6 +88,8 @@ using KernelLowering = std::function<Kernel(const Chain&)>;
 struct PlanOptions {
   bool on_device = false;     // There is then no stack, and the arena has room for the host's inputs and outputs too.
   bool side_by_side = false;  // Whether to look for independent work, which takes more of the arena.
+  bool holds_inputs = false;  // Whether the arena has places for the inputs, if all its sizes are fixed.
+  std::int64_t alignment = kAlignment;
 };
 
 // All the stages.
@@ -91,7 +98,7 @@ Program plan_program(const Module& module, const Graph& graph, const std::vector
 
 void merge_buffers(Program& program);
 void find_strands(Program& program);
-void place_buffers(Program& program, bool on_device);
+void place_buffers(Program& program, const PlanOptions& options);
 
 void for_each_step(const Steps& steps, const std::function<void(const Step&)>& visit);
 

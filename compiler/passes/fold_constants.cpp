@@ -65,13 +65,16 @@ class Folder {
       largest = std::max(largest, size_of(input));
     }
     const bool expands = node.op == Op::broadcast || largest > std::max(kSmallElements, information);
-    if (expands) {
+    const std::int64_t growth = growth_from(node);
+    // Bytes that are widened only to be summed, as for a zero point, add no more than the sums.
+    const bool is_passed_through = small_ && growth > kSmallBytes && node.op == Op::map;
+    if (expands || is_passed_through) {
       // A user may still fold through it, as when broadcast scales multiply a quantised weight.
       if (steps <= kLongestRecipe) constants_[node.output()] = {std::nullopt, false, information, steps};
       return;
     }
-    const std::int64_t growth = growth_from(node);
-    if (growth > (small_ ? kSmallBytes : allowance_) || count_flops(node).value() > kMostFlops) return;
+    if (growth > (small_ && node.op != Op::reduce ? kSmallBytes : allowance_) || count_flops(node).value() > kMostFlops)
+      return;
     const std::optional<Array> result = compute(node, std::max(kSmallElements, information));
     if (!result) return;
     allowance_ -= growth;

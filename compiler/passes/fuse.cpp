@@ -6,6 +6,7 @@
 // nothing to repeat, so each kernel takes its own copy of them.
 #include <algorithm>
 #include <deque>
+#include <ranges>
 
 #include "compiler/ir/primitive.h"
 #include "compiler/ir/rewrite.h"
@@ -90,9 +91,16 @@ bool is_expensive(const Node& node) {
 
 bool is_weight(const Node& node) { return node.op == Op::constant && node.output().constant()->size() != 1; }
 
-// Whether the map makes f32 of bytes or of 16-bit floats, or then shifts or scales it by a constant, or scales short
-// blocks of shifted bytes. Repeating that costs less than storing it would.
+bool widens_integers(const Node& node) {
+  return node.op == Op::map && node.function() == Fn::cast && is_integer(node.output().dtype()) &&
+         is_integer(node.inputs[0].dtype()) && size_of(node.inputs[0].dtype()) <= 2 &&
+         size_of(node.output().dtype()) > 2;
+}
+
+// Whether the map widens integers, or makes f32 of bytes or of 16-bit floats, or then shifts or scales it by a
+// constant, or scales short blocks of shifted bytes. Repeating that costs less than storing it would.
 bool dequantises(const Node& node, int steps = 3) {
+  if (widens_integers(node)) return true;
   if (node.op != Op::map || node.output().dtype() != DType::f32 || steps == 0) return false;
   const Value x = node.inputs[0];
   if (node.function() == Fn::cast) return x.dtype() == DType::u8 || x.dtype() == DType::i8 || is_half(x.dtype());
@@ -180,7 +188,33 @@ class Fusion {
       };
       if (node->op == Op::map && std::ranges::all_of(node->inputs, is_smaller)) own.follows = false;
     }
+    end_epilogues_early(block, ancestry);
     return ancestry;
+  }
+
+  // An epilogue that widens its integers again, for another kernel to finish, is better cut while they are narrow.
+  static void end_epilogues_early(const Block& block, ValueMap<Ancestry>& ancestry) {
+    const auto follows_product = [&](Value value) {
+      const Ancestry& own = ancestry[value];
+      return own.follows && trait_of(*own.heavy) == Trait::contraction;
+    };
+    ValueSet narrowed, cut;
+    for (const auto& node : std::views::reverse(block.nodes)) {
+      if (node->outputs.size() != 1 || !follows_product(node->output())) continue;
+      if (!narrowed.contains(node->output()) && size_of(node->output().dtype()) > 2) continue;
+      for (const Value input : node->inputs) {
+        if (ancestry[input].heavy == ancestry[node->output()].heavy) narrowed.insert(input);
+      }
+    }
+    for (const auto& node : block.nodes) {
+      if (node->outputs.size() != 1 || !follows_product(node->output())) continue;
+      const Node* heavy = ancestry[node->output()].heavy;
+      const auto is_cut = [&](Value input) { return cut.contains(input) && ancestry[input].heavy == heavy; };
+      if (std::ranges::none_of(node->inputs, is_cut) && (!widens_integers(*node) || narrowed.contains(node->output())))
+        continue;
+      cut.insert(node->output());
+      ancestry[node->output()].follows = false;
+    }
   }
 
   void group_block(const Block& block) {

@@ -398,7 +398,7 @@ Graph choose_layouts(Graph graph, const PassOptions& options) {
 }
 
 Graph pad_thin_convolutions(Graph graph, const PassOptions& options) {
-  if (!any_node(graph.body, Op::conv)) return graph;
+  if (options.least_memory || !any_node(graph.body, Op::conv)) return graph;
   return prune(rewrite(graph, pad_if_thin), options);
 }
 

@@ -15,6 +15,8 @@ struct PassOptions {
   bool optimise = true;  // False for -O0, which runs only `fuse`, with one node to a kernel.
   bool small = false;    // -Os: no rewrite that grows the weights.
   bool strict = false;   // --strict: no rewrite that changes how products are rounded.
+  // For a microcontroller: no rewrite that copies a tensor for speed, and kernels in the order that needs least memory.
+  bool least_memory = false;
   // Both are false for --precision f32, which multiplies dequantised and widened tensors as they are written.
   bool integers = true;
   bool narrow_weights = true;
@@ -85,5 +87,8 @@ Graph guard_sizes(Graph graph, const PassOptions& options);
 
 // Groups all computation into `kernel` nodes. Outside them remain only constants, reshapes, control flow and effects.
 Graph fuse(Graph graph, const PassOptions& options);
+
+// With `least_memory`, reorders the kernels of a fused graph if that lowers its peak of memory.
+Graph order_kernels(Graph graph, const PassOptions& options);
 
 }  // namespace ingot

@@ -38,7 +38,7 @@ const std::vector<Pass>& pipeline() {
       {"merge-products", {merge_products}, false, true},
       // Comes last, since the passes before it look for weights that are plain constants.
       {"narrow-weights", {narrow_weights}},
-      {"fuse", {dissolve_kernels, guard_sizes, fuse}, true},
+      {"fuse", {dissolve_kernels, guard_sizes, fuse, order_kernels}, true},
   };
   return passes;
 }

@@ -38,10 +38,38 @@ enum Status : int {
   kUnsupportedCpu
 };
 
-constexpr Index aligned(Index bytes) { return ceil_quotient(bytes, kAlignment) * kAlignment; }
+inline const char* status_text(int status) {
+  static constexpr const char* kTexts[] = {
+      "success",
+      "an argument is not valid",
+      "the sizes are out of range or do not fit together",
+      "there is not enough memory",
+      "an index is out of range",
+      "a size that depends on data is outside its range",
+      "an assertion failed",
+      "a thread could not be started",
+      "the file is missing or cannot be read or written",
+      "the file is not this model's",
+      "the file is in another version of its format",
+      "the file is cut short or damaged",
+      "the GPU has failed",
+      "there is no CUDA GPU that can run this model, or its driver is missing or too old",
+      "the host could not add a tensor over all processes",
+      "this processor lacks instructions that the model was built for: use --cpu portable"};
+  static_assert(sizeof kTexts / sizeof *kTexts == kUnsupportedCpu + 1);
+  return within(status, kUnsupportedCpu + 1) ? kTexts[status] : "unknown status";
+}
+
+#ifdef INGOT_MICRO
+constexpr int kBlockAlignment = kMicroAlignment, kInstanceRoom = kMicroInstanceBytes;
+#else
+constexpr int kBlockAlignment = kAlignment, kInstanceRoom = kInstanceBytes;
+#endif
+
+constexpr Index aligned(Index bytes) { return ceil_quotient(bytes, kBlockAlignment) * kBlockAlignment; }
 
 inline char* align(void* memory) {
-  return static_cast<char*>(memory) + (kAlignment - reinterpret_cast<uintptr_t>(memory) % kAlignment) % kAlignment;
+  return static_cast<char*>(memory) + (0 - reinterpret_cast<uintptr_t>(memory)) % kBlockAlignment;
 }
 
 #if INGOT_HEAP
@@ -141,8 +169,8 @@ struct Code {
   const char* instruction_set;
   int graph_count;
   const GraphCode* graphs;
-  unsigned asked_extensions = 0;  // By its tiles.
-  uint64_t (*usable_tiles)(unsigned extensions) = nullptr;
+  unsigned asked_extensions;  // By its tiles.
+  uint64_t (*usable_tiles)(unsigned extensions);
 };
 
 // Makes the system map every page now rather than in a call. The barrier stops this becoming a calloc, which does
@@ -161,12 +189,24 @@ struct Core {
   Index arena_bytes;
   Index fixed_bytes;  // The block that holds this instance.
   void* allocation;   // That block, unless it is the caller's.
-  void* mapping;      // Of external weights.
+#ifndef INGOT_MICRO
+  void* mapping;  // Of external weights.
   size_t mapped_bytes;
+#endif
   int64_t* profile;
   void (*print)(void* user, const char* text, size_t length);
   int (*all_reduce_hook)(void* user, void* data, size_t count, const char* dtype, void* stream);
   void* user;
+#ifdef INGOT_MICRO
+  const char* error;
+
+  // There is no room to put a message together, so one that has several parts gives way to the status's own.
+  int fail(Status status, const char* message) { return error = message, status; }
+  template <typename... Parts>
+  int fail(Status status, Parts...) {
+    return fail(status, status_text(status));
+  }
+#else
   char error[384];
 
   // Records the parts, which are text and integers, as the detail of a failure.
@@ -188,6 +228,7 @@ struct Core {
     char digits[24] = {};
     append(write_integer(value, digits + sizeof digits - 1));
   }
+#endif
 
   // `message` goes before what the hook returns, if that is not 0.
   int call_all_reduce_hook(void* data, Index count, const char* dtype, void* stream, const char* message) {

@@ -26,8 +26,8 @@ INGOT_FUNCTION constexpr Index floor_quotient(Index a, Index b) {
 #if !INGOT_ON_DEVICE
 // An index from data, where a negative one counts from the end. One out of range sets `fault` and gives 0, so that
 // the kernel can finish inside its buffers. The size is never 0.
-INGOT_FUNCTION Index checked_index(Index index, Index size, int* fault) {
-  if (__builtin_expect(index >= -size && index < size, 1)) return index < 0 ? index + size : index;
+INGOT_FUNCTION Index checked_index(int64_t index, Index size, int* fault) {
+  if (__builtin_expect(index >= -size && index < size, 1)) return static_cast<Index>(index < 0 ? index + size : index);
   __atomic_store_n(fault, 1, __ATOMIC_RELAXED);
   return 0;
 }

@@ -51,6 +51,15 @@ constexpr int kLineFloats = 16;
 // Up to this prime, a pass of a Fourier transform that takes its square is faster than a convolution.
 constexpr int kLargestRadix = 31;
 
+// Microcontrollers.
+constexpr int kMicroAlignment = 8;
+constexpr int kMicroInstanceBytes = 160;  // Enough where pointers have 64 bits, so that the sources run on a host too.
+constexpr int kWidestSmallStep = 16;
+// The room for the rows that any tile gathers, whose elements have `size` bytes.
+constexpr int strip_bytes(int depth, int size) {
+  return size > 1 ? 2 * size * depth : 4 * ((depth + kWidestSmallStep - 1) / kWidestSmallStep * kWidestSmallStep);
+}
+
 // CUDA.
 constexpr int kBlockThreads = 256;
 constexpr int kWarp = 32;

@@ -25,6 +25,19 @@
 #define INGOT_POSIX 0
 #endif
 
+// Sources for a microcontroller define INGOT_MICRO. They have no threads and no files, wherever they are built. They
+// also build as C++11, as embedded tools often do, with the later features that GCC and Clang allow there.
+#ifdef INGOT_MICRO
+#undef INGOT_THREADS
+#undef INGOT_FILES
+#define INGOT_THREADS 0
+#define INGOT_FILES 0
+#if defined(__clang__) || __GNUC__ >= 12
+#pragma GCC diagnostic ignored "-Wc++14-extensions"
+#pragma GCC diagnostic ignored "-Wc++17-extensions"
+#endif
+#endif
+
 // Each may be given on the command line, as 0 or 1.
 #ifndef INGOT_THREADS
 #define INGOT_THREADS INGOT_POSIX
@@ -65,6 +78,10 @@
 #define INGOT_F16C 1
 #endif
 
+#if defined(__ARM_FEATURE_SIMD32) && defined(__thumb2__) && defined(__ARM_FEATURE_UNALIGNED)
+#define INGOT_DSP
+#endif
+
 // Whether a macro is defined as 1.
 #define INGOT_QUOTED(text) #text
 #define INGOT_IS_SET(macro) (sizeof INGOT_QUOTED(macro) == 2)
@@ -98,6 +115,10 @@
 #define INGOT_INSTRUCTION_SET "sse2"
 #elif defined(__ARM_NEON)
 #define INGOT_INSTRUCTION_SET "neon"
+#elif defined(INGOT_MICRO) && defined(__ARM_FEATURE_MVE)
+#define INGOT_INSTRUCTION_SET "helium"
+#elif defined(INGOT_MICRO) && defined(INGOT_DSP)
+#define INGOT_INSTRUCTION_SET "dsp"
 #elif defined(__wasm_simd128__)
 #define INGOT_INSTRUCTION_SET "simd128"
 #else

@@ -24,7 +24,7 @@
 namespace ingot_runtime {
 namespace {
 
-// A GPU computes in 32 bits, so its kernels use them where no position can be larger.
+// GPUs and microcontrollers compute in 32 bits, so they use them where no position can be larger.
 #ifdef INGOT_SHORT_INDEX
 using Index = int32_t;
 #else
@@ -35,6 +35,17 @@ template <typename A, typename B>
 constexpr bool kSame = false;
 template <typename A>
 constexpr bool kSame<A, A> = true;
+
+template <bool First, typename A, typename B>
+struct Choice {
+  using Type = A;
+};
+template <typename A, typename B>
+struct Choice<false, A, B> {
+  using Type = B;
+};
+template <bool First, typename A, typename B>
+using Either = typename Choice<First, A, B>::Type;
 
 template <typename V, typename = void>
 struct Traits {

@@ -50,6 +50,13 @@
   ROW(WideningTile, "kernels/widening_tile", aarch64, left, right, f32, 16, 2, 5, 1) \
   ROW(WideningTile, "kernels/widening_tile", any,     left, right, f32, 16, 2, 2, 1)
 
+// For runtime/kernels/small_contraction.h. Bytes are packed with no padding, and floats are not packed at all.
+#define INGOT_MICRO_TILES(ROW) \
+  ROW(HeliumTile, "kernels/helium_tile", helium, u8,  i8,  i32, 1, 1, 4, 1) \
+  ROW(DualTile,   "kernels/dual_tile",   dsp,    u8,  i8,  i32, 1, 1, 2, 2) \
+  ROW(PlainTile,  "kernels/plain_tile",  any,    u8,  i8,  i32, 1, 1, 2, 2) \
+  ROW(PlainTile,  "kernels/plain_tile",  any,    f32, f32, f32, 1, 1, 2, 4)
+
 // These read their operands unpacked, and take their size as template arguments. `rows` is the fewest.
 #define INGOT_CUDA_TILES(ROW) \
   ROW(SingleTile,           "cuda/tile",         cuda, f32,  f32,  f32, 1, 1, 16, 1) \

@@ -8,7 +8,12 @@
 namespace ingot_runtime {
 namespace {
 
-static_assert(sizeof(Share) == kAlignment);
+#ifdef INGOT_MICRO
+constexpr Index kShareBytes = 0;
+#else
+constexpr Index kShareBytes = kAlignment;
+static_assert(sizeof(Share) == kShareBytes);
+#endif
 
 template <typename Options>
 constexpr int thread_count(const Options* options) {
@@ -16,7 +21,7 @@ constexpr int thread_count(const Options* options) {
                                               : static_cast<int>(larger(smaller(options->threads, kMostThreads), 1));
 }
 
-constexpr Index share_bytes(int threads) { return threads * Index{sizeof(Share)}; }
+constexpr Index share_bytes(int threads) { return threads * kShareBytes; }
 
 constexpr Index arena_bytes_for(const Layout& layout, int threads) {
   return layout.arena_bytes + (threads - 1) * layout.spare_bytes;
@@ -25,7 +30,7 @@ constexpr Index arena_bytes_for(const Layout& layout, int threads) {
 // With room to align the block, wherever it starts.
 template <typename Options>
 constexpr Index memory_bytes(const Layout& layout, const Options* options, Index arena_bytes = 0) {
-  return kAlignment + kInstanceBytes + share_bytes(thread_count(options)) + profile_bytes(layout) +
+  return kBlockAlignment + kInstanceRoom + share_bytes(thread_count(options)) + profile_bytes(layout) +
          layout.variable_bytes + larger(arena_bytes_for(layout, thread_count(options)), arena_bytes);
 }
 
@@ -44,6 +49,11 @@ inline int call(Instance* self, int graph, int64_t* dims, const void* const* inp
   const FloatScope scope(callers, mode_for_call(callers, self->flush_denormals));
   self->fault = 0;
   return self->code->graphs[graph].run(*self, dims, inputs, outputs);
+}
+
+// An input's place in the arena, or null if the instance's block ends before all of them do.
+inline void* input_place(Instance* self, Index offset, Index needed) {
+  return self != nullptr && self->arena_bytes >= needed ? self->arena + offset : nullptr;
 }
 
 inline uint64_t tiles_of(const Instance* self) {
@@ -67,8 +77,11 @@ __attribute__((cold)) inline int create(const Layout& layout, const WeightsSourc
   const Index needed = memory_bytes(layout, given);
   Instance* self = nullptr;
   if (const Status status = place_instance(layout, code, options, needed, self)) return status;
-  char* shares = reinterpret_cast<char*>(self) + kInstanceBytes;
+  char* shares = reinterpret_cast<char*>(self) + kInstanceRoom;
   char* profile = shares + share_bytes(thread_count(given));
+#ifdef INGOT_MICRO
+  self->error = "";
+#endif
   self->flush_denormals = options.flush_denormals != 0;
   self->threads.extensions = cpu_extensions(code.asked_extensions);
   self->profile = at<int64_t>(profile, 0);

@@ -7,28 +7,6 @@
 namespace ingot_runtime {
 namespace {
 
-inline const char* status_text(int status) {
-  constexpr const char* kTexts[] = {
-      "success",
-      "an argument is not valid",
-      "the sizes are out of range or do not fit together",
-      "there is not enough memory",
-      "an index is out of range",
-      "a size that depends on data is outside its range",
-      "an assertion failed",
-      "a thread could not be started",
-      "the file is missing or cannot be read or written",
-      "the file is not this model's",
-      "the file is in another version of its format",
-      "the file is cut short or damaged",
-      "the GPU has failed",
-      "there is no CUDA GPU that can run this model, or its driver is missing or too old",
-      "the host could not add a tensor over all processes",
-      "this processor lacks instructions that the model was built for: use --cpu portable"};
-  static_assert(sizeof kTexts / sizeof *kTexts == kUnsupportedCpu + 1);
-  return within(status, kUnsupportedCpu + 1) ? kTexts[status] : "unknown status";
-}
-
 constexpr Index profile_bytes([[maybe_unused]] const Layout& layout) {
 #ifdef INGOT_PROFILE
   return aligned(2 * layout.kernel_calls * Index{sizeof(int64_t)});
@@ -79,7 +57,7 @@ inline int reserve(Self* self, const Dims* dims, const GraphCode& graph) {
 template <typename Options, typename Self>
 inline Status place_instance(const Layout& layout, const Code& code, const Options& options, Index needed,
                              Self*& self) {
-  static_assert(sizeof(Self) <= kInstanceBytes);
+  static_assert(sizeof(Self) <= kInstanceRoom);
   if (!cpu_runs_build()) return kUnsupportedCpu;
   if (options.threads < 0) return kBadArgument;
   const Index bytes = options.memory != nullptr ? static_cast<Index>(options.memory_bytes) : needed;

@@ -23,8 +23,8 @@ struct Instance : Core {
     if (bytes <= arena_bytes) return kOk;
     if (allocation == nullptr)
       return fail(kOutOfMemory, "these sizes need ", bytes - arena_bytes, " more bytes than the caller's memory has");
-    const auto size = static_cast<size_t>(bytes + kAlignment);
-    void* grown = static_cast<Index>(size) == bytes + kAlignment ? allocate(size) : nullptr;
+    const auto size = static_cast<size_t>(bytes + kBlockAlignment);
+    void* grown = static_cast<Index>(size) == bytes + kBlockAlignment ? allocate(size) : nullptr;
     if (grown == nullptr) return fail(kOutOfMemory, "could not allocate ", bytes, " bytes");
     deallocate(grown_arena);
     grown_arena = grown;
@@ -32,6 +32,11 @@ struct Instance : Core {
     arena_bytes = bytes;
     touch(arena, bytes);
     return kOk;
+  }
+
+  bool holds(const void* pointer) const {
+    return reinterpret_cast<uintptr_t>(pointer) - reinterpret_cast<uintptr_t>(arena) <
+           static_cast<uintptr_t>(arena_bytes);
   }
 
   int all_reduce(void* data, Index count, const char* dtype, const char* message) {
@@ -59,7 +64,7 @@ struct Instance : Core {
     return kOk;
   }
 
-  Index memory_in_use() const { return fixed_bytes + (grown_arena != nullptr ? arena_bytes + kAlignment : 0); }
+  Index memory_in_use() const { return fixed_bytes + (grown_arena != nullptr ? arena_bytes + kBlockAlignment : 0); }
 };
 
 }  // namespace

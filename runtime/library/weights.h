@@ -38,7 +38,7 @@ namespace {
 
 // What a library knows of its weights.
 struct WeightsSource {
-  const char* linked;  // The whole file, or null if it is external.
+  const void* linked;  // The whole file, or null if it is external.
   const char* file;
   const char* model_hash;
   uint64_t bytes;  // Of the constants.
@@ -116,14 +116,16 @@ inline Status map_weights(const WeightsSource& source, const char* path, Core& s
 // Sets self.weights. release_weights is needed whatever the status.
 template <typename Options>
 inline Status find_weights(const WeightsSource& source, const Options& options, Core& self) {
-  if (source.linked != nullptr) {
+  if (const char* const linked = static_cast<const char*>(source.linked)) {
+#ifndef INGOT_MICRO
     // The assembler takes any file of the right name, so a stale one may have been linked.
-    if (const Status status = check_header(source, source.linked)) return status;
+    if (const Status status = check_header(source, linked)) return status;
     // This spares the first call its page faults. Larger weights are often tables, of which little is ever read.
     constexpr size_t kPage = 4096, kMostTouched = 16 << 20;
     const size_t touched = source.bytes <= kMostTouched ? static_cast<size_t>(source.file_bytes()) : 0;
-    for (size_t i = 0; i < touched; i += kPage) __asm__ volatile("" : : "r"(source.linked[i]));
-    self.weights = source.linked + sizeof(WeightsHeader);
+    for (size_t i = 0; i < touched; i += kPage) __asm__ volatile("" : : "r"(linked[i]));
+#endif
+    self.weights = linked + sizeof(WeightsHeader);
     return kOk;
   }
   if (options.weights != nullptr) {

@@ -10,12 +10,16 @@
 namespace ingot_runtime {
 namespace {
 
-#define INGOT_UNARY(name) \
-  template <typename V>   \
-  INGOT_FUNCTION auto name(V a)
-#define INGOT_BINARY(name) \
+#define INGOT_OVER(Result) \
   template <typename V>    \
-  INGOT_FUNCTION auto name(V a, V b)
+  INGOT_FUNCTION Result
+#define INGOT_UNARY(name) INGOT_OVER(V) name(V a)
+#define INGOT_BINARY(name) INGOT_OVER(V) name(V a, V b)
+#define INGOT_PROPERTY(name) INGOT_OVER(Bool<V>) name(V a)
+#define INGOT_RELATION(name) INGOT_OVER(Bool<V>) name(V a, V b)
+#define INGOT_CONVERSION(name, T) \
+  template <typename V>           \
+  INGOT_FUNCTION With<V, T> name(V a)
 
 #ifdef __CUDACC_RTC__
 constexpr float kInfinity = __builtin_bit_cast(float, 0x7f800000);
@@ -26,7 +30,8 @@ constexpr float kNan = __builtin_nanf("");
 #endif
 
 // The same bits in a type where + - and * wrap. A narrow scalar is widened, since C++ would promote it to int.
-INGOT_UNARY(wrapping) {
+template <typename V>
+INGOT_FUNCTION Either<kIsFloat<V>, V, Either<!kIsVector<V> && (sizeof(V) < 4), uint32_t, Bits<V>>> wrapping(V a) {
   if constexpr (kIsFloat<V>) {
     return a;
   } else if constexpr (!kIsVector<V> && sizeof(V) < 4) {
@@ -44,18 +49,18 @@ INGOT_UNARY(negative) { return convert<Element<V>>(-wrapping(a)); }
 
 INGOT_UNARY(stop_gradient) { return a; }
 
-INGOT_BINARY(equal) { return truth(a == b); }
-INGOT_BINARY(not_equal) { return truth(a != b); }
-INGOT_BINARY(less) { return truth(a < b); }
-INGOT_BINARY(less_equal) { return truth(a <= b); }
-INGOT_BINARY(greater) { return truth(a > b); }
-INGOT_BINARY(greater_equal) { return truth(a >= b); }
-INGOT_UNARY(isnan) { return not_equal(a, a); }
+INGOT_RELATION(equal) { return truth(a == b); }
+INGOT_RELATION(not_equal) { return truth(a != b); }
+INGOT_RELATION(less) { return truth(a < b); }
+INGOT_RELATION(less_equal) { return truth(a <= b); }
+INGOT_RELATION(greater) { return truth(a > b); }
+INGOT_RELATION(greater_equal) { return truth(a >= b); }
+INGOT_PROPERTY(isnan) { return not_equal(a, a); }
 
 INGOT_BINARY(logical_and) { return static_cast<V>(a & b); }
 INGOT_BINARY(logical_or) { return static_cast<V>(a | b); }
 INGOT_BINARY(logical_xor) { return static_cast<V>(a ^ b); }
-INGOT_UNARY(logical_not) { return equal(a, V{}); }
+INGOT_PROPERTY(logical_not) { return equal(a, V{}); }
 INGOT_BINARY(bitwise_and) { return static_cast<V>(a & b); }
 INGOT_BINARY(bitwise_or) { return static_cast<V>(a | b); }
 INGOT_BINARY(bitwise_xor) { return static_cast<V>(a ^ b); }
@@ -104,7 +109,7 @@ INGOT_UNARY(abs) {
   }
 }
 
-INGOT_UNARY(isinf) { return equal(abs(a), filled<V>(kInfinity)); }
+INGOT_PROPERTY(isinf) { return equal(abs(a), filled<V>(kInfinity)); }
 
 INGOT_UNARY(sign) {
   const V rest = where(less(a, V{}), filled<V>(static_cast<Element<V>>(-1)), where(isnan(a), a, V{}));
@@ -140,9 +145,23 @@ INGOT_BINARY(right_shift) {
   return kIsSigned<V> ? shifted : where(greater(count, last), V{}, shifted);
 }
 
+// For a count that is known to be in range.
+INGOT_BINARY(shift_down) { return static_cast<V>(a >> b); }
+
 INGOT_BINARY(multiply_high) {
+#ifdef __ARM_FEATURE_MVE
+  if constexpr (kIsVector<V>) {
+    __asm__("vrmulh.s32 %q0, %q1, %q2" : "=w"(a) : "w"(a), "w"(b));
+    return a;
+  }
+#endif
   return each_lane(a, b, [](int32_t x, int32_t y) INGOT_INLINE {
+#ifdef INGOT_DSP
+    __asm__("smmulr %0, %1, %2" : "=r"(x) : "r"(x), "r"(y));
+    return x;
+#else
     return static_cast<int32_t>((int64_t{x} * y + (int64_t{1} << 31)) >> 32);
+#endif
   });
 }
 
@@ -229,15 +248,15 @@ INGOT_FUNCTION With<V, T> bitcast(V a) {
 
 // 16-bit floats are stored as their bits and computed as f32. Narrowing rounds to nearest, ties to even, and leaves a
 // NaN that was widened with the bits that it had.
-INGOT_UNARY(from_bf16) { return reinterpret<With<V, float>>(convert<uint32_t>(a) << 16); }
+INGOT_CONVERSION(from_bf16, float) { return reinterpret<With<V, float>>(convert<uint32_t>(a) << 16); }
 
-INGOT_UNARY(to_bf16) {
+INGOT_CONVERSION(to_bf16, uint16_t) {
   const auto bits = reinterpret<Bits<V>>(a);
   const Bits<V> nan = where(equal(bits & 0x7f0000U, Bits<V>{}), bits | 0x400000U, bits);
   return convert<uint16_t>(where(isnan(a), nan, bits + 0x7fffU + ((bits >> 16) & 1U)) >> 16);
 }
 
-INGOT_UNARY(from_f16) {
+INGOT_CONVERSION(from_f16, float) {
   using Floats = With<V, float>;
   using Words = With<V, uint32_t>;
   const Words bits = convert<uint32_t>(a), magnitude = bits & 0x7fffU;
@@ -247,7 +266,7 @@ INGOT_UNARY(from_f16) {
   return reinterpret<Floats>(where(less(magnitude, filled<Words>(0x7c00)), finite, special) | ((bits & 0x8000U) << 16));
 }
 
-INGOT_UNARY(to_f16) {
+INGOT_CONVERSION(to_f16, uint16_t) {
   using Words = Bits<V>;
   const Words magnitude = reinterpret<Words>(abs(a));
   // Adding a half leaves a subnormal's rounded fraction in the low bits.

@@ -46,6 +46,19 @@ INGOT_INLINE inline void store(T* to, T value) {
   __builtin_memcpy(static_cast<void*>(to), &value, sizeof value);
 }
 
+// Without unaligned accesses, the two above take a byte at a time.
+template <typename T>
+INGOT_INLINE inline T load_aligned(const T* from) {
+  T value;
+  __builtin_memcpy(&value, __builtin_assume_aligned(from, alignof(T)), sizeof value);
+  return value;
+}
+
+template <typename T>
+INGOT_INLINE inline void store_aligned(T* to, T value) {
+  __builtin_memcpy(__builtin_assume_aligned(to, alignof(T)), &value, sizeof value);
+}
+
 template <typename T>
 INGOT_INLINE inline Vector<T> load(const T* from, Whole) {
   Vector<T> value;

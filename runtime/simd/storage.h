@@ -48,9 +48,9 @@ struct SmallFloat {
   }
 };
 
-#define INGOT_SMALL_FLOAT(name, ...)                                      \
-  INGOT_UNARY(from_##name) { return SmallFloat<__VA_ARGS__>::decode(a); } \
-  INGOT_UNARY(to_##name) { return SmallFloat<__VA_ARGS__>::encode(a); }
+#define INGOT_SMALL_FLOAT(name, ...)                                                  \
+  INGOT_CONVERSION(from_##name, float) { return SmallFloat<__VA_ARGS__>::decode(a); } \
+  INGOT_CONVERSION(to_##name, uint8_t) { return SmallFloat<__VA_ARGS__>::encode(a); }
 
 INGOT_SMALL_FLOAT(f8e4m3fn, 8, 3, 7, 0x7e, 0x7f, 0x7f)
 INGOT_SMALL_FLOAT(f8e4m3fnuz, 8, 3, 8, 0x7f, 0x80, 0x80)
@@ -60,14 +60,14 @@ INGOT_SMALL_FLOAT(f8e5m2fnuz, 8, 2, 16, 0x7f, 0x80, 0x80)
 INGOT_SMALL_FLOAT(f4e2m1, 4, 1, 1, 7, 7, 8)
 
 // Powers of two from 2^-127, which is subnormal in f32, and NaN. Ties round upwards.
-INGOT_UNARY(from_f8e8m0) {
+INGOT_CONVERSION(from_f8e8m0, float) {
   using Words = With<V, uint32_t>;
   const Words code = convert<uint32_t>(a);
   const auto at_end = logical_or(equal(code, Words{}), equal(code, filled<Words>(0xff)));
   return reinterpret<With<V, float>>((code << 23) | where(at_end, filled<Words>(0x400000), Words{}));
 }
 
-INGOT_UNARY(to_f8e8m0) {
+INGOT_CONVERSION(to_f8e8m0, uint8_t) {
   using Words = Bits<V>;
   const Words bits = reinterpret<Words>(a);
   const Words nearest = where(less(bits, filled<Words>(0x600000)), Words{}, (bits + 0x400000U) >> 23);
@@ -85,14 +85,14 @@ INGOT_FUNCTION With<V, int8_t> sign_extended(V a) {
   return convert<int8_t>(subtract(bitwise_xor(low_bits<Width>(a), sign), sign));
 }
 
-INGOT_UNARY(from_i4) { return sign_extended<4>(a); }
-INGOT_UNARY(from_u4) { return low_bits<4>(a); }
-INGOT_UNARY(from_i2) { return sign_extended<2>(a); }
-INGOT_UNARY(from_u2) { return low_bits<2>(a); }
-INGOT_UNARY(to_i4) { return low_bits<4>(a); }
-INGOT_UNARY(to_u4) { return low_bits<4>(a); }
-INGOT_UNARY(to_i2) { return low_bits<2>(a); }
-INGOT_UNARY(to_u2) { return low_bits<2>(a); }
+INGOT_CONVERSION(from_i4, int8_t) { return sign_extended<4>(a); }
+INGOT_CONVERSION(from_u4, uint8_t) { return low_bits<4>(a); }
+INGOT_CONVERSION(from_i2, int8_t) { return sign_extended<2>(a); }
+INGOT_CONVERSION(from_u2, uint8_t) { return low_bits<2>(a); }
+INGOT_CONVERSION(to_i4, uint8_t) { return low_bits<4>(a); }
+INGOT_CONVERSION(to_u4, uint8_t) { return low_bits<4>(a); }
+INGOT_CONVERSION(to_i2, uint8_t) { return low_bits<2>(a); }
+INGOT_CONVERSION(to_u2, uint8_t) { return low_bits<2>(a); }
 
 }  // namespace
 }  // namespace ingot_runtime

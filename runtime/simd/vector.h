@@ -64,6 +64,18 @@ struct Traits<V, decltype(void(V{}[0]))> {
     // GCC takes a vector apart for a conversion that is more than one step.
     if constexpr ((kFrom < 4 && kIsFloat<T>) || (kIsFloat<Element> && sizeof(T) < 4)) {
       return Traits<Vector<int32_t>>::template convert<T>(convert<int32_t>(value));
+#ifdef __ARM_FEATURE_MVE
+    } else if constexpr (kFrom == 1 && sizeof(T) == 4) {
+      // Helium widens and narrows only on the way from and to memory.
+      Vector<T> wide;
+      if constexpr (kIsSigned<Element>) __asm__("vldrb.s32 %q0, [%1]" : "=w"(wide) : "l"(&value), "m"(value));
+      if constexpr (!kIsSigned<Element>) __asm__("vldrb.u32 %q0, [%1]" : "=w"(wide) : "l"(&value), "m"(value));
+      return wide;
+    } else if constexpr (kFrom == 4 && sizeof(T) == 1) {
+      Vector<T> narrow;
+      __asm__("vstrb.32 %q1, [%2]" : "=m"(narrow) : "w"(value), "l"(&narrow));
+      return narrow;
+#endif
 #if defined(INGOT_AVX2) && !defined(INGOT_WIDEST_VECTORS) && !defined(__clang__)
     } else if constexpr (kFrom == 1 && sizeof(T) == 4) {
       Vector<T> wide;

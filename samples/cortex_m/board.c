@@ -1,4 +1,4 @@
-/* Start-up code and a serial port for Arm's MPS2 boards, such as the AN386 with its Cortex-M4. */
+/* Start-up code for any Cortex-M. Text goes out by semihosting, which an emulator or a debugger answers. */
 #include "board.h"
 
 #include <string.h>
@@ -10,19 +10,29 @@ extern char board_stack_top[];
 int main(void);
 void board_reset(void);
 
-typedef struct {
-  uint32_t data, state, control, interrupts, baud_divider;
-} Uart;
+enum { kOpen = 0x01, kClose = 0x02, kWrite = 0x05, kRead = 0x06, kExit = 0x18 };
 
-static volatile Uart* const uart = (volatile Uart*)0x40004000;
-enum { kUartFull = 1, kUartTransmit = 1, kUart115200Baud = 217 };
+static uintptr_t ask_host(uintptr_t request, uintptr_t argument) {
+  register uintptr_t result __asm__("r0") = request;
+  register uintptr_t block __asm__("r1") = argument;
+  __asm__ volatile("bkpt 0xab" : "+r"(result) : "r"(block) : "memory");
+  return result;
+}
+
+static uintptr_t console;
 
 void board_write(const char* text, size_t length) {
-  for (size_t i = 0; i < length; ++i) {
-    while (uart->state & kUartFull) {
-    }
-    uart->data = (unsigned char)text[i];
-  }
+  const uintptr_t block[] = {console, (uintptr_t)text, length};
+  ask_host(kWrite, (uintptr_t)block);
+}
+
+size_t board_read(const char* path, void* data, size_t most) {
+  const uintptr_t for_reading[] = {(uintptr_t)path, 1, strlen(path)};
+  const uintptr_t block[] = {ask_host(kOpen, (uintptr_t)for_reading), (uintptr_t)data, most};
+  if (block[0] == (uintptr_t)-1) return 0;
+  const size_t unread = ask_host(kRead, (uintptr_t)block);
+  ask_host(kClose, (uintptr_t)block);
+  return most - unread;
 }
 
 void board_print(const char* text) { board_write(text, strlen(text)); }
@@ -35,11 +45,8 @@ void board_print_number(uint32_t value, int digits, int width) {
   board_write(text + 10 - length, (size_t)length);
 }
 
-/* Semihosting's SYS_EXIT, which an emulator or a debugger answers. */
 static void stop(int failed) {
-  register uint32_t operation __asm__("r0") = 0x18;
-  register uint32_t reason __asm__("r1") = failed ? 0x20023 : 0x20026;
-  for (;;) __asm__ volatile("bkpt 0xab" : : "r"(operation), "r"(reason) : "memory");
+  for (;;) ask_host(kExit, failed ? 0x20023 : 0x20026);
 }
 
 static void fault(void) {
@@ -48,14 +55,14 @@ static void fault(void) {
 }
 
 void board_reset(void) {
-#ifdef __ARM_FP
-  *(volatile uint32_t*)0xe000ed88 |= 0xfU << 20; /* The FPU is off after reset. */
+#if defined(__ARM_FP) || defined(__ARM_FEATURE_MVE)
+  *(volatile uint32_t*)0xe000ed88 |= 0xfU << 20; /* The FPU and Helium are off after reset. */
   __asm__ volatile("dsb\n\tisb" : : : "memory");
 #endif
   memcpy(board_data_start, board_data_load, (uintptr_t)board_data_end - (uintptr_t)board_data_start);
   memset(board_bss_start, 0, (uintptr_t)board_bss_end - (uintptr_t)board_bss_start);
-  uart->baud_divider = kUart115200Baud;
-  uart->control = kUartTransmit;
+  const uintptr_t for_writing[] = {(uintptr_t)":tt", 4, 3};
+  console = ask_host(kOpen, (uintptr_t)for_writing);
   stop(main() != 0);
 }
 

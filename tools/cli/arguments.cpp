@@ -111,7 +111,7 @@ class Declaration {
 
   void building(const char* default_cpu, const char* default_weights) {
     Toolchain& toolchain = arguments_.run.build.toolchain;
-    choice("--cpu", typed_.cpu, "CPU", cpu_names(), fmt::format("The instruction set ({} by default)", default_cpu))
+    choice("--cpu", typed_.cpu, "CPU", cpu_names(), fmt::format("The processor ({} by default)", default_cpu))
         ->group(kBuildGroup);
     choice("--weights", typed_.weights, "PLACE", {"linked", "external"},
            fmt::format("Where the weights are ({} by default)", default_weights))
@@ -240,6 +240,7 @@ void declare_commands(CLI::App& app, Arguments& arguments, Typed& typed) {
   show.choice("--after", arguments.after, "PASS", pass_names(), "Show the graph as this pass leaves it");
   show.option("-o,--output-file", arguments.destination, "FILE", "Write to a file instead of standard output");
   show.reading();
+  show.building("native", "linked if they fit");
   show.targeting();
 
   Declaration convert(app, arguments, typed, "convert", "Write any model as a text or JSON graph",
@@ -316,10 +317,14 @@ void interpret(const Typed& typed, Arguments& arguments) {
   build.passes.optimise = typed.level != "0";
   build.passes.small = typed.level == "s";
   const bool deploys = arguments.command == "compile";
-  build.toolchain.cpu = !typed.cpu.empty() ? typed.cpu : deploys ? "portable" : "native";
+  build.toolchain.cpu = typed.cpu;
+  build.toolchain.flags = split_words(join(typed.flags, " "));
+  if (deploys || arguments.command == "show")
+    build.toolchain = for_deployment(build.toolchain, deploys ? "portable" : "native");
+  if (build.toolchain.cpu.empty()) build.toolchain.cpu = "native";
+  arguments.load.fixed_sizes = build.is_for_micro();
   if (deploys || !typed.weights.empty())
     build.weights = typed.weights == "external" ? WeightStorage::external : WeightStorage::linked;
-  build.toolchain.flags = split_words(join(typed.flags, " "));
   if (!typed.no_cache) build.cache = default_cache();
 
   choose_precision(typed.precision, arguments.load, build);

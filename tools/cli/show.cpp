@@ -5,6 +5,7 @@
 #include "frontend/language/json/json.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/kernel_resources.h"
+#include "tools/cli/micro_resources.h"
 #include "tools/cli/terminal.h"
 #include "tools/driver/destinations.h"
 #include "tools/reports/diagram.h"
@@ -44,7 +45,8 @@ std::string render(const Module& module, const Arguments& arguments) {
   if (format == "summary" && !arguments.after.empty()) return summarise(module, arguments.model);
   if (format == "summary") {
     const GeneratedLibrary library = generate_library(module, "model", arguments.run.build);
-    return summarise(module, arguments.model, &library) + describe_kernel_resources(library, arguments.run.build.cuda);
+    return summarise(module, arguments.model, &library) + describe_kernel_resources(library, arguments.run.build.cuda) +
+           describe_micro_resources(module, library, "model", arguments.run.build.toolchain);
   }
   if (format == "dot") return to_dot(make_diagram(module));
   if (format == "svg") return to_svg(make_diagram(module));
@@ -64,7 +66,7 @@ std::string describe(const Arguments& arguments) {
   Module module = std::move(model.module);
   if (!arguments.after.empty()) {
     show_progress("optimising");
-    module = run_passes(std::move(module), arguments.run.build.passes, arguments.after);
+    module = run_passes(std::move(module), arguments.run.build.passes_for_target(), arguments.after);
   }
   return render(module, arguments);
 }

@@ -167,6 +167,12 @@ std::string product_of(const std::string& name, Emit emit) {
   return emit == Emit::program ? name : fmt::format("lib{}.{}", name, emit == Emit::shared_library ? "so" : "a");
 }
 
+PassOptions BuildOptions::passes_for_target() const {
+  PassOptions fitted = passes;
+  if (is_for_micro()) fitted.small = fitted.least_memory = true;
+  return fitted;
+}
+
 GeneratedLibrary generate_library(const Module& module, const std::string& name, const BuildOptions& options, Emit emit,
                                   const std::vector<Variable>& omitted) {
   options.report("optimising");
@@ -174,17 +180,19 @@ GeneratedLibrary generate_library(const Module& module, const std::string& name,
   for (const Graph& graph : module.graphs) {
     copy.graphs.push_back(rewrite(graph, [](Rewriter&, const Node&, const Values&) { return std::nullopt; }));
   }
-  const Module fused = run_passes(std::move(copy), options.passes);
+  const PassOptions passes = options.passes_for_target();
+  const Module fused = run_passes(std::move(copy), passes);
   options.report("generating code");
-  const PassOptions& passes = options.passes;
   const auto generate = options.device == Device::cpu ? generate_cpu : generate_cuda;
   return generate(fused, name,
-                  {.target = {options.device, options.toolchain.cpu, passes.optimise ? options.cache_bytes : 0},
+                  {.target = {options.device, options.toolchain.cpu,
+                              passes.optimise && !passes.least_memory ? options.cache_bytes : 0},
                    .winograd = passes.optimise && !passes.small && !passes.strict,
                    .weights = options.weights,
                    .program = emit == Emit::program,
                    .online_softmax = passes.optimise && !passes.strict,
                    .side_by_side = passes.optimise && !passes.small,
+                   .strips = passes.optimise,
                    .checkpoint = checkpoint_layout(module.variables, omitted)});
 }
 

@@ -18,6 +18,8 @@ struct BuildOptions {
   CacheOptions cache;                                    // For CompiledModel. By default there is none.
   std::function<void(const std::string& step)> on_step;  // For showing progress.
 
+  bool is_for_micro() const { return Target{device, toolchain.cpu}.is_micro(); }
+  PassOptions passes_for_target() const;
   void report(const std::string& step) const {
     if (on_step) on_step(step);
   }

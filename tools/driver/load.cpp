@@ -42,6 +42,7 @@ struct ModelFile {
 
 Module read_module(ModelFile& model, const LoadOptions& options, Declarations& seen) {
   ReadOptions read{.shapes = options.shapes, .ranges = options.ranges, .on_warning = options.on_warning};
+  read.fixed_sizes = options.fixed_sizes;
   for (const auto& binding : options.bindings) {
     if (binding.second == kPositions) {
       read.positions.insert(binding.first);

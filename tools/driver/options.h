@@ -32,6 +32,7 @@ struct LoadOptions {
   std::string checkpoint;                       // --checkpoint or --freeze: where the variables' first values are.
   std::string resumed;                          // --resume: the checkpoint that the caller will restore.
   bool freeze = false;                          // Whether those that are never written become constants.
+  bool fixed_sizes = false;                     // As in ReadOptions.
   CppOptions cpp;                               // -I and -D
   PrecisionOptions precision;
   // Receives whole reports: warnings, and notes of what was decided for the user.

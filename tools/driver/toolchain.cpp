@@ -30,7 +30,25 @@ class CompilerTarget {
     return macros_.empty() || defines("__APPLE__") || (defines("__unix__") && !defines("__wasm__"));
   }
 
+  // Empty unless it builds for one.
+  std::string microcontroller() const {
+    if (macros_.find("#define __riscv_xlen 32\n") != std::string::npos && !is_posix()) return "rv32";
+    if (macros_.find("#define __ARM_ARCH_PROFILE 77\n") == std::string::npos &&
+        macros_.find("#define __ARM_ARCH_PROFILE 'M'\n") == std::string::npos)
+      return "";
+    return defines("__ARM_FEATURE_MVE") ? "cortex-m55" : defines("__ARM_FEATURE_SIMD32") ? "cortex-m4" : "cortex-m0";
+  }
+
+  // The host's own compiler can build a microcontroller's sources too.
+  Command micro_flags(const std::string& cpu) const {
+    if (is_posix()) return {"-fPIC"};
+    const Command flags = {"-ffunction-sections", "-fdata-sections"};
+    if (!microcontroller().empty()) return flags;
+    return flags + (cpu == "rv32" ? Command{"-march=rv32imac", "-mabi=ilp32"} : Command{"-mcpu=" + cpu, "-mthumb"});
+  }
+
   Command compile_flags(const std::string& cpu) const {
+    if (Target{.cpu = cpu}.is_micro()) return micro_flags(cpu);
     // A linker script for bare metal seldom places a global offset table.
     Command flags = is_posix() ? Command{"-fPIC"} : Command{};
     // Zig builds for the machine that it runs on unless it is told otherwise, and spells levels in its own way.
@@ -154,7 +172,7 @@ bool host_supports(const std::string& cpu) {
   }
   return true;
 #else
-  return cpu == "native" || cpu == "portable";
+  return !cpu.starts_with("x86");
 #endif
 }
 
@@ -171,7 +189,25 @@ Command find_compiler(const Toolchain& toolchain) {
               "install g++, clang++ or the Python package ingot-compiler[cc], or name one with " + option(Option::cxx));
 }
 
-std::vector<std::string> cpu_names() { return {"portable", "native", "x86-64", "x86-64-v3", "x86-64-v4"}; }
+std::vector<std::string> cpu_names() {
+  std::vector<std::string> names = {"portable", "native", "x86-64", "x86-64-v3", "x86-64-v4"};
+  names.insert(names.end(), std::begin(kMicrocontrollers), std::end(kMicrocontrollers));
+  return names;
+}
+
+Toolchain for_deployment(Toolchain toolchain, const std::string& usual_cpu) {
+  const std::string chosen = toolchain.compiler.empty() ? environment_variable("CXX") : toolchain.compiler;
+  if (toolchain.cpu.empty() && !chosen.empty() && find_tool(chosen))
+    toolchain.cpu = CompilerTarget(toolchain).microcontroller();
+  if (toolchain.cpu.empty()) toolchain.cpu = usual_cpu;
+  if (chosen.empty() && Target{.cpu = toolchain.cpu}.is_micro())
+    toolchain.compiler = toolchain.cpu == "rv32" ? "riscv64-unknown-elf-g++" : "arm-none-eabi-g++";
+  return toolchain;
+}
+
+Command compiler_with_flags(const Toolchain& toolchain) {
+  return compiler_command(toolchain, CompilerTarget(toolchain));
+}
 
 void require_runnable(const Toolchain& toolchain) {
   if (host_supports(toolchain.cpu)) return;

@@ -17,6 +17,11 @@ struct Toolchain {
 std::vector<std::string> cpu_names();
 
 Command find_compiler(const Toolchain& toolchain);  // Throws an Error if there is none.
+Command compiler_with_flags(const Toolchain& toolchain);
+
+// Completes a toolchain whose code will run elsewhere. With no `cpu`, that is the microcontroller that the compiler
+// builds for, or else `usual_cpu`. With no compiler, a microcontroller gets its usual cross compiler.
+Toolchain for_deployment(Toolchain toolchain, const std::string& usual_cpu = "portable");
 
 // Throws an Error if this machine cannot run code built for the toolchain's CPU.
 void require_runnable(const Toolchain& toolchain);
