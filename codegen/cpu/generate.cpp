@@ -39,7 +39,9 @@ bool fits_short_indices(const Program& program) {
   bool fits = true;
   for_each_step(program.steps, [&](const Step& step) {
     if (!step.kernel) return;
-    fits = fits && has_short_indices(*step.kernel);
+    // Sorts and Fourier transforms have arithmetic of their own.
+    const bool calls_library = step.node->as<op::Kernel>().stage == "library" && contains<Invoke>(step.kernel->body);
+    fits = fits && !calls_library && has_short_indices(*step.kernel);
     for_each_statement(step.kernel->body, [&](const Statement& statement) {
       for (const Dim* dim : dims_of(statement)) dims.push_back(*dim);
     });

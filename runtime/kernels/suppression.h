@@ -55,7 +55,7 @@ inline bool overlaps_any(const T (&box)[4], const T* kept, Index count, Index mo
   using V = Vector<T>;
   const V area = splat((box[2] - box[0]) * (box[3] - box[1]));
   Mask found{};
-  for_lanes<1>(0, count, [&](Index at, auto lanes) INGOT_INLINE {
+  for_lanes<1>(0, count, [&](Index at, INGOT_ANY_LANES lanes) INGOT_INLINE {
     const V top = load(kept + at, lanes), left = load(kept + most + at, lanes);
     const V bottom = load(kept + 2 * most + at, lanes), right = load(kept + 3 * most + at, lanes);
     const V height = minimum(bottom, splat(box[2])) - maximum(top, splat(box[0]));
@@ -64,7 +64,7 @@ inline bool overlaps_any(const T (&box)[4], const T* kept, Index count, Index mo
     // Lanes past the end hold an empty box, which meets nothing.
     found |= greater(height, V{}) & greater(width, V{}) & greater(shared / joined, splat(threshold));
   });
-  return join_lanes(found, [](auto a, auto b) INGOT_INLINE { return a | b; }) != 0;
+  return join_lanes(found, [](Mask a, Mask b) INGOT_INLINE { return a | b; }) != 0;
 }
 
 // The primitive suppress_boxes. `heap` has room for `count` positions, and `kept` for 4 * most edges.

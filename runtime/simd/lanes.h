@@ -11,6 +11,13 @@ struct Whole {
   constexpr operator int() const { return kLanes; }
 };
 
+// The type of a body's second parameter, in a routine that must also build as C++11.
+#if __cplusplus >= 201402L
+#define INGOT_ANY_LANES auto
+#else
+#define INGOT_ANY_LANES int
+#endif
+
 // Calls body(position, lanes) to cover [first, last), whose length is a multiple of Multiple.
 template <int Multiple, typename Body>
 INGOT_INLINE inline void for_lanes(Index first, Index last, Body body) {

@@ -3,7 +3,6 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "frontend/language/text/text.h"
 #include "tests/codegen/random/runners.h"
@@ -82,15 +81,14 @@ TEST_CASE("NEON code equals the interpreter") { check_seeds(seeds_to_try(12, 600
 // These two have 32-bit pointers. On Arm's bare metal, int32_t is also another type than int.
 TEST_CASE("WebAssembly equals the interpreter") { check_seeds(seeds_to_try(8, 7000), as_webassembly()); }
 
-TEST_CASE("bare-metal Arm code equals the interpreter") {
-  const std::optional<std::string> compiler = find_program("arm-none-eabi-gcc"), emulator = find_program("qemu-arm");
-  if (!compiler || !emulator || !std::filesystem::exists("/usr/lib/arm-none-eabi/newlib")) {
-    MESSAGE("skipped: it needs gcc-arm-none-eabi, libnewlib-arm-none-eabi and qemu-user");
-    return;
-  }
-  // Semihosting gives the driver its files and its heap.
-  const Command flags = {"-mthumb", "-march=armv7-a+fp", "-mfloat-abi=hard", "--specs=rdimon.specs", "-DINGOT_HEAP=1"};
-  check_seeds(seeds_to_try(4, 8000), in_a_program({*compiler, "portable", flags}, {*emulator}));
+TEST_CASE("code for a Cortex-M4 and an M55 equals the interpreter") {
+  check_seeds(seeds_to_try(6, 8000), on_cortex_m("cortex-m4"));
+  check_seeds(seeds_to_try(6, 8100), on_cortex_m("cortex-m55"));
+}
+
+TEST_CASE("a microcontroller's code equals the interpreter on the host, as C++11, and stays inside its buffers") {
+  const Command flags = {"-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-O1", "-std=gnu++11"};
+  check_seeds(seeds_to_try(20, 8200), in_a_program({INGOT_TEST_COMPILER, "cortex-m55", flags}));
 }
 
 TEST_CASE("Clang's code equals the interpreter") {

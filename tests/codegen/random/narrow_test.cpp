@@ -208,6 +208,12 @@ TEST_CASE("narrow: WebAssembly") { check_tiles(seeds_to_try(6, 300), as_webassem
 TEST_CASE("narrow: CUDA, under the emulator") {
   check_tiles(seeds_to_try(9, 400), in_process({.device = Device::cuda_emulator}));
 }
+TEST_CASE("narrow: the tiles of microcontrollers") {
+  check_tiles(seeds_to_try(9, 1500), on_cortex_m("cortex-m4"));
+  check_tiles(seeds_to_try(9, 1600), on_cortex_m("cortex-m55"));
+  const Command flags = {"-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-O1"};
+  check_tiles(seeds_to_try(9, 1700), in_a_program({INGOT_TEST_COMPILER, "cortex-m0", flags}));
+}
 TEST_CASE("narrow: within their buffers") {
   const Command flags = {"-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-O1", "-pthread"};
   check_tiles(seeds_to_try(6, 500), in_a_program({INGOT_TEST_COMPILER, "native", flags}));

@@ -101,6 +101,14 @@ Runner on_aarch64(const std::string& architecture, const std::string& processor)
                       {*emulator, "-cpu", processor});
 }
 
+Runner on_cortex_m(const std::string& core) {
+  const auto compiler = find_program("arm-none-eabi-gcc"), emulator = find_program("qemu-arm");
+  if (!compiler || !emulator || !std::filesystem::exists("/usr/lib/arm-none-eabi/newlib")) return {};
+  // Semihosting gives the driver its files and its heap.
+  const Command flags = {"-mcpu=" + core, "-mfloat-abi=hard", "--specs=rdimon.specs", "-DINGOT_HEAP=1"};
+  return in_a_program({*compiler, core, flags}, {*emulator, "-cpu", core});
+}
+
 Runner as_webassembly() {
   const std::optional<std::string> clang = find_program("clang-19"), node = find_program("node");
   if (!clang || !node || !find_program("wasm-ld-19") || !std::filesystem::exists("/usr/lib/wasm32-wasi") ||

@@ -16,6 +16,7 @@ Runner in_a_program(const Toolchain& toolchain, const Command& emulator = {});
 
 // Each is empty if its tools are not installed.
 Runner on_aarch64(const std::string& architecture, const std::string& processor = "max");
+Runner on_cortex_m(const std::string& core);
 Runner as_webassembly();
 Runner with_clang(const Toolchain& toolchain = {});
 
