@@ -25,7 +25,7 @@ Value from_reals(Call& call, const std::vector<DType>& types, const RealFunction
   return through_table({call.builder, call.stored(0)}, input, output, function);
 }
 
-float ratio_of_scales(const Call& call) { return call.input_tensor(0).scale() / call.output_tensor().scale(); }
+double ratio_of_scales(const Call& call) { return scale_of(call.input_tensor(0)) / call.output_tensor().scale(); }
 
 Value integer_clamp(Call& call, float low, float high) {
   require_codes(call, kAllCodes);
@@ -43,7 +43,7 @@ Value integer_relu6(Call& call) {
 
 Value integer_leaky_relu(Call& call) {
   require_codes(call, kAllCodes);
-  const float slope = call.input_tensor(0).scale() * call.options.real(0) / call.output_tensor().scale();
+  const double slope = scale_of(call.input_tensor(0)) * call.options.real(0) / call.output_tensor().scale();
   return from_steps(call, [&](const Formula& x) {
     return choose(x < 0, rescaled(x, {ops::to_fixed_scale(slope)}),
                   rescaled(x, {ops::to_fixed_scale(ratio_of_scales(call))}));
@@ -58,9 +58,9 @@ Value integer_abs(Call& call) {
 // All its numbers have 16 bits, 15 of them after the point.
 Value integer_hard_swish(Call& call) {
   require_codes(call, kByteCodes);
-  const float fine = call.input_tensor(0).scale() / 128;
+  const double fine = scale_of(call.input_tensor(0)) / 128;
   const ops::FixedScale to_output = ops::to_fixed_scale(fine / call.output_tensor().scale());
-  const ops::FixedScale to_gate = ops::to_fixed_scale(fine / (3.0F / 32768));
+  const ops::FixedScale to_gate = ops::to_fixed_scale(fine / (3.0 / 32768));
   if (to_output.shift > 0) call.refuse("an output whose scale is under 1/128 of the input's");
   const auto times = [](const Formula& x, ops::FixedScale scale) {
     return (x * std::min(std::round(std::ldexp(scale.multiplier, -16)), 32767.0) + 0x1p14) >> 15;
@@ -75,15 +75,8 @@ Value integer_hard_swish(Call& call) {
   });
 }
 
-// Both kernels take the output's units for granted: 2^-15 for int16, and otherwise 1/256 or 1/128.
-void require_squashed_units(const Call& call, double scale, std::int64_t zero_point) {
-  const Tensor& output = call.output_tensor();
-  if (std::abs(output.scale() / scale - 1) > 0.01 || output.zero_point() != zero_point)
-    call.refuse(fmt::format("an output whose scale and zero point are not {} and {}", scale, zero_point));
-}
-
 Value squashed_bytes(Call& call, bool is_tanh) {
-  require_squashed_units(call, is_tanh ? 0x1p-7 : 0x1p-8, is_tanh ? 0 : -128);
+  require_output_units(call, is_tanh ? 0x1p-7 : 0x1p-8, is_tanh ? 128 : 0);
   ops::FixedScale scale = ops::to_fixed_scale(std::min(call.input_tensor(0).scale(), 8.0F));
   scale.shift += 27;
   const double radius = std::floor(std::ldexp(15, 27 - scale.shift));
@@ -96,7 +89,7 @@ Value squashed_bytes(Call& call, bool is_tanh) {
 
 // The input is brought to the tables' unit by a multiplier of 15 bits, unless its scale is one that needs only a 3.
 Value squashed_words(Call& call, bool is_tanh) {
-  require_squashed_units(call, 0x1p-15, 0);
+  require_output_units(call, 0x1p-15, 0);
   const Tensor& input = call.input_tensor(0);
   if (input.zero_point() != 0) call.refuse("int16 data whose zero point is not 0");
   const float power = std::log(input.scale()) * (1 / std::numbers::ln2_v<float>), nearest = std::round(power);
@@ -123,7 +116,7 @@ Value integer_inverse_root(Call& call) {
   require_codes(call, kSignedCodes);
   constexpr int kExtraBits = 20;
   ops::FixedScale scale =
-      ops::to_fixed_scale(1.0 / (std::sqrt(call.input_tensor(0).scale()) * call.output_tensor().scale()));
+      ops::to_fixed_scale(1.0 / (std::sqrt(scale_of(call.input_tensor(0))) * call.output_tensor().scale()));
   scale =
       scale.shift - kExtraBits < -31 ? ops::FixedScale() : ops::FixedScale{scale.multiplier, scale.shift - kExtraBits};
   return from_steps(call, [&](const Formula& x) {
@@ -131,6 +124,23 @@ Value integer_inverse_root(Call& call) {
     const Formula whole = ((inverse.multiplier >> (30 - kExtraBits - inverse.shift)) + 1) >> 1;
     return choose(x < 1, 0x1p16, rescaled(whole, {scale}));
   });
+}
+
+// LiteRT takes the root of a float and rounds it down. For int8 that is a table, but for int16 the floats remain.
+Value integer_root(Call& call) {
+  require_codes(call, kSignedCodes);
+  return from_steps(call, [&](const Formula& x) {
+    const Formula root = map_of(Fn::sqrt, {cast_to(greater_of(x, 0), DType::f32) * call.input_tensor(0).scale()});
+    return lesser_of(cast_to(root / call.output_tensor().scale(), DType::i32), 0x1p16);
+  });
+}
+
+// LiteRT negates the codes, and the lowest wraps. That is the negative only if the quantisation is mirrored too.
+Value integer_negative(Call& call) {
+  require_codes(call, kSignedCodes);
+  if (ratio_of_scales(call) != 1 || call.input_tensor(0).zero_point() != -call.output_tensor().zero_point())
+    call.refuse("an output whose quantisation does not mirror the input's");
+  return call.builder.map(Fn::negative, {call.stored(0)});
 }
 
 Value integer_gelu(Call& call) {
@@ -162,6 +172,8 @@ void add_integer_activations(OperatorTable& table) {
   table.add_integer("HARD_SWISH", integer_hard_swish);
   table.add_integer("LOGISTIC TANH", integer_squash);
   table.add_integer("RSQRT", integer_inverse_root);
+  table.add_integer("SQRT", integer_root);
+  table.add_integer("NEG", integer_negative);
   table.add_integer("GELU", integer_gelu);
   table.add_integer("LOG", integer_log);
   table.add_integer("EXP",

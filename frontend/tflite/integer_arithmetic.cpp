@@ -37,19 +37,19 @@ Value integer_squared_difference(Call& call) {
 }
 
 Value integer_product(Call& call) {
-  const DType dtype = require_codes(call, kAllCodes, 2);
-  const float left = call.input_tensor(0).scale(), right = call.input_tensor(1).scale();
-  const float result = call.output_tensor().scale();
+  require_codes(call, kAllCodes, 2);
+  const double unit = scale_of(call.input_tensor(0)) * call.input_tensor(1).scale();
   const auto [a, b] = paired_steps(call);
-  return to_codes(a * b, dtype == DType::u8 ? double{left * right / result} : double{left} * right / result,
-                  activated_range(call));
+  return to_codes(a * b, unit / call.output_tensor().scale(), activated_range(call));
 }
 
 // Multiplies by the divisor's reciprocal, with both shifted as far up as they go. Division by zero saturates.
+// For a quotient under half a step, the kernels may shift by more than 31 places, which is undefined. Here that gives
+// 0.
 Value integer_quotient(Call& call) {
   require_codes(call, kAllCodes, 2);
-  const ops::FixedScale scale =
-      ops::to_fixed_scale(call.input_tensor(0).scale() / (call.input_tensor(1).scale() * call.output_tensor().scale()));
+  const ops::FixedScale scale = ops::to_fixed_scale(call.input_tensor(0).scale() /
+                                                    (scale_of(call.input_tensor(1)) * call.output_tensor().scale()));
   const auto [a, b] = paired_steps(call);
   const Formula dividend = choose(b < 0, -a, a), size = choose(dividend < 0, -1 - dividend, dividend);
   const Formula room = choose(equals(size, 0), 31, normalized(greater_of(size, 1)).places);
@@ -87,9 +87,11 @@ Value integer_running_sum(Call& call) {
   return total_from_code_zero(call, {call.builder, totals});
 }
 
-// The operands are compared in units of 1/256, however fine their own.
+// The operands are compared in units of 1/256, however fine their own. But int16 is put in order by its codes.
 Value integer_comparison(Call& call, Fn function) {
-  coded(call, call.input_tensor(1), {coded(call, call.input_tensor(0), kAllCodes).dtype});
+  const DType dtype = coded(call, call.input_tensor(1), {coded(call, call.input_tensor(0), kAllCodes).dtype}).dtype;
+  if (dtype == DType::i16 && function != Fn::equal && function != Fn::not_equal)
+    return ops::elementwise(call.builder, function, {call.stored(0), call.stored(1)});
   const auto real = [&](const Formula& steps, int input) {
     return rescaled(steps << 8, {ops::to_fixed_scale(call.input_tensor(input).scale())});
   };
@@ -100,12 +102,10 @@ Value integer_comparison(Call& call, Fn function) {
 Value integer_prelu(Call& call) {
   const DType dtype = require_codes(call, kAllCodes);
   const float slope = coded(call, call.input_tensor(1), {dtype, dtype == DType::i16 ? DType::i8 : dtype}).scale();
-  const float from = call.input_tensor(0).scale(), to = call.output_tensor().scale();
-  const bool in_float = dtype == DType::u8;
+  const double from = call.input_tensor(0).scale(), to = call.output_tensor().scale();
   const auto [x, alpha] = paired_steps(call);
-  const Formula above = rescaled(x, {ops::to_fixed_scale(in_float ? double{from / to} : double{from} / to)});
-  const Formula below =
-      rescaled(x * alpha, {ops::to_fixed_scale(in_float ? double{from * slope / to} : double{from} * slope / to)});
+  const Formula above = rescaled(x, {ops::to_fixed_scale(from / to)});
+  const Formula below = rescaled(x * alpha, {ops::to_fixed_scale(from * slope / to)});
   return to_codes(choose(x < 0, below, above), activated_range(call));
 }
 

@@ -62,22 +62,17 @@ Value bias_of(Call& call, int position, const Dim& outputs) {
   return call.builder.reshape(bias, {outputs});
 }
 
-// Sums of i16 are as wide as the bias. Without one, it depends on the operator.
-DType sum_type(const Tensor& input, Value bias, DType without_bias) {
-  if (input.dtype != DType::i16) return DType::i32;
-  return !bias ? without_bias : bias.dtype() == DType::i32 ? DType::i32 : DType::i64;
+// Sums of i16 have 64 bits, unless the bias has 32.
+DType sum_type(const Tensor& input, Value bias) {
+  return input.dtype != DType::i16 || (bias && bias.dtype() == DType::i32) ? DType::i32 : DType::i64;
 }
 
-// With `in_float`, the first product is rounded to a float.
-ops::FixedScales output_scales(const Call& call, const Tensor& input, bool in_float) {
-  return mapped(call.input_tensor(1).quantization.scales, [&](float each) {
-    const double unit = in_float ? double{input.scale() * each} : double{input.scale()} * each;
-    return ops::to_fixed_scale(unit / call.output_tensor().scale());
-  });
+ops::FixedScales output_scales(const Call& call, const Tensor& input) {
+  return mapped(call.input_tensor(1).quantization.scales,
+                [&](float each) { return ops::to_fixed_scale(scale_of(input) * each / call.output_tensor().scale()); });
 }
 
 Value integer_convolution(Call& call) {
-  const bool is_ordinary = call.name() == "CONV_2D";
   const Tensor& input = coded(call, call.input_tensor(call.name() == "TRANSPOSE_CONV" ? 2 : 0), kAllCodes);
   const Tensor& output = coded(call, call.output_tensor(), {input.dtype});
   if (input.dtype == DType::i16 && (input.zero_point() != 0 || output.zero_point() != 0))
@@ -87,8 +82,8 @@ Value integer_convolution(Call& call) {
   const Value bias = bias_of(call, layer.bias, layer.weights.shape().back());
   const Formula sums =
       sums_of(call.builder, {call.stored(layer.input), input, layer.weights, call.input_tensor(1), bias, layer.conv},
-              sum_type(input, bias, is_ordinary ? DType::i32 : DType::i64));
-  return to_codes(sums, output_scales(call, input, input.dtype == DType::u8), activated_range(call));
+              sum_type(input, bias));
+  return to_codes(sums, output_scales(call, input), activated_range(call));
 }
 
 Value integer_dense(Call& call) {
@@ -98,9 +93,12 @@ Value integer_dense(Call& call) {
   require_weights(call, input.dtype, 0, /*may_be_offset=*/true);
   const Tensor& weights = call.input_tensor(1);
   const Value bias = bias_of(call, 2, layer.weights.shape().back());
-  const Formula sums =
-      sums_of(call.builder, {layer.rows, input, layer.weights, weights, bias}, sum_type(input, bias, DType::i32));
-  return to_codes(sums, output_scales(call, input, weights.quantization.scales.size() == 1), activated_range(call));
+  const Formula sums = sums_of(call.builder, {layer.rows, input, layer.weights, weights, bias}, sum_type(input, bias));
+  const ops::FixedScales scales = output_scales(call, input);
+  if (input.dtype != DType::u8) return to_codes(sums, scales, activated_range(call));
+  // For uint8, LiteRT rounds only once.
+  const Formula steps = shift_rounding(cast_to(sums, DType::i64) * scales[0].multiplier, 31 - scales[0].shift);
+  return to_codes(steps, activated_range(call));
 }
 
 Value integer_batch_product(Call& call) {
@@ -112,8 +110,8 @@ Value integer_batch_product(Call& call) {
     return call.options.flag(option) ? ops::swapaxes(call.builder, x, -1, -2) : x;
   };
   const Formula sums = sums_of(call.builder, {turned(call.stored(0), 0), left, turned(call.values(1), 1), right, {}},
-                               sum_type(left, {}, DType::i64));
-  return to_codes(sums, output_scales(call, left, /*in_float=*/true), range_of(call.output_tensor()));
+                               sum_type(left, {}));
+  return to_codes(sums, output_scales(call, left), range_of(call.output_tensor()));
 }
 
 }  // namespace

@@ -37,6 +37,14 @@ DType require_codes(const Call& call, const std::vector<DType>& types, int count
   return dtype;
 }
 
+void require_output_units(const Call& call, double scale, std::int64_t stored_zero_point) {
+  const Tensor& output = call.output_tensor();
+  if (std::abs(output.scale() / scale - 1) > 0.01 || output.stored_zero_point() != stored_zero_point) {
+    call.refuse(fmt::format("an output whose scale and zero point are not {} and {}", scale,
+                            stored_zero_point - output.stored_offset()));
+  }
+}
+
 ops::FixedRange range_of(const Tensor& tensor, float low, float high) {
   const auto stored = [&](float real) {
     const auto [lowest, highest] = true_limits(tensor);

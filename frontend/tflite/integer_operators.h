@@ -1,7 +1,7 @@
 // The operators on quantised data, and what they share. Each rounds as TensorFlow Lite Micro's kernel does. For an
 // operator or a type which that lacks, such as uint8, it rounds as LiteRT's reference kernel does.
 //
-// Where those kernels work out a scale in float, so does the code here: the last bit of a multiplier can show.
+// Scales are floats in the file. Like the kernels, the code here combines them in double before it rounds them.
 #pragma once
 
 #include <limits>
@@ -29,6 +29,11 @@ inline const std::vector<DType> kByteCodes = {DType::i8, DType::u8}, kSignedCode
 const Tensor& coded(const Call& call, const Tensor& tensor, const std::vector<DType>& types);
 // The same for the first `count` inputs and the output, which must all have one type. It returns that.
 DType require_codes(const Call& call, const std::vector<DType>& types, int count = 1);
+
+// That of a tensor which has been checked, widened so that arithmetic on it is in double.
+inline double scale_of(const Tensor& tensor) { return tensor.scale(); }
+// Some kernels take the output's quantisation for granted. The zero point is that of the stored form.
+void require_output_units(const Call& call, double scale, std::int64_t stored_zero_point);
 
 // The stored integers that stand for real numbers from `low` to `high`.
 ops::FixedRange range_of(const Tensor& tensor, float low = -std::numeric_limits<float>::infinity(),

@@ -88,7 +88,7 @@ class IntegerLstm {
       require_rank(parts.back(), 2, "the weights");
       builder_.require_equal(parts.back().shape()[0], call_.values(kInputWeights).shape()[0],
                              "all the gates must have one size");
-      const float unit = call_.input_tensor(operand).scale() * weights.scale();
+      const double unit = scale_of(call_.input_tensor(operand)) * weights.scale();
       all.scales.insert(all.scales.end(), parts.back().shape()[0].value(), ops::to_fixed_scale(unit * 0x1p12));
     }
     all.matrix = builder_.transpose(ops::concatenate(builder_, parts, 0), {1, 0});
@@ -155,7 +155,11 @@ Value integer_svdf(Call& call) {
                   to_string(times.type()), rank);
 
   const Formula sums = sums_of(builder, {x, input, builder.transpose(features, {1, 0}), by_feature, {}}, DType::i32);
-  const Value newest = to_codes(sums, input.scale() * by_feature.scale() / state.scale(), range_of(state));
+  // The state's zero point is added after the clamp, and so may wrap.
+  const auto lowest = static_cast<double>(lowest_integer(state.dtype));
+  const Formula response = rescaled(sums, {ops::to_fixed_scale(scale_of(input) * by_feature.scale() / state.scale())});
+  const Value newest = cast_to(limited(response, lowest, -lowest - 1) + static_cast<double>(state.stored_zero_point()),
+                               state.stored_dtype());
   const Value old = builder.reshape(state_matrix(call, kState, batch, memory * filters), {batch, filters, memory});
   const Value responses = ops::concatenate(
       builder, {ops::narrow(builder, old, 2, 1, memory - 1), ops::expand_dims(builder, newest, {2})}, 2);
@@ -167,7 +171,7 @@ Value integer_svdf(Call& call) {
   if (call.has(kBias))
     total =
         ops::add(builder, total, ops::with_shape(builder, call.values(kBias), {filters / rank}, "the bias must fit"));
-  return to_codes({builder, total}, state.scale() * by_time.scale() / call.output_tensor().scale(),
+  return to_codes({builder, total}, scale_of(state) * by_time.scale() / call.output_tensor().scale(),
                   range_of(call.output_tensor()));
 }
 

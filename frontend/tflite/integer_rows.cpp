@@ -9,15 +9,6 @@
 namespace ingot::tflite {
 namespace {
 
-// The kernels take the output's quantisation for granted.
-void require_output_units(const Call& call, double scale, std::int64_t stored_zero_point) {
-  const Tensor& output = call.output_tensor();
-  if (std::abs(output.scale() / scale - 1) > 0.01 || output.stored_zero_point() != stored_zero_point) {
-    call.refuse(fmt::format("an output whose scale and zero point are not {} and {}", scale,
-                            stored_zero_point - output.stored_offset()));
-  }
-}
-
 Formula along_rows(Fn function, const Formula& x) {
   if (x.value.rank() == 0) fail_on_shape("the input must have an axis, but is {}", to_string(x.value.type()));
   return {*x.builder, x.builder->reduce(function, x, {x.value.rank() - 1})};
