@@ -38,6 +38,7 @@ Value integer_clamp(Call& call, float low, float high) {
 // TensorFlow Lite Micro clamps the input's codes, and does not look at the output's scale.
 Value integer_relu6(Call& call) {
   if (require_codes(call, kAllCodes) == DType::u8) return integer_clamp(call, 0, 6);
+  warn_unless_alike(call, call.input_tensor(0), call.output_tensor());
   return kept_within({call.builder, call.stored(0)}, range_of(call.input_tensor(0), 0, 6));
 }
 

@@ -65,6 +65,11 @@ Value integer_quotient(Call& call) {
 Value total_from_code_zero(Call& call, const Formula& steps) {
   constexpr int kExtraBits = 19;
   const Tensor& input = call.input_tensor(0);
+  if (input.zero_point() != 0) {
+    call.frame.reading.warn(fmt::format("{} adds {} to every total, as TensorFlow Lite Micro's kernel does",
+                                        call.name(), static_cast<float>(-input.zero_point()) * input.scale()),
+                            fmt::format("give '{}' a zero point of 0", input.name));
+  }
   return to_codes((steps - static_cast<double>(input.zero_point())) << kExtraBits,
                   std::ldexp(double{input.scale()}, -kExtraBits) / call.output_tensor().scale(), activated_range(call));
 }
@@ -90,8 +95,10 @@ Value integer_running_sum(Call& call) {
 // The operands are compared in units of 1/256, however fine their own. But int16 is put in order by its codes.
 Value integer_comparison(Call& call, Fn function) {
   const DType dtype = coded(call, call.input_tensor(1), {coded(call, call.input_tensor(0), kAllCodes).dtype}).dtype;
-  if (dtype == DType::i16 && function != Fn::equal && function != Fn::not_equal)
+  if (dtype == DType::i16 && function != Fn::equal && function != Fn::not_equal) {
+    warn_unless_alike(call, call.input_tensor(0), call.input_tensor(1));
     return ops::elementwise(call.builder, function, {call.stored(0), call.stored(1)});
+  }
   const auto real = [&](const Formula& steps, int input) {
     return rescaled(steps << 8, {ops::to_fixed_scale(call.input_tensor(input).scale())});
   };
@@ -112,6 +119,7 @@ Value integer_prelu(Call& call) {
 // The kernels compare and copy codes, whatever they stand for.
 Value integer_extreme(Call& call, Fn function) {
   require_codes(call, kAllCodes, 2);
+  for (const int input : {0, 1}) warn_unless_alike(call, call.input_tensor(input), call.output_tensor());
   return ops::elementwise(call.builder, function, {call.stored(0), call.stored(1)});
 }
 

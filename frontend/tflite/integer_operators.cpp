@@ -45,6 +45,15 @@ void require_output_units(const Call& call, double scale, std::int64_t stored_ze
   }
 }
 
+void warn_unless_alike(Call& call, const Tensor& first, const Tensor& second) {
+  const bool is_within_a_step = std::abs(scale_of(first) / second.scale() - 1) < std::ldexp(1, -first.bits);
+  if (is_within_a_step && first.zero_point() == second.zero_point()) return;
+  call.frame.reading.warn(
+      fmt::format("'{}' and '{}' are quantised differently, which {} ignores, here as in TensorFlow Lite's kernel",
+                  first.name, second.name, call.name()),
+      "the result is not that of the float model; give the two tensors one scale and zero point");
+}
+
 ops::FixedRange range_of(const Tensor& tensor, float low, float high) {
   const auto stored = [&](float real) {
     const auto [lowest, highest] = true_limits(tensor);

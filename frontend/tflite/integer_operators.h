@@ -35,6 +35,9 @@ inline double scale_of(const Tensor& tensor) { return tensor.scale(); }
 // Some kernels take the output's quantisation for granted. The zero point is that of the stored form.
 void require_output_units(const Call& call, double scale, std::int64_t stored_zero_point);
 
+// Others work on codes alone. Their bits are kept, with a warning if the two tensors' codes mean different things.
+void warn_unless_alike(Call& call, const Tensor& first, const Tensor& second);
+
 // The stored integers that stand for real numbers from `low` to `high`.
 ops::FixedRange range_of(const Tensor& tensor, float low = -std::numeric_limits<float>::infinity(),
                          float high = std::numeric_limits<float>::infinity());

@@ -16,6 +16,7 @@ namespace {
 // Neither kind of pooling looks at scales.
 Value integer_max_pool(Call& call) {
   require_codes(call, kAllCodes);
+  warn_unless_alike(call, call.input_tensor(0), call.output_tensor());
   const Value pooled = call.builder.add(pooling_window(call, Fn::maximum), {call.stored(0)});
   return kept_within({call.builder, pooled}, activated_range(call));
 }
@@ -23,6 +24,7 @@ Value integer_max_pool(Call& call) {
 // The mean of the true values is rounded with halves away from zero.
 Value integer_average_pool(Call& call) {
   require_codes(call, kAllCodes);
+  warn_unless_alike(call, call.input_tensor(0), call.output_tensor());
   Builder& builder = call.builder;
   const Value x = call.stored(0);
   const op::Window window = pooling_window(call, Fn::add);

@@ -50,6 +50,7 @@ Neighbours neighbours_along(Call& call, int axis, const Dim& size) {
 
 Value integer_bilinear(Call& call) {
   const DType dtype = require_codes(call, kAllCodes);
+  warn_unless_alike(call, call.input_tensor(0), call.output_tensor());
   Builder& builder = call.builder;
   require_rank(call.stored(0), 4, "the input");
   const Shape size = call.sizes(1);

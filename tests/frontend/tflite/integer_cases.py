@@ -252,7 +252,10 @@ def lstm(net):
     from_input, scales = zip(*[net.weights([11, 7], 0, "per_tensor") for _ in range(4)], strict=True)
     from_hidden = [net.weights([11, 11], 0, "per_tensor")[0] for _ in range(4)]
     biases = [net.bias(11, scale * units["scale"], "") for scale in scales]
-    state = [net.variable([2, 11], net.dtype, **hidden), net.variable([2, 11], "int16", scale=2.0 ** -net.pick(9, 12, 14))]
+    state = [
+        net.variable([2, 11], net.dtype, **hidden),
+        net.variable([2, 11], "int16", scale=2.0 ** -net.pick(9, 12, 14)),
+    ]
     inputs = [net.drawn([*leading, 7], units), *from_input, *from_hidden, *[LEFT_OUT] * 3, *biases, *[LEFT_OUT] * 2]
     options = {"fusedActivationFunction": TANH, "timeMajor": by_time, "cellClip": net.pick(0.0, 0.9, 10.0)}
     result = net.result([*leading, 11], hidden)
@@ -264,7 +267,10 @@ def svdf(net, dtype):
     rank, state, by_time = net.pick(1, 2), net.units(20, dtype), net.units(0.2, dtype)["scale"]
     times = net.codes([40 * rank, 4], dtype) // (16 if dtype == "int16" else 1)
     inputs = [net.drawn([2, 9], net.units()), net.weights([40 * rank, 9], 0, "per_tensor")[0]]
-    inputs += [net.constant(times, scale=by_time * 8), net.constant(net.codes([40], "int16").astype("int32") // 16, scale=by_time * 8 * state["scale"])]
+    inputs += [
+        net.constant(times, scale=by_time * 8),
+        net.constant(net.codes([40], "int16").astype("int32") // 16, scale=by_time * 8 * state["scale"]),
+    ]
     inputs.append(net.variable([2, 160 * rank], dtype, **state))
     return net.op("SVDF", inputs, net.result([2, 40], net.units(2)), "SVDF", rank=rank, fusedActivationFunction=RELU)
 

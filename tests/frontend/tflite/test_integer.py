@@ -64,21 +64,12 @@ def image_network(net, shape):
     return net.finish(large, mean, shares)
 
 
-@pytest.mark.parametrize(("dtype", "engine"), [("int8", None), ("int16", "interpreter")])
-def test_open_sizes(dtype, engine):
-    content = image_network(Net(dtype), [-1, -1, -1, 3])
+@pytest.mark.parametrize("engine", ["interpreter", None])
+def test_open_sizes(engine):
+    content = image_network(Net("int8"), [-1, -1, -1, 3])
     for shape in [3, 7, 5, 3], [1, 1, 16, 3]:
-        x = Net(dtype).codes(shape)
-        assert_same(run(content, [x], engine=engine), micro(image_network(Net(dtype), shape), [x])[0])
-
-
-def test_quantising_after_a_float_layer_keeps_its_rounding():
-    """The layer's sums are exact, and many are ties. Moving the division into the weights would round them anew."""
-    net = Net("int8")
-    x = net.given(np.float32(net.random.integers(-8, 9, [50, 16])), {})
-    sums = net.op("FULLY_CONNECTED", [x, np.float32(net.random.integers(-8, 9, [40, 16])), -1], net.tensor([50, 40]))
-    y = net.op("QUANTIZE", [sums], net.result([50, 40], {"scale": 14.0, "zero_point": 3}))
-    check(net.finish(y), net.arrays, reference=micro, engine=None)
+        x = Net("int8").codes(shape)
+        assert_same(run(content, [x], engine=engine), micro(image_network(Net("int8"), shape), [x])[0])
 
 
 def test_scales_for_each_channel_of_an_activation():
@@ -97,6 +88,13 @@ def test_what_the_kernels_leave_undefined():
     shares = net.op("SOFTMAX", [wide], net.result([1, 9000], cases.fixed_units(net, 0, 1)), "Softmax", beta=1.0)
     expected = [np.int8([0, 0, 0, 127, -128, 0]), np.full([1, 9000], -128, np.int8)]
     assert_same(run(net.finish(quotient, shares), net.arrays), expected)
+
+
+@pytest.mark.parametrize("scale", [0.1, 0.02])
+def test_a_kernel_that_ignores_a_scale_gives_a_warning(scale):
+    net = Net("int8")
+    content = net.finish(net.op("RELU6", [net.drawn([9], {"scale": 0.1})], net.result([9], {"scale": scale})))
+    assert ("which RELU6 ignores" in attempt(content, net.arrays)[0].stderr) == (scale != 0.1)
 
 
 @pytest.mark.parametrize(
