@@ -6,6 +6,8 @@ target_sources(ingot_frontend PRIVATE formats.cpp)
 target_link_libraries(ingot_frontend PRIVATE nlohmann_json::nlohmann_json ingot_zip PkgConfig::ingot_glib)
 target_include_directories(ingot_frontend SYSTEM PRIVATE "${INGOT_protozero_INCLUDE_DIR}" "${INGOT_rapidjson_INCLUDE_DIR}"
                            "${INGOT_flatbuffers_INCLUDE_DIR}")
+# FlatBuffers then needs only its headers. No number is ever read from its strings.
+target_compile_definitions(ingot_frontend PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)
 if(NOT INGOT_FUZZ)
   add_subdirectory(cpp/capture)
 else()

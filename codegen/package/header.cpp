@@ -150,7 +150,20 @@ void describe_tensor(const char* role, const TensorInterface& tensor, const std:
   }
   const std::string shape = axes.empty() ? "" : "[" + join(axes) + "]";
   const char* layout = bits_of(tensor.type.dtype) < 8 ? ", each element in the low bits of a byte" : "";
-  out.line("     {} {}: {}{}{}", role, comment_text(tensor.name), name_of(tensor.type.dtype), shape, layout);
+  out.line("     {} {}: {}{}{}{}", role, comment_text(tensor.name), name_of(tensor.type.dtype), shape, layout,
+           tensor.scale ? ", " + to_string(*tensor.scale) : "");
+}
+
+void write_scales(const GraphInterface& graph, CodeWriter& out) {
+  bool is_first = true;
+  for (const auto* tensors : {&graph.inputs, &graph.outputs}) {
+    for (const TensorInterface& tensor : *tensors) {
+      if (!tensor.scale) continue;
+      if (std::exchange(is_first, false)) out.line("/* An element q stands for (q - ZERO_POINT) * SCALE. */");
+      out.line("#define {}_SCALE ({:#}f)", tensor.macros, tensor.scale->scale);
+      out.line("#define {}_ZERO_POINT ({})", tensor.macros, tensor.scale->zero_point);
+    }
+  }
 }
 
 void write_dims(const std::string& function, const GraphInterface& graph, CodeWriter& out) {
@@ -183,6 +196,7 @@ void write_graph(const Interface& interface, const GraphInterface& graph, CodeWr
   out.line("*/");
   out.line("{};", graph_signature(interface, graph));
   if (interface.on_device) out.line("{};", async_signature(interface, graph));
+  write_scales(graph, out);
   if (!graph.input_offsets.empty()) out.append(fmt::format(kInputPlace, interface.name, function));
   if (graph.sizes.empty()) return;
   out.line("/* From the inputs' sizes, fills in each output's size, or its capacity where it depends on data. */");

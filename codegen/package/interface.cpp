@@ -49,18 +49,38 @@ std::string claim_stem(const std::string& graph, std::set<std::string>& taken, c
   return stem;
 }
 
+// The macros go by position, since converters give tensors long names that change from one conversion to the next.
+void add_scales(const Graph& graph, const std::string& prefix, std::vector<TensorInterface>& tensors) {
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    const auto found = graph.scales.find(tensors[i].name);
+    if (found == graph.scales.end()) continue;
+    tensors[i].scale = found->second;
+    tensors[i].macros = fmt::format("{}_{}", prefix, i);
+  }
+}
+
+// Keeps a graph, a tensor or a size from taking the name of such a macro.
+std::string unlike_macros(const std::string& name) {
+  const std::string identifier = to_identifier(name);
+  const bool is_like = (identifier.ends_with("_SCALE") || identifier.ends_with("_ZERO_POINT")) &&
+                       identifier.find("PUT_") != std::string::npos;
+  return is_like ? name + '_' : name;
+}
+
 GraphInterface describe_graph(const Graph& graph, const std::string& model, std::string stem) {
   GraphInterface result{graph.name, std::move(stem)};
   const std::string guard = model + "_h_included", memory = model + "_MEMORY_BYTES";  // The header's macros.
   Identifiers parameters({"model", "dims", guard, memory}), fields({guard, memory});
   for (const Value input : graph.body.parameters)
-    result.inputs.push_back({input.name(), parameters.claim(input.name()), input.type()});
+    result.inputs.push_back({input.name(), parameters.claim(unlike_macros(input.name())), input.type()});
   for (std::size_t i = 0; i < graph.body.results.size(); ++i) {
     result.outputs.push_back(
-        {graph.output_names[i], parameters.claim(graph.output_names[i]), graph.body.results[i].type()});
+        {graph.output_names[i], parameters.claim(unlike_macros(graph.output_names[i])), graph.body.results[i].type()});
   }
+  add_scales(graph, fmt::format("{}_{}_INPUT", model, result.stem), result.inputs);
+  add_scales(graph, fmt::format("{}_{}_OUTPUT", model, result.stem), result.outputs);
   for (const Dim& symbol : parameter_symbols(graph.body))
-    result.sizes.push_back({fields.claim(symbol.as_symbol()->name), symbol});
+    result.sizes.push_back({fields.claim(unlike_macros(symbol.as_symbol()->name)), symbol});
   result.input_size_count = static_cast<int>(result.sizes.size());
   for (const auto* tensors : {&result.inputs, &result.outputs}) {
     for (const TensorInterface& tensor : *tensors) {
@@ -107,7 +127,7 @@ Interface describe_interface(const Module& module, const std::string& name, cons
   if (on_device) taken.insert({"call_async", "synchronize", "device_bytes", "ingot_kernel"});
   if (interface.is_micro) taken.insert({"MEMORY_BYTES_WITH_INPUTS", "WEIGHTS_SECTION"});
   for (const Graph& graph : module.graphs)
-    interface.graphs.push_back(describe_graph(graph, name, claim_stem(graph.name, taken, interface)));
+    interface.graphs.push_back(describe_graph(graph, name, claim_stem(unlike_macros(graph.name), taken, interface)));
   for (const Variable& variable : module.variables)
     interface.variables.push_back({without_nul(variable.name), {}, variable.initial.type()});
   return interface;

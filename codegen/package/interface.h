@@ -12,6 +12,8 @@ struct TensorInterface {
   std::string name;       // As the model has it.
   std::string parameter;  // In C.
   Type type;
+  std::optional<Scale> scale;
+  std::string macros;  // What the names of the scale's two macros start with: "kws_run_INPUT_0".
 };
 
 // One field of a graph's dims.

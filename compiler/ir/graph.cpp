@@ -46,6 +46,10 @@ std::uint64_t new_revision() {
   return ++latest;
 }
 
+std::string to_string(const Scale& scale) {
+  return fmt::format("scale {}, zero point {}", scale.scale, scale.zero_point);
+}
+
 const Variable* Module::find_variable(std::string_view name) const {
   const auto found =
       std::find_if(variables.begin(), variables.end(), [&](const Variable& variable) { return variable.name == name; });

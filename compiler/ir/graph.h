@@ -107,6 +107,14 @@ using NodeSet = SideSet<const Node*>;
 
 std::uint64_t new_revision();
 
+// An element q of a quantised tensor stands for (q - zero_point) * scale.
+struct Scale {
+  float scale;
+  std::int64_t zero_point;
+};
+using Scales = std::map<std::string, Scale>;
+std::string to_string(const Scale& scale);  // "scale 0.5, zero point -128"
+
 struct Graph {
   std::string name;
   Block body;  // The parameters are the inputs, and carry their names.
@@ -114,6 +122,7 @@ struct Graph {
   // Every name that the source gave to a value of `body`, for --output. Passes drop it.
   std::map<std::string, Value> labels;
   std::uint64_t revision = new_revision();  // Stays the same only if a pass has changed nothing.
+  Scales scales;  // By the name of an input, an output or a label. They inform the caller, and change no result.
 };
 
 // State that lasts between calls, shared by the module's graphs. Its shape is static.

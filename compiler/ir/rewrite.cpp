@@ -87,6 +87,7 @@ Graph rewrite(const Graph& graph, const Rewriter::Rule& rule) {
   Values results = rewriter.splice(graph.body, rewriter.copy_parameters(graph.body));
   Graph result = builder.finish(std::move(results), graph.output_names);
   result.labels.clear();
+  result.scales = graph.scales;
   return result;
 }
 

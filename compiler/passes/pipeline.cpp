@@ -81,7 +81,9 @@ void run_pass(const Pass& pass, Module& module, PassOptions options, IdleSteps& 
       for (const Step step : pass.steps) {
         const std::uint64_t revision = graph.revision;
         if (!idle[revision].insert(step).second) continue;
+        Scales scales = std::move(graph.scales);
         graph = step(std::move(graph), options);
+        graph.scales = std::move(scales);
         changed = changed || graph.revision != revision;
       }
     }

@@ -180,6 +180,7 @@ std::vector<std::string> change_signatures(Module& module, const std::string& ch
   const std::vector<StatePair> states = expand_patterns(module, patterns);
   for (const StatePair& state : states) require_state(module, state);
   std::vector<Variable> added;
+  const std::vector<Scales> scales = mapped(module.graphs, &Graph::scales);
   for (Graph& graph : module.graphs) change_signature(graph, graph.name == first ? outputs : NameList(), states, added);
   for (const Variable& variable : added) {
     if (module.find_variable(variable.name) != nullptr) {
@@ -191,6 +192,7 @@ std::vector<std::string> change_signatures(Module& module, const std::string& ch
   }
   NameList inputs = input_names(module.graphs.front());
   if (!outputs.empty()) module.graphs.front() = drop_unused_inputs(module.graphs.front());
+  for (std::size_t i = 0; i < scales.size(); ++i) module.graphs[i].scales = scales[i];
   return inputs;
 }
 

@@ -40,6 +40,15 @@ class ModelReader {
   virtual std::vector<std::string> output_names() const = 0;
   virtual std::vector<StoredTensor> stored_tensors() const = 0;
   virtual Values build(const ModelCall& call) = 0;
+  // Of the inputs, outputs and named values that are quantised.
+  virtual Scales scales() const { return {}; }
+
+  // The graphs that the file has besides `run`, such as its other signatures. They share its stored tensors.
+  virtual std::vector<std::string> further_graphs() const { return {}; }
+  // A reader of one of those. This reader outlives it.
+  virtual std::unique_ptr<ModelReader> open_graph(const std::string& /*name*/, const ModelRequest& /*request*/) {
+    return nullptr;
+  }
 };
 
 // Each has `open` or `parse`. A file belongs to the first that takes it.

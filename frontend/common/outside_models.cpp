@@ -1,5 +1,7 @@
 #include "frontend/common/outside_models.h"
 
+#include <algorithm>
+
 #include "compiler/ops/complex.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/random.h"
@@ -28,11 +30,22 @@ Value fit_argument(Builder& builder, const InputDeclaration& input, Value argume
   return argument;
 }
 
+Graph read_graph(ModelReader& reader, const ModelRequest& request, const TrainableNames& variables) {
+  Builder& builder = request.builder;
+  const Values inputs = declare_inputs(builder, reader.inputs(builder), request.options).values;
+  builder.set_location(file_location(request.path));
+  const Values outputs = reader.build({inputs, inputs, variables, true});
+  Graph graph = builder.finish(outputs, reader.output_names());
+  graph.scales = reader.scales();
+  return graph;
+}
+
 }  // namespace
 
 Module read_outside_model(const Format& format, const std::string& path, const ReadOptions& options) try {
   Builder builder("run", options.ranges);
-  const auto reader = open_model(format, {builder, path, options, !options.trainable.empty(), options.outputs});
+  const ModelRequest request{builder, path, options, !options.trainable.empty(), options.outputs};
+  const auto reader = open_model(format, request);
   const std::vector<StoredTensor> tensors = reader->stored_tensors();
   require_matches(options.trainable, tensors);
   Module module;
@@ -44,10 +57,18 @@ Module read_outside_model(const Format& format, const std::string& path, const R
     variables.emplace(stored.name, stored.name);
     module.variables.push_back(*variable);
   }
-  const Values inputs = declare_inputs(builder, reader->inputs(builder), options).values;
-  builder.set_location(file_location(path));
-  const Values outputs = reader->build({inputs, inputs, std::move(variables), true});
-  module.graphs.push_back(builder.finish(outputs, reader->output_names()));
+  // A graph that the caller will not use is left out, since the flags need not suit it.
+  const std::vector<std::string> further = reader->further_graphs();
+  const bool wants_further = options.graph && std::ranges::count(further, *options.graph) > 0;
+  const bool wants_first = options.graph && (options.graph->empty() || *options.graph == "run");
+  if (!wants_further) module.graphs.push_back(read_graph(*reader, request, variables));
+  for (const std::string& name : further) {
+    if (wants_first || (wants_further && name != *options.graph)) continue;
+    Builder own(name, options.ranges);
+    const ModelRequest inner{own, path, options, request.for_training,
+                             wants_further ? options.outputs : std::vector<std::string>()};
+    module.graphs.push_back(read_graph(*reader->open_graph(name, inner), inner, variables));
+  }
   ops::declare_random_variables(module);
   return module;
 } catch (const reader::Refusal& refusal) {

@@ -5,7 +5,7 @@
 
 namespace ingot {
 
-// A module with one graph, `run`.
+// A module whose first graph is `run`.
 Module read_outside_model(const Format& format, const std::string& path, const ReadOptions& options);
 
 // Adds the model's nodes to the open block, and returns its outputs. The arguments are checked against its inputs.

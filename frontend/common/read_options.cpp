@@ -76,6 +76,14 @@ void learn_sizes(const InputDeclaration& input, const Given& given, std::map<std
   }
 }
 
+void take_stored_sizes(const InputDeclaration& input, const ReadOptions& options, std::map<std::string, Dim>& sizes) {
+  for (std::size_t axis = 0; axis < input.stored_shape.size(); ++axis) {
+    const Atom* symbol = input.type.shape[axis].as_symbol();
+    if (symbol != nullptr && !options.ranges.contains(symbol->name))
+      sizes.emplace(symbol->name, input.stored_shape[axis]);
+  }
+}
+
 void for_each_input(const std::vector<InputDeclaration>& inputs,
                     const std::function<void(const InputDeclaration&, std::size_t)>& visit) {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -118,6 +126,10 @@ DeclaredInputs declare_inputs(Builder& builder, const std::vector<InputDeclarati
     }
     given[i] = {to_shape(value.shape()), value};
     learn_sizes(input, given[i], result.sizes);
+  });
+
+  for_each_input(inputs, [&](const InputDeclaration& input, std::size_t i) {
+    if (options.fixed_sizes && !given[i].shape) take_stored_sizes(input, options, result.sizes);
   });
 
   std::vector<SettledInput> settled;

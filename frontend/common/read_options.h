@@ -11,6 +11,7 @@ struct InputDeclaration {
   Type type;
   bool rank_known = true;  // If not, the user must give --shape or --bind.
   Location location;
+  Ints stored_shape;  // If not empty, what the file gives as the usual sizes. See ReadOptions::fixed_sizes.
 };
 
 // In ReadOptions::shapes, a symbol of this name leaves the axis as the model declares it.

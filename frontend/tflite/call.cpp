@@ -1,5 +1,6 @@
 #include "frontend/tflite/call.h"
 
+#include "compiler/ops/movement.h"
 #include "compiler/support/shape_error.h"
 
 namespace ingot::tflite {
@@ -20,6 +21,11 @@ const Tensor& Call::intermediate(int position) const {
   if (position >= std::ssize(operation.intermediates) || operation.intermediates[position] == kLeftOut)
     fail("intermediate tensor {} is missing", position);
   return frame.subgraph.tensors[operation.intermediates[position]];
+}
+
+Value Call::part_of(int input, Value whole) {
+  if (!part || input_tensor(input).kind != Tensor::Kind::complex) return whole;
+  return ops::squeeze(builder, ops::narrow(builder, whole, whole.rank() - 1, *part, 1), {-1});
 }
 
 Values Call::all_stored() {

@@ -14,7 +14,8 @@ class Call {
   Builder& builder;
   Frame& frame;
   const Operation& operation;
-  const Table& options;  // Its fields go by their numbers in the schema.
+  const Table& options;     // Its fields go by their numbers in the schema.
+  std::optional<int> part;  // If set, complex inputs give only their real (0) or imaginary (1) parts.
 
   const std::string& name() const { return operation.name; }  // "CONV_2D"
   std::string layer_name() const;                             // That of its first output.
@@ -29,8 +30,8 @@ class Call {
   const Tensor& intermediate(int position) const;
 
   // For int8, the stored form is u8 with 128 added, and the true values are i8. For other types they are the same.
-  Value stored(int input) { return frame.stored(index_of(input)); }
-  Value values(int input) { return frame.values(index_of(input)); }
+  Value stored(int input) { return part_of(input, frame.stored(index_of(input))); }
+  Value values(int input) { return part_of(input, frame.values(index_of(input))); }
   Value optional_values(int input) { return has(input) ? values(input) : Value(); }
   Values all_stored();
   // Sets the variable tensor that is this input, from either form in any shape of as many elements.
@@ -46,6 +47,9 @@ class Call {
   [[noreturn]] void refuse(const std::string& feature, const std::string& hint = {}) const;
 
   std::int64_t index_of(int input) const;  // Among the subgraph's tensors. Throws an Error if it is left out.
+
+ private:
+  Value part_of(int input, Value whole);
 };
 
 void require_rank(Value x, int rank, std::string_view what);  // `what` is "the input" or the like.

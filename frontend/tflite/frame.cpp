@@ -1,6 +1,7 @@
 #include "frontend/tflite/frame.h"
 
 #include "compiler/ops/integer_products.h"
+#include "compiler/ops/movement.h"
 #include "compiler/support/limits.h"
 #include "compiler/support/shape_error.h"
 #include "frontend/tflite/call.h"
@@ -13,6 +14,8 @@ constexpr int kDeepestSubgraph = 32;
 Held as_held(const Tensor& tensor, Value value) {
   if (value.dtype() != tensor.dtype && value.dtype() != tensor.stored_dtype())
     fail("the model says that '{}' is {}, but it is {}", tensor.name, name_of(tensor.dtype), to_string(value.type()));
+  if (tensor.kind == Tensor::Kind::complex && (value.rank() == 0 || value.shape().back() != 2))
+    fail("the model says that '{}' is complex, but it is {}", tensor.name, to_string(value.type()));
   return {value.dtype() == tensor.stored_dtype() ? value : Value(), value.dtype() == tensor.dtype ? value : Value()};
 }
 
@@ -25,20 +28,21 @@ Frame::Frame(Reading& reading, std::int64_t subgraph)
       held_(this->subgraph.tensors.size()) {}
 
 std::vector<Held> Frame::run(const std::vector<Held>& arguments) {
+  run(arguments, mapped(subgraph.operations, [](const Operation& operation) { return &operation; }));
+  return mapped(subgraph.outputs, [&](std::int64_t index) { return held(index); });
+}
+
+void Frame::run(const std::vector<Held>& arguments, const std::vector<const Operation*>& operations) {
   if (reading.depth > kDeepestSubgraph) throw reader::Refusal(Error("the model's subgraphs are nested too deeply"));
   reading.operations_read += std::ssize(subgraph.operations) + std::ssize(subgraph.tensors) / 16 + 1;
   if (reading.operations_read > kMostGraphNodes) throw reader::Refusal(too_many_nodes());
   const reader::Nested nested(reading.depth);
   if (arguments.size() != subgraph.inputs.size())
     fail("a subgraph with {} is given {}", count_of(std::ssize(subgraph.inputs), "input"), arguments.size());
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const Value value = arguments[i].stored ? arguments[i].stored : arguments[i].values;
-    value ? define(subgraph.inputs[i], value) : define(subgraph.inputs[i], arguments[i]);
-  }
+  for (std::size_t i = 0; i < arguments.size(); ++i) define(subgraph.inputs[i], arguments[i]);
   const Location outer = reading.builder.location();
-  for (const Operation& operation : subgraph.operations) run(operation);
+  for (const Operation* operation : operations) run(*operation);
   reading.builder.set_location(outer);
-  return mapped(subgraph.outputs, [&](std::int64_t index) { return held(index); });
 }
 
 void Frame::run(const Operation& operation) {
@@ -46,9 +50,7 @@ void Frame::run(const Operation& operation) {
   const Location location = make_location({.file = reading.path, .node = call.layer_name()});
   reading.builder.set_location(location);
   try {
-    const Build* build = function_for(subgraph, operation);
-    if (build == nullptr) call.refuse("tensors of these types");
-    const Values results = (*build)(call).values;
+    const Values results = apply(call);
     for (std::size_t i = 0; i < operation.outputs.size(); ++i) {
       if (i < results.size() && results[i]) define(operation.outputs[i], results[i]);
     }
@@ -98,6 +100,14 @@ Value Frame::values(std::int64_t index) {
 
 void Frame::define(std::int64_t index, Value value) { held_[index] = as_held(subgraph.tensors[index], value); }
 
+void Frame::define(std::int64_t index, const Held& value) {
+  if (!value.resource.empty()) {
+    held_[index] = value;
+    return;
+  }
+  define(index, value.stored ? value.stored : value.values);
+}
+
 void Frame::update(std::int64_t index, Value value) {
   const Tensor& tensor = subgraph.tensors[index];
   if (!tensor.is_variable) fail("it keeps its state in '{}', which is not a variable", tensor.name);
@@ -110,7 +120,17 @@ Value Frame::read_variable(const std::string& name) {
 }
 
 void Frame::write_variable(const std::string& name, Value stored) {
-  reading.builder.add_node(op::Write{reading.variables.at(name)}, {stored});
+  if (reading.initializes) {
+    reading.stored.initialize(name, reading.constant(stored, fmt::format("the first value of '{}'", name)));
+    return;
+  }
+  const Type type = reading.stored.state(name).value.type();
+  const std::string misfit =
+      fmt::format("the variable '{}' is {}, and cannot become {}", name, to_string(type), to_string(stored.type()));
+  const auto variable = reading.variables.find(name);
+  if (variable == reading.variables.end()) fail("'{}' is set by a subgraph that must run only once", name);
+  if (stored.dtype() != type.dtype) throw Error(misfit);
+  reading.builder.add_node(op::Write{variable->second}, {ops::with_shape(reading.builder, stored, type.shape, misfit)});
 }
 
 }  // namespace ingot::tflite

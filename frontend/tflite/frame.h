@@ -13,6 +13,7 @@ struct Reading : reader::Context {
   Stored& stored;
   std::string path;
   TrainableNames variables;
+  bool initializes = false;  // What is written to a variable becomes its first value.
   int depth = 0;
   std::int64_t operations_read = 0;
 };
@@ -28,6 +29,7 @@ class Frame {
   Frame(Reading& reading, std::int64_t subgraph);
 
   std::vector<Held> run(const std::vector<Held>& arguments);
+  void run(const std::vector<Held>& arguments, const std::vector<const Operation*>& operations);  // Only these.
 
   // These take the index of a tensor.
   Value stored(std::int64_t index);
@@ -35,7 +37,7 @@ class Frame {
   Held& held(std::int64_t index);
   bool is_defined(std::int64_t index) const;
   void define(std::int64_t index, Value value);  // In either form.
-  void define(std::int64_t index, Held value) { held_[index] = std::move(value); }
+  void define(std::int64_t index, const Held& value);
   void update(std::int64_t index, Value value);  // Of a variable tensor, in either form.
 
   Value read_variable(const std::string& name);

@@ -128,6 +128,31 @@ Value activate(Builder& builder, Value x, Activation activation) {
   }
 }
 
+Value clamp_result(Call& call, Value x) {
+  clamp_range(call);
+  return activate(call.builder, x, fused_activation(call));
+}
+
+Value stored_zero(Call& call) {
+  const Tensor& tensor = call.output_tensor();
+  const std::int64_t zero = tensor.is_quantized() ? tensor.stored_zero_point() : tensor.stored_offset();
+  return call.builder.scalar(tensor.stored_dtype(), static_cast<double>(zero));
+}
+
+Value spread_out(Builder& builder, Value x, const Ints& steps, Value gap) {
+  if (std::ssize(steps) != x.rank() || std::ranges::any_of(steps, [](std::int64_t step) { return step < 1; }))
+    fail("cannot dilate {} by {}", to_string(x.type()), to_string(steps));
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (steps[axis] == 1) continue;
+    Shape shape = x.shape(), after(x.rank() + 1);
+    after[axis + 1] = steps[axis] - 1;
+    shape[axis] = shape[axis] * steps[axis];
+    x = ops::pad(builder, ops::expand_dims(builder, x, {axis + 1}), Shape(after.size()), after, "constant", gap);
+    x = ops::narrow(builder, builder.reshape(x, shape), axis, 0, max(shape[axis] - steps[axis] + 1, 0));
+  }
+  return x;
+}
+
 Convolution convolution_of(Call& call) {
   Builder& builder = call.builder;
   const int rank = call.name().starts_with("CONV_3D") ? 5 : 4;

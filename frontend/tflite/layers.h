@@ -13,6 +13,12 @@ Activation fused_activation(const Call& call);
 // layers apply.
 std::pair<float, float> clamp_range(const Call& call);
 Value activate(Builder& builder, Value x, Activation activation);  // For real numbers and plain integers.
+Value clamp_result(Call& call, Value x);                           // The same, within clamp_range.
+
+// What stands for 0 in the first output, as a scalar in its stored form.
+Value stored_zero(Call& call);
+// x with its elements `steps` apart on each axis, and the scalar `gap` between them.
+Value spread_out(Builder& builder, Value x, const Ints& steps, Value gap);
 
 // CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV, CONV_3D or CONV_3D_TRANSPOSE, as the primitive.
 struct Convolution {

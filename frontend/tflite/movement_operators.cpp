@@ -1,17 +1,224 @@
 // Operators that rearrange elements, of any type.
+#include <algorithm>
+
 #include "compiler/ops/movement.h"
-#include "frontend/tflite/call.h"
+#include "compiler/support/shape_error.h"
+#include "frontend/tflite/layers.h"
 
 namespace ingot::tflite {
 namespace {
 
-Value reshape(Call& call) {
+Value reshape_to_sizes(Call& call) {
+  const Value x = call.stored(0);
   const bool is_input = call.has(1) && call.values(1).rank() == 1;
-  return ops::reshape(call.builder, call.stored(0), is_input ? call.sizes(1) : to_shape(call.options.integers(0)));
+  Shape shape = is_input ? call.sizes(1, element_count(x.shape())) : to_shape(call.options.integers(0));
+  if (!is_input && (!call.options.has(0) || shape == Shape{0})) shape = to_shape(call.output_tensor().shape);
+  // A converter may have written the batch size that it saw, 1, though it declares that size open.
+  const Ints& declared = call.output_tensor().signature;
+  const bool has_stale_batch = is_static(shape) && !shape.empty() && shape[0] == 1 &&
+                               std::ranges::count(shape, -1) == 0 && declared.size() == shape.size() &&
+                               declared[0] < 0 && element_count(shape) != 0;
+  if (has_stale_batch) shape[0] = -1;
+  return ops::reshape(call.builder, x, shape);
+}
+
+Value squeeze_axes(Call& call) {
+  const Value x = call.stored(0);
+  std::set<std::int64_t> axes;
+  for (const std::int64_t axis : call.options.integers(0)) axes.insert(ops::normalize_axis(axis, x.rank()));
+  if (!axes.empty()) return ops::squeeze(call.builder, x, {axes.begin(), axes.end()});
+  // Which axes go would depend on the open sizes. The declared rank says whether they are meant to.
+  const bool open_ones_go = std::ranges::count(x.shape(), 1) + std::ssize(call.output_tensor().shape) < x.rank();
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Dim& size = x.shape()[axis];
+    if (size == 1 || (open_ones_go && !size.is_constant())) {
+      axes.insert(axis);
+    } else if (!size.is_constant()) {
+      call.builder.require_less_equal(1, max(size - 1, 1 - size), "SQUEEZE would remove an open axis of size 1");
+    }
+  }
+  return ops::squeeze(call.builder, x, {axes.begin(), axes.end()});
+}
+
+Value concatenate_inputs(Call& call) {
+  for (int input = 0; input < call.input_count(); ++input) {
+    const Tensor& tensor = call.input_tensor(input);
+    if (tensor.is_quantized() && call.output_tensor().is_quantized() &&
+        tensor.quantization != call.output_tensor().quantization)
+      call.refuse("inputs whose scales differ");
+  }
+  if (fused_activation(call) != Activation::none) call.refuse("a fused activation");
+  const std::int64_t axis =
+      call.name() == "CONCATENATION" ? call.options.integer(0) : call.options.scalar<std::int64_t>(0);
+  return ops::concatenate(call.builder, call.all_stored(), axis);
+}
+
+Values unpack(Call& call) {
+  const Value x = call.stored(0);
+  const std::int64_t axis = call.options.integer(1);
+  return mapped(ops::split(call.builder, x, Shape(call.output_count(), 1), axis),
+                [&](Value part) { return ops::squeeze(call.builder, part, {axis}); });
+}
+
+Values split_by_lengths(Call& call) {
+  const Value x = call.stored(0);
+  const int axis = ops::normalize_axis(call.integer(2), x.rank());
+  Shape lengths = call.sizes(1, x.shape()[axis]);
+  if (const auto open = std::ranges::find(lengths, Dim(-1)); open != lengths.end()) {
+    Dim rest = x.shape()[axis] - 1;
+    for (const Dim& length : lengths) rest = rest - length;
+    *open = rest;
+  }
+  return ops::split(call.builder, x, lengths, axis);
+}
+
+// The amounts before and after each of `count` axes, from a tensor of [count, 2].
+std::pair<Shape, Shape> amounts_at(Call& call, int input, std::size_t count) {
+  const Shape amounts = call.sizes(input);
+  if (amounts.size() != 2 * count) fail_on_shape("{} amounts do not suit {} axes", amounts.size(), count);
+  std::pair<Shape, Shape> sides;
+  for (std::size_t i = 0; i < amounts.size(); ++i) {
+    call.builder.require_less_equal(0, amounts[i], "padding and cropping cannot be negative");
+    (i % 2 == 0 ? sides.first : sides.second).push_back(amounts[i]);
+  }
+  return sides;
+}
+
+Value pad_with_constant(Call& call) {
+  const Value x = call.stored(0);
+  const auto [before, after] = amounts_at(call, 1, x.rank());
+  return ops::pad(call.builder, x, before, after, "constant",
+                  call.has(2) ? call.builder.reshape(call.stored(2), {}) : stored_zero(call));
+}
+
+Value pad_with_mirror(Call& call) {
+  const Value x = call.stored(0);
+  const auto [before, after] = amounts_at(call, 1, x.rank());
+  return ops::pad(call.builder, x, before, after, call.options.flag(0) ? "symmetric" : "reflect");
+}
+
+std::int64_t positive_block(std::int64_t size) {
+  if (size < 1) fail("a block cannot have the size {}", size);
+  return size;
+}
+
+Value space_to_depth(Call& call) {
+  Builder& builder = call.builder;
+  const Value x = call.stored(0);
+  require_rank(x, 4, "the input");
+  const Dim block = positive_block(call.options.integer(0)), batch = x.shape()[0], depth = x.shape()[3];
+  const Dim height = floor_divide(x.shape()[1], block), width = floor_divide(x.shape()[2], block);
+  const Value split = builder.reshape(x, {batch, height, block, width, block, depth});
+  return builder.reshape(builder.transpose(split, {0, 1, 3, 2, 4, 5}), {batch, height, width, block * block * depth});
+}
+
+Value depth_to_space(Call& call) {
+  Builder& builder = call.builder;
+  const Value x = call.stored(0);
+  require_rank(x, 4, "the input");
+  const Dim block = positive_block(call.options.integer(0)), batch = x.shape()[0];
+  const Dim height = x.shape()[1], width = x.shape()[2], depth = floor_divide(x.shape()[3], block * block);
+  const Value split = builder.reshape(x, {batch, height, width, block, block, depth});
+  return builder.reshape(builder.transpose(split, {0, 1, 3, 2, 4, 5}), {batch, height * block, width * block, depth});
+}
+
+// For each axis between the batch and the channels.
+Ints blocks_for(Call& call, Value x) {
+  Ints blocks = mapped(call.integers(1), positive_block);
+  if (std::ssize(blocks) != x.rank() - 2)
+    fail_on_shape("the blocks {} do not suit {}", to_string(blocks), to_string(x.type()));
+  return blocks;
+}
+
+// From [batch, size 1, block 1, size 2, block 2..., channels] to [blocks..., batch, sizes..., channels].
+Ints blocks_first(std::int64_t count) {
+  Ints order;
+  for (std::int64_t i = 0; i < count; ++i) order.push_back(2 * i + 2);
+  order.push_back(0);
+  for (std::int64_t i = 0; i <= count; ++i) order.push_back(2 * i + 1);
+  return order;
+}
+
+Shape with_ends(Shape inner, const Dim& first, const Dim& last) {
+  inner.insert(inner.begin(), first);
+  inner.push_back(last);
+  return inner;
+}
+
+Value space_to_batch(Call& call) {
+  Builder& builder = call.builder;
+  Value x = call.stored(0);
+  const Ints blocks = blocks_for(call, x);
+  const auto [before, after] = amounts_at(call, 2, blocks.size());
+  x = ops::pad(builder, x, with_ends(before, 0, 0), with_ends(after, 0, 0), "constant", stored_zero(call));
+  Shape sizes, split;
+  for (std::size_t i = 0; i < blocks.size(); ++i) {
+    sizes.push_back(floor_divide(x.shape()[i + 1], blocks[i]));
+    split.insert(split.end(), {sizes.back(), blocks[i]});
+  }
+  const Dim batch = x.shape()[0], channels = x.shape().back();
+  x = builder.transpose(builder.reshape(x, with_ends(split, batch, channels)), blocks_first(std::ssize(blocks)));
+  return builder.reshape(x, with_ends(sizes, batch * element_count(blocks), channels));
+}
+
+Value batch_to_space(Call& call) {
+  Builder& builder = call.builder;
+  Value x = call.stored(0);
+  const Ints blocks = blocks_for(call, x);
+  const auto [before, after] = amounts_at(call, 2, blocks.size());
+  const Dim batch = floor_divide(x.shape()[0], element_count(blocks)), channels = x.shape().back();
+  Shape split = x.shape(), sizes;
+  split[0] = batch;
+  split.insert(split.begin(), blocks.begin(), blocks.end());
+  for (std::size_t i = 0; i < blocks.size(); ++i) sizes.push_back(x.shape()[i + 1] * blocks[i]);
+  x = builder.transpose(builder.reshape(x, split), inverse_permutation(blocks_first(std::ssize(blocks))));
+  const auto cropped = [](const Shape& amounts) { return with_ends(mapped(amounts, std::negate()), 0, 0); };
+  return ops::pad(builder, builder.reshape(x, with_ends(sizes, batch, channels)), cropped(before), cropped(after));
+}
+
+Value dilate(Call& call) {
+  const Value x = call.stored(0);
+  const Ints steps = call.integers(1);
+  return spread_out(call.builder, x, steps, call.builder.reshape(call.stored(2), {}));
 }
 
 }  // namespace
 
-void add_movement_operators(OperatorTable& table) { table.add_for_any_type("RESHAPE", reshape); }
+void add_movement_operators(OperatorTable& table) {
+  table.add_for_any_type("RESHAPE", reshape_to_sizes);
+  table.add_for_any_type("SQUEEZE", squeeze_axes);
+  table.add_for_any_type("EXPAND_DIMS", [](Call& call) {
+    const Value x = call.stored(0);
+    return ops::expand_dims(call.builder, x, {call.integer(1)});
+  });
+  table.add_for_any_type("TRANSPOSE", [](Call& call) {
+    const Value x = call.stored(0);
+    return ops::transpose(call.builder, x, call.integers(1));
+  });
+  table.add_for_any_type("REVERSE_V2", [](Call& call) {
+    const Value x = call.stored(0);
+    return ops::flip(call.builder, x, call.integers(1));
+  });
+  table.add_for_any_type("TILE", [](Call& call) {
+    const Value x = call.stored(0);
+    return ops::tile(call.builder, x, call.sizes(1));
+  });
+  table.add_for_any_type("CONCATENATION STABLEHLO_CONCATENATE", concatenate_inputs);
+  table.add_for_any_type(
+      "PACK", [](Call& call) { return ops::stack(call.builder, call.all_stored(), call.options.integer(1)); });
+  table.add_for_any_type("UNPACK", unpack);
+  table.add_for_any_type("SPLIT", [](Call& call) {
+    const Value x = call.stored(1);
+    return ops::split_evenly(call.builder, x, call.output_count(), call.integer(0));
+  });
+  table.add_for_any_type("SPLIT_V", split_by_lengths);
+  table.add_for_any_type("PAD PADV2", pad_with_constant);
+  table.add_for_any_type("MIRROR_PAD", pad_with_mirror);
+  table.add_for_any_type("SPACE_TO_DEPTH", space_to_depth);
+  table.add_for_any_type("DEPTH_TO_SPACE", depth_to_space);
+  table.add_for_any_type("SPACE_TO_BATCH_ND", space_to_batch);
+  table.add_for_any_type("BATCH_TO_SPACE_ND", batch_to_space);
+  table.add_for_any_type("DILATE", dilate);
+}
 
 }  // namespace ingot::tflite

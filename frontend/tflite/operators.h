@@ -20,28 +20,52 @@ struct Results {
 
 using Build = std::function<Results(Call&)>;
 
+// How the plain function takes complex tensors.
+enum class Complex : std::uint8_t {
+  refused,
+  by_parts,  // It runs on the real parts, and then on the imaginary ones.
+  whole,     // With their last axis of 2.
+};
+
 struct Operator {
   Build plain, integer;
   bool takes_any_type = false;  // The plain function serves quantised data too, as where it only moves elements.
+  Complex complex = Complex::refused;
+  bool is_custom = false;
 };
 
 // `names` has spaces between them.
 class OperatorTable {
  public:
-  void add(std::string_view names, const Build& build);
-  void add_for_any_type(std::string_view names, const Build& build);
+  void add(std::string_view names, const Build& build, Complex complex = Complex::refused);
+  void add_for_any_type(std::string_view names, const Build& build, Complex complex = Complex::by_parts);
   // It is used where the first input or any output is quantised. If the row also has a function for any type, that
   // one is used as long as all the quantised inputs and outputs have the same type, scales and zero points.
   void add_integer(std::string_view names, const Build& build);
+  void add_custom(std::string_view names, const Build& build);  // For any type.
 
   std::map<std::string, Operator, std::less<>> rows;
 };
 
 // Each is defined in the file of its name.
+void add_control_operators(OperatorTable& table);
+void add_creation_operators(OperatorTable& table);
+void add_detection_operators(OperatorTable& table);
+void add_elementwise_operators(OperatorTable& table);
+void add_index_operators(OperatorTable& table);
 void add_integer_operators(OperatorTable& table);
+void add_layer_operators(OperatorTable& table);
 void add_movement_operators(OperatorTable& table);
+void add_recurrent_operators(OperatorTable& table);
+void add_reduction_operators(OperatorTable& table);
+void add_signal_operators(OperatorTable& table);
 
-// Null if there is none for the operation's types.
-const Build* function_for(const Subgraph& subgraph, const Operation& operation);
+// Throws an Error if the table has nothing for the call's operator and types.
+Values apply(Call& call);
+
+// Throws an Error that lists all that is missing for these operations, and for the subgraphs that they run.
+void require_operators(const Model& model, const Subgraph& subgraph, const std::vector<const Operation*>& operations);
+
+Ints subgraphs_run_by(const Operation& operation);
 
 }  // namespace ingot::tflite

@@ -11,18 +11,30 @@ class Stored {
  public:
   explicit Stored(const Model& model);
 
-  const std::string& name_of(std::int64_t subgraph, std::int64_t tensor) const { return names_.at({subgraph, tensor}); }
+  const std::string& name_of(std::int64_t subgraph, std::int64_t tensor) const { return names_[subgraph][tensor]; }
+  const std::string& variable_of(const Operation& handle) const;  // The one that a VAR_HANDLE names.
+
   const StoredTensor& constant(std::int64_t subgraph, std::int64_t tensor);  // Its true values.
   const StoredTensor& state(const std::string& name) const;                  // In its stored form.
-  std::vector<StoredTensor> states() const;
+  void initialize(const std::string& name, Array value);
+
+  // The variables, and for training the real constants too.
+  std::vector<StoredTensor> all(bool for_training);
 
  private:
-  using Place = std::pair<std::int64_t, std::int64_t>;
+  std::string claim(std::string name);
+  void name_tensors();
+  void declare_resources();
 
   const Model& model_;
-  std::map<Place, std::string> names_;
-  std::map<Place, StoredTensor> constants_;
-  std::map<std::string, StoredTensor> states_;
+  std::set<std::string> taken_;
+  std::vector<std::vector<std::string>> names_;
+  std::map<std::string, std::string> resources_;  // By container and shared name.
+  std::set<std::string> assigned_;                // Those of them that a call may change.
+  std::map<std::string, StoredTensor> constants_, states_;
 };
+
+// The subgraphs that CALL_ONCE runs.
+std::set<std::int64_t> initializers_of(const Model& model);
 
 }  // namespace ingot::tflite

@@ -26,12 +26,14 @@ std::string describe_amount(const Dim& amount, const std::function<std::string(s
 }
 
 void add_interface(Table& table, const Graph& graph) {
-  for (const Value input : graph.body.parameters) {
-    table.push_back({"input", fmt::format("{}: {}", input.name(), to_string(input.type()))});
-  }
-  for (std::size_t i = 0; i < graph.output_names.size(); ++i) {
-    table.push_back({"output", fmt::format("{}: {}", graph.output_names[i], to_string(graph.body.results[i].type()))});
-  }
+  const auto add = [&](const char* role, const std::string& name, Value tensor) {
+    const auto scale = graph.scales.find(name);
+    table.push_back({role, fmt::format("{}: {}{}", name, to_string(tensor.type()),
+                                       scale != graph.scales.end() ? ", " + to_string(scale->second) : "")});
+  };
+  for (const Value input : graph.body.parameters) add("input", input.name(), input);
+  for (std::size_t i = 0; i < graph.output_names.size(); ++i)
+    add("output", graph.output_names[i], graph.body.results[i]);
   for (const Dim& symbol : parameter_symbols(graph.body)) {
     const std::string high = symbol.high() < kLargestSize ? fmt::format(" to {}", symbol.high()) : " up";
     table.push_back({"open size", fmt::format("{}, from {}{}", symbol.as_symbol()->name, symbol.low(), high)});

@@ -125,9 +125,9 @@ class Model(Graph):
         return bytes(builder.Output())
 
 
-def litert(content, *calls):
+def litert(content, *calls, kernels=OpResolverType.BUILTIN_REF):
     """For each list of inputs, the outputs of LiteRT's reference kernels. State lasts from one call to the next."""
-    interpreter = Interpreter(model_content=content, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    interpreter = Interpreter(model_content=content, experimental_op_resolver_type=kernels)
     for details, array in zip(interpreter.get_input_details(), calls[0], strict=True):
         if tuple(details["shape"]) != array.shape:
             interpreter.resize_tensor_input(details["index"], array.shape)
@@ -139,6 +139,11 @@ def litert(content, *calls):
         interpreter.invoke()
         results.append([interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()])
     return results
+
+
+def optimized(content, *calls):
+    """The same from LiteRT's ordinary kernels, for what the reference kernels lack."""
+    return litert(content, *calls, kernels=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES)
 
 
 def micro(content, *calls):
