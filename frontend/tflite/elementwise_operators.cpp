@@ -212,9 +212,8 @@ void add_elementwise_operators(OperatorTable& table) {
   table.add_for_any_type("SELECT SELECT_V2 STABLEHLO_SELECT", select_elements);
   table.add_for_any_type("CAST STABLEHLO_CONVERT", cast_elements, Complex::whole);
   table.add_for_any_type("BITCAST", reinterpret, Complex::refused);
-  table.add_for_any_type(
-      "DEQUANTIZE", [](Call& call) { return call.builder.cast(real_values(call, 0), call.output_tensor().dtype); },
-      Complex::refused);
+  table.add("DEQUANTIZE",
+            [](Call& call) { return call.builder.cast(real_values(call, 0), call.output_tensor().dtype); });
   table.add_for_any_type("DENSIFY", [](Call& call) { return call.values(0); });  // Constants are read as dense.
   table.add("FAKE_QUANT", fake_quantize);
   table.add("BUCKETIZE", bucketize);
