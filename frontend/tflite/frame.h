@@ -1,6 +1,8 @@
 // Reads one subgraph into the builder's open block.
 #pragma once
 
+#include <unordered_map>
+
 #include "frontend/common/context.h"
 #include "frontend/tflite/model.h"
 #include "frontend/tflite/stored.h"
@@ -46,6 +48,8 @@ class Frame {
   Reading& reading;
   const std::int64_t subgraph_index;
   const Subgraph& subgraph;
+  // The elements of tensors that have been bound to symbols, by their flat positions.
+  std::unordered_map<Value, std::map<std::int64_t, Dim>> bound_elements;
 
  private:
   void run(const Operation& operation);

@@ -127,7 +127,7 @@ Value multiply_by(Builder& builder, Value x, const Weights& weights, bool asymme
 }
 
 Value with_rounded_rows(Builder& builder, Value x) {
-  const RoundedData data = round_data(builder, x, {ops::normalize_axis(-1, x.rank())}, false);
+  const RoundedData data = round_data(builder, x, {ops::normalize_axis(-1, x.rank())}, true);
   return ops::dequantize(builder, data.bytes, data.scale, data.zero_point);
 }
 

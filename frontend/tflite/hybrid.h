@@ -21,7 +21,7 @@ Weights weights_of(Call& call, int input, Value values, int axis = 0);
 
 // Asymmetric rounding gives the data a zero point, and so uses all of the 8 bits for data of one sign.
 Value multiply_by(Builder& builder, Value x, const Weights& weights, bool asymmetric);
-Value with_rounded_rows(Builder& builder, Value x);  // What symmetric rounding leaves of x, as reals.
+Value with_rounded_rows(Builder& builder, Value x);  // What asymmetric rounding leaves of x, as reals.
 Value convolve_with(Builder& builder, op::Conv conv, Value x, const Weights& weights, bool asymmetric);
 
 }  // namespace ingot::tflite

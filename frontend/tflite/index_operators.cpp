@@ -2,81 +2,15 @@
 #include <algorithm>
 
 #include "compiler/ops/creation.h"
-#include "compiler/ops/elements.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/quantization.h"
-#include "compiler/ops/subscript.h"
 #include "compiler/support/shape_error.h"
 #include "frontend/tflite/hybrid.h"
 
 namespace ingot::tflite {
 namespace {
-
-Value slice_by_sizes(Call& call) {
-  Builder& builder = call.builder;
-  const Value x = call.stored(0);
-  Dim longest = 0;
-  for (const Dim& size : x.shape()) longest = max(longest, size);
-  const Shape starts = call.sizes(1, longest);
-  Shape sizes = call.sizes(2, longest);
-  if (std::ssize(starts) != x.rank() || std::ssize(sizes) != x.rank())
-    fail_on_shape("cannot take {} from {} of {}", to_string(sizes), to_string(starts), to_string(x.type()));
-  const std::string outside = fmt::format("the slice lies outside {}", to_string(x.type()));
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (sizes[axis] == -1) sizes[axis] = x.shape()[axis] - starts[axis];
-    builder.require_less_equal(0, starts[axis], outside);
-    builder.require_less_equal(0, sizes[axis], outside);
-    builder.require_less_equal(starts[axis] + sizes[axis], x.shape()[axis], outside);
-  }
-  return builder.slice(x, starts, sizes, Ints(x.rank(), 1));
-}
-
-Value slice_with_strides(Call& call) {
-  enum Field : std::uint8_t { no_start, no_stop, ellipsis, new_axis, one_element, stop_is_length };
-  Builder& builder = call.builder;
-  const Value x = call.stored(0), starts = call.values(1), stops = call.values(2);
-  const Ints steps = call.integers(3);
-  if (starts.shape() != Shape{std::ssize(steps)} || stops.shape() != starts.shape() || std::ssize(steps) > kLargestRank)
-    fail("the starts, stops and steps must be short vectors of one length");
-  std::vector<ops::Index> indices;
-  for (std::int64_t i = 0; i < std::ssize(steps); ++i) {
-    const auto is = [&](Field mask) { return (call.options.integer(mask) >> i & 1) != 0; };
-    if (is(ellipsis) || is(new_axis)) {
-      indices.push_back(is(ellipsis) ? ops::Index::ellipsis() : ops::Index::new_axis());
-      continue;
-    }
-    const Value start = is(no_start) ? Value() : ops::element_of(builder, starts, i);
-    Value stop = is(no_stop) || is(one_element) ? Value() : ops::element_of(builder, stops, i);
-    if (start && stop && call.options.flag(stop_is_length)) stop = ops::add(builder, start, stop);
-    indices.push_back(is(one_element) ? ops::Index::at(start ? start : builder.size(0))
-                                      : ops::Index::slice(start, stop, builder.size(steps[i])));
-  }
-  return ops::subscript(builder, x, indices, call.layer_name());
-}
-
-// The update is moved as far as it must be to lie inside.
-Value update_slice(Call& call) {
-  Builder& builder = call.builder;
-  const Value x = call.stored(0), update = call.stored(1), starts = call.values(2);
-  if (update.rank() != x.rank() || starts.shape() != Shape{x.rank()})
-    fail_on_shape("cannot put {} into {} at {}", to_string(update.type()), to_string(x.type()),
-                  to_string(starts.type()));
-  int first = 0, last = x.rank() - 1;
-  while (first <= last && update.shape()[first] == x.shape()[first]) ++first;
-  while (last >= first && update.shape()[last] == x.shape()[last]) --last;
-  if (first > last) return update;
-  Values places;
-  for (int axis = first; axis <= last; ++axis) {
-    const Dim room = x.shape()[axis] - update.shape()[axis];
-    builder.require_less_equal(0, room, "the update is larger than the tensor");
-    const Value wanted = builder.cast(ops::element_of(builder, starts, axis), DType::i64);
-    places.push_back(ops::add(builder, ops::positions(builder, update.shape()[axis], axis - first, last - first + 1),
-                              ops::clip(builder, wanted, builder.size(0), builder.size(room))));
-  }
-  return ops::scatter(builder, x, update, places, first);
-}
 
 Value gather_along(Call& call) {
   Builder& builder = call.builder;
@@ -164,9 +98,6 @@ Value with_diagonal(Builder& builder, Value x, Value diagonal) {
 }  // namespace
 
 void add_index_operators(OperatorTable& table) {
-  table.add_for_any_type("SLICE", slice_by_sizes);
-  table.add_for_any_type("STRIDED_SLICE", slice_with_strides);
-  table.add_for_any_type("DYNAMIC_UPDATE_SLICE", update_slice);
   table.add_for_any_type("GATHER", gather_along);
   table.add_for_any_type("GATHER_ND", [](Call& call) {
     const Value x = call.stored(0);

@@ -1,6 +1,7 @@
 // Operators that rearrange elements, of any type.
 #include <algorithm>
 
+#include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
 #include "compiler/support/shape_error.h"
 #include "frontend/tflite/layers.h"
@@ -40,6 +41,27 @@ Value squeeze_axes(Call& call) {
   return ops::squeeze(call.builder, x, {axes.begin(), axes.end()});
 }
 
+// A loop sets one item of a list as x[:i], the item and x[i + 1:]. A scatter does that without copying the list.
+Value as_replacement(Builder& builder, const Values& parts) {
+  if (parts.size() != 3) return {};
+  const Node *head = parts[0].node_if(Op::slice), *tail = parts[2].node_if(Op::slice);
+  if (head == nullptr || tail == nullptr || head->inputs != tail->inputs || parts[0].rank() == 0) return {};
+  const Value list = head->inputs[0], item = parts[1];
+  const Dim place = parts[0].shape()[0];
+  const auto with_first = [](Shape shape, const Dim& size) {
+    shape[0] = size;
+    return shape;
+  };
+  const auto takes = [&](const Node* node, const Dim& start, const Dim& end) {
+    const auto slice = node->as<op::Slice>();
+    return slice.starts == with_first(Shape(list.rank()), start) && slice.steps == Ints(list.rank(), 1) &&
+           slice.shape == with_first(list.shape(), end - start);
+  };
+  const bool fits = item.type() == Type{list.dtype(), with_first(list.shape(), 1)};
+  if (place.is_constant() || !fits || !takes(head, 0, place) || !takes(tail, place + 1, list.shape()[0])) return {};
+  return ops::scatter(builder, list, ops::squeeze(builder, item, {0}), {builder.size(place)}, 0);
+}
+
 Value concatenate_inputs(Call& call) {
   for (int input = 0; input < call.input_count(); ++input) {
     const Tensor& tensor = call.input_tensor(input);
@@ -50,7 +72,9 @@ Value concatenate_inputs(Call& call) {
   if (fused_activation(call) != Activation::none) call.refuse("a fused activation");
   const std::int64_t axis =
       call.name() == "CONCATENATION" ? call.options.integer(0) : call.options.scalar<std::int64_t>(0);
-  return ops::concatenate(call.builder, call.all_stored(), axis);
+  const Values parts = call.all_stored();
+  const Value replaced = axis == 0 ? as_replacement(call.builder, parts) : Value();
+  return replaced ? replaced : ops::concatenate(call.builder, parts, axis);
 }
 
 Values unpack(Call& call) {

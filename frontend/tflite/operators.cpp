@@ -22,7 +22,7 @@ const OperatorTable& operator_table() {
     for (const auto add :
          {add_control_operators, add_creation_operators, add_detection_operators, add_elementwise_operators,
           add_index_operators, add_integer_operators, add_layer_operators, add_movement_operators,
-          add_recurrent_operators, add_reduction_operators, add_signal_operators})
+          add_recurrent_operators, add_reduction_operators, add_signal_operators, add_slice_operators})
       add(all);
     return all;
   }();

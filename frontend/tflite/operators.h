@@ -59,6 +59,7 @@ void add_movement_operators(OperatorTable& table);
 void add_recurrent_operators(OperatorTable& table);
 void add_reduction_operators(OperatorTable& table);
 void add_signal_operators(OperatorTable& table);
+void add_slice_operators(OperatorTable& table);
 
 // Throws an Error if the table has nothing for the call's operator and types.
 Values apply(Call& call);

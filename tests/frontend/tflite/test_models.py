@@ -84,6 +84,27 @@ def test_while_with_a_variable(count, engine):
     assert_same(run(content, arrays, "--repeat=2", engine=engine), litert(content, arrays, arrays)[-1])
 
 
+def test_a_loop_fills_a_list_as_converted_recurrent_layers_do():
+    m = Model()
+    condition, body = m.subgraph(), m.subgraph()
+    step, _ = condition.input([], "int32"), condition.input(W.shape)
+    condition.returns(condition.op("LESS", [step, np.int32(4)], condition.tensor([], "bool")))
+    step, rows = body.input([], "int32"), body.input(W.shape)
+    following = add(body, step, np.int32(1), [], "int32")
+
+    def bounds(first, rest):
+        vector = body.op("RESHAPE", [first, [1]], body.tensor([1], "int32"))
+        return body.op("CONCATENATION", [vector, [rest]], body.tensor([2], "int32"), "Concatenation")
+
+    row = body.op("SUM", [rows, [0]], body.tensor([1, 3]), "Reducer", keepDims=True)
+    head = body.op("SLICE", [rows, [0, 0], bounds(step, -1)], body.tensor([-1, 3]))
+    tail = body.op("SLICE", [rows, bounds(following, 0), [-1, -1]], body.tensor([-1, 3]))
+    body.returns(following, body.op("CONCATENATION", [head, row, tail], body.tensor([-1, 3]), "Concatenation"))
+    outputs, options = [m.tensor([], "int32"), m.tensor(W.shape)], {"condSubgraphIndex": 1, "bodySubgraphIndex": 2}
+    m.op("WHILE", [np.int32(0), m.input(W.shape)], outputs, "While", **options)
+    check(m.finish(outputs[1]), [W], engine=None)
+
+
 def test_a_composite_runs_its_decomposition():
     m = Model()
     inner = m.subgraph()
