@@ -34,6 +34,7 @@ from . import (
     speed,
     startup,
     tables,
+    tflite,
     training,
 )
 from .report import FORMAT_VERSION
@@ -43,6 +44,7 @@ BUILD = Path(__file__).resolve().parents[3] / "build"
 SECTIONS: dict[str, Callable[[Settings], Rows]] = {
     "networks": speed.time_networks,
     "int8": quantized.time_quantized,
+    "tflite": tflite.time_tflite,
     "bf16": halves.time_bf16,
     "quantiser": accuracy.compare_quantisers,
     "language": language.time_language,

@@ -117,4 +117,4 @@ def from_case(case: Path, settings: Settings) -> Model:
 
 
 def chosen_cases(settings: Settings) -> list[Model]:
-    return [from_case(case, settings) for case in settings.cases]
+    return [from_case(case, settings) for case in settings.cases if not (case / "model.tflite").is_file()]

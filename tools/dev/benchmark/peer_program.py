@@ -2,6 +2,7 @@
 
 usage: peer_program.py THREADS openvino MODEL PACKAGE_FOLDER PRECISION
        peer_program.py THREADS aotinductor PACKAGE
+       peer_program.py THREADS litert [MODEL]
        peer_program.py THREADS ingot LIBRARY PACKAGE_FOLDER numpy|torch
 """
 
@@ -61,6 +62,39 @@ def start_aotinductor(threads: int, package: str) -> Engine:
     return lambda: loader.run(inputs), lambda: [tensor.numpy() for tensor in loader.run(inputs)]
 
 
+def empty_tflite() -> bytes:
+    """A model with no operators, so that a call costs only the way into LiteRT and back."""
+    import flatbuffers
+    from ai_edge_litert import schema_py_generated as schema
+
+    graph = schema.SubGraphT(tensors=[schema.TensorT(shape=[1])], inputs=[0], outputs=[0], operators=[])
+    model = schema.ModelT(version=3, operatorCodes=[], subgraphs=[graph], buffers=[schema.BufferT()])
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
+
+
+def start_litert(threads: int, path: str | None = None) -> Engine:
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(model_content=Path(path).read_bytes() if path else empty_tflite(), num_threads=threads)
+    interpreter.allocate_tensors()
+    inputs = list(zip(interpreter.get_input_details(), read_inputs().values(), strict=False))
+
+    def outputs() -> list[NDArray[Any]]:
+        # A call may use the memory of its inputs for later results.
+        set_inputs()
+        interpreter.invoke()
+        return [interpreter.get_tensor(tensor["index"]) for tensor in interpreter.get_output_details()]
+
+    def set_inputs() -> None:
+        for tensor, array in inputs:
+            interpreter.set_tensor(tensor["index"], array)
+
+    set_inputs()
+    return interpreter.invoke, outputs
+
+
 def start_ingot(threads: int, library: str, package_folder: str, kind: str) -> Engine:
     sys.path.insert(0, package_folder)
     model = importlib.import_module("ingot").load(library, threads=threads)
@@ -100,6 +134,7 @@ def main() -> None:
     starts: dict[str, Callable[..., Engine]] = {
         "openvino": start_openvino,
         "aotinductor": start_aotinductor,
+        "litert": start_litert,
         "ingot": start_ingot,
     }
     serve(lambda: starts[peer](int(threads), *arguments))

@@ -104,6 +104,19 @@ def quantized_table(rows: list[Row]) -> Table:
     return table
 
 
+def tflite_table(rows: list[Row]) -> Table:
+    peer = f"LiteRT {rows[0]['litert']}" if rows else "LiteRT"
+    table = [["Model", "Ingot", peer, "Speed", "Range", "L2 error", "LiteRT's", "Python's call, taken off"]]
+    for row in rows:
+        cells = [row["name"], *(format_seconds(row["seconds"][name]) for name in ("ingot", "litert"))]
+        cells += [format_speed(row["ratios"]["litert"]["median"]), format_range(row["ratios"]["litert"])]
+        cells += [f"{row['errors'][name]:.1e}" for name in ("ingot", "litert")]
+        table.append([*cells, format_seconds(row["call_seconds"])])
+    if mean := mean_speed(rows, "litert"):
+        table.append(["**Geometric mean**", "", "", format_speed(mean), "", "", "", ""])
+    return table
+
+
 def bf16_table(rows: list[Row]) -> Table:
     rows = [row for row in rows if "openvino" in row["seconds"]]
     table = [["Model", "Threads", "Ingot", "OpenVINO", "Speed", "L2 error", "OpenVINO's", "Peak", "Share"]]
@@ -285,6 +298,7 @@ def pair_table(rows: list[Row]) -> Table:
 SPEED_TITLES = {"networks": "Networks", "cases": "Small models", "perceptron": "A 13-32-32-1 perceptron"}
 OTHER_SECTIONS: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
     "int8": ("8-bit networks, against the faster peer", quantized_table),
+    "tflite": ("`.tflite` files on one thread, against LiteRT with XNNPACK", tflite_table),
     "bf16": ("bf16, against OpenVINO", bf16_table),
     "quantiser": ("The error of each quantiser, against f32", accuracy_table),
     "language": ("A language model at 4 bits, against the faster peer", language_table),
