@@ -149,12 +149,6 @@ INGOT_BINARY(right_shift) {
 INGOT_BINARY(shift_down) { return static_cast<V>(a >> b); }
 
 INGOT_BINARY(multiply_high) {
-#ifdef __ARM_FEATURE_MVE
-  if constexpr (kIsVector<V>) {
-    __asm__("vrmulh.s32 %q0, %q1, %q2" : "=w"(a) : "w"(a), "w"(b));
-    return a;
-  }
-#endif
   return each_lane(a, b, [](int32_t x, int32_t y) INGOT_INLINE {
 #ifdef INGOT_DSP
     __asm__("smmulr %0, %1, %2" : "=r"(x) : "r"(x), "r"(y));

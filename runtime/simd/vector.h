@@ -191,6 +191,53 @@ INGOT_INLINE inline Vector<uint16_t> to_f16(Vector<float> a) {
 }
 #endif
 
+// These take the place of arithmetic.h's multiply_high, which goes lane by lane.
+#if defined(INGOT_WIDEST_VECTORS)
+#elif defined(INGOT_AVX2)
+INGOT_INLINE inline Vector<int32_t> multiply_high(Vector<int32_t> a, Vector<int32_t> b) {
+  // The instruction multiplies the even lanes, into 64 bits.
+  typedef uint64_t Wide __attribute__((vector_size(4 * kLanes)));
+  const Wide left = reinterpret<Wide>(a), right = reinterpret<Wide>(b);
+  Wide even, odd;
+  __asm__(INGOT_X86_3("vpmuldq", "%0", "%1", "%2") : "=v"(even) : "v"(left), "v"(right));
+  __asm__(INGOT_X86_3("vpmuldq", "%0", "%1", "%2") : "=v"(odd) : "v"(left >> 32), "v"(right >> 32));
+  even += 0x80000000U;
+  odd += 0x80000000U;
+#ifdef INGOT_AVX512
+  const Vector<int32_t> upper_halves = {1, 17, 3, 19, 5, 21, 7, 23, 9, 25, 11, 27, 13, 29, 15, 31};
+  __asm__(INGOT_X86_3("vpermt2d", "%0", "%1", "%2") : "+v"(even) : "v"(upper_halves), "v"(odd));
+#else
+  __asm__("vpblendd {$0xaa, %2, %1, %0|%0, %1, %2, 0xaa}" : "=x"(even) : "x"(even >> 32), "x"(odd));
+#endif
+  return reinterpret<Vector<int32_t>>(even);
+}
+#elif defined(__SSE2__) && !defined(INGOT_AVX)
+INGOT_INLINE inline Vector<int32_t> multiply_high(Vector<int32_t> a, Vector<int32_t> b) {
+  typedef uint64_t Wide __attribute__((vector_size(16)));
+  using Words = Vector<uint32_t>;
+  const Mask odd_a = reinterpret<Mask>(reinterpret<Wide>(a) >> 32), odd_b = reinterpret<Mask>(reinterpret<Wide>(b) >> 32);
+  const Wide even = reinterpret<Wide>(__builtin_ia32_pmuludq128(a, b)) + 0x80000000U;
+  const Wide odd = reinterpret<Wide>(__builtin_ia32_pmuludq128(odd_a, odd_b)) + 0x80000000U;
+  // SSE2's product is unsigned, so it takes a negative operand for 2^32 more.
+  const Words excess = reinterpret<Words>(a >> 31 & b) + reinterpret<Words>(b >> 31 & a);
+  return reinterpret<Vector<int32_t>>(reinterpret<Words>(even >> 32 | (odd & 0xffffffff00000000U)) - excess);
+}
+#elif defined(__aarch64__)
+INGOT_INLINE inline Vector<int32_t> multiply_high(Vector<int32_t> a, Vector<int32_t> b) {
+  Vector<int32_t> low, high;
+  __asm__("smull %0.2d, %1.2s, %2.2s" : "=w"(low) : "w"(a), "w"(b));
+  __asm__("smull2 %0.2d, %1.4s, %2.4s" : "=w"(high) : "w"(a), "w"(b));
+  __asm__("rshrn %0.2s, %1.2d, 32" : "=w"(low) : "w"(low));
+  __asm__("rshrn2 %0.4s, %1.2d, 32" : "+w"(low) : "w"(high));
+  return low;
+}
+#elif defined(__ARM_FEATURE_MVE)
+INGOT_INLINE inline Vector<int32_t> multiply_high(Vector<int32_t> a, Vector<int32_t> b) {
+  __asm__("vrmulh.s32 %q0, %q1, %q2" : "=w"(a) : "w"(a), "w"(b));
+  return a;
+}
+#endif
+
 INGOT_INLINE inline Vector<float> fma(Vector<float> a, Vector<float> b, Vector<float> c) {
 #if !defined(INGOT_FMA)
   return a * b + c;
