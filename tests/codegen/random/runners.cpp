@@ -82,7 +82,7 @@ Runner in_a_program(const Toolchain& toolchain, const Command& emulator) {
     build_archive(library, toolchain, folder.path(), "libgraphs.a");
     write_calls(drawn, folder / "calls");
     Command link = {toolchain.compiler, "-I.", "-xc", INGOT_TEST_DRIVER, "-xnone", "libgraphs.a", "-lm", "-odriver"};
-    link.insert(link.end(), toolchain.flags.begin(), toolchain.flags.end());
+    link = link + toolchain.flags + toolchain.libraries;
     Command run = {folder / "driver", "calls", "results"};
     run.insert(run.begin(), emulator.begin(), emulator.end());
     for (const Command& command : {link, run}) {
@@ -102,11 +102,16 @@ Runner on_aarch64(const std::string& architecture, const std::string& processor)
 }
 
 Runner on_cortex_m(const std::string& core) {
-  const auto compiler = find_program("arm-none-eabi-gcc"), emulator = find_program("qemu-arm");
-  if (!compiler || !emulator || !std::filesystem::exists("/usr/lib/arm-none-eabi/newlib")) return {};
-  // Semihosting gives the driver its files and its heap.
+  const auto compiler = find_program("arm-none-eabi-gcc");
+  if (!compiler || !find_program("qemu-system-arm") || !std::filesystem::exists("/usr/lib/arm-none-eabi/newlib"))
+    return {};
+  // Semihosting gives the driver its files and its heap. Both boards have RAM at that address.
   const Command flags = {"-mcpu=" + core, "-mfloat-abi=hard", "--specs=rdimon.specs", "-DINGOT_HEAP=1"};
-  return in_a_program({*compiler, core, flags}, {*emulator, "-cpu", core});
+  const Command link = {std::filesystem::path(INGOT_TEST_DRIVER).replace_filename("vectors.c"),
+                        "-Wl,--section-start=.vectors=0,-Ttext-segment=0x21000000"};
+  const std::string run = fmt::format(R"(exec qemu-system-arm -machine {} -display none -semihosting -kernel "$0")",
+                                      core == "cortex-m55" ? "mps3-an547" : "mps2-an386");
+  return in_a_program({.compiler = *compiler, .cpu = core, .flags = flags, .libraries = link}, {find_program("sh").value(), "-c", run});
 }
 
 Runner as_webassembly() {
