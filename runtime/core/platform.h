@@ -36,6 +36,12 @@
 #pragma GCC diagnostic ignored "-Wc++14-extensions"
 #pragma GCC diagnostic ignored "-Wc++17-extensions"
 #endif
+// In place of -ffp-contract=off.
+#ifdef __clang__
+#pragma STDC FP_CONTRACT OFF
+#else
+#pragma GCC optimize("fp-contract=off")
+#endif
 #endif
 
 // Each may be given on the command line, as 0 or 1.

@@ -1,50 +1,46 @@
-/* Classifies handwritten digits on a microcontroller, with no operating system and no heap. */
+/* Spots keywords on a microcontroller, with no operating system, no heap and no floating point. */
 #include "board.h"
-#include "digits.h"
+#include "keywords.h"
 
-enum { kPixels = 8 * 8, kClasses = 10, kMillion = 1000000 };
+enum { kSamples = 8000, kClasses = 6 };
+static const char* const classes[kClasses] = {"yes", "no", "stop", "go", "(another word)", "(silence)"};
 
-/* Each is the true digit, then its pixels. */
-static const uint8_t examples[][1 + kPixels] = {
-#include "held_out.inc"
-};
+/* All that the instance ever uses, besides the stack. The audio is inside it too. */
+static char memory[keywords_MEMORY_BYTES_WITH_INPUTS];
 
-/* All that the instance ever uses, besides the stack. */
-static char memory[digits_MEMORY_BYTES];
-
-static int report(int status) {
+static int fail(const char* message) {
   board_print("error: ");
-  board_print(digits_status_text(status));
+  board_print(message);
   board_print("\n");
   return 1;
 }
 
-int main(void) {
-  const digits_options options = {.memory = memory, .memory_bytes = sizeof memory};
-  digits_model* model = NULL;
-  int status = digits_create(&options, &model);
-  if (status != 0) return report(status);
+static int listen(keywords_model* model, const char* clip) {
+  /* A real board would have its microphone's DMA write here. The model takes signed bytes as they are. */
+  int8_t* const audio = keywords_run_input(model, 0);
+  if (board_read(clip, audio, kSamples) != kSamples) return fail("a clip is missing");
 
-  board_print("digit  predicted  probability\n");
-  for (size_t row = 0; row < sizeof examples / sizeof examples[0]; ++row) {
-    float image[kPixels];
-    float probabilities[kClasses];
-    for (int i = 0; i < kPixels; ++i) image[i] = examples[row][1 + i];
-    status = digits_run(model, image, probabilities);
-    if (status != 0) return report(status);
-
-    uint32_t best = 0;
-    for (uint32_t i = 1; i < kClasses; ++i) {
-      if (probabilities[i] > probabilities[best]) best = i;
-    }
-    const uint32_t millionths = (uint32_t)(probabilities[best] * kMillion + 0.5F);
-    board_print_number(examples[row][0], 1, 5);
-    board_print_number(best, 1, 11);
-    board_print_number(millionths / kMillion, 1, 6);
-    board_print(".");
-    board_print_number(millionths % kMillion, 6, 6);
-    board_print("\n");
+  int8_t scores[kClasses];
+  if (keywords_run(model, audio, scores) != keywords_ok) return fail(keywords_error(model));
+  int best = 0;
+  for (int i = 1; i < kClasses; ++i) {
+    if (scores[i] > scores[best]) best = i;
   }
-  digits_destroy(model);
+
+  /* The compiler works this division out. */
+  const uint32_t certain = (uint32_t)(1 / keywords_run_OUTPUT_0_SCALE);
+  board_print(clip);
+  board_print(": ");
+  board_print(classes[best]);
+  board_print_number((uint32_t)(scores[best] - keywords_run_OUTPUT_0_ZERO_POINT) * 100 / certain, 1, 4);
+  board_print("%\n");
   return 0;
+}
+
+int main(void) {
+  const keywords_options options = {.memory = memory, .memory_bytes = sizeof memory};
+  keywords_model* model = NULL;
+  const int status = keywords_create(&options, &model);
+  if (status != keywords_ok) return fail(keywords_status_text(status));
+  return listen(model, "yes.raw") || listen(model, "stop.raw") || listen(model, "house.raw");
 }

@@ -12,30 +12,20 @@ import onnxruntime
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
-HERE = Path(__file__).parent
-SAMPLES = HERE.parent.parent / "samples"
-STRICT_C = ["-std=c99", "-O2", "-Wall", "-Wextra", "-Werror"]
-WARNINGS = ["-Wall", "-Wextra", "-Werror"]
+from tests.platforms.tools import (
+    CORTEX_M4,
+    HERE,
+    SAMPLES,
+    STRICT_C,
+    call,
+    cross_compile,
+    needs,
+    needs_cortex_m,
+    run_on_board,
+)
+
 WASM = ["--target=wasm32-wasi", "-msimd128"]
-CORTEX_M4 = ["-mcpu=cortex-m4", "-mfloat-abi=hard"]
-
-
-def needs(*tools):
-    """Each is a program, or a file that a package installs."""
-    missing = [tool for tool in tools if not (Path(tool).exists() if tool.startswith("/") else shutil.which(tool))]
-    return pytest.mark.skipif(bool(missing), reason=f"it needs {', '.join(missing)}, which .ci/run installs")
-
-
-needs_cortex_m = needs("arm-none-eabi-g++", "/usr/lib/arm-none-eabi/newlib", "qemu-system-arm")
 needs_wasm = needs("clang++-19", "wasm-ld-19", "/usr/lib/wasm32-wasi", "/usr/lib/llvm-19/lib/clang/19/lib/wasi", "node")
-
-
-def call(ingot, *command):
-    done = subprocess.run(
-        command, cwd=ingot.folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def convolve(x, weights, subscripts="nchwij,ocij->nohw"):
@@ -102,10 +92,6 @@ def broad(ingot):
     return Broad(ingot.folder)
 
 
-def cross_compile(ingot, model, compiler, flags, *more):
-    ingot("compile", model, "-o", "out", "--cxx", compiler, "--cxxflags", " ".join(flags + WARNINGS), *more)
-
-
 def check_digits(output):
     """The table that each digits sample prints, against ONNX Runtime."""
     session = onnxruntime.InferenceSession(SAMPLES / "digits/digits.onnx")
@@ -161,44 +147,18 @@ def test_a_processor_below_the_level_gets_a_status(ingot, compiler, level, enoug
         assert done.returncode == (0 if cpu in enough else 1)
 
 
-def run_on_board(ingot, core, machine, *sources):
-    """Links as samples/cortex_m/run does, but keeps unused code, to show that none of it needs a system."""
-    board = SAMPLES / "cortex_m"
-    link = ["-nostartfiles", "-T", board / "board.ld", "-DON_BOARD", f"-I{board}", "-I.", "-Iout", board / "board.c"]
-    call(ingot, "arm-none-eabi-gcc", *core, *STRICT_C, *link, *sources, "-lm", "-o", "image.elf")
-    symbols = call(ingot, "arm-none-eabi-nm", "--just-symbols", "image.elf").split()
-    assert "board_reset" in symbols
-    system = r"_*(\w*alloc|free|sbrk|pthread_\w+|f?(open|close|read|write|stat)|\w*printf|mmap|abort)(_r)?"
-    assert [symbol for symbol in symbols if re.fullmatch(system, symbol)] == []
-    emulator = ["qemu-system-arm", "-machine", machine, "-display", "none", "-serial", "stdio", "-semihosting"]
-    return call(ingot, *emulator, "-kernel", "image.elf")
-
-
 @needs_cortex_m
-def test_cortex_m_sample(ingot):
-    cross_compile(ingot, SAMPLES / "digits/digits.onnx", "arm-none-eabi-g++", CORTEX_M4)
-    rows = (SAMPLES / "digits/held_out.txt").read_text().splitlines()
-    ingot.write("held_out.inc", "".join(f"{{{row.replace(' ', ', ')}}},\n" for row in rows))
-    check_digits(run_on_board(ingot, CORTEX_M4, "mps2-an386", SAMPLES / "cortex_m/main.c", "out/libdigits.a"))
-
-
-@needs_cortex_m
-@pytest.mark.parametrize(("core", "machine"), [(CORTEX_M4, "mps2-an386"), (["-mcpu=cortex-m0"], "mps2-an385")])
-def test_broad_model_on_cortex_m(ingot, broad, core, machine):
-    cross_compile(ingot, "broad.ingot", "arm-none-eabi-g++", core)
-    broad.check(run_on_board(ingot, core, machine, HERE / "driver.c", "out/libbroad.a"), "scalar")
-
-
-@needs_cortex_m
-def test_winograd_links_for_cortex_m(ingot):
-    weights = np.float32(np.random.default_rng(0).normal(size=(48, 48, 3, 3)))
-    np.save(ingot.folder / "w", weights)
-    graph = 'graph g(x: f32[1, 48, 16, 16]) -> (y) { y = conv(x, load("w.npy"), pads=[1, 1, 1, 1])[0, 5, 7, 7:9] }'
-    cross_compile(ingot, ingot.write("m.ingot", graph), "arm-none-eabi-g++", CORTEX_M4)
-    assert "winograd<" in (ingot.folder / "out/m.cpp").read_text()
-    # The board has too little RAM to run it.
-    main = ingot.write("main.c", '#include "m.h"\nint main(void) { return m_g(0, 0, 0) != m_bad_argument; }')
-    run_on_board(ingot, CORTEX_M4, "mps2-an386", main, "out/libm.a")
+@pytest.mark.parametrize(
+    ("core", "machine", "options", "instruction_set"),
+    [
+        (CORTEX_M4, "mps2-an386", [], "dsp"),
+        (CORTEX_M4, "mps2-an386", ["--cpu", "portable"], "scalar"),
+        (["-mcpu=cortex-m0"], "mps2-an385", [], "scalar"),
+    ],
+)
+def test_broad_model_on_cortex_m(ingot, broad, core, machine, options, instruction_set):
+    cross_compile(ingot, "broad.ingot", "arm-none-eabi-g++", core, *options)
+    broad.check(run_on_board(ingot, core, machine, HERE / "driver.c", "out/libbroad.a"), instruction_set)
 
 
 @needs_wasm

@@ -111,7 +111,8 @@ Runner on_cortex_m(const std::string& core) {
                         "-Wl,--section-start=.vectors=0,-Ttext-segment=0x21000000"};
   const std::string run = fmt::format(R"(exec qemu-system-arm -machine {} -display none -semihosting -kernel "$0")",
                                       core == "cortex-m55" ? "mps3-an547" : "mps2-an386");
-  return in_a_program({.compiler = *compiler, .cpu = core, .flags = flags, .libraries = link}, {find_program("sh").value(), "-c", run});
+  return in_a_program({.compiler = *compiler, .cpu = core, .flags = flags, .libraries = link},
+                      {find_program("sh").value(), "-c", run});
 }
 
 Runner as_webassembly() {

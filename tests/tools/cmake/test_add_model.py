@@ -255,6 +255,7 @@ def test_bare_metal_consumer(project, prefix):
     assert "-pthread" not in log
     attributes = project.run("readelf", "--arch-specific", project.binary / "libm.a")
     assert set(re.findall(r"Tag_CPU_arch: (\S+)", attributes)) == {"v7E-M"}
+    assert "#define INGOT_MICRO" in (project.binary / "ingot_models/m/m.cpp").read_text()
 
 
 def test_names_reach_the_compiler_whole(project, prefix):
