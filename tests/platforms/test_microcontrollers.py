@@ -183,7 +183,7 @@ PLACES = """
 
 
 def test_inputs_have_places_inside_the_instance(ingot):
-    ingot.write("m.ingot", "graph g(a: i32[64], b: i32[64]) -> (y) { y = cumsum(cumsum(a, axis=0), axis=0) + b }")
+    ingot.write("m.ingot", "graph g(a: i32[64], b: i32[64]) -> (y) { y = i32(cumsum(cumsum(a, axis=0), axis=0)) + b }")
     ingot("compile", "m.ingot", "-o", "out", "--cpu", "cortex-m4", "--cxx", "c++")
     ingot.link_c(PLACES)
     assert ingot.shell("./a.out").splitlines() == ["an output is inside the instance", "an argument is not valid"]

@@ -107,7 +107,7 @@ class Model(_native.Function):
         name: str | None = None,
         emit: Literal["static", "shared", "source", "exe"] = "static",
         *,
-        cpu: str = "portable",
+        cpu: str | None = None,
         weights: Literal["linked", "external"] = "linked",
         cxx: StrPath | None = None,
         cxxflags: Names | None = None,
@@ -120,7 +120,7 @@ class Model(_native.Function):
             raise Error("folder= is empty: name one, or '.' for the current one")
         building = replace(
             recipe.building,
-            cpu=_options.cpu_level(cpu),
+            cpu="" if cpu is None else _options.cpu_level(cpu),
             weights=_options.choice("weights", weights, ["linked", "external"]),
             cxx=recipe.building.cxx if cxx is None else _options.path(cxx),
             cxxflags=recipe.building.cxxflags if cxxflags is None else _options.flags(cxxflags),

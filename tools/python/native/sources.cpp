@@ -120,8 +120,9 @@ class Source {
                       : kind == "exe"    ? Emit::program
                                          : Emit::static_library;
     Destination destination{string_of(folder), library_name(name, stem), emit, {}, {}, as_keyword};
-    with_options(building, progress, [&](const BuildOptions& build, const Listener& on_report) {
+    with_options(building, progress, [&](BuildOptions build, const Listener& on_report) {
       destination.on_warning = on_report;
+      build.toolchain = for_deployment(build.toolchain);
       compile_to_folder(model_, destination, build);
     });
     return product_of(destination.name, emit);
