@@ -255,7 +255,7 @@ INGOT_CONVERSION(from_f16, float) {
   using Words = With<V, uint32_t>;
   const Words bits = convert<uint32_t>(a), magnitude = bits & 0x7fffU;
   const Words special = (magnitude << 13) | 0x7f800000U, normal = (magnitude << 13) + (112U << 23);
-  const Words tiny = reinterpret<Words>(convert<float>(convert<int32_t>(magnitude)) * 0x1p-24F);
+  const Words tiny = reinterpret<Words>(convert<float>(convert<int32_t>(magnitude)) * (1 / 0x1p24F));
   const Words finite = where(less(magnitude, filled<Words>(0x400)), tiny, normal);
   return reinterpret<Floats>(where(less(magnitude, filled<Words>(0x7c00)), finite, special) | ((bits & 0x8000U) << 16));
 }
@@ -266,7 +266,7 @@ INGOT_CONVERSION(to_f16, uint16_t) {
   // Adding a half leaves a subnormal's rounded fraction in the low bits.
   const Words tiny = reinterpret<Words>(abs(a) + 0.5F) - 0x3f000000U;
   const Words normal = (magnitude - (112U << 23) + 0xfffU + ((magnitude >> 13) & 1U)) >> 13;
-  const Words finite = where(less(abs(a), filled<V>(0x1p-14F)), tiny, minimum(normal, filled<Words>(0x7c00)));
+  const Words finite = where(less(abs(a), filled<V>(1 / 0x1p14F)), tiny, minimum(normal, filled<Words>(0x7c00)));
   const Words nan = maximum((magnitude >> 13) & 0x7fffU, filled<Words>(0x7c01));
   return convert<uint16_t>(where(isnan(a), nan, finite) | ((reinterpret<Words>(a) >> 16) & 0x8000U));
 }

@@ -191,7 +191,7 @@ INGOT_UNARY(erf) {
 
 INGOT_UNARY(log) {
   if constexpr (kHasOwnForm<V>) {
-    const auto subnormal = less(a, filled<V>(0x1p-126F));
+    const auto subnormal = less(a, filled<V>(1 / 0x1p126F));
     const auto bits = reinterpret<Bits<V>>(where(subnormal, a * 0x1p23F, a));
     // a = 2^n * m, with m between the square roots of a half and of two.
     const auto exponent = convert<int32_t>(bits - 0x3f3504f3U) >> 23;

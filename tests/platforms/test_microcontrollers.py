@@ -119,7 +119,7 @@ def test_sources_build_as_embedded_tools_build_them(ingot, compiler, scheduled, 
     compile_wide(ingot, "--cpu", scheduled, "--emit", "source")
     (ingot.folder / "out/m.weights").unlink()
     target = ["--target=arm-none-eabi", "-isystem/usr/include/newlib", "-fshort-enums"] if "clang" in compiler else []
-    flags = [*target, *CORES[core][0], level, "-std=gnu++11", "-fno-exceptions", "-Wall", "-Wextra", "-Werror"]
+    flags = [*target, *CORES[core][0], level, "-std=c++11", "-fno-exceptions", "-Wall", "-Wextra", "-Werror"]
     call(ingot, compiler, *flags, "-c", *(ingot.folder / "out").glob("*.cpp"))
     call_wide(ingot, core, "m.o", "m.api.o")
 

@@ -87,7 +87,7 @@ TEST_CASE("code for a Cortex-M4 and an M55 equals the interpreter") {
 }
 
 TEST_CASE("a microcontroller's code equals the interpreter on the host, as C++11, and stays inside its buffers") {
-  const Command flags = {"-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-O1", "-std=gnu++11"};
+  const Command flags = {"-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-O1", "-std=c++11"};
   check_seeds(seeds_to_try(20, 8200), in_a_program({INGOT_TEST_COMPILER, "cortex-m55", flags}));
 }
 
