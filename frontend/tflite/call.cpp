@@ -60,6 +60,12 @@ void Call::refuse(const std::string& feature, const std::string& hint) const {
   throw reader::Refusal(Error(fmt::format("{} with {} is not supported", name(), feature), hint));
 }
 
+Value input_of_type(Call& call, int input, DType dtype) {
+  const Value x = call.values(input);
+  if (x.dtype() != dtype) fail("input {} must be {}, not {}", input, name_of(dtype), to_string(x.type()));
+  return x;
+}
+
 void require_rank(Value x, int rank, std::string_view what) {
   if (x.rank() != rank) fail_on_shape("{} must have {} axes, but is {}", what, rank, to_string(x.type()));
 }

@@ -36,6 +36,9 @@ class Call {
   Values all_stored();
   // Sets the variable tensor that is this input, from either form in any shape of as many elements.
   void update(int input, Value value) { frame.update(index_of(input), value); }
+  // What the operation keeps for itself. See OwnState.
+  Value state(int position) { return frame.read_variable(state_name(position)); }
+  void set_state(int position, Value value) { frame.write_variable(state_name(position), value); }
 
   // These must be known when compiling, and are true values.
   Array constant(int input);
@@ -49,9 +52,11 @@ class Call {
   std::int64_t index_of(int input) const;  // Among the subgraph's tensors. Throws an Error if it is left out.
 
  private:
+  const std::string& state_name(int position) const { return frame.reading.stored.own_state(operation)[position]; }
   Value part_of(int input, Value whole);
 };
 
+Value input_of_type(Call& call, int input, DType dtype);      // Its true values. Throws an Error if they are not that.
 void require_rank(Value x, int rank, std::string_view what);  // `what` is "the input" or the like.
 
 }  // namespace ingot::tflite

@@ -1,4 +1,5 @@
 // Loops, branches, calls and variables.
+#include "compiler/ops/elementwise.h"
 #include "compiler/ops/integer_products.h"
 #include "frontend/common/branches.h"
 #include "frontend/common/loops.h"
@@ -34,15 +35,45 @@ Results define_results(Call& call, const std::vector<Held>& results) {
   return {};
 }
 
+Data run_branch(Call& call, std::int64_t index, const std::vector<Held>& arguments) {
+  return mapped(run_subgraph(call, index, arguments),
+                [&](const Held& result) { return reader::Datum(stored_form(call, result)); });
+}
+
+Data choose_branch(Call& call, Value condition, const reader::ReadBranch& read) {
+  const auto results = reader::if_else(call.frame.reading, condition, read);
+  if (!std::holds_alternative<Data>(results)) call.refuse("branches whose results differ in rank");
+  return std::get<Data>(results);
+}
+
+Results define_results(Call& call, const Data& results) {
+  return define_results(call, mapped(results, [](const reader::Datum& result) { return Held{result.tensor}; }));
+}
+
 Results if_else(Call& call) {
   const Value condition = only_truth(call.builder, call.values(0));
   const std::vector<Held> arguments = arguments_from(call, 1);
-  const auto results = reader::if_else(call.frame.reading, condition, [&](bool is_then) {
-    return mapped(run_subgraph(call, subgraphs_run_by(call.operation)[is_then ? 0 : 1], arguments),
-                  [&](const Held& result) { return reader::Datum(stored_form(call, result)); });
-  });
-  if (!std::holds_alternative<Data>(results)) call.refuse("branches whose results differ in rank");
-  return define_results(call, mapped(std::get<Data>(results), [](const auto& result) { return Held{result.tensor}; }));
+  const Ints branches = subgraphs_run_by(call.operation);
+  return define_results(call, choose_branch(call, condition, [&](bool is_then) {
+                          return run_branch(call, branches[is_then ? 0 : 1], arguments);
+                        }));
+}
+
+// A number that is out of range takes the last branch.
+Results switch_among(Call& call) {
+  constexpr std::size_t kMostBranches = 32;
+  const Value number = call.builder.reshape(call.values(0), {});
+  const std::vector<Held> arguments = arguments_from(call, 1);
+  const Ints branches = subgraphs_run_by(call.operation);
+  if (branches.empty() || branches.size() > kMostBranches) call.refuse(fmt::format("{} branches", branches.size()));
+  const std::function<Data(std::size_t)> from = [&](std::size_t first) {
+    if (first + 1 == branches.size()) return run_branch(call, branches[first], arguments);
+    const reader::Nested nested(call.frame.reading.depth);
+    return choose_branch(call, ops::equal(call.builder, number, static_cast<double>(first)), [&](bool is_then) {
+      return is_then ? run_branch(call, branches[first], arguments) : from(first + 1);
+    });
+  };
+  return define_results(call, from(0));
 }
 
 Results while_loop(Call& call) {
@@ -95,13 +126,14 @@ void add_control_operators(OperatorTable& table) {
     table.add_for_any_type(names, build, Complex::whole);
   };
   add("IF", if_else);
-  add("WHILE STABLEHLO_WHILE", while_loop);
+  add("STABLEHLO_CASE", switch_among);
+  add("WHILE", while_loop);
   add("STABLEHLO_COMPOSITE", [](Call& call) {
     return define_results(call, run_subgraph(call, subgraphs_run_by(call.operation)[0], arguments_from(call, 0)));
   });
   add("CALL_ONCE", [](Call&) { return Results(); });  // Its subgraph has run before any graph is read.
   add("VAR_HANDLE", [](Call& call) {
-    return define_results(call, {{.resource = call.frame.reading.stored.variable_of(call.operation)}});
+    return define_results(call, std::vector{Held{.resource = call.frame.reading.stored.variable_of(call.operation)}});
   });
   add("READ_VARIABLE", [](Call& call) { return call.frame.read_variable(variable_at(call)); });
   add("ASSIGN_VARIABLE", [](Call& call) {

@@ -117,21 +117,11 @@ Value bucketize(Call& call) {
 }
 
 void add_scalar_functions(OperatorTable& table) {
-  const std::pair<const char*, Fn> of_one[] = {{"ABS STABLEHLO_ABS", Fn::abs},
-                                               {"CEIL", Fn::ceil},
-                                               {"COS STABLEHLO_COSINE", Fn::cos},
-                                               {"ELU", Fn::elu},
-                                               {"EXP STABLEHLO_EXPONENTIAL", Fn::exp},
-                                               {"FLOOR STABLEHLO_FLOOR", Fn::floor},
-                                               {"LOG STABLEHLO_LOG", Fn::log},
-                                               {"LOGICAL_NOT", Fn::logical_not},
-                                               {"LOGISTIC STABLEHLO_LOGISTIC", Fn::sigmoid},
-                                               {"NEG STABLEHLO_NEGATE", Fn::negative},
-                                               {"ROUND", Fn::round},
-                                               {"SIGN", Fn::sign},
-                                               {"SIN", Fn::sin},
-                                               {"SQRT", Fn::sqrt},
-                                               {"TANH STABLEHLO_TANH", Fn::tanh}};
+  const std::pair<const char*, Fn> of_one[] = {
+      {"ABS", Fn::abs},          {"CEIL", Fn::ceil},    {"COS", Fn::cos},     {"ELU", Fn::elu},
+      {"EXP", Fn::exp},          {"FLOOR", Fn::floor},  {"LOG", Fn::log},     {"LOGICAL_NOT", Fn::logical_not},
+      {"LOGISTIC", Fn::sigmoid}, {"NEG", Fn::negative}, {"ROUND", Fn::round}, {"SIGN", Fn::sign},
+      {"SIN", Fn::sin},          {"SQRT", Fn::sqrt},    {"TANH", Fn::tanh}};
   for (const auto& [names, function] : of_one)
     table.add(names, [function = function](Call& call) { return call.builder.map(function, {call.values(0)}); });
   const std::pair<const char*, Fn> of_two[] = {{"ATAN2", Fn::arctan2},
@@ -146,10 +136,9 @@ void add_scalar_functions(OperatorTable& table) {
                                                {"LOGICAL_AND", Fn::logical_and},
                                                {"LOGICAL_OR", Fn::logical_or},
                                                {"NOT_EQUAL", Fn::not_equal},
-                                               {"POW STABLEHLO_POWER", Fn::power},
+                                               {"POW", Fn::power},
                                                {"RIGHT_SHIFT", Fn::right_shift},
                                                {"STABLEHLO_SHIFT_LEFT", Fn::left_shift},
-                                               {"STABLEHLO_REMAINDER", Fn::fmod},
                                                {"STABLEHLO_MAXIMUM", Fn::maximum},
                                                {"STABLEHLO_MINIMUM", Fn::minimum}};
   for (const auto& [names, function] : of_two)
@@ -182,18 +171,14 @@ void add_elementwise_operators(OperatorTable& table) {
   add_scalar_functions(table);
   add_plain_activations(table);
   table.add("ADD STABLEHLO_ADD", [](Call& call) { return plain_arithmetic(call, Fn::add); }, Complex::by_parts);
-  table.add(
-      "SUB STABLEHLO_SUBTRACT", [](Call& call) { return plain_arithmetic(call, Fn::subtract); }, Complex::by_parts);
+  table.add("SUB", [](Call& call) { return plain_arithmetic(call, Fn::subtract); }, Complex::by_parts);
   table.add("MUL STABLEHLO_MULTIPLY", plain_multiply, Complex::whole);
-  table.add("DIV STABLEHLO_DIVIDE", [](Call& call) { return plain_arithmetic(call, Fn::divide); });
+  table.add("DIV", [](Call& call) { return plain_arithmetic(call, Fn::divide); });
   table.add("ADD_N", plain_sum_of_all);
   table.add("STABLEHLO_AND", [](Call& call) {
     return apply_to_two(call, call.values(0).dtype() == DType::boolean ? Fn::logical_and : Fn::bitwise_and);
   });
-  table.add("STABLEHLO_OR", [](Call& call) {
-    return apply_to_two(call, call.values(0).dtype() == DType::boolean ? Fn::logical_or : Fn::bitwise_or);
-  });
-  table.add("RSQRT STABLEHLO_RSQRT",
+  table.add("RSQRT",
             [](Call& call) { return ops::divide(call.builder, 1, call.builder.map(Fn::sqrt, {call.values(0)})); });
   table.add("SQUARE", [](Call& call) { return ops::multiply(call.builder, call.values(0), call.values(0)); });
   table.add("SQUARED_DIFFERENCE", [](Call& call) {
@@ -209,8 +194,8 @@ void add_elementwise_operators(OperatorTable& table) {
         },
         Complex::refused);
   }
-  table.add_for_any_type("SELECT SELECT_V2 STABLEHLO_SELECT", select_elements);
-  table.add_for_any_type("CAST STABLEHLO_CONVERT", cast_elements, Complex::whole);
+  table.add_for_any_type("SELECT SELECT_V2", select_elements);
+  table.add_for_any_type("CAST", cast_elements, Complex::whole);
   table.add_for_any_type("BITCAST", reinterpret, Complex::refused);
   table.add("DEQUANTIZE",
             [](Call& call) { return call.builder.cast(real_values(call, 0), call.output_tensor().dtype); });

@@ -70,8 +70,7 @@ Value concatenate_inputs(Call& call) {
       call.refuse("inputs whose scales differ");
   }
   if (fused_activation(call) != Activation::none) call.refuse("a fused activation");
-  const std::int64_t axis =
-      call.name() == "CONCATENATION" ? call.options.integer(0) : call.options.scalar<std::int64_t>(0);
+  const std::int64_t axis = call.options.integer(0);
   const Values parts = call.all_stored();
   const Value replaced = axis == 0 ? as_replacement(call.builder, parts) : Value();
   return replaced ? replaced : ops::concatenate(call.builder, parts, axis);
@@ -227,7 +226,7 @@ void add_movement_operators(OperatorTable& table) {
     const Value x = call.stored(0);
     return ops::tile(call.builder, x, call.sizes(1));
   });
-  table.add_for_any_type("CONCATENATION STABLEHLO_CONCATENATE", concatenate_inputs);
+  table.add_for_any_type("CONCATENATION", concatenate_inputs);
   table.add_for_any_type(
       "PACK", [](Call& call) { return ops::stack(call.builder, call.all_stored(), call.options.integer(1)); });
   table.add_for_any_type("UNPACK", unpack);

@@ -19,10 +19,10 @@ std::vector<Operator*> rows_named(OperatorTable& table, std::string_view names) 
 const OperatorTable& operator_table() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (const auto add :
-         {add_control_operators, add_creation_operators, add_detection_operators, add_elementwise_operators,
-          add_index_operators, add_integer_operators, add_layer_operators, add_movement_operators,
-          add_recurrent_operators, add_reduction_operators, add_signal_operators, add_slice_operators})
+    for (const auto add : {add_audio_operators, add_control_operators, add_creation_operators, add_detection_operators,
+                           add_elementwise_operators, add_index_operators, add_integer_operators, add_layer_operators,
+                           add_movement_operators, add_recurrent_operators, add_reduction_operators,
+                           add_signal_operators, add_slice_operators, add_stablehlo_operators, add_stream_operators})
       add(all);
     return all;
   }();
@@ -103,9 +103,12 @@ void OperatorTable::add_integer(std::string_view names, const Build& build) {
   for (Operator* row : rows_named(*this, names)) row->integer = build;
 }
 
-void OperatorTable::add_custom(std::string_view names, const Build& build) {
+void OperatorTable::add_custom(std::string_view names, const Build& build, OwnState state) {
   add_for_any_type(names, build, Complex::refused);
-  for (Operator* row : rows_named(*this, names)) row->is_custom = true;
+  for (Operator* row : rows_named(*this, names)) {
+    row->is_custom = true;
+    row->state = state;
+  }
 }
 
 Values apply(Call& call) {
@@ -125,10 +128,21 @@ Values apply(Call& call) {
 
 Ints subgraphs_run_by(const Operation& operation) {
   static const std::map<std::string_view, std::vector<int>> fields = {
-      {"IF", {0, 1}}, {"WHILE", {0, 1}}, {"STABLEHLO_WHILE", {0, 1}}, {"CALL_ONCE", {0}}, {"STABLEHLO_COMPOSITE", {1}}};
+      {"IF", {0, 1}}, {"WHILE", {0, 1}}, {"CALL_ONCE", {0}}, {"STABLEHLO_COMPOSITE", {1}}};
+  if (!operation.is_custom && operation.name == "STABLEHLO_CASE") return operation.options.integers(0);
   const auto found = fields.find(operation.name);
   if (operation.is_custom || found == fields.end()) return {};
   return mapped(found->second, [&](int field) { return operation.options.integer(field); });
+}
+
+std::vector<Type> own_state_of(const Subgraph& subgraph, const Operation& operation) try {
+  const auto found = operator_table().rows.find(operation.name);
+  if (!operation.is_custom || found == operator_table().rows.end() || found->second.state == nullptr) return {};
+  if (operation.inputs.empty() || operation.inputs[0] == kLeftOut || operation.outputs.empty())
+    fail("it needs an input and an output");
+  return found->second.state(subgraph, operation);
+} catch (const Error& error) {
+  throw Error(fmt::format("{}: ", operation.name) + error.message(), error.hint());
 }
 
 void require_operators(const Model& model, const Subgraph& subgraph, const std::vector<const Operation*>& operations) {

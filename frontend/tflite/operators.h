@@ -19,6 +19,8 @@ struct Results {
 };
 
 using Build = std::function<Results(Call&)>;
+// The types of what an operation keeps between calls outside any tensor. It all starts as zeros.
+using OwnState = std::vector<Type> (*)(const Subgraph& subgraph, const Operation& operation);
 
 // How the plain function takes complex tensors.
 enum class Complex : std::uint8_t {
@@ -32,6 +34,7 @@ struct Operator {
   bool takes_any_type = false;  // The plain function serves quantised data too, as where it only moves elements.
   Complex complex = Complex::refused;
   bool is_custom = false;
+  OwnState state = nullptr;
 };
 
 // `names` has spaces between them.
@@ -42,12 +45,13 @@ class OperatorTable {
   // It is used where the first input or any output is quantised. If the row also has a function for any type, that
   // one is used as long as all the quantised inputs and outputs have the same type, scales and zero points.
   void add_integer(std::string_view names, const Build& build);
-  void add_custom(std::string_view names, const Build& build);  // For any type.
+  void add_custom(std::string_view names, const Build& build, OwnState state = nullptr);  // For any type.
 
   std::map<std::string, Operator, std::less<>> rows;
 };
 
 // Each is defined in the file of its name.
+void add_audio_operators(OperatorTable& table);
 void add_control_operators(OperatorTable& table);
 void add_creation_operators(OperatorTable& table);
 void add_detection_operators(OperatorTable& table);
@@ -60,6 +64,8 @@ void add_recurrent_operators(OperatorTable& table);
 void add_reduction_operators(OperatorTable& table);
 void add_signal_operators(OperatorTable& table);
 void add_slice_operators(OperatorTable& table);
+void add_stablehlo_operators(OperatorTable& table);
+void add_stream_operators(OperatorTable& table);
 
 // Throws an Error if the table has nothing for the call's operator and types.
 Values apply(Call& call);
@@ -68,5 +74,6 @@ Values apply(Call& call);
 void require_operators(const Model& model, const Subgraph& subgraph, const std::vector<const Operation*>& operations);
 
 Ints subgraphs_run_by(const Operation& operation);
+std::vector<Type> own_state_of(const Subgraph& subgraph, const Operation& operation);
 
 }  // namespace ingot::tflite

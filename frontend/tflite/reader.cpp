@@ -44,7 +44,8 @@ std::vector<const Operation*> operations_for(const Subgraph& subgraph, const Int
   const auto is_state = [&](std::int64_t index) { return index != kLeftOut && subgraph.tensors[index].is_variable; };
   std::vector<const Operation*> operations;
   for (auto operation = subgraph.operations.rbegin(); operation != subgraph.operations.rend(); ++operation) {
-    const bool has_effects = operation->outputs.empty() || !subgraphs_run_by(*operation).empty() ||
+    const bool has_effects = !own_state_of(subgraph, *operation).empty() || operation->outputs.empty() ||
+                             !subgraphs_run_by(*operation).empty() ||
                              std::ranges::any_of(operation->inputs, is_state) ||
                              std::ranges::any_of(operation->outputs, is_state);
     if (!has_effects && std::ranges::none_of(operation->outputs, is_needed)) continue;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/support/limits.h"
+#include "frontend/tflite/operators.h"
 
 namespace ingot::tflite {
 namespace {
@@ -76,6 +77,7 @@ std::set<std::int64_t> initializers_of(const Model& model) {
 Stored::Stored(const Model& model) : model_(model) {
   declare_resources();  // First, so that they keep their names.
   name_tensors();
+  declare_own_states();
 }
 
 std::string Stored::claim(std::string name) {
@@ -127,6 +129,19 @@ void Stored::declare_resources() {
     if (assigns_any) assigned_.insert(name);
   }
   for (auto& [name, state] : states_) state.is_state = assigned_.contains(name);
+}
+
+void Stored::declare_own_states() {
+  for (const Subgraph& subgraph : model_.subgraphs) {
+    for (const Operation& operation : subgraph.operations) {
+      for (const Type& type : own_state_of(subgraph, operation)) {
+        const std::string name = claim(subgraph.tensors[operation.outputs[0]].name + "/state");
+        const Array zeros = cleared({.name = name, .dtype = type.dtype, .shape = evaluate(type.shape)});
+        states_[name] = {.name = name, .value = zeros, .is_state = true};
+        own_states_[&operation].push_back(name);
+      }
+    }
+  }
 }
 
 const std::string& Stored::variable_of(const Operation& handle) const { return resources_.at(resource_key(handle)); }

@@ -13,6 +13,7 @@ class Stored {
 
   const std::string& name_of(std::int64_t subgraph, std::int64_t tensor) const { return names_[subgraph][tensor]; }
   const std::string& variable_of(const Operation& handle) const;  // The one that a VAR_HANDLE names.
+  const std::vector<std::string>& own_state(const Operation& operation) const { return own_states_.at(&operation); }
 
   const StoredTensor& constant(std::int64_t subgraph, std::int64_t tensor);  // Its true values.
   const StoredTensor& state(const std::string& name) const;                  // In its stored form.
@@ -25,12 +26,14 @@ class Stored {
   std::string claim(std::string name);
   void name_tensors();
   void declare_resources();
+  void declare_own_states();
 
   const Model& model_;
   std::set<std::string> taken_;
   std::vector<std::vector<std::string>> names_;
   std::map<std::string, std::string> resources_;  // By container and shared name.
   std::set<std::string> assigned_;                // Those of them that a call may change.
+  std::map<const Operation*, std::vector<std::string>> own_states_;
   std::map<std::string, StoredTensor> constants_, states_;
 };
 

@@ -1,11 +1,14 @@
 // What the fuzz targets for models share. An Error is a proper refusal; any other exception ends the run.
 #pragma once
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <filesystem>
 
 #include "compiler/ir/verify.h"
 #include "frontend/common/files.h"
+#include "frontend/common/formats.h"
 #include "frontend/language/json/json.h"
 
 namespace ingot::fuzzing {
@@ -31,6 +34,13 @@ inline void read_and_print(const std::function<Module()>& read) {
   verify(module);
   print_text(module, "weights.safetensors");
   print_json(module, "weights.safetensors");
+}
+
+inline void read_as_file(std::string_view extension, const std::uint8_t* data, std::size_t size) {
+  const std::string path = beside_files(fmt::format("fuzzed-{}{}", ::getpid(), extension));
+  write_file(path, as_text(data, size));
+  read_and_print([&] { return read_model(path); });
+  std::filesystem::remove(path);
 }
 
 }  // namespace ingot::fuzzing

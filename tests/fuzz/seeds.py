@@ -4,9 +4,11 @@ import argparse
 import hashlib
 import io
 import json
+import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -69,6 +71,15 @@ def listed_members(path: Path) -> bytes:
         return b"".join(b"%s\n%s\n====\n" % (name.encode(), compact(name, archive.read(name))) for name in names)
 
 
+def tflite_seeds(ingot: Path) -> Iterator[bytes]:
+    """Every model that the reader's tests write."""
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {"INGOT_EXECUTABLE": str(ingot.resolve()), "INGOT_TFLITE_SEEDS": folder}
+        command = [sys.executable, "-m", "pytest", "tests/frontend/tflite"]
+        subprocess.run(command, cwd=ROOT, env=os.environ | settings, capture_output=True, check=True)
+        yield from map(Path.read_bytes, Path(folder).iterdir())
+
+
 def printed(ingot: Path, model: Path, form: str) -> bytes:
     return subprocess.run([ingot, "show", model, "--format", form], capture_output=True, check=False).stdout
 
@@ -84,7 +95,7 @@ def main() -> None:
         if 0 < len(seed) <= (LARGEST_ARCHIVE if reader == "pytorch" else LARGEST_SEED):
             (folder / reader / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
 
-    for name in ("text", "json", "onnx", "pytorch", "arrays", "files"):
+    for name in ("text", "json", "onnx", "pytorch", "tflite", "arrays", "files"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     cases = sorted((ROOT / "tests/cases").glob("*/*/*.*"))
     readers = {".ingot": "text", ".json": "json", ".onnx": "onnx"}
@@ -114,6 +125,8 @@ def main() -> None:
             add("json" if graph.lstrip().startswith("{") else "text", graph.encode())
     for seed in array_seeds():
         add("arrays", seed)
+    for seed in tflite_seeds(arguments.ingot):
+        add("tflite", seed)
     # `tools/check-pytorch operators` leaves an archive for each operator.
     for archive in [*ROOT.glob("tests/cases/*/*/model.pt2"), *ROOT.glob("build/pytorch/seeds/*.pt2")]:
         add("pytorch", listed_members(archive))

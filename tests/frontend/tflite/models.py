@@ -6,6 +6,8 @@ y = m.op("ADD", [x, x], m.tensor([1, 4], "int8", scale=1.0), "Add", fusedActivat
 content = m.finish(y)
 """
 
+import hashlib
+import os
 import tempfile
 from pathlib import Path
 
@@ -122,7 +124,10 @@ class Model(Graph):
             self.returns(*outputs)
         builder = flatbuffers.Builder()
         builder.Finish(self.model.Pack(builder), b"TFL3")
-        return bytes(builder.Output())
+        content = bytes(builder.Output())
+        if folder := os.environ.get("INGOT_TFLITE_SEEDS"):  # For the fuzzer.
+            Path(folder, hashlib.sha1(content).hexdigest()).write_bytes(content)
+        return content
 
 
 def litert(content, *calls, kernels=OpResolverType.BUILTIN_REF):
