@@ -108,7 +108,7 @@ Value integer_comparison(Call& call, Fn function) {
 
 Value integer_prelu(Call& call) {
   const DType dtype = require_codes(call, kAllCodes);
-  const float slope = coded(call, call.input_tensor(1), {dtype, dtype == DType::i16 ? DType::i8 : dtype}).scale();
+  const float slope = coded(call, call.input_tensor(1), {dtype == DType::i16 ? DType::i8 : dtype}).scale();
   const double from = call.input_tensor(0).scale(), to = call.output_tensor().scale();
   const auto [x, alpha] = paired_steps(call);
   const Formula above = rescaled(x, {ops::to_fixed_scale(from / to)});

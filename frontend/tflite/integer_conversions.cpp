@@ -61,12 +61,16 @@ Value integer_dequantize(Call& call) {
                       call.output_tensor().dtype);
 }
 
-// LiteRT converts uint8 in floats, and so a table holds what that gives.
+// LiteRT converts uint8 in floats, and so a table holds what that gives. Both kernels copy int16, and refuse int8.
 Value in_output_units(Call& call, int input) {
   const Tensor &from = call.input_tensor(input), &to = call.output_tensor();
   if (from.quantization.scales == to.quantization.scales && from.zero_point() == to.zero_point())
     return call.stored(input);
-  if (to.dtype != DType::u8) call.refuse("inputs whose scales or zero points differ from the output's");
+  if (to.dtype == DType::i16) {
+    warn_unless_alike(call, from, to);
+    return call.stored(input);
+  }
+  if (to.dtype == DType::i8) call.refuse("inputs whose scales or zero points differ from the output's");
   const float ratio = from.scale() * (1 / to.scale()), start = static_cast<float>(-from.zero_point()) * ratio;
   Array table(DType::u8, {256});
   for (int code = 0; code < table.size(); ++code)

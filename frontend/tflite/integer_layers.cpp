@@ -1,5 +1,6 @@
 // Convolutions and products of quantised data.
 #include <algorithm>
+#include <cmath>
 
 #include "compiler/ops/integer_products.h"
 #include "compiler/ops/linear.h"
@@ -39,11 +40,12 @@ Formula sums_of_words(Builder& builder, const CodedProduct& product, DType dtype
 }
 
 // `dtype` is that of the input, and `axis` is that of the outputs in the file's weights.
-void require_weights(const Call& call, DType dtype, int axis, bool may_be_offset) {
+void require_weights(const Call& call, DType dtype, int axis) {
+  const bool is_dense = call.name() == "FULLY_CONNECTED";
   const Tensor& weights = call.input_tensor(1);
   const Quantization& coding = weights.quantization;
-  if (coding.scales.size() <= 1 && (may_be_offset || dtype == DType::u8)) {
-    coded(call, weights, {dtype == DType::u8 ? DType::u8 : DType::i8});
+  if (coding.scales.size() <= 1 && (is_dense || dtype == DType::u8)) {
+    coded(call, weights, {dtype, dtype == DType::u8 ? dtype : DType::i8});
     return;
   }
   if (!weights.is_quantized() || weights.dtype != DType::i8 || dtype == DType::u8)
@@ -52,6 +54,8 @@ void require_weights(const Call& call, DType dtype, int axis, bool may_be_offset
     call.refuse("int8 weights whose zero points are not 0");
   if (coding.scales.size() > 1 && (coding.axis != axis || std::ssize(coding.scales) != weights.shape.at(axis)))
     call.refuse(fmt::format("scales along axis {} of the weights", coding.axis));
+  if (!std::ranges::all_of(coding.scales, [](float each) { return each >= 0 && std::isfinite(each); }))
+    fail("the scales of '{}' must be finite, and not negative", weights.name);
 }
 
 Value bias_of(Call& call, int position, const Dim& outputs) {
@@ -67,9 +71,13 @@ DType sum_type(const Tensor& input, Value bias) {
   return input.dtype != DType::i16 || (bias && bias.dtype() == DType::i32) ? DType::i32 : DType::i64;
 }
 
-ops::FixedScales output_scales(const Call& call, const Tensor& input) {
+std::vector<double> output_ratios(const Call& call, const Tensor& input) {
   return mapped(call.input_tensor(1).quantization.scales,
-                [&](float each) { return ops::to_fixed_scale(scale_of(input) * each / call.output_tensor().scale()); });
+                [&](float each) { return scale_of(input) * each / call.output_tensor().scale(); });
+}
+
+ops::FixedScales output_scales(const Call& call, const Tensor& input) {
+  return mapped(output_ratios(call, input), ops::to_fixed_scale);
 }
 
 Value integer_convolution(Call& call) {
@@ -78,7 +86,7 @@ Value integer_convolution(Call& call) {
   if (input.dtype == DType::i16 && (input.zero_point() != 0 || output.zero_point() != 0))
     call.refuse("int16 data whose zero point is not 0");
   const Convolution layer = convolution_of(call);
-  require_weights(call, input.dtype, call.name() == "DEPTHWISE_CONV_2D" ? 3 : 0, /*may_be_offset=*/false);
+  require_weights(call, input.dtype, call.name() == "DEPTHWISE_CONV_2D" ? 3 : 0);
   const Value bias = bias_of(call, layer.bias, layer.weights.shape().back());
   const Formula sums =
       sums_of(call.builder, {call.stored(layer.input), input, layer.weights, call.input_tensor(1), bias, layer.conv},
@@ -88,17 +96,17 @@ Value integer_convolution(Call& call) {
 
 Value integer_dense(Call& call) {
   const Tensor& input = coded(call, call.input_tensor(0), kAllCodes);
-  coded(call, call.output_tensor(), {input.dtype, DType::i16});
+  coded(call, call.output_tensor(), {input.dtype, input.dtype == DType::u8 ? DType::i16 : input.dtype});
   const Dense layer = dense_of(call);
-  require_weights(call, input.dtype, 0, /*may_be_offset=*/true);
+  require_weights(call, input.dtype, 0);
   const Tensor& weights = call.input_tensor(1);
   const Value bias = bias_of(call, 2, layer.weights.shape().back());
   const Formula sums = sums_of(call.builder, {layer.rows, input, layer.weights, weights, bias}, sum_type(input, bias));
-  const ops::FixedScales scales = output_scales(call, input);
-  if (input.dtype != DType::u8) return to_codes(sums, scales, activated_range(call));
-  // For uint8, LiteRT rounds only once.
-  const Formula steps = shift_rounding(cast_to(sums, DType::i64) * scales[0].multiplier, 31 - scales[0].shift);
-  return to_codes(steps, activated_range(call));
+  // TensorFlow Lite Micro lacks these forms, and LiteRT rounds them only once.
+  if (input.dtype == DType::u8 ||
+      (weights.bits < 8 && (input.dtype == DType::i16 || weights.quantization.scales.size() > 1)))
+    return to_codes(rounded_once(sums, output_ratios(call, input)), activated_range(call));
+  return to_codes(sums, output_scales(call, input), activated_range(call));
 }
 
 Value integer_batch_product(Call& call) {

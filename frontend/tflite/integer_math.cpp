@@ -1,5 +1,6 @@
 #include "frontend/tflite/integer_math.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <numbers>
@@ -41,11 +42,16 @@ Formula exp_near_zero(const Formula& x) {
   return fixed_product(first + rest, center) + center;
 }
 
+// One i64 for all of x, or one for each place along its last axis.
+Formula by_channel(const Formula& x, const Ints& values) {
+  Ints shape(values.size() > 1 ? x.value.rank() : 0, 1);
+  if (!shape.empty()) shape.back() = std::ssize(values);
+  return {*x.builder, x.builder->constant(Array::from_integers(DType::i64, shape, values))};
+}
+
 Formula rescaled_wide(const Formula& x, const ops::FixedScales& scales) {
-  const auto of_each = [&](const std::function<std::int64_t(ops::FixedScale)>& part) -> Formula {
-    Ints shape(scales.size() > 1 ? x.value.rank() : 0, 1);
-    if (!shape.empty()) shape.back() = std::ssize(scales);
-    return {*x.builder, x.builder->constant(Array::from_integers(DType::i64, shape, mapped(scales, part)))};
+  const auto of_each = [&](const std::function<std::int64_t(ops::FixedScale)>& part) {
+    return by_channel(x, mapped(scales, part));
   };
   for (const ops::FixedScale scale : scales) {
     if (scale.shift > 14) fail("a scale of 2^{} is too large for 16-bit arithmetic", scale.shift);
@@ -70,6 +76,20 @@ Formula shift_rounding(const Formula& x, const Formula& count) {
 Formula rescaled(const Formula& x, const ops::FixedScales& scales) {
   if (x.value.dtype() == DType::i64) return rescaled_wide(x, scales);
   return {*x.builder, ops::rescale(*x.builder, x, scales)};
+}
+
+// Each scale keeps 60 places after its point: 45 in one multiplier, and 15 in another.
+Formula rounded_once(const Formula& x, const std::vector<double>& scales) {
+  const auto of_each = [&](const std::function<double(double)>& part) {
+    return by_channel(x, mapped(scales, [&](double each) {
+                        return static_cast<std::int64_t>(part(std::clamp(each, -0x1p16, 0x1p16)));
+                      }));
+  };
+  const Formula most = of_each([](double each) { return std::min(0x1p17 / std::abs(each) + 1, 0x1p47); });
+  const Formula kept = lesser_of(greater_of(cast_to(x, DType::i64), -most), most);
+  const Formula coarse = kept * of_each([](double each) { return each * 0x1p45; });
+  const Formula fine = kept * of_each([](double each) { return std::fmod(each * 0x1p45, 1) * 0x1p15; });
+  return shift_rounding(coarse + (fine >> 15), 45);
 }
 
 Formula rescaled_by(const Formula& x, const VaryingScale& scale) {

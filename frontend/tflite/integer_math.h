@@ -24,6 +24,9 @@ Formula shift_rounding(const Formula& x, const Formula& count);
 // x is i32, or else i64, for which the multipliers are cut to 16 bits and it is rounded only once. The result is i32.
 Formula rescaled(const Formula& x, const ops::FixedScales& scales);
 
+// x * scale, rounded once, with halves away from zero. The result is an i64, which saturates beyond 2^17.
+Formula rounded_once(const Formula& x, const std::vector<double>& scales);
+
 // A multiplier and a shift that are known only at run time.
 struct VaryingScale {
   Formula multiplier;

@@ -42,7 +42,7 @@ class Net(Model):
 
     def weights(self, shape, axis, form):
         """The tensor, and its scales."""
-        if self.dtype == "uint8":
+        if self.dtype == "uint8" or "int16" in form:
             units = self.units(0.5)
             return self.constant(self.codes(shape), **units), np.float32([units["scale"]])
         scales = np.float32(2 ** self.random.uniform(-10, -8, 1 if "per_tensor" in form else shape[axis]))
@@ -98,7 +98,8 @@ def dense(net, form=""):
     units, keeps = net.units(), net.pick(False, True)
     weights, scales = net.weights([21, 37], 0, form)
     inputs = [net.drawn([3, 9, 37], units), weights, net.bias(21, scales * units["scale"], form)]
-    result = net.result([3, 9, 21] if keeps else [27, 21], net.units(12))
+    dtype = "int16" if "wide_result" in form else net.dtype
+    result = net.tensor([3, 9, 21] if keeps else [27, 21], dtype, **net.units(12, dtype))
     return net.op("FULLY_CONNECTED", inputs, result, "FullyConnected", keepNumDims=keeps, **net.activation())
 
 
@@ -115,10 +116,11 @@ def near_ties(net, name, form=""):
     return net.op(name, inputs, net.result([1, *leading, count], result), options, **fields)
 
 
-def batch_product(net):
+def batch_product(net, dtype=None):
     turns = {"adjX": net.pick(False, True), "adjY": net.pick(False, True)}
     a = net.drawn([2, 3, *([11, 7] if turns["adjX"] else [7, 11])], net.units(4))
-    b = net.drawn([*net.pick([2, 3], [1, 3], []), *([9, 11] if turns["adjY"] else [11, 9])], net.units(4))
+    shape = [*net.pick([2, 3], [1, 3], []), *([9, 11] if turns["adjY"] else [11, 9])]
+    b = net.constant(net.codes(shape, dtype), scale=0.02) if dtype else net.drawn(shape, net.units(4))
     return net.op("BATCH_MATMUL", [a, b], net.result([2, 3, 7, 9], net.units(40)), "BatchMatMul", **turns)
 
 
@@ -291,6 +293,11 @@ for layer, add in {**LAYERS, "transposed": transposed_convolution}.items():
     case(f"{layer}_no_bias", add, (I8, I16), (), "no_bias")
 for layer, add in LAYERS.items():
     case(f"{layer}_int4", add, (I8,), (), "int4 per_tensor" if layer == "dense" else "int4")
+case("conv_int4", convolution, (), (I16,), "int4")
+case("dense_int4_by_channel", dense, (), (I8, I16), "int4")
+case("dense_int16_weights", dense, (), (I16,), "int16")
+case("dense_to_int16", dense, (), (U8,), "wide_result")
+case("BATCH_MATMUL_by_int8", batch_product, (), (I16,), I8)
 case("conv_narrow_bias", convolution, (I16,), (), "narrow_bias")
 case("dense_narrow_bias", dense, (I16,), (), "narrow_bias")
 case("dense_narrow_bias_per_tensor", dense, (I16,), (), "narrow_bias per_tensor")
@@ -298,7 +305,7 @@ case("transposed_narrow_bias", transposed_convolution, (), (I16,), "narrow_bias"
 case("conv_groups", convolution, (I8, I16), (), "groups")
 for name in ("CONV_2D", "FULLY_CONNECTED"):
     case(f"{name}_ties", near_ties, (I8,), (), name)
-    case(f"{name}_ties_per_tensor", near_ties, (I8,), (U8,) if name == "CONV_2D" else (), name, "per_tensor")
+    case(f"{name}_ties_per_tensor", near_ties, (I8,), (U8,), name, "per_tensor")
 case("BATCH_MATMUL", batch_product, (I8, I16), ())
 
 for name in ("MAX_POOL_2D", "AVERAGE_POOL_2D"):
@@ -351,7 +358,7 @@ case("QUANTIZE_to_uint8", requantize, (I8,), (U8,), U8)
 case("QUANTIZE_to_int16", requantize, (I8, I16), (), I16)
 case("QUANTIZE_to_int32", requantize, (I8, I16), (), "int32")
 case("DEQUANTIZE", dequantize, (I8, U8, I16), ())
-case("CONCATENATION", concatenation, (), (U8,))
+case("CONCATENATION", concatenation, (I16,), (U8,))
 case("RESIZE_BILINEAR", bilinear, (I8,), (U8, I16))
 case("LSTM", lstm, (I8, I16), ())
 case("SVDF", svdf, (I8,), (), I8)

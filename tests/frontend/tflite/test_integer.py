@@ -1,4 +1,4 @@
-"""Quantised operators give the bits that TensorFlow Lite Micro gives, or LiteRT's reference kernels where it has none."""
+"""Quantised operators give the bits of TensorFlow Lite Micro, or of LiteRT's reference kernels for what that lacks."""
 
 import re
 
@@ -70,6 +70,15 @@ def test_open_sizes(engine):
     for shape in [3, 7, 5, 3], [1, 1, 16, 3]:
         x = Net("int8").codes(shape)
         assert_same(run(content, [x], engine=engine), micro(image_network(Net("int8"), shape), [x])[0])
+
+
+def test_quantising_after_a_float_layer_keeps_its_rounding():
+    """The layer's sums are exact, and many are ties. Moving the division into the weights would round them anew."""
+    net = Net("int8")
+    x = net.given(np.float32(net.random.integers(-8, 9, [50, 16])), {})
+    sums = net.op("FULLY_CONNECTED", [x, np.float32(net.random.integers(-8, 9, [40, 16])), -1], net.tensor([50, 40]))
+    y = net.op("QUANTIZE", [sums], net.result([50, 40], {"scale": 14.0, "zero_point": 3}))
+    check(net.finish(y), net.arrays, reference=micro, engine=None)
 
 
 def test_scales_for_each_channel_of_an_activation():
