@@ -1,0 +1,1 @@
+"""Compares Ingot with LiteRT and TensorFlow Lite Micro, on models that the converter makes."""
