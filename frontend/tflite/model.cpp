@@ -121,6 +121,8 @@ void set_quantization(Tensor& tensor, const Table& table) {
   }
   auto& [scales, zero_points, axis] = tensor.quantization;
   scales = table.list<float>(field::scale);
+  // Some converters give indices and sizes a scale of 0, to say that they have none.
+  if (tensor.bits >= 32 && scales == std::vector{0.0F} && !tensor.is_constant()) scales.clear();
   if (scales.empty()) return;
   zero_points = table.integers<std::int64_t>(field::zero_point);
   if (zero_points.size() <= 1) zero_points.resize(scales.size(), zero_points.empty() ? 0 : zero_points[0]);
@@ -155,9 +157,9 @@ Tensor parse_tensor(const Table& table, const std::vector<Bytes>& buffers) {
     size = std::abs(size);
   }
   set_type(tensor, table.byte(field::type));
-  set_quantization(tensor, table.table(field::quantization));
   if (const auto buffer = table.scalar<std::uint32_t>(field::buffer); buffer != 0)
     tensor.data = buffers[checked_index(buffer, buffers.size(), "buffer")];
+  set_quantization(tensor, table.table(field::quantization));
   if (table.scalar<std::uint32_t>(field::external_buffer) != 0) mark_unsupported(tensor, "kept in another file");
   return tensor;
 }

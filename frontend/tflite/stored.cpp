@@ -29,10 +29,13 @@ std::string resource_key(const Operation& handle) {
   return container.empty() ? shared_name : container + "/" + shared_name;
 }
 
-// Each signature has its own tensor for a weight that they share.
-bool is_same_constant(const Tensor& a, const Tensor& b) {
-  return a.is_constant() && b.is_constant() && a.data.view.data() == b.data.view.data() && a.shape == b.shape &&
-         a.dtype == b.dtype && a.bits == b.bits && a.kind == b.kind && !a.sparsity && !b.sparsity;
+// Each signature has its own tensor for a weight that they share, and the converter gives those one buffer. It does so
+// for any equal tensors, so those that one number fills, such as untrained biases, are taken to be apart.
+bool is_same_weight(const Tensor& a, const Tensor& b) {
+  const std::string_view bytes = a.data.view;
+  const std::size_t width = std::min<std::size_t>(size_of(a.dtype), bytes.size());
+  return bytes.size() == b.data.view.size() && a.shape == b.shape && a.dtype == b.dtype && a.bits == b.bits &&
+         a.kind == b.kind && !a.sparsity && !b.sparsity && !bytes.starts_with(bytes.substr(width));
 }
 
 Role role_in(const std::string& name, std::size_t input) {
@@ -86,13 +89,13 @@ std::string Stored::claim(std::string name) {
 }
 
 void Stored::name_tensors() {
-  std::map<std::string, std::pair<const Tensor*, std::string>> firsts;
+  std::map<const char*, std::pair<const Tensor*, std::string>> firsts;  // By their elements' address.
   for (const Subgraph& subgraph : model_.subgraphs) {
     names_.push_back(mapped(subgraph.tensors, [&](const Tensor& tensor) {
-      const auto first = firsts.find(tensor.name);
-      if (first != firsts.end() && is_same_constant(*first->second.first, tensor)) return first->second.second;
+      const auto first = tensor.is_constant() ? firsts.find(tensor.data.view.data()) : firsts.end();
+      if (first != firsts.end() && is_same_weight(*first->second.first, tensor)) return first->second.second;
       std::string name = claim(tensor.name);
-      firsts.try_emplace(tensor.name, &tensor, name);
+      if (tensor.is_constant()) firsts.try_emplace(tensor.data.view.data(), &tensor, name);
       if (tensor.is_variable) states_[name] = {.name = name, .value = cleared(tensor), .is_state = true};
       return name;
     }));

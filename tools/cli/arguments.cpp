@@ -77,7 +77,9 @@ class Declaration {
 
   CLI::Option* flag(const char* names, bool& value, const char* help) { return command_.add_flag(names, value, help); }
 
-  void model() { option("MODEL", arguments_.model, " ", "A .ingot, .json, .onnx, .pt2 or .cpp file")->required(); }
+  void model() {
+    option("MODEL", arguments_.model, " ", "A .ingot, .json, .onnx, .pt2, .tflite or .cpp file")->required();
+  }
 
   void reading() {
     for (CLI::Option* added : {

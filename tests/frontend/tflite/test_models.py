@@ -134,6 +134,22 @@ def test_signatures_are_graphs_that_share_variables(ingot):
     ingot.shell("./a.out")
 
 
+def test_signatures_train_one_copy_of_a_weight(ingot):
+    m, hidden = dense()
+    other = m.subgraph()
+    weights = other.tensor(W.shape, name="copy", buffer=m.table.tensors[1].buffer)
+    sign(m, "first", m.returns(hidden))
+    sign(m, "second", other.returns(add(other, other.input(W.shape), weights)))
+    shown = ingot("show", saved(ingot, m.finish()), "--trainable=all").stdout
+    assert shown.count("param") == 2 and "graph second" in shown
+
+
+def test_a_microcontroller_takes_the_stored_batch(ingot):
+    m, hidden = dense()
+    assert "x:0: f32[1, 3]" in ingot("show", saved(ingot, m.finish(hidden)), "--cpu=cortex-m4").stdout
+    assert "x:0: f32[2, 3]" in ingot("show", "m.tflite", "--cpu=cortex-m4", "--dim=batch=2").stdout
+
+
 def test_an_open_batch(ingot):
     m, hidden = dense()
     content = m.finish(hidden)
