@@ -106,6 +106,7 @@ std::optional<std::int64_t> band_weights(const Node& kernel, const Link& result,
 
 std::optional<Dim> line_width(const Node& kernel, const Link& link) {
   const Dim count = element_count(kernel.output().shape()), lines = link.items * link.lines;
+  if (count == lines) return size_of(link.value.dtype());
   for (const auto& node : kernel.regions[0].nodes) {
     const Shape& shape = node->output().shape();
     if (element_count(shape) != count) continue;

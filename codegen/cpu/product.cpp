@@ -59,10 +59,14 @@ bool suits_tall_tile(const Product& product) {
 
 void join_last_taps(Product& product) {
   const Node& node = *product.node;
-  if (product.batches == 1 && !has_gaps(node, static_cast<int>(product.taps.size()) - 1) &&
-      node.as<op::Conv>().dilations.back() == 1 && product.taps.back() > 1) {
-    product.length = product.length * std::exchange(product.taps.back(), 1);
-    product.contiguous_axes = 2;
+  const Ints dilations = node.as<op::Conv>().dilations;
+  const int axes = static_cast<int>(product.taps.size());
+  for (int axis = axes - 1; product.batches == 1 && axis >= 0 && !has_gaps(node, axis) && dilations[axis] == 1;
+       --axis) {
+    const std::int64_t taps = std::exchange(product.taps[axis], 1);
+    product.length = product.length * taps;
+    if (taps > 1) product.contiguous_axes = 1 + axes - axis;
+    if (node.inputs[0].shape()[axis + 1] != taps) break;
   }
 }
 

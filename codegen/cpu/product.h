@@ -37,7 +37,7 @@ struct Product : Matrices {
 std::optional<Product> find_product(const Node& kernel, const GenerateOptions& options,
                                     const ValueSet* varying = nullptr);
 
-// Makes one segment of a whole row of a convolution's window, if that lies together in memory.
+// Makes one segment of as much of a convolution's window as lies together in memory.
 void join_last_taps(Product& product);
 
 // How a result of [items][lines][width] falls on a product's batches and rows.

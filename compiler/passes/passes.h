@@ -70,6 +70,10 @@ Graph choose_layouts(Graph graph, const PassOptions& options);
 // Turns a strided transposed convolution into plain ones, whose channels are then interleaved into space.
 Graph split_transposed_convolutions(Graph graph, const PassOptions& options);
 
+// With `least_memory`, makes time the axis of lines in convolutions and pools of sequences, so that they can run in
+// strips.
+Graph stand_sequences_upright(Graph graph, const PassOptions& options);
+
 // Gives convolutions with few input channels a padded input, so that a kernel can read whole rows of a window at once.
 Graph pad_thin_convolutions(Graph graph, const PassOptions& options);
 

@@ -32,8 +32,8 @@ const std::vector<Pass>& pipeline() {
       {"hoist", {hoist}},
       // Padding comes last, since simplify folds a pad into the convolution after it.
       {"layout",
-       {choose_layouts, split_transposed_convolutions, simplify, merge_duplicates, fold_constants,
-        pad_thin_convolutions}},
+       {choose_layouts, split_transposed_convolutions, stand_sequences_upright, simplify, merge_duplicates,
+        fold_constants, pad_thin_convolutions}},
       // Needs the layout settled, to tell which products have an epilogue.
       {"merge-products", {merge_products}, false, true},
       // Comes last, since the passes before it look for weights that are plain constants.

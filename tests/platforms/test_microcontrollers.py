@@ -6,6 +6,7 @@ import shutil
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tests.frontend.tflite.models import NONE, RELU, RELU6, SAME, VALID, Model, micro
 from tests.platforms.tools import CORTEX_M4, SAMPLES, call, cross_compile, needs, needs_cortex_m, run_on_board
@@ -222,3 +223,26 @@ def test_sample(ingot):
     assert run_on_board(ingot, CORTEX_M4, "mps2-an386", sample / "main.c", "out/libkeywords.a").splitlines() == expected
     assert not SOFT_FLOAT.search(call(ingot, "arm-none-eabi-nm", "image.elf"))
     assert not re.search(r"\.f(32|64)\s", call(ingot, "arm-none-eabi-objdump", "-d", "image.elf"))
+
+
+@pytest.mark.parametrize("height", [[], [1]])
+def test_sequences_run_in_strips(ingot, height):
+    random = np.random.default_rng(3)
+    x, first, second = (np.float32(random.integers(-3, 4, shape)) for shape in [(2, 2001), (24, 2, 9), (3, 24, 5)])
+    np.save(ingot.folder / "x", x.reshape(1, 2, *height, -1))
+    for name, weights in {"first": first, "second": second}.items():
+        np.save(ingot.folder / name, weights.reshape(*weights.shape[:2], *height, -1))
+    pool = [*height, 4]
+    layers = f'conv(max_pool(relu(conv(x, load("first.npy"))), {pool}), load("second.npy"), strides={pool})'
+    ingot.write("m.ingot", f"graph g(x: f32{[1, 2, *height, 2001]}) -> (y) {{ y = {layers} }}")
+    ingot("compile", "m.ingot", "-o", "out", "--cpu", "cortex-m4", "--emit", "source")
+    assert macro(ingot, "MEMORY_BYTES") < x.nbytes + 24 * 1993 * 4 / 8  # The input is transposed first.
+
+    def convolved(signal, weights):
+        return np.einsum("ctk,ock->ot", sliding_window_view(signal, weights.shape[-1], axis=1), weights)
+
+    pooled = np.maximum(convolved(x, first), 0)[:, :1992].reshape(24, -1, 4).max(2)
+    ingot("run", "m.ingot", "x.npy", "--cpu", "cortex-m4", "-o", "y")
+    np.testing.assert_array_equal(
+        np.load(ingot.folder / "y/output_0.npy").reshape(3, -1), convolved(pooled, second)[:, ::4]
+    )
