@@ -117,6 +117,15 @@ def tflite_table(rows: list[Row]) -> Table:
     return table
 
 
+def micro_table(rows: list[Row]) -> Table:
+    cores = ["cortex-m4", "cortex-m55", "cortex-m0"]
+    table = [["Model", "Flash, KiB", "RAM, KiB", "With the input inside", "M4, million instructions", "M55", "M0"]]
+    for row in rows:
+        sizes = [f"{row[size] / 1024:.1f}" for size in ("flash", "ram", "ram_with_input_inside")]
+        table.append([row["name"], *sizes, *(f"{row['instructions'][core] / 1e6:#.3g}" for core in cores)])
+    return table
+
+
 def bf16_table(rows: list[Row]) -> Table:
     rows = [row for row in rows if "openvino" in row["seconds"]]
     table = [["Model", "Threads", "Ingot", "OpenVINO", "Speed", "L2 error", "OpenVINO's", "Peak", "Share"]]
@@ -299,6 +308,7 @@ SPEED_TITLES = {"networks": "Networks", "cases": "Small models", "perceptron": "
 OTHER_SECTIONS: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
     "int8": ("8-bit networks, against the faster peer", quantized_table),
     "tflite": ("`.tflite` files on one thread, against LiteRT with XNNPACK", tflite_table),
+    "micro": ("Whole images for microcontrollers", micro_table),
     "bf16": ("bf16, against OpenVINO", bf16_table),
     "quantiser": ("The error of each quantiser, against f32", accuracy_table),
     "language": ("A language model at 4 bits, against the faster peer", language_table),
