@@ -20,26 +20,31 @@ struct RoundedData {
 
 RoundedData round_data(Builder& builder, Value x, const Ints& axes, bool asymmetric) {
   const auto to_bytes = [&](Value steps, double lowest) {
-    const Value limited = ops::minimum(builder, ops::maximum(builder, round_away(builder, steps), lowest), 127);
+    const Value limited = ops::minimum(builder, ops::maximum(builder, steps, lowest), 127);
     return builder.cast(ops::add(builder, limited, 128), DType::u8);
   };
   const auto unless_zero = [&](Value range, double instead) {
     return ops::where(builder, ops::equal(builder, range, 0.0), instead, range);
   };
+  const auto steps_at = [&](Value rate) { return round_away(builder, ops::multiply(builder, x, rate)); };
   if (!asymmetric) {
     const Value range = unless_zero(builder.reduce(Fn::maximum, builder.map(Fn::abs, {x}), axes), 127);
-    return {to_bytes(ops::multiply(builder, x, ops::divide(builder, 127, range)), -127), builder.scalar(DType::u8, 128),
+    return {to_bytes(steps_at(ops::divide(builder, 127, range)), -127), builder.scalar(DType::u8, 128),
             ops::divide(builder, range, 127)};
   }
   const Value low = ops::minimum(builder, builder.reduce(Fn::minimum, x, axes), 0.0);
   const Value high = ops::maximum(builder, builder.reduce(Fn::maximum, x, axes), 0.0);
-  // LiteRT works these two out in f64.
-  const Value wide_low = builder.cast(low, DType::f64);
-  const Value range = unless_zero(ops::subtract(builder, builder.cast(high, DType::f64), wide_low), 255);
+  // The rows of a quantised embedding often fall on ties, so each step has the precision that it has in LiteRT. The
+  // zero point is measured from the nearer end of the range.
+  const Value range = builder.cast(unless_zero(ops::subtract(builder, high, low), 255), DType::f64);
   const Value wide_scale = ops::divide(builder, range, 255), scale = builder.cast(wide_scale, DType::f32);
-  const Value exact_zero = ops::subtract(builder, -128, ops::divide(builder, wide_low, wide_scale));
-  const Value zero = builder.cast(round_away(builder, exact_zero), DType::f32);
-  const Value steps = ops::add(builder, ops::multiply(builder, x, ops::divide(builder, 1, scale)), zero);
+  const Value below = ops::divide(builder, builder.cast(low, DType::f64), wide_scale);
+  const Value above = ops::divide(builder, builder.cast(high, DType::f64), wide_scale);
+  const Value from_low = ops::subtract(builder, -128, below), from_high = ops::subtract(builder, 127, above);
+  const Value is_low_nearer = ops::less(builder, ops::subtract(builder, 128, below), ops::add(builder, above, 127));
+  const Value zero =
+      builder.cast(round_away(builder, ops::where(builder, is_low_nearer, from_low, from_high)), DType::f32);
+  const Value steps = ops::add(builder, steps_at(ops::divide(builder, 1, scale)), zero);
   return {to_bytes(steps, -128), to_bytes(zero, -128), scale};
 }
 

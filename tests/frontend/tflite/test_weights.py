@@ -51,6 +51,13 @@ def test_hybrid_fully_connected_of_four_bits(asymmetric, shape):
     check_hybrid(m, y, rows(3, shape[1]))
 
 
+def test_hybrid_rounding_of_ties():
+    m, x = Model(), RANDOM.integers(-127, 128, (4000, 32)).astype(np.float32) * np.float32(0.0393)
+    inputs = [m.input(x.shape), m.constant(np.eye(32, dtype=np.int8), scale=1.0)]
+    y = m.op("FULLY_CONNECTED", inputs, m.tensor(), "FullyConnected", asymmetricQuantizeInputs=True)
+    check_hybrid(m, y, x, engine=None)
+
+
 def in_blocks(m, *shape):
     weights = int4(m, *shape)
     scales = m.constant(RANDOM.uniform(0.1, 0.2, (shape[0], shape[1] // 32)).astype(np.float16))
