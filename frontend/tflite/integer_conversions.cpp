@@ -3,27 +3,12 @@
 
 #include "compiler/ops/movement.h"
 #include "compiler/ops/quantization.h"
+#include "frontend/tflite/hybrid.h"
 #include "frontend/tflite/integer_operators.h"
 #include "frontend/tflite/integer_tables.h"
 
 namespace ingot::tflite {
 namespace {
-
-// The scales or the zero points of a tensor, made to broadcast against its value.
-Value spread_over(Builder& builder, const Array& each, const Tensor& tensor, Value value) {
-  const Value all = builder.constant(each.reshaped(each.size() == 1 ? Ints() : each.shape()));
-  return each.size() == 1 ? all : ops::spread_parameter(builder, all, value.shape(), tensor.quantization.axis);
-}
-
-Value scales_over(Builder& builder, const Tensor& tensor, Value value, double factor = 1) {
-  const auto scales = mapped(tensor.quantization.scales, [&](float each) { return each * factor; });
-  return spread_over(builder, Array::from_reals(DType::f32, {std::ssize(scales)}, scales), tensor, value);
-}
-
-Value zero_points_over(Builder& builder, const Tensor& tensor, Value value, DType dtype, std::int64_t offset) {
-  const Ints zeros = mapped(tensor.quantization.zero_points, [&](std::int64_t each) { return each + offset; });
-  return spread_over(builder, Array::from_integers(dtype, {std::ssize(zeros)}, zeros), tensor, value);
-}
 
 // Whole halves of a step tell which way to round, and halves go away from zero.
 Value quantize_reals(Call& call) {
@@ -32,10 +17,17 @@ Value quantize_reals(Call& call) {
   Tensor first_channel = output;
   first_channel.quantization = {{output.quantization.scales.at(0)}, {output.quantization.zero_points.at(0)}};
   const ops::FixedRange range = range_of(coded(call, first_channel, kAllCodes));
+  const Quantization& coding = output.quantization;
   const Value x = ops::widen(builder, call.values(0));
-  const Formula doubled(builder, ops::divide(builder, x, scales_over(builder, output, x, 0.5)));
-  const Formula halves = limited(cast_to(doubled, DType::i32), -0x1p30, 0x1p30);
-  const Value zero_points = zero_points_over(builder, output, x, DType::i32, output.stored_offset());
+  const auto spread = [&](DType dtype, const std::vector<double>& each) {
+    const Value all = builder.constant(Array::from_reals(dtype, {std::ssize(each)}, each));
+    return ops::spread_parameter(builder, all, x.shape(), coding.axis);
+  };
+  const Value half_steps = spread(x.dtype(), mapped(coding.scales, [](float each) { return each / 2.0; }));
+  const Value zero_points = spread(DType::i32, mapped(coding.zero_points, [&](std::int64_t each) {
+                                     return static_cast<double>(each) + static_cast<double>(output.stored_offset());
+                                   }));
+  const Formula halves = limited(cast_to({builder, ops::divide(builder, x, half_steps)}, DType::i32), -0x1p30, 0x1p30);
   const Formula codes(builder, ops::add(builder, ((halves + (halves >> 31) + 1) >> 1).value, zero_points));
   return cast_to(limited(codes, range.low, range.high), range.dtype);
 }
@@ -51,14 +43,8 @@ Value integer_quantize(Call& call) {
 }
 
 Value integer_dequantize(Call& call) {
-  Builder& builder = call.builder;
-  const Tensor& input = call.input_tensor(0);
-  if (!input.is_quantized() || !is_float(call.output_tensor().dtype)) call.refuse("a quantised output");
-  const Value x = input.is_constant() ? call.values(0) : call.stored(0);
-  const Value zero_points =
-      zero_points_over(builder, input, x, x.dtype(), input.is_constant() ? 0 : input.stored_offset());
-  return builder.cast(ops::dequantize(builder, x, scales_over(builder, input, x), zero_points),
-                      call.output_tensor().dtype);
+  if (!is_float(call.output_tensor().dtype)) call.refuse("an output that is not of floats");
+  return call.builder.cast(real_values(call, 0), call.output_tensor().dtype);
 }
 
 // LiteRT converts uint8 in floats, and so a table holds what that gives. Both kernels copy int16, and refuse int8.

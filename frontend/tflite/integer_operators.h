@@ -27,6 +27,7 @@ inline const std::vector<DType> kByteCodes = {DType::i8, DType::u8}, kSignedCode
 
 // Refuses a tensor unless it is of one of these types, with one scale and one zero point that make sense.
 const Tensor& coded(const Call& call, const Tensor& tensor, const std::vector<DType>& types);
+const Tensor& coded(const Call& call, Tensor&& tensor, const std::vector<DType>& types) = delete;
 // The same for the first `count` inputs and the output, which must all have one type. It returns that.
 DType require_codes(const Call& call, const std::vector<DType>& types, int count = 1);
 

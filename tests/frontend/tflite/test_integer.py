@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from tests.frontend.tflite import integer_cases as cases
-from tests.frontend.tflite.integer_cases import CASES, Net
+from tests.frontend.tflite.integer_cases import CASES
+from tests.frontend.tflite.integer_net import Net
 from tests.frontend.tflite.models import assert_same, attempt, check, litert, micro, run
 
 
