@@ -79,6 +79,7 @@ std::vector<SparseLevel> sparse_levels(const Tensor& tensor) {
     strides[axis] *= block;
   }
   std::vector<SparseLevel> levels;
+  levels.reserve(count);
   for (int i = 0; i < count; ++i) {
     levels.push_back({sizes[order[i]], strides[order[i]], tables[i].flag(level_field::is_compressed),
                       index_list(tables[i], level_field::segments_type, level_field::segments),

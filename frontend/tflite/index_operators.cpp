@@ -87,7 +87,7 @@ Value reverse_sequences(Call& call) {
 
 Value with_diagonal(Builder& builder, Value x, Value diagonal) {
   const Shape& shape = x.shape();
-  const Dim rows = shape[ops::normalize_axis(-2, x.rank())], columns = shape.back();
+  const Dim &rows = shape[ops::normalize_axis(-2, x.rank())], &columns = shape.back();
   Shape before(diagonal.rank()), after = before;
   const int last = ops::normalize_axis(-1, diagonal.rank());
   after[last] = columns - diagonal.shape()[last];
