@@ -55,6 +55,8 @@ set_target_properties(test_runtime PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 target_compile_options(test_runtime PRIVATE -O2 -Wno-psabi)
 target_compile_options(test_runtime_native PRIVATE -O2 -Wno-psabi -march=native)
 file(GLOB tiles CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/runtime/kernels/*_tile.h")
+# Those of microcontrollers never meet the others in one file, and only tests of generated code run them.
+list(FILTER tiles EXCLUDE REGEX "(dual|helium|plain)_tile")
 list(TRANSFORM tiles REPLACE ".+" "#include \"\\0\"\n")
 string(JOIN "" tiles ${tiles})
 file(CONFIGURE OUTPUT tiles/all_tiles.h CONTENT "${tiles}")

@@ -110,7 +110,8 @@ std::string write_code(const LibraryWriter& library, const std::string& name, st
   library.write_graphs(out);
   const bool has_tiles = !library.parts.target.is_micro() &&
                          std::ranges::any_of(headers, [](std::string_view each) { return each.ends_with("_tile"); });
-  const std::string asked = headers.contains("kernels/narrow_contraction") || headers.contains("kernels/block_tile")
+  const std::string asked = headers.contains("kernels/narrow_contraction") || headers.contains("kernels/staged") ||
+                                    headers.contains("kernels/block_tile")
                                 ? fmt::format("ingot_runtime::asked_extensions(/*portable=*/{}, /*large=*/{})",
                                               portable, headers.contains("kernels/amx_tile"))
                                 : "0";

@@ -95,6 +95,10 @@ std::optional<Product> find_product(const Node& kernel, const GenerateOptions& o
     const std::optional<Depthwise> plan = plan_depthwise(node);
     if (!plan) return std::nullopt;
     product->routine = *plan;
+  } else if (const std::optional<Staged> staged =
+                 multiplies_bytes(node) ? plan_staged(node, options.target) : std::nullopt) {
+    std::erase_if(product->tiles, [](const Tile& tile) { return tile.type != "DotTile" && tile.type != "PairTile"; });
+    product->routine = *staged;
   } else if (is_narrow) {
     const bool is_large = suits_tall_tile(*product);
     if (!is_large) std::erase_if(product->tiles, [](const Tile& tile) { return tile.rows > kMostStripRows; });

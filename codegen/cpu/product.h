@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen/cpu/depthwise.h"
+#include "codegen/cpu/staged.h"
 #include "codegen/cpu/thin.h"
 #include "codegen/cpu/winograd.h"
 #include "codegen/generate.h"
@@ -25,7 +26,7 @@ struct Product : Matrices {
   std::optional<Packing> packing;  // How to read the right operand, if it is constant.
   bool is_invariant = false;  // If not, it may still be the same in each pass of a loop, and be packed before that.
   int contiguous_axes = 1;    // How many of the left operand's last axes a segment runs over.
-  std::variant<std::monostate, Narrow, Depthwise, Thin, Winograd, Small>
+  std::variant<std::monostate, Narrow, Depthwise, Thin, Staged, Winograd, Small>
       routine;  // The first is runtime/kernels/contraction.h.
 
   PanelLayout layout() const { return tiles[0].layout(); }  // Of the right operand.

@@ -235,6 +235,15 @@ class Tiling {
     return {"kernels/thin", "thin", plan.constants, image_lines() + buffers};
   }
 
+  Invoke call_for(const Staged& plan) {
+    Arguments lines = image_lines();
+    std::erase_if(lines, [](const Argument& each) { return each.name == "window_height"; });
+    return {"kernels/staged", "staged", plan.constants,
+            lines + Arguments{{"input", elements_.dense_buffer(node_.inputs[0])},
+                              {"filter", emitter_.weight(staged_filter(node_, product_.layout()))},
+                              {"fill", product_.fill()}}};
+  }
+
   // The images, the lines to compute, counted over all of them, and the window's shape across lines.
   Arguments image_lines() const {
     const Shape& result = node_.output().shape();

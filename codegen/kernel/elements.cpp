@@ -190,6 +190,25 @@ Value Elements::reals_behind_bytes(const Node& node) const {
   return narrowing != nullptr && narrowing->inputs[0].dtype() == DType::f32 ? narrowing->inputs[0] : Value();
 }
 
+std::optional<Elements::Limited> Elements::limited_behind(Value bytes) const {
+  const auto inner = [&](Value value, Fn function) { return computes(value) ? value.map_if(function) : nullptr; };
+  const auto limit_of = [](const Node* map) -> std::optional<std::int64_t> {
+    const Array* limit = map != nullptr ? map->inputs[1].constant() : nullptr;
+    if (limit == nullptr || limit->size() != 1 || map->inputs[0].type() != map->output().type()) return std::nullopt;
+    return limit->integer(0) >= 0 && limit->integer(0) <= 255 ? std::optional(limit->integer(0)) : std::nullopt;
+  };
+  const Node* narrowing = bytes.dtype() == DType::u8 ? inner(bytes, Fn::cast) : nullptr;
+  if (narrowing == nullptr || narrowing->inputs[0].dtype() != DType::i32) return std::nullopt;
+  const Node* upper = inner(narrowing->inputs[0], Fn::minimum);
+  const std::optional<std::int64_t> high = limit_of(upper);
+  if (!high || find_byte_table(bytes, inside_)) return std::nullopt;
+  const Node *rectifier = inner(upper->inputs[0], Fn::relu), *lower = inner(upper->inputs[0], Fn::maximum);
+  const std::optional<std::int64_t> low = rectifier != nullptr ? 0 : limit_of(lower);
+  if (!low) return std::nullopt;
+  return Limited{upper->output(), *low > 0 ? upper->inputs[0] : (rectifier != nullptr ? rectifier : lower)->inputs[0],
+                 *high};
+}
+
 Scalar Elements::map(const Node& node, const Shape& index) {
   const Fn function = node.function();
   if (const std::optional<ByteTable> table = find_byte_table(node.output(), inside_))
@@ -199,6 +218,17 @@ Scalar Elements::map(const Node& node, const Shape& index) {
     const Scalar low = emitter_.call("at_least", DType::f32, {emitter_.literal(DType::f32, 0), at(reals, index)});
     return emitter_.call(Fn::trunc, DType::f32,
                          {emitter_.call("at_most", DType::f32, {low, emitter_.literal(DType::f32, 255)})});
+  }
+  if (const std::optional<Limited> limited = limited_behind(node.output())) {
+    // Processors limit integers to a byte's range as they pack them.
+    Scalar wide = at(limited->unsaturated, index);
+    if (limited->high < 255)
+      wide = emitter_.call(Fn::minimum, DType::i32,
+                           {wide, emitter_.literal(DType::i32, static_cast<double>(limited->high))});
+    return emitter_.call("saturate_u8", DType::u8, {wide});
+  }
+  if (function == Fn::cast && node.output().dtype() == DType::i32) {
+    if (const std::optional<Limited> limited = limited_behind(node.inputs[0])) return at(limited->result, index);
   }
   auto arguments = mapped(node.inputs, [&](Value input) { return at(input, stretched_index(index, input.shape())); });
   const DType from = node.inputs[0].dtype(), to = node.output().dtype();

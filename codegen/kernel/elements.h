@@ -41,6 +41,13 @@ class Elements {
   Scalar view(const Node& node, const Shape& index);
   Scalar map(const Node& node, const Shape& index);
   Value reals_behind_bytes(const Node& node) const;  // x, if the map is f32(u8(x)) and both casts are in the region.
+  // An i32 that has been limited to values that a byte holds, what it was before any lower limit of 0, and its upper
+  // one.
+  struct Limited {
+    Value result, unsaturated;
+    std::int64_t high;
+  };
+  std::optional<Limited> limited_behind(Value bytes) const;  // If the region makes the bytes in that way.
   Scalar clamp(Fn function, const Scalar& a, const Scalar& b);
   Scalar sizes(const Node& node, const Shape& index);
   Scalar gather(const Node& node, const Shape& index);

@@ -23,6 +23,7 @@ constexpr int kMostWaitingRows = 384;    // Those whose sums wait for the next s
 constexpr int kMostStripRows = 6;        // Of a tile that is in vector registers.
 constexpr int kMostTallSegments = 9;     // In a product for any taller tile.
 constexpr int kMostTileInputs = 512;     // That a depthwise tile may read, for one channel.
+constexpr int kMostStagedInputs = 1024;  // The bytes that a run of a staged convolution steps over.
 constexpr int kBlockTerms = 2;           // The words that are kept beside each block of bytes: its scale and its sum.
 
 // What the graph makes of a row whose softmax is not a number.

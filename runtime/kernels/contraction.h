@@ -221,6 +221,15 @@ INGOT_INLINE inline void contract_row(Threads&, const float* left, const float* 
   }
 }
 
+// The most outputs side by side, up to `most`, that leave little of a line of `length` to be computed twice.
+constexpr int width_for(int most, int length) {
+  int best = most < length ? most : length;
+  for (int width = best - 1; 3 * width >= 2 * most; --width) {
+    if (ceil_quotient(length, width) * (4 * width + 1) < ceil_quotient(length, best) * (4 * best + 1)) best = width;
+  }
+  return best;
+}
+
 // The sizes of a convolution on two axes, for the routines that work on whole images.
 struct Images {
   Index count;

@@ -61,7 +61,6 @@ struct DotTile : WholeTile {
     put_sums<Rows, Vectors>(strip, column, [&](int row, int i) INGOT_INLINE { return totals[row][i]; });
   }
 
- private:
   // The left operand's bytes are unsigned, and the right's signed.
   INGOT_INLINE static Sums add_words(Sums sums, [[maybe_unused]] Words left, [[maybe_unused]] Words right) {
     [[maybe_unused]] constexpr bool kOfBytes = kSame<Left, uint8_t>;

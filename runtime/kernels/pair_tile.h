@@ -28,9 +28,9 @@ struct PairTile : WholeTile {
   INGOT_NOINLINE static void sum(NarrowStrip& strip, const int8_t* weights, Index column) {
     const Index lines = strip.lines, panel_bytes = strip.panel_bytes, step = strip.prefetch_step;
     uintptr_t prefetch = strip.prefetch;
-    Total totals[Rows][Vectors];
+    PairSums totals[Rows][Vectors];
 #pragma GCC unroll 32
-    for (int i = 0; i < Rows * Vectors; ++i) totals[i / Vectors][i % Vectors] = Total{};
+    for (int i = 0; i < Rows * Vectors; ++i) totals[i / Vectors][i % Vectors] = PairSums{};
     if (lines <= 0) __builtin_unreachable();
     for (Index k = 0; k < lines; ++k, weights += kAlignment, prefetch += step) {
       __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
@@ -47,7 +47,7 @@ struct PairTile : WholeTile {
 #pragma GCC unroll 8
         for (int row = 0; row < Rows; ++row) {
           const auto left = reinterpret<Pairs>(splat(strip.prepared[row][odd * kOdd + k]));
-          add_row(totals[row], left, right);
+          add_pairs(totals[row], left, right);
         }
       }
     }
@@ -56,61 +56,6 @@ struct PairTile : WholeTile {
   }
 
  private:
-#if defined(__aarch64__) && !defined(INGOT_WIDEST_VECTORS)
-  // NEON cannot add neighbouring products, so they are kept apart until the end.
-  struct Total {
-    Vector<int32_t> low, high;
-
-    INGOT_INLINE void add(Pairs a, Pairs b) {
-      __asm__("smlal %0.4s, %1.4h, %2.4h" : "+w"(low) : "w"(a), "w"(b));
-      __asm__("smlal2 %0.4s, %1.8h, %2.8h" : "+w"(high) : "w"(a), "w"(b));
-    }
-    INGOT_INLINE Vector<int32_t> sums() const {
-      return Vector<int32_t>{low[0], low[2], high[0], high[2]} + Vector<int32_t>{low[1], low[3], high[1], high[3]};
-    }
-  };
-#else
-  struct Total {
-    Vector<int32_t> total;
-
-    INGOT_INLINE void add(Pairs a, Pairs b) {
-#if defined(INGOT_PAIRS_IN_ASSEMBLY)
-      __asm__(INGOT_X86_3("vpmaddwd", "%1", "%1", "%2") "\n" INGOT_X86_3("vpaddd", "%0", "%0", "%1")
-              : "+v"(total), "+v"(a)
-              : "v"(b));
-#elif defined(__SSE2__) && !defined(INGOT_AVX) && !defined(INGOT_WIDEST_VECTORS)
-      total += __builtin_ia32_pmaddwd128(a, b);
-#elif defined(__wasm_simd128__)
-      total += __builtin_wasm_dot_s_i32x4_i16x8(a, b);
-#else
-      const auto left = reinterpret<Vector<int32_t> >(a), right = reinterpret<Vector<int32_t> >(b);
-      total += (left & 0xffff) * (reinterpret<Vector<int32_t> >(reinterpret<Vector<uint32_t> >(b) << 16) >> 16) +
-               (left >> 16) * (right >> 16);
-#endif
-    }
-    INGOT_INLINE Vector<int32_t> sums() const { return total; }
-  };
-#endif
-
-  template <int Vectors>
-  INGOT_INLINE static void add_row(Total (&totals)[Vectors], Pairs left, const Pairs (&right)[Vectors]) {
-#if defined(INGOT_PAIRS_IN_ASSEMBLY)
-    // Two products and then two sums are a tenth faster on Zen 3 than each in turn.
-#pragma GCC unroll 4
-    for (int i = 0; i + 1 < Vectors; i += 2) {
-      Pairs first, second = left;
-      __asm__(INGOT_X86_3("vpmaddwd", "%2", "%3", "%4") "\n" INGOT_X86_3("vpmaddwd", "%3", "%3", "%5") "\n" INGOT_X86_3(
-                  "vpaddd", "%0", "%0", "%2") "\n" INGOT_X86_3("vpaddd", "%1", "%1", "%3")
-              : "+v"(totals[i].total), "+v"(totals[i + 1].total), "=&v"(first), "+&v"(second)
-              : "v"(right[i]), "v"(right[i + 1]));
-    }
-    if constexpr (Vectors % 2 != 0) totals[Vectors - 1].add(left, right[Vectors - 1]);
-#else
-#pragma GCC unroll 8
-    for (int i = 0; i < Vectors; ++i) totals[i].add(left, right[i]);
-#endif
-  }
-
   template <int Lanes>
   struct Words {
     typedef uint32_t Type __attribute__((vector_size(4 * Lanes)));

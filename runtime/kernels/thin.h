@@ -7,15 +7,6 @@
 namespace ingot_runtime {
 namespace {
 
-// The most outputs side by side, up to `most`, that leave little of a line of `length` to be computed twice.
-constexpr int width_for(int most, int length) {
-  int best = most < length ? most : length;
-  for (int width = best - 1; 3 * width >= 2 * most; --width) {
-    if (ceil_quotient(length, width) * (4 * width + 1) < ceil_quotient(length, best) * (4 * best + 1)) best = width;
-  }
-  return best;
-}
-
 // A line of the window is Length floats, and the next output's starts Step further on. The result is at least
 // ResultWidth wide. `filter` is in packed panels, and `finish` is as for contract. Lines of the
 // result are counted over all the images.

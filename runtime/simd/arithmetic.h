@@ -235,6 +235,9 @@ INGOT_FUNCTION With<V, T> cast(V a) {
   }
 }
 
+// The nearest byte to an i32.
+INGOT_CONVERSION(saturate_u8, uint8_t) { return convert<uint8_t>(at_most(relu(a), filled<V>(255))); }
+
 template <typename T, typename V>
 INGOT_FUNCTION With<V, T> bitcast(V a) {
   return reinterpret<With<V, T>>(a);

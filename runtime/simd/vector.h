@@ -215,7 +215,8 @@ INGOT_INLINE inline Vector<int32_t> multiply_high(Vector<int32_t> a, Vector<int3
 INGOT_INLINE inline Vector<int32_t> multiply_high(Vector<int32_t> a, Vector<int32_t> b) {
   typedef uint64_t Wide __attribute__((vector_size(16)));
   using Words = Vector<uint32_t>;
-  const Mask odd_a = reinterpret<Mask>(reinterpret<Wide>(a) >> 32), odd_b = reinterpret<Mask>(reinterpret<Wide>(b) >> 32);
+  const Mask odd_a = reinterpret<Mask>(reinterpret<Wide>(a) >> 32),
+             odd_b = reinterpret<Mask>(reinterpret<Wide>(b) >> 32);
   const Wide even = reinterpret<Wide>(__builtin_ia32_pmuludq128(a, b)) + 0x80000000U;
   const Wide odd = reinterpret<Wide>(__builtin_ia32_pmuludq128(odd_a, odd_b)) + 0x80000000U;
   // SSE2's product is unsigned, so it takes a negative operand for 2^32 more.
@@ -235,6 +236,32 @@ INGOT_INLINE inline Vector<int32_t> multiply_high(Vector<int32_t> a, Vector<int3
 INGOT_INLINE inline Vector<int32_t> multiply_high(Vector<int32_t> a, Vector<int32_t> b) {
   __asm__("vrmulh.s32 %q0, %q1, %q2" : "=w"(a) : "w"(a), "w"(b));
   return a;
+}
+#endif
+
+// These take the place of arithmetic.h's saturate_u8, which limits and then narrows.
+#if defined(INGOT_WIDEST_VECTORS)
+#elif defined(INGOT_AVX512)
+INGOT_INLINE inline Vector<uint8_t> saturate_u8(Vector<int32_t> a) {
+  Vector<uint8_t> bytes;
+  __asm__(INGOT_X86_2("vpmovusdb", "%0", "%1") : "=v"(bytes) : "v"(a > 0 ? a : 0));
+  return bytes;
+}
+#elif defined(__SSE2__) && (defined(INGOT_AVX2) || !defined(INGOT_AVX))
+INGOT_INLINE inline Vector<uint8_t> saturate_u8(Vector<int32_t> a) {
+  typedef int32_t Four __attribute__((vector_size(16)));
+  constexpr int kUpper = kLanes - 4;
+  const Four low = {a[0], a[1], a[2], a[3]}, high = {a[kUpper], a[kUpper + 1], a[kUpper + 2], a[kUpper + 3]};
+  const auto halves = __builtin_ia32_packssdw128(low, high);
+  const auto all = __builtin_ia32_packuswb128(halves, halves);
+  Vector<uint8_t> bytes;
+  __builtin_memcpy(&bytes, &all, sizeof bytes);
+  return bytes;
+}
+#elif defined(__aarch64__)
+INGOT_INLINE inline Vector<uint8_t> saturate_u8(Vector<int32_t> a) {
+  __asm__("sqxtun %0.4h, %0.4s\nuqxtn %0.8b, %0.8h" : "+w"(a));
+  return reinterpret<Vector<uint8_t>>(a[0]);
 }
 #endif
 

@@ -3,6 +3,7 @@
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -92,4 +93,32 @@ TEST_CASE("integer arithmetic is defined everywhere") {
   CHECK(rt::cast<std::int32_t>(rt::splat(3e9F))[0] == std::numeric_limits<std::int32_t>::max());
   CHECK(rt::cast<std::uint8_t>(rt::splat(-3.0F))[0] == 0);
   CHECK(rt::cast<std::int64_t>(rt::kNan) == 0);
+}
+
+TEST_CASE("the upper half of a product is rounded with halves up, in every lane") {
+  const std::int32_t numbers[] = {INT32_MIN, INT32_MIN + 1, -1234567891, -65536,  -32768,    -3,        -1, 0, 1,
+                                  2,         32768,         65536,       1 << 30, 987654321, INT32_MAX, 7,  -5};
+  constexpr int kCount = std::size(numbers);
+  for (int i = 0; i < kCount * kCount; ++i) {
+    rt::Vector<std::int32_t> a{}, b{};
+    for (int lane = 0; lane < rt::kLanes; ++lane) {
+      a[lane] = numbers[(i + lane) % kCount];
+      b[lane] = numbers[(i / kCount + 3 * lane) % kCount];
+    }
+    const rt::Vector<std::int32_t> got = rt::multiply_high(a, b);
+    for (int lane = 0; lane < rt::kLanes; ++lane) {
+      const std::int64_t product = std::int64_t{a[lane]} * b[lane];
+      CHECK(std::int32_t{got[lane]} == (product >> 32) + (product >> 31 & 1));
+    }
+  }
+}
+
+TEST_CASE("an integer saturates to the nearest byte, in every lane") {
+  for (const std::int32_t first : {INT32_MIN, -65540, -32770, -260, -3, 125, 253, 32765, 65533, INT32_MAX - 15}) {
+    const rt::Vector<std::uint8_t> got = rt::saturate_u8(rt::ramp(first, 1));
+    for (int lane = 0; lane < rt::kLanes; ++lane) {
+      CHECK(int{got[lane]} == std::clamp(first + lane, 0, 255));
+      CHECK(rt::saturate_u8(first + lane) == std::clamp(first + lane, 0, 255));
+    }
+  }
 }

@@ -110,7 +110,11 @@ int main(int argc, char** argv) {
   require(calls && results, "cannot open the files");
 
   graphs_options options = {0};
+#ifdef INGOT_MODEL_AMX
+  options.threads = 1; /* Workers block every signal, so the model cannot act for them. */
+#else
   options.threads = 2;
+#endif
   options.print = print;
   options.user = results;
   graphs_model* model;

@@ -8,6 +8,7 @@
 #include "compiler/ops/attention.h"
 #include "compiler/ops/block_weights.h"
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/fixed_point.h"
 #include "compiler/ops/integer_products.h"
 #include "compiler/ops/quantization.h"
 #include "runtime/os/cpu.h"
@@ -16,7 +17,7 @@
 namespace ingot::testing {
 namespace {
 
-enum class Work : std::uint8_t { bytes, floats, blocks, attention };
+enum class Work : std::uint8_t { bytes, floats, blocks, attention, few_bytes };
 
 class NarrowGraph {
  public:
@@ -30,6 +31,7 @@ class NarrowGraph {
   void add_to(RandomModule& drawn) {
     const Value sums = work_ == Work::blocks      ? block_product()
                        : work_ == Work::attention ? attention()
+                       : work_ == Work::few_bytes ? in_fixed_point(small_convolution())
                        : seed_ % 3 == 0           ? product()
                                                   : convolution();
     const Graph& graph = drawn.module.graphs.emplace_back(builder_.finish({of_bytes_ ? after(sums) : sums}, {"y"}));
@@ -58,6 +60,15 @@ class NarrowGraph {
     const Value x = ops::dequantize(builder_, bytes, real(0.05), zero);
     const Value gated = builder_.map(Fn::multiply, {x, builder_.map(Fn::sigmoid, {x})});
     return ops::quantize(builder_, gated, real(0.03), builder_.scalar(dtype, 9), dtype);
+  }
+
+  // The sums, or bytes made of them with integers alone, or those widened again.
+  Value in_fixed_point(Value sums) {
+    ops::FixedScales scales(sums.shape().back().value());
+    for (ops::FixedScale& each : scales) each = ops::to_fixed_scale(1.0 / static_cast<double>(200 + random_() % 9000));
+    const ops::FixedRange range{DType::u8, choose({0, 120}), choose({0, 0, 7}), choose({255, 255, 190})};
+    const Value bytes = ops::requantize(builder_, sums, scales, range);
+    return choose({sums, sums, bytes, bytes, ops::add(builder_, builder_.cast(bytes, DType::i32), sums)});
   }
 
   // Both are narrow, as a model is written in such a type or as --precision leaves it, or only the weights are.
@@ -172,6 +183,27 @@ class NarrowGraph {
     return ops::integer_conv(builder_, conv, x, right(filter, {outputs}));
   }
 
+  // Nearly all have weights few enough to be staged.
+  Value small_convolution() {
+    const std::int64_t channels = choose({1, 3, 8, 13, 16}), high = choose({1, 1, 3, 4}),
+                       wide = choose({1, 1, 2, 3, 5});
+    const std::int64_t dilation = choose({1, 1, 2}), top = choose<std::int64_t>({0, 0, high}),
+                       side = choose({0, 0, 2, 9});
+    const Dim open = builder_.input_size("n");
+    const Shape image =
+        choose<Shape>({{2, 11, 13, channels}, {open, 20, 9, channels}, {1, 9, open, channels}, {1, 7, 301, channels}});
+    const op::Conv conv{{choose({1, 1, 2}), choose({1, 1, 2, 3})},
+                        {dilation, 1},
+                        {1, 1},
+                        {top, side},
+                        {choose<std::int64_t>({0, top}), image[2] == open ? wide - 1 : choose<std::int64_t>({0, side})},
+                        1};
+    const ops::Offset x = left(image);
+    const Value weights =
+        builder_.constant(extremes(DType::i8, {high, wide, channels, choose({2, 8, 16, 24, 31, 80})}));
+    return ops::integer_conv(builder_, conv, x, {weights, Value()});
+  }
+
   std::uint64_t seed_;
   std::mt19937_64 random_;
   Builder builder_;
@@ -186,7 +218,8 @@ void check_tiles(const Seeds& seeds, const Runner& run) {
   }
   RandomModule drawn;
   for (int i = 0; i < seeds.count; ++i) {
-    for (const Work work : {Work::bytes, Work::floats}) NarrowGraph(seeds.first + i, work).add_to(drawn);
+    for (const Work work : {Work::bytes, Work::floats, Work::few_bytes})
+      NarrowGraph(seeds.first + i, work).add_to(drawn);
     if (i % 2 == 0) NarrowGraph(seeds.first + i, Work::blocks).add_to(drawn);
     if (i % 6 == 0) NarrowGraph(seeds.first + i, Work::attention).add_to(drawn);
   }

@@ -77,6 +77,33 @@ def test_integer_products_are_exact(ingot, engine):
             np.testing.assert_array_equal(got, np.int32(wanted), strict=True)
 
 
+@pytest.mark.parametrize(
+    ("declared", "shape", "filters", "strides", "pads"),
+    [
+        (("n", 3, "h", "v"), (2, 3, 21, 250), (8, 3, 3, 3), (2, 2), (0, 0, 1, 1)),
+        (("n", 16, 9, 7), (3, 16, 9, 7), (27, 16, 3, 3), (1, 1), (1, 2, 4, 9)),
+        (("n", 8, 33, 35), (2, 8, 33, 35), (19, 8, 1, 1), (1, 1), (0, 0, 0, 0)),
+        ((1, 9, 16, 16), (1, 9, 16, 16), (250, 9, 1, 1), (2, 2), (0, 0, 0, 0)),
+        ((2, 5, 900), (2, 5, 900), (12, 5, 7), (3,), (3, 3)),
+    ],
+)
+def test_convolutions_with_few_weights(ingot, declared, shape, filters, strides, pads):
+    random, axes = np.random.default_rng(0), len(strides)
+    x, w = random.integers(0, 256, shape, np.uint8), random.integers(-128, 128, filters, np.int8)
+    body = f"y = ConvInteger<strides = {list(strides)}, pads = {list(pads)}>(x, w, zero)"
+    model = build(body, {"x": x}, {"w": w, "zero": np.uint8(131)}, shapes={"x": declared})
+
+    padded = np.pad(np.int64(x) - 131, [(0, 0), (0, 0), *zip(pads[:axes], pads[axes:], strict=True)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, filters[1:], range(1, axes + 2))
+    windows = windows[(slice(None), 0, *(slice(None, None, step) for step in strides))]
+    want = np.moveaxis(np.tensordot(windows, np.int64(w), [range(-axes - 1, 0)] * 2), -1, 1)
+    for threads in 1, 3:
+        (got,) = run_model(ingot, model, [x], "--threads", threads)
+        np.testing.assert_array_equal(got, np.int32(want), strict=True)
+    ingot("compile", "m.onnx", "-o", "source", "--emit", "source")
+    assert "staged<" in ingot.source("source/m.cpp")
+
+
 def test_typical_weights_need_one_tuned_product(ingot):
     w = np.random.default_rng(0).normal(0, 30, (2048, 32)).astype(np.int8)
     model = build("y = MatMulInteger(a, w, zero)", {"a": np.zeros((8, 2048), np.uint8), "zero": np.uint8(0)}, {"w": w})

@@ -79,20 +79,10 @@ def start_litert(threads: int, path: str | None = None) -> Engine:
 
     interpreter = Interpreter(model_content=Path(path).read_bytes() if path else empty_tflite(), num_threads=threads)
     interpreter.allocate_tensors()
-    inputs = list(zip(interpreter.get_input_details(), read_inputs().values(), strict=False))
-
-    def outputs() -> list[NDArray[Any]]:
-        # A call may use the memory of its inputs for later results.
-        set_inputs()
-        interpreter.invoke()
-        return [interpreter.get_tensor(tensor["index"]) for tensor in interpreter.get_output_details()]
-
-    def set_inputs() -> None:
-        for tensor, array in inputs:
-            interpreter.set_tensor(tensor["index"], array)
-
-    set_inputs()
-    return interpreter.invoke, outputs
+    for tensor, array in zip(interpreter.get_input_details(), read_inputs().values(), strict=False):
+        interpreter.set_tensor(tensor["index"], array)
+    outputs = [tensor["index"] for tensor in interpreter.get_output_details()]
+    return interpreter.invoke, lambda: [interpreter.get_tensor(index) for index in outputs]
 
 
 def start_ingot(threads: int, library: str, package_folder: str, kind: str) -> Engine:

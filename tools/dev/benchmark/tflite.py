@@ -66,7 +66,7 @@ def error_of(program: programs.Program) -> float:
 
 
 def time_model(model: Model, settings: Settings) -> Row:
-    """LiteRT is called from Python. So a model with no operators takes turns too, and its time is taken from LiteRT's."""
+    """LiteRT is called from Python. So the time of a model with no operators is taken from its own."""
     command = (sys.executable, peers.PROGRAM)
     contenders = [
         programs.ingot(model, settings),
