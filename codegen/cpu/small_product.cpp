@@ -40,6 +40,7 @@ std::optional<Product> find_small_product(const Node& kernel, const Target& targ
   }
   const bool is_conv = node.op == Op::conv;
   if (is_conv && product.batches != 1 && product.length * product.columns == 1) {
+    if (element_count(product.taps) > kMostSegments) return std::nullopt;  // Its taps are on the stack.
     take_channels_together(product);
   } else {
     if (multiplies_bytes(node)) {
@@ -50,7 +51,7 @@ std::optional<Product> find_small_product(const Node& kernel, const Target& targ
     }
     if (is_conv) join_last_taps(product);
   }
-  return element_count(product.taps) <= kMostSegments ? std::optional(product) : std::nullopt;
+  return product;
 }
 
 }  // namespace ingot::codegen

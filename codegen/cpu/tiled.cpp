@@ -115,12 +115,13 @@ class Tiling {
     const int size = static_cast<int>(size_of(product_.left.dtype())),
               depth = static_cast<int>(product_.depth().value());
     const bool joins = size == 1 && length.value() % kWidestSmallStep != 0;
-    const std::int64_t strip = strip_bytes(depth, size) + (joins ? depth + kWidestSmallStep : 0);
+    const std::int64_t located = segments > kMostStackSegments ? segments * size_of(offsets) + kMicroAlignment : 0;
+    const std::int64_t scratch = located + strip_bytes(depth, size) + (joins ? depth + kWidestSmallStep : 0);
     return {kHeader,
             "contract_small",
             Arguments{{"Segments", segments}} + sizes + offset_type,
             part + Arguments{{"batch_step", is_grouped ? columns : columns * depth}} + operands + fill +
-                Arguments{{"strip", emitter_.passing_scratch(strip)}},
+                Arguments{{"scratch", emitter_.passing_scratch(scratch)}},
             {locate(offsets)}};
   }
 

@@ -46,7 +46,8 @@ size_t {0}_device_bytes(const {0}_model* model);
 
 constexpr std::string_view kInputPlace =
     R"(/* A place inside the instance for the input at that position, which spares a buffer. Fill it before each call, since
-   any call overwrites it. It is NULL unless the instance was given {0}_MEMORY_BYTES_WITH_INPUTS. */
+   any call overwrites it. No output may be there.
+   It is NULL unless the instance was given {0}_MEMORY_BYTES_WITH_INPUTS. */
 void* {1}_input({0}_model* model, int index);
 )";
 

@@ -24,6 +24,7 @@ struct Constant {
   std::optional<Array> array;  // Absent if it is not worth storing, or once its last user has been folded.
   bool folded = false;         // Its node is replaced.
   std::int64_t information;    // How many stored elements it is made from.
+  std::int64_t source_bytes;   // And their bytes.
   int steps = 0;               // The nodes to evaluate in order to get it; 0 if it is stored.
 };
 
@@ -31,7 +32,8 @@ std::int64_t size_of(Value value) { return element_count(value.shape()).value();
 
 class Folder {
  public:
-  Folder(const Graph& graph, const PassOptions& options) : small_(options.small), uses_(count_uses(graph.body)) {
+  Folder(const Graph& graph, const PassOptions& options)
+      : small_(options.small), spares_memory_(options.least_memory), uses_(count_uses(graph.body)) {
     for (const std::byte* elements : options.shared_weights) ++storage_uses_[elements];
     for_each_node(graph.body, [&](const Node& node) {
       if (node.op != Op::constant) return;
@@ -49,32 +51,35 @@ class Folder {
 
  private:
   void store(Value value, const Array& array) {
-    constants_[value] = {array, value.node()->op != Op::constant, array.size()};
+    constants_[value] = {array, value.node()->op != Op::constant, array.size(), array.byte_count()};
     storage_uses_[array.data()] += uses_[value];
   }
 
   void consider(const Node& node) {
     if (!std::all_of(node.inputs.begin(), node.inputs.end(), [&](Value x) { return find(x); })) return;
     if (!is_evaluable(node) || node.op == Op::blocks) return;
-    std::int64_t information = 0;
+    std::int64_t information = 0, source_bytes = 0;
     std::int64_t largest = size_of(node.output());
     int steps = 1;
     for (const Value input : node.inputs) {
       information += find(input)->information;
+      source_bytes += find(input)->source_bytes;
       steps += find(input)->steps;
       largest = std::max(largest, size_of(input));
     }
     const bool expands = node.op == Op::broadcast || largest > std::max(kSmallElements, information);
     const std::int64_t growth = growth_from(node);
+    // What is not folded takes RAM, of which a microcontroller has less than of flash. So there a weight may be copied.
+    const bool is_copy = spares_memory_ && byte_count(node.output().type()).value() <= source_bytes;
+    const bool must_not_grow = small_ && !is_copy && node.op != Op::reduce;
     // Bytes that are widened only to be summed, as for a zero point, add no more than the sums.
-    const bool is_passed_through = small_ && growth > kSmallBytes && node.op == Op::map;
+    const bool is_passed_through = must_not_grow && growth > kSmallBytes && node.op == Op::map;
     if (expands || is_passed_through) {
       // A user may still fold through it, as when broadcast scales multiply a quantised weight.
-      if (steps <= kLongestRecipe) constants_[node.output()] = {std::nullopt, false, information, steps};
+      if (steps <= kLongestRecipe) constants_[node.output()] = {std::nullopt, false, information, source_bytes, steps};
       return;
     }
-    if (growth > (small_ && node.op != Op::reduce ? kSmallBytes : allowance_) || count_flops(node).value() > kMostFlops)
-      return;
+    if (growth > (must_not_grow ? kSmallBytes : allowance_) || count_flops(node).value() > kMostFlops) return;
     const std::optional<Array> result = compute(node, std::max(kSmallElements, information));
     if (!result) return;
     allowance_ -= growth;
@@ -116,6 +121,7 @@ class Folder {
   }
 
   bool small_;
+  bool spares_memory_;
   bool folds_any_ = false;
   ValueMap<int> uses_;  // By nodes that have not been folded.
   std::unordered_map<const std::byte*, int> storage_uses_;

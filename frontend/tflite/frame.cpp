@@ -47,7 +47,9 @@ void Frame::run(const std::vector<Held>& arguments, const std::vector<const Oper
 
 void Frame::run(const Operation& operation) {
   Call call(*this, operation);
-  const Location location = make_location({.file = reading.path, .node = call.layer_name()});
+  // The converter joins the names of all that it has fused, with semicolons.
+  const std::string name = call.layer_name();
+  const Location location = make_location({.file = reading.path, .node = name.substr(0, name.find(';', 1))});
   reading.builder.set_location(location);
   try {
     const Values results = apply(call);

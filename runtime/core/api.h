@@ -25,7 +25,7 @@ enum ingot_status {
   ingot_unsupported_cpu = 15    /* The library was built for instructions that this processor lacks. */
 };
 
-/* Zeros give one thread, memory from malloc, and printing to standard output. */
+/* Zeros give one thread, memory from malloc, and printing to standard output. Bare metal has neither of those. */
 typedef struct ingot_options {
   /* How many threads share a call, the caller's included. Results do not depend on it. */
   int threads;

@@ -28,7 +28,11 @@ INGOT_FUNCTION constexpr Index floor_quotient(Index a, Index b) {
 // the kernel can finish inside its buffers. The size is never 0.
 INGOT_FUNCTION Index checked_index(int64_t index, Index size, int* fault) {
   if (__builtin_expect(index >= -size && index < size, 1)) return static_cast<Index>(index < 0 ? index + size : index);
+#if INGOT_THREADS
   __atomic_store_n(fault, 1, __ATOMIC_RELAXED);
+#else
+  *fault = 1;
+#endif
   return 0;
 }
 #endif

@@ -139,15 +139,18 @@ INGOT_NOINLINE void gather_row(uint8_t* strip, int row, const Left* left, const 
 template <int Segments, int Length, int Columns, int Pitch, typename Offset, typename Left, typename Right,
           typename Locate, typename Finish>
 INGOT_INLINE inline void contract_small(Threads&, SmallPart part, Index batch_step, const Left* left,
-                                        const Right* right, const void* fill, uint8_t* strip, Locate locate,
+                                        const Right* right, const void* fill, uint8_t* scratch, Locate locate,
                                         Finish finish) {
   using Tile = SmallTile<Left>;
   constexpr int kDepth = Segments * Length;
+  constexpr bool kIsOnStack = Segments <= kMostStackSegments;
+  uint8_t* const strip = scratch + (kIsOnStack ? 0 : rounded_to(Segments * sizeof(Offset), kMicroAlignment));
   for (Index batch = part.first_batch; batch < part.last_batch; ++batch) {
     for (Index top = part.first_row; top < part.last_row; top += Tile::kRows) {
       const int rows = static_cast<int>(smaller(part.last_row - top, Tile::kRows));
       for (int row = unseen(0); row < rows; ++row) {
-        Offset offsets[Segments];
+        Offset on_stack[kIsOnStack ? Segments : 1];
+        Offset* const offsets = kIsOnStack ? on_stack : reinterpret_cast<Offset*>(scratch);
         locate(batch, top + row, offsets);
         gather_row<Tile, Segments, Length>(strip, row, left, static_cast<const Left*>(fill), offsets);
       }

@@ -134,6 +134,8 @@ INGOT_INLINE inline Vector<T> ramp(T first, T step) {
 // The result of comparing two values, as a Mask.
 template <typename V>
 INGOT_INLINE inline Mask truth(V compared) {
+  // Clang compares bytes to plain char, which Arm takes as unsigned.
+  if constexpr (sizeof(V) == kLanes) return convert<int32_t>(reinterpret<Vector<int8_t>>(compared));
   return convert<int32_t>(compared);
 }
 

@@ -149,6 +149,32 @@ def test_weights_go_in_a_named_section(ingot):
     assert sizes == [str((ingot.folder / "out/m.weights").stat().st_size)]
 
 
+def test_a_named_core_gets_its_usual_flags(ingot):
+    compile_wide(ingot, "--cpu", "cortex-m55")
+    assert "vmlava.s8" in call(ingot, "arm-none-eabi-objdump", "-d", "-marmv8.1-m.main", "out/libm.a")
+    compile_wide(ingot, "--cpu", "cortex-m4", "--cxxflags=-mfloat-abi=hard")
+    call_wide(ingot, "cortex-m4", "out/libm.a")
+
+
+def test_a_long_padded_window_takes_the_tile(ingot):
+    m = Network()
+    content = m.finish(m.conv(m.input([1, 15, 15, 1], "int8", scale=0.03), 16, 13, 2))
+    x = m.random.integers(-128, 128, (1, 15, 15, 1), np.int8)
+    (ingot.folder / "m.tflite").write_bytes(content)
+    ingot("compile", "m.tflite", "-o", "out", "--cpu", "cortex-m4")
+    [[y]] = micro(content, [x])
+    result = call_on("cortex-m4", ingot.folder, ["out/libm.a"], x.tobytes(), y.nbytes)
+    assert result.output == y.tobytes()
+    assert result.instructions < 4 * y.size * 13 * 13
+
+
+def test_weights_are_reordered_in_flash_and_not_in_ram(ingot):
+    halves = "concatenate([w[:, 32:], w[:, :32]], axis=1)"
+    ingot.write("m.ingot", f"const w = normal(0, 1, [64, 64])\ngraph g(x: f32[1, 64]) -> (y) {{ y = x @ {halves} }}")
+    ingot("compile", "m.ingot", "-o", "out", "--cpu", "cortex-m4", "--emit", "source")
+    assert macro(ingot, "MEMORY_BYTES") < 1024
+
+
 def test_branches_run_in_the_order_that_needs_least(ingot):
     """As written, four large tensors are alive at once."""
     wide = "\n".join(f"w{i} = cumsum(x * {i + 2}, axis=1)" for i in range(4))

@@ -40,6 +40,8 @@ std::string describe_micro_resources(const Module& module, const GeneratedLibrar
                                     : exactly(library.weight_bytes) + " of weights, and the code"},
                  {"RAM", fmt::format("{} for an instance, {} for the inputs and {} for the outputs",
                                      exactly(library.memory_bytes), to_string(inputs), to_string(outputs))}};
+  if (measured && !library.external_weights.empty())
+    table.insert(table.begin() + 1, {"", exactly(library.weight_bytes) + " of external weights"});
   if (inputs.is_constant() && library.memory_bytes_with_inputs < library.memory_bytes + inputs.value())
     table.push_back({"", exactly(library.memory_bytes_with_inputs) + " for an instance that holds the inputs"});
   if (measured && measured->stack_bytes) table.push_back({"stack", exactly(*measured->stack_bytes)});

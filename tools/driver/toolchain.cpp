@@ -19,9 +19,12 @@ namespace fs = std::filesystem;
 class CompilerTarget {
  public:
   explicit CompilerTarget(const Toolchain& toolchain) : compiler_(find_compiler(toolchain) + toolchain.flags) {
-    const ProcessResult result = run_process(compiler_ + Command{"-dM", "-E", "-xc++", "/dev/null"});
-    // A compiler that cannot answer will fail on the sources too, and that failure is reported.
-    if (result.status == 0) macros_ = result.output;
+    ask_for_macros();
+    const bool lacks_core = macros_.empty() || (!is_posix() && microcontroller().empty());
+    if (!Target{.cpu = toolchain.cpu}.is_micro() || !lacks_core) return;
+    core_flags_ = usual_flags_for(toolchain.cpu);
+    compiler_ = find_compiler(toolchain) + core_flags_ + toolchain.flags;
+    ask_for_macros();
   }
 
   bool defines(const char* macro) const { return macros_.find(fmt::format("#define {} ", macro)) != std::string::npos; }
@@ -39,16 +42,10 @@ class CompilerTarget {
     return defines("__ARM_FEATURE_MVE") ? "cortex-m55" : defines("__ARM_FEATURE_SIMD32") ? "cortex-m4" : "cortex-m0";
   }
 
-  // The host's own compiler can build a microcontroller's sources too.
-  Command micro_flags(const std::string& cpu) const {
-    if (is_posix()) return {"-fPIC"};
-    const Command flags = {"-ffunction-sections", "-fdata-sections"};
-    if (!microcontroller().empty()) return flags;
-    return flags + (cpu == "rv32" ? Command{"-march=rv32imac", "-mabi=ilp32"} : Command{"-mcpu=" + cpu, "-mthumb"});
-  }
-
   Command compile_flags(const std::string& cpu) const {
-    if (Target{.cpu = cpu}.is_micro()) return micro_flags(cpu);
+    // The host's own compiler can build a microcontroller's sources too.
+    if (Target{.cpu = cpu}.is_micro())
+      return core_flags_ + (is_posix() ? Command{"-fPIC"} : Command{"-ffunction-sections", "-fdata-sections"});
     // A linker script for bare metal seldom places a global offset table.
     Command flags = is_posix() ? Command{"-fPIC"} : Command{};
     // Zig builds for the machine that it runs on unless it is told otherwise, and spells levels in its own way.
@@ -92,7 +89,21 @@ class CompilerTarget {
   }
 
  private:
+  // Helium needs the ABI that has the FPU's registers.
+  static Command usual_flags_for(const std::string& core) {
+    if (core == "rv32") return {"-march=rv32imac", "-mabi=ilp32"};
+    const bool has_fpu = core != "cortex-m0" && core != "cortex-m3";
+    return {"-mcpu=" + core, "-mthumb", has_fpu ? "-mfloat-abi=hard" : "-mfloat-abi=soft"};
+  }
+
+  // A compiler that cannot answer will fail on the sources too, and that failure is reported.
+  void ask_for_macros() {
+    const ProcessResult result = run_process(compiler_ + Command{"-dM", "-E", "-xc++", "/dev/null"});
+    macros_ = result.status == 0 ? result.output : "";
+  }
+
   Command compiler_;
+  Command core_flags_;  // For a microcontroller that the user's flags do not name.
   std::string macros_;
 };
 

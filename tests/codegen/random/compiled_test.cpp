@@ -102,6 +102,12 @@ TEST_CASE("Clang's code equals the interpreter") {
   const Module module = parse_text("graph f(x: f32[64]) -> (y) { y = where(x > 0, x > 1, true) }");
   const Array y = CompiledModel(module, options).run(module.graph(), {Array(DType::f32, {64})})[0];
   CHECK(y.integers() == Ints(64, 1));
+
+  // Its comparisons of bytes give plain char, which is unsigned on Arm.
+  const Module choice = parse_text("graph f(c: bool[64]) -> (y) { y = where(c, i16(1000), i16(-1)) }");
+  const Array chosen = CompiledModel(choice, {.toolchain = {.compiler = *clang, .flags = {"-funsigned-char"}}})
+                           .run(choice.graph(), {Array::from_integers(DType::boolean, {64}, Ints(64, 1))})[0];
+  CHECK(chosen.integers() == Ints(64, 1000));
 }
 
 TEST_CASE("sanitized code equals the interpreter, and stays inside its buffers") {
