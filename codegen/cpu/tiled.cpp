@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "codegen/cpu/epilogue.h"
+#include "codegen/kernel/code.h"
 #include "codegen/kernel/short_indices.h"
 #include "compiler/ir/primitive.h"
 
