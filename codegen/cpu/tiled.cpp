@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "codegen/cpu/epilogue.h"
+#include "codegen/cpu/left_rows.h"
 #include "codegen/kernel/code.h"
 #include "codegen/kernel/short_indices.h"
 #include "compiler/ir/primitive.h"
@@ -46,7 +47,7 @@ class Tiling {
  private:
   Invoke call_for(std::monostate) {
     if (node_.op == Op::dot && !product_.packing && !product_.is_invariant && band_ == nullptr) return call_unpacked();
-    const Arguments operands = {{"left", left_buffer()}, {"right", packed_right()}};
+    const Arguments operands = {{"left", left_.buffer()}, {"right", packed_right()}};
     if (band_ == nullptr && is_small_row())
       return {"kernels/contraction",
               "contract_row",
@@ -59,11 +60,11 @@ class Tiling {
                 Arguments{{"Finite", product_.padded && is_finite(node_.inputs[1]) ? 1 : 0}},
             Arguments{range, {"columns", product_.columns}, {"length", product_.length}} + operands +
                 Arguments{{"zeros", product_.padded ? zeros(product_.length) : "nullptr"}},
-            {locate()}};
+            {left_.locate()}};
   }
 
   Invoke call_for(const Narrow& plan) {
-    const Arguments operands = {{"left", left_buffer()}, {"right", packed_right()}};
+    const Arguments operands = {{"left", left_.buffer()}, {"right", packed_right()}};
     const auto type_of = [](Value operand) { return fmt::format("Types::{}", name_of(operand.dtype())); };
     const Arguments kind = {{"Left", type_of(product_.left)},
                             {"Right", type_of(product_.right)},
@@ -83,12 +84,12 @@ class Tiling {
                 tile_limits(least_rows),
             Arguments{range, {"columns", product_.columns}, {"length", length}} + operands +
                 Arguments{{"zeros", product_.padded ? zeros(length) : "nullptr"}},
-            {locate()}};
+            {left_.locate()}};
   }
 
   Invoke call_for(const Small& plan) {
     constexpr std::string_view kHeader = "kernels/small_contraction";
-    const std::string left = left_buffer();
+    const std::string left = left_.buffer();
     const Arguments operands = {{"left", left},
                                 {"right", product_.packing ? packed_right() : elements_.dense_buffer(product_.right)}};
     const Dim &length = product_.length, &columns = product_.columns;
@@ -98,11 +99,10 @@ class Tiling {
                              {"Pitch", product_.packing ? 0
                                        : is_grouped     ? columns * product_.batches
                                                         : columns}};
-    if (band_ == nullptr && !plan.is_depthwise && is_one_row()) return {kHeader, "contract_small_row", sizes, operands};
+    if (band_ == nullptr && !plan.is_depthwise && left_.is_one_row())
+      return {kHeader, "contract_small_row", sizes, operands};
 
-    const Value stored =
-        in_place_ ? elements_.place_of(product_.left, Shape(product_.left.rank()))->buffer : product_.left;
-    const DType offsets = is_short_index(element_count(stored.shape())) ? DType::i32 : DType::i64;
+    const DType offsets = is_short_index(left_.element_count_in_memory()) ? DType::i32 : DType::i64;
     const Arguments offset_type = {{"Offset", std::string(value_type(offsets))}};
     const Arguments part = {part_to_compute().first}, fill = {{"fill", product_.padded ? zeros(length) : "nullptr"}};
     const std::int64_t segments = element_count(product_.taps);
@@ -111,7 +111,7 @@ class Tiling {
               "depthwise_small",
               Arguments{{"Taps", segments}, {"Channels", columns}} + offset_type,
               part + operands + fill,
-              {locate(offsets)}};
+              {left_.locate(offsets)}};
     }
     const int size = static_cast<int>(size_of(product_.left.dtype())),
               depth = static_cast<int>(product_.depth().value());
@@ -123,7 +123,7 @@ class Tiling {
             Arguments{{"Segments", segments}} + sizes + offset_type,
             part + Arguments{{"batch_step", is_grouped ? columns : columns * depth}} + operands + fill +
                 Arguments{{"scratch", emitter_.passing_scratch(scratch)}},
-            {locate(offsets)}};
+            {left_.locate(offsets)}};
   }
 
   // With the fewest rows that it can have.
@@ -161,7 +161,7 @@ class Tiling {
     // Every block reads the whole left operand, and uses only a part of each cache line of a transposed one.
     const bool has_many_blocks =
         depth.low() <= kLongestWholeSum && (depth * product_.columns).low() > kFewBlocks * kBlockFloats;
-    const std::string left = left_buffer(has_many_blocks ? nullptr : &left_step);
+    const std::string left = left_.buffer(has_many_blocks ? nullptr : &left_step);
     const Dim block = min(panels * panel_ * depth, kBlockFloats);
     const Dim waiting = min(product_.rows, kMostWaitingRows) * kBlockColumns * min(max(depth - kLongestWholeSum, 0), 1);
     const Type scratch{DType::f32, {block + waiting}};
@@ -178,7 +178,7 @@ class Tiling {
              {"left", left},
              {"scratch", emitter_.scratch(scratch)},
              {"spare", emitter_.spare(scratch)}},
-            {locate(), pack_block(panels)}};
+            {left_.locate(), pack_block(panels)}};
   }
 
   // The loops follow the operand's own order: a whole line of the block at a time, or else down each panel.
@@ -262,22 +262,10 @@ class Tiling {
             {"dilation_y", is_flat ? 1 : conv.dilations[0]}};
   }
 
-  // Whether the product is one row, at the start of its buffer.
-  bool is_one_row() const {
-    if (product_.batches * product_.rows * element_count(product_.taps) != 1 || product_.padded) return false;
-    Product::Bounds bounds;
-    const Shape row(product_.row_shape.size()), tap(product_.taps.size());
-    return left_offset(product_.left_index(0, row, tap, bounds)) == 0;
-  }
-
   // Against so few weights, blocking would only cost.
   bool is_small_row() const {
     const Dim weights = product_.columns * product_.length;
-    return weights.is_constant() && weights.value() <= kMostRowWeights && is_one_row();
-  }
-
-  Dim left_offset(const Shape& index) const {
-    return in_place_ ? elements_.place_of(product_.left, index)->offset : flatten(index, node_.inputs[0].shape());
+    return weights.is_constant() && weights.value() <= kMostRowWeights && left_.is_one_row();
   }
 
   // What padding reads.
@@ -303,28 +291,6 @@ class Tiling {
                                       {"columns", result[3]},
                                       {"top", before.size() > 1 ? before[0] : 0},
                                       {"left", before.back()}});
-  }
-
-  // The operand is read where it is if its segments are contiguous, whatever views lie between. With `step`, which
-  // is then set, they need only be evenly spaced.
-  std::string left_buffer(Dim* step = nullptr) {
-    const Value x = product_.left;
-    const DType dtype = product_.tiles[0].left;
-    if (const Value source = elements_.dense_source(x); source && x.dtype() == dtype) return emitter_.input(source);
-    Shape index;
-    for (const Dim& size : x.shape()) index.push_back(size == 1 ? 0 : emitter_.kernel().new_position(size));
-    const std::optional<Elements::Place> place = elements_.place_of(x, index);
-    in_place_ = place && x.dtype() == dtype;
-    Dim stride = 1;
-    if (in_place_ && step != nullptr && index.back() != 0) {
-      const std::optional<Dim> apart = linear_coefficient(place->offset, name_of(index.back()));
-      if (apart && !has_local(*apart)) stride = *step = *apart;
-    }
-    for (int axis = x.rank() - 1; in_place_ && axis >= x.rank() - product_.contiguous_axes; --axis) {
-      in_place_ = index[axis] == 0 || linear_coefficient(place->offset, name_of(index[axis])) == stride;
-      stride = stride * x.shape()[axis];
-    }
-    return in_place_ ? emitter_.input(place->buffer) : elements_.copy_to_scratch(x, dtype);
   }
 
   std::string packed_right() {
@@ -382,42 +348,6 @@ class Tiling {
     emitter_.close(spare.scope, scope);
   }
 
-  // Division by an open size is slow, so each is done once for the row, not for each of its taps.
-  Shape split_row(Dim row) {
-    const Shape& shape = product_.row_shape;
-    if (element_count(product_.taps) == 1 || is_static(Shape(shape.begin() + 1, shape.end())))
-      return unflatten(row, shape);
-    Shape index(shape.size());
-    for (std::size_t axis = shape.size(); axis-- > 1;) {
-      const Dim outer =
-          emitter_.define(floor_divide(row, shape[axis]), element_count(Shape(shape.begin(), shape.begin() + axis)));
-      index[axis] = row - outer * shape[axis];
-      row = outer;
-    }
-    index[0] = row;
-    return index;
-  }
-
-  Statement locate(DType dtype = DType::i64) {
-    const Dim batch = emitter_.kernel().new_position(product_.batches, "batch"),
-              row = emitter_.kernel().new_position(product_.rows, "row");
-    Scope* callback = emitter_.open_callback(scope_, {batch, row}, dtype, "", "offsets");
-    const Shape row_index = split_row(or_zero(row)), window = to_shape(product_.taps);
-    Shape tap(window.size());
-    Scope* scope =
-        emitter_.open_loops(callback, window, identity_permutation(static_cast<int>(window.size())), tap, true);
-    Product::Bounds bounds;
-    const Shape start = product_.left_index(or_zero(batch), row_index, tap, bounds);
-    Scalar offset = emitter_.cast(emitter_.index(left_offset(start)), dtype);
-    for (const auto& [position, size] : bounds) {
-      const Scalar inside = emitter_.call("within", DType::boolean, {emitter_.index(position), emitter_.index(size)});
-      offset = emitter_.call(Fn::where, dtype, {inside, offset, emitter_.literal(dtype, -1)});
-    }
-    emitter_.store(scope, "offsets", dtype, flatten(tap, window), offset);
-    emitter_.close(scope, callback);
-    return std::move(callback->owner);
-  }
-
   const Block& region_;
   Value root_;
   const Node& node_;
@@ -427,7 +357,7 @@ class Tiling {
   const Band* band_;  // Null for the whole result.
   Scope* scope_;
   std::int64_t panel_ = product_.layout().width;
-  bool in_place_ = false;
+  LeftRows left_{product_, emitter_, elements_, scope_};
 };
 
 }  // namespace

@@ -30,9 +30,8 @@ Value multiplied(Builder& builder, Value x, const FixedScales& scales) {
   if (std::ranges::any_of(scales, [&](FixedScale each) { return factor(each) != 1; }))
     x = multiply(builder, x, of_each_scale(builder, scales, factor));
   if (std::ranges::all_of(scales, [](FixedScale each) { return each.multiplier == 0 || each.multiplier >= 1 << 30; })) {
-    return times_upper_half(builder, x, of_each_scale(builder, scales, [](FixedScale each) {
-                              return 2 * std::int64_t{each.multiplier};
-                            }));
+    return times_upper_half(
+        builder, x, of_each_scale(builder, scales, [](FixedScale each) { return 2 * std::int64_t{each.multiplier}; }));
   }
   return fixed_multiply(builder, x, of_each_scale(builder, scales, &FixedScale::multiplier));
 }
