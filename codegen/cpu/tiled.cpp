@@ -8,6 +8,7 @@
 #include "codegen/kernel/code.h"
 #include "codegen/kernel/short_indices.h"
 #include "compiler/ir/primitive.h"
+#include "runtime/kernels/small_sizes.h"
 
 namespace ingot::codegen {
 namespace {

@@ -55,12 +55,7 @@ constexpr int kLargestRadix = 31;
 // Microcontrollers.
 constexpr int kMicroAlignment = 8;
 constexpr int kMicroInstanceBytes = 160;  // Enough where pointers have 64 bits, so that the sources run on a host too.
-constexpr int kWidestSmallStep = 16;
-constexpr int kMostStackSegments = 32;  // The offsets of more come first in the scratch.
-// The room for the rows that any tile gathers, whose elements have `size` bytes.
-constexpr int strip_bytes(int depth, int size) {
-  return size > 1 ? 2 * size * depth : 4 * ((depth + kWidestSmallStep - 1) / kWidestSmallStep * kWidestSmallStep);
-}
+constexpr int kMostStackSegments = 32;    // The offsets of more come first in the scratch.
 
 // CUDA.
 constexpr int kBlockThreads = 256;

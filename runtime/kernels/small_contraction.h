@@ -6,6 +6,7 @@
 #include "../os/threads.h"
 #include "../simd/arithmetic.h"
 #include "../simd/lanes.h"
+#include "small_sizes.h"
 #include "tile_table.h"
 
 namespace ingot_runtime {
@@ -37,8 +38,10 @@ using u8 = uint8_t;
 using f32 = float;
 }  // namespace micro
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `type` is a template.
 #define INGOT_OPEN_CHOICE(type, header, needs, left, right, sums, width, step, rows, columns) \
   Either < micro::needs &&kSame<Left, micro::left>, type<Left, rows, columns>,
+// NOLINTEND(bugprone-macro-parentheses)
 #define INGOT_CLOSE_CHOICE(...) >
 template <typename Left>
 using SmallTile = INGOT_MICRO_TILES(INGOT_OPEN_CHOICE) void INGOT_MICRO_TILES(INGOT_CLOSE_CHOICE);

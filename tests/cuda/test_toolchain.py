@@ -95,7 +95,7 @@ def test_a_folder_switches_target_and_keeps_the_users_files(ingot):
             assert not (ingot.folder / folder / "libm.a").exists()
             if target != targets[-1]:
                 # A library is known by the texts of its statuses.
-                ingot.write(f"{folder}/libm.a", (ingot.folder / folder / "m_runtime/library/entries.h").read_text())
+                ingot.write(f"{folder}/libm.a", (ingot.folder / folder / "m_runtime/core/core.h").read_text())
     assert files_in(ingot.folder / "there") == files_in(ingot.folder / "cuda") >= {"m.kernels.cu", "m.cmake"}
     assert files_in(ingot.folder / "back") == files_in(ingot.folder / "cpu")
 
