@@ -31,6 +31,7 @@ set_tests_properties(test_frontend_eager PROPERTIES ENVIRONMENT "INGOT_CACHE_DIR
 ingot_library(ingot_random_graphs FOLDERS support/random USES ingot_frontend)
 ingot_test(compiler/passes ingot_random_graphs Threads::Threads)
 ingot_test(compiler/autodiff ingot_random_graphs)
+ingot_test(compiler/stream ingot_random_graphs)
 ingot_test(tools/driver ingot_driver)
 ingot_test(codegen/plan ingot_codegen ingot_frontend)
 
@@ -70,7 +71,8 @@ target_compile_definitions(test_codegen_random PRIVATE INGOT_TEST_COMPILER="${CM
                            INGOT_TEST_DRIVER="${CMAKE_CURRENT_SOURCE_DIR}/codegen/random/driver.c")
 
 # The end-to-end tests build these themselves. They are listed here for clang-tidy, which reads compile_commands.json.
-file(GLOB cpp_models CONFIGURE_DEPENDS frontend/capture/programs/*.cpp "${PROJECT_SOURCE_DIR}/samples/cpp/*.cpp")
+file(GLOB cpp_models CONFIGURE_DEPENDS frontend/capture/programs/*.cpp "${PROJECT_SOURCE_DIR}/samples/cpp/*.cpp"
+     "${PROJECT_SOURCE_DIR}/samples/amplifier/*.cpp")
 add_library(cpp_models OBJECT EXCLUDE_FROM_ALL ${cpp_models})
 target_link_libraries(cpp_models PRIVATE Ingot::ingot)
 

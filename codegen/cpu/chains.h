@@ -3,6 +3,7 @@
 #pragma once
 
 #include "codegen/cpu/links.h"
+#include "codegen/cpu/product.h"
 #include "codegen/plan/program.h"
 
 namespace ingot::codegen {
@@ -21,7 +22,7 @@ std::vector<ChainPlan> find_strips(const Graph& graph, const GenerateOptions& op
 
 Kernel lower_chain(const ChainPlan& plan, const GenerateOptions& options);
 
-// A kernel that is in no chain. In a loop, `varying` has the values that are made in it.
-Kernel lower_alone(const Node& kernel, const GenerateOptions& options, const ValueSet* varying = nullptr);
+// A kernel that is in no chain.
+Kernel lower_alone(const Node& kernel, const GenerateOptions& options, const Lifetimes& lifetimes = {});
 
 }  // namespace ingot::codegen

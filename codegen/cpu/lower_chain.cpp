@@ -17,8 +17,8 @@ Dim floats_for(const ChainPlan& plan, Dim lines) {
 
 }  // namespace
 
-Kernel lower_alone(const Node& kernel, const GenerateOptions& options, const ValueSet* varying) {
-  const std::optional<Product> product = find_product(kernel, options, varying);
+Kernel lower_alone(const Node& kernel, const GenerateOptions& options, const Lifetimes& lifetimes) {
+  const std::optional<Product> product = find_product(kernel, options, lifetimes);
   return product ? lower_to_tiles(kernel, *product) : lower_to_loops(kernel);
 }
 

@@ -4,6 +4,7 @@
 #include "codegen/cpu/chains.h"
 #include "codegen/cpu/fused_attention.h"
 #include "codegen/cpu/schedule.h"
+#include "compiler/analysis/settled.h"
 
 namespace ingot::codegen {
 
@@ -65,9 +66,14 @@ Program plan_for_cpu(const Module& module, const Graph& graph, const GenerateOpt
   for (const Attention& attention : attentions) {
     for (const Node* stage : chains.emplace_back(attention.stages)) attending[stage] = &attention;
   }
+  const ValueSet settled = settled_values(module, graph);
   NodeSet taken;
   for_each_node(graph.body, [&](const Node& node) {
-    if (node.op == Op::kernel && (attending.contains(&node) || is_block_product(node))) taken.insert(&node);
+    if (node.op != Op::kernel) return;
+    // In a chain, it would pack its weights in each call.
+    const std::optional<Product> product =
+        module.variables.empty() ? std::nullopt : find_product(node, options, {.settled = &settled});
+    if (attending.contains(&node) || is_block_product(node) || (product && product->is_settled)) taken.insert(&node);
   });
   const std::vector<ChainPlan> plans = find_chains(graph, options, taken);
   NodeMap<const ChainPlan*> ending_in;
@@ -76,16 +82,16 @@ Program plan_for_cpu(const Module& module, const Graph& graph, const GenerateOpt
   note_loops(graph.body, nullptr, loops);
   const auto lower = [&](const Chain& chain) {
     if (attending.contains(chain[0])) return lower_attention(*attending.at(chain[0]), options.target);
-    if (taken.contains(chain[0])) return lower_block_product(*chain[0], options.target);
+    if (is_block_product(*chain[0])) return lower_block_product(*chain[0], options.target);
     if (chain.size() > 1) return lower_chain(*ending_in.at(chain.back()), options);
-    return lower_alone(*chain[0], options, loops[chain[0]].get());
+    return lower_alone(*chain[0], options, {loops[chain[0]].get(), &settled});
   };
   const auto scheduled = [&](const Chain& chain) {
     Kernel kernel = lower(chain);
     schedule(kernel);
     return kernel;
   };
-  return plan_program(module, graph, chains, scheduled, {.side_by_side = options.side_by_side});
+  return plan_program(module, graph, chains, scheduled, {.side_by_side = options.side_by_side, .settled = &settled});
 }
 
 }  // namespace ingot::codegen

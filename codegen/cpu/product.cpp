@@ -9,9 +9,9 @@
 namespace ingot::codegen {
 namespace {
 
-// Whether the value is a view, of fixed sizes, of something from before the loop.
-bool is_invariant(Value value, const ValueSet& varying) {
-  for (; varying.contains(value); value = value.node()->inputs[0]) {
+// Whether the value is a view, of fixed sizes, of one that `lasts`, and that is no constant.
+bool is_view_of(Value value, const std::function<bool(Value)>& lasts) {
+  for (; !lasts(value); value = value.node()->inputs[0]) {
     if (value.node() == nullptr || trait_of(*value.node()) != Trait::view || has_symbolic_attribute(*value.node()))
       return false;
   }
@@ -26,7 +26,7 @@ bool prepare_dot(Product& product) {
     product.packing = {product.layout(), product.batches.value(), product.length.value(), 1, product.columns.value()};
   }
   // Packing at run time pays only if each packed element is used more than once.
-  return product.columns != 1 && (product.rows != 1 || product.packing || product.is_invariant);
+  return product.columns != 1 && (product.rows != 1 || product.packing || product.is_prepared());
 }
 
 bool prepare_conv(Product& product) {
@@ -40,7 +40,9 @@ bool prepare_conv(Product& product) {
                 .node = &node,
                 .left = product.left,
                 .right = product.right},
-               product.tiles};
+               product.tiles,
+               std::nullopt,
+               product.is_settled};
     return true;
   }
   if (product.right.constant() != nullptr)
@@ -76,7 +78,7 @@ bool Product::copies_left() const {
   return source.node_if(Op::map) != nullptr || left.dtype() != tiles[0].left;
 }
 
-std::optional<Product> find_product(const Node& kernel, const GenerateOptions& options, const ValueSet* varying) {
+std::optional<Product> find_product(const Node& kernel, const GenerateOptions& options, const Lifetimes& lifetimes) {
   if (options.target.is_micro()) return find_small_product(kernel, options.target);
   std::optional<Matrices> matrices = find_matrices(kernel);
   if (!matrices) return std::nullopt;
@@ -88,8 +90,12 @@ std::optional<Product> find_product(const Node& kernel, const GenerateOptions& o
   const auto type_of = [&](Value operand) { return is_narrow ? operand.dtype() : DType::f32; };
   std::optional<Product> product =
       Product{*matrices, tiles_for(options.target, type_of(matrices->left), type_of(matrices->right))};
-  product->is_invariant =
-      varying != nullptr && is_invariant(node.inputs[1], *varying) && product->batches.is_constant();
+  const auto lasts = [&](const ValueSet* values, bool if_among) {
+    return values != nullptr && product->batches.is_constant() &&
+           is_view_of(node.inputs[1], [&](Value value) { return values->contains(value) == if_among; });
+  };
+  product->is_settled = lasts(lifetimes.settled, true);
+  product->is_invariant = lasts(lifetimes.varying, false);
   if (!(node.op == Op::dot ? prepare_dot(*product) : prepare_conv(*product))) return std::nullopt;
   if (is_depthwise(node)) {
     const std::optional<Depthwise> plan = plan_depthwise(node);

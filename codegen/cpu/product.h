@@ -24,19 +24,26 @@ struct Small {
 struct Product : Matrices {
   std::vector<Tile> tiles;
   std::optional<Packing> packing;  // How to read the right operand, if it is constant.
-  bool is_invariant = false;  // If not, it may still be the same in each pass of a loop, and be packed before that.
-  int contiguous_axes = 1;    // How many of the left operand's last axes a segment runs over.
+  // If not, it may be the same in each call, or in each pass of a loop, and still be packed only once.
+  bool is_settled = false, is_invariant = false;
+  int contiguous_axes = 1;  // How many of the left operand's last axes a segment runs over.
   std::variant<std::monostate, Narrow, Depthwise, Thin, Staged, Winograd, Small>
       routine;  // The first is runtime/kernels/contraction.h.
 
   PanelLayout layout() const { return tiles[0].layout(); }  // Of the right operand.
   bool copies_left() const;                                 // Because the kernel computes or converts it.
+  bool is_prepared() const { return is_settled || is_invariant; }
 };
 
-// Nothing if the kernel has no contraction, or one that plain loops serve as well: of other types, or without reuse. In
-// a loop, `varying` has the values that are made in it.
+// What is known of the values around a kernel. Either may be null.
+struct Lifetimes {
+  const ValueSet* varying = nullptr;  // Those that are made in the innermost loop around it.
+  const ValueSet* settled = nullptr;  // See compiler/analysis/settled.h.
+};
+
+// Nothing if the kernel has no contraction, or one that plain loops serve as well: of other types, or without reuse.
 std::optional<Product> find_product(const Node& kernel, const GenerateOptions& options,
-                                    const ValueSet* varying = nullptr);
+                                    const Lifetimes& lifetimes = {});
 
 // Makes one segment of as much of a convolution's window as lies together in memory.
 void join_last_taps(Product& product);

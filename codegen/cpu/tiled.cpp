@@ -47,7 +47,7 @@ class Tiling {
 
  private:
   Invoke call_for(std::monostate) {
-    if (node_.op == Op::dot && !product_.packing && !product_.is_invariant && band_ == nullptr) return call_unpacked();
+    if (node_.op == Op::dot && !product_.packing && !product_.is_prepared() && band_ == nullptr) return call_unpacked();
     const Arguments operands = {{"left", left_.buffer()}, {"right", packed_right()}};
     if (band_ == nullptr && is_small_row())
       return {"kernels/contraction",
@@ -228,7 +228,7 @@ class Tiling {
 
   Invoke call_for(const Depthwise& plan) {
     const Arguments buffers = {{"input", elements_.dense_buffer(node_.inputs[0])},
-                               {"filter", elements_.dense_buffer(node_.inputs[1])},
+                               {"filter", dense_right()},
                                {"zeros", zeros(product_.columns)}};
     return {"kernels/depthwise", "depthwise", plan.tile, image_lines() + buffers};
   }
@@ -300,10 +300,22 @@ class Tiling {
     const Type panels{
         dtype,
         {product_.batches, ceil_divide(product_.columns, width), ceil_divide(product_.depth(), step), width * step}};
-    if (!product_.is_invariant) return pack_into(emitter_.scratch(panels), panels.shape);
+    if (!product_.is_prepared()) return pack_into(emitter_.scratch(panels), panels.shape);
     Emitter before;
     Tiling(region_, product_, before, nullptr).pack_into(Emitter::kOutput, panels.shape);
+    emitter_.kernel().prepares_before_loop = product_.is_invariant;
     return emitter_.prepared(before.finish(panels));
+  }
+
+  std::string dense_right() {
+    const Value right = node_.inputs[1];
+    if (!product_.is_settled || elements_.dense_source(right)) return elements_.dense_buffer(right);
+    Emitter before;
+    Elements elements(before, region_);
+    elements.for_each_index(right.shape(), [&](Scope* scope, const Shape& index) {
+      before.store(scope, Emitter::kOutput, DType::f32, flatten(index, right.shape()), elements.at(right, index));
+    });
+    return emitter_.prepared(before.finish({DType::f32, right.shape()}));
   }
 
   std::string pack_into(const std::string& buffer, Shape lines) {

@@ -27,6 +27,10 @@ class Cutter {
   explicit Cutter(Kernel& kernel) : kernel_(kernel) {}
 
   void run() {
+    // Straight-line code is one thread's work, since its results share their steps.
+    const auto is_plain = [](const Statement& each) { return is<Call>(each) || is<Load>(each) || is<Store>(each); };
+    if (!kernel_.body.empty() && std::ranges::all_of(kernel_.body, is_plain))
+      return add_nest(std::exchange(kernel_.body, {}));
     for (Statement& statement : std::exchange(kernel_.body, {})) {
       if (auto* routine = statement.as<Launch>()) {
         routine->body = with_needed(scalars_, std::move(routine->body));

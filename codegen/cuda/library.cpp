@@ -60,15 +60,21 @@ Statements suppress(const Node& node, Emitter& emitter, Elements& elements) {
               "cuda/suppression", "join_lists", {}, {sizes[0], sizes[3], scratch[1], {"result", Emitter::kOutput}}}}}};
 }
 
+Statements factor(const Node& node, Emitter& emitter, Elements& elements) {
+  const Invoke call = call_system("cuda/systems", node, emitter, elements);
+  return {Launch{ceil_divide(*call.arguments[0].value.index(), kBlockThreads), {call}}};
+}
+
 }  // namespace
 
 std::optional<Kernel> lower_to_gpu_library(const Node& kernel) {
   const Block& region = kernel.regions[0];
   const Node& node = *region.results[0].node();
-  const auto lower = node.op == Op::sort       ? sort
-                     : node.op == Op::fourier  ? transform
-                     : node.op == Op::suppress ? suppress
-                                               : nullptr;
+  const auto lower = node.op == Op::sort                               ? sort
+                     : node.op == Op::fourier                          ? transform
+                     : node.op == Op::suppress                         ? suppress
+                     : node.op == Op::solve || node.op == Op::cholesky ? factor
+                                                                       : nullptr;
   if (lower == nullptr || element_count(node.output().shape()) == 0) return std::nullopt;
   Emitter emitter;
   Elements elements(emitter, region);

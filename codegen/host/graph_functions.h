@@ -18,6 +18,7 @@ struct LibraryParts {
   SymbolNames names;
   KernelTable kernels{names};
   std::vector<std::int64_t> variable_offsets;
+  std::int64_t derived_offset = 0;  // Among the variables, of the buffers that the latest graph derives.
   bool prints = false;
   bool has_strands = false;
   CodeWriter graphs;  // The functions of each.
@@ -26,7 +27,8 @@ struct LibraryParts {
 // <name>_sizes and <name>_plan, if the graph has open sizes.
 void write_size_functions(const Program& program, const GraphInterface& interface, SymbolNames& names, CodeWriter& out);
 
-// Writes <name>_run. A target says how kernels are called and how the host gets at their memory.
+// Writes <name>_run, and <name>_derive if the graph has derivations. A target says how kernels are called and how the
+// host gets at their memory.
 class RunFunction {
  public:
   RunFunction(const Program& program, const GraphInterface& interface, LibraryParts& library)
@@ -70,6 +72,7 @@ class RunFunction {
   SizeWriter sizes_;
 
   void check_arguments();
+  void write_derivations();
   void declare_buffers();
   void declare_local(BufferId id);
   std::string condition(const Step& step);

@@ -56,6 +56,9 @@ INGOT_BEGIN_ANY_CPU
 // Bounded sizes get their whole arena at creation, unless the bounds are so loose that this would be absurd.
 constexpr std::int64_t kLargestArenaAhead = std::int64_t{4} << 30;
 
+// Audio hosts seldom give longer blocks.
+constexpr std::int64_t kLongestReadyBlock = 4096;
+
 // Code reaches data through 32-bit offsets, and the host program needs some of that room.
 constexpr std::int64_t kMostLinkedBytes = std::int64_t{1920} << 20;
 
@@ -99,7 +102,14 @@ const GraphInterface& LibraryWriter::add_graph(const Program& program) {
   graph.input_offsets = program.input_offsets;
   graph.arena_bytes_with_inputs = program.bytes_with_inputs;
   write_size_functions(program, graph, parts.names, parts.graphs);
-  const std::int64_t largest = program.arena_bytes().high();
+  graph.derives = !program.derivations.empty();
+  parts.derived_offset = std::exchange(variable_bytes_, variable_bytes_ + program.derived_bytes);
+  std::int64_t largest = program.arena_bytes().high();
+  if (const std::optional<Streaming>& streaming = graph.streaming; streaming && largest > kLargestArenaAhead) {
+    const std::int64_t block = aligned(kLongestReadyBlock, streaming->multiple).value();
+    largest = substitute(program.arena_bytes(), streaming->size, block).high();
+    if (largest <= kLargestArenaAhead) graph.longest_ready_block = block;
+  }
   const bool ahead = largest <= kLargestArenaAhead || program.slot_bytes.empty();
   arena_bytes_ = std::max(arena_bytes_, ahead ? largest : program.fixed_bytes);
   if (ahead) spare_bytes_ = std::max(spare_bytes_, program.spare_bytes.high());
@@ -132,11 +142,11 @@ void LibraryWriter::write_graphs(CodeWriter& out) const {
       "constexpr GraphCode kGraphs[] =",
       [&] {
         for (const GraphInterface& graph : interface_.graphs) {
-          if (graph.sizes.empty()) {
-            out.line("{{{}_run, nullptr, nullptr}},", internal_name(graph));
-          } else {
-            out.line("{{{0}_run, {0}_sizes, {0}_plan}},", internal_name(graph));
-          }
+          const auto function = [&](bool exists, const char* suffix) {
+            return exists ? internal_name(graph) + suffix : "nullptr";
+          };
+          out.line("{{{}, {}, {}, {}}},", function(true, "_run"), function(!graph.sizes.empty(), "_sizes"),
+                   function(!graph.sizes.empty(), "_plan"), function(graph.derives, "_derive"));
         }
       },
       ";");
@@ -152,8 +162,8 @@ std::string LibraryWriter::write_layout(std::size_t device_functions) {
             const Array& initial = module_.variables[i].initial;
             const bool zeros = std::all_of(initial.data(), initial.data() + initial.byte_count(),
                                            [](std::byte byte) { return byte == std::byte{0}; });
-            out.line("{{{}, {}, {}, {}}},", string_literal(interface_.variables[i].name), parts.variable_offsets[i],
-                     initial.byte_count(), zeros ? -1 : parts.weights.add({initial, {}}));
+            out.line("{{{}, {}, {}, {}, {}}},", string_literal(interface_.variables[i].name), parts.variable_offsets[i],
+                     initial.byte_count(), zeros ? -1 : parts.weights.add({initial, {}}), module_.variables[i].is_kept);
           }
         },
         ";");

@@ -41,6 +41,20 @@ void RunFunction::write() {
     out_.line("return kOk;");
   });
   out_.blank();
+  if (!program_.derivations.empty()) write_derivations();
+}
+
+void RunFunction::write_derivations() {
+  out_.comment("Works out what follows from one variable, or from all, so that no call has to.");
+  out_.block(fmt::format("void {}_derive(Instance& self, int variable)", internal_name(interface_)), [&] {
+    out_.line("[[maybe_unused]] const char* const weights = self.weights;");
+    for (const Derivation& derivation : program_.derivations) {
+      std::string condition = "variable == kEveryVariable";
+      for (const int variable : derivation.variables) condition += fmt::format(" || variable == {}", variable);
+      out_.block(fmt::format("if ({})", condition), [&] { write(derivation.steps); });
+    }
+  });
+  out_.blank();
 }
 
 void RunFunction::fail_if(const std::string& condition, const char* status, const std::string& parts) {
@@ -108,6 +122,8 @@ std::string RunFunction::pointer(BufferId id, DType dtype) {
     }
     case Buffer::Kind::variable:
       return at("self.variables", library_.variable_offsets[buffer.index]);
+    case Buffer::Kind::derived:
+      return at("self.variables", library_.derived_offset + buffer.position);
     case Buffer::Kind::spare:
       if (program_.slot_bytes.empty()) return at("arena", program_.fixed_bytes);
       return at("arena", fmt::format("slots[{}]", program_.slot_bytes.size()));

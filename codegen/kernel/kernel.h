@@ -41,9 +41,10 @@ struct Kernel {
   Value updates;         // If set, the output must start as a copy of this value.
   bool appends = false;  // It writes only past the end of that copy.
   Dim saved_flops;       // How many fewer operations it does than its nodes count.
-  // A kernel that runs once, before the innermost loop around this one.
+  // A kernel that runs once: when the variables that it reads are set, or before the innermost loop around this one.
   std::shared_ptr<Kernel> preparation;
-  int next_local = 0;  // Numbers the symbols.
+  bool prepares_before_loop = false;  // Whether it may do the latter.
+  int next_local = 0;                 // Numbers the symbols.
 
   // A new symbol for a position in [0, extent).
   Dim new_position(const Dim& extent, const std::string& stem = "i");

@@ -54,6 +54,30 @@ Arguments suppression_constants(const Node& node) {
           Argument::flag("HasThreshold", node.inputs.size() > 4)};
 }
 
+Invoke call_system(std::string_view header, const Node& node, Emitter& emitter, Elements& elements) {
+  const Value a = node.inputs[0];
+  const Arguments sizes = {{"count", element_count(Shape(a.shape().begin(), a.shape().end() - 2))},
+                           {"n", a.shape().back()}};
+  if (node.op == Op::cholesky)
+    return {header, "cholesky", {}, sizes + Arguments{{"a", elements.dense_buffer(a)}, {"lower", Emitter::kOutput}}};
+  return {header,
+          "solve",
+          {},
+          sizes + Arguments{{"width", node.output().shape().back()},
+                            {"a", elements.dense_buffer(a)},
+                            {"b", elements.dense_buffer(node.inputs[1])},
+                            {"factors", emitter.scratch(a.type())},
+                            {"x", Emitter::kOutput}}};
+}
+
+Invoke call_cpu_system(const Node& node, Emitter& emitter, Elements& elements) {
+  Invoke call = call_system("kernels/systems", node, emitter, elements);
+  const auto if_constant = [](const Dim& size) { return size.is_constant() ? size : 0; };
+  call.constants = {{"N", if_constant(node.inputs[0].shape().back())}};
+  if (node.op == Op::solve) call.constants.emplace_back("Width", if_constant(node.output().shape().back()));
+  return call;
+}
+
 Invoke call_sort(const Node& node, Elements& elements) {
   return {"kernels/sort",
           "argsort",

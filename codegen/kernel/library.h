@@ -13,8 +13,11 @@ Arguments sort_sizes(const Node& node);
 // The inputs of a non-maximum suppression, and its constants.
 Arguments suppression_inputs(const Node& node, Elements& elements);
 Arguments suppression_constants(const Node& node);
+// The call of a solve or a cholesky in that header.
+Invoke call_system(std::string_view header, const Node& node, Emitter& emitter, Elements& elements);
 
 Invoke call_sort(const Node& node, Elements& elements);
+Invoke call_cpu_system(const Node& node, Emitter& emitter, Elements& elements);
 Invoke call_fourier(const Node& node, Emitter& emitter, Elements& elements);
 Invoke call_suppress(const Node& node, Emitter& emitter, Elements& elements);
 

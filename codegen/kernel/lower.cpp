@@ -5,6 +5,7 @@
 
 #include "codegen/kernel/elements.h"
 #include "codegen/kernel/library.h"
+#include "codegen/kernel/straight_line.h"
 #include "compiler/primitives/scalar.h"
 
 namespace ingot::codegen {
@@ -78,6 +79,10 @@ class Lowering {
         break;
       case Op::fourier:
         emitter_.root()->add(call_fourier(node, emitter_, elements_));
+        break;
+      case Op::solve:
+      case Op::cholesky:
+        emitter_.root()->add(call_cpu_system(node, emitter_, elements_));
         break;
       case Op::suppress:
         emitter_.root()->add(call_suppress(node, emitter_, elements_));
@@ -211,6 +216,7 @@ class Lowering {
 }  // namespace
 
 Kernel lower_to_loops(const Node& kernel) {
+  if (is_straight_line(kernel)) return lower_to_straight_line(kernel);
   Emitter emitter;
   Lowering(kernel.regions[0], emitter).run();
   return emitter.finish(kernel.output().type());

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/kernel/elements.h"
+#include "codegen/kernel/straight_line.h"
 #include "compiler/analysis/queries.h"
 #include "compiler/ir/primitive.h"
 
@@ -78,7 +79,7 @@ std::optional<Matrices> find_matrices(const Node& kernel) {
   const Block& region = kernel.regions[0];
   const auto found = std::find_if(region.nodes.begin(), region.nodes.end(),
                                   [](const auto& node) { return trait_of(*node) == Trait::contraction; });
-  if (found == region.nodes.end()) return std::nullopt;
+  if (found == region.nodes.end() || is_straight_line(kernel)) return std::nullopt;
   const Node& node = **found;
   if (computed_dtype(node.output().dtype()) != DType::f32 && !multiplies_bytes(node)) return std::nullopt;
   for (const Value value : {node.output(), node.inputs[0], node.inputs[1]}) {

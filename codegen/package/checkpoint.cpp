@@ -8,6 +8,7 @@ int {0}_save({0}_model* model, const char*) {{
   return rt::refuse(rt::instance(model), rt::kBadArgument, "the model has no variables");
 }}
 int {0}_load({0}_model* model, const char* path) {{ return {0}_save(model, path); }}
+int {0}_load_memory({0}_model* model, const void*, size_t) {{ return {0}_save(model, nullptr); }}
 )";
 
 constexpr std::string_view kWithVariables = R"(
@@ -16,6 +17,9 @@ int {0}_save({0}_model* model, const char* path) {{
 }}
 int {0}_load({0}_model* model, const char* path) {{
   return rt::load_checkpoint(rt::instance(model), rt::kCheckpoint, path);
+}}
+int {0}_load_memory({0}_model* model, const void* file, size_t bytes) {{
+  return rt::load_checkpoint(rt::instance(model), rt::kCheckpoint, file, bytes);
 }}
 )";
 

@@ -15,7 +15,7 @@ void {0}_destroy({0}_model* model) {{ rt::destroy(rt::instance(model)); }}
 size_t {0}_memory_bytes(const {0}_options* options) {{ return rt::addressable(rt::memory_bytes(rt::kLayout, options)); }}
 size_t {0}_memory_in_use(const {0}_model* model) {{ return model ? rt::instance(model)->memory_in_use() : 0; }}
 
-int {0}_reset({0}_model* model) {{ return model ? rt::instance(model)->reset() : rt::kBadArgument; }}
+int {0}_reset({0}_model* model) {{ return model ? rt::instance(model)->reset(/*all=*/false) : rt::kBadArgument; }}
 
 int {0}_get({0}_model* model, const char* variable, void* data, size_t bytes) {{
   return model ? rt::instance(model)->transfer(variable, data, nullptr, bytes) : rt::kBadArgument;

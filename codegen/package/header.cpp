@@ -61,7 +61,8 @@ size_t {0}_memory_in_use(const {0}_model* model);
 /* The kernels that the instance runs: "avx512", "avx2", "sse2", "neon" and so on. */
 const char* {0}_instruction_set(const {0}_model* model);
 
-/* Returns every variable to its first value; copies one out; copies one in. `bytes` must be its exact size. */
+/* Returns every variable that is not marked as kept to its first value; copies one out; copies one in. `bytes` must be
+   its exact size. */
 int {0}_reset({0}_model* model);
 int {0}_get({0}_model* model, const char* variable, void* data, size_t bytes);
 int {0}_set({0}_model* model, const char* variable, const void* data, size_t bytes);
@@ -69,6 +70,7 @@ int {0}_set({0}_model* model, const char* variable, const void* data, size_t byt
 /* Writes the variables as a .safetensors file, or reads them from one. A failure leaves the old file or variables. */
 int {0}_save({0}_model* model, const char* path);
 int {0}_load({0}_model* model, const char* path);
+int {0}_load_memory({0}_model* model, const void* file, size_t bytes);
 
 /* A status in words, and the detail of the instance's last failure. */
 const char* {0}_status_text(int status);
@@ -115,6 +117,7 @@ class {0}_instance {{
   int reset() noexcept {{ return {0}_reset(model_); }}
   int save(const char* path) noexcept {{ return {0}_save(model_, path); }}
   int load(const char* path) noexcept {{ return {0}_load(model_, path); }}
+  int load_memory(const void* file, size_t bytes) noexcept {{ return {0}_load_memory(model_, file, bytes); }}
 )";
 
 constexpr std::string_view kWrapperClosing = R"(
@@ -151,8 +154,8 @@ void describe_tensor(const char* role, const TensorInterface& tensor, const std:
   }
   const std::string shape = axes.empty() ? "" : "[" + join(axes) + "]";
   const char* layout = bits_of(tensor.type.dtype) < 8 ? ", each element in the low bits of a byte" : "";
-  out.line("     {} {}: {}{}{}{}", role, comment_text(tensor.name), name_of(tensor.type.dtype), shape, layout,
-           tensor.scale ? ", " + to_string(*tensor.scale) : "");
+  out.line("     {} {}: {}{}{}{}{}", role, comment_text(tensor.name), name_of(tensor.type.dtype), shape, layout,
+           tensor.scale ? ", " + to_string(*tensor.scale) : "", tensor.is_kept ? ", kept" : "");
 }
 
 void write_scales(const GraphInterface& graph, CodeWriter& out) {
@@ -164,6 +167,21 @@ void write_scales(const GraphInterface& graph, CodeWriter& out) {
       out.line("#define {}_SCALE ({:#}f)", tensor.macros, tensor.scale->scale);
       out.line("#define {}_ZERO_POINT ({})", tensor.macros, tensor.scale->zero_point);
     }
+  }
+}
+
+void write_streaming(const Interface& interface, const GraphInterface& graph, CodeWriter& out) {
+  const std::string function = interface.name + "_" + graph.stem;
+  out.line("/* Calls take consecutive blocks of a signal along '{}'. {}_reset starts another signal.",
+           comment_text(graph.streaming->size), interface.name);
+  if (graph.longest_ready_block > 0)
+    out.line("   Blocks of up to {} never allocate. For longer ones, see {}_reserve.", graph.longest_ready_block,
+             function);
+  out.line("   A block's length is a multiple of this: */");
+  out.line("#define {}_BLOCK_MULTIPLE {}", function, graph.streaming->multiple);
+  out.line("/* An output starts with this many steps of zeros, and then gives what the whole signal would. */");
+  for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
+    if (const auto& delay = graph.streaming->delays[i]) out.line("#define {}_OUTPUT_{}_DELAY {}", function, i, *delay);
   }
 }
 
@@ -198,6 +216,7 @@ void write_graph(const Interface& interface, const GraphInterface& graph, CodeWr
   out.line("{};", graph_signature(interface, graph));
   if (interface.on_device) out.line("{};", async_signature(interface, graph));
   write_scales(graph, out);
+  if (graph.streaming) write_streaming(interface, graph, out);
   if (!graph.input_offsets.empty()) out.append(fmt::format(kInputPlace, interface.name, function));
   if (graph.sizes.empty()) return;
   out.line("/* From the inputs' sizes, fills in each output's size, or its capacity where it depends on data. */");

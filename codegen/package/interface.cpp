@@ -16,8 +16,9 @@ const std::set<std::string>& library_calls() {
 
 // The header's other names. A graph may have one of these, and its function then gets a suffix.
 std::set<std::string> other_names() {
-  std::set<std::string> names = {"model",      "call",    "sizes",    "profile",         "memory_in_use",
-                                 "h_included", "weights", "instance", "instruction_set", "MEMORY_BYTES"};
+  std::set<std::string> names = {"model",           "call",         "sizes",      "profile",
+                                 "memory_in_use",   "h_included",   "weights",    "instance",
+                                 "instruction_set", "MEMORY_BYTES", "load_memory"};
   constexpr std::string_view kPrefix = "ingot_";
   const std::string_view api = runtime_files().at("core/api.h");
   for (std::size_t at = api.find(kPrefix); at != std::string_view::npos; at = api.find(kPrefix, at)) {
@@ -62,13 +63,15 @@ void add_scales(const Graph& graph, const std::string& prefix, std::vector<Tenso
 // Keeps a graph, a tensor or a size from taking the name of such a macro.
 std::string unlike_macros(const std::string& name) {
   const std::string identifier = to_identifier(name);
-  const bool is_like = (identifier.ends_with("_SCALE") || identifier.ends_with("_ZERO_POINT")) &&
-                       identifier.find("PUT_") != std::string::npos;
-  return is_like ? name + '_' : name;
+  const bool is_of_tensor =
+      (identifier.ends_with("_SCALE") || identifier.ends_with("_ZERO_POINT") || identifier.ends_with("_DELAY")) &&
+      identifier.find("PUT_") != std::string::npos;
+  return is_of_tensor || identifier.ends_with("_BLOCK_MULTIPLE") ? name + '_' : name;
 }
 
 GraphInterface describe_graph(const Graph& graph, const std::string& model, std::string stem) {
   GraphInterface result{graph.name, std::move(stem)};
+  result.streaming = graph.streaming;
   const std::string guard = model + "_h_included", memory = model + "_MEMORY_BYTES";  // The header's macros.
   Identifiers parameters({"model", "dims", guard, memory}), fields({guard, memory});
   for (const Value input : graph.body.parameters)
@@ -129,7 +132,7 @@ Interface describe_interface(const Module& module, const std::string& name, cons
   for (const Graph& graph : module.graphs)
     interface.graphs.push_back(describe_graph(graph, name, claim_stem(unlike_macros(graph.name), taken, interface)));
   for (const Variable& variable : module.variables)
-    interface.variables.push_back({without_nul(variable.name), {}, variable.initial.type()});
+    interface.variables.push_back({without_nul(variable.name), {}, variable.initial.type(), variable.is_kept});
   return interface;
 }
 

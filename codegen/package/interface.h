@@ -12,6 +12,7 @@ struct TensorInterface {
   std::string name;       // As the model has it.
   std::string parameter;  // In C.
   Type type;
+  bool is_kept = false;  // Of a variable.
   std::optional<Scale> scale;
   std::string macros;  // What the names of the scale's two macros start with: "kws_run_INPUT_0".
 };
@@ -32,6 +33,9 @@ struct GraphInterface {
   // Where the caller may put each input, in an arena of that size. Empty if it has no such places.
   Ints input_offsets;
   std::int64_t arena_bytes_with_inputs = 0;
+  bool derives = false;  // It has a function for what follows from variables.
+  std::optional<Streaming> streaming;
+  std::int64_t longest_ready_block = 0;  // If blocks have no bound, the longest for which a new instance has room.
 };
 
 struct Interface {

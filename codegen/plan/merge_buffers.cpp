@@ -112,8 +112,9 @@ class Merger {
   }
 
  private:
-  bool is_writable(BufferId id) const {
-    return buffers_[id].kind != Buffer::Kind::input && buffers_[id].kind != Buffer::Kind::weight;
+  bool is_writable(BufferId id) const { return buffers_[id].kind != Buffer::Kind::input && !is_fixed(id); }
+  bool is_fixed(BufferId id) const {
+    return buffers_[id].kind == Buffer::Kind::weight || buffers_[id].kind == Buffer::Kind::derived;
   }
 
   // What a walk notes besides liveness.
@@ -146,7 +147,7 @@ class Merger {
   }
 
   void use(BufferId id, Live& live) {
-    if (buffers_[id].kind != Buffer::Kind::weight) live.set(id, true);
+    if (!is_fixed(id)) live.set(id, true);
   }
 
   // `twins` already hold the value, so they may share it. A caller's input must not be written even so.

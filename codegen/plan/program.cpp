@@ -13,8 +13,9 @@ using Role = Parameter::Role;
 
 class StepWriter {
  public:
-  StepWriter(const Module& module, Program& program, const std::vector<Chain>& chains, const KernelLowering& lower)
-      : program_(program), lower_(lower) {
+  StepWriter(const Module& module, Program& program, const std::vector<Chain>& chains, const KernelLowering& lower,
+             const ValueSet* settled)
+      : program_(program), lower_(lower), settled_(settled) {
     for (const Chain& chain : chains) {
       for (const Node* node : chain) chains_[node] = &chain;
     }
@@ -29,10 +30,10 @@ class StepWriter {
       buffers_[body.parameters[i]] = add({Buffer::Kind::input, byte_count(body.parameters[i].type()), i});
     }
     for (const auto& node : body.nodes) {
-      const auto is_settled = [&](const Dim& size) { return program_.capacity(size) == size; };
+      const auto is_given = [&](const Dim& size) { return program_.capacity(size) == size; };
       const std::vector<Dim> symbols =
           node->op == Op::require ? symbols_of(node->as<op::Require>().zero) : std::vector<Dim>();
-      if (node->op == Op::require && std::all_of(symbols.begin(), symbols.end(), is_settled)) {
+      if (node->op == Op::require && std::all_of(symbols.begin(), symbols.end(), is_given)) {
         program_.entry_checks.push_back(node.get());
       } else {
         write(*node, program_.steps);
@@ -77,6 +78,11 @@ class StepWriter {
       case Op::while_:
         return loop(node, steps);
       case Op::read:
+        if (is_settled(node.output())) {
+          const BufferId variable = buffers_[node.output()] = variables_.at(node.variable());
+          sources_[variable] = {program_.buffers[variable].index};
+          return;
+        }
         return copy(variables_.at(node.variable()), define(node.output()), node.output().type(), steps);
       case Op::write:
         return copy(node.inputs[0], variables_.at(node.variable()), steps);
@@ -119,12 +125,13 @@ class StepWriter {
     Step step{.kind = Kind::launch, .node = &node, .chain = chain != nullptr ? **chain : Chain{&node}};
     step.kernel = std::make_shared<const Kernel>(lower_(step.chain));
     for (const Parameter& parameter : step.kernel->parameters)
-      step.buffers.push_back(parameter.role == Role::prepared ? prepare(step) : buffer_for(parameter, node));
-    if (step.kernel->updates) copy(step.kernel->updates, step.buffers.back(), steps);
-    steps.push_back(std::move(step));
+      step.buffers.push_back(parameter.role == Role::prepared ? prepare(step, steps) : buffer_for(parameter, node));
+    Steps& home = is_settled(node.output()) ? home_of(step, steps) : steps;
+    if (step.kernel->updates) copy(step.kernel->updates, step.buffers.back(), home);
+    home.push_back(std::move(step));
   }
 
-  BufferId prepare(const Step& user) {
+  BufferId prepare(const Step& user, Steps& steps) {
     Step step{.kind = Kind::launch,
               .node = user.node,
               .kernel = user.kernel->preparation,
@@ -133,7 +140,35 @@ class StepWriter {
     for (const Parameter& parameter : step.kernel->parameters)
       step.buffers.push_back(parameter.role == Role::output ? temporary(parameter.type)
                                                             : buffer_for(parameter, *user.node));
-    return before_loop_->emplace_back(std::move(step)).buffers.back();
+    Steps& home = home_of(step, user.kernel->prepares_before_loop ? *before_loop_ : steps);
+    return home.emplace_back(std::move(step)).buffers.back();
+  }
+
+  bool is_settled(Value value) const { return settled_ != nullptr && settled_->contains(value); }
+
+  // A new derivation, if the launch needs nothing from a call. What it writes is then derived.
+  Steps& home_of(const Step& step, Steps& otherwise) {
+    std::vector<BufferId> read, written;
+    for (std::size_t i = 0; i < step.buffers.size(); ++i) {
+      const Role role = step.kernel->parameters[i].role;
+      (role == Role::scratch || role == Role::output ? written : read).push_back(step.buffers[i]);
+    }
+    if (step.kernel->updates) read.push_back(buffers_.at(step.kernel->updates));
+    std::set<int> variables;
+    for (const BufferId id : read) {
+      if (program_.buffers[id].kind == Buffer::Kind::weight) continue;
+      if (!sources_.contains(id)) return otherwise;
+      variables.insert(sources_[id].begin(), sources_[id].end());
+    }
+    if (variables.empty()) return otherwise;
+    for (const BufferId id : written) {
+      Buffer& buffer = program_.buffers[id];
+      buffer.kind = Buffer::Kind::derived;
+      buffer.position = program_.derived_bytes;
+      program_.derived_bytes += aligned(buffer.bytes, program_.alignment).value();
+      sources_[id] = variables;
+    }
+    return program_.derivations.emplace_back(Derivation{variables}).steps;
   }
 
   // Makes `values` the node's outputs. They go by way of temporaries, as one of them may be another's old value.
@@ -185,7 +220,9 @@ class StepWriter {
 
   Program& program_;
   const KernelLowering& lower_;
-  Steps* before_loop_ = nullptr;  // What comes before the innermost loop that is being written.
+  const ValueSet* settled_;
+  std::map<BufferId, std::set<int>> sources_;  // The variables behind each buffer that no call changes.
+  Steps* before_loop_ = nullptr;               // What comes before the innermost loop that is being written.
   NodeMap<const Chain*> chains_;
   ValueMap<BufferId> buffers_;
   std::set<Dim, DimOrder> data_sizes_;
@@ -217,7 +254,7 @@ Program plan_program(const Module& module, const Graph& graph, const std::vector
                      const KernelLowering& lower, const PlanOptions& options) {
   Program program{&graph, parameter_symbols(graph.body)};
   program.alignment = options.alignment;
-  StepWriter(module, program, chains, lower).write(graph.body);
+  StepWriter(module, program, chains, lower, options.settled).write(graph.body);
   merge_buffers(program);
   if (options.side_by_side) find_strands(program);
   place_buffers(program, options);

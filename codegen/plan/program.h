@@ -3,6 +3,8 @@
 // copies and is all that updating in place amounts to. Last, what remains is placed in the arena.
 #pragma once
 
+#include <set>
+
 #include "codegen/kernel/kernel.h"
 #include "codegen/plan/arena.h"
 
@@ -14,7 +16,8 @@ using BufferId = int;
 using Chain = std::vector<const Node*>;
 
 struct Buffer {
-  enum class Kind : std::uint8_t { temporary, input, output, variable, weight, spare };
+  // What is derived follows from variables that no graph writes, and lasts from call to call.
+  enum class Kind : std::uint8_t { temporary, input, output, variable, derived, weight, spare };
   Kind kind;
   Dim bytes;      // Its capacity, in the graph's input sizes.
   int index = 0;  // Of the input, output or variable.
@@ -57,6 +60,12 @@ struct Step {
   Steps second;
 };
 
+// Steps that run when one of some variables is set, rather than in each call.
+struct Derivation {
+  std::set<int> variables;
+  Steps steps;
+};
+
 struct Program {
   const Graph* graph;
   std::vector<Dim> input_sizes;
@@ -65,6 +74,8 @@ struct Program {
   std::vector<const Node*> entry_checks;
   std::vector<Buffer> buffers;
   Steps steps;
+  std::vector<Derivation> derivations;
+  std::int64_t derived_bytes = 0;
 
   std::int64_t alignment = kAlignment;
   std::int64_t fixed_bytes = 0;  // The start of the arena, which holds the buffers of constant size.
@@ -89,6 +100,7 @@ struct PlanOptions {
   bool on_device = false;     // There is then no stack, and the arena has room for the host's inputs and outputs too.
   bool side_by_side = false;  // Whether to look for independent work, which takes more of the arena.
   bool holds_inputs = false;  // Whether the arena has places for the inputs, if all its sizes are fixed.
+  const ValueSet* settled = nullptr;  // If given, these are derived. See compiler/analysis/settled.h.
   std::int64_t alignment = kAlignment;
 };
 

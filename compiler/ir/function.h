@@ -16,7 +16,7 @@ enum class Fn : std::uint8_t {
   isnan, isinf, equal, not_equal, less, less_equal, greater, greater_equal,
   logical_and, logical_or, logical_xor, logical_not, bitwise_and, bitwise_or, bitwise_xor, invert, left_shift,
   right_shift, multiply_high,
-  stop_gradient, where, cast, bitcast,
+  stop_gradient, jacobian_seed, where, cast, bitcast,
   replace,  // Only a scatter takes this.
 };
 // clang-format on

@@ -115,6 +115,14 @@ struct Scale {
 using Scales = std::map<std::string, Scale>;
 std::string to_string(const Scale& scale);  // "scale 0.5, zero point -128"
 
+// How the calls of a graph take consecutive blocks of a signal.
+struct Streaming {
+  std::string size;       // The open size that was the signal's length.
+  std::int64_t multiple;  // Of a block's length.
+  // For each output with a time axis, how many of its own steps it lags by. It starts with that many zeros.
+  std::vector<std::optional<std::int64_t>> delays;
+};
+
 struct Graph {
   std::string name;
   Block body;  // The parameters are the inputs, and carry their names.
@@ -123,6 +131,7 @@ struct Graph {
   std::map<std::string, Value> labels;
   std::uint64_t revision = new_revision();  // Stays the same only if a pass has changed nothing.
   Scales scales;  // By the name of an input, an output or a label. They inform the caller, and change no result.
+  std::optional<Streaming> streaming;  // Likewise.
 };
 
 // State that lasts between calls, shared by the module's graphs. Its shape is static.
@@ -131,6 +140,7 @@ struct Variable {
   Array initial;
   bool trainable = false;  // `param` rather than `var`.
   bool optional = false;   // A checkpoint may lack it, and it then takes its first value.
+  bool is_kept = false;    // A reset leaves it as it is.
 };
 
 struct Module {

@@ -64,6 +64,12 @@ enum class Op : std::uint8_t {
   // [batch, n, 4] by each line of [batch, classes, n], keeping min(limit, most) a line at most. The result is
   // i64[batch * classes * most + 1]: the number kept, their positions in the flattened scores, then zeros.
   suppress,
+  // solve_unchecked(a, b): x for which a @ x is b, for f32 or f64 [..., n, n] and [..., n, k], by elimination with
+  // row exchanges. Where a pivot is 0, or is lost in the rounding of its terms, all of that x is +inf.
+  solve,
+  // cholesky_unchecked(a): the lower triangular l for which l @ transpose(l) is a, of which only the lower triangle is
+  // read. Where that matrix is not positive definite, all of l is +inf.
+  cholesky,
 
   // matmul(a, b): [..., m, k] by [k, n], or by [..., k, n] of the same rank, where a leading axis of either may be 1.
   // Here and in a convolution, the operands have the result's type, or else they are u8 and i8 and the result is i32.

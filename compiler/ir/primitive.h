@@ -1,5 +1,5 @@
 // What the compiler knows about each primitive. The definitions stand in compiler/primitives, one file a family, each
-// with its type rule, reference evaluation, gradient and traits together. compiler/ir/op.h lists them.
+// with its type rule, reference evaluation, derivatives, batching and traits together. compiler/ir/op.h lists them.
 #pragma once
 
 #include <span>
@@ -9,6 +9,8 @@
 namespace ingot {
 
 class Backward;
+struct Batch;
+struct Forward;
 
 // How a primitive behaves under fusion and reordering.
 enum class Trait : std::uint8_t {
@@ -38,6 +40,10 @@ struct Primitive {
   // Null if its result is no float or has no float input, and for control flow and effects, which
   // compiler/transforms/autodiff follows itself.
   void (*gradient)(Backward& back) = nullptr;
+  // The result's tangent, or a null Value for zeros. Every primitive with a gradient has one.
+  Value (*tangent)(const Forward& forward) = nullptr;
+  // The results for all rows at once. If it is null or gives a null Value, the rows are taken in a loop.
+  Value (*batch)(const Batch& batch) = nullptr;
   Dim (*flops)(const Node& node) = nullptr;  // Null if it does no arithmetic.
 };
 

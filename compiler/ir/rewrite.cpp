@@ -49,6 +49,13 @@ void Rewriter::set(Value old_value, Value new_value) {
   values_[old_value] = new_value;
 }
 
+void Rewriter::keep_outer_values(const Block& block) {
+  for (const auto& node : block.nodes) {
+    for (const Value operand : operands_of(*node)) values_[operand] = operand;
+  }
+  for (const Value result : block.results) values_[result] = result;
+}
+
 void Rewriter::visit(const Node& node) {
   const Location outer = builder_.location();
   builder_.set_location(node.location);
@@ -88,6 +95,7 @@ Graph rewrite(const Graph& graph, const Rewriter::Rule& rule) {
   Graph result = builder.finish(std::move(results), graph.output_names);
   result.labels.clear();
   result.scales = graph.scales;
+  result.streaming = graph.streaming;
   return result;
 }
 

@@ -17,6 +17,8 @@ class Rewriter {
   Value operator[](Value old_value) const;  // Its counterpart in the new graph; null if it was dropped.
   Values operator[](const Values& old_values) const;
   void set(Value old_value, Value new_value);
+  // For a block of the graph that is being built: what it uses from outside stands for itself.
+  void keep_outer_values(const Block& block);
 
   // Applies the rule to one node and records its outputs.
   void visit(const Node& node);

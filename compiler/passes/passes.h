@@ -20,6 +20,7 @@ struct PassOptions {
   // Both are false for --precision f32, which multiplies dequantised and widened tensors as they are written.
   bool integers = true;
   bool narrow_weights = true;
+  bool straight_lines = true;  // Tests turn it off, so that small tensors reach the loops.
   // Set by run_passes: the elements of constants that several graphs use, which folding in one cannot free.
   std::set<const std::byte*> shared_weights;
   std::set<DType> weight_types;  // Also set there: which of f16 and bf16 the model stores large constants in.
@@ -91,6 +92,10 @@ Graph guard_sizes(Graph graph, const PassOptions& options);
 
 // Groups all computation into `kernel` nodes. Outside them remain only constants, reshapes, control flow and effects.
 Graph fuse(Graph graph, const PassOptions& options);
+
+// Joins runs of tiny kernels into one that works on scalars. A zero that follows from a jacobian_seed then gives 0
+// whatever it multiplies, even NaN.
+Graph straighten(Graph graph, const PassOptions& options);
 
 // With `least_memory`, reorders the kernels of a fused graph if that lowers its peak of memory.
 Graph order_kernels(Graph graph, const PassOptions& options);

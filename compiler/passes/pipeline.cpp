@@ -38,7 +38,7 @@ const std::vector<Pass>& pipeline() {
       {"merge-products", {merge_products}, false, true},
       // Comes last, since the passes before it look for weights that are plain constants.
       {"narrow-weights", {narrow_weights}},
-      {"fuse", {dissolve_kernels, guard_sizes, fuse, order_kernels}, true},
+      {"fuse", {dissolve_kernels, guard_sizes, fuse, straighten, order_kernels}, true},
   };
   return passes;
 }
@@ -82,7 +82,9 @@ void run_pass(const Pass& pass, Module& module, PassOptions options, IdleSteps& 
         const std::uint64_t revision = graph.revision;
         if (!idle[revision].insert(step).second) continue;
         Scales scales = std::move(graph.scales);
+        std::optional<Streaming> streaming = graph.streaming;
         graph = step(std::move(graph), options);
+        graph.streaming = std::move(streaming);
         graph.scales = std::move(scales);
         changed = changed || graph.revision != revision;
       }

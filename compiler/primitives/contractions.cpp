@@ -172,12 +172,52 @@ void dot_gradient(Backward& back) {
                     backward::reshaped(builder, g, {rows, g.shape().back()}));
 }
 
+Value dot_batch(const Batch& batch) {
+  Builder& builder = batch.builder;
+  const Value a = batch.inputs[0], b = batch.inputs[1];
+  if (!batch.has_rows(1) && b.rank() == 2) return builder.add(Op::dot, batch.inputs);
+  if (!batch.has_rows(0) && a.rank() == 2 && !multiplies_bytes(batch.node)) {
+    // The matrix that all rows share goes on the right, where it is packed once.
+    const Value product = builder.add(Op::dot, {builder.transpose(b, {0, 2, 1}), builder.transpose(a, {1, 0})});
+    return builder.transpose(product, {0, 2, 1});
+  }
+  Values inputs;
+  for (const std::size_t i : {0, 1}) {
+    Shape shape = batch.node.inputs[i].shape();
+    shape.insert(shape.begin(), batch.node.output().shape().size() - shape.size(), 1);
+    inputs.push_back(
+        backward::reshaped(builder, batch.inputs[i], with_first(batch.has_rows(i) ? batch.count : 1, shape)));
+  }
+  return builder.add(Op::dot, inputs);
+}
+
+Value conv_batch(const Batch& batch) {
+  if (batch.has_rows(1)) return {};
+  Builder& builder = batch.builder;
+  Shape merged = batch.node.inputs[0].shape();
+  merged[0] = merged[0] * batch.count;
+  const Value y = builder.add(Op::conv, {backward::reshaped(builder, batch.inputs[0], merged), batch.inputs[1]},
+                              batch.node.attributes);
+  return backward::reshaped(builder, y, with_first(batch.count, batch.node.output().shape()));
+}
+
 }  // namespace
 
 std::vector<Primitive> contractions() {
   return {
-      {Op::dot, "matmul", Trait::contraction, {}, {}, infer_dot, evaluate_dot, dot_gradient, dot_flops},
-      define<op::Conv>("conv_channels_last", Trait::contraction, infer_conv, evaluate_conv, conv_gradient, conv_flops),
+      {Op::dot,
+       "matmul",
+       Trait::contraction,
+       {},
+       {},
+       infer_dot,
+       evaluate_dot,
+       dot_gradient,
+       bilinear_tangent,
+       dot_batch,
+       dot_flops},
+      define<op::Conv>("conv_channels_last", Trait::contraction, infer_conv, evaluate_conv, conv_gradient,
+                       bilinear_tangent, conv_batch, conv_flops),
   };
 }
 

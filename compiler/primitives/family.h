@@ -3,6 +3,8 @@
 
 #include "compiler/ir/primitive.h"
 #include "compiler/primitives/backward.h"
+#include "compiler/primitives/batch.h"
+#include "compiler/primitives/forward.h"
 
 namespace ingot::primitives {
 
@@ -22,11 +24,13 @@ std::vector<Primitive> indexing();
 std::vector<Primitive> reductions();
 std::vector<Primitive> transforms();
 std::vector<Primitive> suppression();
+std::vector<Primitive> factorisations();
 std::vector<Primitive> contractions();
 std::vector<Primitive> control();
 
-// These two are long enough for files of their own.
+// These are long enough for files of their own.
 void window_gradient(Backward& back);
+Value window_tangent(const Forward& forward);
 void conv_gradient(Backward& back);
 
 // Each throws an Error that names the node's operator.

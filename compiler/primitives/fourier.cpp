@@ -143,7 +143,7 @@ void fourier_gradient(Backward& back) {
 
 std::vector<Primitive> transforms() {
   return {define<op::Fourier>("fourier_transform", Trait::library, infer_fourier, evaluate_fourier, fourier_gradient,
-                              fourier_flops)};
+                              linear_tangent, batch_alike, fourier_flops)};
 }
 
 }  // namespace ingot::primitives

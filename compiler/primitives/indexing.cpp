@@ -89,10 +89,10 @@ Array evaluate_scatter(const Node& node, Arrays inputs, const Sizes&) {
 // Gathers and scatters at the places that a node's indices give.
 class Places {
  public:
-  Places(const Backward& back, std::size_t first_index)
-      : builder_(back.builder),
-        indices_(back.node.inputs.begin() + first_index, back.node.inputs.end()),
-        axis_(back.node.axis()) {}
+  Places(Builder& builder, const Node& node)
+      : builder_(builder),
+        indices_(node.inputs.begin() + (node.op == Op::gather ? 1 : 2), node.inputs.end()),
+        axis_(node.axis()) {}
 
   Formula gather(Value x) const { return gather(x, axis_); }
   Formula scatter(Value x, Value updates, Fn function) const { return scatter(x, updates, function, axis_); }
@@ -124,13 +124,42 @@ class Places {
   std::int64_t axis_;
 };
 
-void gather_gradient(Backward& back) { back.give(0, Places(back, 1).scatter(back.take(0), back.cotangent, Fn::add)); }
+void gather_gradient(Backward& back) {
+  back.give(0, Places(back.builder, back.node).scatter(back.take(0), back.cotangent, Fn::add));
+}
+
+// The indices in rows, after one more that picks the row. It is for a tensor whose rows lie at the node's axis.
+Values indices_by_row(const Batch& batch, std::size_t first_index) {
+  Values indices;
+  for (std::size_t i = first_index; i < batch.inputs.size(); ++i) indices.push_back(batch.in_rows(i));
+  return with_first(batch.builder.iota(DType::i64, indices[0].shape(), 0), indices);
+}
+
+bool has_indices_in_rows(const Batch& batch, std::size_t first_index) {
+  for (std::size_t i = first_index; i < batch.inputs.size(); ++i) {
+    if (batch.has_rows(i)) return true;
+  }
+  return false;
+}
+
+Value gather_batch(const Batch& batch) {
+  Builder& builder = batch.builder;
+  const std::int64_t axis = batch.node.axis();
+  if (!has_indices_in_rows(batch, 1)) return builder.add(op::Gather{axis + 1}, batch.inputs);
+  Values inputs = indices_by_row(batch, 1);
+  if (batch.has_rows(0)) {
+    inputs = with_first(with_axis_moved(builder, batch.inputs[0], 0, axis), inputs);
+  } else {
+    inputs[0] = batch.inputs[0];
+  }
+  return with_axis_moved(builder, builder.add(op::Gather{axis}, inputs), axis, 0);
+}
 
 void scatter_gradient(Backward& back) {
   Builder& builder = back.builder;
   const Formula x = back(back.node.inputs[0]), updates = back(back.node.inputs[1]), g = back(back.cotangent);
   const Fn function = back.node.function();
-  const Places places(back, 2);
+  const Places places(builder, back.node);
   Formula to_x = g, to_updates = places.gather(g);
   if (function == Fn::replace) {
     if (element_count(back.node.inputs[2].shape()) != 1) to_updates = choose(places.is_last(x, updates), to_updates, 0);
@@ -157,12 +186,40 @@ void scatter_gradient(Backward& back) {
   if (back.wants(1)) back.give(1, to_updates);
 }
 
+Value scatter_tangent(const Forward& forward) {
+  const Node& node = forward.node;
+  if (node.function() == Fn::replace || node.function() == Fn::add) return linear_tangent(forward);
+  const Places places(forward.builder, node);
+  if (node.function() == Fn::multiply) {
+    return product_tangent(
+        forward, 2, [&](Fn function, const Values& parts) { return places.scatter(parts[0], parts[1], function); });
+  }
+  const DType dtype = node.output().dtype();
+  const Formula y = forward(node.output()), stays = equals(forward(node.inputs[0]), y),
+                wins = equals(forward(node.inputs[1]), places.gather(y));
+  return places.scatter(choose(stays, forward(forward.tangent_or_zeros(0)), 0),
+                        choose(wins, forward(forward.tangent_or_zeros(1)), 0), Fn::add) /
+         places.scatter(backward::indicator(stays, dtype), backward::indicator(wins, dtype), Fn::add);
+}
+
+Value scatter_batch(const Batch& batch) {
+  Builder& builder = batch.builder;
+  const auto [axis, function] = batch.node.as<op::Scatter>();
+  const bool by_row = has_indices_in_rows(batch, 2);
+  Values inputs = by_row ? indices_by_row(batch, 2) : axes_between(batch.inputs, 2, batch.inputs.size());
+  const std::int64_t place = by_row ? axis : 0;
+  for (const std::size_t i : {1, 0}) inputs = with_first(with_axis_moved(builder, batch.in_rows(i), 0, place), inputs);
+  return with_axis_moved(builder, builder.add(op::Scatter{by_row ? axis : axis + 1, function}, inputs), place, 0);
+}
+
 }  // namespace
 
 std::vector<Primitive> indexing() {
   return {
-      define<op::Gather>("gather", Trait::lookup, infer_gather, evaluate_gather, gather_gradient),
-      define<op::Scatter>("scatter", Trait::library, infer_scatter, evaluate_scatter, scatter_gradient),
+      define<op::Gather>("gather", Trait::lookup, infer_gather, evaluate_gather, gather_gradient, linear_tangent,
+                         gather_batch),
+      define<op::Scatter>("scatter", Trait::library, infer_scatter, evaluate_scatter, scatter_gradient, scatter_tangent,
+                          scatter_batch),
   };
 }
 

@@ -94,10 +94,45 @@ void map_gradient(Backward& back) {
   }
 }
 
+Value map_tangent(const Forward& forward) {
+  Builder& builder = forward.builder;
+  const Node& node = forward.node;
+  const ScalarFunction& function = scalar_function(node.function());
+  const Values& tangents = forward.tangents;
+  if (function.id == Fn::cast) return builder.cast(tangents[0], node.output().dtype());
+  Value total;
+  if (function.id == Fn::where) {
+    const auto side = [&](std::size_t i) { return tangents[i] ? forward(tangents[i]) : Formula(0); };
+    total = choose(forward(node.inputs[0]), side(1), side(2));
+  }
+  for (std::size_t i = 0; i < tangents.size(); ++i) {
+    const Derivative derivative = i == 0 ? function.by_a : function.by_b;
+    if (!tangents[i] || derivative == nullptr) continue;
+    const Value term = derivative(forward(node.inputs.front()), forward(node.inputs.back()), forward(node.output()),
+                                  forward(tangents[i]));
+    total = total ? builder.map(Fn::add, {total, term}) : term;
+  }
+  if (!total) return total;
+  if (total.rank() == 0) total = backward::reshaped(builder, total, Shape(node.output().rank(), 1));
+  return backward::stretched(builder, total, node.output().shape());
+}
+
+Value map_batch(const Batch& batch) {
+  Values inputs = batch.inputs;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].rank() == 0) continue;
+    Shape shape = batch.node.inputs[i].shape();
+    shape.resize(batch.node.output().rank(), 1);
+    inputs[i] = backward::reshaped(batch.builder, inputs[i], with_first(batch.has_rows(i) ? batch.count : 1, shape));
+  }
+  return batch.builder.add(Op::map, inputs, batch.node.attributes);
+}
+
 }  // namespace
 
 std::vector<Primitive> maps() {
-  return {define<op::Map>("map", Trait::elementwise, infer_map, evaluate_map, map_gradient, map_flops)};
+  return {define<op::Map>("map", Trait::elementwise, infer_map, evaluate_map, map_gradient, map_tangent, map_batch,
+                          map_flops)};
 }
 
 }  // namespace ingot::primitives

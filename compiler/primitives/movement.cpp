@@ -174,8 +174,17 @@ Array evaluate_concat(const Node& node, Arrays inputs, const Sizes& sizes) {
 
 void reshape_gradient(Backward& back) { back.give(0, back.cotangent); }
 
+Value reshape_batch(const Batch& batch) {
+  return backward::reshaped(batch.builder, batch.inputs[0], with_first(batch.count, batch.node.output().shape()));
+}
+
 void transpose_gradient(Backward& back) {
   back.give(0, back.builder.transpose(back.cotangent, inverse_permutation(back.node.as<op::Transpose>().axes)));
+}
+
+Value transpose_batch(const Batch& batch) {
+  const Ints axes = mapped(batch.node.as<op::Transpose>().axes, [](std::int64_t axis) { return axis + 1; });
+  return batch.builder.transpose(batch.inputs[0], with_first(0, axes));
 }
 
 void broadcast_gradient(Backward& back) {
@@ -195,6 +204,10 @@ void broadcast_gradient(Backward& back) {
     share = choose(equals(back(builder.size(from[axis])), 1), back(total), back(same));
   }
   back.give(0, share);
+}
+
+Value broadcast_batch(const Batch& batch) {
+  return backward::stretched(batch.builder, batch.inputs[0], with_first(batch.count, batch.node.output().shape()));
 }
 
 void slice_gradient(Backward& back) {
@@ -223,6 +236,12 @@ void slice_gradient(Backward& back) {
   back.give(0, backward::padded(builder, share, before, after));
 }
 
+Value slice_batch(const Batch& batch) {
+  const auto [starts, shape, steps] = batch.node.as<op::Slice>();
+  return batch.builder.slice(batch.inputs[0], with_first(0, starts), with_first(batch.count, shape),
+                             with_first(1, steps));
+}
+
 void pad_gradient(Backward& back) {
   Builder& builder = back.builder;
   const Value x = back.node.inputs[0];
@@ -232,6 +251,18 @@ void pad_gradient(Backward& back) {
   const Value inside = backward::filled(builder, {DType::boolean, x.shape()}, 0);
   const Value border = backward::padded(builder, inside, before, back.node.as<op::Pad>().after, 1);
   back.give(1, backward::summed_to(builder, choose(back(border), back(back.cotangent), 0), {}));
+}
+
+Value pad_batch(const Batch& batch) {
+  Builder& builder = batch.builder;
+  const auto [before, after] = batch.node.as<op::Pad>();
+  const op::Pad pad{with_first(0, before), with_first(0, after)};
+  const Value x = batch.in_rows(0), value = batch.inputs[1];
+  if (!batch.has_rows(1)) return builder.add(pad, {x, value});
+  const Value inside = backward::filled(builder, {DType::boolean, x.shape()}, 1);
+  return builder.map(Fn::where, {backward::padded(builder, inside, pad.before, pad.after),
+                                 backward::padded(builder, x, pad.before, pad.after),
+                                 backward::reshaped(builder, value, with_first(batch.count, Shape(x.rank() - 1, 1)))});
 }
 
 void concat_gradient(Backward& back) {
@@ -248,12 +279,17 @@ void concat_gradient(Backward& back) {
 
 std::vector<Primitive> movements() {
   return {
-      define<op::Reshape>("reshape", Trait::view, infer_reshape, evaluate_reshape, reshape_gradient),
-      define<op::Transpose>("transpose", Trait::view, infer_transpose, evaluate_transpose, transpose_gradient),
-      define<op::Broadcast>("broadcast_to", Trait::view, infer_broadcast, evaluate_broadcast, broadcast_gradient),
-      define<op::Slice>("strided_slice", Trait::view, infer_slice, evaluate_slice, slice_gradient),
-      define<op::Pad>("pad_with", Trait::assembly, infer_pad, evaluate_pad, pad_gradient),
-      define<op::Concat>("concatenate", Trait::assembly, infer_concat, evaluate_concat, concat_gradient),
+      define<op::Reshape>("reshape", Trait::view, infer_reshape, evaluate_reshape, reshape_gradient, linear_tangent,
+                          reshape_batch),
+      define<op::Transpose>("transpose", Trait::view, infer_transpose, evaluate_transpose, transpose_gradient,
+                            linear_tangent, transpose_batch),
+      define<op::Broadcast>("broadcast_to", Trait::view, infer_broadcast, evaluate_broadcast, broadcast_gradient,
+                            linear_tangent, broadcast_batch),
+      define<op::Slice>("strided_slice", Trait::view, infer_slice, evaluate_slice, slice_gradient, linear_tangent,
+                        slice_batch),
+      define<op::Pad>("pad_with", Trait::assembly, infer_pad, evaluate_pad, pad_gradient, linear_tangent, pad_batch),
+      define<op::Concat>("concatenate", Trait::assembly, infer_concat, evaluate_concat, concat_gradient, linear_tangent,
+                         batch_alike),
   };
 }
 

@@ -156,6 +156,40 @@ void reduce_gradient(Backward& back) {
   back.give(0, choose(wins, g / over_axes(Fn::add, backward::indicator(wins, x.value.dtype())), 0));
 }
 
+Value reduce_tangent(const Forward& forward) {
+  const Node& node = forward.node;
+  if (node.function() == Fn::add) return linear_tangent(forward);
+  const Joining join = [&](Fn reducer, const Values& parts) {
+    return forward.builder.reduce(reducer, parts[0], node.as<op::Reduce>().axes);
+  };
+  if (node.function() == Fn::multiply) return product_tangent(forward, 1, join);
+  const Formula x = forward(node.inputs[0]), wins = equals(x, forward(node.output())) | map_of(Fn::isnan, {x});
+  const Formula count = forward(join(Fn::add, {backward::indicator(wins, x.value.dtype())}));
+  return forward(join(Fn::add, {choose(wins, forward(forward.tangents[0]), 0)})) / map_of(Fn::maximum, {count, 1});
+}
+
+Value reduce_batch(const Batch& batch) {
+  const auto [function, axes] = batch.node.as<op::Reduce>();
+  return batch.builder.reduce(function, batch.inputs[0], mapped(axes, [](std::int64_t axis) { return axis + 1; }));
+}
+
+Value window_batch(const Batch& batch) {
+  const auto [function, window, strides, dilations, before, after] = batch.node.as<op::Window>();
+  return batch.builder.add(op::Window{function, with_first(1, window), with_first(1, strides), with_first(1, dilations),
+                                      with_first(0, before), with_first(0, after)},
+                           batch.inputs);
+}
+
+// For a running extreme, the index on each axis of the latest element that equals it.
+Values latest_extremes(Builder& builder, const Node& node) {
+  const Formula x(builder, node.inputs[0]), y(builder, node.output());
+  Values indices;
+  for (int each = 0; each < x.value.rank(); ++each) indices.push_back(builder.iota(DType::i64, x.value.shape(), each));
+  Value& position = indices[node.axis()];
+  position = builder.add(op::Cumulative{Fn::maximum, node.axis()}, {choose(equals(x, y), {builder, position}, 0)});
+  return indices;
+}
+
 void cumulative_gradient(Backward& back) {
   Builder& builder = back.builder;
   const Formula x = back(back.node.inputs[0]), y = back(back.node.output()), g = back(back.cotangent);
@@ -174,23 +208,32 @@ void cumulative_gradient(Backward& back) {
         onward(choose(equals(zeros, 1), terms, second * running(Fn::add, own.sum))) - x * onward(second);
     return back.give(0, choose(equals(x, 0), of_zero, onward(g * y) / own.nonzero));
   }
-  // Each result gives to the latest element that equals it.
-  const Shape& shape = x.value.shape();
-  Values inputs = {back.take(0), g};
-  for (int each = 0; each < std::ssize(shape); ++each) inputs.push_back(builder.iota(DType::i64, shape, each));
-  inputs[2 + axis] = running(Fn::maximum, choose(equals(x, y), back(inputs[2 + axis]), 0));
-  back.give(0, builder.add(op::Scatter{0, Fn::add}, inputs));
+  back.give(0, builder.add(op::Scatter{0, Fn::add},
+                           with_first(back.take(0), with_first(g.value, latest_extremes(builder, back.node)))));
+}
+
+Value cumulative_tangent(const Forward& forward) {
+  Builder& builder = forward.builder;
+  const Node& node = forward.node;
+  if (node.function() == Fn::add) return linear_tangent(forward);
+  if (node.function() != Fn::multiply)
+    return builder.add(op::Gather{0}, with_first(forward.tangents[0], latest_extremes(builder, node)));
+  return product_tangent(forward, 1, [&](Fn reducer, const Values& parts) {
+    return builder.add(op::Cumulative{reducer, node.axis()}, parts);
+  });
 }
 
 }  // namespace
 
 std::vector<Primitive> reductions() {
   return {
-      define<op::Reduce>("reduce", Trait::reduction, infer_reduce, evaluate_reduce, reduce_gradient, input_flops),
-      define<op::Window>("reduce_window", Trait::stencil, infer_window, evaluate_window, window_gradient, window_flops),
+      define<op::Reduce>("reduce", Trait::reduction, infer_reduce, evaluate_reduce, reduce_gradient, reduce_tangent,
+                         reduce_batch, input_flops),
+      define<op::Window>("reduce_window", Trait::stencil, infer_window, evaluate_window, window_gradient,
+                         window_tangent, window_batch, window_flops),
       define<op::Cumulative>("cumulative", Trait::library, infer_cumulative, evaluate_cumulative, cumulative_gradient,
-                             input_flops),
-      define<op::Sort>("argsort", Trait::library, infer_sort, evaluate_sort),
+                             cumulative_tangent, batch_alike, input_flops),
+      define<op::Sort>("argsort", Trait::library, infer_sort, evaluate_sort, nullptr, nullptr, batch_alike),
   };
 }
 

@@ -190,6 +190,8 @@ constexpr ScalarFunction kFunctions[] = {
 
   {INGOT_NAMED(stop_gradient), .arity = 1, INGOT_REAL(a), INGOT_INTEGER(a), INGOT_LOGICAL(a),
    .summary = "a itself, but a constant to grad and minimize"},
+  {INGOT_NAMED(jacobian_seed), .arity = 1, INGOT_REAL(a),
+   .summary = "a itself. Zeros that follow from its own may be taken to give 0, whatever they multiply", INGOT_SLOPE(g)},
   {INGOT_NAMED(where), .arity = 3, .summary = "b where a is true, else c"},
   {INGOT_NAMED(cast), .arity = 1, .summary = "Converts to another element type"},
   {INGOT_NAMED(bitcast), .arity = 1, .summary = "The same bits, as another element type of the same width"},

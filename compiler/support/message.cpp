@@ -5,10 +5,10 @@
 namespace ingot {
 
 std::string_view name_of(Option option) {
-  constexpr std::string_view kNames[] = {"bind",      "calibrate", "cpu",   "cxx",       "cxxflags", "depfile",
-                                         "device",    "dim",       "emit",  "engine",    "folder",   "freeze",
-                                         "grad",      "graph",     "keep",  "name",      "nvcc",     "output",
-                                         "precision", "shape",     "state", "trainable", "weights"};
+  constexpr std::string_view kNames[] = {"bind",   "calibrate", "cpu",       "cxx",    "cxxflags",  "depfile", "device",
+                                         "dim",    "emit",      "engine",    "folder", "freeze",    "grad",    "graph",
+                                         "keep",   "name",      "nvcc",      "output", "precision", "shape",   "state",
+                                         "stream", "swappable", "trainable", "weights"};
   return kNames[static_cast<int>(option)];
 }
 

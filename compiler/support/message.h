@@ -12,7 +12,7 @@ namespace ingot {
 // clang-format off
 enum class Option : std::uint8_t {
   bind, calibrate, cpu, cxx, cxxflags, depfile, device, dim, emit, engine, folder, freeze, grad, graph, keep, name, nvcc,
-  output, precision, shape, state, trainable, weights,
+  output, precision, shape, state, stream, swappable, trainable, weights,
 };
 // clang-format on
 std::string_view name_of(Option option);

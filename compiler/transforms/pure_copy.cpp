@@ -13,6 +13,8 @@ class Holder {
  public:
   explicit Holder(Variables held) : held_(std::move(held)) {}
 
+  const Variables& held() const { return held_; }
+
   std::optional<Values> replace(Rewriter& rewriter, const Node& node, const Values& inputs) {
     if (node.op == Op::print) return Values();
     if (node.op == Op::read || node.op == Op::write) {
@@ -103,6 +105,15 @@ Values copy_without_effects(Builder& builder, const Module& module, const Graph&
   rewriter.splice(graph.body, arguments);
   for (const auto& [name, value] : restored) builder.add_node(op::Write{name}, {value});
   return rewriter[wanted];
+}
+
+Values copy_without_effects(Builder& builder, const Node& node, Variables& variables) {
+  Holder holder(variables);
+  Rewriter rewriter(builder, std::bind_front(&Holder::replace, &holder));
+  for (const Value operand : operands_of(node)) rewriter.set(operand, operand);
+  rewriter.visit(node);
+  variables = holder.held();
+  return rewriter[node.outputs];
 }
 
 }  // namespace ingot

@@ -44,7 +44,7 @@ Graph read_graph(ModelReader& reader, const ModelRequest& request, const Trainab
 
 Module read_outside_model(const Format& format, const std::string& path, const ReadOptions& options) try {
   Builder builder("run", options.ranges);
-  const ModelRequest request{builder, path, options, !options.trainable.empty(), options.outputs};
+  const ModelRequest request{builder, path, options, options.swappable || !options.trainable.empty(), options.outputs};
   const auto reader = open_model(format, request);
   const std::vector<StoredTensor> tensors = reader->stored_tensors();
   require_matches(options.trainable, tensors);
@@ -57,6 +57,8 @@ Module read_outside_model(const Format& format, const std::string& path, const R
     variables.emplace(stored.name, stored.name);
     module.variables.push_back(*variable);
   }
+  if (const auto mark = options.swappable ? mark_of_settings(tensors, variables) : std::nullopt)
+    module.variables.push_back(*mark);
   // A graph that the caller will not use is left out, since the flags need not suit it.
   const std::vector<std::string> further = reader->further_graphs();
   const bool wants_further = options.graph && std::ranges::count(further, *options.graph) > 0;

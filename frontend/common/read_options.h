@@ -31,6 +31,7 @@ struct ReadOptions {
   std::vector<std::string> outputs;
   // --trainable: the weights of ONNX models that become params, by the names that those will have. See trainable.h.
   std::vector<std::string> trainable;
+  bool swappable = false;  // --swappable: all of their stored floats do, except settings.
   // The names in the checkpoint that the variables will start from, and whether it is given by --freeze, to predict.
   std::set<std::string> restored;
   bool frozen = false;

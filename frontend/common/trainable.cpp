@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "compiler/support/error.h"
+#include "runtime/formats/checkpoint_format.h"
 
 namespace ingot {
 namespace {
@@ -70,6 +71,7 @@ void classify(StoredTensor& tensor, std::string_view name, Role role) {
   tensor.is_weight = may_be_learnt && (role == Role::parameter || ((array.size() > 1 || role == Role::bias) &&
                                                                    !is_mask(array) && !is_named_as_statistic(name)));
   tensor.is_running = role == Role::statistic;
+  tensor.is_setting = role <= Role::setting;
 }
 
 bool is_chosen(const std::vector<std::string>& patterns, const StoredTensor& tensor) {
@@ -77,9 +79,24 @@ bool is_chosen(const std::vector<std::string>& patterns, const StoredTensor& ten
 }
 
 std::optional<Variable> variable_for(const StoredTensor& tensor, bool chosen, bool trains, const ReadOptions& options) {
+  if (options.swappable && is_float(tensor.value.dtype()) && !tensor.is_setting && !tensor.is_state)
+    return Variable{.name = tensor.name, .initial = tensor.value, .trainable = !tensor.is_running, .is_kept = true};
   const bool is_trained = trains && (tensor.is_running || options.restored.contains(tensor.name));
   if (!chosen && !tensor.is_state && !is_trained) return std::nullopt;
   return Variable{tensor.name, tensor.value, chosen, !chosen};
+}
+
+std::optional<Variable> mark_of_settings(const std::vector<StoredTensor>& tensors, const TrainableNames& variables) {
+  std::string checksums;
+  const auto checksum = [](const void* data, std::size_t bytes) {
+    using ingot_runtime::Checksum;
+    return std::string(Checksum("", data, bytes).text + Checksum::kDigits, Checksum::kDigits);
+  };
+  for (const StoredTensor& tensor : tensors) {
+    if (!variables.contains(tensor.name)) checksums += checksum(tensor.value.data(), tensor.value.byte_count());
+  }
+  if (checksums.empty()) return std::nullopt;
+  return Variable{"ingot.settings." + checksum(checksums.data(), checksums.size()), Array(DType::u8, {}), false, true};
 }
 
 Value read_stored(Builder& builder, const StoredTensor& tensor, const TrainableNames& variables) {

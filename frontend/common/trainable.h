@@ -14,6 +14,7 @@ struct StoredTensor {
   bool is_weight = false;   // Rather than a statistic, a mask, a bound or the like.
   bool is_running = false;  // A statistic that a layer updates as it trains.
   bool is_state = false;    // The model itself changes it.
+  bool is_setting = false;  // Such as a bound or a scale of sizes, whose value a reader may need.
 };
 
 // The strongest part that a value has in what a model computes.
@@ -31,6 +32,10 @@ bool is_chosen(const std::vector<std::string>& patterns, const StoredTensor& ten
 // The variable, if any, that a tensor becomes: a param if it is `chosen`, and a `var` if it is state. In a model that
 // `trains`, so does a running statistic, or a tensor that the checkpoint holds.
 std::optional<Variable> variable_for(const StoredTensor& tensor, bool chosen, bool trains, const ReadOptions& options);
+
+// With ReadOptions::swappable, a variable whose name is a checksum of the tensors that stay constants. A checkpoint of
+// a model that differs in those is then refused. Nothing if there are none.
+std::optional<Variable> mark_of_settings(const std::vector<StoredTensor>& tensors, const TrainableNames& variables);
 
 // The value of a stored tensor in a graph: its variable, if it has one, and otherwise a constant.
 Value read_stored(Builder& builder, const StoredTensor& tensor, const TrainableNames& variables);

@@ -13,6 +13,7 @@
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/registry.h"
 #include "compiler/ops/sizes.h"
+#include "compiler/ops/systems.h"
 #include "compiler/support/shape_error.h"
 #include "frontend/onnx/call.h"
 #include "frontend/onnx/quantization.h"
@@ -338,6 +339,7 @@ void add_math_operators(OperatorTable& table) {
   table["Cast"] = [](Call& call) { return cast_to(call, call.dtype("to")); };
   table["CastLike"] = [](Call& call) { return cast_to(call, call.input(1).dtype()); };
   table["Gemm"] = gemm;
+  table["com.microsoft.Inverse"] = [](Call& call) { return ops::inverse(call.builder, call.input(0)); };
   table["Det"] = [](Call& call) { return ops::determinant(call.builder, call.input(0)); };
   table["Einsum"] = [](Call& call) { return ops::einsum(call.builder, call.text("equation"), call.inputs_from(0)); };
   add_reductions(table);

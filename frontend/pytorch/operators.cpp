@@ -17,11 +17,11 @@ constexpr std::string_view kAutocast = "higher_order.wrap_with_autocast";
 const Operator* row_named(std::string_view name) {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (const auto add :
-         {add_activation_operators, add_control_operators, add_convolution_operators, add_creation_operators,
-          add_elementwise_operators, add_image_operators, add_index_operators, add_linear_operators,
-          add_movement_operators, add_norm_operators, add_quantized_operators, add_recurrent_operators,
-          add_reduction_operators, add_signal_operators, add_size_operators, add_view_operators, add_complex_operators})
+    for (const auto add : {add_activation_operators, add_control_operators, add_convolution_operators,
+                           add_creation_operators, add_elementwise_operators, add_image_operators, add_index_operators,
+                           add_linear_operators, add_movement_operators, add_norm_operators, add_quantized_operators,
+                           add_recurrent_operators, add_reduction_operators, add_signal_operators, add_size_operators,
+                           add_system_operators, add_view_operators, add_complex_operators})
       add(all);
     return all;
   }();

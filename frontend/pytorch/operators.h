@@ -64,6 +64,7 @@ void add_recurrent_operators(OperatorTable& table);
 void add_reduction_operators(OperatorTable& table);
 void add_signal_operators(OperatorTable& table);
 void add_size_operators(OperatorTable& table);
+void add_system_operators(OperatorTable& table);
 void add_view_operators(OperatorTable& table);
 
 const Operator* find_operator(std::string_view target);  // Null if there is none.

@@ -140,6 +140,7 @@ struct VariableSlot {
   Index offset;
   Index bytes;
   Index initial;  // Where its first value is in the weights, or -1 for zeros.
+  bool is_kept;   // By N_reset.
 };
 
 // What a library knows of its instances when it is compiled.
@@ -156,12 +157,15 @@ struct Layout {
 struct Core;
 struct Instance;  // Each target has its own, which starts with a Core.
 
+constexpr int kEveryVariable = -1;
+
 // A graph with open sizes also has a function that checks them and fills in the rest, and one that lays out the arena
 // for them and returns its size. Each takes a null pointer in place of what it need not write.
 struct GraphCode {
   int (*run)(Instance& self, int64_t* dims, const void* const* inputs, void* const* outputs);
   int (*sizes)(Core* self, int64_t* dims);
   Index (*plan)(const int64_t* dims, Index threads, Index* slots);
+  void (*derive)(Instance& self, int variable);  // Null unless it packs variables, or computes from them ahead of time.
 };
 
 // A model's graphs, as built for one instruction set. An Instance is laid out alike for all of them.

@@ -115,7 +115,7 @@ inline int move_in(Instance& self, Index weight_bytes) {
     self.move(self.device_memory + before_weights, on_host, weight_bytes, cudaMemcpyHostToDevice);
     return self.grow_arena(larger(self.layout->arena_bytes, kAlignment));
   }));
-  return self.reset();
+  return self.reset(/*all=*/true);
 }
 
 template <typename Options, typename Model>

@@ -202,11 +202,12 @@ struct Instance : Core {
     return bytes <= arena_bytes ? kOk : perform([&] { return grow_arena(bytes); });
   }
 
-  int reset() {
+  int reset(bool all) {
     return perform([&] {
       // What has failed before no longer matters.
       note(cudaMemsetAsync(state, 0, sizeof *state, stream));
       for (const VariableSlot* slot = layout->variables; slot != layout->variables + layout->variable_count; ++slot) {
+        if (slot->is_kept && !all) continue;
         if (slot->initial >= 0) {
           move(variables + slot->offset, weights + slot->initial, slot->bytes, cudaMemcpyDeviceToDevice);
         } else if (slot->bytes > 0) {

@@ -96,7 +96,7 @@ __attribute__((cold)) inline int create(const Layout& layout, const WeightsSourc
     destroy(self);
     return status;
   }
-  self->reset();
+  self->reset(/*all=*/true);
   *model = reinterpret_cast<Model*>(self);
   return kOk;
 }

@@ -117,15 +117,22 @@ class CheckpointReader {
   }
 
   int read(const char* path) {
-    if (values_.data() == nullptr || places_.data() == nullptr) return out_of_memory();
     file_ = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat facts;
     if (file_ < 0 || fstat(file_, &facts) != 0) return unreadable(strerror(errno), path);
     if (!S_ISREG(facts.st_mode)) return unreadable("it is not a regular file", path);
+    return read(nullptr, facts.st_size);
+  }
+
+  // From memory, unless that is null.
+  int read(const void* memory, Index file_bytes) {
+    if (values_.data() == nullptr || places_.data() == nullptr) return out_of_memory();
+    memory_ = static_cast<const char*>(memory);
+    file_bytes_ = file_bytes;
     constexpr Index kMostHeaderBytes = 100'000'000;  // The format's own limit.
     Index bytes = 0;
     if (const int status = read_bytes(&bytes, sizeof bytes, 0)) return status;
-    if (bytes < 0 || bytes > smaller(kMostHeaderBytes, facts.st_size - Index{sizeof bytes}))
+    if (bytes < 0 || bytes > smaller(kMostHeaderBytes, file_bytes - Index{sizeof bytes}))
       return damaged("its header is too long");
     data_start_ = Index{sizeof bytes} + bytes;
     const Pages text(bytes), room(bytes / SafetensorsHeader::kLeastEntryBytes * Index{sizeof(StoredTensor)});
@@ -133,7 +140,7 @@ class CheckpointReader {
     if (const int status = read_bytes(text.data(), bytes, sizeof bytes)) return status;
 
     SafetensorsHeader header(text.data(), bytes, at<StoredTensor>(room.data(), 0));
-    if (const int status = read_header(header, facts.st_size - data_start_)) return status;
+    if (const int status = read_header(header, file_bytes - data_start_)) return status;
     if (const int status = require_tensors()) return status;
     return read_values(header.checksums);
   }
@@ -162,6 +169,8 @@ class CheckpointReader {
   }
 
   int read_bytes(void* to, Index bytes, Index start) {
+    if (bytes > file_bytes_ - start) return damaged("it is cut short");
+    if (memory_ != nullptr) return copy_bytes(to, memory_ + start, bytes), kOk;
     for (Index done = 0; done < bytes;) {
       const auto wanted = static_cast<size_t>(smaller(bytes - done, Index{1} << 30));
       const ssize_t count = pread(file_, static_cast<char*>(to) + done, wanted, static_cast<off_t>(start + done));
@@ -262,20 +271,25 @@ class CheckpointReader {
   Pages values_;  // Laid out as the variables are. A mapping of the file could change after it was checked.
   Pages places_;
   int file_ = -1;
+  const char* memory_ = nullptr;
+  Index file_bytes_ = 0;
   Index data_start_ = 0;
   bool has_optimiser_state_ = false;
 };
 
-template <typename Self>
-__attribute__((cold)) inline int load_checkpoint(Self* self, const CheckpointLayout& checkpoint, const char* path) {
-  if (self == nullptr || path == nullptr) return refuse(self, kBadArgument, "the path is null");
+// From a path, or from memory and its length.
+template <typename Self, typename Source, typename... Length>
+__attribute__((cold)) inline int load_checkpoint(Self* self, const CheckpointLayout& checkpoint, const Source* source,
+                                                 Length... bytes) {
+  if (self == nullptr || source == nullptr)
+    return refuse(self, kBadArgument, sizeof...(bytes) == 0 ? "the path is null" : "the file is null");
   CheckpointReader reader(*self, checkpoint);
-  int status = reader.read(path);
+  int status = reader.read(source, static_cast<Index>(bytes)...);
   // The message may quote the file, and may be shown on a terminal.
   for (char* c = self->error; status != kOk && *c != '\0'; ++c) {
     if (static_cast<unsigned char>(*c) < ' ' || *c == 0x7f) *c = '?';
   }
-  if (status == kOk) status = self->reset();  // For the variables that the file may lack.
+  if (status == kOk) status = self->reset(/*all=*/true);  // For the variables that the file may lack.
   for (int i = 0; i < self->layout->variable_count && status == kOk; ++i) {
     const VariableSlot& slot = reader.slot(i);
     if (reader.has(i)) status = self->transfer(slot.name, nullptr, reader.value(i), static_cast<size_t>(slot.bytes));
@@ -286,8 +300,8 @@ __attribute__((cold)) inline int load_checkpoint(Self* self, const CheckpointLay
 inline int save_checkpoint(Core* self, const CheckpointLayout&, const char*) {
   return self != nullptr ? self->fail(kFileError, "this target has no files") : kBadArgument;
 }
-inline int load_checkpoint(Core* self, const CheckpointLayout& checkpoint, const char* path) {
-  return save_checkpoint(self, checkpoint, path);
+inline int load_checkpoint(Core* self, const CheckpointLayout& checkpoint, const void*, size_t = 0) {
+  return save_checkpoint(self, checkpoint, nullptr);
 }
 #endif
 

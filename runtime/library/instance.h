@@ -43,16 +43,29 @@ struct Instance : Core {
     return all_reduce_hook != nullptr && count > 0 ? call_all_reduce_hook(data, count, dtype, nullptr, message) : kOk;
   }
 
-  int reset() const {
+  int reset(bool all) {
     for (int i = 0; i < layout->variable_count; ++i) {
       const VariableSlot& slot = layout->variables[i];
+      if (slot.is_kept && !all) continue;
       if (slot.initial < 0) {
         memset(variables + slot.offset, 0, static_cast<size_t>(slot.bytes));
       } else {
         copy_bytes(variables + slot.offset, weights + slot.initial, slot.bytes);
       }
+      if (!all) derive(i);
     }
+    if (all) derive(kEveryVariable);
     return kOk;
+  }
+
+  void derive([[maybe_unused]] int variable) {
+#ifndef INGOT_MICRO
+    const uint64_t callers = float_mode();
+    const FloatScope scope(callers, mode_for_call(callers, flush_denormals));
+    for (const GraphCode* graph = code->graphs; graph != code->graphs + code->graph_count; ++graph) {
+      if (graph->derive != nullptr) graph->derive(*this, variable);
+    }
+#endif
   }
 
   // Copies a variable out to `out`, or else in from `in`.
@@ -61,6 +74,7 @@ struct Instance : Core {
     if (slot == nullptr) return kBadArgument;
     char* value = variables + slot->offset;
     copy_bytes(out != nullptr ? out : value, out != nullptr ? value : in, slot->bytes);
+    if (out == nullptr) derive(static_cast<int>(slot - layout->variables));
     return kOk;
   }
 

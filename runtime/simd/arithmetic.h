@@ -48,6 +48,7 @@ INGOT_BINARY(divide) { return a / b; }
 INGOT_UNARY(negative) { return convert<Element<V>>(-wrapping(a)); }
 
 INGOT_UNARY(stop_gradient) { return a; }
+INGOT_UNARY(jacobian_seed) { return a; }
 
 INGOT_RELATION(equal) { return truth(a == b); }
 INGOT_RELATION(not_equal) { return truth(a != b); }

@@ -13,7 +13,7 @@ constexpr float kNever = -std::numeric_limits<float>::infinity();
 // The model is not trained. Its weights are a fixed scramble, so that the sample needs no file.
 Tensor scrambled(int rows, int columns, double rate) {
   const Tensor places = ingot::arange(rows * columns).astype(ingot::DType::f64);
-  return ingot::reshape(ingot::sin(places * places * rate), {rows, columns}).astype(ingot::DType::f32);
+  return (places * places * rate).sin().reshape(rows, columns).astype(ingot::DType::f32);
 }
 
 struct Decoder {
@@ -22,8 +22,8 @@ struct Decoder {
 
   // Moves each beam's state on by one token, and gives the log probabilities of the next.
   Tensor read(Tensor& state, const Tensor& tokens) const {
-    state = ingot::tanh(embedding[tokens] + ingot::matmul(state, recurrence));
-    return ingot::log_softmax(ingot::matmul(state, readout));
+    state = (embedding[tokens] + state.matmul(recurrence)).tanh();
+    return state.matmul(readout).log_softmax();
   }
 };
 
@@ -32,16 +32,16 @@ std::pair<Tensor, Tensor> search(const Tensor& first, const Tensor& limit) {
   const Decoder decoder;
   const Tensor padding = ingot::where(ingot::arange(kWords) == kEnd, 0.0F, kNever);
   Tensor state = ingot::zeros({kBeams, kWidth});
-  Tensor log_p = decoder.read(state, ingot::broadcast_to(first, {kBeams}));
+  Tensor log_p = decoder.read(state, first.broadcast_to({kBeams}));
   // The beams begin alike, so only one of them may compete in the first step.
   Tensor scores = ingot::where(ingot::arange(kBeams) == 0, 0.0F, kNever);
   Tensor tokens = ingot::zeros({kBeams, 0}, ingot::DType::i64).with_capacity(1, kLongest);
   while (tokens.size(1) < limit) {
-    const auto [best, places] = ingot::top_k(ingot::ravel(scores.at({whole, new_axis}) + log_p), kBeams);
+    const auto [best, places] = ingot::top_k((scores.at({whole, new_axis}) + log_p).ravel(), kBeams);
     const Tensor parents = places / kWords, next = places % kWords;
     scores = best;
     tokens = ingot::concatenate({tokens[parents], next.at({whole, new_axis})}, 1);
-    if (ingot::all(next == kEnd)) break;
+    if ((next == kEnd).all()) break;
     state = state[parents];
     log_p = ingot::where((next == kEnd).at({whole, new_axis}), padding, decoder.read(state, next));
   }

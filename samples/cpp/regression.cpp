@@ -7,13 +7,12 @@ using ingot::Tensor;
 
 constexpr int kFeatures = 3, kBatch = 20, kMostEpochs = 100;
 
-const ingot::Variable weights = ingot::parameter("weights", ingot::zeros({kFeatures}));
-const ingot::Variable bias = ingot::parameter("bias", ingot::scalar(0.0F));
+const ingot::nn::Linear line("line", kFeatures, 1);
 
-Tensor predict(const Tensor& x) { return ingot::matmul(x, weights) + bias; }
+Tensor predict(const Tensor& x) { return line(x).squeeze(1); }
 INGOT_GRAPH(predict, "x: f32[batch, 3] -> (y)");
 
-Tensor loss_of(const Tensor& x, const Tensor& y) { return ingot::mean(ingot::square(predict(x) - y)); }
+Tensor loss_of(const Tensor& x, const Tensor& y) { return (predict(x) - y).square().mean(); }
 
 std::pair<Tensor, Tensor> fit(const Tensor& x, const Tensor& y) {
   Tensor loss = loss_of(x, y).detach(), epochs = ingot::scalar(0);
@@ -34,10 +33,10 @@ INGOT_GRAPH(fit, "x: f32[rows, 3], y: f32[rows] -> (loss, epochs)");
 // Draws the data, trains eagerly, and saves both.
 int main() {
   const Tensor x = ingot::standard_normal({200, kFeatures});
-  const Tensor y = ingot::matmul(x, ingot::tensor({2.0F, -3.0F, 0.5F})) + 4 + 0.1 * ingot::standard_normal({200});
+  const Tensor y = x.matmul(ingot::tensor({2.0F, -3.0F, 0.5F})) + 4 + 0.1 * ingot::standard_normal({200});
   ingot::save_tensor("x.npy", x);
   ingot::save_tensor("y.npy", y);
   const auto [loss, epochs] = fit(x, y);
   std::cout << "loss: " << loss << "\nepochs: " << epochs << "\n";
-  ingot::save_checkpoint("trained.safetensors", {weights, bias});
+  ingot::save_checkpoint("trained.safetensors", line.variables());
 }

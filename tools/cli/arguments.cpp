@@ -88,6 +88,9 @@ class Declaration {
              option("--bind", typed_.bindings, "NAME=VALUE", "Make an input a constant, from a file or a literal"),
              option("--output", arguments_.load.outputs, "NAME", "Give this named value in place of the outputs"),
              option("--state", typed_.states, "IN=OUT", "Keep an output between calls, as the next value of an input"),
+             option("--stream", arguments_.load.stream, "SIZE",
+                    "Take a signal in consecutive blocks along this open size"),
+             flag("--swappable", arguments_.load.swappable, "Let the library load other weights at run time"),
              option("--trainable", arguments_.load.trainable, "all|NAME",
                     "Make imported weights params; * is any text"),
              option("--grad", arguments_.load.gradients, "OUTPUT:INPUT", "Add a vector-Jacobian graph, <graph>_vjp"),
@@ -245,12 +248,15 @@ void declare_commands(CLI::App& app, Arguments& arguments, Typed& typed) {
   show.building("native", "linked if they fit");
   show.targeting();
 
-  Declaration convert(app, arguments, typed, "convert", "Write any model as a text or JSON graph",
-                      "  ingot convert net.onnx net.ingot");
+  Declaration convert(app, arguments, typed, "convert",
+                      "Write any model as a text or JSON graph, or its variables as a checkpoint",
+                      "  ingot convert net.onnx net.ingot\n  ingot convert other.onnx other.safetensors --swappable");
   convert.model();
   convert
-      .option("OUT", arguments.destination, " ", "A .ingot or .json file; large weights go in a .safetensors beside it")
+      .option("OUT", arguments.destination, " ",
+              "A .ingot or .json file, with large weights in a .safetensors beside it; or a .safetensors checkpoint")
       ->required();
+  convert.flag("--overwrite", arguments.overwrite, "Let a checkpoint replace a file");
   convert.reading();
 
   Declaration ops(app, arguments, typed, "ops", "List the operators and their signatures",

@@ -34,6 +34,8 @@ Arguments arguments_for(const Case& test, const Arguments& user) {
   if (merged.load.trainable.empty()) merged.load.trainable = own.load.trainable;
   if (merged.load.gradients.empty()) merged.load.gradients = own.load.gradients;
   if (merged.load.graph.empty()) merged.load.graph = own.load.graph;
+  if (merged.load.stream.empty()) merged.load.stream = own.load.stream;
+  merged.load.swappable = merged.load.swappable || own.load.swappable;
   if (merged.run.repeat == 1) merged.run.repeat = own.run.repeat;
   if (merged.run.threads == 1) merged.run.threads = own.run.threads;
   PassOptions& passes = merged.run.build.passes;

@@ -4,6 +4,8 @@
 #include "frontend/common/files.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
+#include "tools/driver/checkpoint.h"
+#include "tools/driver/destinations.h"
 #include "tools/reports/format.h"
 
 namespace ingot::cli {
@@ -31,8 +33,21 @@ int compile(const Arguments& arguments) {
 
 int convert(const Arguments& arguments) {
   show_progress("converting");
-  write_message("wrote " +
-                join(save_model(load_model(arguments.model, arguments.load), arguments.destination), " and "));
+  const LoadedModel model = load_model(arguments.model, arguments.load);
+  const std::string& path = arguments.destination;
+  if (extension_of(path) != ".safetensors") {
+    write_message("wrote " + join(save_model(model, path), " and "));
+    return kDone;
+  }
+  if (model.module.variables.empty()) {
+    throw Error("the model has no variables to write", "make variables of its weights with --swappable",
+                file_location(arguments.model));
+  }
+  require_not_input(path, model.files, "choose another name");
+  if (holds_data(path) && !arguments.overwrite)
+    throw Error("the file exists", "replace it with --overwrite, or choose another name", file_location(path));
+  write_checkpoint(path, model.module.variables);
+  write_message("wrote " + path);
   return kDone;
 }
 

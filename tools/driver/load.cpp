@@ -9,7 +9,7 @@
 #include "frontend/common/needs_input.h"
 #include "tools/driver/checkpoint.h"
 #include "tools/driver/gradient_option.h"
-#include "tools/driver/precision.h"
+#include "tools/driver/stream_option.h"
 
 namespace ingot {
 namespace {
@@ -43,6 +43,9 @@ struct ModelFile {
 Module read_module(ModelFile& model, const LoadOptions& options, Declarations& seen) {
   ReadOptions read{.shapes = options.shapes, .ranges = options.ranges, .on_warning = options.on_warning};
   read.fixed_sizes = options.fixed_sizes;
+  read.swappable = options.swappable;
+  // Its range is that of a block, and the model is read for signals of any length.
+  if (!options.stream.empty()) read.ranges[options.stream] = {};
   for (const auto& binding : options.bindings) {
     if (binding.second == kPositions) {
       read.positions.insert(binding.first);
@@ -242,8 +245,10 @@ void forget_unused_inputs(const Graph& graph, const std::vector<std::string>& ac
 LoadedModel load_model(const std::string& path, const LoadOptions& options) {
   ModelFile model(path, options);
   Declarations seen;
-  LoadedModel loaded = load(model, with_states_split(model, options), seen);
-  apply_precision(loaded, options);
+  LoadOptions settled = with_states_split(model, options);
+  LoadedModel loaded = load(model, settled, seen);
+  if (fix_sizes_beside_stream(loaded.module, settled, nullptr)) loaded = load(model, settled, seen = {});
+  apply_stream_and_precision(loaded, settled);
   return loaded;
 }
 
@@ -256,7 +261,7 @@ LoadedModel load_model_for(const std::string& path, LoadOptions options, GivenIn
     try {
       model = load(file, options, seen);
       forget_unused_inputs(model.module.graph(), seen.accepted, inputs);
-      break;
+      if (!fix_sizes_beside_stream(model.module, options, &inputs)) break;
     } catch (const Error& error) {
       const auto* needs = dynamic_cast<const NeedsInput*>(&error);
       const auto input = std::ranges::find_if(seen.latest, [&](const InputDeclaration& declared) {
@@ -268,7 +273,7 @@ LoadedModel load_model_for(const std::string& path, LoadOptions options, GivenIn
       if (input == seen.latest.end() || !fix_input(*input, need, seen, options, inputs)) throw;
     }
   }
-  apply_precision(model, options);
+  apply_stream_and_precision(model, options);
   return model;
 }
 

@@ -26,6 +26,8 @@ struct LoadOptions {
   std::vector<std::string> outputs;             // --output
   std::vector<StatePair> states;                // --state
   std::vector<std::string> trainable;           // --trainable
+  bool swappable = false;                       // --swappable
+  std::string stream;                           // --stream
   std::vector<std::string> gradients;           // --grad: OUTPUT:INPUT, which only the model can split.
   std::string graph;                            // --graph: if set, the only graph that is kept.
   bool one_graph = false;                       // Whether only the first graph will be used, even with no --graph.

@@ -10,8 +10,8 @@ namespace {
 using namespace ingot;
 
 // These have forms of their own in the other headers, or only make sense in printed graphs.
-const std::set<std::string_view> kLeftOut = {"bind_size", "constant", "grad",  "minimize", "print",
-                                             "read",      "require",  "sizes", "vjp",      "write"};
+const std::set<std::string_view> kLeftOut = {"bind_size", "constant", "grad",    "jacobian", "jvp", "minimize",
+                                             "print",     "read",     "require", "sizes",    "vjp", "write"};
 // A macro of the C library, and keywords.
 const std::set<std::string_view> kReserved = {"assert", "and", "or", "not", "default", "operator", "template"};
 

@@ -93,6 +93,15 @@ void add_plan(Table& table, const Graph& graph, const GeneratedLibrary& library)
   }
 }
 
+void add_streaming(Table& table, const Graph& graph) {
+  const Streaming& streaming = *graph.streaming;
+  std::string text = fmt::format("along {}, in multiples of {}", streaming.size, streaming.multiple);
+  for (std::size_t i = 0; i < streaming.delays.size(); ++i) {
+    if (streaming.delays[i]) text += fmt::format("; {} lags by {}", graph.output_names[i], *streaming.delays[i]);
+  }
+  table.push_back({"stream", text});
+}
+
 }  // namespace
 
 // Graphs that use one constant share its elements, so each address counts once.
@@ -127,6 +136,7 @@ std::string summarise(const Module& module, const std::string& title, const Gene
   for (const Graph& graph : module.graphs) {
     Table table;
     add_interface(table, graph);
+    if (graph.streaming) add_streaming(table, graph);
     add_work(table, graph);
     if (library) add_plan(table, graph, *library);
     text += fmt::format("\ngraph {}\n{}", printable(graph.name), format_table(table, "ll", "  "));

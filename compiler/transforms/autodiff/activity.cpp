@@ -23,9 +23,29 @@ void spread(Values start, const Edges& edges, ValueSet& marked, Follows follows)
 
 bool holds_numbers(Value value) { return is_float(value.dtype()); }
 
+void require_floats(const Values& values, std::string_view role) {
+  for (const Value value : values) {
+    if (is_float(value.dtype())) continue;
+    throw Error(fmt::format("{} must be floats, but {} is {}", role,
+                            value.name().empty() ? "one" : "'" + value.name() + "'", to_string(value.type())),
+                "only floats have derivatives; cast it first, as in f32(x)");
+  }
+}
+
 }  // namespace
 
+History::History(Builder& builder) {
+  for (Block& block : builder.open_blocks()) {
+    for (const auto& node : block.nodes) {
+      nodes.emplace_back(node.get(), &block);
+      ends_[node.get()] = nodes.size();
+    }
+  }
+}
+
 Activity::Activity(Builder& builder, const Values& outputs, const Values& inputs) {
+  require_floats(outputs, "the results to differentiate");
+  require_floats(inputs, "the values to differentiate by");
   for (const Value input : inputs) {
     if (const Array* array = input.constant(); array != nullptr && !constants_.contains(array->data()))
       constants_[array->data()] = stand_in(input.type(), input.name());
@@ -51,6 +71,7 @@ Activity::Activity(Builder& builder, const Values& outputs, const Values& inputs
     });
   }
   refuse_integer_products(builder, keys);
+  for (const Value input : inputs) refuse_if_cut_off(input);
 }
 
 // Scales that are found at run time give such a layer a derivative, but only that of the scale.

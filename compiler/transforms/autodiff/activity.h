@@ -5,9 +5,22 @@
 
 namespace ingot::autodiff {
 
+// The nodes that the builder's open blocks have so far, in order, each with its block.
+class History {
+ public:
+  explicit History(Builder& builder);
+
+  std::vector<std::pair<Node*, Block*>> nodes;
+  // How many there are up to and including the one that makes the value.
+  std::size_t end_of(Value value) const { return value.node() != nullptr ? ends_.at(value.node()) : 0; }
+
+ private:
+  NodeMap<std::size_t> ends_;
+};
+
 class Activity {
  public:
-  // Follows all the builder's open blocks.
+  // Follows all the builder's open blocks. Throws an Error if a path cannot be differentiated.
   Activity(Builder& builder, const Values& outputs, const Values& inputs);
 
   // What a cotangent is kept under: the value, or a stand-in for all the copies of a constant that is an input.
@@ -20,15 +33,14 @@ class Activity {
   // The active keys from outside the node that it reads or writes, each once.
   Values outer_keys(const Node& node) const;
 
-  // Throws an Error if the outputs depend on the input, but only through numbers that have no derivative.
-  void refuse_if_cut_off(Value input) const;
-
  private:
   struct Edge {
     Value other;
     bool is_smooth;  // A derivative passes along it.
   };
 
+  // Throws an Error if the outputs depend on the input, but only through numbers that have no derivative.
+  void refuse_if_cut_off(Value input) const;
   void refuse_integer_products(Builder& builder, const Values& keys) const;
   void survey(const Block& block);
   void survey_control(const Node& node);

@@ -9,35 +9,13 @@
 #include "compiler/transforms/autodiff/sweep.h"
 
 namespace ingot {
-namespace {
-
-void require_floats(const Values& values, std::string_view role) {
-  for (const Value value : values) {
-    if (is_float(value.dtype())) continue;
-    throw Error(fmt::format("{} must be floats, but {} is {}", role,
-                            value.name().empty() ? "one" : "'" + value.name() + "'", to_string(value.type())),
-                "only floats have derivatives; cast it first, as in f32(x)");
-  }
-}
-
-}  // namespace
 
 Values cotangents_of(Builder& builder, const Values& outputs, const Values& cotangents, const Values& inputs) {
-  require_floats(outputs, "the results to differentiate");
-  require_floats(inputs, "the values to differentiate by");
   const autodiff::Activity activity(builder, outputs, inputs);
-  for (const Value input : inputs) activity.refuse_if_cut_off(input);
 
-  std::vector<std::pair<Node*, Block*>> nodes;
-  NodeMap<std::size_t> ends;  // How many nodes there are up to and including each.
-  for (Block& block : builder.open_blocks()) {
-    for (const auto& node : block.nodes) {
-      nodes.emplace_back(node.get(), &block);
-      ends[node.get()] = nodes.size();
-    }
-  }
+  const autodiff::History history(builder);
   std::size_t end = 0;
-  for (const Value output : outputs) end = std::max(end, output.node() != nullptr ? ends.at(output.node()) : 0);
+  for (const Value output : outputs) end = std::max(end, history.end_of(output));
   std::multimap<std::string, std::size_t> open_reads;  // The inputs whose variable's last write has not been reached.
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (const Node* read = inputs[i].node_if(Op::read)) open_reads.emplace(read->variable(), i);
@@ -49,11 +27,11 @@ Values cotangents_of(Builder& builder, const Values& outputs, const Values& cota
   Values results(inputs.size());
   std::vector<bool> settled(inputs.size());
   for (; end > 0; --end) {
-    const auto [node, home] = nodes[end - 1];
+    const auto [node, home] = history.nodes[end - 1];
     for (const std::string& name : open_reads.empty() ? Names() : written_variables(*node)) {
       Value cotangent;
       for (auto [read, last] = open_reads.equal_range(name); read != last; ++read) {
-        if (settled[read->second] || ends.at(inputs[read->second].node()) < end) continue;
+        if (settled[read->second] || history.end_of(inputs[read->second]) < end) continue;
         if (!cotangent) cotangent = sweep.take(activity.variable(name));
         results[read->second] = cotangent;
         settled[read->second] = true;

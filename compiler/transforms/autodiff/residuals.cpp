@@ -134,19 +134,22 @@ void Residuals::resolve(Block& backward, std::size_t ready, const Keep& keep) {
   backward.nodes.insert(backward.nodes.begin() + static_cast<std::ptrdiff_t>(ready),
                         std::make_move_iterator(fetched.nodes.begin()), std::make_move_iterator(fetched.nodes.end()));
   std::ranges::move(fetched.definitions, std::back_inserter(backward.definitions));
-  if (symbols_.empty()) return;
-
   // A loop's own symbols still have their last values out here, so the backward region needs others.
+  rename_sizes(builder_, backward, symbols_);
+}
+
+void rename_sizes(Builder& builder, Block& block, const std::vector<Dim>& symbols) {
+  if (symbols.empty()) return;
   std::map<std::string, std::string> names;
-  for (const Dim& symbol : symbols_)
-    names[symbol.as_symbol()->name] = builder_.new_size("kept_" + symbol.as_symbol()->name, 0).as_symbol()->name;
+  for (const Dim& symbol : symbols)
+    names[symbol.as_symbol()->name] = builder.new_size("kept_" + symbol.as_symbol()->name, 0).as_symbol()->name;
   const std::function<Dim(const Dim&)> renamed = [&](const Dim& size) {
     return substitute(size, [&](const Atom& symbol) -> std::optional<Dim> {
       const auto found = names.find(symbol.name);
       return Dim::symbol(found != names.end() ? found->second : symbol.name, symbol.low, renamed(symbol.operands[0]));
     });
   };
-  change_sizes(backward, renamed);
+  change_sizes(block, renamed);
 }
 
 }  // namespace ingot::autodiff

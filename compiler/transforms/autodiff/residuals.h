@@ -46,6 +46,9 @@ class Residuals {
   ValueMap<Value> restored_;
 };
 
+// Gives these symbols new names throughout the block.
+void rename_sizes(Builder& builder, Block& block, const std::vector<Dim>& symbols);
+
 // x with zeros after it, up to `shape`.
 Value padded_to(Builder& builder, Value x, const Shape& shape);
 

@@ -99,18 +99,18 @@ void Tensor::backward(const Tensor& cotangent, bool keep_tape) const {
   });
 }
 
+Tensors detail::cotangents_by(const Tensor& y, const Tensor& cotangent, const Tensors& inputs) {
+  for (const Tensor& input : inputs) place_on_tape(input, "each input of an eager grad");
+  const Cotangents found = go_backward(y, cotangent, true, inputs);
+  return mapped(inputs, [&](const Tensor& input) {
+    const auto entry = std::ranges::find(found, Access::data(input).gradient, &Cotangents::value_type::first);
+    return entry != found.end() ? entry->second : concrete(Array(inner(input.dtype()), input.shape()));
+  });
+}
+
 std::vector<Tensor> grad(const Tensor& y, const std::vector<Tensor>& inputs) {
   if (is_tracing()) return call("grad", y, inputs);
-  return guarded([&] {
-    for (const Tensor& input : inputs) place_on_tape(input, "each input of an eager grad");
-    const Cotangents found = go_backward(y, {}, true, inputs);
-    Tensors results;
-    for (const Tensor& input : inputs) {
-      const auto entry = std::ranges::find(found, Access::data(input).gradient, &Cotangents::value_type::first);
-      results.push_back(entry != found.end() ? entry->second : concrete(Array(inner(input.dtype()), input.shape())));
-    }
-    return results;
-  });
+  return guarded([&] { return cotangents_by(y, {}, inputs); });
 }
 
 void minimize(const Tensor& loss, const Tensor& optimiser, const std::vector<Variable>& parameters, double clip) {

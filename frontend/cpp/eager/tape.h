@@ -46,4 +46,7 @@ Tensors record(std::string_view name, const Recipe& recipe, const Tensors& input
 using Cotangents = std::vector<std::pair<std::shared_ptr<Gradient>, Tensor>>;
 Cotangents go_backward(const Tensor& y, const Tensor& cotangent, bool keep_tape, const Tensors& wanted = {});
 
+// Those of the inputs alone, with zeros for one that y does not depend on. The tape stays.
+Tensors cotangents_by(const Tensor& y, const Tensor& cotangent, const Tensors& inputs);
+
 }  // namespace ingot::v1::detail

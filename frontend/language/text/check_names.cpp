@@ -73,8 +73,11 @@ class NameChecker {
   }
 
   void check(const Expression& expression) {
-    const bool qualified = expression.kind == Kind::method && expression.operands[0].kind == Kind::name &&
-                           unit_.imports.contains(expression.operands[0].text);
+    if (const std::optional<Expression> callee = mapped_callee(unit_, expression)) {
+      check(*callee);
+      return check_operands(expression, has_operator_prefix(expression) ? 2 : 1);
+    }
+    const bool qualified = is_from_import(unit_, expression);
     if (expression.kind == Kind::name) check_value(expression);
     if (is_call(expression) && !qualified) check_callee(expression);
     check_operands(expression, qualified || has_operator_prefix(expression) ? 1 : 0);

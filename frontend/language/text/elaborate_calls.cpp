@@ -5,6 +5,7 @@
 #include "compiler/ops/movement.h"
 #include "compiler/ops/sizes.h"
 #include "compiler/primitives/scalar.h"
+#include "compiler/transforms/vmap.h"
 #include "frontend/arrays/arrays.h"
 #include "frontend/language/text/elaborator.h"
 
@@ -51,6 +52,25 @@ bool is_call(const Expression& expression) {
 
 bool has_operator_prefix(const Expression& call) {
   return call.kind == Kind::method && call.operands[0].kind == Kind::name && call.operands[0].text == kOperatorPrefix;
+}
+
+bool is_from_import(const Unit& unit, const Expression& call) {
+  return call.kind == Kind::method && call.operands[0].kind == Kind::name &&
+         unit.imports.contains(call.operands[0].text);
+}
+
+std::optional<Expression> mapped_callee(const Unit& unit, const Expression& call) {
+  if (!is_call(call) || call.text != "vmap" || (call.kind == Kind::method && !has_operator_prefix(call))) return {};
+  if (call.kind == Kind::call && (unit.graphs.contains(call.text) || unit.imports.contains(call.text))) return {};
+  const std::size_t first = call.kind == Kind::method ? 1 : 0;
+  if (first < call.operands.size()) {
+    const Expression& named = call.operands[first];
+    if (named.kind == Kind::name) return Expression{Kind::call, named.position, named.text};
+    Expression qualified{Kind::method, named.position, named.text, named.operands};
+    if (named.kind == Kind::member && (is_from_import(unit, qualified) || has_operator_prefix(qualified)))
+      return qualified;
+  }
+  unit.source.refuse(call.position, "vmap needs the name of a graph first", "it is called as vmap(f, a, b, ...)");
 }
 
 bool is_builtin(const Expression& call) {
@@ -274,18 +294,13 @@ Operand access_variable(Context& context, const Operator& op, const std::vector<
   return Operand::of_results({});
 }
 
-}  // namespace
-
-Operand call(Context& context, const Expression& expression) {
+// With its arguments evaluated. The first operand of a method is among them, unless it only qualifies the name.
+Operand call_with(Context& context, const Expression& expression, const std::vector<Argument>& given) {
   const Unit& unit = context.frame->unit;
   const std::string& name = expression.text;
   const Position position = expression.position;
-  if (expression.kind == Kind::method && expression.operands[0].kind == Kind::name) {
-    if (const auto import = unit.imports.find(expression.operands[0].text); import != unit.imports.end()) {
-      return call_import(context, import->second, name, arguments(context, expression, 1), position);
-    }
-  }
-  const std::vector<Argument> given = arguments(context, expression, has_operator_prefix(expression) ? 1 : 0);
+  if (is_from_import(unit, expression))
+    return call_import(context, unit.imports.at(expression.operands[0].text), name, given, position);
   const Operator* op = find_operator(name);
   if (expression.kind == Kind::call) {
     if (const auto import = unit.imports.find(name); import != unit.imports.end()) {
@@ -310,6 +325,28 @@ Operand call(Context& context, const Expression& expression) {
     return {.kind = Operand::Kind::results, .items = {result}};
   }
   return result;
+}
+
+Operand call_for_rows(Context& context, const Expression& expression, const Expression& callee) {
+  std::vector<Argument> given = arguments(context, expression, has_operator_prefix(expression) ? 2 : 1);
+  const Values all = mapped(given, [&](const Argument& argument) { return tensor(context, argument.operand); });
+  return Operand::of_results(vmap(context.builder, all, [&](const Values& row) {
+    for (std::size_t i = 0; i < row.size(); ++i) given[i].operand = Operand::of(row[i]);
+    const Operand result = call_with(context, callee, given);
+    context.move_to(expression.position);
+    if (result.kind != Operand::Kind::results) return Values{tensor(context, result)};
+    return mapped(result.items, [&](const Operand& item) { return tensor(context, item); });
+  }));
+}
+
+}  // namespace
+
+Operand call(Context& context, const Expression& expression) {
+  const Unit& unit = context.frame->unit;
+  if (const std::optional<Expression> callee = mapped_callee(unit, expression))
+    return call_for_rows(context, expression, *callee);
+  const bool is_qualified = is_from_import(unit, expression) || has_operator_prefix(expression);
+  return call_with(context, expression, arguments(context, expression, is_qualified ? 1 : 0));
 }
 
 Operand load(Context& context, const std::vector<Argument>& arguments) {

@@ -18,6 +18,9 @@ inline constexpr const char* kJumped = "\xff<jumped>";
 bool is_call(const Expression& expression);
 bool is_builtin(const Expression& call);  // A cast, len, load or the like, which no operator implements.
 bool has_operator_prefix(const Expression& call);
+bool is_from_import(const Unit& unit, const Expression& call);  // As in `file.graph(x)`.
+// If the expression is `vmap(f, ...)`, a call of f that has no arguments yet.
+std::optional<Expression> mapped_callee(const Unit& unit, const Expression& call);
 // Whether evaluating it could fail the call or have an effect, so that `and` and `or` must be able to skip it.
 bool needs_guard(const Expression& expression);
 

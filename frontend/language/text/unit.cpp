@@ -116,7 +116,8 @@ class Loader {
       unit.source.refuse(import.position, "only the weights of another framework's model can be made trainable",
                          fmt::format("declare them with `param` in '{}'", import.file));
     }
-    const bool may_train = !import.trainable.empty() || !reading_.options.trainable.empty();
+    const bool may_train =
+        !import.trainable.empty() || reading_.options.swappable || !reading_.options.trainable.empty();
     if (imported.unit || (!may_train && !imported.format->may_have_state)) return;
     std::vector<StoredTensor> tensors = stored_tensors_of(*imported.format, imported.path, reading_.options);
     try {

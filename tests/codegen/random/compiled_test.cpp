@@ -47,6 +47,10 @@ TEST_CASE("optimised code equals the interpreter, on one thread and on three") {
   check_seeds(seeds_to_try(40), in_process({}));
 }
 
+TEST_CASE("code in which tiny kernels stay loops equals the interpreter") {
+  check_seeds(seeds_to_try(20, 12000), in_process({.passes = {.straight_lines = false}}));
+}
+
 TEST_CASE("code for a tiny cache, where small kernels are chained, equals the interpreter") {
   check_seeds(seeds_to_try(20, 9000), in_process({.cache_bytes = 16}));
 }

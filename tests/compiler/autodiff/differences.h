@@ -15,7 +15,8 @@ struct Function {
   bool has_zeros = false;  // About a third of the inputs' elements are exactly 0.
 };
 
-// First derivatives by every input and then second ones, as built and after the passes. Gives the first difference in
+// First derivatives by every input and then second ones, as built and after the passes. Then jvp and jacobian against
+// those, and vmap against a call for each row. Gives the first difference in
 // words, or nothing.
 std::string check_derivatives(const Function& function, std::uint64_t seed = 0);
 

@@ -139,6 +139,22 @@ TEST_CASE("loops") {
   }
 }
 
+TEST_CASE("linear systems and Cholesky factors") {
+  check_all({
+      {"a: f64[4, 4], b: f64[4]", "y = solve(a, b)"},
+      {"a: f64[n, 3, 3], b: f64[3, 2]", "y = solve(a, b) + inv(a)[:, :, :2]", {{"n", 2}}},
+      {"a: f64[n, n]", "y = cholesky(a * 0.2 + 2 * eye(n, dtype=f64))", {{"n", 3}}},
+  });
+}
+
+TEST_CASE("rows that index or pad in their own ways") {
+  check_all({
+      {"x: f64[2, 5], k: f64[3]", "y = sin(x[:, argsort(k)]) + f64([1, 2, 3])[argsort(k)] * k"},
+      {"x: f64[2, 4], u: f64[2, 3], k: f64[3]", "y = sin(scatter(x, u, argsort(k), axis=1))"},
+      {"x: f64[3]", "y = x\n for k in range(9) { if sum(y) > 1.3 { break }\n y = y * y + 0.4 }"},
+  });
+}
+
 TEST_CASE("values that pass through variables") {
   for (const char* body : {
            "v = sin(x)\n y = v * v\n v = v * x\n y = y + v",
@@ -154,7 +170,8 @@ TEST_CASE("every primitive from floats to floats has a rule") {
   for (const Primitive& each : all_primitives()) {
     const bool needs_none =
         each.evaluate == nullptr || each.trait == Trait::source || each.op == Op::sort || each.op == Op::suppress;
-    CHECK_MESSAGE((needs_none || each.gradient != nullptr), std::string(each.name));
+    CHECK_MESSAGE((needs_none || (each.gradient != nullptr && each.tangent != nullptr && each.batch != nullptr)),
+                  std::string(each.name));
   }
 }
 

@@ -21,6 +21,7 @@ from . import (
     accuracy,
     builds,
     compiling,
+    control,
     cpp,
     dynamic,
     from_python,
@@ -34,6 +35,7 @@ from . import (
     speech,
     speed,
     startup,
+    streams,
     tables,
     tflite,
     training,
@@ -42,6 +44,7 @@ from .report import FORMAT_VERSION
 from .settings import BenchmarkError, Row, Rows, Settings
 
 BUILD = Path(__file__).resolve().parents[3] / "build"
+CASE_SECTIONS = ("cases", "blocks", "swapped")
 SECTIONS: dict[str, Callable[[Settings], Rows]] = {
     "networks": speed.time_networks,
     "int8": quantized.time_quantized,
@@ -63,6 +66,9 @@ SECTIONS: dict[str, Callable[[Settings], Rows]] = {
     "open-sizes": dynamic.time_open_sizes,
     "loop": dynamic.time_loop,
     "branches": dynamic.time_branches,
+    "blocks": streams.time_blocks,
+    "swapped": streams.time_swapped,
+    "control": control.time_control,
     "training": training.time_training,
     "cpp": cpp.time_cpp,
     "compile": compiling.time_compiles,
@@ -150,13 +156,14 @@ def parse_arguments() -> argparse.Namespace:
 
     if unknown := sorted(set(arguments.networks) - set(names)):
         parser.error(f"there is no network {unknown[0]}; choose from {', '.join(names)}")
-    if "cases" in (arguments.sections or []) and not arguments.cases:
-        parser.error("the section cases needs --cases")
+    for section in () if arguments.cases else CASE_SECTIONS:
+        if section in (arguments.sections or []):
+            parser.error(f"the section {section} needs --cases")
     if arguments.json and not arguments.json.parent.is_dir():
         parser.error(f"there is no folder {arguments.json.parent} for --json")
     if not arguments.sections:
         chosen = ["networks", "cases"] if arguments.networks else SECTIONS
-        arguments.sections = [name for name in chosen if name != "cases" or arguments.cases]
+        arguments.sections = [name for name in chosen if name not in CASE_SECTIONS or arguments.cases]
     arguments.peers = ["openvino"] if arguments.peers is None else arguments.peers or list(peers.NAMES)
     return arguments
 

@@ -29,6 +29,8 @@ class Reading:
     output: list[str] = field(default_factory=list)
     state: dict[str, str] = field(default_factory=dict)
     trainable: list[str] = field(default_factory=list)
+    swappable: bool = False
+    stream: str = ""
     grad: list[str] = field(default_factory=list)
     graph: str = ""
     checkpoint: bytes = b""

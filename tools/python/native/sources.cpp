@@ -58,6 +58,8 @@ BuildOptions build_options(nb::handle options) {
 LoadOptions load_options(nb::handle options) {
   LoadOptions load{.outputs = field<Words>(options, "output"),
                    .trainable = field<Words>(options, "trainable"),
+                   .swappable = field<bool>(options, "swappable"),
+                   .stream = field<std::string>(options, "stream"),
                    .gradients = field<Words>(options, "grad"),
                    .graph = field<std::string>(options, "graph"),
                    .checkpoint = string_of(options.attr("checkpoint")),

@@ -22,6 +22,13 @@ class INGOT_API NoGrad {
 INGOT_API std::vector<Tensor> grad(const Tensor& y, const std::vector<Tensor>& inputs);
 inline Tensor grad(const Tensor& y, const Tensor& input) { return grad(y, std::vector{input})[0]; }
 
+// The derivatives of each element of y, with the axes of y and then those of the input. Eagerly, it is as for grad.
+INGOT_API std::vector<Tensor> jacobian(const Tensor& y, const std::vector<Tensor>& inputs);
+inline Tensor jacobian(const Tensor& y, const Tensor& input) { return jacobian(y, std::vector{input})[0]; }
+
+// The derivative of y as the input moves along the tangent.
+INGOT_API Tensor jvp(const Tensor& y, const Tensor& tangent, const Tensor& input);
+
 // One step of sgd(), momentum(), adam() or adamw() on every parameter that the loss depends on, or on those given.
 // `clip`, unless it is 0, limits the gradients' joint length. Eagerly, it frees the tape and changes no .grad().
 INGOT_API void minimize(const Tensor& loss, const Tensor& optimiser, const std::vector<Variable>& parameters = {},

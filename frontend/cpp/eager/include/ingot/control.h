@@ -20,6 +20,7 @@ INGOT_API void loop(const std::function<Tensor()>& condition, const Action& body
 INGOT_API Tensors choose(const Tensor& condition, const std::function<Tensors()>& then,
                          const std::function<Tensors()>& otherwise);
 INGOT_API Tensors choose_case(const Tensor& index, std::span<const std::function<Tensors()>> cases);
+INGOT_API Tensors map_rows(const std::function<Tensors(const Tensors&)>& function, const Tensors& arguments);
 
 }  // namespace detail
 
@@ -57,6 +58,17 @@ auto while_loop(Condition condition, Body body, const Initial&... initial) {
   };
   detail::loop([&] { return detail::call_with<kCount>(condition, state).at(0); }, pass, carried);
   return detail::unflatten<std::conditional_t<kCount == 1, Tensor, std::array<Tensor, kCount>>>(std::move(state));
+}
+
+// The function's results for each row of the arguments, stacked. Traced, it runs once, and all rows are computed
+// together.
+template <typename Function, std::convertible_to<Tensor>... Arguments>
+auto vmap(Function function, const Arguments&... arguments) {
+  using Result = detail::Plain<std::invoke_result_t<Function&, detail::TensorArgument<sizeof(Arguments)>...>>;
+  const auto of_row = [&](const detail::Tensors& row) {
+    return detail::call_with<sizeof...(arguments)>(function, row);
+  };
+  return detail::unflatten<Result>(detail::map_rows(of_row, {Tensor(arguments)...}));
 }
 
 // While it lives, this thread computes at once even inside a traced function, as when it makes a first value.

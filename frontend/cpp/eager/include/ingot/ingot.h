@@ -6,6 +6,8 @@
 #include "ingot/eigen.h"
 #include "ingot/function.h"
 #include "ingot/functions.h"
+#include "ingot/layers.h"
+#include "ingot/methods.h"
 #include "ingot/operators.h"
 #include "ingot/tensor.h"
 #include "ingot/variable.h"

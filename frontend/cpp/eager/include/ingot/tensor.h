@@ -57,6 +57,36 @@ class INGOT_API Tensor {
 
   Tensor astype(DType dtype) const;
 
+  // Each is the function of its name, with this tensor first. methods.h has their defaults.
+#define INGOT_PLAIN_METHODS(METHOD) \
+  METHOD(abs)                       \
+  METHOD(cos)                       \
+  METHOD(exp)                       \
+  METHOD(log) METHOD(ravel) METHOD(relu) METHOD(sigmoid) METHOD(sin) METHOD(sqrt) METHOD(square) METHOD(tanh)
+#define INGOT_METHODS_WITH_ARGUMENTS(METHOD)                                                               \
+  METHOD(all)                                                                                              \
+  METHOD(any)                                                                                              \
+  METHOD(argmax)                                                                                           \
+  METHOD(argmin)                                                                                           \
+  METHOD(broadcast_to)                                                                                     \
+  METHOD(clip)                                                                                             \
+  METHOD(cumsum)                                                                                           \
+  METHOD(expand_dims) METHOD(log_softmax) METHOD(matmul) METHOD(max) METHOD(mean) METHOD(min) METHOD(prod) \
+      METHOD(softmax) METHOD(squeeze) METHOD(std) METHOD(sum) METHOD(swapaxes) METHOD(var)
+#define INGOT_DECLARE_METHOD(name) [[nodiscard]] Tensor name() const;
+  INGOT_PLAIN_METHODS(INGOT_DECLARE_METHOD)
+#undef INGOT_DECLARE_METHOD
+#define INGOT_DECLARE_METHOD(name) [[nodiscard]] Tensor name(const Argument&, const Argument&, const Argument&) const;
+  INGOT_METHODS_WITH_ARGUMENTS(INGOT_DECLARE_METHOD)
+#undef INGOT_DECLARE_METHOD
+  // x.reshape({2, -1}) or x.reshape(2, -1), and transpose likewise. With no axes, it reverses them.
+  [[nodiscard]] Tensor reshape(const Argument& shape) const;
+  template <typename... Sizes>
+  [[nodiscard]] Tensor reshape(const Argument& first, const Argument& second, const Sizes&... others) const;
+  [[nodiscard]] Tensor transpose(const Argument& axes) const;
+  template <typename... Axes>
+  [[nodiscard]] Tensor transpose(const Argument& first, const Argument& second, const Axes&... others) const;
+
   // NumPy's x[i] and x[i, j, ...], and a tensor like this one with other elements there.
   Tensor operator[](const Index& index) const;
   Tensor at(std::initializer_list<Index> indices) const;

@@ -1,5 +1,5 @@
-// The gradient of reduce_window. Each element gathers from the few windows that hold it, which keeps the result one
-// kernel in any layout, with no scatter.
+// The derivatives of reduce_window. Going backwards, each element gathers from the few windows that hold it, which
+// keeps the result one kernel in any layout, with no scatter.
 #include "compiler/primitives/family.h"
 
 namespace ingot::primitives {
@@ -10,14 +10,14 @@ using namespace backward;
 // Works on tensors whose windowed axes, from the first to the last, are followed by one more for each of them.
 class Windows {
  public:
-  explicit Windows(const Backward& back)
-      : builder_(back.builder),
-        x_(back.node.inputs[0]),
-        y_(back.node.output()),
-        window_(evaluate(back.node.as<op::Window>().window)),
-        strides_(back.node.as<op::Window>().strides),
-        dilations_(back.node.as<op::Window>().dilations),
-        before_(back.node.as<op::Window>().before),
+  Windows(Builder& builder, const Node& node)
+      : builder_(builder),
+        x_(node.inputs[0]),
+        y_(node.output()),
+        window_(evaluate(node.as<op::Window>().window)),
+        strides_(node.as<op::Window>().strides),
+        dilations_(node.as<op::Window>().dilations),
+        before_(node.as<op::Window>().before),
         last_(x_.rank()) {
     const auto is_plain = [&](int axis) {
       return window_[axis] == 1 && strides_[axis] == 1 && before_[axis] == 0 && x_.shape()[axis] == y_.shape()[axis];
@@ -87,7 +87,14 @@ class Windows {
     return reshaped(builder_, builder_.reduce(function, gathered, axes_between(axes, last_, axes.size())), shape);
   }
 
-  double tap_count() const { return static_cast<double>(element_count(window_)); }
+  Formula number(const Reach& reach) const { return beside_indices(builder_.cast(reach.tap, DType::i32)); }
+
+  // The number of each window's extreme. Of equal ones the first takes all, as in PyTorch.
+  Value winners(const Reach& taps) const {
+    const Formula element = gather(x_, taps);
+    const Formula wins = beside_indices(taps.exists) & (equals(element, beside(y_)) | map_of(Fn::isnan, {element}));
+    return join(Fn::minimum, choose(wins, number(taps), static_cast<double>(element_count(window_))), y_.shape());
+  }
 
  private:
   int count() const { return last_ - first_; }
@@ -115,10 +122,10 @@ class Windows {
 
 void window_gradient(Backward& back) {
   Builder& builder = back.builder;
-  const Value x = back.node.inputs[0], y = back.node.output();
+  const Value x = back.node.inputs[0];
   if (x.rank() == 0) return back.give(0, back.cotangent);
   const Fn function = back.node.function();
-  const Windows windows(back);
+  const Windows windows(builder, back.node);
   const Windows::Reach holders = windows.holders();
   Formula share = windows.gather(back.cotangent, holders), counts = windows.beside_indices(holders.exists);
   if (function == Fn::multiply) {
@@ -132,18 +139,25 @@ void window_gradient(Backward& back) {
                       over_windows(Fn::add, own.sum)};
     share = share * all.without(windows.beside(x));
   } else if (function != Fn::add) {
-    // Of equal extremes the first takes all, as in PyTorch.
-    const Windows::Reach taps = windows.taps();
-    const auto number = [&](const Windows::Reach& reach) {
-      return windows.beside_indices(builder.cast(reach.tap, DType::i32));
-    };
-    const Formula element = windows.gather(x, taps);
-    const Formula wins =
-        windows.beside_indices(taps.exists) & (equals(element, windows.beside(y)) | map_of(Fn::isnan, {element}));
-    const Value winner = windows.join(Fn::minimum, choose(wins, number(taps), windows.tap_count()), y.shape());
-    counts = counts & equals(windows.gather(winner, holders), number(holders));
+    counts = counts & equals(windows.gather(windows.winners(windows.taps()), holders), windows.number(holders));
   }
   back.give(0, windows.join(Fn::add, choose(counts, share, 0), x.shape()));
+}
+
+Value window_tangent(const Forward& forward) {
+  const Node& node = forward.node;
+  if (node.function() == Fn::add || node.output().rank() == 0) return linear_tangent(forward);
+  if (node.function() == Fn::multiply) {
+    return product_tangent(forward, 1, [&](Fn reducer, const Values& parts) {
+      auto pool = node.as<op::Window>();
+      pool.function = reducer;
+      return forward.builder.add(pool, parts);
+    });
+  }
+  const Windows windows(forward.builder, node);
+  const Windows::Reach taps = windows.taps();
+  const Formula wins = equals(windows.number(taps), windows.beside(windows.winners(taps)));
+  return windows.join(Fn::add, choose(wins, windows.gather(forward.tangents[0], taps), 0), node.output().shape());
 }
 
 }  // namespace ingot::primitives
