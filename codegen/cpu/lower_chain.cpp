@@ -1,5 +1,6 @@
 #include "codegen/cpu/chains.h"
 #include "codegen/cpu/tiled.h"
+#include "codegen/cpu/tiny_product.h"
 #include "compiler/ir/primitive.h"
 
 namespace ingot::codegen {
@@ -19,7 +20,8 @@ Dim floats_for(const ChainPlan& plan, Dim lines) {
 
 Kernel lower_alone(const Node& kernel, const GenerateOptions& options, const Lifetimes& lifetimes) {
   const std::optional<Product> product = find_product(kernel, options, lifetimes);
-  return product ? lower_to_tiles(kernel, *product) : lower_to_loops(kernel);
+  std::optional<Kernel> tiny = options.target.is_micro() ? std::nullopt : lower_tiny_product(kernel, product);
+  return tiny ? std::move(*tiny) : product ? lower_to_tiles(kernel, *product) : lower_to_loops(kernel);
 }
 
 Kernel lower_chain(const ChainPlan& plan, const GenerateOptions& options) {

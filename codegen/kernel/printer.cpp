@@ -50,6 +50,7 @@ void Printer::call(const Call& call) {
     given.insert(given.begin(), call.table);
   }
   if (function.starts_with("from_") || function.starts_with("to_")) include("simd/storage");
+  if (function.starts_with("inline_")) include("simd/angles");
   if (scalar != nullptr && (*scalar == Fn::cast || *scalar == Fn::bitcast))
     function += fmt::format("<{}>", value_type(call.result.dtype));
   define(call.result, fmt::format("{}({})", function, join(given)));

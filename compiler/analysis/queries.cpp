@@ -74,6 +74,7 @@ Names written_variables(const Node& node) {
 }
 
 bool is_evaluable(const Node& node) {
+  if (node.op == Op::map && node.function() == Fn::jacobian_seed) return false;
   return primitive(node.op).evaluate && !has_symbolic_attribute(node) && is_static(node.output().shape());
 }
 

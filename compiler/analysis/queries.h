@@ -41,7 +41,8 @@ struct InnerSizes {
 // The variables that the node, or any inside it, writes.
 Names written_variables(const Node& node);
 
-// Whether a node with constant inputs can be evaluated while compiling: it has no effect and mentions no open size.
+// Whether a node with constant inputs can be evaluated while compiling: it has no effect, mentions no open size,
+// and is no jacobian_seed, which must last until straight-line code is made.
 bool is_evaluable(const Node& node);
 
 // The node's result, or nothing if it would fail. That failure is left for run time, which may never reach it.

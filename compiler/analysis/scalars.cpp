@@ -124,9 +124,13 @@ std::optional<Scalars::Id> Scalars::shortcut(Fn function, DType dtype, const std
     case Fn::multiply:
       if (vanishes(a) || is(b, 1)) return a.id;
       if (vanishes(b) || is(a, 1)) return b.id;
+      if (is(a, -1) || is(b, -1)) return apply(Fn::negative, dtype, {is(a, -1) ? b : a});
       break;
     case Fn::divide:
       if (vanishes(a) || is(b, 1)) return a.id;
+      // All the columns of a Jacobian share one division.
+      if (a.is_seeded && !is(a, 1))
+        return apply(Fn::multiply, dtype, {a, {apply(Fn::divide, dtype, {{number(dtype, 1), false}, b}), false}});
       break;
     case Fn::power:
       if (is(b, 1)) return a.id;
@@ -139,7 +143,7 @@ std::optional<Scalars::Id> Scalars::shortcut(Fn function, DType dtype, const std
   return std::nullopt;
 }
 
-Scalars::Id Scalars::apply(Fn function, DType dtype, const std::vector<Operand>& operands) {
+Scalars::Id Scalars::apply(Fn function, DType dtype, const std::vector<Operand>& operands, bool in_product) {
   if (const std::optional<Id> known = shortcut(function, dtype, operands)) return *known;
   Ids ids = mapped(operands, &Operand::id);
   const ScalarFunction& definition = scalar_function(function);
@@ -152,7 +156,9 @@ Scalars::Id Scalars::apply(Fn function, DType dtype, const std::vector<Operand>&
   // Which of two zeros is the larger depends on their order.
   if (function == Fn::add || function == Fn::multiply) std::ranges::sort(ids);
   const auto [entry, is_new] = calls_.try_emplace({function, dtype, ids}, steps_.size());
-  if (is_new) steps_.push_back({.dtype = dtype, .function = function, .operands = ids});
+  if (is_new) steps_.push_back({.dtype = dtype, .function = function, .operands = ids, .may_fuse = true});
+  steps_[entry->second].may_fuse &= (function == Fn::add || function == Fn::subtract) &&
+                                    (in_product || std::ranges::any_of(operands, &Operand::is_seeded));
   return entry->second;
 }
 
@@ -199,7 +205,7 @@ Scalars::Ids Scalars::dot(const Node& node) {
       const Id term = apply(Fn::multiply, y.dtype(),
                             {{a.elements[(lefts[matrix] * rows + row) * depth + k], a.is_seeded},
                              {b.elements[(rights[matrix] * depth + k) * columns + at % columns], b.is_seeded}});
-      result[at] = apply(Fn::add, y.dtype(), {{result[at], is_seeded}, {term, is_seeded}});
+      result[at] = apply(Fn::add, y.dtype(), {{result[at], is_seeded}, {term, is_seeded}}, true);
     }
   }
   return result;

@@ -23,6 +23,7 @@ class Scalars {
     std::int64_t place = 0;
     Fn function = Fn::replace;
     Ids operands;
+    bool may_fuse = false;  // A sum in a product or a derivative, which may take a term before that is rounded.
   };
 
   static bool can_expand(const Node& node);
@@ -45,7 +46,7 @@ class Scalars {
 
   const Tensor& tensor(Value value);
   Id number(DType dtype, double value);
-  Id apply(Fn function, DType dtype, const std::vector<Operand>& operands);
+  Id apply(Fn function, DType dtype, const std::vector<Operand>& operands, bool in_product = false);
   std::optional<Id> shortcut(Fn function, DType dtype, const std::vector<Operand>& operands);
   Ids map(const Node& node);
   Ids reduce(const Node& node);

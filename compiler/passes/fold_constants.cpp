@@ -57,7 +57,7 @@ class Folder {
 
   void consider(const Node& node) {
     if (!std::all_of(node.inputs.begin(), node.inputs.end(), [&](Value x) { return find(x); })) return;
-    if (!is_evaluable(node) || node.op == Op::blocks || node.output().map_if(Fn::jacobian_seed) != nullptr) return;
+    if (!is_evaluable(node) || node.op == Op::blocks) return;
     std::int64_t information = 0, source_bytes = 0;
     std::int64_t largest = size_of(node.output());
     int steps = 1;

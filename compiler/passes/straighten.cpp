@@ -18,6 +18,7 @@ namespace {
 constexpr std::int64_t kCallCost = 48;      // Of a kernel's call, its loops and the wait for its stores.
 constexpr std::int64_t kUsefulLanes = 6;    // In vectors that are seldom full.
 constexpr std::int64_t kFunctionCost = 16;  // Of an f32 exp or the like, which has a vector form.
+constexpr std::int64_t kShortestDoubleLoop = 64;
 constexpr std::size_t kFewestKernels = 4;
 constexpr std::size_t kMostScalarSteps = 8192;  // More would take the C++ compiler seconds.
 constexpr std::int64_t kMostScalarFlops = 16384;
@@ -26,6 +27,17 @@ constexpr std::int64_t kLargestScalarCopy = 32;
 bool has_costly_vector_form(Fn function, DType dtype) {
   const bool is_library_call = function >= Fn::sin && function <= Fn::arctanh && function != Fn::tanh;
   return dtype == DType::f32 && scalar_function(function).expensive && function != Fn::sqrt && !is_library_call;
+}
+
+std::int64_t cost_in_vectors(const Node& node) {
+  const std::int64_t flops = count_flops(node).value();
+  const Value y = node.output();
+  const bool is_tiled = node.op == Op::dot && y.shape().back() != 1;
+  // Loops on f64 take two registers at a time, and a part of those an element at a time.
+  const bool is_short = node.op != Op::map || element_count(y.shape()).value() < kShortestDoubleLoop;
+  if (y.dtype() == DType::f64 && !is_tiled && is_short) return 2 * flops;
+  const bool is_costly = node.op == Op::map && has_costly_vector_form(node.function(), y.dtype());
+  return ceil_divide(flops, kUsefulLanes).value() * (is_costly ? kFunctionCost : 1);
 }
 
 struct Run {
@@ -68,15 +80,15 @@ class Collector {
     std::int64_t in_vectors = 0;
     for (const auto& node : nodes) {
       scalars_.expand(*node);
-      const bool is_costly = node->op == Op::map && has_costly_vector_form(node->function(), node->output().dtype());
-      in_vectors += ceil_divide(count_flops(*node), kUsefulLanes).value() * (is_costly ? kFunctionCost : 1);
+      in_vectors += cost_in_vectors(*node);
     }
     std::int64_t in_scalars = 0;
     for (const Scalars::Step& step : std::span(scalars_.steps()).subspan(first)) {
       if (!step.operands.empty()) in_scalars += has_costly_vector_form(step.function, step.dtype) ? kFunctionCost : 1;
       if (step.source) ++in_scalars;
     }
-    return in_scalars <= in_vectors + kCallCost;
+    // Leaving it out would cut the run in two.
+    return in_scalars <= in_vectors + (feeds(kernel) ? 3 : 1) * kCallCost;
   }
 
   Scalars scalars_;
@@ -117,7 +129,8 @@ class Straightener {
   }
 
   void keep(Run run) {
-    if (run.kernels < kFewestKernels) return;
+    const auto has_doubles = [](const Node* member) { return member->output().dtype() == DType::f64; };
+    if (run.kernels < kFewestKernels && std::ranges::none_of(run.members, has_doubles)) return;
     ValueMap<int> inner_uses;
     const auto count = [&](const Node& node) {
       for (const Value input : node.inputs) ++inner_uses[input];

@@ -18,7 +18,8 @@ struct StoredTensor {
 };
 
 // The strongest part that a value has in what a model computes.
-enum class Role : std::uint8_t { none, setting, statistic, arithmetic, bias, parameter };
+// `data` is not learnt, but differs between models of one architecture, as the mean of their inputs does.
+enum class Role : std::uint8_t { none, setting, data, statistic, arithmetic, bias, parameter };
 // Sets what the tensor is taken for, from its role, its name in the model and its elements. A reader finds the roles.
 void classify(StoredTensor& tensor, std::string_view name, Role role);
 

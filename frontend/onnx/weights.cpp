@@ -211,13 +211,15 @@ class Finder {
     const std::string& type = node.op_type;
     if (kSteps.contains(type) || casts_to_integers(node)) return Role::none;
     if (is_training_batch_norm(node) && input >= 3) return Role::statistic;
-    if (is_setting(node, input) || input_scaling_.contains({&node, input})) return Role::setting;
+    if (is_setting(node, input)) return kLayers.contains(type) ? Role::data : Role::setting;
+    if (input_scaling_.contains({&node, input})) return Role::data;
     if (kViews.contains(type)) return type == "CastLike" && input > 0 ? Role::none : result;
     const bool is_bias = type == "Add" && node.inputs.size() == 2 && products.contains(node.inputs[1 - input]);
     if (is_bias) return Role::bias;
     if (is_layer_node(node)) return Role::parameter;
     // What only goes into a setting is one too, unless a layer or an embedding gives it, as an encoder gives a state.
-    return result <= Role::statistic && type != "Gather" ? Role::setting : Role::arithmetic;
+    if (result > Role::statistic || type == "Gather") return Role::arithmetic;
+    return result >= Role::data ? Role::data : Role::setting;
   }
 
   // Works back from the graph's outputs.

@@ -141,5 +141,14 @@ INGOT_FUNCTION float fma(float a, float b, float c) {
 #endif
 }
 
+// Many 32-bit processors fuse only f32.
+INGOT_FUNCTION double fma(double a, double b, double c) {
+#if (defined(INGOT_FMA) && (defined(__x86_64__) || defined(__aarch64__))) || INGOT_ON_DEVICE
+  return INGOT_LIBM(fma)(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
+
 }  // namespace
 }  // namespace ingot_runtime

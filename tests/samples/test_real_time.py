@@ -19,7 +19,7 @@ def test_the_amplifier_streams_a_file_through_a_capture(ingot, root):
         padded = np.pad(x, [(0, 0), ((taps - 1) * dilation, 0)])
         return bias[:, None] + sum(weight[:, :, k] @ padded[:, k * dilation :][:, : x.shape[1]] for k in range(taps))
 
-    h = conv("first", 4 * np.fromfile(ingot.folder / "in.wav", "<i2")[None, -48000:] / 32768, 8)
+    h = conv("first", np.fromfile(ingot.folder / "in.wav", "<i2")[None, -48000:] / 32768 * 4, 8)
     for i in range(4):
         h = h + conv(f"layers.{i}.mix", np.tanh(conv(f"layers.{i}.wide", h, 8, 3, 2**i)), 8)
     wanted = conv("last", h, 1)[0]

@@ -58,6 +58,8 @@ Graph every_primitive() {
       if (function.accepts(operand.dtype())) builder.map(function.id, Values(function.arity, operand));
     }
   }
+  const Value square = builder.parameter("square", {DType::f64, {3, 3}});
+  builder.add(Op::solve, {builder.add(Op::cholesky, {square}), square});
   return builder.finish({}, {});
 }
 

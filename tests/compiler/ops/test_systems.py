@@ -97,9 +97,39 @@ def test_a_tiny_graph_is_scalar_code_with_no_work_for_zeros(ingot):
     ingot("compile", "m.ingot", "-o", "lib", "--cpu", "native")
     source = ingot.source("lib/m.cpp")
     assert "for (" not in source and "for_lanes" not in source
-    assert (source.count("= sin("), source.count("= cos("), source.count("= multiply(")) == (1, 1, 3)
-    needed = ingot.shell("nm", "--undefined-only", "lib/libm.a").split()
-    assert "sincos" in needed and "sin" not in needed
+    assert [source.count(f"= {name}(") for name in ("inline_sin", "inline_cos", "multiply")] == [1, 1, 3]
+
+
+def test_inline_sines_and_cosines_are_within_two_ulp(ingot):
+    graph = """graph f(x: f64[n]) -> (y) {
+      y = zeros([n, 2], f64)
+      for i in range(n) { y[i] = stack(sin(x[i]), cos(x[i])) }
+    }"""
+    edges = [0, -0.0, 1e-310, 99999.9, 1e5, -1e22, *(np.arange(-3000, 3000) * 21 * np.pi / 2)]
+    x = np.concatenate([edges, RANDOM.standard_normal(50000) * 10.0 ** RANDOM.integers(-3, 6, 50000)])
+    ingot("compile", ingot.write("m.ingot", graph), "-o", "lib", "--emit", "source")
+    assert "inline_sin(" in ingot.source("lib/m.cpp")
+    (got,) = run(ingot, graph, [x])
+    wanted = np.stack([np.sin(x.astype(np.longdouble)), np.cos(x.astype(np.longdouble))], 1)
+    assert np.all(abs(got - wanted) <= 2 * abs(np.spacing(wanted.astype(np.float64))))
+    assert np.signbit(got[1, 0])
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f64"])
+def test_small_products_and_systems_of_fixed_sizes(ingot, dtype):
+    sizes = [(1, 1, 2), (7, 3, 3), (6, 12, 12), (8, 16, 13), (13, 5, 16), (3, 40, 37)]
+    inputs = [RANDOM.standard_normal(shape) for m, k, n in sizes for shape in [(k, m), (9, k, n)]]
+    inputs = [array.astype(f"float{dtype[1:]}") for array in inputs]
+    declared = ", ".join(f"x{i}: {dtype}{list(array.shape)}" for i, array in enumerate(inputs))
+    names = [f"y{i}" for i in range(len(sizes))]
+    lines = [
+        f"y{i} = solve(x{2 * i}.T @ x{2 * i} + 4 * eye({m}, dtype={dtype})[::-1], x{2 * i}.T @ x{2 * i + 1} + 1)"
+        for i, (m, _, _) in enumerate(sizes)
+    ]
+    graph = f"graph f({declared}) -> ({', '.join(names)}) {{ {'; '.join(lines)} }}"
+    for got, a, b in zip(run(ingot, graph, inputs), inputs[::2], inputs[1::2], strict=True):
+        wanted = np.linalg.solve(a.T @ a + 4 * np.eye(len(a.T))[::-1], a.T @ b + 1)
+        assert np.linalg.norm(got - wanted) <= 1000 * np.finfo(got.dtype).eps * np.linalg.norm(wanted)
 
 
 def test_other_zeros_still_give_nan(ingot):

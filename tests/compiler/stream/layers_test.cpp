@@ -58,7 +58,7 @@ TEST_CASE("padding, cropping and regrouping") {
       {"y = x[:, :, 1:] - x[:, :, :-1]", 1},
       {"y = x[:, :, 1::3]", 0, 3},
       {"y = repeat(x, 3, axis=2)"},
-      {R"(y = resize(x, [2 * time], mode="linear"))", 1},
+      {R"(y = resize(x, [2 * time], mode="linear"))", 2},
       {"y = reshape(x[:, :, 3:-1], [2, -1, 4]) @ noise([4, 3])", 1, 4},
       {"y = reshape(swapaxes(x, 1, 2), [-1])"},
       {"y = reshape(reshape(x[:, :, 2:], [-1, 1]) @ noise([1, 3]) + reshape(x[:, :, :-2], [-1, 1]), [2, -1, 3])", 2},

@@ -3,11 +3,14 @@
 #include <cmath>
 
 #include "compiler/ops/convolution.h"
+#include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/movement.h"
 #include "compiler/ops/neural.h"
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/signal.h"
 #include "compiler/ops/suppression.h"
+#include "compiler/ops/systems.h"
 #include "tests/support/random/generator.h"
 
 namespace ingot::testing {
@@ -115,6 +118,24 @@ void fourier(Generator& generator) {
   const Bounds term = {x.bounds.magnitude, x.bounds.error + 64 * unit_roundoff(DType::f64) * x.bounds.magnitude};
   generator.keep(result, rounded({2 * generator.most(length) * term.magnitude, 2 * generator.most(length) * term.error},
                                  x.dtype()));
+}
+
+// The diagonal outweighs the rest of each row, so rounding errors grow by a small factor at most.
+void factorise(Generator& generator) {
+  Builder& builder = generator.builder;
+  const DType dtype = generator.choose({DType::f32, DType::f64});
+  const std::int64_t n = generator.between(1, 20);
+  const Dim count = generator.any_size();
+  const Drawn x = generator.operand(dtype, {count, n, n}),
+              b = generator.operand(dtype, {count, n, generator.fixed_size()});
+  if (!x.exact() || !b.exact()) return;
+  const Value small = ops::divide(builder, builder.map(Fn::jacobian_seed, {x.value}),
+                                  4 * static_cast<double>(n) * (x.bounds.magnitude + 1));
+  const Value a = ops::add(builder, small, ops::eye(builder, n, n, 0, dtype));
+  const double error = 16 * static_cast<double>(n) * unit_roundoff(dtype);
+  generator.keep(ops::cholesky(builder, a), {2, error});
+  generator.keep(ops::solve(builder, ops::flip(builder, a, {1}), b.value),
+                 {2 * b.bounds.magnitude, error * b.bounds.magnitude});
 }
 
 void suppress(Generator& generator) {
@@ -350,9 +371,9 @@ void network(Generator& generator) {
 
 std::span<const Step> layer_steps() {
   static constexpr Step kSteps[] = {
-      {reduce, 7},     {cumulative, 1}, {window, 2},      {order, 2},   {softmax, 2},
-      {layer_norm, 2}, {matmul, 8},     {attention, 1},   {conv, 5},    {pool, 2},
-      {network, 2},    {normalise, 5},  {long_matmul, 8}, {fourier, 1}, {suppress, 1},
+      {reduce, 7},      {cumulative, 1}, {window, 2},   {order, 2},     {softmax, 2}, {layer_norm, 2},
+      {matmul, 8},      {attention, 1},  {conv, 5},     {pool, 2},      {network, 2}, {normalise, 5},
+      {long_matmul, 8}, {fourier, 1},    {suppress, 1}, {factorise, 1},
   };
   return kSteps;
 }
