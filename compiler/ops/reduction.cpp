@@ -83,8 +83,10 @@ Value exponent_shift(Builder& builder, Value x, const Ints& axes) {
 
 Value log_of_shifted_sum(Builder& builder, Value shifted, const Ints& axes) {
   // Each largest element adds exactly 1, beside which the others would be rounded away. So those are counted apart.
-  const Value is_largest = where(builder, equal(builder, shifted, 0), builder.scalar(shifted.dtype(), 1), 0);
-  const Value rest = sum(builder, subtract(builder, builder.map(Fn::exp, {shifted}), is_largest), axes);
+  // They are found among the powers, which a gradient stores anyway, so that `shifted` need not be stored too.
+  const Value powers = builder.map(Fn::exp, {shifted});
+  const Value is_largest = where(builder, equal(builder, powers, 1), builder.scalar(shifted.dtype(), 1), 0);
+  const Value rest = sum(builder, subtract(builder, powers, is_largest), axes);
   const Value ties = subtract(builder, sum(builder, is_largest, axes), 1);
   return builder.map(Fn::log1p, {add(builder, rest, ties)});
 }

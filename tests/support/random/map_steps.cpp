@@ -120,6 +120,11 @@ void integer_function(Generator& generator) {
   const auto dtype =
       static_cast<DType>(generator.between(static_cast<int>(DType::i8), static_cast<int>(DType::boolean)));
   const Drawn a = generator.pick_or_input([](const Drawn& x) { return !holds_floats(x); }, dtype, 2);
+  if (generator.one_in(16)) {  // It takes only one type, so chance would seldom bring it up.
+    const auto narrowed = [&](const Drawn& x) { return generator.builder.cast(x.value, DType::i32); };
+    generator.keep(generator.builder.map(Fn::multiply_high, {narrowed(a), narrowed(generator.partner(a))}));
+    return;
+  }
   const auto functions = scalar_functions();
   const ScalarFunction* function = nullptr;
   do {

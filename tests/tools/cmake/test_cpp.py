@@ -18,9 +18,14 @@ def numbers(text):
     return [float(word) for word in re.findall(r"-?[\d.]+(?:e-?\d+)?", re.sub(r"[if]\d\d(\[.*?\])?", "", text))]
 
 
-def fit(x, y):
+def line_in(checkpoint):
+    saved = load_file(checkpoint)
+    return np.float64([*saved["line.weight"][0], *saved["line.bias"]])
+
+
+def fit(weights, x, y):
     x = np.column_stack([x, np.ones(len(x))])
-    weights, loss, epochs = np.zeros(4), np.mean(y**2), 0
+    loss, epochs = np.mean((x @ weights - y) ** 2), 0
     while True:
         for rows, wanted in zip(x.reshape(-1, 20, 4), y.reshape(-1, 20), strict=True):
             weights -= 0.02 * 2 * rows.T @ (rows @ weights - wanted) / 20
@@ -68,12 +73,13 @@ def test_the_samples(project, prefix, ingot):
         assert said.split() == words
 
     printed = both_modes("regression", [], "--graph", "fit", "x.npy", "y.npy", "--save", "captured.safetensors")
-    weights, loss, epochs = fit(*(np.float64(np.load(project.folder / name)) for name in ("x.npy", "y.npy")))
+    project.run(prefix / "bin/ingot", "convert", project.source / "regression.cpp", "first.safetensors", env=ingot.environment)
+    data = (np.float64(np.load(project.folder / name)) for name in ("x.npy", "y.npy"))
+    weights, loss, epochs = fit(line_in(project.folder / "first.safetensors"), *data)
     assert 1 < epochs < 100
     for said, checkpoint in zip(printed, ["trained.safetensors", "captured.safetensors"], strict=True):
         np.testing.assert_allclose(numbers(said), [loss, epochs], rtol=1e-4)
-        saved = load_file(project.folder / checkpoint)
-        np.testing.assert_allclose([*saved["weights"], saved["bias"]], weights, rtol=1e-5)
+        np.testing.assert_allclose(line_in(project.folder / checkpoint), weights, rtol=1e-5)
     np.testing.assert_allclose(numbers(project.run(project.binary / "predict")), [weights @ [1, 1, 2, 1]], rtol=1e-5)
     assert "libingot" not in project.run("ldd", project.binary / "predict")
 
