@@ -62,6 +62,17 @@ Value fold(Builder& builder, Value columns, const Shape& space, const Shape& win
   const int axes = static_cast<int>(space.size());
   if (columns.rank() != 3 || axes == 0 || window.size() != space.size()) throw ShapeError(what);
   const Sliding steps = sliding.expanded(axes);
+  // Overlap-add is written as folding an image that is one pixel high, or wide. With one index it is faster, and
+  // streams.
+  for (int axis = 0; axis < axes && axes > 1; ++axis) {
+    if (space[axis] != 1 || window[axis] != 1 || steps.before[axis] != 0 || steps.after[axis] != 0) continue;
+    const auto rest = [&](auto list) {
+      list.erase(list.begin() + axis);
+      return list;
+    };
+    const Sliding others{rest(steps.strides), rest(steps.dilations), rest(steps.before), rest(steps.after)};
+    return expand_dims(builder, fold(builder, columns, rest(space), rest(window), others), {axis + 2});
+  }
   Shape padded, counts;
   for (int axis = 0; axis < axes; ++axis) {
     padded.push_back(space[axis] + steps.before[axis] + steps.after[axis]);

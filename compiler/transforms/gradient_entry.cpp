@@ -5,7 +5,7 @@
 #include "compiler/ops/movement.h"
 #include "compiler/passes/passes.h"
 #include "compiler/transforms/autodiff/gradients.h"
-#include "compiler/transforms/pure_copy.h"
+#include "compiler/transforms/autodiff/pure_copy.h"
 #include "compiler/transforms/signature.h"
 
 namespace ingot {

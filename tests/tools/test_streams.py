@@ -110,7 +110,9 @@ def test_weights_are_swapped_and_a_set_that_does_not_fit_changes_nothing(ingot):
         save_network(ingot.folder / f"{name}.onnx", seed, limit)
         ingot("convert", f"{name}.onnx", f"{name}.safetensors", "--swappable")
     assert "exists" in ingot("convert", "second.onnx", "third.safetensors", "--swappable", status=1).stderr
-    first = {each.name: numpy_helper.to_array(each) for each in onnx.load(ingot.folder / "first.onnx").graph.initializer}
+    first = {
+        each.name: numpy_helper.to_array(each) for each in onnx.load(ingot.folder / "first.onnx").graph.initializer
+    }
     save_file(load_file(ingot.folder / "second.safetensors") | {"w2": first["w3"]}, ingot.folder / "other.safetensors")
     del first["limit"]
     sets = ""
@@ -155,3 +157,35 @@ def test_mistakes_are_named(ingot):
     assert "in multiples of 2; y lags by 1" in ingot("show", model, "--stream", "time").stdout
     graph = "graph f(x: f32[time]) -> (y) {\n  peak = max(abs(x))\n  y = x / peak\n}"
     assert "m.ingot:2:" in ingot("show", ingot.write("m.ingot", graph), "--stream", "time", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "limit"), [(("bf16",), 0.02), (("int8",), 0.05), (("int8", "--calibrate", "x.npy"), 0.05)]
+)
+def test_a_stream_takes_a_lower_precision(ingot, flags, limit):
+    model = save_network(ingot.folder / "m.onnx", 0)
+    block = np.random.default_rng(1).uniform(-1, 1, (1, 1, 300)).astype(np.float32)
+    np.save(ingot.folder / "x.npy", block)
+    ingot("run", model, "x.npy", "--stream", "time", "--repeat", 2, "-o", "out", "--precision", *flags)
+    wanted = whole_result(model, np.tile(block, 2))[150:]
+    assert 0 < np.linalg.norm(np.load(ingot.folder / "out/output_0.npy") - wanted) < limit * np.linalg.norm(wanted)
+
+
+def test_a_scan_streams(ingot):
+    def floats(names, shape):
+        return [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name in names]
+
+    node = helper.make_node
+    steps = [node("Add", ["s", "e"], ["t"]), node("Tanh", ["t"], ["n"]), node("Neg", ["n"], ["o"])]
+    body = helper.make_graph(steps, "body", floats("se", [2]), floats("no", [2]))
+    scan = node("Scan", ["first", "x"], ["last", "y"], body=body, num_scan_inputs=1)
+    first = numpy_helper.from_array(np.float32([1, -1]), "first")
+    graph = helper.make_graph([scan], "net", floats("x", ["time", 2]), floats("y", None), [first])
+    onnx.save(
+        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9), ingot.folder / "m.onnx"
+    )
+    block = np.random.default_rng(1).uniform(-1, 1, (3, 2)).astype(np.float32)
+    np.save(ingot.folder / "x.npy", block)
+    ingot("run", "m.onnx", "x.npy", "--stream", "time", "--repeat", 2, "-o", "out")
+    (wanted,) = onnxruntime.InferenceSession(ingot.folder / "m.onnx").run(None, {"x": np.tile(block, (2, 1))})
+    np.testing.assert_allclose(np.load(ingot.folder / "out/output_0.npy"), wanted[3:], atol=1e-6)

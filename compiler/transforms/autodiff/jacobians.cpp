@@ -11,7 +11,7 @@
 #include "compiler/transforms/autodiff/activity.h"
 #include "compiler/transforms/autodiff/gradients.h"
 #include "compiler/transforms/autodiff/tangents.h"
-#include "compiler/transforms/vmap.h"
+#include "compiler/transforms/autodiff/vmap.h"
 
 namespace ingot {
 namespace {

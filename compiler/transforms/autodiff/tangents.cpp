@@ -10,8 +10,8 @@
 #include "compiler/primitives/backward.h"
 #include "compiler/primitives/forward.h"
 #include "compiler/transforms/autodiff/activity.h"
+#include "compiler/transforms/autodiff/pure_copy.h"
 #include "compiler/transforms/autodiff/residuals.h"
-#include "compiler/transforms/pure_copy.h"
 
 namespace ingot {
 namespace {

@@ -136,6 +136,7 @@ class BandFinder {
     if (reduces_time && spans[axes[0]] == kEveryKey)
       refuse("it normalises over the queries, which include later steps", {}, node.location);
     std::vector<const Profile*> inputs;
+    inputs.reserve(node.inputs.size());
     for (std::size_t i = 0; i < node.inputs.size(); ++i)
       inputs.push_back(&profile_of(node.inputs[i], follower_.input_spans(node, i, spans)));
     if (trait_of(node) == Trait::view) return *inputs[0];

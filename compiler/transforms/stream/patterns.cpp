@@ -90,7 +90,7 @@ Pattern Pattern::of(Value value) {
   for (const Node* node : nodes) {
     const Array* number = node->output().constant();
     if (number != nullptr && number->size() == 1 &&
-        std::abs(number->real(0)) * static_cast<double>(pattern.table.size()) < kMostPatternElements / kMargin)
+        std::abs(number->real(0)) * static_cast<double>(pattern.table.size() * kMargin) < kMostPatternElements)
       units = std::max(units, static_cast<std::int64_t>(std::abs(number->real(0))));
   }
   if (found_for(2 * units + 1) != pattern) refuse_pattern();

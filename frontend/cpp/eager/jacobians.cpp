@@ -2,7 +2,7 @@
 // loops.
 #include <algorithm>
 
-#include "compiler/transforms/vmap.h"
+#include "compiler/transforms/autodiff/vmap.h"
 #include "frontend/cpp/eager/tape.h"
 #include "ingot/methods.h"
 

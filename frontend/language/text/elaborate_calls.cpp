@@ -5,7 +5,7 @@
 #include "compiler/ops/movement.h"
 #include "compiler/ops/sizes.h"
 #include "compiler/primitives/scalar.h"
-#include "compiler/transforms/vmap.h"
+#include "compiler/transforms/autodiff/vmap.h"
 #include "frontend/arrays/arrays.h"
 #include "frontend/language/text/elaborator.h"
 

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 
 ENGINES = ["compiled", "interpreter", "cuda-emulator"]
@@ -133,5 +134,17 @@ def test_small_products_and_systems_of_fixed_sizes(ingot, dtype):
 
 
 def test_other_zeros_still_give_nan(ingot):
-    graph = "graph f(x: f64[2]) -> (y) { a = stack(x[1] * x[0], x[0]); b = a * [0, 1]; y = stack(b[1], b[0]) @ stack(b, a) }"
+    graph = """graph f(x: f64[2]) -> (y) {
+      a = stack(x[1] * x[0], x[0]); b = a * [0, 1]; y = stack(b[1], b[0]) @ stack(b, a)
+    }"""
     assert np.isnan(run(ingot, graph, [np.array([1, np.inf])])[0][0])
+
+
+def test_onnx_runtimes_inverse(ingot):
+    x = np.random.default_rng(0).normal(size=(2, 3, 3))
+    ends = [[onnx.helper.make_tensor_value_info(name, onnx.TensorProto.DOUBLE, x.shape)] for name in "xy"]
+    graph = onnx.helper.make_graph([onnx.helper.make_node("Inverse", ["x"], ["y"], domain="com.microsoft")], "g", *ends)
+    onnx.save(onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 17)]), ingot.folder / "m.onnx")
+    np.save(ingot.folder / "x.npy", x)
+    ingot("run", "m.onnx", "x.npy", "-o", "out", "--engine", "interpreter")
+    np.testing.assert_allclose(np.load(ingot.folder / "out/output_0.npy"), np.linalg.inv(x))

@@ -73,7 +73,9 @@ def test_the_samples(project, prefix, ingot):
         assert said.split() == words
 
     printed = both_modes("regression", [], "--graph", "fit", "x.npy", "y.npy", "--save", "captured.safetensors")
-    project.run(prefix / "bin/ingot", "convert", project.source / "regression.cpp", "first.safetensors", env=ingot.environment)
+    project.run(
+        prefix / "bin/ingot", "convert", project.source / "regression.cpp", "first.safetensors", env=ingot.environment
+    )
     data = (np.float64(np.load(project.folder / name)) for name in ("x.npy", "y.npy"))
     weights, loss, epochs = fit(line_in(project.folder / "first.safetensors"), *data)
     assert 1 < epochs < 100

@@ -73,7 +73,7 @@ def contenders(equations: Equations, inputs: Arrays, settings: Settings) -> tupl
         generator = ca.CodeGenerator("step.c")
         generator.add(function)
         generator.generate(f"{folder}/")
-        sources = [builds.NATIVE / "harness.c", builds.NATIVE / "casadi_engine.c", "step.c"]
+        sources = [builds.NATIVE / "harness.c", builds.NATIVE / "casadi_engine.c", folder / "step.c"]
         builds.run("cc", "-O2", "-march=native", *sources, "-o", "program", "-lm", "-pthread", cwd=folder)
 
     builds.keep(folder, [function.serialize(), ca.__version__, builds.native_sources()], make)

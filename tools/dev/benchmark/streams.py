@@ -14,7 +14,9 @@ SHORT, LONG = 16, 256
 
 
 def streamed_cases(settings: Settings) -> list[Model]:
-    folders = [file.parent for case in settings.cases for file in case.glob("data.json") if "--stream" in file.read_text()]
+    folders = [
+        file.parent for case in settings.cases for file in case.glob("data.json") if "--stream" in file.read_text()
+    ]
     return [Model(each.name, each / "model.onnx", settings.folder / each.name, {}, {}) for each in folders]
 
 

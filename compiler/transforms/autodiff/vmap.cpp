@@ -1,4 +1,4 @@
-#include "compiler/transforms/vmap.h"
+#include "compiler/transforms/autodiff/vmap.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "compiler/transforms/pure_copy.h"
+#include "compiler/transforms/autodiff/pure_copy.h"
 
 #include "compiler/analysis/queries.h"
 #include "compiler/ir/rewrite.h"
