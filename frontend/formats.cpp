@@ -1,5 +1,7 @@
 #include "frontend/common/formats.h"
 
+#include <filesystem>
+
 #include "frontend/common/files.h"
 #include "frontend/common/foreign_formats.h"
 #include "frontend/common/outside_models.h"
@@ -7,7 +9,9 @@
 #include "frontend/language/text/parser.h"
 #include "frontend/language/text/unit.h"
 #include "frontend/onnx/onnx.h"
+#include "frontend/paddle/paddle.h"
 #include "frontend/pytorch/pytorch.h"
+#include "frontend/tensorflow/tensorflow.h"
 #include "frontend/tflite/tflite.h"
 
 namespace ingot {
@@ -15,10 +19,12 @@ namespace ingot {
 std::span<const Format> all_formats() {
   static constexpr Format kFormats[] = {
       {.extension = ".ingot", .parse = [](text::Source& source) { return text::parse_program(source); }},
+      {.extension = ".pdmodel", .open = open_paddle, .recognises = is_paddle_model, .may_have_state = true},
       {.extension = ".json", .parse = json::read_program},
       {.extension = ".onnx", .open = open_onnx},
       {.extension = ".pt2", .open = open_pytorch, .may_have_state = true},
       {.extension = ".tflite", .open = open_tflite, .may_have_state = true},
+      {.extension = ".pb", .open = open_tensorflow, .recognises = is_tensorflow_model, .may_have_state = true},
   };
   return kFormats;
 }
@@ -39,6 +45,13 @@ std::string listed_extensions() {
 Module read_model(const std::string& path, const ReadOptions& options) {
   refuse_foreign_format(path);
   const Format* format = format_of(path);
+  if (std::error_code ignored; format == nullptr && std::filesystem::is_directory(path, ignored)) {
+    throw Error("this folder holds no SavedModel and no Paddle program", "give the model's own file or folder",
+                file_location(path));
+  }
+  if (format == nullptr && extension_of(path) == ".pb")
+    throw Error("this is not a TensorFlow graph", "it may be an input, in ONNX's format for tensors",
+                file_location(path));
   if (format == nullptr) {
     throw Error("the extension is not that of a model", fmt::format("give a {} or .cpp file", listed_extensions()),
                 file_location(path));

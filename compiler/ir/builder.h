@@ -51,6 +51,7 @@ class Builder {
 
   // Names the value for printing if it has no name yet. Outside regions, it also records the name for --output.
   void label(Value value, const std::string& name);
+  bool has_label(const std::string& name) const { return graph_.labels.contains(name); }
   Graph finish(Values outputs, std::vector<std::string> output_names);
 
   // The symbol for an input's axis, within `range` and any --dim range of that name. A constant if only one size fits.

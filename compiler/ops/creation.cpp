@@ -116,6 +116,16 @@ Value triangle(Builder& builder, Value x, Value diagonal, bool upper) {
   return where(builder, builder.map(upper ? Fn::greater_equal : Fn::less_equal, {offset, limit}), x, 0);
 }
 
+Value with_diagonal(Builder& builder, Value x, Value diagonal, std::int64_t offset) {
+  const Dim &rows = x.shape()[normalize_axis(-2, x.rank())], &columns = x.shape().back();
+  Shape before(diagonal.rank()), after = before;
+  const int last = normalize_axis(-1, diagonal.rank());
+  before[last] = max(offset, 0);
+  after[last] = columns - before[last] - diagonal.shape()[last];
+  const Value row = expand_dims(builder, pad(builder, diagonal, before, after), {-2});
+  return where(builder, eye(builder, rows, columns, offset, DType::boolean), row, x);
+}
+
 }  // namespace ingot::ops
 
 namespace ingot::table {

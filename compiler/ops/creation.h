@@ -19,4 +19,7 @@ Value eye(Builder& builder, const Dim& rows, const Dim& columns, std::int64_t di
 Value one_hot(Builder& builder, Value indices, const Dim& depth, std::int64_t axis);
 Value triangle(Builder& builder, Value x, Value diagonal, bool upper);  // tril and triu.
 
+// x with those elements on its diagonal `offset` places above the main one.
+Value with_diagonal(Builder& builder, Value x, Value diagonal, std::int64_t offset = 0);
+
 }  // namespace ingot::ops

@@ -1,5 +1,7 @@
 #include "compiler/ops/elementwise.h"
 
+#include <cmath>
+
 #include <numbers>
 
 #include "compiler/ops/complex.h"
@@ -109,6 +111,17 @@ Value clip(Builder& builder, Value x, Value low, Value high) {
 }
 
 Value widen(Builder& builder, Value x) { return is_half(x.dtype()) ? builder.cast(x, DType::f32) : x; }
+
+Value round_away(Builder& builder, Value x) {
+  // A whole half would carry the number just below a half upwards.
+  const double nearly_half = x.dtype() == DType::f64 ? std::nextafter(0.5, 0.0) : std::nextafter(0.5F, 0.0F);
+  const Value step = where(builder, less(builder, x, 0.0), builder.scalar(x.dtype(), -nearly_half), nearly_half);
+  return builder.map(Fn::trunc, {add(builder, x, step)});
+}
+
+Value complementary_erf(Builder& builder, Value x) {
+  return builder.cast(subtract(builder, 1, builder.map(Fn::erf, {widen(builder, x)})), x.dtype());
+}
 
 }  // namespace ingot::ops
 

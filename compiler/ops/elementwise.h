@@ -37,4 +37,7 @@ Value align_to(Builder& builder, Value x, const Shape& shape);
 // f16 and bf16 as f32, and any other type as it is. Composites round once, at their end.
 Value widen(Builder& builder, Value x);
 
+Value round_away(Builder& builder, Value x);  // To the nearest whole number, with halves away from zero.
+Value complementary_erf(Builder& builder, Value x);
+
 }  // namespace ingot::ops

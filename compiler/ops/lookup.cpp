@@ -144,6 +144,42 @@ Values nonzero(Builder& builder, Value x, const std::string& size_hint) {
   return results;
 }
 
+Value take_batched(Builder& builder, Value x, Value indices, std::int64_t axis, std::int64_t shared) {
+  axis = normalize_axis(axis, x.rank());
+  if (shared < -indices.rank() || shared > indices.rank()) fail("it cannot have {} batch axes", shared);
+  if (shared < 0) shared += indices.rank();
+  if (shared > axis) fail("it cannot have {} batch axes", shared);
+  if (shared == 0) return take(builder, x, indices, axis);
+  // Every axis before the gathered one gets an index too, so that they all go together.
+  Shape shape = indices.shape();
+  shape.insert(shape.begin() + shared, axis - shared, 1);
+  Values places;
+  for (int i = 0; i < axis; ++i) places.push_back(positions(builder, x.shape()[i], i, static_cast<int>(shape.size())));
+  places.push_back(builder.reshape(indices, shape));
+  return gather(builder, x, places, 0);
+}
+
+Values coordinates_in(Builder& builder, Value indices) {
+  const int last = normalize_axis(-1, indices.rank());
+  const std::int64_t count = indices.shape()[last].value();
+  if (count > kLargestRank) fail_on_shape("an index cannot have {} coordinates", count);
+  Values coordinates;
+  for (std::int64_t i = 0; i < count; ++i)
+    coordinates.push_back(squeeze(builder, narrow(builder, indices, last, i, 1), {last}));
+  return coordinates;
+}
+
+Value reverse_sequences(Builder& builder, Value x, Value lengths, std::int64_t axis, std::int64_t batch_axis) {
+  const int along = normalize_axis(axis, x.rank());
+  const int batch = normalize_axis(batch_axis, x.rank());
+  Shape shape(x.rank(), 1);
+  shape[batch] = x.shape()[batch];
+  lengths = builder.reshape(builder.cast(lengths, DType::i64), shape);
+  const Value places = positions(builder, x.shape()[along], along, x.rank());
+  const Value mirrored = subtract(builder, subtract(builder, lengths, 1), places);
+  return take_along_axis(builder, x, where(builder, less(builder, places, lengths), mirrored, places), along);
+}
+
 }  // namespace ingot::ops
 
 namespace ingot::table {

@@ -23,4 +23,10 @@ Value repeat_each(Builder& builder, Value x, Value repeats, std::int64_t axis);
 // For each axis, the i64 positions of the elements that are not zero. Their length is a new symbol.
 Values nonzero(Builder& builder, Value x, const std::string& size_hint = "found");
 
+// As take, where the first `shared` axes of x and of the indices go together. A negative count is of the indices' axes.
+Value take_batched(Builder& builder, Value x, Value indices, std::int64_t axis, std::int64_t shared);
+Values coordinates_in(Builder& builder, Value indices);  // Its last axis, as a tensor for each place on it.
+// Reverses as much of each line along `axis` as `lengths` has for its place on `batch_axis`.
+Value reverse_sequences(Builder& builder, Value x, Value lengths, std::int64_t axis, std::int64_t batch_axis);
+
 }  // namespace ingot::ops

@@ -353,6 +353,29 @@ Value pad(Builder& builder, Value x, const Shape& before, const Shape& after, st
   return x;
 }
 
+Values split_with_rest(Builder& builder, Value x, Shape lengths, int axis) {
+  if (const auto open = std::ranges::find(lengths, Dim(-1)); open != lengths.end()) {
+    Dim rest = x.shape()[axis] - 1;
+    for (const Dim& length : lengths) rest = rest - length;
+    *open = rest;
+  }
+  return split(builder, x, lengths, axis);
+}
+
+Value squeeze_fixed(Builder& builder, Value x) {
+  Shape shape = x.shape();
+  std::erase(shape, Dim(1));
+  for (const Dim& size : shape)
+    builder.require_less_equal(1, max(size - 1, 1 - size), "squeezing would remove an open axis of size 1");
+  return builder.reshape(x, shape);
+}
+
+Value as_matrix(Builder& builder, Value x, std::int64_t axis) {
+  const auto middle = x.shape().begin() + (axis == x.rank() ? axis : normalize_axis(axis, x.rank()));
+  return builder.reshape(
+      x, {element_count(Shape(x.shape().begin(), middle)), element_count(Shape(middle, x.shape().end()))});
+}
+
 }  // namespace ingot::ops
 
 namespace ingot::table {

@@ -40,4 +40,11 @@ Value repeat(Builder& builder, Value x, const Dim& repeats, std::int64_t axis);
 Value pad(Builder& builder, Value x, const Shape& before, const Shape& after, std::string_view mode = "constant",
           Value value = {});
 
+// As split, where one length may be -1 for what the others leave.
+Values split_with_rest(Builder& builder, Value x, Shape lengths, int axis);
+// Without the axes that are the constant 1. A call in which an open one is 1 fails, since its rank would differ.
+Value squeeze_fixed(Builder& builder, Value x);
+Value as_matrix(Builder& builder, Value x,
+                std::int64_t axis);  // The axes before that one are its rows. It may be the rank.
+
 }  // namespace ingot::ops

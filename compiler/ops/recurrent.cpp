@@ -220,6 +220,11 @@ Values stacked_recurrent(Builder& builder, const Recurrence& all, int directions
   return results;
 }
 
+Value in_onnx_order(Builder& builder, Value gates, Cell cell) {
+  const Ints order = cell == Cell::lstm ? Ints{0, 3, 1, 2} : cell == Cell::gru ? Ints{1, 0, 2} : Ints{0};
+  return concatenate(builder, permute(split_evenly(builder, gates, std::ssize(order), 0), order), 0);
+}
+
 }  // namespace ingot::ops
 
 namespace ingot::table {

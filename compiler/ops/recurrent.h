@@ -35,4 +35,7 @@ Values recurrent(Builder& builder, Recurrence layer);
 // have the batch's axis first.
 Values stacked_recurrent(Builder& builder, const Recurrence& all, int directions, bool batch_first);
 
+// Weights or a bias whose gates are as in PyTorch and Paddle: i, f, g, o for an LSTM, and r, z, n for a GRU.
+Value in_onnx_order(Builder& builder, Value gates, Cell cell);
+
 }  // namespace ingot::ops

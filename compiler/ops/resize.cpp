@@ -233,6 +233,39 @@ Value resize(Builder& builder, Value x, std::vector<ResizedAxis> axes, const Res
   return result;
 }
 
+Value scaled_positions(Builder& builder, const Dim& old_size, const Dim& size, bool aligns, bool centres, Value scale) {
+  const Dim ends = aligns ? min(size - 1, 1) : Dim(0);
+  const Value step = scale && !aligns ? divide(builder, 1, scale)
+                                      : divide(builder, size_as(builder, old_size - ends, DType::f32),
+                                               size_as(builder, size - ends, DType::f32));
+  return multiply(builder, add(builder, positions(builder, size, 0, 1, DType::f32), centres ? 0.5 : 0.0), step);
+}
+
+Value pick_nearest_in_f32(Builder& builder, Value x, const ResizedAxis& target, bool aligns, bool centres) {
+  const Dim old = x.shape()[target.axis];
+  // With a power of two, no step rounds.
+  for (std::int64_t repeats = 1; repeats <= 64 && !aligns; repeats *= 2) {
+    const auto scale = static_cast<double>(repeats);
+    if (target.size == old * repeats && known_real(target.scale, scale) == scale)
+      return repeat(builder, x, repeats, target.axis);
+  }
+  const Value exact = scaled_positions(builder, old, target.size, aligns, centres, target.scale);
+  const Value nearest = aligns ? round_away(builder, exact) : builder.map(Fn::floor, {exact});
+  return gather(builder, x, {clamped_places(builder, nearest, old)}, target.axis);
+}
+
+Value resize_nearest(Builder& builder, Value x, const Shape& sizes, bool aligns, bool centres) {
+  return pick_nearest_in_f32(builder, pick_nearest_in_f32(builder, x, {1, sizes[0]}, aligns, centres), {2, sizes[1]},
+                             aligns, centres);
+}
+
+Value resize_bilinear(Builder& builder, Value x, const Shape& sizes, bool aligns, bool centres) {
+  return resize(builder, x, {{1, sizes[0]}, {2, sizes[1]}},
+                {"linear", aligns    ? "align_corners"
+                           : centres ? "half_pixel"
+                                     : "asymmetric"});
+}
+
 }  // namespace ingot::ops
 
 namespace ingot::table {

@@ -31,4 +31,13 @@ Dim scaled_size(const Dim& size, double scale);  // floor(size * scale)
 // Interpolated integers are rounded to nearest, and saturate.
 Value resize(Builder& builder, Value x, std::vector<ResizedAxis> axes, const ResizeOptions& options);
 
+// Where each result falls, in f32 and step for step as in TensorFlow and Paddle, since rounding decides which element
+// is nearest. With `aligns` the corners meet, and with `centres` it is a pixel's middle that is mapped.
+Value scaled_positions(Builder& builder, const Dim& old_size, const Dim& size, bool aligns, bool centres,
+                       Value scale = {});
+Value pick_nearest_in_f32(Builder& builder, Value x, const ResizedAxis& target, bool aligns, bool centres);
+// TensorFlow's operators, for [batch, height, width, channels].
+Value resize_nearest(Builder& builder, Value x, const Shape& sizes, bool aligns, bool centres);
+Value resize_bilinear(Builder& builder, Value x, const Shape& sizes, bool aligns, bool centres);
+
 }  // namespace ingot::ops

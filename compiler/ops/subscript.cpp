@@ -5,6 +5,7 @@
 
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/ops/creation.h"
+#include "compiler/ops/elements.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
@@ -365,6 +366,26 @@ Value assign_subscript(Builder& builder, Value x, const std::vector<Index>& indi
     places.push_back(selection.start == 0 ? place : add(builder, place, builder.size(selection.start)));
   }
   return builder.reshape(scatter(builder, builder.reshape(x, plan.shape), update, places, first), x.shape());
+}
+
+std::vector<Index> masked_indices(Builder& builder, Value starts, Value stops, const Ints& steps,
+                                  const SliceMasks& masks) {
+  if (starts.shape() != Shape{std::ssize(steps)} || stops.shape() != starts.shape() || std::ssize(steps) > kLargestRank)
+    fail("the starts, stops and steps must be short vectors of one length");
+  std::vector<Index> indices;
+  for (std::int64_t i = 0; i < std::ssize(steps); ++i) {
+    const auto is = [&](std::int64_t mask) { return (mask >> i & 1) != 0; };
+    if (is(masks.ellipsis) || is(masks.new_axis)) {
+      indices.push_back(is(masks.ellipsis) ? Index::ellipsis() : Index::new_axis());
+      continue;
+    }
+    const Value start = is(masks.no_start) ? Value() : element_of(builder, starts, i);
+    Value stop = is(masks.no_stop) || is(masks.one_element) ? Value() : element_of(builder, stops, i);
+    if (start && stop && masks.stop_is_length) stop = add(builder, start, stop);
+    indices.push_back(is(masks.one_element) ? Index::at(start ? start : builder.size(0))
+                                            : Index::slice(start, stop, builder.size(steps[i])));
+  }
+  return indices;
 }
 
 }  // namespace ingot::ops

@@ -36,4 +36,12 @@ Value assign_subscript(Builder& builder, Value x, const std::vector<Index>& indi
 Value slice_axis(Builder& builder, Value x, std::int64_t axis, Value start, Value stop, std::int64_t step,
                  const std::string& size_hint = "length");
 
+// TensorFlow's form of a subscript: three vectors, and masks with a bit for each of their places.
+struct SliceMasks {
+  std::int64_t no_start, no_stop, ellipsis, new_axis, one_element;
+  bool stop_is_length = false;
+};
+std::vector<Index> masked_indices(Builder& builder, Value starts, Value stops, const Ints& steps,
+                                  const SliceMasks& masks);
+
 }  // namespace ingot::ops

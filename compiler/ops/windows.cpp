@@ -95,6 +95,25 @@ Value fold(Builder& builder, Value columns, const Shape& space, const Shape& win
   return builder.cast(images, columns.dtype());
 }
 
+Value windows_of(Builder& builder, Value x, const Ints& window, const Sliding& sliding) {
+  if (x.rank() != 4 || window.size() != 2)
+    fail_on_shape("cannot take windows of {} from {}", to_string(window), to_string(x.type()));
+  const Sliding steps = sliding.expanded(2);
+  x = pad(builder, x, {0, 0, steps.before[0], steps.before[1]}, {0, 0, steps.after[0], steps.after[1]});
+  Shape counts;
+  for (int axis = 0; axis < 2; ++axis)
+    counts.push_back(
+        floor_divide(x.shape()[axis + 2] - (Dim(window[axis]) - 1) * steps.dilations[axis] - 1, steps.strides[axis]) +
+        1);
+  return gather(builder, x, tap_places(builder, to_shape(window), counts, steps), 2);
+}
+
+Value unfold(Builder& builder, Value x, const Ints& window, const Sliding& sliding) {
+  const Value windows = windows_of(builder, x, window, sliding);
+  const Shape& shape = windows.shape();
+  return builder.reshape(windows, {shape[0], shape[1] * shape[2] * shape[3], shape[4] * shape[5]});
+}
+
 }  // namespace ingot::ops
 
 namespace ingot::table {

@@ -64,6 +64,8 @@ Graph fold_weights(Graph graph, const PassOptions& options);
 
 // Moves work that is the same in every iteration out of loops, where it cannot fail.
 Graph hoist(Graph graph, const PassOptions& options);
+// Takes the product of each step of a sequence with fixed weights for all the steps at once, before their loop.
+Graph hoist_products(Graph graph, const PassOptions& options);
 
 // Moves the transposes around convolutions and products down the graph, to where they cancel or cost nothing.
 Graph choose_layouts(Graph graph, const PassOptions& options);

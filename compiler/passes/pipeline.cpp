@@ -29,7 +29,7 @@ const std::vector<Pass>& pipeline() {
       {"trim", {trim}},
       // Needs constant weights, and use counts that dead nodes do not inflate.
       {"fold-weights", {fold_weights}},
-      {"hoist", {hoist}},
+      {"hoist", {hoist, hoist_products}},
       // Padding comes last, since simplify folds a pad into the convolution after it.
       {"layout",
        {choose_layouts, split_transposed_convolutions, stand_sequences_upright, simplify, merge_duplicates,

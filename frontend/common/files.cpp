@@ -134,6 +134,13 @@ std::string extension_of(const std::string& path) {
 
 std::string stem_of(const std::string& path) { return fs::path(path).stem(); }
 
+std::string model_name_of(const std::string& path) {
+  std::error_code ignored;
+  if (!fs::is_directory(path, ignored) && fs::path(path).filename() != "saved_model.pb") return stem_of(path);
+  const fs::path whole = fs::absolute(path, ignored).lexically_normal();
+  return (fs::is_directory(whole, ignored) && whole.has_filename() ? whole : whole.parent_path()).filename();
+}
+
 Location file_location(const std::string& path) { return make_location({.file = path}); }
 
 }  // namespace ingot

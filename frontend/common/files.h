@@ -39,6 +39,8 @@ bool holds_data(const std::string& path);                       // Whether repla
 std::string path_beside(const std::string& file, const std::string& relative);
 std::string extension_of(const std::string& path);  // In lower case, with the dot: ".onnx".
 std::string stem_of(const std::string& path);       // "net" for "models/net.onnx".
+std::string model_name_of(
+    const std::string& path);  // The same, and also for "models/net/" and "models/net/saved_model.pb".
 
 // The place for an error about a whole file.
 Location file_location(const std::string& path);

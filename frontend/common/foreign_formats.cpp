@@ -24,35 +24,30 @@ Foreign pytorch(const std::string& what) {
   return {what, fmt::format("load it into its model in Python, then export that: {}", kTorchExport)};
 }
 
-Foreign tensorflow(const std::string& what, std::string_view flag, const fs::path& path, std::string_view more = {}) {
-  return {what, fmt::format("export it: python -m tf2onnx.convert {} {}{} --output model.onnx", flag, shell_word(path),
-                            more)};
-}
-
 Foreign keras(const std::string& what, const fs::path& path) {
-  return {what, fmt::format(R"(export it in Python: keras.saving.load_model({:?}).export("model.onnx", format="onnx"))",
-                            path.string())};
+  return {what,
+          fmt::format(R"(export it in Python, and give that folder: keras.saving.load_model({:?}).export("model"))",
+                      path.string())};
 }
 
-fs::path folder_of(const fs::path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
-
-Foreign saved_model(const fs::path& folder) { return tensorflow("a TensorFlow SavedModel", "--saved-model", folder); }
-
-Foreign paddle(const fs::path& program) {
-  return {"a PaddlePaddle program",
-          fmt::format("export it: paddle2onnx --model_dir {} --model_filename {} --params_filename {} --save_file "
-                      "model.onnx",
-                      shell_word(folder_of(program)), shell_word(program.filename()),
-                      shell_word(program.stem().string() + ".pdiparams"))};
+Foreign tensorflow_checkpoint() {
+  return {"a TensorFlow checkpoint, which holds variables but no signature",
+          "restore it into its model in Python, save that with tf.saved_model.save or Keras's export, and give the "
+          "folder that has saved_model.pb"};
 }
+
+Foreign tensorflow_text() { return {"a TensorFlow graph in text form", "save it in binary form, with as_text=False"}; }
 
 bool is_file(const fs::path& path) {
   std::error_code ignored;
   return fs::is_regular_file(path, ignored);
 }
 
-Foreign paddle_beside(fs::path parameters) {
-  return paddle(is_file(parameters.replace_extension(".json")) ? parameters : parameters.replace_extension(".pdmodel"));
+Foreign paddle_parameters(fs::path path) {
+  const bool has_program = is_file(path.replace_extension(".json")) || is_file(path.replace_extension(".pdmodel"));
+  return {"a PaddlePaddle parameter file by itself",
+          has_program ? "give its program: " + shell_word(path)
+                      : "put the .json or .pdmodel file that was saved with it beside it, and give that"};
 }
 
 bool holds(std::string_view bytes, std::string_view part) { return bytes.find(part) != std::string_view::npos; }
@@ -76,13 +71,17 @@ bool is_graph_def(std::optional<std::string_view> message) {
 
 // Protobuf has no magic number, so these go by the first fields.
 std::optional<Foreign> recognise_protobuf(const fs::path& path, std::string_view bytes) {
-  if (bytes.starts_with("\x08\x01\x12") && is_graph_def(field(field(bytes, 2), 2))) return saved_model(folder_of(path));
+  const auto renamed = [&](const std::string& what, std::string_view extension) -> std::optional<Foreign> {
+    if (extension_of(path) == extension) return {};
+    return Foreign{what + " under another extension",
+                   fmt::format("rename it, or link to it, as a file that ends in {}", extension)};
+  };
   // Block 0, and then its parent.
-  if (bytes.starts_with('\x0a') && field(bytes, 1).value_or("").starts_with("\x08\x00\x10"sv)) return paddle(path);
-  if (is_graph_def(bytes))
-    return tensorflow("a TensorFlow graph", "--graphdef", path, " --inputs INPUT:0 --outputs OUTPUT:0");
-  if (extension_of(path) != ".onnx" && bytes.starts_with('\x08') && field(bytes, 7) && field(bytes, 8))
-    return Foreign{"an ONNX model under another extension", "rename it, or link to it, as a file that ends in .onnx"};
+  if (bytes.starts_with('\x0a') && field(bytes, 1).value_or("").starts_with("\x08\x00\x10"sv))
+    return renamed("a PaddlePaddle program", ".pdmodel");
+  if (is_graph_def(bytes) || (bytes.starts_with("\x08\x01\x12") && is_graph_def(field(field(bytes, 2), 2))))
+    return renamed("a TensorFlow graph", ".pb");
+  if (bytes.starts_with('\x08') && field(bytes, 7) && field(bytes, 8)) return renamed("an ONNX model", ".onnx");
   return {};
 }
 
@@ -135,29 +134,35 @@ std::optional<Foreign> recognise_file(const fs::path& path, std::string_view byt
                                "optimum-cli export onnx --model NAME out",
                                kTorchExport)};
   }
-  if (extension == ".pdiparams") return paddle_beside(path);
+  if (extension == ".pdiparams") return paddle_parameters(path);
+  if (extension == ".meta" || extension.starts_with(".data-") || bytes.ends_with("\x57\xfb\x80\x8b\x24\x75\x47\xdb"))
+    return tensorflow_checkpoint();
+  if (extension == ".pbtxt") return tensorflow_text();
   if (bytes.size() > 1 && bytes[0] == '\x80' && bytes[1] >= 2 && bytes[1] <= 5) {
     if (extension != ".pdparams") return pytorch("a Python pickle, such as an older PyTorch checkpoint");
-    return Foreign{"a PaddlePaddle checkpoint",
-                   "load it into its model in Python, save that with paddle.jit.save, and export it with paddle2onnx"};
+    return Foreign{"a PaddlePaddle checkpoint", "load it into its model in Python, and save that with paddle.jit.save"};
   }
 
   std::string_view head = bytes.substr(0, 256);
   head.remove_prefix(std::min(head.find_first_not_of(" \t\r\n"), head.size()));
-  if (head.starts_with('{') && holds(head, R"("base_code")") && holds(head, R"("pir")")) return paddle(path);
   if (head.starts_with("<!DOCTYPE") || head.starts_with("<!doctype") || head.starts_with("<html"))
     return Foreign{"a web page", "download the raw file, not the page that shows it"};
   return recognise_protobuf(path, bytes);
 }
 
 std::optional<Foreign> recognise_folder(const fs::path& folder) {
-  if (is_file(folder / "saved_model.pb") || is_file(folder / "saved_model.pbtxt")) return saved_model(folder);
+  if (is_file(folder / "saved_model.pb")) return {};
+  if (is_file(folder / "saved_model.pbtxt")) return tensorflow_text();
   std::optional<Foreign> found;
   std::error_code error;
   for (fs::directory_iterator item(folder, error); item != fs::directory_iterator(); item.increment(error)) {
     const std::string extension = extension_of(item->path());
     if (extension == ".onnx" || extension == ".ingot") return {};  // It has been exported already.
-    if (extension == ".pdiparams" || extension == ".pdmodel") found = paddle_beside(item->path());
+    fs::path program = item->path();
+    if (extension == ".pdmodel" || (extension == ".pdiparams" && is_file(program.replace_extension(".json"))))
+      return {};
+    if (extension == ".pdiparams") found = paddle_parameters(item->path());
+    if (!found && extension == ".index") found = tensorflow_checkpoint();
     if (!found && (extension == ".safetensors" || extension == ".bin") && is_file(folder / "config.json")) {
       found = {"a Hugging Face checkpoint",
                fmt::format("export it: optimum-cli export onnx --model {} --task TASK out", shell_word(folder))};
@@ -173,6 +178,7 @@ void refuse_foreign_format(const std::string& path) {
   // A pipe can be read only once, so it is left to the reader.
   if (is_file(path)) found = recognise_file(path, map_file(path).view);
   if (std::error_code ignored; fs::is_directory(path, ignored)) found = recognise_folder(path);
+  if (!found && is_file(path + ".index")) found = tensorflow_checkpoint();
   if (found) throw Error(fmt::format("Ingot cannot read {}", found->what), found->cure, file_location(path));
 }
 

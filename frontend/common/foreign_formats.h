@@ -5,8 +5,8 @@
 
 namespace ingot {
 
-// Throws an Error if `path` is another framework's file or folder, an archive, a web page or empty. It returns for
-// anything else, including a path that cannot be read.
+// Throws an Error if `path` is a file or folder of a kind that Ingot does not read, an archive, a web page or empty. It
+// returns for anything else, including a path that cannot be read.
 void refuse_foreign_format(const std::string& path);
 
 }  // namespace ingot

@@ -247,7 +247,7 @@ std::optional<Data> run_in_forms(Context& context, const std::string& operation,
   std::span<const Value> rest = *tensors;
   Data results = assemble(forms, rest);
   for (std::size_t i = 0; i < forms.size(); ++i) {
-    if (!ends_optional[i]) results[i] = contents_of(builder, results[i]);
+    if (!ends_optional[i] && !results[i].is_left_out()) results[i] = contents_of(builder, results[i]);
   }
   results.insert(results.end(), rest.begin(), rest.end());
   return results;

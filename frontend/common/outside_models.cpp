@@ -1,6 +1,7 @@
 #include "frontend/common/outside_models.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "compiler/ops/complex.h"
 #include "compiler/ops/movement.h"
@@ -13,7 +14,9 @@ namespace ingot {
 namespace {
 
 std::unique_ptr<ModelReader> open_model(const Format& format, const ModelRequest& request) {
-  if (request.options.on_file) request.options.on_file(request.path);
+  // The reader of a folder names its files.
+  if (std::error_code ignored; request.options.on_file && !std::filesystem::is_directory(request.path, ignored))
+    request.options.on_file(request.path);
   return format.open(request);
 }
 
@@ -69,7 +72,13 @@ Module read_outside_model(const Format& format, const std::string& path, const R
     Builder own(name, options.ranges);
     const ModelRequest inner{own, path, options, request.for_training,
                              wants_further ? options.outputs : std::vector<std::string>()};
-    module.graphs.push_back(read_graph(*reader->open_graph(name, inner), inner, variables));
+    try {
+      module.graphs.push_back(read_graph(*reader->open_graph(name, inner), inner, variables));
+    } catch (const reader::Refusal& refusal) {
+      if (wants_further) throw;
+      const std::string message = fmt::format("the signature '{}' is left out: {}", name, refusal.message().text());
+      if (options.on_warning) options.on_warning(format_report("warning", message, {}, file_location(path)));
+    }
   }
   ops::declare_random_variables(module);
   return module;

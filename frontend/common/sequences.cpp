@@ -245,6 +245,35 @@ Sequence insert(Builder& builder, Sequence sequence, Value tensor, Value positio
   return packed;
 }
 
+Sequence put(Builder& builder, Sequence sequence, Value tensor, Value position, const std::string& size_hint) {
+  const Dim count = length_of(sequence);
+  if (const auto fixed = fixed_place(position); fixed && *fixed >= 0 && *fixed < std::ssize(sequence.listed)) {
+    sequence.listed[*fixed] = tensor;
+    return sequence;
+  }
+  if (is_known_as(position, count)) return insert(builder, sequence, tensor, {});
+  const auto is_like = [&](Value other) { return other.type() == tensor.type(); };
+  if (sequence.rows ? packing_of(sequence) == Packing{tensor.type()} : std::ranges::all_of(sequence.listed, is_like))
+    return {.rows = put_or_append(builder, pack(builder, sequence, {tensor.type()}).rows, tensor, position, size_hint)};
+  assert_all(builder, ops::equal(builder, position, builder.size(count)),
+             "a list of unlike tensors can only be added to at its end");
+  return insert(builder, sequence, tensor, {});
+}
+
+Value put_or_append(Builder& builder, Value rows, Value row, Value position, const std::string& size_hint) {
+  const Dim count = rows.shape()[0];
+  if (is_known_as(position, count)) return with_rows(builder, rows, {}, ops::expand_dims(builder, row, {0}));
+  if (!position.known())
+    assert_all(builder, ops::less(builder, position, builder.size(count + 1)),
+               "a list grows by one element at a time, and this write would leave a gap");
+  const Dim length =
+      builder.to_size(ops::maximum(builder, ops::add(builder, position, 1), builder.size(count)), size_hint, count + 1);
+  Shape after(rows.rank());
+  after[0] = position.known() ? length - count : 1;
+  return ops::scatter(builder, ops::narrow(builder, ops::pad(builder, rows, Shape(rows.rank()), after), 0, 0, length),
+                      row, {position}, 0);
+}
+
 Sequence erase(Builder& builder, Sequence sequence, Value position, const std::string& size_hint) {
   const Value place = checked_position(builder, position ? position : builder.size(-1), length_of(sequence));
   if (const auto fixed = fixed_place(place); fixed && !sequence.rows) {

@@ -27,6 +27,9 @@ Dim length_of(const Sequence& sequence);
 Value element_at(Builder& builder, const Sequence& sequence, Value position, const std::string& size_hint);
 // A null position is the end.
 Sequence insert(Builder& builder, Sequence sequence, Value tensor, Value position);
+// Replaces an element, or with a position just past the last, adds one. The second is for the stacked elements.
+Sequence put(Builder& builder, Sequence sequence, Value tensor, Value position, const std::string& size_hint);
+Value put_or_append(Builder& builder, Value rows, Value row, Value position, const std::string& size_hint);
 Sequence erase(Builder& builder, Sequence sequence, Value position, const std::string& size_hint);
 Value concatenate(Builder& builder, const Sequence& sequence, std::int64_t axis, bool new_axis,
                   const std::string& size_hint);

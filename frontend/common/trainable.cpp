@@ -55,7 +55,7 @@ bool is_sinusoidal(const Array& array) {
 bool is_named_as_statistic(std::string_view name) {
   name.remove_prefix(name.find_last_of("./") + 1);
   for (const std::string_view prefix :
-       {"_", "data_", "image_", "input_", "obs_", "output_", "pixel_", "running_", "target_"}) {
+       {"_", "data_", "image_", "input_", "moving_", "obs_", "output_", "pixel_", "running_", "target_"}) {
     if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
   }
   return name == "mean" || name == "std" || name == "stddev" || name == "deviation" || name == "var" ||

@@ -326,11 +326,7 @@ void add_math_operators(OperatorTable& table) {
                              call.input(0).dtype());
   };
   // Not in ONNX, but tf2onnx writes it for Keras's GELU.
-  table["Erfc"] = [](Call& call) {
-    Builder& builder = call.builder;
-    const Value erf = builder.map(Fn::erf, {ops::widen(builder, call.input(0))});
-    return builder.cast(ops::subtract(builder, 1, erf), call.input(0).dtype());
-  };
+  table["Erfc"] = [](Call& call) { return ops::complementary_erf(call.builder, call.input(0)); };
   table["Log"] = [](Call& call) { return ops::logarithm(call.builder, call.input(0)); };
   table["Pow"] = power;
   table["Clip"] = clip;

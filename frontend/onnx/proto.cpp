@@ -1,64 +1,19 @@
 #include "frontend/onnx/proto.h"
 
-#include <protozero/pbf_reader.hpp>
 #include <unordered_map>
+
+#include "frontend/common/protobuf.h"
 
 namespace ingot::onnx {
 namespace {
 
-using protozero::pbf_wire_type;
+using protobuf::find_bytes;
+using protobuf::Message;
 
 constexpr std::int64_t kNewestFormat = 14;
 
 [[noreturn]] void fail_on_encoding() {
   throw Error("not a valid ONNX model", "the file is damaged, cut short or of another format");
-}
-
-// One message, field by field. Unlike protozero's own reader, it checks each wire type in every build.
-class Message {
- public:
-  explicit Message(std::string_view bytes) : reader_(bytes.data(), bytes.size()) {}
-
-  // Moves to the next field, past the current one if that was not read.
-  bool next() {
-    if (unread_) reader_.skip();
-    return unread_ = reader_.next();
-  }
-  unsigned field() const { return reader_.tag(); }
-
-  std::int64_t integer() { return take(pbf_wire_type::varint).get_int64(); }
-  std::string_view bytes() {
-    const auto view = take(pbf_wire_type::length_delimited).get_view();
-    return {view.data(), view.size()};
-  }
-
-  // A repeated number may come packed or one at a time.
-  void append(Ints& values) {
-    if (reader_.wire_type() == pbf_wire_type::varint) return values.push_back(integer());
-    for (const std::int64_t value : take(pbf_wire_type::length_delimited).get_packed_int64()) values.push_back(value);
-  }
-  void append(std::vector<double>& values) {
-    if (reader_.wire_type() == pbf_wire_type::fixed32)
-      return values.push_back(take(pbf_wire_type::fixed32).get_float());
-    for (const float value : take(pbf_wire_type::length_delimited).get_packed_float()) values.push_back(value);
-  }
-
- private:
-  protozero::pbf_reader& take(pbf_wire_type type) {
-    if (reader_.wire_type() != type) fail_on_encoding();
-    unread_ = false;
-    return reader_;
-  }
-
-  protozero::pbf_reader reader_;
-  bool unread_ = false;
-};
-
-std::string_view find_bytes(std::string_view bytes, unsigned field) {
-  for (Message message(bytes); message.next();) {
-    if (message.field() == field) return message.bytes();
-  }
-  return {};
 }
 
 std::string plain_domain(std::string_view domain) { return std::string(domain == "ai.onnx" ? "" : domain); }

@@ -114,14 +114,6 @@ Results reshape(Call& call) {
   return ops::reshape(builder, x, call.sizes(shape, element_count(x.shape()), true), zero_copies);
 }
 
-Results flatten(Call& call) {
-  const Value x = call.input(0);
-  const std::int64_t given = call.integer("axis", 1);
-  const int axis = given == x.rank() ? x.rank() : ops::normalize_axis(given, x.rank());
-  return call.builder.reshape(
-      x, {element_count(sizes_between(x, 0, axis)), element_count(sizes_between(x, axis, x.rank()))});
-}
-
 Results squeeze(Call& call) {
   const Value x = call.input(0);
   if (const auto axes = call.axes(13); axes && !axes->empty()) return ops::squeeze(call.builder, x, *axes);
@@ -294,7 +286,7 @@ void add_tensor_operators(OperatorTable& table) {
 
   table["Shape"] = shape;
   table["Reshape"] = reshape;
-  table["Flatten"] = flatten;
+  table["Flatten"] = [](Call& call) { return ops::as_matrix(call.builder, call.input(0), call.integer("axis", 1)); };
   table["Squeeze"] = squeeze;
   table["Unsqueeze"] = unsqueeze;
   table["Transpose"] = transpose;

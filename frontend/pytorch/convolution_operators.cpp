@@ -1,6 +1,7 @@
 // Convolution and pooling, with their gradients.
 #include <algorithm>
 
+#include "compiler/ops/adaptive_pools.h"
 #include "compiler/ops/convolution.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
@@ -120,74 +121,9 @@ Value average_pool(Call& call, Value images) {
   })[0];
 }
 
-// Window i covers from floor(i * size / count) up to ceil((i + 1) * size / count). Each is read along a new axis after
-// `axis`, and one that is short repeats its last element.
-struct AdaptiveWindows {
-  AdaptiveWindows(Builder& builder, Value x, int axis, const Dim& count) : builder(builder), axis(axis) {
-    const Dim size = x.shape()[axis], taps = ceil_divide(size, max(count, 1)) + 1;
-    const auto edge = [&](const Dim& shift) {
-      const Value scaled =
-          ops::multiply(builder, ops::positions(builder, count, 0, x.rank() - axis + 1), builder.size(size));
-      return ops::elementwise(builder, Fn::floor_divide,
-                              {ops::add(builder, scaled, builder.size(shift)), builder.size(max(count, 1))});
-    };
-    const Value start = edge(0), tap = ops::positions(builder, taps, 1, start.rank());
-    lengths = ops::subtract(builder, edge(size + count - 1), start);
-    is_inside = ops::less(builder, tap, lengths);
-    places = builder.reshape(ops::add(builder, start, ops::minimum(builder, tap, ops::subtract(builder, lengths, 1))),
-                             {count, taps});
-  }
-
-  Value read(Value x) const { return ops::take(builder, x, places, axis); }
-  Value largest(Value x) const { return ops::reduce(builder, Fn::maximum, read(x), {axis + 1}, false); }
-  Value average(Value x) const {
-    const Value total = ops::sum(builder, ops::where(builder, is_inside, read(x), 0), {axis + 1});
-    return ops::squeeze(builder, ops::divide(builder, total, builder.cast(lengths, x.dtype())), {axis + 1});
-  }
-
-  Builder& builder;
-  int axis;
-  Value lengths, is_inside, places;
-};
-
-// The largest elements, and where in its channel each is first found.
-Values find_largest_adaptively(Builder& builder, Value x, const Shape& counts) {
-  const Shape space(x.shape().begin() + 2, x.shape().end());
-  Value positions =
-      ops::broadcast_to(builder, builder.reshape(ops::positions(builder, element_count(space)), space), x.shape());
-  for (int axis = 2; axis < x.rank(); ++axis) {
-    const AdaptiveWindows windows(builder, x, axis, counts[axis - 2]);
-    const Value read = windows.read(x);
-    x = windows.largest(x);
-    const Value is_largest = ops::equal(builder, read, ops::expand_dims(builder, x, {axis + 1}));
-    const Value hits = builder.map(Fn::logical_or, {is_largest, builder.map(Fn::not_equal, {read, read})});
-    const Value candidates = ops::where(builder, hits, windows.read(positions), builder.size(element_count(space)));
-    positions = ops::reduce(builder, Fn::minimum, candidates, {axis + 1}, false);
-  }
-  return {x, positions};
-}
-
 Value pool_adaptively(Builder& builder, Value images, const Shape& counts, bool averages) {
-  const int rank = static_cast<int>(counts.size());
-  return with_batch(builder, images, rank, [&](Value x) {
-    const Ints axes = axes_between(2, rank + 2);
-    if (element_count(counts) == 1)
-      return Values{averages ? ops::mean(builder, x, axes) : ops::reduce(builder, Fn::maximum, x, axes)};
-    Ints window(rank, 1);
-    for (int i = 0; i < rank; ++i) {
-      const Dim size = size_along(x, i + 2);
-      if (size.is_constant() && counts[i].is_constant() && counts[i].value() > 0 && size.value() > 0 &&
-          modulo(size, counts[i]) == 0) {
-        window[i] = size.value() / counts[i].value();
-      } else if (size != counts[i]) {
-        const AdaptiveWindows windows(builder, x, i + 2, counts[i]);
-        x = averages ? windows.average(x) : windows.largest(x);
-      }
-    }
-    if (element_count(window) == 1) return Values{x};
-    return Values{averages ? ops::average_pool(builder, x, window, {window}, false, false)
-                           : ops::max_pool(builder, x, window, {window}, false)};
-  })[0];
+  return with_batch(builder, images, static_cast<int>(counts.size()),
+                    [&](Value x) { return Values{ops::adaptive_pool(builder, x, counts, averages)}; })[0];
 }
 
 Results adaptive_pool(Call& call) {
@@ -196,7 +132,7 @@ Results adaptive_pool(Call& call) {
   if (counts.size() == 1) counts.resize(call.spatial_rank(), counts[0]);
   if (call.wants(1)) {
     return with_batch(call.builder, x, static_cast<int>(counts.size()),
-                      [&](Value images) { return find_largest_adaptively(call.builder, images, counts); });
+                      [&](Value images) { return ops::adaptive_max_with_positions(call.builder, images, counts); });
   }
   return pool_adaptively(call.builder, x, counts, call.name().find("avg") != std::string::npos);
 }
@@ -209,41 +145,14 @@ Value adaptive_pool_backward(Call& call) {
                       [&](const Values& in) { return pool_adaptively(call.builder, in[0], counts, true); })[0];
 }
 
-// [batch, channels * window..., windows]
 Value windows_as_columns(Call& call) {
-  Builder& builder = call.builder;
   const Ints window = for_each_axis(call.integers("kernel_size"), 2);
   const ops::Sliding sliding = sliding_of(call, 2);
-  return with_batch(builder, call.self(), 2, [&](Value x) {
-    x = ops::pad(builder, x, {0, 0, sliding.before[0], sliding.before[1]}, {0, 0, sliding.after[0], sliding.after[1]});
-    Values places;
-    for (int axis = 0; axis < 2; ++axis) {
-      const Dim count = floor_divide(x.shape()[axis + 2] - Dim(window[axis] - 1) * sliding.dilations[axis] - 1,
-                                     sliding.strides[axis]) +
-                        1;
-      const Value tap =
-          ops::multiply(builder, ops::positions(builder, window[axis], axis, 4), builder.size(sliding.dilations[axis]));
-      places.push_back(ops::add(
-          builder, tap,
-          ops::multiply(builder, ops::positions(builder, count, axis + 2, 4), builder.size(sliding.strides[axis]))));
-    }
-    const Value read = ops::gather(builder, x, places, 2);
-    return Values{
-        builder.reshape(read, {x.shape()[0], x.shape()[1] * window[0] * window[1], read.shape()[4] * read.shape()[5]})};
-  })[0];
+  return with_batch(call.builder, call.self(), 2,
+                    [&](Value x) { return Values{ops::unfold(call.builder, x, window, sliding)}; })[0];
 }
 
 }  // namespace
-
-Values gradients_of(Builder& builder, Value cotangent, Values inputs,
-                    const std::function<Value(const Values&)>& forward) {
-  // Copies are independent, even if one input was made from another.
-  for (Value& x : inputs) x = builder.add(op::Reshape{x.shape()}, {x});
-  const Value result = forward(inputs);
-  cotangent = ops::with_shape(builder, builder.cast(cotangent, result.dtype()), result.shape(),
-                              "the gradient must have the result's shape");
-  return vector_jacobian(builder, {result}, {cotangent}, inputs);
-}
 
 Values with_batch(Builder& builder, Value x, int spatial_rank, const std::function<Values(Value)>& layer) {
   if (x.rank() == spatial_rank + 2) return layer(x);

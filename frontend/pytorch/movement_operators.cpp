@@ -5,6 +5,7 @@
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/rearrange.h"
 #include "compiler/ops/registry.h"
 #include "frontend/pytorch/call.h"
 
@@ -64,39 +65,6 @@ Value interleaved(Call& call) {
   if (!call.has("dim")) x = ops::flatten(builder, x);
   call.ignore({"output_size"});
   return ops::repeat_each(builder, x, repeats, call.integer("dim", 0));
-}
-
-// Splits the last three axes into `parts`, puts those in another order, and joins them as `sizes`.
-Value rearranged(Builder& builder, Value x, const Shape& parts, const Ints& order, const Shape& sizes) {
-  Shape shape(x.shape().begin(), x.shape().end() - 3), result = shape;
-  Ints axes = identity_permutation(x.rank() - 3);
-  for (const std::int64_t axis : order) axes.push_back(x.rank() - 3 + axis);
-  shape.insert(shape.end(), parts.begin(), parts.end());
-  result.insert(result.end(), sizes.begin(), sizes.end());
-  return builder.reshape(builder.transpose(builder.reshape(x, shape), axes), result);
-}
-
-Value pixels_shuffled(Call& call) {
-  const Value x = call.self();
-  const Dim factor = call.size(1), channels = size_along(x, -3), height = size_along(x, -2), width = size_along(x, -1);
-  if (call.name() == "pixel_shuffle") {
-    const Dim fewer = floor_divide(channels, factor * factor);
-    return rearranged(call.builder, x, {fewer, factor, factor, height, width}, {0, 3, 1, 4, 2},
-                      {fewer, height * factor, width * factor});
-  }
-  const Dim rows = floor_divide(height, factor), columns = floor_divide(width, factor);
-  return rearranged(call.builder, x, {channels, rows, factor, columns, factor}, {0, 2, 4, 1, 3},
-                    {channels * factor * factor, rows, columns});
-}
-
-Value channels_shuffled(Call& call) {
-  Builder& builder = call.builder;
-  const Value x = call.self();
-  const Dim groups = call.size("groups"), each = floor_divide(size_along(x, 1), groups);
-  Shape shape = x.shape();
-  shape[1] = each;
-  shape.insert(shape.begin() + 1, groups);
-  return builder.reshape(ops::swapaxes(builder, builder.reshape(x, shape), 1, 2), x.shape());
 }
 
 Values grids(Call& call) {
@@ -161,8 +129,14 @@ void add_movement_operators(OperatorTable& table) {
     const std::string mode = call.text("mode", "constant");
     return padded(call, mode == "replicate" ? "edge" : mode == "circular" ? "wrap" : mode);
   });
-  table.add("pixel_shuffle pixel_unshuffle", pixels_shuffled);
-  table.add("channel_shuffle", channels_shuffled);
+  table.add("pixel_shuffle pixel_unshuffle", [](Call& call) {
+    const Value x = call.self();
+    return (call.name() == "pixel_shuffle" ? ops::pixel_shuffle : ops::pixel_unshuffle)(call.builder, x, call.size(1));
+  });
+  table.add("channel_shuffle", [](Call& call) {
+    const Value x = call.self();
+    return ops::channel_shuffle(call.builder, x, call.size("groups"));
+  });
   table.add("meshgrid", grids);
   table.add("broadcast_tensors", [](Call& call) {
     const Values all = call.tensors(0);

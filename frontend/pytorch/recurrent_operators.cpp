@@ -7,21 +7,17 @@
 namespace ingot::pytorch {
 namespace {
 
-// One direction of one layer, with no input and no state yet. PyTorch's gates are i, f, g, o for an LSTM and r, z, n
-// for a GRU. `parameters` are the two matrices, and perhaps the two biases.
+// One direction of one layer, with no input and no state yet. `parameters` are the two matrices, and perhaps the two
+// biases.
 ops::Recurrence layer_of(Call& call, Values parameters) {
   Builder& builder = call.builder;
   const std::string& name = call.name();
   ops::Recurrence layer{name.starts_with("lstm")  ? ops::Cell::lstm
                         : name.starts_with("gru") ? ops::Cell::gru
                                                   : ops::Cell::rnn};
-  const Ints order = layer.cell == ops::Cell::lstm  ? Ints{0, 3, 1, 2}
-                     : layer.cell == ops::Cell::gru ? Ints{1, 0, 2}
-                                                    : Ints{0};
   for (Value& each : parameters) {
     if (!each) fail("None is not a weight");
-    each = ops::concatenate(
-        builder, permute(ops::split_evenly(builder, builder.cast(each, call.dtype()), std::ssize(order), 0), order), 0);
+    each = ops::in_onnx_order(builder, builder.cast(each, call.dtype()), layer.cell);
   }
   layer.input_weights = parameters[0];
   layer.recurrent_weights = parameters[1];

@@ -1,6 +1,7 @@
 // What several families of PyTorch's operators have in common.
 #pragma once
 
+#include "compiler/transforms/autodiff/gradients.h"
 #include "frontend/pytorch/call.h"
 
 namespace ingot::pytorch {
@@ -13,11 +14,6 @@ Value softmax_or_zeros(Builder& builder, Value x, int axis);
 
 // The p-norm over these axes.
 Value vector_norm(Builder& builder, Value x, double order, const Ints& axes, bool keepdims);
-
-// What a backward operator gives: the gradient by each of `inputs` of the first result of `forward`, whose own
-// gradient is `cotangent`.
-Values gradients_of(Builder& builder, Value cotangent, Values inputs,
-                    const std::function<Value(const Values&)>& forward);
 
 // Runs a layer that takes [batch, channels, space...] on a tensor that may lack the batch.
 Values with_batch(Builder& builder, Value x, int spatial_rank, const std::function<Values(Value)>& layer);

@@ -102,7 +102,7 @@ Value fake_quantize(Call& call) {
   const float scale = (high - low) / last, zero = std::round(std::fmin(std::fmax(-low / scale, 0.0F), last));
   const float first = -zero * scale;
   const Value x = ops::minimum(builder, ops::maximum(builder, call.values(0), first), (last - zero) * scale);
-  const Value steps = round_away(builder, ops::multiply(builder, ops::subtract(builder, x, first), 1 / scale));
+  const Value steps = ops::round_away(builder, ops::multiply(builder, ops::subtract(builder, x, first), 1 / scale));
   return ops::add(builder, ops::multiply(builder, steps, scale), first);
 }
 

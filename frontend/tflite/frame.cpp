@@ -3,7 +3,7 @@
 #include "compiler/ops/integer_products.h"
 #include "compiler/ops/movement.h"
 #include "compiler/support/limits.h"
-#include "compiler/support/shape_error.h"
+#include "frontend/common/operations.h"
 #include "frontend/tflite/call.h"
 
 namespace ingot::tflite {
@@ -50,22 +50,12 @@ void Frame::run(const Operation& operation) {
   // The converter joins the names of all that it has fused, with semicolons.
   const std::string name = call.layer_name();
   const Location location = make_location({.file = reading.path, .node = name.substr(0, name.find(';', 1))});
-  reading.builder.set_location(location);
-  try {
+  reader::at_operation(reading.builder, location, operation.name, [&] {
     const Values results = apply(call);
     for (std::size_t i = 0; i < operation.outputs.size(); ++i) {
       if (i < results.size() && results[i]) define(operation.outputs[i], results[i]);
     }
-  } catch (const NeedsInput& need) {
-    throw NeedsInput(need.at(location), need.input(), need.need(), need.size());
-  } catch (const UnboundedSize&) {
-    throw;
-  } catch (const reader::Refusal& refusal) {
-    throw reader::Refusal(refusal.at(location));
-  } catch (const Error& error) {
-    if (error.location() && error.location() != location) throw;
-    rethrow(error, Error(fmt::format("{}: ", operation.name) + error.message(), error.hint(), location));
-  }
+  });
 }
 
 bool Frame::is_defined(std::int64_t index) const {

@@ -26,7 +26,7 @@ RoundedData round_data(Builder& builder, Value x, const Ints& axes, bool asymmet
   const auto unless_zero = [&](Value range, double instead) {
     return ops::where(builder, ops::equal(builder, range, 0.0), instead, range);
   };
-  const auto steps_at = [&](Value rate) { return round_away(builder, ops::multiply(builder, x, rate)); };
+  const auto steps_at = [&](Value rate) { return ops::round_away(builder, ops::multiply(builder, x, rate)); };
   if (!asymmetric) {
     const Value range = unless_zero(builder.reduce(Fn::maximum, builder.map(Fn::abs, {x}), axes), 127);
     return {to_bytes(steps_at(ops::divide(builder, 127, range)), -127), builder.scalar(DType::u8, 128),
@@ -43,7 +43,7 @@ RoundedData round_data(Builder& builder, Value x, const Ints& axes, bool asymmet
   const Value from_low = ops::subtract(builder, -128, below), from_high = ops::subtract(builder, 127, above);
   const Value is_low_nearer = ops::less(builder, ops::subtract(builder, 128, below), ops::add(builder, above, 127));
   const Value zero =
-      builder.cast(round_away(builder, ops::where(builder, is_low_nearer, from_low, from_high)), DType::f32);
+      builder.cast(ops::round_away(builder, ops::where(builder, is_low_nearer, from_low, from_high)), DType::f32);
   const Value steps = ops::add(builder, steps_at(ops::divide(builder, 1, scale)), zero);
   return {to_bytes(steps, -128), to_bytes(zero, -128), scale};
 }
@@ -79,14 +79,6 @@ Value real_blocks(Call& call, Value x, const Tensor& tensor) {
 }
 
 }  // namespace
-
-Value round_away(Builder& builder, Value x) {
-  // A whole half would carry the number just below a half upwards.
-  const double nearly_half = x.dtype() == DType::f64 ? std::nextafter(0.5, 0.0) : std::nextafter(0.5F, 0.0F);
-  const Value step =
-      ops::where(builder, ops::less(builder, x, 0.0), builder.scalar(x.dtype(), -nearly_half), nearly_half);
-  return builder.map(Fn::trunc, {ops::add(builder, x, step)});
-}
 
 Value real_values(Call& call, int input) {
   Builder& builder = call.builder;

@@ -6,8 +6,6 @@
 
 namespace ingot::tflite {
 
-Value round_away(Builder& builder, Value x);  // To the nearest whole number, with halves away from zero.
-
 // What an input stands for, as f32, whether it is quantised or not.
 Value real_values(Call& call, int input);
 

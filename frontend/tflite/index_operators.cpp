@@ -12,33 +12,6 @@
 namespace ingot::tflite {
 namespace {
 
-Value gather_along(Call& call) {
-  Builder& builder = call.builder;
-  const Value x = call.stored(0), indices = call.values(1);
-  const int axis = ops::normalize_axis(call.options.integer(0), x.rank());
-  const std::int64_t given = call.options.integer(1), shared = given < 0 ? given + indices.rank() : given;
-  if (shared < 0 || shared > std::min(axis, indices.rank())) fail("it cannot have {} batch axes", given);
-  if (shared == 0) return ops::take(builder, x, indices, axis);
-  // Every axis before the gathered one gets an index too, so that they all go together.
-  Shape shape = indices.shape();
-  shape.insert(shape.begin() + shared, axis - shared, 1);
-  Values places;
-  for (int i = 0; i < axis; ++i)
-    places.push_back(ops::positions(builder, x.shape()[i], i, static_cast<int>(shape.size())));
-  places.push_back(builder.reshape(indices, shape));
-  return ops::gather(builder, x, places, 0);
-}
-
-Values coordinates_in(Builder& builder, Value indices) {
-  const int last = ops::normalize_axis(-1, indices.rank());
-  const std::int64_t count = indices.shape()[last].value();
-  if (count > kLargestRank) fail_on_shape("an index cannot have {} coordinates", count);
-  Values coordinates;
-  for (std::int64_t i = 0; i < count; ++i)
-    coordinates.push_back(ops::squeeze(builder, ops::narrow(builder, indices, last, i, 1), {last}));
-  return coordinates;
-}
-
 // From a quantised table, it may give real rows.
 Value look_up_rows(Call& call) {
   Builder& builder = call.builder;
@@ -59,54 +32,36 @@ Value look_up_rows(Call& call) {
 
 Value scatter_into_zeros(Call& call) {
   const Value updates = call.values(1), zeros = ops::zeros(call.builder, call.sizes(2), updates.dtype());
-  return ops::scatter(call.builder, zeros, updates, coordinates_in(call.builder, call.values(0)), 0,
+  return ops::scatter(call.builder, zeros, updates, ops::coordinates_in(call.builder, call.values(0)), 0,
                       updates.dtype() == DType::boolean ? Fn::logical_or : Fn::add);
 }
 
 Value sparse_to_dense(Call& call) {
   Builder& builder = call.builder;
   const Value indices = call.values(0), rest = builder.reshape(call.stored(3), {});
-  const Values places = indices.rank() < 2 ? Values{indices} : coordinates_in(builder, indices);
+  const Values places = indices.rank() < 2 ? Values{indices} : ops::coordinates_in(builder, indices);
   const Value dense = ops::full(builder, call.sizes(1), rest);
   return ops::scatter(builder, dense, call.stored(2), places, 0);
-}
-
-Value reverse_sequences(Call& call) {
-  Builder& builder = call.builder;
-  const Value x = call.stored(0);
-  const int along = ops::normalize_axis(call.options.integer(0), x.rank());
-  const int batch = ops::normalize_axis(call.options.integer(1), x.rank());
-  Shape shape(x.rank(), 1);
-  shape[batch] = x.shape()[batch];
-  const Value lengths = builder.reshape(builder.cast(call.values(1), DType::i64), shape);
-  const Value places = ops::positions(builder, x.shape()[along], along, x.rank());
-  const Value mirrored = ops::subtract(builder, ops::subtract(builder, lengths, 1), places);
-  return ops::take_along_axis(builder, x, ops::where(builder, ops::less(builder, places, lengths), mirrored, places),
-                              along);
-}
-
-Value with_diagonal(Builder& builder, Value x, Value diagonal) {
-  const Shape& shape = x.shape();
-  const Dim &rows = shape[ops::normalize_axis(-2, x.rank())], &columns = shape.back();
-  Shape before(diagonal.rank()), after = before;
-  const int last = ops::normalize_axis(-1, diagonal.rank());
-  after[last] = columns - diagonal.shape()[last];
-  const Value row = ops::expand_dims(builder, ops::pad(builder, diagonal, before, after), {-2});
-  return ops::where(builder, ops::eye(builder, rows, columns, 0, DType::boolean), row, x);
 }
 
 }  // namespace
 
 void add_index_operators(OperatorTable& table) {
-  table.add_for_any_type("GATHER", gather_along);
+  table.add_for_any_type("GATHER", [](Call& call) {
+    const Value x = call.stored(0);
+    return ops::take_batched(call.builder, x, call.values(1), call.options.integer(0), call.options.integer(1));
+  });
   table.add_for_any_type("GATHER_ND", [](Call& call) {
     const Value x = call.stored(0);
-    return ops::gather(call.builder, x, coordinates_in(call.builder, call.values(1)), 0);
+    return ops::gather(call.builder, x, ops::coordinates_in(call.builder, call.values(1)), 0);
   });
   table.add_for_any_type("EMBEDDING_LOOKUP", look_up_rows, Complex::refused);
   table.add_for_any_type("SCATTER_ND", scatter_into_zeros);
   table.add_for_any_type("SPARSE_TO_DENSE", sparse_to_dense);
-  table.add_for_any_type("REVERSE_SEQUENCE", reverse_sequences);
+  table.add_for_any_type("REVERSE_SEQUENCE", [](Call& call) {
+    const Value x = call.stored(0);
+    return ops::reverse_sequences(call.builder, x, call.values(1), call.options.integer(0), call.options.integer(1));
+  });
   table.add_for_any_type(
       "WHERE",
       [](Call& call) {
@@ -117,11 +72,11 @@ void add_index_operators(OperatorTable& table) {
     const Value diagonal = call.values(0);
     Shape shape = diagonal.shape();
     shape.push_back(diagonal.shape()[ops::normalize_axis(-1, diagonal.rank())]);
-    return with_diagonal(call.builder, ops::zeros(call.builder, shape, diagonal.dtype()), diagonal);
+    return ops::with_diagonal(call.builder, ops::zeros(call.builder, shape, diagonal.dtype()), diagonal);
   });
   table.add_for_any_type("MATRIX_SET_DIAG", [](Call& call) {
     const Value x = call.stored(0);
-    return with_diagonal(call.builder, x, call.stored(1));
+    return ops::with_diagonal(call.builder, x, call.stored(1));
   });
 }
 

@@ -104,31 +104,12 @@ Value plain_resize_bilinear(Call& call) {
   const Shape sizes = resized_space(call);
   const bool aligns = call.options.flag(2), centres = call.options.flag(3);
   if (aligns && centres) call.refuse("both align_corners and half_pixel_centers");
-  const char* coordinates = aligns ? "align_corners" : centres ? "half_pixel" : "asymmetric";
-  return ops::resize(call.builder, call.values(0), {{1, sizes[0]}, {2, sizes[1]}}, {"linear", coordinates});
-}
-
-// The positions are worked out in f32, step for step as in LiteRT, since the rounding decides which is nearest.
-Value resize_nearest_along(Call& call, Value x, int axis, const Dim& size) {
-  Builder& builder = call.builder;
-  const bool aligns = call.options.flag(0), centres = call.options.flag(1);
-  const Dim old = x.shape()[axis];
-  // With a power of two, no step rounds.
-  for (std::int64_t repeats = 1; repeats <= 64 && !aligns; repeats *= 2) {
-    if (size == old * repeats) return ops::repeat(builder, x, repeats, axis);
-  }
-  const Dim ends = aligns ? min(size - 1, 1) : Dim(0);
-  const Value scale = ops::divide(builder, ops::size_as(builder, old - ends, DType::f32),
-                                  ops::size_as(builder, size - ends, DType::f32));
-  const Value positions = ops::add(builder, ops::positions(builder, size, 0, 1, DType::f32), centres ? 0.5 : 0.0);
-  const Value exact = ops::multiply(builder, positions, scale);
-  const Value nearest = aligns ? round_away(builder, exact) : builder.map(Fn::floor, {exact});
-  return ops::gather(builder, x, {ops::clamped_places(builder, nearest, old)}, axis);
+  return ops::resize_bilinear(call.builder, call.values(0), sizes, aligns, centres);
 }
 
 Value resize_nearest(Call& call) {
   const Shape sizes = resized_space(call);
-  return resize_nearest_along(call, resize_nearest_along(call, call.stored(0), 1, sizes[0]), 2, sizes[1]);
+  return ops::resize_nearest(call.builder, call.stored(0), sizes, call.options.flag(0), call.options.flag(1));
 }
 
 }  // namespace

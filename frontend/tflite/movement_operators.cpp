@@ -3,6 +3,7 @@
 
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/rearrange.h"
 #include "compiler/support/shape_error.h"
 #include "frontend/tflite/layers.h"
 
@@ -86,117 +87,37 @@ Values unpack(Call& call) {
 Values split_by_lengths(Call& call) {
   const Value x = call.stored(0);
   const int axis = ops::normalize_axis(call.integer(2), x.rank());
-  Shape lengths = call.sizes(1, x.shape()[axis]);
-  if (const auto open = std::ranges::find(lengths, Dim(-1)); open != lengths.end()) {
-    Dim rest = x.shape()[axis] - 1;
-    for (const Dim& length : lengths) rest = rest - length;
-    *open = rest;
-  }
-  return ops::split(call.builder, x, lengths, axis);
-}
-
-// The amounts before and after each of `count` axes, from a tensor of [count, 2].
-std::pair<Shape, Shape> amounts_at(Call& call, int input, std::size_t count) {
-  const Shape amounts = call.sizes(input);
-  if (amounts.size() != 2 * count) fail_on_shape("{} amounts do not suit {} axes", amounts.size(), count);
-  std::pair<Shape, Shape> sides;
-  for (std::size_t i = 0; i < amounts.size(); ++i) {
-    call.builder.require_less_equal(0, amounts[i], "padding and cropping cannot be negative");
-    (i % 2 == 0 ? sides.first : sides.second).push_back(amounts[i]);
-  }
-  return sides;
+  return ops::split_with_rest(call.builder, x, call.sizes(1, x.shape()[axis]), axis);
 }
 
 Value pad_with_constant(Call& call) {
   const Value x = call.stored(0);
-  const auto [before, after] = amounts_at(call, 1, x.rank());
+  const auto [before, after] = ops::amounts_in_pairs(call.builder, call.sizes(1), x.rank());
   return ops::pad(call.builder, x, before, after, "constant",
                   call.has(2) ? call.builder.reshape(call.stored(2), {}) : stored_zero(call));
 }
 
 Value pad_with_mirror(Call& call) {
   const Value x = call.stored(0);
-  const auto [before, after] = amounts_at(call, 1, x.rank());
+  const auto [before, after] = ops::amounts_in_pairs(call.builder, call.sizes(1), x.rank());
   return ops::pad(call.builder, x, before, after, call.options.flag(0) ? "symmetric" : "reflect");
 }
 
-std::int64_t positive_block(std::int64_t size) {
-  if (size < 1) fail("a block cannot have the size {}", size);
-  return size;
-}
-
-Value space_to_depth(Call& call) {
-  Builder& builder = call.builder;
+Value exchange_depth_and_space(Call& call) {
   const Value x = call.stored(0);
   require_rank(x, 4, "the input");
-  const Dim block = positive_block(call.options.integer(0)), batch = x.shape()[0], depth = x.shape()[3];
-  const Dim height = floor_divide(x.shape()[1], block), width = floor_divide(x.shape()[2], block);
-  const Value split = builder.reshape(x, {batch, height, block, width, block, depth});
-  return builder.reshape(builder.transpose(split, {0, 1, 3, 2, 4, 5}), {batch, height, width, block * block * depth});
+  return (call.name() == "SPACE_TO_DEPTH" ? ops::space_to_depth : ops::depth_to_space)(call.builder, x,
+                                                                                       call.options.integer(0));
 }
 
-Value depth_to_space(Call& call) {
-  Builder& builder = call.builder;
+Value exchange_batch_and_space(Call& call) {
   const Value x = call.stored(0);
-  require_rank(x, 4, "the input");
-  const Dim block = positive_block(call.options.integer(0)), batch = x.shape()[0];
-  const Dim height = x.shape()[1], width = x.shape()[2], depth = floor_divide(x.shape()[3], block * block);
-  const Value split = builder.reshape(x, {batch, height, width, block, block, depth});
-  return builder.reshape(builder.transpose(split, {0, 1, 3, 2, 4, 5}), {batch, height * block, width * block, depth});
-}
-
-// For each axis between the batch and the channels.
-Ints blocks_for(Call& call, Value x) {
-  Ints blocks = mapped(call.integers(1), positive_block);
+  const Ints blocks = call.integers(1);
   if (std::ssize(blocks) != x.rank() - 2)
     fail_on_shape("the blocks {} do not suit {}", to_string(blocks), to_string(x.type()));
-  return blocks;
-}
-
-// From [batch, size 1, block 1, size 2, block 2..., channels] to [blocks..., batch, sizes..., channels].
-Ints blocks_first(std::int64_t count) {
-  Ints order;
-  for (std::int64_t i = 0; i < count; ++i) order.push_back(2 * i + 2);
-  order.push_back(0);
-  for (std::int64_t i = 0; i <= count; ++i) order.push_back(2 * i + 1);
-  return order;
-}
-
-Shape with_ends(Shape inner, const Dim& first, const Dim& last) {
-  inner.insert(inner.begin(), first);
-  inner.push_back(last);
-  return inner;
-}
-
-Value space_to_batch(Call& call) {
-  Builder& builder = call.builder;
-  Value x = call.stored(0);
-  const Ints blocks = blocks_for(call, x);
-  const auto [before, after] = amounts_at(call, 2, blocks.size());
-  x = ops::pad(builder, x, with_ends(before, 0, 0), with_ends(after, 0, 0), "constant", stored_zero(call));
-  Shape sizes, split;
-  for (std::size_t i = 0; i < blocks.size(); ++i) {
-    sizes.push_back(floor_divide(x.shape()[i + 1], blocks[i]));
-    split.insert(split.end(), {sizes.back(), blocks[i]});
-  }
-  const Dim batch = x.shape()[0], channels = x.shape().back();
-  x = builder.transpose(builder.reshape(x, with_ends(split, batch, channels)), blocks_first(std::ssize(blocks)));
-  return builder.reshape(x, with_ends(sizes, batch * element_count(blocks), channels));
-}
-
-Value batch_to_space(Call& call) {
-  Builder& builder = call.builder;
-  Value x = call.stored(0);
-  const Ints blocks = blocks_for(call, x);
-  const auto [before, after] = amounts_at(call, 2, blocks.size());
-  const Dim batch = floor_divide(x.shape()[0], element_count(blocks)), channels = x.shape().back();
-  Shape split = x.shape(), sizes;
-  split[0] = batch;
-  split.insert(split.begin(), blocks.begin(), blocks.end());
-  for (std::size_t i = 0; i < blocks.size(); ++i) sizes.push_back(x.shape()[i + 1] * blocks[i]);
-  x = builder.transpose(builder.reshape(x, split), inverse_permutation(blocks_first(std::ssize(blocks))));
-  const auto cropped = [](const Shape& amounts) { return with_ends(mapped(amounts, std::negate()), 0, 0); };
-  return ops::pad(builder, builder.reshape(x, with_ends(sizes, batch, channels)), cropped(before), cropped(after));
+  const auto [before, after] = ops::amounts_in_pairs(call.builder, call.sizes(2), blocks.size());
+  if (call.name() == "BATCH_TO_SPACE_ND") return ops::batch_to_space(call.builder, x, blocks, before, after);
+  return ops::space_to_batch(call.builder, x, blocks, before, after, stored_zero(call));
 }
 
 Value dilate(Call& call) {
@@ -237,10 +158,8 @@ void add_movement_operators(OperatorTable& table) {
   table.add_for_any_type("SPLIT_V", split_by_lengths);
   table.add_for_any_type("PAD PADV2", pad_with_constant);
   table.add_for_any_type("MIRROR_PAD", pad_with_mirror);
-  table.add_for_any_type("SPACE_TO_DEPTH", space_to_depth);
-  table.add_for_any_type("DEPTH_TO_SPACE", depth_to_space);
-  table.add_for_any_type("SPACE_TO_BATCH_ND", space_to_batch);
-  table.add_for_any_type("BATCH_TO_SPACE_ND", batch_to_space);
+  table.add_for_any_type("SPACE_TO_DEPTH DEPTH_TO_SPACE", exchange_depth_and_space);
+  table.add_for_any_type("SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND", exchange_batch_and_space);
   table.add_for_any_type("DILATE", dilate);
 }
 

@@ -1,19 +1,16 @@
 #include "frontend/tflite/operators.h"
 
 #include <algorithm>
-#include <sstream>
 
 #include "compiler/ops/movement.h"
+#include "frontend/common/operations.h"
 #include "frontend/tflite/call.h"
 
 namespace ingot::tflite {
 namespace {
 
 std::vector<Operator*> rows_named(OperatorTable& table, std::string_view names) {
-  std::vector<Operator*> rows;
-  std::istringstream words{std::string(names)};
-  for (std::string name; words >> name;) rows.push_back(&table.rows[name]);
-  return rows;
+  return mapped(reader::words_of(names), [&](const std::string& name) { return &table.rows[name]; });
 }
 
 const OperatorTable& operator_table() {
@@ -163,13 +160,7 @@ void require_operators(const Model& model, const Subgraph& subgraph, const std::
         pending.emplace_back(&model.subgraphs[index], &inner);
     }
   }
-  if (first_uses.empty()) return;
-  const auto described = mapped(first_uses, [](const auto& use) {
-    return use.second.empty() ? use.first : fmt::format("{} (at '{}')", use.first, use.second);
-  });
-  throw reader::Refusal(Error(fmt::format("the model needs {} that Ingot does not have: {}",
-                                          count_of(std::ssize(described), "operator"), join(described)),
-                              cure));
+  if (!first_uses.empty()) throw reader::MissingOperators(reader::missing_operators(first_uses, cure));
 }
 
 }  // namespace ingot::tflite

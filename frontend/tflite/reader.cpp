@@ -1,6 +1,7 @@
 // A whole model: its signatures, and their inputs and outputs.
 #include <algorithm>
 
+#include "frontend/common/operations.h"
 #include "frontend/tflite/frame.h"
 #include "frontend/tflite/operators.h"
 #include "frontend/tflite/tflite.h"
@@ -90,12 +91,7 @@ class SignatureReader : public ModelReader {
   }
 
   std::vector<std::string> output_names() const override {
-    std::set<std::string> taken;
-    return mapped(outputs_, [&](std::int64_t index) {
-      std::string name = subgraph_.tensors[index].name;
-      while (!taken.insert(name).second) name += fmt::format("_{}", taken.size());
-      return name;
-    });
+    return reader::distinct_names(mapped(outputs_, [&](std::int64_t index) { return subgraph_.tensors[index].name; }));
   }
 
   std::vector<StoredTensor> stored_tensors() const override { return contents_->stored.all(request_.for_training); }

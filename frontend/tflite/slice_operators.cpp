@@ -83,26 +83,12 @@ Value slice_by_sizes(Call& call) {
 }
 
 Value slice_with_strides(Call& call) {
-  enum Field : std::uint8_t { no_start, no_stop, ellipsis, new_axis, one_element, stop_is_length };
-  Builder& builder = call.builder;
   const Value x = call.stored(0), starts = call.values(1), stops = call.values(2);
-  const Ints steps = call.integers(3);
-  if (starts.shape() != Shape{std::ssize(steps)} || stops.shape() != starts.shape() || std::ssize(steps) > kLargestRank)
-    fail("the starts, stops and steps must be short vectors of one length");
-  std::vector<ops::Index> indices;
-  for (std::int64_t i = 0; i < std::ssize(steps); ++i) {
-    const auto is = [&](Field mask) { return (call.options.integer(mask) >> i & 1) != 0; };
-    if (is(ellipsis) || is(new_axis)) {
-      indices.push_back(is(ellipsis) ? ops::Index::ellipsis() : ops::Index::new_axis());
-      continue;
-    }
-    const Value start = is(no_start) ? Value() : ops::element_of(builder, starts, i);
-    Value stop = is(no_stop) || is(one_element) ? Value() : ops::element_of(builder, stops, i);
-    if (start && stop && call.options.flag(stop_is_length)) stop = ops::add(builder, start, stop);
-    indices.push_back(is(one_element) ? ops::Index::at(start ? start : builder.size(0))
-                                      : ops::Index::slice(start, stop, builder.size(steps[i])));
-  }
-  return ops::subscript(builder, x, indices, call.layer_name());
+  const Table& masks = call.options;
+  const auto indices = ops::masked_indices(
+      call.builder, starts, stops, call.integers(3),
+      {masks.integer(0), masks.integer(1), masks.integer(2), masks.integer(3), masks.integer(4), masks.flag(5)});
+  return ops::subscript(call.builder, x, indices, call.layer_name());
 }
 
 // The update is moved as far as it must be to lie inside.

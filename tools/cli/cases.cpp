@@ -20,6 +20,7 @@ std::optional<std::string> model_in(const fs::path& folder) {
     fs::path path = folder / fmt::format("model{}", format->extension);
     if (fs::exists(path, error)) return path;
   }
+  if (format_of(folder / "model") != nullptr) return folder / "model";
   if (fs::exists(folder / "model.cpp", error)) return folder / "model.cpp";
   return {};
 }
@@ -70,7 +71,8 @@ std::vector<std::string> find_cases(const std::string& folder) {
   std::erase_if(cases, [](const std::string& path) { return !model_in(path); });
   if (cases.empty()) {
     refuse_foreign_format(folder);
-    throw Error("there is no case in this folder", "a case holds model.onnx, model.ingot, model.json or model.cpp",
+    throw Error("there is no case in this folder",
+                "a case holds a file such as model.onnx or model.ingot, or a folder called model",
                 file_location(folder));
   }
   return cases;

@@ -5,6 +5,7 @@
 #include "frontend/arrays/arrays.h"
 #include "frontend/common/command_line.h"
 #include "frontend/common/foreign_formats.h"
+#include "frontend/common/formats.h"
 #include "tools/cli/cases.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
@@ -113,9 +114,12 @@ void check_model(const std::string& path, const Arguments& arguments) {
   }
 }
 
+// Of cases, rather than a model's own.
 bool is_folder(const std::string& path) {
-  std::error_code error;
-  return std::filesystem::is_directory(path, error);
+  std::error_code ignored;
+  if (!std::filesystem::is_directory(path, ignored)) return false;
+  return format_of(path) == nullptr ||
+         std::filesystem::exists(std::filesystem::path(path) / "test_data_set_0", ignored);
 }
 
 }  // namespace
@@ -127,7 +131,7 @@ int check(const Arguments& arguments) {
     if (is_folder(path)) {
       for (const std::string& folder : find_cases(path)) subjects.push_back(folder);
     } else {
-      (array_source(path) ? settings.inputs.files : subjects).push_back(path);
+      (array_source(path) && format_of(path) == nullptr ? settings.inputs.files : subjects).push_back(path);
     }
   }
   if (subjects.empty()) {

@@ -11,7 +11,7 @@
 namespace ingot::cli {
 
 int compile(const Arguments& arguments) {
-  const std::string name = library_name(arguments.name, stem_of(arguments.model));
+  const std::string name = library_name(arguments.name, model_name_of(arguments.model));
   if (arguments.destination.empty()) throw UsageError("-o is empty", "name a folder, or . for the current one");
 
   show_progress("reading the model");

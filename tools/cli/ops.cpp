@@ -3,6 +3,8 @@
 
 #include "compiler/ops/registry.h"
 #include "frontend/onnx/onnx.h"
+#include "frontend/paddle/paddle.h"
+#include "frontend/tensorflow/tensorflow.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
 #include "tools/reports/format.h"
@@ -60,6 +62,22 @@ These are read from `.onnx` files:
 | ImageDecoder | It needs codec libraries. Decode the image first, and pass its pixels |
 
 That is all that the default domain lacks. [ONNX models](onnx.md#limits) lists the forms of the others that are refused.
+
+## TensorFlow operators
+
+These are read from [SavedModels and frozen graphs](tensorflow.md). So are Switch, Merge, Enter, Exit, NextIteration and LoopCond.
+
+{}.
+
+## Paddle operators
+
+These are read from [JSON programs](paddle.md), also in their forms that work in place:
+
+{}.
+
+These are read from `.pdmodel` files:
+
+{}.
 )";
 
 }  // namespace
@@ -73,7 +91,10 @@ int ops(const Arguments& arguments) {
     text += arguments.markdown ? as_markdown(op) : fmt::format("{}\n    {}\n", signature_of(op), op.summary);
     if (one && !arguments.markdown && !op.parameters.empty()) text += "\n" + parameter_table(op);
   }
-  if (arguments.markdown) text = fmt::format(kPage, text, join(onnx_operator_names()));
+  if (arguments.markdown) {
+    text = fmt::format(kPage, text, join(onnx_operator_names()), join(tensorflow_operator_names()),
+                       join(paddle_operator_names()), join(old_paddle_operator_names()));
+  }
   write_output(arguments.json ? format_json({{"version", 1}, {"operators", listed}}) : text);
   return kDone;
 }

@@ -21,7 +21,7 @@ std::string print_module(const Module& module, bool as_json, const Arguments& ar
   if (!on_terminal && count_weights(module).bytes <= kMostPrintedBytes) {
     return as_json ? print_json(module) : print_text(module);
   }
-  const std::string weights_file = stem_of(arguments.model) + ".safetensors";
+  const std::string weights_file = model_name_of(arguments.model) + ".safetensors";
   const PrintedModule printed = as_json ? print_json(module, weights_file) : print_text(module, weights_file);
   if (!printed.weights.empty()) {
     write_message(format_report("note", "large weights are left out; `ingot convert` writes them to a file", {}, {}));

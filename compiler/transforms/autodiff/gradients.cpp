@@ -4,6 +4,7 @@
 
 #include "compiler/analysis/queries.h"
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/movement.h"
 #include "compiler/ops/table.h"
 #include "compiler/primitives/backward.h"
 #include "compiler/transforms/autodiff/sweep.h"
@@ -52,6 +53,16 @@ Values vector_jacobian(Builder& builder, const Values& outputs, const Values& co
     if (!results[i]) results[i] = backward::filled(builder, inputs[i].type(), 0);
   }
   return results;
+}
+
+Values gradients_of(Builder& builder, Value cotangent, Values inputs,
+                    const std::function<Value(const Values&)>& forward) {
+  // Copies are independent, even if one input was made from another.
+  for (Value& x : inputs) x = builder.add(op::Reshape{x.shape()}, {x});
+  const Value result = forward(inputs);
+  cotangent = ops::with_shape(builder, builder.cast(cotangent, result.dtype()), result.shape(),
+                              "the gradient must have the result's shape");
+  return vector_jacobian(builder, {result}, {cotangent}, inputs);
 }
 
 Value unit_cotangent(Builder& builder, Value y, std::string_view what) {

@@ -17,6 +17,11 @@ Values cotangents_of(Builder& builder, const Values& outputs, const Values& cota
 // The same, with zeros in place of null.
 Values vector_jacobian(Builder& builder, const Values& outputs, const Values& cotangents, const Values& inputs);
 
+// The same for the result that `forward` makes of the inputs. This is how another framework's gradient operators are
+// read.
+Values gradients_of(Builder& builder, Value cotangent, Values inputs,
+                    const std::function<Value(const Values&)>& forward);
+
 // The cotangent 1, for a float of one element. Throws an Error, which starts with `what`, for anything else.
 Value unit_cotangent(Builder& builder, Value y, std::string_view what);
 
