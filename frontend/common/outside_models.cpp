@@ -28,7 +28,7 @@ Value fit_argument(Builder& builder, const InputDeclaration& input, Value argume
   if (input.type.rank() != argument.rank()) fail_on_shape("{}: it takes {} axes", what, input.type.rank());
   for (int axis = 0; axis < argument.rank(); ++axis) {
     const Dim& size = input.type.shape[axis];
-    if (size.is_constant()) argument = ops::with_size(builder, argument, axis, size, what);
+    if (size.is_constant() && !input.takes_other_sizes) argument = ops::with_size(builder, argument, axis, size, what);
   }
   return argument;
 }

@@ -1,6 +1,7 @@
 #include "frontend/common/read_options.h"
 
 #include "compiler/ir/last_axis.h"
+#include "compiler/support/mapped.h"
 #include "frontend/common/derived_inputs.h"
 
 namespace ingot {
@@ -47,6 +48,17 @@ Shape resolve_shape(Builder& builder, const InputDeclaration& input, Shape shape
     }
   }
   return shape;
+}
+
+InputDeclaration resized(Builder& builder, InputDeclaration input, const ReadOptions& options) {
+  const auto given = options.shapes.find(input.name);
+  if (!input.takes_other_sizes || given == options.shapes.end() || std::ssize(given->second) != input.type.rank())
+    return input;
+  const Shape shape = resolve_shape(builder, input, given->second);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (input.type.shape[axis].is_constant()) input.type.shape[axis] = shape[axis];
+  }
+  return input;
 }
 
 // Records what each of the input's symbols becomes under the given shape.
@@ -97,9 +109,10 @@ void for_each_input(const std::vector<InputDeclaration>& inputs,
 
 }  // namespace
 
-DeclaredInputs declare_inputs(Builder& builder, const std::vector<InputDeclaration>& inputs,
+DeclaredInputs declare_inputs(Builder& builder, const std::vector<InputDeclaration>& declarations,
                               const ReadOptions& options) {
-  if (options.on_inputs) options.on_inputs(inputs);
+  if (options.on_inputs) options.on_inputs(declarations);
+  const auto inputs = mapped(declarations, [&](const auto& input) { return resized(builder, input, options); });
   DeclaredInputs result;
   std::vector<Given> given(inputs.size());
 

@@ -12,6 +12,7 @@ struct InputDeclaration {
   bool rank_known = true;  // If not, the user must give --shape or --bind.
   Location location;
   Ints stored_shape;  // If not empty, what the file gives as the usual sizes. See ReadOptions::fixed_sizes.
+  bool takes_other_sizes = false;  // Its framework does not hold it to its fixed sizes, so --shape may replace them.
 };
 
 // In ReadOptions::shapes, a symbol of this name leaves the axis as the model declares it.
@@ -53,7 +54,7 @@ struct DeclaredInputs {
 
 // Adds a graph's inputs with the options applied. A size that --shape or --bind fixes for one input is fixed for all
 // that share its name. Options that name no input here are ignored, since they may be for another graph.
-DeclaredInputs declare_inputs(Builder& builder, const std::vector<InputDeclaration>& inputs,
+DeclaredInputs declare_inputs(Builder& builder, const std::vector<InputDeclaration>& declarations,
                               const ReadOptions& options);
 
 }  // namespace ingot

@@ -30,10 +30,13 @@ std::vector<ops::Index> indices_for(Call& call, Value x, std::string_view steps_
                                                         : bound.known()->front().high() <= -INT32_MAX);
       return is_endless ? Value() : bound;
     };
-    indices[axes[i]] = std::ranges::count(lost, axes[i]) > 0
-                           ? ops::Index::at(reader::as_position(call.builder, starts[i]))
-                           : ops::Index::slice(unless_endless(starts[i], steps[i] < 0),
-                                               unless_endless(ends[i], steps[i] > 0), call.builder.size(steps[i]));
+    // In the older format, a step back that ends at -1 goes past the first element.
+    const bool runs_out = call.reading.program.is_old && steps[i] < 0 && ends[i].known() == Shape{-1};
+    const Value end = runs_out ? Value() : unless_endless(ends[i], steps[i] > 0);
+    indices[axes[i]] =
+        std::ranges::count(lost, axes[i]) > 0
+            ? ops::Index::at(reader::as_position(call.builder, starts[i]))
+            : ops::Index::slice(unless_endless(starts[i], steps[i] < 0), end, call.builder.size(steps[i]));
   }
   return indices;
 }

@@ -77,7 +77,7 @@ Value expand_to(Call& call) {
   return ops::broadcast_to(call.builder, x, shape);
 }
 
-// pad3d lists its amounts from the last axis of space, and the others from their first.
+// pad3d lists its amounts from the last axis of space, and pad from the first of all.
 Value pad_axes(Call& call) {
   const Value x = call.op == "pad" ? call.tensor() : call.channels_first(call.tensor());
   const Shape amounts = call.sizes("paddings");
@@ -86,7 +86,7 @@ Value pad_axes(Call& call) {
     fail_on_shape("{} does not suit {}", to_string(amounts), to_string(x.type()));
   Shape before(x.rank()), after(x.rank());
   for (std::int64_t i = 0; i < count; ++i) {
-    const std::int64_t axis = call.op == "pad3d" ? x.rank() - 1 - i : x.rank() - count + i;
+    const std::int64_t axis = call.op == "pad3d" ? x.rank() - 1 - i : i;
     std::tie(before[axis], after[axis]) = std::tie(amounts[2 * i], amounts[2 * i + 1]);
   }
   const std::string mode = call.text("mode", "constant");
@@ -148,7 +148,7 @@ void add_movement_operators(OperatorTable& table) {
   });
   table.add("meshgrid", "x", grids_of);
   table.add("pad", "x pad_value", pad_axes);
-  table.add("pad2d pad3d", "x paddings", pad_axes);
+  table.add("pad3d", "x paddings", pad_axes);
 }
 
 }  // namespace ingot::paddle

@@ -45,8 +45,7 @@ namespace ingot {
 std::vector<std::string> paddle_operator_names() {
   std::vector<std::string> names = mapped(paddle::operator_table().rows, [](const auto& row) { return row.first; });
   // No JSON program has these.
-  for (const char* name :
-       {paddle::kCopy, "flatten_to_matrix", "mul", "pad2d", "select_input", "triangle", "affine_channel"})
+  for (const char* name : {paddle::kCopy, "flatten_to_matrix", "mul", "select_input", "triangle"})
     std::erase(names, name);
   return names;
 }

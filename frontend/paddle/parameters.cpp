@@ -114,8 +114,10 @@ std::map<std::size_t, StoredTensor> read_parameters(const Program& program, cons
   find_uses(program.operations, stored, roles);
   for (auto& [variable, tensor] : stored) {
     if (!is_float(tensor.value.dtype()) || !request.for_training) continue;
-    classify(tensor, tensor.name,
-             program.variables[variable].is_trainable ? roles[variable] : std::min(roles[variable], Role::data));
+    // Paddle names a layer's bias so.
+    const bool is_bias = roles[variable] == Role::arithmetic && tensor.name.find(".b_") != std::string::npos;
+    const Role role = is_bias ? Role::bias : roles[variable];
+    classify(tensor, tensor.name, program.variables[variable].is_trainable ? role : std::min(role, Role::data));
   }
   return stored;
 } catch (const protozero::exception&) {

@@ -58,6 +58,7 @@ struct Program {
   Operations operations;
   Variables feeds;
   std::vector<Fetch> fetches;
+  bool is_old = false;  // Whether it is from a .pdmodel.
 };
 
 Program parse_json_program(std::string_view text);

@@ -66,7 +66,9 @@ class ProgramReader : public ModelReader {
     fs::path path = program_file(request.path);
     if (request.options.on_file) request.options.on_file(path);
     const Bytes file = map_file(path);
-    program_ = extension_of(path) == ".json" ? parse_json_program(file.view) : parse_old_program(file.view);
+    const bool is_old = extension_of(path) != ".json";
+    program_ = is_old ? parse_old_program(file.view) : parse_json_program(file.view);
+    program_.is_old = is_old;
     if (program_.fetches.empty())
       throw Error("the program fetches nothing",
                   "save the model with paddle.jit.save or paddle.static.save_inference_model");
@@ -92,6 +94,7 @@ class ProgramReader : public ModelReader {
         fail_on_damage("its inputs do not each have a name of their own");
       InputDeclaration input = reader::declare_input(sizes, feed.name, *feed.dtype, *feed.shape,
                                                      std::ranges::count_if(feeds, has_open_batch) == 1);
+      input.takes_other_sizes = true;
       input.location = file_location(request_.path);
       return input;
     });

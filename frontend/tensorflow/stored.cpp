@@ -16,9 +16,7 @@ struct Use {
 // By a variable's or a constant's name, or by a colon and an argument's place.
 using Uses = std::map<std::string, Use>;
 
-bool is_variable_node(const NodeDef& node) {
-  return node.op == "VarHandleOp" || node.op == "VariableV2" || node.op == "Variable";
-}
+bool is_variable_node(const NodeDef& node) { return node.op == "VarHandleOp" || node.op == "VariableV2"; }
 
 Role role_in(const NodeDef& node, std::size_t input) {
   const auto is_any = [&](std::initializer_list<std::string_view> starts) {
@@ -112,8 +110,7 @@ void require_declared_type(const NodeDef& node, const Array& value) {
   const std::vector<DeclaredShape>& shapes = node.attribute("shape").shapes;
   const Ints& types = node.attribute("dtype").integers;
   const auto fits = [](std::int64_t declared, std::int64_t size) { return declared < 0 || declared == size; };
-  // The oldest operator cannot tell a scalar from an unknown shape.
-  const bool is_stated = !shapes.empty() && shapes[0] && node.op != "Variable";
+  const bool is_stated = !shapes.empty() && shapes[0];
   if ((is_stated && !std::ranges::equal(*shapes[0], value.shape(), fits)) ||
       (!types.empty() && element_type(types[0]).dtype != value.dtype())) {
     throw Error(fmt::format("the variable '{}' cannot be {}, so the variables are those of another model", node.name,

@@ -94,8 +94,7 @@ Value step_with_adagrad(Call& call) {
 
 void add_variable_operators(OperatorTable& table) {
   table.add("VarHandleOp", [](Call& call) { return Item(Item::Kind::handle, variable_named_by(call.node)); });
-  table.add("VariableV2 Variable",
-            [](Call& call) { return Item(Item::Kind::reference, variable_named_by(call.node)); });
+  table.add("VariableV2", [](Call& call) { return Item(Item::Kind::reference, variable_named_by(call.node)); });
   table.add("RestoreV2", restore_tensors);
   table.add("ReadVariableOp", [](Call& call) { return call.read(0); });
   table.add("DisableCopyOnRead", [](Call&) { return Results(); });

@@ -1,5 +1,5 @@
 # tools/fuzz builds these with INGOT_FUZZ. Any other build only lists their sources, for clang-tidy.
-foreach(reader arrays json onnx pytorch text tflite)
+foreach(reader arrays json onnx paddle pytorch tensorflow text tflite)
   if(INGOT_FUZZ)
     add_executable(fuzz_${reader} ${reader}.cpp)
     target_link_options(fuzz_${reader} PRIVATE -fsanitize=fuzzer)

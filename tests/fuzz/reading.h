@@ -43,4 +43,18 @@ inline void read_as_file(std::string_view extension, const std::uint8_t* data, s
   std::filesystem::remove(path);
 }
 
+// The input is the contents of the files in turn, with a line of four equals signs between them.
+inline void read_as_folder(std::initializer_list<const char*> files, std::string_view contents) {
+  constexpr std::string_view kSeparator = "\n====\n";
+  const std::filesystem::path folder = beside_files(fmt::format("fuzzed-{}", ::getpid()));
+  for (const char* file : files) {
+    const std::size_t end = std::min(contents.find(kSeparator), contents.size());
+    std::filesystem::create_directories((folder / file).parent_path());
+    write_file(folder / file, contents.substr(0, end));
+    contents.remove_prefix(std::min(end + kSeparator.size(), contents.size()));
+  }
+  read_and_print([&] { return read_model(folder); });
+  std::filesystem::remove_all(folder);
+}
+
 }  // namespace ingot::fuzzing

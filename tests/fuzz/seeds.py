@@ -22,7 +22,7 @@ import safetensors.numpy
 from tests.support.node_cases import as_tensor, node_cases
 
 ROOT = Path(__file__).resolve().parents[2]
-LARGEST_SEED, LARGEST_ARCHIVE = 4096, 16384
+LARGEST_SEEDS = {"pytorch": 16384, "tensorflow": 98304, "paddle": 98304}  # The others have 4096 bytes at most.
 WORDS = (
     "graph private const var param import as if else while for in range break continue switch case default return "
     "yield condition body load print assert true false none inf nan and or not -> ... <= // ** f16 bf16 f32 f64 i8 "
@@ -80,6 +80,17 @@ def tflite_seeds(ingot: Path) -> Iterator[bytes]:
         yield from map(Path.read_bytes, Path(folder).iterdir())
 
 
+def recorded_seeds(reader: str) -> Iterator[bytes]:
+    """The models that the framework saved, each as its files in the order that the fuzzer takes them."""
+    endings = [".pb", ".json", ".pdmodel", ".index", ".data-00000-of-00001", ".pdiparams"]
+    for path in (ROOT / "tests/frontend" / reader).glob("*.tar.xz"):
+        with tempfile.TemporaryDirectory() as scratch:
+            shutil.unpack_archive(path, scratch, filter="data")
+            for case in Path(scratch).iterdir():
+                files = [file for ending in endings for file in case.rglob(f"*{ending}") if file.name != "data.json"]
+                yield b"\n====\n".join(map(Path.read_bytes, files))
+
+
 def printed(ingot: Path, model: Path, form: str) -> bytes:
     return subprocess.run([ingot, "show", model, "--format", form], capture_output=True, check=False).stdout
 
@@ -92,10 +103,10 @@ def main() -> None:
     folder: Path = arguments.folder
 
     def add(reader: str, seed: bytes) -> None:
-        if 0 < len(seed) <= (LARGEST_ARCHIVE if reader == "pytorch" else LARGEST_SEED):
+        if 0 < len(seed) <= LARGEST_SEEDS.get(reader, 4096):
             (folder / reader / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
 
-    for name in ("text", "json", "onnx", "pytorch", "tflite", "arrays", "files"):
+    for name in ("text", "json", "onnx", "pytorch", "tflite", "tensorflow", "paddle", "arrays", "files"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     cases = sorted((ROOT / "tests/cases").glob("*/*/*.*"))
     readers = {".ingot": "text", ".json": "json", ".onnx": "onnx"}
@@ -127,6 +138,9 @@ def main() -> None:
         add("arrays", seed)
     for seed in tflite_seeds(arguments.ingot):
         add("tflite", seed)
+    for reader in ("tensorflow", "paddle"):
+        for seed in recorded_seeds(reader):
+            add(reader, seed)
     # `tools/check-pytorch operators` leaves an archive for each operator.
     for archive in [*ROOT.glob("tests/cases/*/*/model.pt2"), *ROOT.glob("build/pytorch/seeds/*.pt2")]:
         add("pytorch", listed_members(archive))

@@ -78,7 +78,9 @@ class Declaration {
   CLI::Option* flag(const char* names, bool& value, const char* help) { return command_.add_flag(names, value, help); }
 
   void model() {
-    option("MODEL", arguments_.model, " ", "A .ingot, .json, .onnx, .pt2, .tflite or .cpp file")->required();
+    option("MODEL", arguments_.model, " ",
+           "A .ingot, .json, .onnx, .pt2, .tflite, .pb, .pdmodel or .cpp file, or a TensorFlow or Paddle folder")
+        ->required();
   }
 
   void reading() {

@@ -199,6 +199,15 @@ LoadedModel load(ModelFile& model, const LoadOptions& options, Declarations& see
   return {std::move(module), seen.files, std::move(omitted)};
 }
 
+void note(const LoadOptions& options, const std::string& text) {
+  if (options.on_warning) options.on_warning(format_report("note", text, {}, nullptr));
+}
+
+void fix_shape(const InputDeclaration& input, const Shape& shape, LoadOptions& options) {
+  note(options, fmt::format("input '{}' is fixed to the shape {}, as by --shape", input.name, to_string(shape)));
+  options.shapes[input.name] = shape;
+}
+
 // Sets --shape or --bind for one input from what the user gave for it. False if that would change nothing.
 bool fix_input(const InputDeclaration& input, NeedsInput::Need need, const Declarations& seen, LoadOptions& options,
                GivenInputs& inputs) {
@@ -213,18 +222,30 @@ bool fix_input(const InputDeclaration& input, NeedsInput::Need need, const Decla
   const auto text = inputs.named.find(input.name);
   if (text == inputs.named.end()) return false;
 
-  std::string note;
   if (need == NeedsInput::Need::value) {
-    note = fmt::format("input '{}' is fixed to the given value, as by --bind", input.name);
+    note(options, fmt::format("input '{}' is fixed to the given value, as by --bind", input.name));
     options.bindings.insert(inputs.named.extract(text));
   } else {
     const Shape shape = to_shape(read_value(input.name, text->second, input.type).shape());
     if (options.shapes.contains(input.name) && options.shapes.at(input.name) == shape) return false;
-    note = fmt::format("input '{}' is fixed to the shape {}, as by --shape", input.name, to_string(shape));
-    options.shapes[input.name] = shape;
+    fix_shape(input, shape, options);
   }
-  if (options.on_warning) options.on_warning(format_report("note", note, {}, nullptr));
   return true;
+}
+
+// Sets --shape for each input that may depart from its declared sizes, and does. False if there is none.
+bool follow_given_sizes(const Graph& graph, const Declarations& seen, LoadOptions& options, const GivenInputs& inputs) {
+  if (std::ranges::none_of(seen.latest, &InputDeclaration::takes_other_sizes)) return false;
+  const auto texts = match_inputs(mapped(graph.body.parameters, [](Value input) { return input.name(); }), inputs);
+  const std::size_t before = options.shapes.size();
+  for (const InputDeclaration& input : seen.latest) {
+    if (!texts.contains(input.name) || options.shapes.contains(input.name)) continue;
+    const Shape shape = to_shape(read_value(input.name, texts.at(input.name), input.type).shape());
+    const auto fits = [](const Dim& declared, const Dim& size) { return !declared.is_constant() || declared == size; };
+    if (std::ssize(shape) == input.type.rank() && !std::ranges::equal(input.type.shape, shape, fits))
+      fix_shape(input, shape, options);
+  }
+  return options.shapes.size() > before;
 }
 
 // The inputs that --output has removed may still be given: by name, or by more files than the others take.
@@ -261,6 +282,7 @@ LoadedModel load_model_for(const std::string& path, LoadOptions options, GivenIn
     try {
       model = load(file, options, seen);
       forget_unused_inputs(model.module.graph(), seen.accepted, inputs);
+      if (follow_given_sizes(model.module.graph(), seen, options, inputs)) continue;
       if (!fix_sizes_beside_stream(model.module, options, &inputs)) break;
     } catch (const Error& error) {
       const auto* needs = dynamic_cast<const NeedsInput*>(&error);

@@ -3,6 +3,7 @@
 usage: peer_program.py THREADS openvino MODEL PACKAGE_FOLDER PRECISION
        peer_program.py THREADS aotinductor PACKAGE
        peer_program.py THREADS litert [MODEL]
+       peer_program.py THREADS tensorflow|xla|paddle FOLDER
        peer_program.py THREADS ingot LIBRARY PACKAGE_FOLDER numpy|torch
 """
 
@@ -85,6 +86,29 @@ def start_litert(threads: int, path: str | None = None) -> Engine:
     return interpreter.invoke, lambda: [interpreter.get_tensor(index) for index in outputs]
 
 
+def start_tensorflow(threads: int, folder: str, uses_xla: bool = False) -> Engine:
+    import tensorflow as tf
+
+    tf.config.threading.set_intra_op_parallelism_threads(threads)
+    tf.config.threading.set_inter_op_parallelism_threads(1)
+    model, inputs = tf.saved_model.load(folder), [tf.constant(array) for array in read_inputs().values()]
+    function = tf.function(lambda *x: model.serve(*x), jit_compile=uses_xla).get_concrete_function(*inputs)
+    return lambda: function(*inputs).numpy(), lambda: [function(*inputs).numpy()]
+
+
+def start_paddle(threads: int, folder: str) -> Engine:
+    from paddle import inference
+
+    config = inference.Config(f"{folder}/net.json", f"{folder}/net.pdiparams")
+    config.enable_onednn()
+    config.set_cpu_math_library_num_threads(threads)
+    config.disable_glog_info()
+    predictor = inference.create_predictor(config)
+    for name, array in read_inputs().items():
+        predictor.get_input_handle(name).copy_from_cpu(array)
+    return predictor.run, lambda: [predictor.get_output_handle(n).copy_to_cpu() for n in predictor.get_output_names()]
+
+
 def start_ingot(threads: int, library: str, package_folder: str, kind: str) -> Engine:
     sys.path.insert(0, package_folder)
     model = importlib.import_module("ingot").load(library, threads=threads)
@@ -125,6 +149,9 @@ def main() -> None:
         "openvino": start_openvino,
         "aotinductor": start_aotinductor,
         "litert": start_litert,
+        "tensorflow": start_tensorflow,
+        "xla": functools.partial(start_tensorflow, uses_xla=True),
+        "paddle": start_paddle,
         "ingot": start_ingot,
     }
     serve(lambda: starts[peer](int(threads), *arguments))

@@ -122,6 +122,17 @@ def tflite_table(rows: list[Row]) -> Table:
     return table
 
 
+def frameworks_table(rows: list[Row]) -> Table:
+    peers = {"onnx": "Ingot from ONNX", "tensorflow": "TensorFlow", "xla": "With XLA", "paddle": "Paddle Inference"}
+    table = [["Model", "Ingot", *(cell for label in peers.values() for cell in (label, "Speed"))]]
+    for row in rows:
+        seconds, ratios = row["seconds"], row["ratios"]
+        table.append([row["name"], format_seconds(seconds["ingot"])])
+        for peer in peers:
+            table[-1] += [format_seconds(seconds[peer]), format_speed(ratios[peer]["median"])] if peer in ratios else ["", ""]
+    return table
+
+
 def micro_table(rows: list[Row]) -> Table:
     cores = ["cortex-m4", "cortex-m55", "cortex-m0"]
     table = [["Model", "Flash, KiB", "RAM, KiB", "With the input inside", "M4, million instructions", "M55", "M0"]]
@@ -313,6 +324,7 @@ SPEED_TITLES = {"networks": "Networks", "cases": "Small models", "perceptron": "
 OTHER_SECTIONS: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
     "int8": ("8-bit networks, against the faster peer", quantized_table),
     "tflite": ("`.tflite` files on one thread, against LiteRT with XNNPACK", tflite_table),
+    "frameworks": ("TensorFlow's and Paddle's own models, on one thread", frameworks_table),
     "micro": ("Whole images for microcontrollers", micro_table),
     "bf16": ("bf16, against OpenVINO", bf16_table),
     "quantiser": ("The error of each quantiser, against f32", accuracy_table),

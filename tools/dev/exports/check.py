@@ -15,8 +15,6 @@ import numpy as np
 from .catalogue import MODELS, Entry
 from .export import Array, numbered, store
 
-LARGEST_ERROR = 1e-3
-
 
 def export_if_stale(entry: Entry, folder: Path) -> None:
     module_name, function = entry.recipe.split(".")
@@ -26,7 +24,7 @@ def export_if_stale(entry: Entry, folder: Path) -> None:
     stamp = folder / "exported-by"
     if stamp.exists() and stamp.read_text() == digest:
         return
-    for data in numbered(folder, "test_data_set"):
+    for data in [*numbered(folder, "test_data_set"), *folder.glob("model/")]:
         shutil.rmtree(data)
     folder.mkdir(parents=True, exist_ok=True)
     stamp.unlink(missing_ok=True)
@@ -48,13 +46,17 @@ def compare(entry: Entry, got: list[Array], wanted: list[Array]) -> tuple[bool, 
     if entry.least_cosine is not None:
         cosine = float(np.min([a @ b / (norm(a) * norm(b)) for a, b in pairs]))
         return cosine >= entry.least_cosine, f"cosine {cosine:.5f}"
-    error = float(np.max([norm(a - b) / norm(b) for a, b in pairs]))
-    return error <= LARGEST_ERROR, f"L2 error {error:.1e}"
+    error = float(np.max([norm(a - b) / (norm(b) or 1) for a, b in pairs]))
+    return error <= entry.largest_error, f"L2 error {error:.1e}"
+
+
+def model_in(folder: Path) -> Path:
+    return folder / ("model" if (folder / "model").is_dir() else "model.onnx")
 
 
 def check_sample(entry: Entry, ingot: Path, data: Path) -> tuple[bool, str]:
     with tempfile.TemporaryDirectory() as results:
-        command: list[str | Path] = [ingot, "run", data.parent / "model.onnx", *numbered(data, "input"), *entry.flags]
+        command: list[str | Path] = [ingot, "run", model_in(data.parent), *numbered(data, "input"), *entry.flags]
         if status := subprocess.run([*command, "-o", results], check=False).returncode:
             return False, f"ingot exited with status {status}"
         got = [np.load(path) for path in numbered(Path(results), "output")]
@@ -63,13 +65,17 @@ def check_sample(entry: Entry, ingot: Path, data: Path) -> tuple[bool, str]:
 
 def main(name: str, ingot: Path, folder: Path) -> int:
     export_if_stale(MODELS[name], folder)
+    # Running a model fixes what it must from the inputs, so this shows that the sizes can stay open.
+    with tempfile.TemporaryDirectory() as sources:
+        command: list[str | Path] = [ingot, "compile", model_in(folder), "--emit", "source", "-o", sources]
+        compiled = subprocess.run([*command, *MODELS[name].flags], check=False, stdout=subprocess.DEVNULL)
     verdicts = []
     for data in numbered(folder, "test_data_set"):
         passed, figure = check_sample(MODELS[name], ingot, data)
         shape = "x".join(str(size) for size in np.load(data / "input_0.npy").shape)
-        print(f"{'passed' if passed else 'FAILED'}  {name:30}{shape:15}{figure}", flush=True)
+        print(f"{'passed' if passed else 'FAILED'}  {name:36}{shape:15}{figure}", flush=True)
         verdicts.append(passed)
-    return 0 if verdicts and all(verdicts) else 1
+    return 0 if compiled.returncode == 0 and verdicts and all(verdicts) else 1
 
 
 if __name__ == "__main__":

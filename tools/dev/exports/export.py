@@ -31,7 +31,7 @@ def noise(*shape: int) -> Array:
 
 def store(export: Export, folder: Path) -> None:
     """Makes `folder` a case, as `ingot check` and `tools/bench --cases` read them."""
-    if export.model != folder / "model.onnx":
+    if export.model.parent != folder or export.model.stem != "model":
         shutil.copyfile(export.model, folder / "model.onnx")
     for number, sample in enumerate(export.samples):
         data = folder / f"test_data_set_{number}"

@@ -118,6 +118,14 @@ def layers(x: Any, y: Any) -> Any:
     )
 
 
+@static(reals(2, 3, 4, 4), renamed=("batch_norm", "sync_batch_norm"))
+def synchronised_norm(x: Any) -> Any:
+    """Only Paddle for GPUs has this operator. In inference it is a batch norm."""
+    norm = nn.BatchNorm2D(3, weight_attr=nn.initializer.Normal(), bias_attr=nn.initializer.Normal())
+    norm.eval()
+    return norm(x)
+
+
 @static(reals(2, 4, 7, 6), open_batch=True)
 def windows(x: Any) -> Any:
     volume, last = x.unsqueeze(1), x.transpose([0, 2, 3, 1])
@@ -198,12 +206,12 @@ def suppression(regions: Any, scores: Any, sizes: Any) -> Any:
 def older_operators(x: Any, y: Any) -> Any:
     one, matrix = {"X": x}, x.reshape([8, 15])
     return (
+        old_op("memcpy", one, dst_place_type=0),
         [old_op("mul", {"X": x, "Y": matrix.T}, x_num_col_dims=2), old_op("mean", one), old_op("share_data", one)],
         [old_op("matmul", {"X": x, "Y": x}, transpose_Y=True, alpha=0.5), old_op("top_k", one, "Out Indices", k=2)],
         [old_op("elementwise_add", {"X": x, "Y": y}, axis=1), old_op("flatten2", one, "Out XShape", axis=2)],
-        [old_op("norm", one, "Out Norm", axis=1), old_op("expand", one, expand_times=[1, 2, 1, 2])],
+        [old_op("norm", one, "Out Norm", axis=1)[0], old_op("expand", one, expand_times=[1, 2, 1, 2])],
         [old_op("affine_channel", {"X": x, "Scale": y, "Bias": -y}, data_layout="NCHW"), old_op("shuffle_channel", one, group=2)],
-        old_op("pad2d", one, paddings=[1, 0, 2, 1], mode="edge"),
         old_op("fill_constant_batch_size_like", {"Input": x}, shape=[-1, 3], value=2.0, dtype=5),
         old_op("nearest_interp", one, scale=2.0, align_corners=False, interp_method="nearest"),
         old_op("bilinear_interp", one, out_h=5, out_w=4, align_corners=False, align_mode=0),
@@ -215,7 +223,7 @@ def translated_operators(x: Any, y: Any) -> Any:
     """Paddle 3 writes these when it converts an older program."""
     raw = paddle._C_ops
     return (
-        [raw.mean_all(x), raw.norm(x, 1, 1e-10, True), raw.shape(x), raw.share_data(x)],
-        [raw.affine_channel(x, y, -y, "NCHW"), raw.shuffle_channel(x, 2)],
+        [raw.mean_all(x), raw.norm(x, 1, 1e-10, True)[0], raw.shape(x), raw.share_data(x)],
+        [raw.affine_channel(x, y, -y, "NCHW"), raw.shuffle_channel(x, 2), raw.linear_v2(x, x[0, 0].T, y[:3], False)],
         raw.full_batch_size_like(x, [-1, 3], paddle.float32, 2.0, 0, 0, paddle.CPUPlace()),
     )

@@ -29,6 +29,7 @@ class Loops(nn.Layer):  # type: ignore[misc]
         total = paddle.zeros([4])
         for i in range(paddle.shape(x)[0]):
             total = total * 0.5 + x[i]
+            assert total.max() < 100
         steps, y = paddle.zeros([1], "int64"), x.abs()
         while y.sum() < 500:
             y, steps = y * 2, steps + 1
@@ -43,7 +44,6 @@ class Arrays(nn.Layer):  # type: ignore[misc]
         rows = []
         for i in range(paddle.shape(x)[0]):
             rows.append(x[i] * 2)  # noqa: PERF401
-        assert len(rows) > 0
         return paddle.stack(rows), paddle.concat(rows), rows[0], rows[-1]
 
 
@@ -77,6 +77,16 @@ class Encoder(nn.Layer):  # type: ignore[misc]
         return self.layer(x)
 
 
+@converted(reals(2, 2, 9), open_batch=True)
+class Causal(nn.Layer):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.first, self.second = nn.Conv1D(2, 3, 3), nn.Conv1D(3, 1, 2, dilation=2)
+
+    def forward(self, x: Any) -> Any:
+        return self.second(paddle.tanh(self.first(nn.functional.pad(x, [4, 0], data_format="NCL"))))
+
+
 @converted(reals(2, 6), open_batch=True, only_old=True)
 class Beams(nn.Layer):  # type: ignore[misc]
     def __init__(self) -> None:
@@ -86,4 +96,4 @@ class Beams(nn.Layer):  # type: ignore[misc]
     def forward(self, state: Any) -> Any:
         decoder = nn.BeamSearchDecoder(self.cell, 0, 1, 3, self.embedding, self.scores)
         tokens, last = nn.dynamic_decode(decoder, state, 5)
-        return last.log_probs, tokens
+        return tokens, last.log_probs

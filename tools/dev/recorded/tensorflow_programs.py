@@ -63,13 +63,19 @@ def arrays(x: Any) -> Any:
     )
 
 
+@saved(reals(4, 3), others(4, 3))
+def gradients_from_outputs(gradients: Any, outputs: Any) -> Any:
+    return each("EluGrad SeluGrad", gradients=gradients, outputs=outputs)
+
+
 @saved(reals(4, 3))
 def lists(x: Any) -> Any:
     typed = {"element_shape": [3], "element_dtype": x.dtype}
     placed = {"tensor": x[:2], "indices": [2, 0], "element_shape": [3]}
     made = [raw.TensorListScatterV2(**placed, num_elements=4), raw.TensorListScatter(**placed)]
     made += [raw.TensorListResize(input_handle=made[0], size=size) for size in (2, 6)]
-    return [raw.TensorListStack(input_handle=handle, **typed) for handle in made]
+    held = [raw.OptionalHasValue(optional=each) for each in (raw.OptionalFromValue(components=[x]), raw.OptionalNone())]
+    return held, [raw.TensorListStack(input_handle=handle, **typed) for handle in made]
 
 
 @saved(reals(5, 2, 3), others(3, 3), open_batch=True)
@@ -138,6 +144,18 @@ def printing(table: Any, x: Any) -> Any:
     for i in tf.range(2):
         tf.print(tf.strings.join(["row ", tf.as_string(i)]), table[i], end=";\n")
     return x
+
+
+@saved(reals(2, 9, 8, 3), open_batch=True, kernel=others(3, 3, 3, 16), planes=reals(3, 3, 16, 1), dense=others(16, 2))
+def classifier(x: Any, kernel: Any, planes: Any, dense: Any) -> Any:
+    hidden = tf.nn.relu(tf.nn.conv2d(x, kernel, 1, "SAME"), name="hidden")
+    pooled = tf.nn.max_pool2d(tf.nn.depthwise_conv2d(hidden, planes, [1, 1, 1, 1], "SAME"), 2, 2, "VALID")
+    return tf.reduce_mean(pooled, [1, 2]) @ dense
+
+
+@saved(reals(12, 2), open_batch=True, kernel=others(3, 2, 2))
+def causal(x: Any, kernel: Any) -> Any:
+    return tf.cumsum(tf.nn.conv1d(tf.pad(x, [[2, 0], [0, 0]])[None], kernel, 1, "VALID")[0])
 
 
 @old(reals(4, 3), i32(3), open_batch=True, frozen=True)

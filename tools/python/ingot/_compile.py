@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
-from . import _compare, _native, _options
+from . import _compare, _native, _options, _saving
 from ._model import Model
 from ._native import Error
 from ._options import Building, Names, Reading, StrPath
@@ -50,10 +50,10 @@ def compile(
     nvcc: StrPath | None = None,
     cache: bool = True,
 ) -> Model:
-    """Compiles a torch.nn.Module, a torch.export.ExportedProgram, or the model at a path.
+    """Compiles a PyTorch module or exported program, a tf.function, a Keras model, a Paddle layer, or a model's file.
 
-    A module needs example arguments, `args` and `kwargs`. `dynamic_shapes` names the axes of those that stay open, as
-    in `[{0: "batch"}]`. Every other keyword does what the `ingot` command's flag of that name does.
+    One that does not know its inputs needs examples, `args` and `kwargs`. `dynamic_shapes` names the axes that stay
+    open, as in `[{0: "batch"}]`. Every other keyword does what the `ingot` command's flag of that name does.
     """
     if checkpoint and freeze:
         raise Error("both checkpoint= and freeze= are given: keep one")
@@ -90,21 +90,30 @@ def compile(
     threads = _options.number("threads=", threads, 1, _options.MOST_THREADS)
     torch = sys.modules.get("torch")
     is_module = torch is not None and isinstance(model, torch.nn.Module)
-    if not is_module and (args is not None or kwargs is not None or dynamic_shapes is not None):
-        raise Error(
-            "examples and dynamic_shapes= are only for a torch.nn.Module; for other models, see shape= and dim="
-        )
+    save = None if is_module else _saving.saver_for(model)
+    if not (is_module or save) and (args is not None or kwargs is not None or dynamic_shapes is not None):
+        raise Error("examples and dynamic_shapes= are not for a saved or exported model; see shape= and dim=")
 
     with Progress() as progress:
+        if save:
+            progress.step("exporting")
+            examples = _saving.Examples(dynamic_shapes)
+            saved, model = save(model, args, kwargs or {}, examples, folder / "model"), folder / "model"
+            examples.require_all_used()
+        elif isinstance(model, str | os.PathLike):
+            saved = _saving.Saved(Path(os.path.abspath(model)).name if os.path.isdir(model) else Path(model).stem)
         if isinstance(model, str | os.PathLike):
-            path = os.path.abspath(_options.path(model))
-            reading = replace(reading, calibrate=_options.calibration(calibrate, None, folder))
+            path, data = os.path.abspath(_options.path(model)), _options.calibration(calibrate, None, folder)
+            reading = replace(reading, shape=_options.shapes(saved.shapes) | reading.shape, calibrate=data)
             source = _native.Source(path, reading, building, progress)
-            recipe = Recipe(Path(model).stem, path, source, reading, building, threads, scratch, _reference_for(path))
-            return Model(source.build(building, threads, progress), recipe)
+            recipe = Recipe(saved.name, path, source, reading, building, threads, scratch, _reference_for(path))
+            # Options that change the inputs or the outputs leave them flat.
+            is_flat = reading.bind or reading.output or reading.state or reading.graph
+            return (Model if is_flat else saved.model_for)(source.build(building, threads, progress), recipe)
         if torch is None or not (is_module or isinstance(model, torch.export.ExportedProgram)):
             raise Error(
-                f"cannot compile a {type(model).__name__}: give a torch.nn.Module, an ExportedProgram or a path"
+                f"cannot compile a {type(model).__name__}: give a torch.nn.Module, an ExportedProgram, a tf.function, "
+                "a Keras model, a Paddle layer or a path"
             )
 
         from .pytorch import export, program, structure
