@@ -1,4 +1,4 @@
-"""The face detector and the denoiser, around small networks that have the signatures of the published ones."""
+"""The face detector, the text reader and the denoiser, around small stand-ins for the published networks."""
 
 import runpy
 import shutil
@@ -8,6 +8,8 @@ import numpy as np
 import onnx
 import onnx.parser
 from onnx import numpy_helper
+
+from tests.support.recorded import Recorded
 
 RANDOM = np.random.default_rng(0)
 HEADS = {"cls": 1, "obj": 1, "bbox": 4, "kps": 10}
@@ -49,6 +51,19 @@ def test_face_detector(ingot, root):
     images = [RANDOM.integers(0, 256, (*size, 3), np.uint8) for size in [(64, 96), (150, 201), (33, 70)]]
     compare = runpy.run_path(sample / "check_faces.py")["compare"]
     assert compare(ingot.folder / "a.out", ingot.folder / "yunet.onnx", images)
+
+
+def test_read_text(ingot, root):
+    for folder, name in [("detector", "marks_dark_places"), ("recogniser", "names_colours")]:
+        (Recorded("paddle").unpack(ingot, name) / "model").rename(ingot.folder / folder)
+    image = np.full((101, 150, 3), 255, np.uint8)
+    for top, word in [(10, "rgb"), (60, "bbr")]:
+        for place, letter in enumerate(word):
+            image[top : top + 16, 30 + 32 * place :][:, :20] = [255 * (letter == each) for each in "rgb"]
+    (ingot.folder / "page.ppm").write_bytes(b"P6 150 101 255\n" + image.tobytes())
+    build(ingot, root / "samples/read_text", "ocr")
+    lines = ingot.shell("./a.out", ingot.write("keys", "b\r\ng\r\nr\r\n"), "page.ppm").splitlines()
+    assert [line.split()[1] for line in lines] == ["rgb", "bbr"]
 
 
 def test_denoiser(ingot, root):

@@ -24,7 +24,9 @@ class Recorded:
 
     def unpack(self, ingot, name):
         with tarfile.open(self.path) as archive:
-            archive.extractall(ingot.folder, [each for each in archive if each.name.startswith(name + "/")], filter="data")
+            archive.extractall(
+                ingot.folder, [each for each in archive if each.name.startswith(name + "/")], filter="data"
+            )
         return ingot.folder / name
 
 

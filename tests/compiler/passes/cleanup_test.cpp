@@ -149,6 +149,18 @@ TEST_CASE("hoist moves out of loops what is invariant and cannot fail") {
               });
 }
 
+TEST_CASE("hoist makes one product of those of a loop's steps") {
+  const auto loop = [](const std::string& trips, const std::string& rows) {
+    return "graph f(x: f32[n, 2, 3], w: f32[3, 3], h: f32[2, 3]) -> (h) {\n  for i in range(" + trips +
+           ") { h = tanh(h + " + rows + " @ w) }\n}";
+  };
+  check_cases(with(hoist_products), {
+                                        {loop("n", "x[i]"), "sizes matmul while {less} {gather add tanh add}"},
+                                        {loop("n // 2", "x[i]"), "sizes while {less} {gather matmul add tanh add}"},
+                                        {loop("n", "h"), "sizes while {less} {matmul add tanh add}"},
+                                    });
+}
+
 TEST_CASE("the pipeline stops after a named pass, and keeps names and locations") {
   const std::string source = "graph f(x: f32[n]) -> (y) {\n  squared = power(x, 2)\n  y = exp(squared) + exp(x * x)\n}";
   CHECK(outline(run_passes(parse_with_weights(source), {}, "simplify").graph()) == "multiply exp multiply exp add");

@@ -86,7 +86,9 @@ def test_the_variables_of_another_model(ingot, case):
     assert "another model" in refusal(ingot, case / "model")
 
 
-@pytest.mark.parametrize(("name", "words"), [("saved_model.pb", "cut short"), ("variables/variables.index", "damaged"), (DATA, "before")])
+@pytest.mark.parametrize(
+    ("name", "words"), [("saved_model.pb", "cut short"), ("variables/variables.index", "damaged"), (DATA, "before")]
+)
 def test_a_file_that_is_cut_short(ingot, case, name, words):
     path = case / "model" / name
     whole = path.read_bytes()
@@ -105,7 +107,14 @@ def test_missing_operators_are_listed_at_once(ingot, case):
 
 def test_an_assertion_fails_the_call_before_what_follows_it(ingot):
     case = CASES.unpack(ingot, "printing")
-    done = ingot("run", case / "model", case / "test_data_set_0/input_0.npy", "--input=x1=-1", "--engine=interpreter", status=None)
+    done = ingot(
+        "run",
+        case / "model",
+        case / "test_data_set_0/input_0.npy",
+        "--input=x1=-1",
+        "--engine=interpreter",
+        status=None,
+    )
     assert "x must be positive" in done.stderr
     assert done.returncode != 0
     assert not done.stdout

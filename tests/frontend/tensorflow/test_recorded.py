@@ -9,7 +9,9 @@ CASES = Recorded("tensorflow")
 COMPILED = ["arrays", "classifier", "gradients_of_control_flow", "old_control_flow", "printing", "variables"]
 
 
-@pytest.mark.parametrize(("name", "engine"), [*((n, "interpreter") for n in CASES.names), *((n, "compiled") for n in COMPILED)])
+@pytest.mark.parametrize(
+    ("name", "engine"), [*((n, "interpreter") for n in CASES.names), *((n, "compiled") for n in COMPILED)]
+)
 def test_a_case(ingot, name, engine):
     ingot("check", CASES.unpack(ingot, name), "--engine", engine)
 

@@ -129,7 +129,9 @@ def frameworks_table(rows: list[Row]) -> Table:
         seconds, ratios = row["seconds"], row["ratios"]
         table.append([row["name"], format_seconds(seconds["ingot"])])
         for peer in peers:
-            table[-1] += [format_seconds(seconds[peer]), format_speed(ratios[peer]["median"])] if peer in ratios else ["", ""]
+            table[-1] += (
+                [format_seconds(seconds[peer]), format_speed(ratios[peer]["median"])] if peer in ratios else ["", ""]
+            )
     return table
 
 

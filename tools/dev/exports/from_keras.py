@@ -46,7 +46,11 @@ def application(folder: Path, name: str) -> Export:
 def saved_lstm(folder: Path, name: str) -> Export:
     keras.utils.set_random_seed(0)
     layers = [keras.layers.LSTM(256, return_sequences=True), keras.layers.LSTM(256), keras.layers.Dense(10)]
-    return save(keras.Sequential([keras.Input((None, 128)), *layers], name=name), folder, [noise(1, 100, 128), noise(3, 17, 128)])
+    return save(
+        keras.Sequential([keras.Input((None, 128)), *layers], name=name),
+        folder,
+        [noise(1, 100, 128), noise(3, 17, 128)],
+    )
 
 
 def mobilenet_v3(folder: Path) -> Export:

@@ -49,7 +49,10 @@ def write_case(
     data.mkdir(parents=True)
     for kind, arrays in (("input", inputs), ("output", outputs)):
         for index, array in enumerate(map(np.asarray, arrays)):
-            np.save(data / f"{kind}_{index}.npy", np.stack([array.real, array.imag], -1) if array.dtype.kind == "c" else array)
+            np.save(
+                data / f"{kind}_{index}.npy",
+                np.stack([array.real, array.imag], -1) if array.dtype.kind == "c" else array,
+            )
     settings = {"rtol": 1e-4, "atol": 1e-5, "operators": sorted(set(operators)), **settings}
     (folder / "data.json").write_text(json.dumps(settings))
 

@@ -139,7 +139,10 @@ def windows(x: Any) -> Any:
         each(functional, "max_pool2d avg_pool2d", x, 3, 2, 1, ceil_mode=True),
         each(functional, "max_pool2d avg_pool2d", x[:, :, :1], 2, 2),
         each(functional, "max_pool3d avg_pool3d", volume, 2),
-        [functional.avg_pool2d(x, 3, 2, 1, exclusive=False), functional.max_pool2d(last, 3, 2, "SAME", data_format="NHWC")],
+        [
+            functional.avg_pool2d(x, 3, 2, 1, exclusive=False),
+            functional.max_pool2d(last, 3, 2, "SAME", data_format="NHWC"),
+        ],
         [functional.adaptive_avg_pool2d(x, 1), functional.adaptive_avg_pool2d(x, [3, 4])],
         functional.unfold(x, [2, 3], 2, [1, 0, 0, 2]),
     )
@@ -198,7 +201,9 @@ def suppression(regions: Any, scores: Any, sizes: Any) -> Any:
     return (
         [found, ops.nms(regions[0], 0.3)],
         [ops.matrix_nms(regions, scores, 0.3, 0.2, 15, 12, gaussian, return_index=True) for gaussian in (False, True)],
-        ops.generate_proposals(maps, deltas, sizes, anchors, paddle.ones_like(anchors), 20, 8, 0.5, return_rois_num=True),
+        ops.generate_proposals(
+            maps, deltas, sizes, anchors, paddle.ones_like(anchors), 20, 8, 0.5, return_rois_num=True
+        ),
     )
 
 
@@ -211,7 +216,10 @@ def older_operators(x: Any, y: Any) -> Any:
         [old_op("matmul", {"X": x, "Y": x}, transpose_Y=True, alpha=0.5), old_op("top_k", one, "Out Indices", k=2)],
         [old_op("elementwise_add", {"X": x, "Y": y}, axis=1), old_op("flatten2", one, "Out XShape", axis=2)],
         [old_op("norm", one, "Out Norm", axis=1)[0], old_op("expand", one, expand_times=[1, 2, 1, 2])],
-        [old_op("affine_channel", {"X": x, "Scale": y, "Bias": -y}, data_layout="NCHW"), old_op("shuffle_channel", one, group=2)],
+        [
+            old_op("affine_channel", {"X": x, "Scale": y, "Bias": -y}, data_layout="NCHW"),
+            old_op("shuffle_channel", one, group=2),
+        ],
         old_op("fill_constant_batch_size_like", {"Input": x}, shape=[-1, 3], value=2.0, dtype=5),
         old_op("nearest_interp", one, scale=2.0, align_corners=False, interp_method="nearest"),
         old_op("bilinear_interp", one, out_h=5, out_w=4, align_corners=False, align_mode=0),

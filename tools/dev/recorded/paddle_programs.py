@@ -43,7 +43,7 @@ class Arrays(nn.Layer):  # type: ignore[misc]
     def forward(self, x: Any) -> Any:
         rows = []
         for i in range(paddle.shape(x)[0]):
-            rows.append(x[i] * 2)  # noqa: PERF401
+            rows.append(x[i] * 2)
         return paddle.stack(rows), paddle.concat(rows), rows[0], rows[-1]
 
 
@@ -85,6 +85,19 @@ class Causal(nn.Layer):  # type: ignore[misc]
 
     def forward(self, x: Any) -> Any:
         return self.second(paddle.tanh(self.first(nn.functional.pad(x, [4, 0], data_format="NCL"))))
+
+
+@static(reals(1, 3, 32, 32))
+def marks_dark_places(x: Any) -> Any:
+    """This and the next stand in for PaddleOCR's models, in the test of samples/read_text."""
+    return nn.functional.sigmoid(nn.functional.max_pool2d(-9 * x.mean(1, True), [1, 17], 1, [0, 8]))
+
+
+@static(reals(1, 3, 48, 32))
+def names_colours(x: Any) -> Any:
+    """The class of each column is a blank for white, and then blue, green and red."""
+    columns = nn.functional.avg_pool2d(x[:, :, 22:26], [4, 8])[:, :, 0].transpose([0, 2, 1])
+    return paddle.concat([columns.min(-1, True) + 1, columns], -1)
 
 
 @converted(reals(2, 6), open_batch=True, only_old=True)

@@ -35,7 +35,9 @@ def rename_operator(stem: Path, old: str, new: str) -> None:
     path.write_bytes(program.SerializeToString())
 
 
-def record_results(folder: Path, inputs: Sequence[Array], outputs: Sequence[Any] = (), renamed: Sequence[str] = ()) -> None:
+def record_results(
+    folder: Path, inputs: Sequence[Array], outputs: Sequence[Any] = (), renamed: Sequence[str] = ()
+) -> None:
     """Unless the outputs are given, Paddle runs what it saved."""
     executor, stem = paddle.static.Executor(), folder / "model/net"
     program, feeds, fetches = paddle.static.load_inference_model(str(stem), executor)
@@ -51,7 +53,9 @@ def record_results(folder: Path, inputs: Sequence[Array], outputs: Sequence[Any]
     write_case(folder, inputs, list(map(np.array, outputs)), operators)
 
 
-def static(*inputs: Array, open_batch: bool = False, only_old: bool | None = None, renamed: Sequence[str] = ()) -> Function:
+def static(
+    *inputs: Array, open_batch: bool = False, only_old: bool | None = None, renamed: Sequence[str] = ()
+) -> Function:
     """A function that adds operators to a static program. One operator may be `renamed` once Paddle has run it."""
 
     def register(function: Function) -> None:

@@ -86,7 +86,12 @@ def sizes(x: Any) -> Any:
     n = tf.shape(x)[0]
     return (
         [tf.shape(x, tf.int64), raw.ShapeN(input=[x, x[0]]), raw.Size(input=x), raw.Rank(input=x)],
-        [tf.fill([n, 2], 1.5), tf.range(1, 2 * n, 2), tf.range(0.5, 2.0, 0.4), raw.LinSpace(start=1.0, stop=2.0, num=n)],
+        [
+            tf.fill([n, 2], 1.5),
+            tf.range(1, 2 * n, 2),
+            tf.range(0.5, 2.0, 0.4),
+            raw.LinSpace(start=1.0, stop=2.0, num=n),
+        ],
         [raw.Empty(shape=[n], dtype=tf.float32, init=True), tf.one_hot([0, -1, 2], n, 5.0, -1.0, axis=0)],
         [tf.broadcast_dynamic_shape(tf.shape(x), [1, 2]), tf.ensure_shape(x, [None, 4, 2]), tf.zeros([70, 70])[n]],
         [tf.constant(2.5, tf.float16, [2]), tf.constant(7, tf.int64, [80, 80])[n], tf.constant([[True], [False]])],
@@ -127,10 +132,17 @@ def indexing(x: Any, places: Any, i: Any) -> Any:
         [tf.scatter_nd(places, rows, x.shape), tf.tensor_scatter_nd_update(x, places[:2], rows[:2])],
         each(scatters, tensor=x, indices=places, updates=rows),
         [raw.TensorStridedSliceUpdate(input=x, begin=[1], end=[3], strides=[1], value=-x[:2]), tf.where(x > 1)],
-        [raw.SparseToDense(sparse_indices=places[:2], output_shape=[4, 3], sparse_values=rows[0, :2], default_value=9.0)],
+        [
+            raw.SparseToDense(
+                sparse_indices=places[:2], output_shape=[4, 3], sparse_values=rows[0, :2], default_value=9.0
+            )
+        ],
         [tf.boolean_mask(x, x[:, 0, 0] > 0), tf.reverse_sequence(x, places[:, 0], 1), tf.repeat(x, 2, 1)],
         [tf.dynamic_partition(x, places[:, 1], 3), tf.dynamic_stitch([[2, 0], [1]], [x[:2], x[4:]])],
-        [raw.ParallelDynamicStitch(indices=[places[0], places[1]], data=[x[:2], x[3:]]), raw.ListDiff(x=[0, 1, 2], y=[1])],
+        [
+            raw.ParallelDynamicStitch(indices=[places[0], places[1]], data=[x[:2], x[3:]]),
+            raw.ListDiff(x=[0, 1, 2], y=[1]),
+        ],
         [tf.searchsorted([[-1.0, 0, 0, 1]], [tf.round(rows[:, 0])], side) for side in ("left", "right")],
         raw.Bucketize(input=tf.round(x), boundaries=[-1, 0, 2]),
     )
@@ -194,7 +206,10 @@ def convolutions(x: Any, w: Any) -> Any:
     shape = [tf.shape(x)[0], 14, 11, 2]
     return (
         [with_gradients(function, x, w) for function in functions],
-        [nn.conv2d(x, w, 1, "SAME", dilations=2), nn.conv2d_transpose(x, tf.transpose(w, [0, 1, 3, 2]), shape, 2, "SAME")],
+        [
+            nn.conv2d(x, w, 1, "SAME", dilations=2),
+            nn.conv2d_transpose(x, tf.transpose(w, [0, 1, 3, 2]), shape, 2, "SAME"),
+        ],
         [nn.convolution(x, w, 1, "SAME", dilations=2), nn.convolution(x[:, :, 0], w[:, 0], 1, "VALID", dilations=3)],
         [nn.depthwise_conv2d(x, w, [1, 1, 1, 1], "SAME", dilations=[2, 2]), nn.conv2d(x, w[:, :, :2], 1, "VALID")],
         nn.conv2d(tf.transpose(x, [0, 3, 1, 2]), w, [1, 1, 2, 1], "SAME", "NCHW"),
@@ -224,7 +239,13 @@ def norms(x: Any, numbers: Any) -> Any:
 
             def normalised(x: Any, scale: Any, offset: Any, name: str = version, trains: bool = trains) -> Any:
                 return getattr(raw, "FusedBatchNorm" + name)(
-                    x=x, scale=scale, offset=offset, mean=mean, variance=variance, is_training=trains, exponential_avg_factor=0.25
+                    x=x,
+                    scale=scale,
+                    offset=offset,
+                    mean=mean,
+                    variance=variance,
+                    is_training=trains,
+                    exponential_avg_factor=0.25,
                 )
 
             results += with_gradients(lambda *inputs, layer=normalised: layer(*inputs)[0], x, scale, offset)
@@ -260,7 +281,8 @@ def resizing(x: Any) -> Any:
 def suppression(boxes: Any, scores: Any) -> Any:
     given = {"boxes": boxes, "scores": scores, "max_output_size": 7, "iou_threshold": 0.3}
     return (
-        each("NonMaxSuppression NonMaxSuppressionV2", **given) + each("NonMaxSuppressionV3", **given, score_threshold=0.5),
+        each("NonMaxSuppression NonMaxSuppressionV2", **given)
+        + each("NonMaxSuppressionV3", **given, score_threshold=0.5),
         list(raw.NonMaxSuppressionV4(**given, score_threshold=0.5, pad_to_max_output_size=True)),
         list(raw.NonMaxSuppressionV5(**given, score_threshold=0.2, soft_nms_sigma=0.0)),
     )
@@ -272,7 +294,13 @@ def spectra(x: Any) -> Any:
     frames = signal.stft(x, 16, 8)
     return (
         [signal.fft(z), signal.ifft(z), signal.fft2d(z), signal.ifft2d(z), signal.rfft2d(x[:2, :6], [2, 6])],
-        [signal.irfft2d(z[:2], [2, 10]), frames, abs(frames), signal.inverse_stft(frames, 16, 8), signal.dct(x, norm="ortho")],
+        [
+            signal.irfft2d(z[:2], [2, 10]),
+            frames,
+            abs(frames),
+            signal.inverse_stft(frames, 16, 8),
+            signal.dct(x, norm="ortho"),
+        ],
         [tf.math.real(z), tf.math.imag(z), tf.math.angle(z), tf.math.conj(z) * z[:1] / (z + 2j), tf.reduce_sum(-z, 1)],
         tf.cast(x, tf.complex64) - 1j,
     )
@@ -283,7 +311,10 @@ def stateless_random(seed: Any) -> Any:
     random, bounds = tf.random, {"minval": -5, "maxval": 90}
     return (
         [random.stateless_uniform([3, 3], seed), random.stateless_normal([7], seed)],
-        [random.stateless_uniform([6], seed, dtype=tf.int32, **bounds), raw.StatelessRandomUniformInt(shape=[5], seed=seed, **bounds)],
+        [
+            random.stateless_uniform([6], seed, dtype=tf.int32, **bounds),
+            raw.StatelessRandomUniformInt(shape=[5], seed=seed, **bounds),
+        ],
         each("StatelessRandomUniform StatelessRandomNormal", shape=[5], seed=tf.cast(seed, tf.int64)),
     )
 

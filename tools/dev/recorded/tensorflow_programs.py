@@ -11,10 +11,7 @@ from .tensorflow_recorder import old, saved, tf1
 
 @saved(reals(3, 2), i32(2), open_batch=True)
 def branches(x: Any, i: Any) -> Any:
-    if i > 1:
-        y = x[1:] if x[0, 0] > 0 else x * 2
-    else:
-        y = -x
+    y = (x[1:] if x[0, 0] > 0 else x * 2) if i > 1 else -x
     sides = [lambda: x + 1, lambda: x * x, lambda: -x, lambda: x / 2]
     return y, [tf.switch_case(number, sides) for number in (i, i - 1, i + 7, -i)]
 
@@ -124,11 +121,13 @@ def optimiser_steps(prefix: str, make: Any, gradient: Any) -> list[Any]:
         steps += [("AdagradV2", "var accum", {"epsilon": 0.1})]
     done = [getattr(raw, prefix + "GradientDescent")(var=make(), alpha=0.1, delta=gradient)]
     for name, slots, settings in steps:
-        done.append(getattr(raw, prefix + name)(**{slot: make() for slot in slots.split()}, lr=0.1, grad=gradient, **settings))
+        done.append(
+            getattr(raw, prefix + name)(**{slot: make() for slot in slots.split()}, lr=0.1, grad=gradient, **settings)
+        )
     return done
 
 
-@saved(reals(3), calls=3, **{f"v{i}": fractions(3) for i in range(22)})
+@saved(reals(3), calls=3, **dict[str, Any]({f"v{i}": fractions(3) for i in range(22)}))
 def optimisers(gradient: Any, **state: Any) -> Any:
     unused = [variable.handle for variable in state.values()]
     optimiser_steps("ResourceApply", unused.pop, gradient)
@@ -174,7 +173,11 @@ def old_arrays(x: Any) -> Any:
     def trip(i: Any, array: Any) -> Any:
         return i + 1, array.write(i, x[i] * 2)
 
-    grown = tf1.while_loop(lambda i, _: i < tf.shape(x)[0], trip, (0, tf.TensorArray(x.dtype, 0, dynamic_size=True, clear_after_read=False)))[1]
+    grown = tf1.while_loop(
+        lambda i, _: i < tf.shape(x)[0],
+        trip,
+        (0, tf.TensorArray(x.dtype, 0, dynamic_size=True, clear_after_read=False)),
+    )[1]
     return tf.scan(lambda total, row: total * row + 1, x), grown.stack(), grown.concat(), grown.size()
 
 
@@ -185,7 +188,12 @@ def old_variables(x: Any) -> Any:
 
     return (
         optimiser_steps("Apply", make, x),
-        [tf1.assign_add(make(), x), tf1.assign_sub(make(), x), tf1.assign(make(), x), tf1.is_variable_initialized(make())],
+        [
+            tf1.assign_add(make(), x),
+            tf1.assign_sub(make(), x),
+            tf1.assign(make(), x),
+            tf1.is_variable_initialized(make()),
+        ],
         [each(name, ref=make(), indices=[2], updates=x[:1]) for name in ("ScatterUpdate", "ScatterAdd", "ScatterSub")],
         tf1.get_variable("resource", initializer=others(3), use_resource=True) * make(),
     )

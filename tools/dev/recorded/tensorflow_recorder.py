@@ -65,14 +65,18 @@ def saved(*inputs: Array, calls: int = 1, open_batch: bool = False, prints: bool
     return register
 
 
-def old(*inputs: Array, calls: int = 1, open_batch: bool = False, frozen: bool = False, prints: bool = False) -> Function:
+def old(
+    *inputs: Array, calls: int = 1, open_batch: bool = False, frozen: bool = False, prints: bool = False
+) -> Function:
     """A SavedModel or a frozen graph of TensorFlow 1, with its own kinds of variable and of control flow."""
 
     def register(function: Function) -> None:
         def record(folder: Path) -> None:
             tf1.disable_control_flow_v2()
             with tf.Graph().as_default() as graph, tf1.Session() as session:
-                feeds = {f"x{i}": tf1.placeholder(x.dtype, shape_of(x, open_batch), f"x{i}") for i, x in enumerate(inputs)}
+                feeds = {
+                    f"x{i}": tf1.placeholder(x.dtype, shape_of(x, open_batch), f"x{i}") for i, x in enumerate(inputs)
+                }
                 results = tf.nest.flatten(function(*feeds.values()))
                 fetches = {f"y{i:03}": tf.identity(y, f"y{i:03}") for i, y in enumerate(results)}
                 session.run(tf1.global_variables_initializer())
@@ -83,9 +87,18 @@ def old(*inputs: Array, calls: int = 1, open_batch: bool = False, frozen: bool =
                     tf1.saved_model.simple_save(session, str(folder / "model"), feeds, fetches)
                     kept = saved_graph(folder / "model")
                 given = dict(zip(feeds.values(), inputs, strict=True))
-                outputs, text = printed_by(lambda: [session.run(list(fetches.values()), given) for _ in range(calls)][-1])
+                outputs, text = printed_by(
+                    lambda: [session.run(list(fetches.values()), given) for _ in range(calls)][-1]
+                )
             tf1.enable_control_flow_v2()
-            write_case(folder, inputs, outputs, operators_in(kept), args=["--repeat", str(calls)], stdout=text if prints else "")
+            write_case(
+                folder,
+                inputs,
+                outputs,
+                operators_in(kept),
+                args=["--repeat", str(calls)],
+                stdout=text if prints else "",
+            )
 
         CASES[function.__name__] = record
 

@@ -175,10 +175,16 @@ def _save_paddle(layer: Any, args: Any, kwargs: Mapping[str, Any], examples: Exa
         name = own or (names[place] if names else f"x{place}")
         return paddle.static.InputSpec(examples.sizes(name, example.shape), example.dtype, name)
 
+    def forward(self: Any, inputs: Any) -> Any:
+        # Paddle 3.3 saves an output that is an input plus a number as the input alone, unless it is copied.
+        return [paddle.assign(y) for y in paddle.utils.flatten(self.layer(*inputs))]
+
+    whole = type("Whole", (paddle.nn.Layer,), {"forward": forward})()
+    whole.layer = layer
     modes = [(each, each.training) for each in layer.sublayers(include_self=True)]
-    layer.eval()
+    whole.eval()
     try:
-        paddle.jit.save(layer, str(folder / "model"), [spec_of(*each) for each in enumerate(bound.args)])
+        paddle.jit.save(whole, str(folder / "model"), [[spec_of(*each) for each in enumerate(bound.args)]])
     finally:
         (layer.train if modes[0][1] else layer.eval)()
         for each, mode in modes:
