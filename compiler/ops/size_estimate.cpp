@@ -50,10 +50,10 @@ std::optional<Estimate> of_fractions(Fn function, const Estimate& a, const Estim
     if (r.low() >= 0) return Estimate::of({p * s, q * r}, rounded);
     if (r.high() < 0) return Estimate::of({-p * s, -q * r}, rounded);
   }
+  if (function == Fn::maximum) return Estimate::of({max(p * s, r * q), q * s}, rounded);
+  if (function == Fn::minimum) return Estimate::of({min(p * s, r * q), q * s}, rounded);
   if (rounded) return std::nullopt;
   if (function == Fn::multiply) return Estimate::of({p * r, q * s});
-  if (function == Fn::maximum) return Estimate::of({max(p * s, r * q), q * s});
-  if (function == Fn::minimum) return Estimate::of({min(p * s, r * q), q * s});
   if (!is_comparison(function)) return std::nullopt;
   Assumptions none;
   const std::optional<Dim> truth = apply_to_sizes(function, {p * s, r * q}, DType::boolean, none);
@@ -82,7 +82,11 @@ std::optional<Estimate> of_bounds(Fn function, const Estimate& a, const Estimate
   if (function == Fn::floor || function == Fn::ceil || function == Fn::trunc || function == Fn::round)
     return between(a.low, a.high);
   if (function == Fn::add) return between(a.low + b.low, a.high + b.high);
-  if (function == Fn::maximum) return between(max(a.low, b.low), max(a.high, b.high));
+  if (function == Fn::maximum) {
+    Estimate larger = between(max(a.low, b.low), max(a.high, b.high));
+    larger.at_least = std::max(a.constant.value_or(a.at_least), b.constant.value_or(b.at_least));
+    return larger;
+  }
   if (function == Fn::minimum) return between(min(a.low, b.low), min(a.high, b.high));
   if (function == Fn::multiply && (a.constant || b.constant))
     return b.constant ? scaled(a, *b.constant) : scaled(b, *a.constant);
@@ -91,6 +95,10 @@ std::optional<Estimate> of_bounds(Fn function, const Estimate& a, const Estimate
   if (!provably_less_equal(0, a.low) || !provably_less_equal(0, b.low)) return std::nullopt;
   if (function == Fn::sqrt || (function == Fn::power && b.constant == 0.5)) return square_root(a);
   if (function == Fn::multiply) return between(a.low * b.low, a.high * b.high);
+  if (divides && b.at_least > 0 && b.at_least < 1) return scaled(between(0, a.high), 1 / b.at_least);
+  // A fraction may be below 1. Its rounding may add a little to the quotient.
+  if (divides && b.value && !b.whole())
+    return between(0, ceil_divide(a.high * b.value->denominator, max(b.value->numerator, 1)) + 1);
   if (divides) return between(floor_divide(a.low, max(b.high, 1)), ceil_divide(a.high, max(b.low, 1)));
   if (function == Fn::remainder || function == Fn::fmod) return between(0, b.high);
   return std::nullopt;

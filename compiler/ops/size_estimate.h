@@ -16,6 +16,7 @@ struct SizeEstimate {
   std::optional<Fraction> value;
   bool rounded = false;  // The float is not quite `value`, but has its floor and its ceiling.
   std::optional<double> constant;
+  double at_least = 0;  // If above 0, a bound from below that is finer than `low`.
 
   static SizeEstimate of(const Dim& whole) { return of(Fraction{whole}); }
   static SizeEstimate of(Fraction value, bool rounded = false);

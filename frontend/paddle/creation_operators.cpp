@@ -74,6 +74,7 @@ Value mask_of_lengths(Call& call) {
 
 void add_creation_operators(OperatorTable& table) {
   table.add("full full_with_tensor", "value shape", filled_tensor);
+  table.add("empty", "shape", filled_tensor);
   table.add("full_batch_size_like", "input", filled_for_batch);
   table.add("full_like", "x value", [](Call& call) {
     const Value x = call.tensor();

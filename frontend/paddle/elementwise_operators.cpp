@@ -77,7 +77,7 @@ void add_named_functions(OperatorTable& table) {
   };
   each(
       "abs acos=arccos asin=arcsin atan=arctan ceil cos cosh erf exp expm1 floor log log10 log1p log2 reciprocal rsqrt "
-      "sign sin "
+      "sign sin asinh=arcsinh acosh=arccosh atanh=arctanh trunc "
       "sinh sqrt square tan tanh relu sigmoid silu swish=silu softsign mish isnan isinf isfinite logical_not",
       [&](const std::string& name, const std::string& own) {
         table.add(name, "x", [own](Call& call) {
@@ -88,7 +88,7 @@ void add_named_functions(OperatorTable& table) {
       });
   each(
       "add subtract multiply maximum minimum remainder floor_divide elementwise_pow=power equal not_equal "
-      "less_than=less "
+      "atan2=arctan2 less_than=less "
       "less_equal greater_than=greater greater_equal",
       [&](const std::string& name, const std::string& own) {
         table.add(name, "x y", [own](Call& call) { return apply_operator(call.builder, own, aligned_operands(call)); });
@@ -149,6 +149,13 @@ void add_activations(OperatorTable& table) {
   add_unary(table, "thresholded_relu", [](Call& call, Builder& b, Value x) {
     return where(b, less(b, call.real("threshold", 1), x), x, call.real("value", 0));
   });
+  add_unary(table, "stanh", [](Call& call, Builder& b, Value x) {
+    return multiply(b, b.map(Fn::tanh, {multiply(b, x, call.real("scale_a", 0.67))}), call.real("scale_b", 1.7159));
+  });
+  add_unary(table, "logit", [](Call& call, Builder& b, Value x) {
+    if (const double edge = call.real("eps", 1e-6); edge != 0) x = ops::minimum(b, ops::maximum(b, x, edge), 1 - edge);
+    return b.map(Fn::log, {ops::divide(b, x, subtract(b, 1, x))});
+  });
   table.add("softplus", "x", softplus_with_threshold);
   table.add("prelu", "x alpha", prelu_in_mode);
 }
@@ -187,6 +194,10 @@ void add_elementwise_operators(OperatorTable& table) {
   table.add("masked_fill", "x mask value", [](Call& call) {
     return where(call.builder, call.tensor("mask"), call.builder.cast(call.tensor("value"), call.tensor().dtype()),
                  call.tensor());
+  });
+  table.add("lerp", "x y weight", [](Call& call) {
+    Builder& b = call.builder;
+    return add(b, call.tensor(), multiply(b, call.tensor("weight"), subtract(b, call.tensor("y"), call.tensor())));
   });
   table.add("add_n", "inputs", [](Call& call) {
     Value total;

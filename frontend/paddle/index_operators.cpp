@@ -134,6 +134,10 @@ void add_index_operators(OperatorTable& table) {
   });
   table.add("put_along_axis", "arr indices values", put_along);
   table.add("index_put", "x indices value", put_at_indices);
+  table.add("index_add", "x index add_value", [](Call& call) {
+    const int axis = ops::normalize_axis(call.integer("axis", 0), call.tensor().rank());
+    return ops::scatter(call.builder, call.tensor(), call.tensor("add_value"), {call.tensor("index")}, axis, Fn::add);
+  });
   table.add("scatter", "x index updates", scatter_rows);
   table.add("scatter_nd_add", "x index updates", [](Call& call) {
     return ops::scatter(call.builder, call.tensor(), call.tensor("updates"),

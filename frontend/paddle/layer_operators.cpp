@@ -4,6 +4,7 @@
 #include "compiler/ops/movement.h"
 #include "compiler/ops/neural.h"
 #include "compiler/ops/reduction.h"
+#include "compiler/ops/registry.h"
 #include "frontend/paddle/call.h"
 
 namespace ingot::paddle {
@@ -76,7 +77,7 @@ Value scale_channels(Call& call) {
 }  // namespace
 
 void add_layer_operators(OperatorTable& table) {
-  table.add("matmul bmm", "x y", matrix_product);
+  table.add("matmul bmm mv", "x y", matrix_product);
   table.add("mul", "x y", product_of_flattened);
   table.add("linear_v2", "input weight bias", [](Call& call) {
     return ops::add(
@@ -87,6 +88,7 @@ void add_layer_operators(OperatorTable& table) {
   table.add("addmm", "input x y", [](Call& call) {
     return ops::add(call.builder, matrix_product(call), scaled_by(call, call.tensor("input"), "beta"));
   });
+  table.add("inverse", "x", [](Call& call) { return apply_operator(call.builder, "inv", {call.tensor()}); });
   table.add("dot", "x y", [](Call& call) {
     return ops::sum(call.builder, ops::multiply(call.builder, call.tensor("x"), call.tensor("y")), {-1}, false);
   });

@@ -109,6 +109,20 @@ Value roll_tensor(Call& call) {
   return x;
 }
 
+// A size of -1 takes all that follows the offset.
+Value crop_tensor(Call& call) {
+  Value x = call.tensor();
+  const Shape sizes = call.sizes("shape"), offsets = call.sizes("offsets");
+  if (std::ssize(sizes) != x.rank() || offsets.size() != sizes.size())
+    fail("it needs a size and an offset for each axis");
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Dim rest = x.shape()[axis] - offsets[axis], size = sizes[axis] == -1 ? rest : sizes[axis];
+    call.builder.require_less_equal(0, min(min(offsets[axis], size), rest - size), "the part lies outside the tensor");
+    x = ops::narrow(call.builder, x, axis, offsets[axis], size);
+  }
+  return x;
+}
+
 Results grids_of(Call& call) {
   const Values lines = mapped(call.tensors("x"), [&](Value x) { return ops::flatten(call.builder, x); });
   return Results::lists({apply_operator(call.builder, "meshgrid", lines, {{"indexing", "ij"}})});
@@ -146,6 +160,9 @@ void add_movement_operators(OperatorTable& table) {
         call.has_input("repeats") ? call.tensor("repeats") : call.builder.size(call.integer("repeats"));
     return ops::repeat_each(call.builder, call.tensor(), repeats, call.integer("axis", 0));
   });
+  table.add("broadcast_tensors", "x",
+            [](Call& call) { return Results::lists({ops::broadcast_arrays(call.builder, call.tensors("x"))}); });
+  table.add("crop", "x shape offsets", crop_tensor);
   table.add("meshgrid", "x", grids_of);
   table.add("pad", "x pad_value", pad_axes);
   table.add("pad3d", "x paddings", pad_axes);

@@ -21,11 +21,23 @@ constexpr const char* kOldOperators[] = {
     "isinf_v2=isinf isfinite_v2=isfinite hard_sigmoid=hardsigmoid hard_swish=hardswish hard_shrink=hardshrink "
     "brelu=hardtanh flatten_contiguous_range=flatten flatten2=flatten_to_matrix expand_as_v2=expand_as "
     "where_index=nonzero mean=mean_all tril_triu=triangle select_input fill_any_like=full_like unbind",
+    "asinh acosh atanh trunc stanh logit lerp cumprod broadcast_tensors",
+    "index_put | | out",
+    "empty | ShapeTensorList=shape ShapeTensor=shape",
+    "atan2 | X1=x X2=y",
+    "mv | Vec=y",
+    "inverse | Input=x | Output",
+    "index_add | AddValue=add_value",
+    "crop_tensor=crop | ShapeTensor=shape OffsetsTensor=offsets",
+    "max_pool2d_with_index | ksize=kernel_size | Out Mask",
+    "fake_quantize_dequantize_abs_max=round_tensor fake_channel_wise_quantize_dequantize_abs_max=round_channels "
+    "fake_quantize_dequantize_moving_average_abs_max=round_to_range moving_average_abs_max_scale=assign",
+    "quantize_linear=to_steps dequantize_linear=from_steps | | Y",
     "addmm | Alpha=alpha Beta=beta",
     "elementwise_add=add elementwise_sub=subtract elementwise_mul=multiply elementwise_div=divide elementwise_max=maximum "
     "elementwise_min=minimum elementwise_mod=remainder elementwise_floordiv=floor_divide elementwise_pow",
     "reduce_sum=sum reduce_mean=mean reduce_max=max reduce_min=min reduce_prod=prod reduce_all=all reduce_any=any "
-    "| dim=axis keep_dim=keepdim out_dtype=dtype",
+    "reduce_amax=amax reduce_amin=amin frobenius_norm | dim=axis keep_dim=keepdim out_dtype=dtype",
     "arg_max=argmax arg_min=argmin",
     "argsort | | Out Indices",
     "top_k=topk top_k_v2=topk | | Out Indices",

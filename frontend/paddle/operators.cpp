@@ -9,10 +9,10 @@ namespace {
 const OperatorTable& operator_table() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (const auto add :
-         {add_box_operators, add_control_operators, add_creation_operators, add_elementwise_operators,
-          add_image_operators, add_index_operators, add_layer_operators, add_movement_operators,
-          add_recurrent_operators, add_reduction_operators, add_suppression_operators, add_window_operators})
+    for (const auto add : {add_box_operators, add_control_operators, add_creation_operators, add_elementwise_operators,
+                           add_image_operators, add_index_operators, add_layer_operators, add_movement_operators,
+                           add_recurrent_operators, add_reduction_operators, add_rounding_operators,
+                           add_suppression_operators, add_window_operators})
       add(all);
     return all;
   }();
@@ -45,7 +45,8 @@ namespace ingot {
 std::vector<std::string> paddle_operator_names() {
   std::vector<std::string> names = mapped(paddle::operator_table().rows, [](const auto& row) { return row.first; });
   // No JSON program has these.
-  for (const char* name : {paddle::kCopy, "flatten_to_matrix", "mul", "select_input", "triangle"})
+  for (const char* name : {paddle::kCopy, "flatten_to_matrix", "mul", "select_input", "triangle", "round_tensor",
+                           "round_channels", "round_to_range", "to_steps", "from_steps", "frobenius_norm"})
     std::erase(names, name);
   return names;
 }

@@ -46,6 +46,7 @@ void add_layer_operators(OperatorTable& table);
 void add_movement_operators(OperatorTable& table);
 void add_recurrent_operators(OperatorTable& table);
 void add_reduction_operators(OperatorTable& table);
+void add_rounding_operators(OperatorTable& table);
 void add_suppression_operators(OperatorTable& table);
 void add_window_operators(OperatorTable& table);
 

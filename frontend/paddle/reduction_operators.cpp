@@ -17,9 +17,9 @@ Ints reduced_axes(Call& call, Value x) {
 
 // Narrow integers are summed in i64.
 Value reduce_tensor(Call& call) {
-  static const std::map<std::string, Fn> functions = {{"sum", Fn::add},         {"prod", Fn::multiply},
-                                                      {"max", Fn::maximum},     {"min", Fn::minimum},
-                                                      {"all", Fn::logical_and}, {"any", Fn::logical_or}};
+  static const std::map<std::string, Fn> functions = {
+      {"sum", Fn::add},      {"prod", Fn::multiply}, {"max", Fn::maximum},     {"min", Fn::minimum},
+      {"amax", Fn::maximum}, {"amin", Fn::minimum},  {"all", Fn::logical_and}, {"any", Fn::logical_or}};
   const Fn function = functions.at(call.op);
   const Value x = call.tensor();
   const DType usual = function == Fn::add && !is_float(x.dtype()) ? DType::i64
@@ -64,19 +64,23 @@ Value position_of_extreme(Call& call) {
 }  // namespace
 
 void add_reduction_operators(OperatorTable& table) {
-  table.add("sum prod max min all any", "x axis", reduce_tensor);
+  table.add("sum prod max min amax amin all any", "x axis", reduce_tensor);
   table.add("mean mean_all", "x axis", [](Call& call) {
     return ops::mean(call.builder, call.tensor(), reduced_axes(call, call.tensor()), call.flag("keepdim"));
   });
   table.add("logsumexp", "x", [](Call& call) {
     return ops::logsumexp(call.builder, call.tensor(), reduced_axes(call, call.tensor()), call.flag("keepdim"));
   });
-  table.add("p_norm", "x", norm_of_order);
+  table.add("p_norm frobenius_norm", "x axis", norm_of_order);
   table.add("norm", "x", unit_vectors);
   table.add("argmax argmin", "x axis", position_of_extreme);
   table.add("cumsum", "x axis", [](Call& call) {
     const Value x = call.flag("flatten") ? ops::flatten(call.builder, call.tensor()) : call.tensor();
     return ops::cumulative(call.builder, Fn::add, x, call.integer("axis", -1), call.flag("exclusive"),
+                           call.flag("reverse"));
+  });
+  table.add("cumprod", "x", [](Call& call) {
+    return ops::cumulative(call.builder, Fn::multiply, call.tensor(), call.integer("dim"), call.flag("exclusive"),
                            call.flag("reverse"));
   });
   table.add("argsort", "x", [](Call& call) {

@@ -75,6 +75,17 @@ Value pool_images(Call& call) {
                : ops::max_pool(builder, x, window, sliding, call.flag("ceil_mode")));
 }
 
+Values pool_with_positions(Call& call) {
+  Builder& builder = call.builder;
+  const Value x = call.tensor();
+  if (call.flag("global_pooling")) return ops::adaptive_max_with_positions(builder, x, Shape(space_in(x).size(), 1));
+  if (call.flag("adaptive")) return ops::adaptive_max_with_positions(builder, x, call.sizes("kernel_size"));
+  const Ints window = call.integers("kernel_size");
+  const ops::Sliding sliding = sliding_over(call, x, to_shape(window));
+  const Value pooled = ops::max_pool(builder, x, window, sliding, call.flag("ceil_mode"));
+  return {pooled, ops::max_pool_positions(builder, x, pooled, window, sliding)};
+}
+
 // Its amounts are those before both axes, and then those after.
 Value unfold_images(Call& call) {
   const Shape amounts = call.sizes("paddings");
@@ -97,6 +108,10 @@ void add_window_operators(OperatorTable& table) {
                             call.integer("deformable_groups", 1));
   });
   table.add("pool2d pool3d", "x kernel_size", pool_images);
+  table.add("max_pool2d_with_index", "x", [](Call& call) {
+    const Values both = pool_with_positions(call);
+    return Values{both[0], call.builder.cast(both[1], DType::i32)};
+  });
   table.add("unfold", "x", unfold_images);
 }
 

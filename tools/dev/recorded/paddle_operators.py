@@ -48,6 +48,37 @@ def functions_of_two(x: Any, y: Any, a: Any, b: Any) -> Any:
     )
 
 
+@static(reals(2, 4, 4, 6), fractions(2, 4, 4, 6), open_batch=True)
+def rarer_functions(x: Any, p: Any) -> Any:
+    return (
+        each(paddle, "asinh trunc stanh", 2 * x),
+        each(paddle, "amax amin cumprod", x, 1),
+        [paddle.acosh(p + 1), paddle.atanh(p), paddle.logit(p), paddle.logit(p, 0.2), paddle.atan2(x, p)],
+        [paddle.lerp(x, -x, p), paddle.mv(x[0, 0], p[0, 0, 0]), paddle.linalg.inv(p[..., :4] + 3 * paddle.eye(4))],
+        [paddle.broadcast_tensors([x, p[0]]), paddle.crop(x, [1, 2, -1, 2], [0, 1, 1, 3]), paddle.linalg.norm(x)],
+        [functional.max_pool2d(x, 3, 2, 1, True), functional.adaptive_max_pool2d(x, [3, 4], True)],
+        paddle.where(x < 99, x, paddle.empty([2, 4, 4, 6])),
+    )
+
+
+@static(reals(3, 4, 5), f32([1.5]), fractions(4), only_old=True)
+def rounding(x: Any, scale: Any, scales: Any) -> Any:
+    fake, both = "fake_{}quantize_dequantize_{}abs_max".format, "Out OutScale"
+    whole = {"X": x, "Scale": scale, "ZeroPoint": scale * 0}
+    channels = {"X": x, "Scale": scales, "ZeroPoint": scales * 0}
+    return (
+        old_op(fake("", ""), {"X": x}, both, bit_length=4)[0],
+        old_op(fake("channel_wise_", ""), {"X": x}, both, quant_axis=1)[0],
+        [
+            old_op(fake("", "moving_average_"), {"X": x, "InScale": scale}, both, is_test=True, round_type=t)[0]
+            for t in (0, 1)
+        ],
+        old_op("moving_average_abs_max_scale", {"X": x}, both, is_test=True)[0],
+        [old_op(name, whole, "Y", quant_axis=-1, is_test=True) for name in ("quantize_linear", "dequantize_linear")],
+        [old_op(name, channels, "Y", quant_axis=1, is_test=True) for name in ("quantize_linear", "dequantize_linear")],
+    )
+
+
 @static(reals(2, 3, 4), open_batch=True)
 def creation(x: Any) -> Any:
     count = paddle.shape(x)[0]
@@ -83,7 +114,7 @@ def indexing(x: Any, rows: Any, places: Any) -> Any:
         [paddle.put_along_axis(x, order, -x[..., :2], 2, reduce) for reduce in ("assign", "add", "mul")],
         [paddle.scatter(x, rows[:2], -x[:2]), paddle.scatter(x, rows, x[:3], False), paddle.masked_select(x, x > 0)],
         [paddle.scatter_nd_add(x, places, x[0, :2]), put(x * 2, (slice(1, 3), 0), 4.0), put(x * 3, 1, x[0])],
-        [] if IS_OLD else paddle.index_put(x, (rows[:2],), x[:2] * 2),
+        [paddle.index_put(x, (rows[:2],), x[:2] * 2), paddle.index_add(x, rows, 1, -x), x[[0, 1], [1, 2]]],
         nn.Embedding(4, 3, padding_idx=0)(places),
     )
 

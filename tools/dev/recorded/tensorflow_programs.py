@@ -11,7 +11,9 @@ from .tensorflow_recorder import old, saved, tf1
 
 @saved(reals(3, 2), i32(2), open_batch=True)
 def branches(x: Any, i: Any) -> Any:
-    y = (x[1:] if x[0, 0] > 0 else x * 2) if i > 1 else -x
+    y = -x
+    if i > 1:
+        y = x[1:] if x[0, 0] > 0 else x * 2
     sides = [lambda: x + 1, lambda: x * x, lambda: -x, lambda: x / 2]
     return y, [tf.switch_case(number, sides) for number in (i, i - 1, i + 7, -i)]
 
@@ -150,6 +152,11 @@ def classifier(x: Any, kernel: Any, planes: Any, dense: Any) -> Any:
     hidden = tf.nn.relu(tf.nn.conv2d(x, kernel, 1, "SAME"), name="hidden")
     pooled = tf.nn.max_pool2d(tf.nn.depthwise_conv2d(hidden, planes, [1, 1, 1, 1], "SAME"), 2, 2, "VALID")
     return tf.reduce_mean(pooled, [1, 2]) @ dense
+
+
+@saved(reals(4, 5, 1), open_batch=True)
+def fitted_image(x: Any) -> Any:
+    return tf.image.resize_with_pad(x, 6, 6)
 
 
 @saved(reals(12, 2), open_batch=True, kernel=others(3, 2, 2))
