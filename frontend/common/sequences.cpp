@@ -1,5 +1,7 @@
 #include "frontend/common/sequences.h"
 
+#include <algorithm>
+
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"

@@ -2,6 +2,8 @@
 // both its edges are pixels inside it. box_operators.cpp defines these.
 #pragma once
 
+#include <cmath>
+
 #include "frontend/paddle/call.h"
 
 namespace ingot::paddle {

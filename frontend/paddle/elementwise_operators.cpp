@@ -48,7 +48,8 @@ Value round_to_decimals(Call& call) {
   Builder& builder = call.builder;
   const double scale = std::pow(10.0, call.real("decimals", 0));
   if (!is_float(call.tensor().dtype())) return call.tensor();
-  // Paddle 3 rounds halves to even, and does so for a .pdmodel too.
+  // Paddle 3 rounds halves to even, which Paddle 2 did not.
+  if (call.reading.program.is_old) return ops::round_away(builder, call.tensor());
   return ops::divide(builder, builder.map(Fn::round, {multiply(builder, call.tensor(), scale)}), scale);
 }
 

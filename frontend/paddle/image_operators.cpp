@@ -1,11 +1,12 @@
 // Resizing, sampling and shuffling images.
 #include <algorithm>
+#include <cmath>
 
+#include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/rearrange.h"
 #include "compiler/ops/resize.h"
 #include "compiler/ops/sampling.h"
-#include "compiler/ops/sizes.h"
 #include "compiler/support/shape_error.h"
 #include "frontend/paddle/call.h"
 
@@ -34,6 +35,14 @@ std::vector<ops::ResizedAxis> resized_axes(Call& call, Value x) {
                                        : call.size(std::array{"out_d", "out_h", "out_w"}[3 - count + i]);
     axes.push_back({i + 2, size, scales.empty() || is_oldest ? Value() : call.builder.scalar(DType::f32, scales[i])});
   }
+  // If a scale changes no size, Paddle copies the image.
+  if (scales.empty() || is_oldest || std::ranges::any_of(scales, [](double scale) { return scale < 1 || scale >= 2; }))
+    return axes;
+  Dim growth = 0;
+  for (const ops::ResizedAxis& axis : axes)
+    growth = growth + max(axis.size - x.shape()[axis.axis], x.shape()[axis.axis] - axis.size);
+  for (ops::ResizedAxis& axis : axes)
+    axis.scale = ops::where(call.builder, ops::equal(call.builder, call.builder.size(growth), 0), 1, axis.scale);
   return axes;
 }
 

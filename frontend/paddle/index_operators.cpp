@@ -30,9 +30,13 @@ std::vector<ops::Index> indices_for(Call& call, Value x, std::string_view steps_
                                                         : bound.known()->front().high() <= -INT32_MAX);
       return is_endless ? Value() : bound;
     };
-    // In the older format, a step back that ends at -1 goes past the first element.
-    const bool runs_out = call.reading.program.is_old && steps[i] < 0 && ends[i].known() == Shape{-1};
-    const Value end = runs_out ? Value() : unless_endless(ends[i], steps[i] > 0);
+    Value end = unless_endless(ends[i], steps[i] > 0);
+    // In the older format, a step back that ends at -1 goes past the first element, and no other slice does.
+    if (call.reading.program.is_old && steps[i] < 0 && end && end.known() && end.known()->front().high() < 0) {
+      const Dim given = end.known()->front();
+      if (given == -1) end = {};
+      if (given != -1 && call.op == "strided_slice") end = call.builder.size(max(given + x.shape()[axes[i]], 0));
+    }
     indices[axes[i]] =
         std::ranges::count(lost, axes[i]) > 0
             ? ops::Index::at(reader::as_position(call.builder, starts[i]))

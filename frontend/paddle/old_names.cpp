@@ -10,6 +10,7 @@ namespace {
 
 // Operators, then inputs and attributes, then outputs. `a=b` renames; the later of two that give one name wins. Any
 // other input takes its own name in lower case, and the output is "Out" unless others are listed.
+// NOLINTBEGIN(bugprone-suspicious-missing-comma)
 // clang-format off
 constexpr const char* kOldOperators[] = {
     "abs acos asin atan ceil cos cosh erf exp expm1 floor log log10 log1p log2 reciprocal round rsqrt sign sin sinh sqrt "
@@ -111,6 +112,7 @@ constexpr const char* kOldOperators[] = {
     "distribute_fpn_proposals | FpnRois=fpn_rois RoisNum=rois_num | MultiFpnRois MultiLevelRoIsNum RestoreIndex",
 };
 // clang-format on
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 using Renaming = std::pair<std::string, std::string>;
 

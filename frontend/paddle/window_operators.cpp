@@ -1,4 +1,6 @@
 // Convolutions and pools.
+#include <cfloat>
+
 #include "compiler/ops/adaptive_pools.h"
 #include "compiler/ops/convolution.h"
 #include "compiler/ops/elementwise.h"
@@ -54,6 +56,31 @@ Value transposed_convolution(Call& call) {
       ops::conv_transpose(call.builder, x, filter, call.optional_tensor("bias"), sliding, call.integer("groups", 1)));
 }
 
+// Under `ceil_mode`, Paddle keeps a last window that starts past the input. If there can be one, this pads for it, and
+// returns that nothing is left to round up.
+bool rounds_up(Call& call, Value x, const Ints& window, ops::Sliding& sliding) {
+  if (!call.flag("ceil_mode") || window.size() != sliding.strides.size()) return call.flag("ceil_mode");
+  bool may_start_past = false;
+  for (std::size_t axis = 0; axis < window.size(); ++axis) {
+    const Dim end = space_in(x)[axis] + sliding.before[axis], stride = std::max<std::int64_t>(sliding.strides[axis], 1);
+    const Dim last = ceil_divide(end + sliding.after[axis] - window[axis], stride) * stride;
+    may_start_past = may_start_past || !(provably_less_equal(sliding.after[axis] + stride, window[axis]) ||
+                                         provably_less_equal(last + 1, end));
+  }
+  if (!may_start_past) return true;
+  if (call.text("pooling_type") == "avg") call.refuse("a last window that may be empty", "turn off its ceil_mode");
+  for (std::size_t axis = 0; axis < window.size(); ++axis)
+    sliding.after[axis] = sliding.after[axis] + sliding.strides[axis] - 1;
+  return false;
+}
+
+// That of an empty window is the lowest finite number.
+Value largest_in_windows(Call& call, Value x, const Ints& window, ops::Sliding sliding) {
+  const bool ceil_mode = rounds_up(call, x, window, sliding);
+  const Value pooled = ops::max_pool(call.builder, x, window, sliding, ceil_mode);
+  return ceil_mode == call.flag("ceil_mode") ? pooled : ops::maximum(call.builder, pooled, -FLT_MAX);
+}
+
 Value pool_images(Call& call) {
   Builder& builder = call.builder;
   const Value x = call.channels_first(call.tensor());
@@ -63,16 +90,16 @@ Value pool_images(Call& call) {
     return call.as_laid_out(ops::adaptive_pool(builder, x, counts, averages));
   }
   Ints window = call.integers("kernel_size");
-  const ops::Sliding sliding = sliding_over(call, x, to_shape(window));
+  ops::Sliding sliding = sliding_over(call, x, to_shape(window));
   // Paddle counts windows by a division that rounds towards zero, so an axis that is a little too short gets one.
   for (std::size_t axis = 0; axis < std::min(window.size(), sliding.strides.size()); ++axis) {
     const Dim padded = space_in(x)[axis] + sliding.before[axis] + sliding.after[axis];
     if (padded.is_constant() && padded.value() < window[axis] && window[axis] - padded.value() < sliding.strides[axis])
       window[axis] = padded.value();
   }
-  return call.as_laid_out(
-      averages ? ops::average_pool(builder, x, window, sliding, call.flag("ceil_mode"), !call.flag("exclusive", true))
-               : ops::max_pool(builder, x, window, sliding, call.flag("ceil_mode")));
+  if (!averages) return call.as_laid_out(largest_in_windows(call, x, window, sliding));
+  const bool ceil_mode = rounds_up(call, x, window, sliding);
+  return call.as_laid_out(ops::average_pool(builder, x, window, sliding, ceil_mode, !call.flag("exclusive", true)));
 }
 
 Values pool_with_positions(Call& call) {
@@ -82,7 +109,7 @@ Values pool_with_positions(Call& call) {
   if (call.flag("adaptive")) return ops::adaptive_max_with_positions(builder, x, call.sizes("kernel_size"));
   const Ints window = call.integers("kernel_size");
   const ops::Sliding sliding = sliding_over(call, x, to_shape(window));
-  const Value pooled = ops::max_pool(builder, x, window, sliding, call.flag("ceil_mode"));
+  const Value pooled = largest_in_windows(call, x, window, sliding);
   return {pooled, ops::max_pool_positions(builder, x, pooled, window, sliding)};
 }
 

@@ -23,6 +23,17 @@ Value slice_box(Call& call) {
   Value x = call.tensor(0);
   Dim longest = 0;
   for (const Dim& size : x.shape()) longest = max(longest, size);
+  if (const Value counts = call.tensor(2); counts.shape() == Shape{x.rank()} && !ops::exact_sizes(builder, counts)) {
+    const Value rest = ops::subtract(builder, sizes_as(builder, x.shape(), counts.dtype()), call.tensor(1));
+    Values each;
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      const Value count = ops::element_of(builder, counts, axis);
+      each.push_back(ops::exact_sizes(builder, count) ? count
+                                                      : ops::where(builder, ops::equal(builder, count, -1),
+                                                                   ops::element_of(builder, rest, axis), count));
+    }
+    call.inputs[2] = ops::stack(builder, each, 0);
+  }
   const Shape sizes = call.sizes(2, longest);
   if (std::ssize(sizes) != x.rank() || call.tensor(1).shape() != Shape{x.rank()})
     fail_on_shape("cannot take {} of {}", to_string(sizes), to_string(x.type()));

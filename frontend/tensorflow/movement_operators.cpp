@@ -92,13 +92,18 @@ Value checked_for_numbers(Call& call) {
   return x;
 }
 
+// A variable of TensorFlow 1 is used through one node, NAME/read, which shares its memory and so sees later changes.
+Item pass_on(Call& call) {
+  const Item& item = call.item(0);
+  if (item.kind != Item::Kind::reference) return item;
+  const bool is_view = call.node.name.ends_with("/read") && call.node.after.empty();
+  return is_view && call.reading.variables.contains(item.text) ? item : call.tensor(0);
+}
+
 }  // namespace
 
 void add_movement_operators(OperatorTable& table) {
-  table.add(
-      "Identity Snapshot PlaceholderWithDefault DeepCopy",
-      [](Call& call) -> Item { return call.item(0).kind == Item::Kind::reference ? call.tensor(0) : call.item(0); },
-      kAnything);
+  table.add("Identity Snapshot PlaceholderWithDefault DeepCopy", pass_on, kAnything);
   table.add("IdentityN", [](Call& call) { return call.inputs; }, kAnything);
   table.add(
       "StopGradient PreventGradient",

@@ -33,6 +33,17 @@ def test_a_layer_runs_as_in_inference_and_stays_as_it_was(example):
             np.testing.assert_allclose(got, wanted.numpy(), rtol=1e-4)
 
 
+def test_a_layer_that_paddle_saves_wrongly_is_refused():
+    class Aliased(paddle.nn.Layer):
+        def forward(self, x):
+            y = x * 2
+            y.add_(x)
+            return y
+
+    with pytest.raises(ingot.Error, match="other results"):
+        ingot.compile(Aliased(), X)
+
+
 def test_a_layer_needs_examples():
     with pytest.raises(ingot.Error, match="needs an example"):
         ingot.compile(Net())

@@ -15,11 +15,10 @@ constexpr const char* kLayers[] = {
     "conv({0}, noise([2, 2, {2} + 1]), noise([2]), pads=[{2} * {3}, 0], dilations={3})",
     "conv({0}, noise([2, 2, 3]), noise([2]), pads={2}, dilations={2})",
     "conv({0}, noise([2, 1, {2} + 3]), pads=[{2} + 1, 1], groups=2)",
-    ("conv(tanh(conv(pad({0}, [[0, 0], [0, 0], [{2} + {3}, 0]]), noise([3, 2, {2} + 1]), noise([3]))), noise([2, 3, "
-     "{3} "
-     "+ 1]))"),
-    "conv_transpose(conv({0}, noise([3, 2, {2} + 2]), pads=[{2}, 0], strides=2), noise([3, 2, {3} + 2]), strides=2)[:, "
-    ":, :time]",
+    ("conv(tanh(conv(pad({0}, [[0, 0], [0, 0], [{2} + {3}, 0]]), noise([3, 2, {2} + 1]), noise([3]))), "
+     "noise([2, 3, {3} + 1]))"),
+    ("conv_transpose(conv({0}, noise([3, 2, {2} + 2]), pads=[{2}, 0], strides=2), noise([3, 2, {3} + 2]), strides=2)"
+     "[:, :, :time]"),
     "repeat(average_pool({0}, [2]), 2, axis=2)",
     "max_pool({0}, [{2} + {3} + 1], strides=1, pads=[{2}, {3}])",
     "pad({0}, [[0, 0], [0, 0], [{2}, 0]], constant_values=0.7)[:, :, :time]",

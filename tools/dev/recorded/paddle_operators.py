@@ -61,6 +61,14 @@ def rarer_functions(x: Any, p: Any) -> Any:
     )
 
 
+@static(reals(2, 3, 7, 9), f32([0.5, 1.5, -2.5]), open_batch=True)
+def corner_cases(x: Any, halves: Any) -> Any:
+    return (
+        [functional.interpolate(x, scale_factor=1.05, mode=mode) for mode in ("nearest", "bilinear", "bicubic")],
+        [functional.max_pool2d(x, 2, 2, 1, ceil_mode=True), paddle.round(halves), x[..., -1:-20:-2]],
+    )
+
+
 @static(reals(3, 4, 5), f32([1.5]), fractions(4), only_old=True)
 def rounding(x: Any, scale: Any, scales: Any) -> Any:
     fake, both = "fake_{}quantize_dequantize_{}abs_max".format, "Out OutScale"

@@ -206,6 +206,21 @@ def old_variables(x: Any) -> Any:
     )
 
 
+@old(reals(4, 3), calls=2)
+def old_order_of_effects(x: Any) -> Any:
+    mean = tf1.Variable(others(3), use_resource=False)
+    before = x - mean
+    with tf.control_dependencies([before]):
+        update = tf1.assign_add(mean, tf.reduce_mean(x, 0))
+    with tf.control_dependencies([update]):
+        return before, x - mean, tf.identity(mean)
+
+
+@saved(reals(4, 3), i32(-1), i32(2))
+def slices_to_the_end(x: Any, rest: Any, count: Any) -> Any:
+    return tf.slice(x, [1, 0], [rest, 2]), tf.slice(x, [count, 1], [rest, count])
+
+
 @old(reals(6, 4), fractions(6, 2), calls=4, open_batch=True)
 def old_training(x: Any, y: Any) -> Any:
     weights = tf1.Variable(others(4, 2), use_resource=False)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
+from ._compare import relative_error
 from ._model import Model
 from ._native import Error
 from ._recipe import Recipe
@@ -161,6 +162,23 @@ def _save_keras(model: Any, args: Any, kwargs: Mapping[str, Any], examples: Exam
     return saved
 
 
+def _compare_with_saved(layer: Any, args: Sequence[Any], path: Path) -> None:
+    """Paddle's conversion silently drops some statements, such as `y.add_(x)`."""
+    paddle = sys.modules["paddle"]
+
+    def copies() -> list[Any]:
+        return [paddle.to_tensor(np.array(x)) if isinstance(x, np.ndarray | paddle.Tensor) else x for x in args]
+
+    kept = [(each, each.clone()) for each in layer.buffers()]
+    with paddle.no_grad():
+        wanted = [y.numpy() for y in paddle.utils.flatten(layer(*copies()))]
+        for buffer, value in kept:
+            buffer.set_value(value)
+        got = paddle.utils.flatten(paddle.jit.load(str(path))(*filter(paddle.is_tensor, copies())))
+    if not all(relative_error(a.numpy(), b) < 1e-2 for a, b in zip(got, wanted, strict=True)):
+        raise Error("the program that Paddle saves gives other results than the layer: avoid operators in place")
+
+
 def _save_paddle(layer: Any, args: Any, kwargs: Mapping[str, Any], examples: Examples, folder: Path) -> Saved:
     paddle = sys.modules["paddle"]
     bound = inspect.signature(layer.forward).bind_partial(*_as_tuple(args), **kwargs)
@@ -185,6 +203,8 @@ def _save_paddle(layer: Any, args: Any, kwargs: Mapping[str, Any], examples: Exa
     whole.eval()
     try:
         paddle.jit.save(whole, str(folder / "model"), [[spec_of(*each) for each in enumerate(bound.args)]])
+        if not any(isinstance(each, paddle.static.InputSpec) for each in bound.args):
+            _compare_with_saved(layer, bound.args, folder / "model")
     finally:
         (layer.train if modes[0][1] else layer.eval)()
         for each, mode in modes:
