@@ -94,7 +94,7 @@ def test_keywords(compiled, weights):
         ({"keep": "z", "precision": "bf16"}, "keep="),
         ({"threads": 0}, "threads="),
         ({"cxx": "no-such-compiler"}, "cxx="),
-        ({"dynamic_shapes": [{0: "n"}]}, "only for a torch.nn.Module"),
+        ({"dynamic_shapes": [{0: "n"}]}, "not for a saved or exported model"),
     ],
 )
 def test_errors_name_keywords(compiled, weights, options, text):

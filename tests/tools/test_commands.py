@@ -59,7 +59,7 @@ def test_help(ingot, root, command):
         ("show m.ingot --dim batch=1 --dim batch=2", 2, "twice"),
         ("convert m.ingot m.onnx", 2, ".ingot or .json"),
         ("show absent.onnx", 1, "absent.onnx: error: cannot read"),
-        ("show m.txt", 1, ".ingot, .json, .onnx, .pt2, .tflite or .cpp"),
+        ("show m.txt", 1, ".ingot, .pdmodel, .json, .onnx, .pt2, .tflite, .pb or .cpp"),
         ("show m.ingot --dim bacth=8", 1, "did you mean 'batch'"),
         ("show m.ingot --dim rows=1..8", 1, "the model has batch"),
         ("show m.ingot --shape image=1,2", 1, "the model has x, gain"),
