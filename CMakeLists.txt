@@ -45,7 +45,17 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-add_compile_options(-fPIC -pthread)
+if(MSVC)
+  message(FATAL_ERROR "On Windows, Ingot itself is built with MinGW-w64's GCC. A Visual Studio project can use one that "
+                      "is installed, through find_package(Ingot) or INGOT_EXECUTABLE.")
+elseif(WIN32)
+  add_compile_options(-pthread -Wa,-mbig-obj)
+  add_link_options(-static-libgcc -static-libstdc++)
+else()
+  add_compile_options(-fPIC -pthread)
+endif()
+# The C++ library, the reader of .cpp models and the CUDA emulator are only for Linux.
+string(COMPARE EQUAL "${CMAKE_SYSTEM_NAME}" Linux ingot_for_linux)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 include(tools/cmake/dependencies.cmake)
@@ -89,6 +99,20 @@ function(ingot_by_folder target)
   endforeach()
 endfunction()
 
+# ingot_sources(RESULT pattern...) finds the files for this system. Those that end in _posix or _windows are for one.
+function(ingot_sources result)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  if(WIN32)
+    list(FILTER sources EXCLUDE REGEX "_posix[.]cpp$")
+  else()
+    list(FILTER sources EXCLUDE REGEX "_windows[.]cpp$")
+  endif()
+  set(${result} ${sources} PARENT_SCOPE)
+  # The macros of <windows.h> must reach no other file.
+  list(FILTER sources INCLUDE REGEX "_windows[.]cpp$")
+  set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+
 # ingot_library(NAME [FOLDERS folder...] [USES target...]) builds every .cpp file under the folders, by default the
 # current one. USES lists all that the library may depend on.
 function(ingot_library name)
@@ -97,7 +121,7 @@ function(ingot_library name)
     set(arg_FOLDERS .)
   endif()
   list(TRANSFORM arg_FOLDERS APPEND "/*.cpp")
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${arg_FOLDERS})
+  ingot_sources(sources ${arg_FOLDERS})
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ingot_settings ${arg_USES})
   target_precompile_headers(${name} REUSE_FROM ingot_headers)

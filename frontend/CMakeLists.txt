@@ -8,9 +8,9 @@ target_include_directories(ingot_frontend SYSTEM PRIVATE "${INGOT_protozero_INCL
                            "${INGOT_flatbuffers_INCLUDE_DIR}")
 # FlatBuffers then needs only its headers. No number is ever read from its strings.
 target_compile_definitions(ingot_frontend PRIVATE FLATBUFFERS_LOCALE_INDEPENDENT=0)
-if(NOT INGOT_FUZZ)
+if(ingot_for_linux AND NOT INGOT_FUZZ)
   add_subdirectory(cpp/capture)
-else()
+elseif(INGOT_FUZZ)
   # The optimiser is slow on instrumented code, and the readers are half of the build.
   ingot_precompiled(ingot_unoptimised_headers)
   foreach(target ingot_unoptimised_headers ingot_frontend)

@@ -41,7 +41,7 @@ constexpr std::string_view kApiOpening =
 
 INGOT_BEGIN_ANY_CPU
 
-#ifdef INGOT_SHARED
+#if defined(INGOT_SHARED) || defined(_WIN32)
 #pragma GCC visibility push(default)
 #else
 #pragma GCC visibility push(hidden)
@@ -194,6 +194,7 @@ std::string LibraryWriter::write_api(const TargetText& target, const std::string
   write_entry_points(interface_, result_.weight_bytes, out);
   write_checkpoint_calls(name, options_.checkpoint, out);
   out.append("\nINGOT_END_ANY_CPU\n");
+  if (!interface_.is_micro) write_dll_exports(interface_, out);
   return out.text();
 }
 

@@ -1,5 +1,6 @@
 // Writes a library's C header.
 #include <algorithm>
+#include <sstream>
 
 #include "codegen/package/embedded.h"
 #include "codegen/package/interface.h"
@@ -94,7 +95,7 @@ uint64_t {0}_ingot_tiles({0}_model* model);
 )";
 
 constexpr std::string_view kWrapperOpening = R"(
-#if defined(__cplusplus) && __cplusplus >= 201103L
+#if defined(__cplusplus) && (__cplusplus >= 201103L || defined(_MSVC_LANG))
 extern "C++" {{
 /* Owns an instance, and passes for its pointer in any call above. That is null if it could not be made. */
 class {0}_instance {{
@@ -267,6 +268,23 @@ std::string write_header(const Interface& interface) {
                                             : ""));
   write_wrapper(interface, out);
   return out.text();
+}
+
+void write_dll_exports(const Interface& interface, CodeWriter& out) {
+  out.append("\n#if defined(_WIN32) && defined(INGOT_SHARED)\n");
+  std::istringstream header(write_header(interface));
+  bool is_for_profile = false;
+  for (std::string line; std::getline(header, line);) {
+    const bool was_for_profile = is_for_profile;
+    is_for_profile = was_for_profile ? line != "#endif" : line == "#ifdef INGOT_PROFILE";
+    if (is_for_profile != was_for_profile) out.append(line + "\n");
+    // Only the declaration of a function has a letter in the first column, and a bracket.
+    const std::size_t bracket = line.find('(');
+    if (bracket == std::string::npos || line[0] < 'a' || line[0] > 'z') continue;
+    const std::size_t start = line.rfind(' ', bracket) + 1;
+    out.line("INGOT_EXPORT_FROM_DLL({});", line.substr(start, bracket - start));
+  }
+  out.append("#endif\n");
 }
 
 }  // namespace ingot::codegen

@@ -73,7 +73,9 @@ GraphInterface describe_graph(const Graph& graph, const std::string& model, std:
   GraphInterface result{graph.name, std::move(stem)};
   result.streaming = graph.streaming;
   const std::string guard = model + "_h_included", memory = model + "_MEMORY_BYTES";  // The header's macros.
-  Identifiers parameters({"model", "dims", guard, memory}), fields({guard, memory});
+  // A program may well have included <windows.h>, which makes macros of these words.
+  Identifiers parameters({"model", "dims", guard, memory, "near", "far", "small", "interface", "pascal", "IN", "OUT"});
+  Identifiers fields({guard, memory});
   for (const Value input : graph.body.parameters)
     result.inputs.push_back({input.name(), parameters.claim(unlike_macros(input.name())), input.type()});
   for (std::size_t i = 0; i < graph.body.results.size(); ++i) {

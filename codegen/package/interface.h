@@ -71,6 +71,9 @@ inline std::string internal_name(const GraphInterface& graph) { return "graph_" 
 // `kWeights`, `choose_code()` and `kBaseline`, the Code that any processor runs.
 void write_entry_points(const Interface& interface, std::int64_t weight_bytes, CodeWriter& out);
 
+// Has a DLL export each function that the header declares.
+void write_dll_exports(const Interface& interface, CodeWriter& out);
+
 // The text of <name>.main.cpp, which makes a program of the library.
 std::string write_program(const std::string& name);
 

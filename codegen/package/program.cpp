@@ -5,6 +5,8 @@ namespace ingot::codegen {
 
 std::string write_program(const std::string& name) {
   return fmt::format(R"(// A program that runs the model {0} on .npy files, compiled by Ingot.
+#define INGOT_PROGRAM
+#define _CRT_SECURE_NO_WARNINGS
 #include "{0}.h"
 #include "{0}_runtime/program/program.h"
 

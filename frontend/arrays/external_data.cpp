@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "frontend/arrays/arrays.h"
+#include "frontend/common/system.h"
 
 namespace ingot {
 namespace {
@@ -24,9 +25,8 @@ std::vector<fs::path> folders_of(fs::path model) {
 // Where a link from `folder` may lead. Hugging Face's cache links REPOSITORY/snapshots/... to REPOSITORY/blobs, and
 // perhaps from there to the blobs that all its repositories share.
 std::vector<fs::path> allowed_places(const fs::path& folder) {
-  std::error_code error;
-  std::vector<fs::path> places = {fs::canonical(folder / ".", error)};
-  if (error) return {};
+  std::vector<fs::path> places = {real_path(folder / ".")};
+  if (places[0].empty()) return {};
   for (fs::path above = places[0].parent_path(); above.has_relative_path(); above = above.parent_path()) {
     if (above.filename() != "snapshots") continue;
     const fs::path repository = above.parent_path();
@@ -45,7 +45,7 @@ bool is_allowed(const fs::path& real, const std::vector<fs::path>& folders) {
 
 std::string find_data(const std::string& model_path, const std::string& location) {
   const fs::path relative = fs::path(location).lexically_normal();
-  if (relative.empty() || relative.is_absolute() || *relative.begin() == ".." ||
+  if (relative.empty() || relative.has_root_path() || *relative.begin() == ".." ||
       location.find('\0') != std::string::npos) {
     throw Error(fmt::format("the external data at '{}' lies outside the model's folder", location),
                 "save the model again with its data beside it");
@@ -53,14 +53,14 @@ std::string find_data(const std::string& model_path, const std::string& location
   const std::vector<fs::path> folders = folders_of(model_path);
   for (const fs::path& folder : folders) {
     std::error_code error;
-    const fs::path real = fs::canonical(folder / relative, error);
-    if (error || !fs::is_regular_file(real, error)) continue;
-    if (is_allowed(real, folders)) return folder / relative;
+    const fs::path real = real_path(folder / relative);
+    if (!fs::is_regular_file(real, error)) continue;
+    if (is_allowed(real, folders)) return text_of(folder / relative);
     throw Error(fmt::format("the external data at '{}' is a link to '{}', which lies outside the model's folder",
                             location, real.string()),
                 "if that file does belong to the model, copy or move it beside the model");
   }
-  throw Error(fmt::format("the external data file '{}' is missing", path_beside(model_path, relative)),
+  throw Error(fmt::format("the external data file '{}' is missing", path_beside(model_path, text_of(relative))),
               "copy it along with the model");
 }
 

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "frontend/common/system.h"
+
 namespace ingot {
 
 std::string shell_word(const std::string& text) {
@@ -12,6 +14,8 @@ std::string shell_word(const std::string& text) {
     return g_ascii_isalnum(c) || c >= 0x80 || std::string_view("_-+=.,:/@%").find(c) != std::string_view::npos;
   };
   if (!text.empty() && std::ranges::all_of(text, is_plain)) return text;
+  // Both of Windows' shells take double quotes.
+  if (kOnWindows && text.find('"') == std::string::npos) return '"' + text + '"';
   g_autofree char* quoted = g_shell_quote(text.c_str());
   return quoted;
 }

@@ -1,6 +1,7 @@
 // Reading and writing whole files. Every failure is an Error that names the file and the system's reason.
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <iosfwd>
 #include <memory>
@@ -23,6 +24,8 @@ Bytes own_bytes(std::string content);
 
 // Maps the file into memory, so that weights are not copied. A small file, or a pipe, is read instead.
 Bytes map_file(const std::string& path);
+// The same for a file that may be replaced while its bytes are in use, which Windows does not allow of a mapped one.
+Bytes map_replaceable_file(const std::string& path);
 // Takes the pages of all mapped files out of the process's memory. Any that is needed later is read again.
 void release_mapped_pages();
 std::string read_file(const std::string& path);
@@ -35,6 +38,8 @@ void write_file(const std::string& path, std::string_view content);
 bool is_same_file(const std::string& a, const std::string& b);  // By any path or link. False if either is missing.
 bool holds_data(const std::string& path);                       // Whether replacing it would lose anything.
 
+// With forward slashes on Windows too, so that messages and generated files are the same everywhere.
+std::string text_of(const std::filesystem::path& path);
 // `relative` as seen from the folder that holds `file`. An absolute path stays as it is.
 std::string path_beside(const std::string& file, const std::string& relative);
 std::string extension_of(const std::string& path);  // In lower case, with the dot: ".onnx".

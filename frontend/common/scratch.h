@@ -2,6 +2,7 @@
 // the lock when its process dies, so that what a killed one has left can be told and removed.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -21,7 +22,7 @@ class ScratchLock {
   bool came_too_late() const { return too_late_; }
 
  private:
-  int descriptor_;
+  std::intptr_t handle_;
   bool too_late_;
 };
 

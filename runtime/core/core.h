@@ -1,19 +1,8 @@
 // What instances have in common on every target: statuses, host memory, errors, and the tables of a library.
 #pragma once
 
-#include <string.h>
-
 #include "index.h"
-
-#if INGOT_HEAP
-#include <stdlib.h>
-#endif
-#ifdef __linux__
-#include <sys/mman.h>
-#endif
-#ifdef INGOT_PROFILE
-#include <time.h>
-#endif
+#include "libc.h"
 
 namespace ingot_runtime {
 namespace {
@@ -71,27 +60,6 @@ constexpr Index aligned(Index bytes) { return ceil_quotient(bytes, kBlockAlignme
 inline char* align(void* memory) {
   return static_cast<char*>(memory) + (0 - reinterpret_cast<uintptr_t>(memory)) % kBlockAlignment;
 }
-
-#if INGOT_HEAP
-// Kernels stride through their tensors, so large pages save many misses in the TLB. The system may ignore the advice.
-inline void* allocate(size_t bytes) {
-  void* memory = malloc(bytes);
-#ifdef MADV_HUGEPAGE
-  constexpr uintptr_t kLargePage = 2 << 20;
-  const uintptr_t start = reinterpret_cast<uintptr_t>(memory),
-                  first = (start + kLargePage - 1) / kLargePage * kLargePage;
-  const uintptr_t last = (start + bytes) / kLargePage * kLargePage;
-  if (memory != nullptr && first < last) madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
-#endif
-  return memory;
-}
-inline void deallocate(void* memory) {
-  if (memory != nullptr) free(memory);
-}
-#else
-inline void* allocate(size_t) { return nullptr; }
-inline void deallocate(void*) {}
-#endif
 
 template <typename T>
 INGOT_INLINE inline T* at(char* base, Index offset) {
@@ -260,15 +228,10 @@ inline int refuse(Core* self, Status status, Parts... parts) {
 }
 
 // The only symbols that a library's files share.
-#define INGOT_DECLARE_CODE(name) extern "C" __attribute__((visibility("hidden"))) const ingot_runtime::Code name
+#define INGOT_DECLARE_CODE(name) extern "C" INGOT_HIDDEN const ingot_runtime::Code name
 
 // Each kernel call is wrapped in INGOT_TIMED, which adds to its counter in a build for profiling.
 #ifdef INGOT_PROFILE
-inline int64_t nanoseconds() {
-  timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * int64_t{1000000000} + now.tv_nsec;
-}
 #define INGOT_TIMED(call, ...)                                                            \
   (++self.profile[2 * (call) + 1], self.profile[2 * (call)] -= self.clock(), __VA_ARGS__, \
    self.profile[2 * (call)] += self.clock())

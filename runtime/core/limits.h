@@ -2,6 +2,8 @@
 // routine by them. Both include this file.
 #pragma once
 
+#include "compiler.h"
+
 namespace ingot_runtime {
 
 constexpr int kAlignment = 64;  // A cache line, and the widest vector.

@@ -4,6 +4,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "compiler.h"
+
+// MinGW's headers define this away for any compiler but GCC.
+#ifdef _MSC_VER
+#undef __attribute__
+#endif
+
 #if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__
 #error "fast-math would change this model's results: add -fno-fast-math"
 #endif
@@ -14,15 +21,30 @@
 #error "the weights are little-endian"
 #endif
 
-#if defined(__unix__) || defined(__APPLE__) || defined(__wasi__)
+#if defined(__unix__) || defined(__APPLE__) || defined(__wasi__) || defined(_WIN32)
 #define INGOT_HOSTED 1
 #else
 #define INGOT_HOSTED 0
 #endif
 #if INGOT_HOSTED && !defined(__wasm__)
-#define INGOT_POSIX 1
+#define INGOT_FULL_SYSTEM 1
 #else
-#define INGOT_POSIX 0
+#define INGOT_FULL_SYSTEM 0
+#endif
+
+// A symbol that a library's files share, and that a shared library does not show. A DLL shows only what it lists.
+#ifdef _WIN32
+#define INGOT_HIDDEN
+#else
+#define INGOT_HIDDEN __attribute__((visibility("hidden")))
+#endif
+
+// For Windows, GCC aligns the stack to 16 bytes, and yet spills wider vectors with moves that need more. These macros
+// have the assembler use the unaligned moves, which are as fast, so that no flag is needed.
+#if defined(_WIN32) && defined(__x86_64__) && !defined(__clang__)
+#define INGOT_UNALIGN(aligned, unaligned) ".macro " #aligned " operands:vararg\n" #unaligned " \\operands\n.endm\n"
+__asm__(INGOT_UNALIGN(vmovaps, vmovups) INGOT_UNALIGN(vmovapd, vmovupd) INGOT_UNALIGN(vmovdqa, vmovdqu)
+            INGOT_UNALIGN(vmovdqa32, vmovdqu32) INGOT_UNALIGN(vmovdqa64, vmovdqu64));
 #endif
 
 // Sources for a microcontroller define INGOT_MICRO. They have no threads and no files, wherever they are built. They
@@ -46,7 +68,7 @@
 
 // Each may be given on the command line, as 0 or 1.
 #ifndef INGOT_THREADS
-#define INGOT_THREADS INGOT_POSIX
+#define INGOT_THREADS INGOT_FULL_SYSTEM
 #endif
 #ifndef INGOT_HEAP
 #define INGOT_HEAP INGOT_HOSTED
@@ -55,7 +77,7 @@
 #define INGOT_AMX 1
 #endif
 #ifndef INGOT_FILES
-#define INGOT_FILES INGOT_POSIX
+#define INGOT_FILES INGOT_FULL_SYSTEM
 #endif
 
 // A portable library holds its kernels again for each of these, unless the compiler's flags already assume it.

@@ -2,6 +2,8 @@
 // host code calls to launch kernels and to move values between the two.
 #pragma once
 
+#include "../os/clock.h"
+#include "../os/memory.h"
 #include "launches.h"
 
 // Leaves the function with the status, unless that is success.

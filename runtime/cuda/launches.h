@@ -5,6 +5,7 @@
 #include <cuda_runtime_api.h>
 
 #include "../core/core.h"
+#include "../os/memory.h"
 #include "state.h"
 
 namespace ingot_runtime {

@@ -3,7 +3,8 @@
 #pragma once
 
 #include <stdint.h>
-#include <string.h>
+
+#include "../core/libc.h"
 
 namespace ingot_runtime {
 namespace {

@@ -4,10 +4,9 @@
 #include "../core/core.h"
 
 #if INGOT_FILES
-#include <sys/mman.h>
-
 #include "../formats/safetensors.h"
 #include "../os/durable_file.h"
+#include "../os/memory.h"
 #endif
 
 namespace ingot_runtime {
@@ -36,26 +35,6 @@ struct CheckpointLayout {
 };
 
 #if INGOT_FILES
-// Zeros from the system, since a library that was given its memory never calls malloc.
-class Pages {
- public:
-  explicit Pages(Index bytes) : bytes_(static_cast<size_t>(bytes + 1)) {
-    if (static_cast<Index>(bytes_) == bytes + 1)
-      memory_ = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
-  }
-  Pages(const Pages&) = delete;
-  Pages& operator=(const Pages&) = delete;
-  ~Pages() {
-    if (memory_ != MAP_FAILED) munmap(memory_, bytes_);
-  }
-
-  char* data() const { return memory_ != MAP_FAILED ? static_cast<char*>(memory_) : nullptr; }
-
- private:
-  size_t bytes_;
-  void* memory_ = MAP_FAILED;
-};
-
 inline void to_file_form(const CheckpointTensor& tensor, Index elements, char* data) {
   for (Index i = 0; tensor.codes != nullptr && i < elements; ++i)
     data[i] = tensor.codes[data[i] & (tensor.code_count - 1)];
@@ -112,16 +91,12 @@ class CheckpointReader {
         places_(count_ * Index{sizeof(Place)}) {}
   CheckpointReader(const CheckpointReader&) = delete;
   CheckpointReader& operator=(const CheckpointReader&) = delete;
-  ~CheckpointReader() {
-    if (file_ >= 0) close(file_);
-  }
 
   int read(const char* path) {
-    file_ = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    struct stat facts;
-    if (file_ < 0 || fstat(file_, &facts) != 0) return unreadable(strerror(errno), path);
-    if (!S_ISREG(facts.st_mode)) return unreadable("it is not a regular file", path);
-    return read(nullptr, facts.st_size);
+    const FileFacts facts = file_.open(path) ? file_.facts() : FileFacts{};
+    if (!facts.exists) return unreadable(last_failure(), path);
+    if (!facts.is_regular) return unreadable("it is not a regular file", path);
+    return read(nullptr, static_cast<Index>(facts.bytes));
   }
 
   // From memory, unless that is null.
@@ -172,11 +147,10 @@ class CheckpointReader {
     if (bytes > file_bytes_ - start) return damaged("it is cut short");
     if (memory_ != nullptr) return copy_bytes(to, memory_ + start, bytes), kOk;
     for (Index done = 0; done < bytes;) {
-      const auto wanted = static_cast<size_t>(smaller(bytes - done, Index{1} << 30));
-      const ssize_t count = pread(file_, static_cast<char*>(to) + done, wanted, static_cast<off_t>(start + done));
+      const int64_t count = file_.read_at(start + done, static_cast<char*>(to) + done, bytes - done);
       if (count == 0) return damaged("it is cut short");
-      if (count < 0 && errno != EINTR) return self_.fail(kFileError, "cannot read the checkpoint: ", strerror(errno));
-      done += larger(count, 0);
+      if (count < 0) return self_.fail(kFileError, "cannot read the checkpoint: ", last_failure());
+      done += count;
     }
     return kOk;
   }
@@ -270,7 +244,7 @@ class CheckpointReader {
   int count_;
   Pages values_;  // Laid out as the variables are. A mapping of the file could change after it was checked.
   Pages places_;
-  int file_ = -1;
+  File file_;
   const char* memory_ = nullptr;
   Index file_bytes_ = 0;
   Index data_start_ = 0;

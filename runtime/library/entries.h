@@ -3,6 +3,7 @@
 
 #include "../core/core.h"
 #include "../os/cpu.h"
+#include "../os/memory.h"
 
 namespace ingot_runtime {
 namespace {

@@ -2,6 +2,8 @@
 // library changes.
 #pragma once
 
+#include "../os/clock.h"
+#include "../os/memory.h"
 #include "../core/core.h"
 #include "../os/threads.h"
 

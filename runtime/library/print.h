@@ -1,12 +1,14 @@
 // A graph's print statements: floats as %g gives them, and tensors as nested lists.
 #pragma once
 
-#include <stdio.h>
-
 #include "../core/core.h"
 #include "../formats/decimal.h"
 #include "../simd/arithmetic.h"
 #include "../simd/lanes.h"
+
+#ifndef INGOT_DECLARES_LIBC
+#include <stdio.h>
+#endif
 
 namespace ingot_runtime {
 namespace {

@@ -3,35 +3,13 @@
 
 #include "../core/core.h"
 #include "../formats/weights_format.h"
+#include "../os/linking.h"
 
 #if INGOT_FILES && defined(INGOT_EXTERNAL_WEIGHTS)
 #define INGOT_MAPS_WEIGHTS
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-#ifdef __linux__
-#include <stdio.h>
-#else
-#include <dlfcn.h>
+#include "../os/file.h"
+#include "../os/own_path.h"
 #endif
-#endif
-
-// Defines the array `name` as the bytes of a file. As literals they would take minutes to compile.
-#if defined(__APPLE__)
-#define INGOT_INCLUDE_BYTES(name, file) \
-  ".pushsection __TEXT,__const\n.p2align 6\n" name ":\n.incbin \"" file "\"\n.popsection"
-#elif defined(__wasm__)
-#define INGOT_INCLUDE_BYTES(name, file) \
-  ".section .rodata." name ",\"\",@\n.p2align 6\n" name ":\n.incbin \"" file "\"\n.size " name ", . - " name "\n.text"
-#else
-#define INGOT_INCLUDE_BYTES(name, file) \
-  ".pushsection .rodata." name ",\"a\"\n.p2align 6\n" name ":\n.incbin \"" file "\"\n.popsection"
-#endif
-#define INGOT_LINK_WEIGHTS(name, file)             \
-  __asm__(INGOT_INCLUDE_BYTES(#name, file));       \
-  extern "C" __attribute__((visibility("hidden"))) \
-  const char name[] __asm__(#name)  // NOLINT(bugprone-macro-parentheses)
 
 namespace ingot_runtime {
 namespace {
@@ -65,47 +43,22 @@ inline Status check_file(const WeightsSource& source, const char* file, size_t b
 }
 
 #ifdef INGOT_MAPS_WEIGHTS
-// The path of the shared library or program that holds this code, or nothing.
-inline void find_own_path(char* path, size_t room) {
-#ifdef __linux__
-  // Unlike dladdr, this gives a path that outlasts a change of directory, and needs no libdl.
-  FILE* maps = fopen("/proc/self/maps", "re");
-  if (maps == nullptr) return;
-  const auto own = reinterpret_cast<uintptr_t>(kWeightsMagic);
-  const char* found = nullptr;
-  while (found == nullptr && fgets(path, static_cast<int>(room), maps) != nullptr) {
-    unsigned long first = 0, end = 0;
-    if (sscanf(path, "%lx-%lx", &first, &end) == 2 && first <= own && own < end) found = strchr(path, '/');
-  }
-  fclose(maps);
-  if (found == nullptr) found = "";
-  memmove(path, found, strlen(found) + 1);
-#else
-  Dl_info own;
-  if (dladdr(kWeightsMagic, &own) != 0 && strlen(own.dli_fname) < room)
-    memcpy(path, own.dli_fname, strlen(own.dli_fname));
-#endif
-}
-
-inline int open_beside_code(const char* name) {
-  char path[4096] = {};
+inline bool open_beside_code(const char* name, File& file) {
+  char path[kLongestPath] = {};
   find_own_path(path, sizeof path - 1 - strlen(name));
-  char* const slash = strrchr(path, '/');
-  if (slash != nullptr) memcpy(slash + 1, name, strlen(name) + 1);
-  const int file = slash != nullptr ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-  return file >= 0 ? file : open(name, O_RDONLY | O_CLOEXEC);
+  const size_t folder = folder_length(path);
+  memcpy(path + folder, name, strlen(name) + 1);
+  return file.open(path) || file.open(name);
 }
 
 // Every instance that maps the file shares its pages.
 inline Status map_weights(const WeightsSource& source, const char* path, Core& self) {
-  const int file = path != nullptr ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : open_beside_code(source.file);
-  if (file < 0) return kFileError;
-  struct stat facts;
-  const bool regular = fstat(file, &facts) == 0 && S_ISREG(facts.st_mode);
-  const size_t bytes = regular ? static_cast<size_t>(facts.st_size) : 0;
-  void* const memory = bytes > 0 ? mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
-  close(file);
-  if (memory == MAP_FAILED) return regular && bytes == 0 ? kDamagedFile : kFileError;
+  File file;
+  if (!(path != nullptr ? file.open(path) : open_beside_code(source.file, file))) return kFileError;
+  const FileFacts facts = file.facts();
+  const size_t bytes = facts.is_regular ? static_cast<size_t>(facts.bytes) : 0;
+  void* const memory = bytes > 0 ? file.map(bytes) : nullptr;
+  if (memory == nullptr) return facts.is_regular && bytes == 0 ? kDamagedFile : kFileError;
   self.mapping = memory;
   self.mapped_bytes = bytes;
   self.weights = static_cast<const char*>(memory) + sizeof(WeightsHeader);
@@ -141,7 +94,7 @@ inline Status find_weights(const WeightsSource& source, const Options& options, 
 
 inline void release_weights([[maybe_unused]] Core& self) {
 #ifdef INGOT_MAPS_WEIGHTS
-  if (self.mapping != nullptr) munmap(self.mapping, self.mapped_bytes);
+  if (self.mapping != nullptr) File::unmap(self.mapping, self.mapped_bytes);
 #endif
 }
 

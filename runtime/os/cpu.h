@@ -6,6 +6,10 @@
 
 #if defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
+#elif defined(__aarch64__) && defined(__APPLE__)
+#include <sys/sysctl.h>
+#elif defined(__aarch64__)
+#include "win32.h"
 #endif
 
 // Code that must run before the processor has been asked is built for the architecture's first level. This file must
@@ -96,6 +100,24 @@ inline unsigned cpu_extensions(unsigned asked) {
     return (getauxval(type) >> bit & 1) != 0 ? extension : 0U;
   };
   return asked & (bit_if(AT_HWCAP, 20, kDotProduct) | bit_if(AT_HWCAP2, 13, kI8mm) | bit_if(AT_HWCAP2, 14, kArmBf16));
+}
+#elif defined(__aarch64__) && defined(__APPLE__)
+inline unsigned cpu_extensions(unsigned asked) {
+  const auto bit_if = [asked](const char* name, unsigned extension) {
+    int has = 0;
+    size_t bytes = sizeof has;
+    return (asked & extension) != 0 && sysctlbyname(name, &has, &bytes, nullptr, 0) == 0 && has != 0 ? extension : 0U;
+  };
+  return bit_if("hw.optional.arm.FEAT_DotProd", kDotProduct) | bit_if("hw.optional.arm.FEAT_I8MM", kI8mm) |
+         bit_if("hw.optional.arm.FEAT_BF16", kArmBf16);
+}
+#elif defined(__aarch64__) && defined(_WIN32)
+// The numbers are those of PF_ARM_V82_DP, PF_ARM_V82_I8MM and PF_ARM_V86_BF16_INSTRUCTIONS_AVAILABLE.
+inline unsigned cpu_extensions(unsigned asked) {
+  const auto bit_if = [](int feature, unsigned extension) {
+    return IsProcessorFeaturePresent(feature) != 0 ? extension : 0U;
+  };
+  return asked & (bit_if(43, kDotProduct) | bit_if(66, kI8mm) | bit_if(68, kArmBf16));
 }
 #else
 constexpr unsigned cpu_extensions(unsigned) { return 0; }

@@ -1,14 +1,7 @@
 // Replaces a file so that, whatever fails and even if the power does, its path has the old content or all of the new.
 #pragma once
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include "file.h"
 
 namespace ingot_runtime {
 namespace {
@@ -16,32 +9,27 @@ namespace {
 // Each step after a failure does nothing, so only commit() need be checked.
 class DurableFile {
  public:
-  explicit DurableFile(const char* path) : path_(path) {
-    struct stat old;
-    const bool exists = stat(path, &old) == 0;
+  explicit DurableFile(const char* path) : path_(path), folder_length_(folder_length(path)) {
     // Renaming over a device or a pipe would replace it.
-    if (exists && !S_ISREG(old.st_mode)) failure_ = "it is not a regular file";
-    const char* const slash = strrchr(path, '/');
-    folder_length_ = slash != nullptr ? static_cast<size_t>(slash - path) + 1 : 0;
-    if (folder_length_ + kNameRoom > sizeof temporary_) failure_ = "the path is too long";
+    if (const FileFacts old = facts_of(path); old.exists && !old.is_regular) failure_ = "it is not a regular file";
+    if (folder_length_ + sizeof kName > sizeof temporary_) failure_ = "the path is too long";
     if (failure_ != nullptr) return;
     memcpy(temporary_, path, folder_length_);
-    for (unsigned attempt = 0; file_ < 0 && failure_ == nullptr; ++attempt) {
-      snprintf(temporary_ + folder_length_, kNameRoom, ".ingot-save-%ld-%u.tmp", static_cast<long>(getpid()), attempt);
-      file_ = open(temporary_, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0666);
-      note(file_ >= 0 || errno == EEXIST);
+    for (uint64_t number = uint64_t{File::process_number()} << 32; !has_temporary_ && failure_ == nullptr; ++number) {
+      char* const name = temporary_ + folder_length_;
+      memcpy(name, kName, sizeof kName);
+      for (size_t i = sizeof kName, shift = 0; i-- > 0;) {
+        if (name[i] == '#') name[i] = "0123456789abcdef"[number >> 4 * shift++ & 15];
+      }
+      has_temporary_ = file_.create(temporary_, path);
+      note(has_temporary_ || failed_as_name_is_taken());
     }
-    has_temporary_ = file_ >= 0;
-    // The compiler removes such files that nobody holds.
-    if (has_temporary_) flock(file_, LOCK_EX);
-    // Not every file system has permissions.
-    if (has_temporary_ && exists) fchmod(file_, old.st_mode & 0777);
   }
   DurableFile(const DurableFile&) = delete;
   DurableFile& operator=(const DurableFile&) = delete;
   ~DurableFile() {
-    if (file_ >= 0) close(file_);
-    if (has_temporary_) unlink(temporary_);
+    file_.close();
+    if (has_temporary_) remove_file(temporary_);
   }
 
   // The reason for the first failure, or null.
@@ -53,49 +41,37 @@ class DurableFile {
   }
 
   void write_at(uint64_t start, const void* data, size_t bytes) {
-    constexpr size_t kMostAtOnce = size_t{1} << 30;
     for (size_t done = 0; done < bytes && failure_ == nullptr;) {
-      const size_t rest = bytes - done;
-      const ssize_t count = pwrite(file_, static_cast<const char*>(data) + done,
-                                   rest < kMostAtOnce ? rest : kMostAtOnce, static_cast<off_t>(start + done));
-      if (count > 0) done += static_cast<size_t>(count);
-      note(count >= 0 || errno == EINTR);
+      const int64_t count = file_.write_at(start + done, static_cast<const char*>(data) + done, bytes - done);
+      if (note(count >= 0)) done += static_cast<size_t>(count);
     }
   }
 
   bool commit() {
-    if (failure_ != nullptr || !note(flush(file_)) || !note(rename(temporary_, path_) == 0)) return false;
-    close(file_);
+    if (failure_ != nullptr || !note(file_.flush()) || !note(replace_file(temporary_, path_))) return false;
+    file_.close();
     has_temporary_ = false;
-    // The new name lasts once the folder is flushed, which some systems and permissions do not allow.
+    // The new name lasts once the folder is flushed.
     memcpy(temporary_ + folder_length_, ".", 2);
-    file_ = open(temporary_, O_RDONLY | O_CLOEXEC);
-    if (file_ >= 0 && !flush(file_) && errno == EIO) failure_ = "it is in place, but the disk could not record that";
+    if (!File::flush_folder(temporary_)) failure_ = "it is in place, but the disk could not record that";
     return failure_ == nullptr;
   }
 
  private:
-  static constexpr size_t kNameRoom = 64;
-
-  static bool flush(int file) {
-#ifdef F_FULLFSYNC
-    if (fcntl(file, F_FULLFSYNC) == 0) return true;  // Apple's fsync leaves the data in the drive's cache.
-#endif
-    return fsync(file) == 0;
-  }
+  static constexpr char kName[] = ".ingot-save-########-########.tmp";
 
   bool note(bool succeeded) {
-    if (!succeeded) failure_ = strerror(errno);
+    if (!succeeded) failure_ = last_failure();
     return succeeded;
   }
 
   const char* path_;
+  size_t folder_length_;
   const char* failure_ = nullptr;
-  int file_ = -1;
+  File file_;
   bool has_temporary_ = false;
   uint64_t end_ = 0;
-  size_t folder_length_ = 0;
-  char temporary_[4096];
+  char temporary_[kLongestPath];
 };
 
 }  // namespace

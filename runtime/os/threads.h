@@ -4,13 +4,7 @@
 
 #include "../core/index.h"
 #include "float_mode.h"
-
-#if INGOT_THREADS
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
-#include <unistd.h>
-#endif
+#include "thread_calls.h"
 
 namespace ingot_runtime {
 namespace {
@@ -41,7 +35,7 @@ using Range = void (*)(const void* data, Index first, Index last, int task);
 struct alignas(64) Share {
   Index next;  // What is left of this thread's share of the pieces.
   Index end;
-  pthread_t handle;
+  ThreadHandle handle;
 };
 
 class Threads {
@@ -55,15 +49,8 @@ class Threads {
     host_ = host;
     user_ = user;
     if (!has_workers()) return true;
-    pthread_mutex_init(&mutex_, nullptr);
-    pthread_cond_init(&wake_, nullptr);
-    process_ = getpid();
-    // Workers inherit this mask. One that took a signal would keep it from the host's own threads.
-    sigset_t all, callers;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &callers);
-    while (started_ < count - 1 && pthread_create(&shares_[started_].handle, nullptr, serve, this) == 0) ++started_;
-    pthread_sigmask(SIG_SETMASK, &callers, nullptr);
+    monitor_.open();
+    while (started_ < count - 1 && start_thread<serve>(shares_[started_].handle, this)) ++started_;
     return started_ == count - 1;
   }
 
@@ -71,9 +58,8 @@ class Threads {
     if (!has_workers() || is_forked()) return;
     __atomic_store_n(&stopping_, true, __ATOMIC_SEQ_CST);
     wake_all();
-    for (int i = 0; i < started_; ++i) pthread_join(shares_[i].handle, nullptr);
-    pthread_cond_destroy(&wake_);
-    pthread_mutex_destroy(&mutex_);
+    for (int i = 0; i < started_; ++i) join_thread(shares_[i].handle);
+    monitor_.close();
   }
 
   // Adds to a counter that threads share, and gives what it held.
@@ -148,7 +134,7 @@ class Threads {
         --spins;
         relax();
       } else {
-        sched_yield();
+        yield_thread();
       }
     }
   }
@@ -174,26 +160,26 @@ class Threads {
 
   // The child of a fork has none of the workers, and its copy of their lock may be held for ever. A call there needs
   // nothing more, since the caller does every task that nobody claims.
-  bool is_forked() const { return getpid() != process_; }
+  bool is_forked() const { return monitor_.is_forked(); }
 
   void wake_all() {
     if (is_forked()) return __atomic_store_n(&sleepers_, 0, __ATOMIC_RELAXED);
-    pthread_mutex_lock(&mutex_);
-    pthread_cond_broadcast(&wake_);
-    pthread_mutex_unlock(&mutex_);
+    monitor_.lock();
+    monitor_.wake_all();
+    monitor_.unlock();
   }
 
   bool stopping() const { return __atomic_load_n(&stopping_, __ATOMIC_SEQ_CST); }
 
   void sleep() {
-    pthread_mutex_lock(&mutex_);
+    monitor_.lock();
     __atomic_fetch_add(&sleepers_, 1, __ATOMIC_SEQ_CST);
-    if (__atomic_load_n(&unclaimed_, __ATOMIC_SEQ_CST) == 0 && !stopping()) pthread_cond_wait(&wake_, &mutex_);
+    if (__atomic_load_n(&unclaimed_, __ATOMIC_SEQ_CST) == 0 && !stopping()) monitor_.wait();
     __atomic_fetch_sub(&sleepers_, 1, __ATOMIC_SEQ_CST);
-    pthread_mutex_unlock(&mutex_);
+    monitor_.unlock();
   }
 
-  static void* serve(void* self) {
+  static void serve(void* self) {
     Threads& threads = *static_cast<Threads*>(self);
     for (int idle = 0; !threads.stopping();) {
       if (threads.claim()) {
@@ -205,7 +191,6 @@ class Threads {
         idle = 0;
       }
     }
-    return nullptr;
   }
 
   // What workers poll has a cache line to itself.
@@ -216,12 +201,10 @@ class Threads {
   alignas(64) int sleepers_;
   int count_;
   int started_;
-  pid_t process_;
   Share* shares_;
   HostParallelFor host_;
   void* user_;
-  pthread_mutex_t mutex_;
-  pthread_cond_t wake_;
+  Monitor monitor_;
 };
 #else
 struct alignas(64) Share {};

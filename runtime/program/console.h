@@ -2,10 +2,8 @@
 #pragma once
 
 #include <stdarg.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+
+#include "../os/streams.h"
 
 namespace ingot_runtime {
 namespace {
@@ -20,7 +18,7 @@ inline void write_printable(const char* text, FILE* stream) {
   }
 }
 
-[[noreturn]] __attribute__((format(printf, 2, 3))) inline void quit(ExitStatus status, const char* format, ...) {
+[[noreturn]] INGOT_PRINTF(2) inline void quit(ExitStatus status, const char* format, ...) {
   char message[4096];
   va_list parts;
   va_start(parts, format);
@@ -67,7 +65,7 @@ class Buffer {
 struct Text {
   char characters[2048] = {};
 
-  __attribute__((format(printf, 2, 3))) void append(const char* format, ...) {
+  INGOT_PRINTF(2) void append(const char* format, ...) {
     const size_t used = strlen(characters);
     va_list parts;
     va_start(parts, format);

@@ -1,9 +1,6 @@
 // What a standalone program may replace, by the rules of `ingot run`. No library includes this.
 #pragma once
 
-#include <stdint.h>
-#include <sys/stat.h>
-
 #include "../formats/checkpoint_format.h"
 #include "console.h"
 
@@ -12,9 +9,9 @@ namespace {
 
 // Either may be null.
 inline bool is_same_file(const char* a, const char* b) {
-  struct stat first, second;
-  return a != nullptr && b != nullptr && stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
-         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+  if (a == nullptr || b == nullptr) return false;
+  const FileFacts first = facts_of(a), second = facts_of(b);
+  return first.is_regular && second.is_regular && first.device == second.device && first.number == second.number;
 }
 
 inline void require_other_file(const char* output, const char* input) {
@@ -24,12 +21,12 @@ inline void require_other_file(const char* output, const char* input) {
 // A file at `path` must be one that N_save wrote, or the checkpoint that the call `continues`, and not a training
 // run's.
 inline void require_saved_state(const char* path, const char* continues) {
-  struct stat facts;
-  if (stat(path, &facts) != 0 || !S_ISREG(facts.st_mode) || facts.st_size == 0) return;
+  const FileFacts facts = facts_of(path);
+  if (!facts.is_regular || facts.bytes == 0) return;
   Buffer<char> header(0);
-  if (FILE* file = fopen(path, "rb")) {
+  if (FILE* file = open_stream(path, /*to_write=*/false)) {
     uint64_t bytes = 0;
-    if (fread(&bytes, sizeof bytes, 1, file) == 1 && bytes < static_cast<uint64_t>(facts.st_size)) {
+    if (fread(&bytes, sizeof bytes, 1, file) == 1 && bytes < facts.bytes) {
       header.reset(bytes);
       header[fread(header.data(), 1, static_cast<size_t>(bytes), file)] = '\0';
     }

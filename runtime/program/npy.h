@@ -1,8 +1,6 @@
 // NumPy's .npy format, versions 1 to 3, for a standalone program. No library includes this.
 #pragma once
 
-#include <sys/stat.h>
-
 #include "array.h"
 
 namespace ingot_runtime {
@@ -12,7 +10,7 @@ constexpr char kNpyMagic[] = "\x93NUMPY";
 
 class NpyReader {
  public:
-  explicit NpyReader(const char* path) : path_(path), file_(fopen(path, "rb")) {
+  explicit NpyReader(const char* path) : path_(path), file_(open_stream(path, /*to_write=*/false)) {
     if (file_ == nullptr) quit(kFailed, "cannot read '%s': %s", path, strerror(errno));
   }
   NpyReader(const NpyReader&) = delete;
@@ -101,9 +99,8 @@ class NpyReader {
 
   void read_data(Array& array) {
     // A header may claim more than there is memory for. A pipe has no size to compare it with.
-    struct stat status;
-    bool whole = fstat(fileno(file_), &status) != 0 || !S_ISREG(status.st_mode) ||
-                 array.bytes() <= static_cast<uint64_t>(status.st_size);
+    const FileFacts facts = facts_of(path_);
+    bool whole = !facts.is_regular || array.bytes() <= facts.bytes;
     if (whole) array.data.reset(array.bytes());
     whole = whole && take(array.data.data(), array.bytes());
     if (!whole || fgetc(file_) != EOF) {
@@ -161,14 +158,15 @@ inline void write_npy(const char* path, const Array& array) {
   const size_t room = strlen(path) + sizeof ".partial";
   const Buffer<char> partial(room);
   snprintf(partial.data(), room, "%s.partial", path);
-  FILE* file = fopen(partial.data(), "wb");
+  FILE* file = open_stream(partial.data(), /*to_write=*/true);
   if (file == nullptr) quit(kFailed, "cannot write '%s': %s", path, strerror(errno));
   const bool written = fprintf(file, "%s%c%c%c%c%s", kNpyMagic, 1, 0, size % 256, size / 256, header.characters) > 0 &&
                        fwrite(array.data.data(), 1, array.bytes(), file) == array.bytes();
-  if (fclose(file) == 0 && written && rename(partial.data(), path) == 0) return;
-  const int cause = errno;
-  remove(partial.data());
-  quit(kFailed, "cannot write '%s': %s", path, strerror(cause));
+  const bool is_whole = fclose(file) == 0 && written;
+  if (is_whole && replace_file(partial.data(), path)) return;
+  const char* const cause = is_whole ? last_failure() : strerror(errno);
+  remove_file(partial.data());
+  quit(kFailed, "cannot write '%s': %s", path, cause);
 }
 
 }  // namespace

@@ -2,10 +2,9 @@
 // It knows the model only through N_info, and its types only as template arguments. No library includes this.
 #pragma once
 
-#include <getopt.h>
-
 #include "../core/core.h"
 #include "../os/cpu.h"
+#include "arguments.h"
 #include "destinations.h"
 #include "npy.h"
 
@@ -30,75 +29,6 @@ inline Library<Info, Options, Model> library_of(const Info* (*info)(), int (*cre
                                                 Rest... rest) {
   return {info(), create, rest...};
 }
-
-constexpr char kOptionsHelp[] = R"(
-Files go to the inputs in order. The outputs are printed, unless -o is given.
-
-  --input NAME=VALUE  Gives one input by name: a .npy file, or a literal such as 3 or [[1, 2], [3, 4]]
-  -o DIR              Writes DIR/output_0.npy, DIR/output_1.npy and so on
-  --graph NAME        The graph to call (default: the first)
-  --threads N         Threads that share a call (default: 1)
-  --repeat N          Makes N calls on one instance, and keeps the last outputs
-  --weights FILE      The weights, if the model was compiled with --weights external
-  --checkpoint FILE   Starts the variables from this .safetensors file
-  --save FILE         Writes them to one after the last call
-  --overwrite         Lets --save replace a file that --save did not write
-  -h, --help          Shows this
-)";
-
-struct Arguments {
-  Buffer<const char*> named;  // Each NAME=VALUE, and then a null pointer.
-  char** files = nullptr;     // Likewise.
-  const char* folder = nullptr;
-  const char* graph = nullptr;
-  const char* weights = nullptr;
-  const char* checkpoint = nullptr;
-  const char* save = nullptr;
-  int threads = 1;
-  int repeat = 1;
-  bool overwrite = false;
-  bool help = false;
-
-  Arguments(int count, char** words) : named(count) {
-    enum : int { kInput = 256, kGraph, kThreads, kRepeat, kWeights, kStart, kSave, kOverwrite };
-    static const option options[] = {{"input", required_argument, nullptr, kInput},
-                                     {"graph", required_argument, nullptr, kGraph},
-                                     {"threads", required_argument, nullptr, kThreads},
-                                     {"repeat", required_argument, nullptr, kRepeat},
-                                     {"weights", required_argument, nullptr, kWeights},
-                                     {"checkpoint", required_argument, nullptr, kStart},
-                                     {"save", required_argument, nullptr, kSave},
-                                     {"overwrite", no_argument, nullptr, kOverwrite},
-                                     {"help", no_argument, nullptr, 'h'},
-                                     {}};
-    for (int found = 0, used = 0; (found = getopt_long(count, words, ":o:h", options, nullptr)) != -1;) {
-      if (found == ':' || (found == 'o' && *optarg == '\0'))
-        quit(kWrongUsage, "%s needs a value", found == 'o' ? "-o" : words[optind - 1]);
-      if (found == '?' && optopt != 0 && optopt != 'h') quit(kWrongUsage, "there is no option -%c", optopt);
-      if (found == '?') quit(kWrongUsage, "there is no option %s", words[optind - 1]);
-      if (found == kInput && strchr(optarg, '=') == nullptr)
-        quit(kWrongUsage, "--input takes NAME=VALUE, not '%s'", optarg);
-      if (found == kInput) named[used++] = optarg;
-      if (found == kGraph) graph = optarg;
-      if (found == kThreads) threads = positive("--threads", optarg);
-      if (found == kRepeat) repeat = positive("--repeat", optarg);
-      if (found == kWeights) weights = optarg;
-      if (found == kStart) checkpoint = optarg;
-      if (found == kSave) save = optarg;
-      if (found == kOverwrite) overwrite = true;
-      if (found == 'o') folder = optarg;
-      if (found == 'h') help = true;
-    }
-    files = words + optind;
-  }
-
-  static int positive(const char* flag, const char* text) {
-    int value = 0;
-    const char* end = parse_element<int>(text, &value);
-    if (end == nullptr || *end != '\0' || value < 1) quit(kWrongUsage, "%s takes a count from 1, not '%s'", flag, text);
-    return value;
-  }
-};
 
 // "f32[batch, 3]"
 template <typename Graph, typename Tensor>
@@ -165,7 +95,7 @@ class Call {
   // Sets the sizes that the caller of a graph must.
   void read_inputs(const Arguments& arguments) {
     for (size_t i = 0; arguments.named[i] != nullptr; ++i) name_source(arguments.named[i]);
-    char** file = arguments.files;
+    const char** file = arguments.files.data();
     for (int i = 0; i < graph_.input_count; ++i) {
       const bool named = sources_[i] != nullptr;
       if (!named && *file == nullptr) {
@@ -242,8 +172,7 @@ class Call {
     const char* text = sources_[index];
     Array& array = input_arrays_[index];
     if (!parse_array(text, array)) {
-      struct stat status;
-      if (stat(text, &status) == 0 || strstr(text, ".npy") != nullptr) return false;
+      if (facts_of(text).exists || strstr(text, ".npy") != nullptr) return false;
       quit(kFailed, "'%s' is neither a file nor a literal for input '%s' of type %s", text, tensor.name,
            declared_type(graph_, tensor).characters);
     }
@@ -298,11 +227,13 @@ struct OutputPath : Buffer<char> {
 // Makes the folder and its parents too.
 inline void write_output(const char* folder, int index, const Array& array) {
   const OutputPath path(folder, index);
-  for (char* slash = path.data(); (slash = strchr(slash + 1, '/')) != nullptr;) {
-    *slash = '\0';
-    const bool denied = mkdir(path.data(), 0777) != 0 && errno != EEXIST && slash == &path[strlen(folder)];
-    if (denied) quit(kFailed, "cannot make the folder '%s': %s", folder, strerror(errno));
-    *slash = '/';
+  for (size_t end = 1, length = strlen(folder); end <= length; ++end) {
+    const char separator = path[end];
+    if (!is_separator(separator)) continue;
+    path[end] = '\0';
+    const bool denied = !facts_of(path.data()).exists && !make_folder(path.data()) && !failed_as_name_is_taken();
+    if (denied && end == length) quit(kFailed, "cannot make the folder '%s': %s", folder, last_failure());
+    path[end] = separator;
   }
   write_npy(path.data(), array);
 }
@@ -357,6 +288,7 @@ inline void run_graph(const Library<Info, Options, Model>& library, const Argume
 
 template <typename Library>
 inline int run_program(int count, char** words, const Library& library) {
+  if (!start_program(count, words)) quit(kFailed, "there is not enough memory");
   const Arguments arguments(count, words);
   arguments.help ? show_help(*library.info) : run_graph(library, arguments);
   if (fflush(stdout) != 0 || ferror(stdout) != 0) quit(kFailed, "cannot write the output: %s", strerror(errno));

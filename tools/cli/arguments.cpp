@@ -134,7 +134,8 @@ class Declaration {
   }
 
   void targeting() {
-    choice("--target", typed_.target, "DEVICE", {"cpu", "cuda"}, "What runs it");
+    option("--target", typed_.target, "TARGET",
+           "What runs it: cpu (default), cuda, or another system by its triple, such as x86_64-windows-gnu");
     option("--cuda-arch", typed_.architectures, "LIST", "The GPUs' architectures (default: 80,90)")->group(kCudaGroup);
     nvcc();
   }
@@ -273,6 +274,12 @@ void interpret_target(const Typed& typed, Arguments& arguments) {
   const bool runs = arguments.runs_a_model();
   const std::string& chosen = runs ? typed.engine : typed.target;
   build.device = chosen == "cuda" ? Device::cuda : chosen == "cuda-emulator" ? Device::cuda_emulator : Device::cpu;
+
+  if (build.device != Device::cuda && typed.target != "cpu" && !runs) {
+    if (typed.target.empty()) throw UsageError("--target is empty", "give cpu, cuda or a triple");
+    build.device = Device::cpu;
+    build.toolchain.triple = typed.target;
+  }
 
   const char* selector = runs ? "--engine" : "--target";
   const auto refuse = [&](const char* option, const char* fitting) {

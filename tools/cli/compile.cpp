@@ -16,16 +16,16 @@ int compile(const Arguments& arguments) {
 
   show_progress("reading the model");
   const LoadedModel model = load_model(arguments.model, arguments.load);
-  const GeneratedLibrary library = compile_to_folder(
+  const auto [library, file] = compile_to_folder(
       model, {arguments.destination, name, arguments.emit, arguments.depfile, arguments.load.on_warning},
       arguments.run.build);
 
   const std::filesystem::path folder = arguments.destination;
   const std::string product =
-      arguments.emit == Emit::source ? "the sources" : (folder / product_of(name, arguments.emit)).string();
+      arguments.emit == Emit::source ? "the sources" : text_of(folder / file);
   const std::string place =
-      library.external_weights.empty() ? "" : " in " + (folder / library.external_weights).string();
-  write_message(fmt::format("wrote {} and {}: {}, {} of weights{}", (folder / library.header).string(), product,
+      library.external_weights.empty() ? "" : " in " + text_of(folder / library.external_weights);
+  write_message(fmt::format("wrote {} and {}: {}, {} of weights{}", text_of(folder / library.header), product,
                             count_of(std::ssize(library.kernel_calls), "kernel"), format_bytes(library.weight_bytes),
                             place));
   return kDone;

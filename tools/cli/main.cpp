@@ -1,41 +1,16 @@
 // The `ingot` program: runs one command, and turns each kind of failure into its exit status.
-#include <unistd.h>
-
-#include <array>
-#include <csignal>
 #include <cstdio>
 #include <cstring>
 
 #include "frontend/common/command_line.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/host.h"
 #include "tools/cli/terminal.h"
 #include "tools/driver/gpu.h"
 #include "tools/driver/worker.h"
 
 namespace ingot::cli {
 namespace {
-
-void report_crash(int) {
-  constexpr std::string_view kMessage =
-      "\ningot: internal error: Ingot or its generated code crashed\n"
-      "    this is a bug in Ingot: please report it, with the model and the command\n";
-  [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, kMessage.data(), kMessage.size());
-  ::_exit(kBug);
-}
-
-void catch_crashes() {
-  static std::array<char, 1 << 16> spare_stack;  // The fault may be that the real one is full.
-  const stack_t stack{.ss_sp = spare_stack.data(), .ss_size = spare_stack.size()};
-  ::sigaltstack(&stack, nullptr);
-  struct sigaction action{};
-  action.sa_handler = report_crash;
-  action.sa_flags = SA_ONSTACK;
-  for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}) {
-    struct sigaction current{};
-    ::sigaction(signal, nullptr, &current);
-    if (current.sa_handler == SIG_DFL) ::sigaction(signal, &action, nullptr);  // A sanitizer's own says more.
-  }
-}
 
 int dispatch(const std::vector<std::string>& words) {
   Arguments arguments = parse_arguments(words);
@@ -61,7 +36,7 @@ int report(const Error& error, int status) {
 
 int run_program(int count, char** words) try {
   catch_crashes();
-  const int status = dispatch({words + 1, words + count});
+  const int status = dispatch(start_program(count, words));
   show_progress({});
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) fail("cannot write the output: {}", std::strerror(errno));
   return status;

@@ -1,6 +1,4 @@
 // `ingot show`.
-#include <unistd.h>
-
 #include "frontend/common/files.h"
 #include "frontend/language/json/json.h"
 #include "tools/cli/commands.h"
@@ -10,6 +8,7 @@
 #include "tools/driver/destinations.h"
 #include "tools/reports/diagram.h"
 #include "tools/reports/summary.h"
+#include "tools/cli/host.h"
 
 namespace ingot::cli {
 namespace {
@@ -17,7 +16,7 @@ namespace {
 // Weights would bury the graph on a terminal, and as text they take three times their size anywhere.
 std::string print_module(const Module& module, bool as_json, const Arguments& arguments) {
   constexpr std::int64_t kMostPrintedBytes = 8 << 20;
-  const bool on_terminal = arguments.destination.empty() && ::isatty(STDOUT_FILENO) != 0;
+  const bool on_terminal = arguments.destination.empty() && is_terminal(stdout);
   if (!on_terminal && count_weights(module).bytes <= kMostPrintedBytes) {
     return as_json ? print_json(module) : print_text(module);
   }

@@ -1,7 +1,5 @@
 #include "tools/cli/terminal.h"
 
-#include <unistd.h>
-
 #include <chrono>
 #include <cstdio>
 #include <mutex>
@@ -9,6 +7,7 @@
 
 #include "compiler/support/error.h"
 #include "tools/driver/process.h"
+#include "tools/cli/host.h"
 
 namespace ingot::cli {
 namespace {
@@ -54,7 +53,7 @@ class ProgressLine {
 
 }  // namespace
 
-bool shows_progress() { return ::isatty(STDERR_FILENO) != 0 && environment_variable("TERM") != "dumb"; }
+bool shows_progress() { return is_terminal(stderr) && environment_variable("TERM") != "dumb"; }
 
 void show_progress(const std::string& step) {
   static auto* const line = new ProgressLine;  // Never destroyed: its thread outlives main.

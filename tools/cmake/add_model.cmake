@@ -84,9 +84,13 @@ function(_ingot_link_weights target is_shared weights)
     string(APPEND folder "/$<CONFIG>")
   endif()
   cmake_path(GET weights FILENAME file)
+  set(link create_symlink)
+  if(CMAKE_HOST_WIN32)
+    set(link copy_if_different) # A link needs a privilege there.
+  endif()
   add_custom_command(TARGET ${target} POST_BUILD
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
-    COMMAND "${CMAKE_COMMAND}" -E create_symlink "${weights}" "${folder}/${file}"
+    COMMAND "${CMAKE_COMMAND}" -E ${link} "${weights}" "${folder}/${file}"
     VERBATIM)
 endfunction()
 

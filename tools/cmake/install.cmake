@@ -10,19 +10,22 @@ configure_package_config_file("${CMAKE_CURRENT_LIST_DIR}/IngotConfig.cmake.in" "
 write_basic_package_version_file("${generated}/IngotConfigVersion.cmake" COMPATIBILITY SameMajorVersion
                                  ARCH_INDEPENDENT)
 
-set_target_properties(ingot_cli ingot_library PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(ingot_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS ingot_cli)
-install(TARGETS ingot_emulator_shared LIBRARY DESTINATION lib)
-# A wheel would hold a link as a second copy.
-if(SKBUILD)
-  set(links NAMELINK_SKIP)
+if(ingot_for_linux)
+  set_target_properties(ingot_library PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ingot_emulator_shared LIBRARY DESTINATION lib)
+  # A wheel would hold a link as a second copy.
+  if(SKBUILD)
+    set(links NAMELINK_SKIP)
+  endif()
+  install(TARGETS ingot_library LIBRARY DESTINATION lib ${links})
+  install(DIRECTORY frontend/cpp/eager/include/ingot DESTINATION include)
+  install(FILES "${PROJECT_BINARY_DIR}/include/ingot/functions.h" DESTINATION include/ingot)
 endif()
-install(TARGETS ingot_library LIBRARY DESTINATION lib ${links})
 if(TARGET ingot_capture)
   install(TARGETS ingot_capture RUNTIME DESTINATION bin)
 endif()
-install(DIRECTORY frontend/cpp/eager/include/ingot DESTINATION include)
-install(FILES "${PROJECT_BINARY_DIR}/include/ingot/functions.h" DESTINATION include/ingot)
 install(FILES "${generated}/IngotConfig.cmake" "${generated}/IngotConfigVersion.cmake" tools/cmake/add_model.cmake
               runtime/target.cmake DESTINATION ${package_folder})
 install(FILES frontend/language/json/graph.schema.json DESTINATION "${CMAKE_INSTALL_DATADIR}/ingot")

@@ -22,7 +22,7 @@ void make_folder(const fs::path& folder) {
   fs::create_directories(folder, error);
   if (error)
     throw Error("cannot make the folder: " + error.message(), "choose another with " + option(Option::folder),
-                file_location(folder));
+                file_location(text_of(folder)));
 }
 
 // Finds what would stop a move before the first file is moved.
@@ -30,9 +30,9 @@ void prepare_target(const fs::path& target, const std::vector<std::string>& mode
   std::error_code error;
   if (fs::is_directory(target, error)) {
     throw Error("a folder is in the way of this file", "remove it, or choose another " + option(Option::name),
-                file_location(target));
+                file_location(text_of(target)));
   }
-  require_not_input(target, model_files, "choose another " + option(Option::folder) + " or " + option(Option::name));
+  require_not_input(text_of(target), model_files, "choose another " + option(Option::folder) + " or " + option(Option::name));
   make_folder(target.parent_path());
 }
 
@@ -45,7 +45,7 @@ std::string first_line(const fs::path& file) {
 // With the folder on the include path, the model's header would be found in place of the C library's.
 void warn_of_shadowing(const Destination& destination) {
   static const std::set<std::string> headers = {
-      "alloca", "assert", "ctype",   "endian", "errno",  "fcntl", "features", "float",  "limits",  "math", "pthread",
+      "alloca", "assert", "ctype", "io", "process", "windows",   "endian", "errno",  "fcntl", "features", "float",  "limits",  "math", "pthread",
       "sched",  "signal", "stdbool", "stddef", "stdint", "stdio", "stdlib",   "string", "strings", "time", "unistd"};
   if (!headers.contains(destination.name) || !destination.on_warning) return;
   destination.on_warning(format_report(
@@ -73,29 +73,36 @@ bool is_ingots_product(const fs::path& file, Emit emit) {
   const char* text =
       emit == Emit::program ? "Files go to the inputs in order" : "the sizes are out of range or do not fit";
   release_mapped_pages();  // The product is as large as the model's weights.
-  return map_file(file).view.find(text) != std::string::npos;
+  return map_file(text_of(file)).view.find(text) != std::string::npos;
+}
+
+bool is_ingots_imports(const fs::path& file, const std::string& name) {
+  return read_file(text_of(file)).find(name + "_instruction_set") != std::string::npos;
 }
 
 // A user's net.cpp, net.weights or libnet.a may well stand beside net.onnx. Where the model has been compiled before, a
 // file that every compile writes, and that does not look like Ingot's, is only a damaged one.
-void protect_users_files(const GeneratedLibrary& library, const Destination& destination) {
+void protect_users_files(const GeneratedLibrary& library, const Destination& destination, System system) {
   const fs::path folder = destination.folder;
   const std::string& name = destination.name;
   const auto refuse = [](const fs::path& file, const Message& options) {
     throw Error("the output would replace this file, which Ingot did not write",
-                "move it, or choose another " + options, file_location(file));
+                "move it, or choose another " + options, file_location(text_of(file)));
   };
   const bool was_compiled = is_ingots(folder / (name + ".api.cpp"));
   const std::set<std::string> always = {name + ".h", name + ".cpp", name + ".weights"};
   for (const GeneratedFile& file : library.files) {
     const fs::path target = folder / file.path;
     if (!file.path.starts_with(name + ".") || (was_compiled && always.contains(file.path))) continue;
-    if (holds_data(target) && !is_ingots(target))
+    if (holds_data(text_of(target)) && !is_ingots(target))
       refuse(target, option(Option::folder) + " or " + option(Option::name));
   }
-  const fs::path product = folder / product_of(name, destination.emit);
-  if (destination.emit != Emit::source && holds_data(product) && !is_ingots_product(product, destination.emit))
+  const fs::path product = folder / product_of(name, destination.emit, system);
+  if (destination.emit != Emit::source && holds_data(text_of(product)) && !is_ingots_product(product, destination.emit))
     refuse(product, option(Option::folder) + " or " + option(Option::name));
+  const std::string imports = destination.emit == Emit::shared_library ? import_library_of(name, system) : "";
+  if (!imports.empty() && holds_data(text_of(folder / imports)) && !is_ingots_imports(folder / imports, name))
+    refuse(folder / imports, option(Option::folder) + " or " + option(Option::name));
   // The last target of its first rule is a header.
   if (holds_data(destination.depfile) && first_line(destination.depfile).find(".h:") == std::string::npos)
     refuse(destination.depfile, option(Option::depfile));
@@ -111,7 +118,7 @@ std::vector<std::string> stale_files(const GeneratedLibrary& library, const Dest
   std::erase_if(stale, [&](const std::string& file) { return !is_ingots(folder / file); });
   // A model's products may stand side by side. The source of its functions holds its hash.
   const auto is_unchanged = [&](const std::string& file) {
-    return fs::is_regular_file(folder / file) && read_file(folder / file) == read_file(staging / file);
+    return fs::is_regular_file(folder / file) && read_file(text_of(folder / file)) == read_file(staging / file);
   };
   if (!is_ingots(folder / api)) return stale;
   if (is_unchanged(library.header) && is_unchanged(api)) {
@@ -121,11 +128,15 @@ std::vector<std::string> stale_files(const GeneratedLibrary& library, const Dest
   // Each model takes its own part of the runtime.
   std::error_code error;
   for (const fs::path& file : fs::recursive_directory_iterator(folder / (name + "_runtime"), error)) {
-    if (is_runtime_file(file)) stale.push_back(file.lexically_relative(folder));
+    if (is_runtime_file(file)) stale.push_back(text_of(file.lexically_relative(folder)));
   }
-  for (const Emit emit : {Emit::static_library, Emit::shared_library, Emit::program}) {
-    const std::string product = product_of(name, emit);
-    if (holds_data(folder / product) && is_ingots_product(folder / product, emit)) stale.push_back(product);
+  for (const System system : {System::elf, System::apple, System::mingw, System::msvc}) {
+    for (const Emit emit : {Emit::static_library, Emit::shared_library, Emit::program}) {
+      const std::string product = product_of(name, emit, system);
+      if (holds_data(text_of(folder / product)) && is_ingots_product(folder / product, emit)) stale.push_back(product);
+    }
+    const std::string imports = import_library_of(name, system);
+    if (holds_data(text_of(folder / imports)) && is_ingots_imports(folder / imports, name)) stale.push_back(imports);
   }
   return stale;
 }
@@ -138,8 +149,8 @@ std::optional<CudaToolkit> toolkit_for(const Destination& destination, const Bui
   return toolkit;
 }
 
-void build_product(const GeneratedLibrary& library, const Destination& destination, const BuildOptions& options,
-                   const std::optional<CudaToolkit>& toolkit, const std::string& folder) {
+void build_with_kernels(const GeneratedLibrary& library, Emit emit, const BuildOptions& options,
+ const std::optional<CudaToolkit>& toolkit, const std::string& folder, const std::string& product) {
   Toolchain toolchain = options.toolchain;
   if (toolkit) {
     options.report("compiling kernels");
@@ -147,10 +158,7 @@ void build_product(const GeneratedLibrary& library, const Destination& destinati
     toolchain.objects = {build_device_object(library, *toolkit, options.cuda.architectures, toolchain, folder)};
   }
   options.report("compiling C++");
-  const std::string product = product_of(destination.name, destination.emit);
-  if (destination.emit == Emit::static_library) build_archive(library, toolchain, folder, product);
-  if (destination.emit == Emit::shared_library) build_shared_object(library, toolchain, folder, product);
-  if (destination.emit == Emit::program) build_program(library, toolchain, folder, product);
+  build_product(library, toolchain, emit, folder, product);
 }
 
 }  // namespace
@@ -160,11 +168,6 @@ std::string library_name(const std::string& given, const std::string& stem) {
   if (given.empty() || name == given) return name;
   throw UsageError(option(Option::name, {}, given) + " cannot start a name in C",
                    "try " + option(Option::name, {}, name));
-}
-
-std::string product_of(const std::string& name, Emit emit) {
-  if (emit == Emit::source) return name + ".cpp";
-  return emit == Emit::program ? name : fmt::format("lib{}.{}", name, emit == Emit::shared_library ? "so" : "a");
 }
 
 PassOptions BuildOptions::passes_for_target() const {
@@ -196,21 +199,24 @@ GeneratedLibrary generate_library(const Module& module, const std::string& name,
                    .checkpoint = checkpoint_layout(module.variables, omitted)});
 }
 
-GeneratedLibrary compile_to_folder(const LoadedModel& model, const Destination& destination,
+CompiledFolder compile_to_folder(const LoadedModel& model, const Destination& destination,
                                    const BuildOptions& options) {
   const fs::path folder = destination.folder;
-  const std::string product = product_of(destination.name, destination.emit);
+  const System system = destination.emit == Emit::source ? System::elf : system_of(options.toolchain);
+  const std::string product = product_of(destination.name, destination.emit, system);
+  if (options.device != Device::cpu && system != System::elf)
+    throw Error("CUDA libraries are only for Linux", "build for the CPU");
   const std::optional<CudaToolkit> toolkit = toolkit_for(destination, options);
   GeneratedLibrary library = generate_library(model.module, destination.name, options, destination.emit, model.omitted);
   if (destination.emit == Emit::source)
     std::ranges::move(build_files(library, destination.name, options), std::back_inserter(library.files));
   const std::string dependencies =
-      destination.depfile.empty() ? "" : depfile_text({folder / product, folder / library.header}, model.files);
+      destination.depfile.empty() ? "" : depfile_text({text_of(folder / product), text_of(folder / library.header)}, model.files);
 
-  protect_users_files(library, destination);
+  protect_users_files(library, destination, system);
   warn_of_shadowing(destination);
   make_folder(folder);
-  const TemporaryFolder staging(folder);
+  const TemporaryFolder staging(destination.folder);
   options.report("writing sources");
   write_sources(library, staging.path());
   std::vector<std::string> written;
@@ -221,12 +227,14 @@ GeneratedLibrary compile_to_folder(const LoadedModel& model, const Destination& 
     } else if (destination.on_warning) {
       destination.on_warning(format_report("warning", "this file is not Ingot's, so it is left as it is",
                                            fmt::format("include {}.cmake from it", destination.name),
-                                           file_location(target)));
+                                           file_location(text_of(target))));
     }
   }
   if (destination.emit != Emit::source) {
-    build_product(library, destination, options, toolkit, staging.path());
+    build_with_kernels(library, destination.emit, options, toolkit, staging.path(), product);
     written.push_back(product);
+    const std::string imports = import_library_of(destination.name, system);
+    if (destination.emit == Emit::shared_library && !imports.empty()) written.push_back(imports);
   }
 
   for (const std::string& file : written) prepare_target(folder / file, model.files);
@@ -240,12 +248,12 @@ GeneratedLibrary compile_to_folder(const LoadedModel& model, const Destination& 
   }
   for (const std::string& file : written) {
     fs::rename(staging / file, folder / file, error);
-    if (error) throw Error("cannot write the file: " + error.message(), {}, file_location(folder / file));
+    if (error) throw Error("cannot write the file: " + error.message(), {}, file_location(text_of(folder / file)));
   }
   for (const fs::path& part : fs::directory_iterator(folder / (destination.name + "_runtime"))) {
     if (fs::is_directory(part)) fs::remove(part, error);  // Only if it is empty.
   }
-  return library;
+  return {std::move(library), product};
 }
 
 }  // namespace ingot

@@ -25,8 +25,6 @@ struct BuildOptions {
   }
 };
 
-enum class Emit : std::uint8_t { static_library, source, shared_library, program };
-
 // Runs the passes on a copy of the module, and generates the library `name` from the result. Its N_load passes over
 // the `omitted` variables.
 GeneratedLibrary generate_library(const Module& module, const std::string& name, const BuildOptions& options,
@@ -45,12 +43,14 @@ struct Destination {
 // The given name, or else one made from `stem`. Throws a UsageError if C does not allow the given one.
 std::string library_name(const std::string& given, const std::string& stem);
 
-// libN.a, libN.so, N, or for sources N.cpp.
-std::string product_of(const std::string& name, Emit emit);
+struct CompiledFolder {
+  GeneratedLibrary library;
+  std::string product;  // The name of its file.
+};
 
 // Writes the sources and the product into the folder. Everything is built aside and then moved into place, so a failure
 // changes nothing, and other files in the folder are left alone.
-GeneratedLibrary compile_to_folder(const LoadedModel& model, const Destination& destination,
+CompiledFolder compile_to_folder(const LoadedModel& model, const Destination& destination,
                                    const BuildOptions& options);
 
 }  // namespace ingot

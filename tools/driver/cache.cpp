@@ -1,14 +1,13 @@
 #include "tools/driver/cache.h"
 
-#include <dlfcn.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
 #include <fstream>
 
-#include "tools/driver/installation.h"
+#include "frontend/common/files.h"
+#include "frontend/common/system.h"
+#include "tools/driver/os.h"
 
 namespace ingot {
 namespace {
@@ -18,11 +17,6 @@ namespace fs = std::filesystem;
 // The folder may be one that holds other things too, so only names of this form are ever removed.
 constexpr std::string_view kEntryPrefix = "ingot-v1-";
 
-SharedObject open_shared_object(const std::string& path) {
-  void* handle = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  return handle != nullptr ? SharedObject(handle, ::dlclose) : nullptr;
-}
-
 bool ends_in_key(const fs::path& entry, const std::string& key) {
   std::ifstream file(entry, std::ios::binary);
   std::string tail(key.size(), '\0');
@@ -30,12 +24,15 @@ bool ends_in_key(const fs::path& entry, const std::string& key) {
   return file && tail == key;
 }
 
-bool prepare_folder(const std::string& folder) {
-  if (folder.empty()) return false;
+// Null if the cache cannot be written.
+std::shared_ptr<TemporaryFolder> folder_in_cache(const std::string& cache) try {
+  if (cache.empty()) return nullptr;
   std::error_code error;
   // Entries are code that will be run, so a new folder is private.
-  if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
-  return fs::is_directory(folder, error) && ::access(folder.c_str(), W_OK | X_OK) == 0;
+  if (fs::create_directories(cache, error)) fs::permissions(cache, fs::perms::owner_all, error);
+  return std::make_shared<TemporaryFolder>(cache);
+} catch (const Error&) {
+  return nullptr;
 }
 
 // Removes the entries used longest ago. Others may be doing the same, so any file may vanish at any step.
@@ -48,7 +45,7 @@ void evict(const CacheOptions& cache) {
   std::vector<Entry> entries;
   std::error_code error;
   for (fs::directory_iterator item(cache.folder, error); item != fs::directory_iterator(); item.increment(error)) {
-    const std::string name = item->path().filename();
+    const std::string name = item->path().filename().string();
     const fs::file_time_type used = item->last_write_time(error);
     if (error) continue;
     if (name.starts_with(kEntryPrefix)) {
@@ -69,6 +66,8 @@ CacheOptions default_cache() {
   CacheOptions cache{.folder = environment_variable("INGOT_CACHE_DIR")};
   const std::string xdg = environment_variable("XDG_CACHE_HOME");
   const std::string home = environment_variable("HOME");
+  const std::string local = kOnWindows ? environment_variable("LOCALAPPDATA") : "";
+  if (cache.folder.empty() && !local.empty()) cache.folder = local + "/ingot/cache";
   if (cache.folder.empty() && xdg.starts_with('/')) cache.folder = xdg + "/ingot";
   if (cache.folder.empty() && !home.empty()) cache.folder = home + "/.cache/ingot";
 
@@ -83,31 +82,38 @@ CacheOptions default_cache() {
   return cache;
 }
 
+SharedObject open_shared_object(const std::string& path, std::shared_ptr<TemporaryFolder> folder) {
+  void* handle = os::load_library(path);
+  if (handle == nullptr) return nullptr;
+  if (!kOnWindows) folder.reset();
+  return {handle, [folder = std::move(folder)](void* library) { os::unload_library(library); }};
+}
+
 SharedObject load_shared_object(const GeneratedLibrary& library, const Toolchain& toolchain,
                                 const CacheOptions& cache) {
   require_runnable(toolchain);
-  const std::string key = join({"", library.digest, describe_toolchain(toolchain), describe_file(own_file())}, "\n");
-  const std::string name = fmt::format("{}{:016x}.so", kEntryPrefix, std::hash<std::string>()(key));
+  const std::string key = join({"", library.digest, describe_toolchain(toolchain), describe_file(os::own_file())}, "\n");
+  const std::string name = fmt::format("{}{:016x}.{}", kEntryPrefix, std::hash<std::string>()(key), kOnWindows ? "dll" : "so");
   const fs::path entry = fs::path(cache.folder) / name;
   std::error_code ignored;
   if (!cache.folder.empty() && ends_in_key(entry, key)) {
     fs::last_write_time(entry, fs::file_time_type::clock::now(), ignored);
-    if (SharedObject object = open_shared_object(entry)) return object;
+    if (SharedObject object = open_shared_object(text_of(entry))) return object;
   }
 
-  const bool keep = prepare_folder(cache.folder);
-  const TemporaryFolder build(keep ? cache.folder : "");
-  write_sources(library, build.path());
-  build_shared_object(library, toolchain, build.path(), name);
-  std::ofstream(build / name, std::ios::binary | std::ios::app) << key;
-  SharedObject object = open_shared_object(build / name);
+  const std::shared_ptr<TemporaryFolder> in_cache = folder_in_cache(cache.folder);
+  const std::shared_ptr<TemporaryFolder> build = in_cache ? in_cache : std::make_shared<TemporaryFolder>();
+  write_sources(library, build->path());
+  build_product(library, toolchain, Emit::shared_library, build->path(), name);
+  std::ofstream(fs::path(*build / name), std::ios::binary | std::ios::app) << key;
+  SharedObject object = open_shared_object(*build / name, build);
   if (!object) {
-    throw Error(fmt::format("cannot load the compiled model: {}", ::dlerror()),
+    throw Error(fmt::format("cannot load the compiled model: {}", os::load_failure()),
                 "check " + option(Option::cxx) + " and " + option(Option::cxxflags) +
                     ", and that $INGOT_CACHE_DIR is on a disk that may hold programs");
   }
-  if (keep) {
-    fs::rename(build / name, entry, ignored);
+  if (in_cache) {
+    fs::rename(*build / name, entry, ignored);
     evict(cache);
   }
   return object;

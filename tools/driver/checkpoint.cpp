@@ -137,7 +137,7 @@ std::string codes_of(const Array& array) {
 bool Checkpoint::is_ingots() const { return metadata.contains(runtime::kCheckpointVersionKey); }
 
 Checkpoint read_checkpoint(const std::string& path) try {
-  const Bytes file = map_file(path);
+  const Bytes file = map_replaceable_file(path);
   Metadata metadata = parse_safetensors_metadata(file);
   const auto version = metadata.find(runtime::kCheckpointVersionKey);
   if (version != metadata.end() && version->second != runtime::kCheckpointVersion) {

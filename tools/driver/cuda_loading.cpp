@@ -82,7 +82,7 @@ SharedObject load_for_gpu(const GeneratedLibrary& library, const std::string& na
 
 SharedObject load_for_emulator(GeneratedLibrary library, const BuildOptions& options) {
   const SystemLibrary emulator(installed_file("lib/libingot-emulator.so", "the CUDA emulator"),
-                               "cannot load the emulator", {}, RTLD_GLOBAL);
+                               "cannot load the emulator", {}, /*is_global=*/true);
   for (const auto& [name, text] : emulator_headers())
     library.files.push_back({"emulator/" + name, [content = text](std::ostream& out) { out << content; }});
   library.sources.push_back(library.device_source);

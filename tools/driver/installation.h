@@ -9,8 +9,6 @@ namespace ingot {
 // The path of a part such as lib/libingot.so. If it is missing, the Error says that `user` needs it.
 std::string installed_file(const std::string& part, const std::string& user);
 
-std::string own_file();  // The program or the shared library that holds this code.
-
 // The compiler of the `ziglang` package, if Ingot is a Python package beside that.
 std::optional<std::string> zig_beside_package();
 

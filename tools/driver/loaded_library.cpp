@@ -1,11 +1,10 @@
 #include "tools/driver/loaded_library.h"
 
-#include <dlfcn.h>
-
 #include <filesystem>
 
 #include "frontend/common/files.h"
 #include "tools/driver/cuda_loading.h"
+#include "tools/driver/os.h"
 
 namespace ingot {
 namespace {
@@ -32,7 +31,7 @@ LoadedLibrary::LoadedLibrary(SharedObject object, std::string name)
 }
 
 void* LoadedLibrary::address_of(const char* function) const {
-  if (void* address = ::dlsym(object_.get(), fmt::format("{}_{}", name_, function).c_str())) return address;
+  if (void* address = os::find_symbol(object_.get(), fmt::format("{}_{}", name_, function))) return address;
   throw Error(fmt::format("the library has no function {}_{}", name_, function),
               "if it was compiled under another name, give that with " + option(Option::name));
 }
@@ -59,22 +58,23 @@ BuiltLibrary::BuiltLibrary(const Module& module, const BuildOptions& options)
 
 std::shared_ptr<const LoadedLibrary> open_library(const std::string& path, std::string name,
                                                   const std::string& weights_file) try {
-  if (name.empty()) name = stem_of(path).substr(stem_of(path).starts_with("lib") ? 3 : 0);
+  if (name.empty()) name = stem_of(path).substr(stem_of(path).starts_with("lib") && extension_of(path) != ".dll" ? 3 : 0);
   const Bytes file = map_file(path);
   if (file.view.starts_with("!<arch>"))
     throw Error("a static library cannot be loaded", "build it with " + option(Option::emit, {}, "shared"));
-  const TemporaryFolder folder;
-  write_file(folder / "library", file.view);
-  void* handle = ::dlopen((folder / "library").c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) {
-    std::string cause = ::dlerror();
-    if (cause.starts_with(folder / "library: ")) cause.erase(0, (folder / "library: ").size());
+  const auto folder = std::make_shared<TemporaryFolder>();
+  const std::string copy = *folder / "library.copy";  // Windows would add an extension to a name that has none.
+  write_file(copy, file.view);
+  SharedObject object = open_shared_object(copy, folder);
+  if (!object) {
+    std::string cause = os::load_failure();
+    if (cause.starts_with(copy + ": ")) cause.erase(0, copy.size() + 2);
     throw Error("cannot load the library: " + cause,
                 "give one that was built for this machine with " + option(Option::emit, {}, "shared"));
   }
-  auto library = std::make_shared<LoadedLibrary>(SharedObject(handle, ::dlclose), name);
+  auto library = std::make_shared<LoadedLibrary>(std::move(object), name);
   library->weights_file =
-      std::filesystem::absolute(weights_file.empty() ? path_beside(path, name + ".weights") : weights_file);
+      text_of(std::filesystem::absolute(weights_file.empty() ? path_beside(path, name + ".weights") : weights_file));
   return library;
 } catch (const Error& error) {
   throw error.at(file_location(path));

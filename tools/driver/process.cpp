@@ -1,21 +1,18 @@
 #include "tools/driver/process.h"
 
 #include <glib.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <array>
 #include <atomic>
 #include <chrono>
-#include <csignal>
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
 #include <mutex>
 #include <set>
-#include <thread>
 
-#include "compiler/support/error.h"
+#include "frontend/common/files.h"
+#include "frontend/common/system.h"
+#include "tools/driver/os.h"
 #include "tools/driver/worker.h"
 
 namespace ingot {
@@ -26,7 +23,7 @@ namespace fs = std::filesystem;
 // What a signal must not leave behind.
 struct Outstanding {
   std::mutex mutex;
-  std::set<pid_t> children;
+  std::set<const os::Child*> children;
   std::set<std::string> folders;
   std::atomic<bool> defers = false;
   std::atomic<int> deferred = 0;
@@ -37,35 +34,22 @@ Outstanding& outstanding() {
   return *state;
 }
 
-void unblock_signals() {
-  sigset_t none;
-  sigemptyset(&none);
-  ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
-}
-
-// Undoes clean_up_on_signals. A child that may be stopped leads a group, so that its own children stop with it.
-void prepare_child(void* leads_group) {
-  unblock_signals();
-  ::dup2(STDOUT_FILENO, STDERR_FILENO);
-  if (*static_cast<bool*>(leads_group)) ::setpgid(0, 0);
-}
-
-std::string read_to_end(int pipe) {
-  std::string text;
-  std::array<char, 1 << 12> buffer;
-  for (ssize_t count = 0; (count = ::read(pipe, buffer.data(), buffer.size())) > 0 || (count < 0 && errno == EINTR);)
-    text.append(buffer.data(), std::max<ssize_t>(count, 0));
-  ::close(pipe);
-  return text;
-}
-
 void end_by(int signal) {
   const std::lock_guard lock(outstanding().mutex);
-  for (const pid_t child : outstanding().children) ::kill(child, SIGTERM);
+  for (const os::Child* child : outstanding().children) child->stop();
   std::error_code ignored;
   for (const std::string& folder : outstanding().folders) fs::remove_all(folder, ignored);
-  unblock_signals();
-  std::raise(signal);
+  os::end_by_interrupt(signal);
+}
+
+void end_or_defer(int signal) {
+  // `timeout` and other supervisors send one signal twice: to the process, and to its group.
+  static const auto first = std::chrono::steady_clock::now();
+  if (outstanding().deferred == 0 && outstanding().defers) {
+    outstanding().deferred = signal;
+  } else if (outstanding().deferred == 0 || std::chrono::steady_clock::now() - first >= std::chrono::seconds(1)) {
+    end_by(signal);
+  }
 }
 
 }  // namespace
@@ -76,30 +60,18 @@ Command operator+(Command command, const Command& more) {
 }
 
 ProcessResult run_process(const Command& command, const std::string& working_folder) {
-  std::vector<const char*> words;
-  for (const std::string& word : command) words.push_back(word.c_str());
-  words.push_back(nullptr);
   const std::stop_token stop = stop_requests();
-  bool leads_group = stop.stop_possible();
-  const auto flags = static_cast<GSpawnFlags>(G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD |
-                                              G_SPAWN_LEAVE_DESCRIPTORS_OPEN | G_SPAWN_CLOEXEC_PIPES);
-  g_autoptr(GError) error = nullptr;
-  GPid child = 0;
-  int pipe = -1, status = 0;
   std::unique_lock lock(outstanding().mutex);
-  if (g_spawn_async_with_pipes(working_folder.empty() ? nullptr : working_folder.c_str(),
-                               const_cast<char**>(words.data()), nullptr, flags, prepare_child, &leads_group, &child,
-                               nullptr, &pipe, nullptr, &error) == 0)
-    fail("cannot start '{}': {}", command.front(), error->message);
-  outstanding().children.insert(child);
+  const os::Child child(command, working_folder, stop.stop_possible());
+  outstanding().children.insert(&child);
   lock.unlock();
-  const std::stop_callback on_stop(stop, [child] { ::kill(-child, SIGTERM); });
-  std::string output = read_to_end(pipe);
-  while (::waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+  const std::stop_callback on_stop(stop, [&] { child.stop(); });
+  std::string output = child.read_to_end();
+  const int status = child.wait();
   lock.lock();
-  outstanding().children.erase(child);
+  outstanding().children.erase(&child);
   throw_if_stopped();
-  return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), std::move(output)};
+  return {status, std::move(output)};
 }
 
 std::string describe_failure(const Command& command, const ProcessResult& result) {
@@ -117,7 +89,7 @@ bool was_stopped(const ProcessResult& result) {
 
 std::optional<std::string> find_program(const std::string& name) {
   g_autofree char* path = g_find_program_in_path(name.c_str());
-  return path != nullptr ? std::optional(fs::absolute(path).string()) : std::nullopt;
+  return path != nullptr ? std::optional(text_of(fs::absolute(path))) : std::nullopt;
 }
 
 std::optional<Command> find_tool(const std::string& text) {
@@ -133,13 +105,15 @@ std::vector<std::string> split_words(const std::string& text) {
   g_auto(GStrv) words = nullptr;
   g_autoptr(GError) error = nullptr;
   int count = 0;
-  if (g_shell_parse_argv(text.c_str(), &count, &words, &error) == 0 && error->code != G_SHELL_ERROR_EMPTY_STRING)
+  std::string escaped;
+  for (const char c : text) escaped.append(kOnWindows && c == '\\' ? 2 : 1, c);
+  if (g_shell_parse_argv(escaped.c_str(), &count, &words, &error) == 0 && error->code != G_SHELL_ERROR_EMPTY_STRING)
     throw UsageError(fmt::format("a quote or a backslash is left open in: {}", text));
   return {words, words + count};
 }
 
 std::string environment_variable(const char* name) {
-  const char* value = std::getenv(name);
+  const char* value = g_getenv(name);
   return value != nullptr ? value : "";
 }
 
@@ -148,7 +122,7 @@ TemporaryFolder::TemporaryFolder(const std::string& parent) {
   remove_abandoned(place);
   const std::lock_guard lock(outstanding().mutex);
   do {
-    path_ = fs::absolute(place) / fmt::format("{}XXXXXX", kScratchFolderPrefix);
+    path_ = text_of(fs::absolute(place) / fmt::format("{}XXXXXX", kScratchFolderPrefix));
     if (g_mkdtemp(path_.data()) == nullptr) fail("cannot write in the folder '{}': {}", place, std::strerror(errno));
   } while (lock_.emplace(path_).came_too_late());
   outstanding().folders.insert(path_);
@@ -161,27 +135,7 @@ TemporaryFolder::~TemporaryFolder() {
   outstanding().folders.erase(path_);
 }
 
-void clean_up_on_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGINT, SIGHUP, SIGTERM}) {
-    struct sigaction current{};
-    ::sigaction(signal, nullptr, &current);
-    if (current.sa_handler != SIG_IGN) sigaddset(&signals, signal);
-  }
-  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::thread([signals] {
-    int signal = 0;
-    ::sigwait(&signals, &signal);
-    if (outstanding().defers) {
-      outstanding().deferred = signal;
-      // `timeout` and other supervisors send one signal twice: to the process, and to its group.
-      const auto first = std::chrono::steady_clock::now();
-      while (std::chrono::steady_clock::now() - first < std::chrono::seconds(1)) ::sigwait(&signals, &signal);
-    }
-    end_by(signal);
-  }).detach();
-}
+void clean_up_on_signals() { os::on_interrupt(end_or_defer); }
 
 DeferredSignals::DeferredSignals() { outstanding().defers = true; }
 DeferredSignals::~DeferredSignals() { outstanding().defers = false; }

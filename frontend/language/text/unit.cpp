@@ -12,6 +12,7 @@
 #include "frontend/common/outside_models.h"
 #include "frontend/language/text/elaborator.h"
 #include "frontend/language/text/liveness.h"
+#include "frontend/common/system.h"
 
 namespace ingot::text {
 namespace {
@@ -73,10 +74,7 @@ class Loader {
   const std::vector<StoredTensor>& stored_tensors() const { return stored_tensors_; }
 
  private:
-  static std::string identity(const std::string& path) {
-    std::error_code ignored;
-    return std::filesystem::canonical(path, ignored).string();
-  }
+  static std::string identity(const std::string& path) { return real_path(path).string(); }
 
   Imported load(const Source& importer, const Import& import, const std::string& prefix) {
     constexpr int kMostImports = 1000;

@@ -111,20 +111,26 @@ class Model(_native.Function):
         weights: Literal["linked", "external"] = "linked",
         cxx: StrPath | None = None,
         cxxflags: Names | None = None,
-        target: Literal["cpu", "cuda"] = "cpu",
+        target: str = "cpu",
         cuda_arch: Sequence[int] = (80, 90),
     ) -> Path:
         """Writes what `ingot compile` does, and returns the library's path. Its variables have their first values."""
         recipe = self._need_recipe("export")
         if not _options.path(folder):
             raise Error("folder= is empty: name one, or '.' for the current one")
+        if not isinstance(target, str) or not target:
+            raise Error(f"target= takes cpu, cuda or a triple, not {target!r}")
+        triple = "" if target in ("cpu", "cuda") else target
+        # The compiler that built for this machine is not one for another system.
+        host = _options.Building() if triple else recipe.building
         building = replace(
             recipe.building,
+            triple=triple,
             cpu="" if cpu is None else _options.cpu_level(cpu),
             weights=_options.choice("weights", weights, ["linked", "external"]),
-            cxx=recipe.building.cxx if cxx is None else _options.path(cxx),
-            cxxflags=recipe.building.cxxflags if cxxflags is None else _options.flags(cxxflags),
-            engine=_options.choice("target", target, ["cpu", "cuda"]),
+            cxx=host.cxx if cxx is None else _options.path(cxx),
+            cxxflags=host.cxxflags if cxxflags is None else _options.flags(cxxflags),
+            engine="cuda" if target == "cuda" else "cpu",
             cuda_arch=sorted({_options.number("each of cuda_arch=", each, 1, 999) for each in cuda_arch or [0]}),
         )
         kind = _options.choice("emit", emit, ["static", "shared", "source", "exe"])

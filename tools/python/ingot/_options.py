@@ -47,6 +47,7 @@ class Building:
     cpu: str = "native"
     cxx: bytes = b""
     cxxflags: list[str] = field(default_factory=list)
+    triple: str = ""
     engine: str = "compiled"
     weights: str = ""
     nvcc: bytes = b""
@@ -79,7 +80,9 @@ def names(keyword: str, value: Names) -> list[str]:
 
 
 def flags(value: Names) -> list[str]:
-    return shlex.split(value) if isinstance(value, str) else names("cxxflags", value)
+    if not isinstance(value, str):
+        return names("cxxflags", value)
+    return shlex.split(value.replace("\\", "\\\\") if os.name == "nt" else value)
 
 
 def path(value: StrPath | None) -> bytes:

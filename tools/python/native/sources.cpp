@@ -44,6 +44,7 @@ BuildOptions build_options(nb::handle options) {
   build.passes.strict = field<bool>(options, "strict");
   build.toolchain = {string_of(options.attr("cxx")), field<std::string>(options, "cpu"),
                      field<Words>(options, "cxxflags")};
+  build.toolchain.triple = field<std::string>(options, "triple");
   const std::string device = field<std::string>(options, "engine"), weights = field<std::string>(options, "weights");
   build.device = device == "cuda" ? Device::cuda : device == "cuda-emulator" ? Device::cuda_emulator : Device::cpu;
   build.weights = weights == "linked"     ? WeightStorage::linked
@@ -122,12 +123,13 @@ class Source {
                       : kind == "exe"    ? Emit::program
                                          : Emit::static_library;
     Destination destination{string_of(folder), library_name(name, stem), emit, {}, {}, as_keyword};
+    std::string product;
     with_options(building, progress, [&](BuildOptions build, const Listener& on_report) {
       destination.on_warning = on_report;
       build.toolchain = for_deployment(build.toolchain);
-      compile_to_folder(model_, destination, build);
+      product = compile_to_folder(model_, destination, build).product;
     });
-    return product_of(destination.name, emit);
+    return product;
   }
 
   nb::str summary(const std::string& title, nb::handle building, nb::handle progress) const {

@@ -29,13 +29,13 @@ bool is_scratch(const std::string& name, const struct stat& facts) {
 }  // namespace
 
 ScratchLock::ScratchLock(const std::string& path)
-    : descriptor_(open_entry(path)), too_late_(descriptor_ < 0 && errno == ENOENT) {
+    : handle_(open_entry(path)), too_late_(handle_ < 0 && errno == ENOENT) {
   // Where the file system has no locks, nobody else can take one either.
-  ::flock(descriptor_, LOCK_EX);
+  ::flock(static_cast<int>(handle_), LOCK_EX);
   too_late_ = too_late_ || ::access(path.c_str(), F_OK) != 0;
 }
 
-ScratchLock::~ScratchLock() { ::close(descriptor_); }
+ScratchLock::~ScratchLock() { ::close(static_cast<int>(handle_)); }
 
 void remove_abandoned(const std::string& folder) {
   std::error_code error;
