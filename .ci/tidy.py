@@ -10,6 +10,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 EMULATOR_HEADERS = ROOT / "tools/emulator/include"
 RUNTIME_FLAGS = ("-xc++", "-std=c++17", "-march=native", f"-I{ROOT}", f"-I{EMULATOR_HEADERS}")
+MINGW = "x86_64-w64-mingw32-g++"
 MOST_LINES = 6000  # Keeps the units many enough to share between cores.
 # In formatted code, what a file declares at namespace scope starts in the first column.
 DECLARED_NAME = re.compile(
@@ -46,6 +48,17 @@ def flags_by_file(build: Path) -> dict[Path, tuple[str, ...]]:
         flags = tuple(word for word in words if word.startswith(("-D", "-I", "-isystem", "-std=", "-m")))
         result |= {path: flags for path in paths if path.is_relative_to(ROOT) and not path.is_relative_to(build)}
     return result
+
+
+def windows_flags() -> tuple[str, ...]:
+    def output(*command: str) -> str:
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+    library = Path(output(MINGW, "-print-libgcc-file-name").strip()).parent / "include/c++"
+    glib = [flag.removeprefix("-I") for flag in output("pkg-config", "--cflags-only-I", "glib-2.0").split()]
+    system = [f"-isystem{folder}" for folder in [library, library / "x86_64-w64-mingw32", *glib]]
+    target = ["-xc++", "-std=c++20", "--target=x86_64-w64-mingw32", "-DG_OS_WIN32", "-DG_PLATFORM_WIN32"]
+    return (*target, f"-I{ROOT}", *system, "-idirafter/usr/include")
 
 
 def pack(files: dict[Path, tuple[str, ...]]) -> list[Unit]:
@@ -109,6 +122,11 @@ def main() -> int:
     runtime = sorted(path for path in (ROOT / "runtime").rglob("*") if path.suffix in (".h", ".cpp"))
     runtime += sorted(EMULATOR_HEADERS.glob("*.h"))
     units += [Unit(RUNTIME_FLAGS, [path]) for path in runtime if is_chosen(path)]
+    # What is only for Windows is checked against MinGW's headers. GLib's are the same enough.
+    if shutil.which(MINGW):
+        own = [path for part in ("frontend", "tools") for path in sorted((ROOT / part).rglob("*_windows.cpp"))]
+        flags = windows_flags()
+        units += [Unit(flags, [path]) for path in [*own, *sorted((ROOT / "runtime/os").iterdir())] if is_chosen(path)]
     with ThreadPoolExecutor(arguments.jobs) as pool:
         report = "".join(pool.map(lambda unit: check(unit.files, unit.flags), units))
     print(f"{report}checked {sum(len(unit.files) for unit in units)} files in {len(units)} units")

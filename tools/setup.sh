@@ -48,6 +48,10 @@ install_build_packages() {
     rapidjson-dev libflatbuffers-dev libisal-dev
 }
 
+install_windows_packages() {
+  install_packages g++-mingw-w64-x86-64-win32:x86_64-w64-mingw32-g++ wine:wine wine64
+}
+
 # For the interpreter in $python.
 install_python_headers() {
   "$python" -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null ||

@@ -97,7 +97,8 @@ void write_file(const std::string& path, const std::function<void(std::ostream&)
   }
   remove_abandoned(folder.string());
   g_autofree char* unique = g_uuid_string_random();
-  const std::string temporary = path_beside(path, fmt::format("{}{}{}", kScratchFilePrefix, unique, kScratchFileSuffix));
+  const std::string temporary =
+      path_beside(path, fmt::format("{}{}{}", kScratchFilePrefix, unique, kScratchFileSuffix));
   try {
     std::optional<ScratchLock> lock;
     write_in_place(temporary, path, [&](std::ostream& stream) {

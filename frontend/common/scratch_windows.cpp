@@ -33,7 +33,8 @@ bool is_scratch(const fs::directory_entry& entry) {
 }  // namespace
 
 ScratchLock::ScratchLock(const std::string& path)
-    : handle_(reinterpret_cast<std::intptr_t>(open_entry(path, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE))),
+    : handle_(
+          reinterpret_cast<std::intptr_t>(open_entry(path, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE))),
       too_late_(false) {}
 
 ScratchLock::~ScratchLock() {

@@ -133,6 +133,18 @@ __asm__(INGOT_UNALIGN(vmovaps, vmovups) INGOT_UNALIGN(vmovapd, vmovupd) INGOT_UN
 #define INGOT_END_TARGET
 #endif
 
+// In MSVC's manner, Clang reads a template's body only at the end of the file, where no such pragma holds any more.
+// Only then does this one find the later overload.
+#if defined(_MSC_VER) && (defined(INGOT_FOR_AVX512) || defined(INGOT_FOR_AVX2))
+char ingot_overload(long);
+template <typename>
+inline void ingot_check_templates() {
+  static_assert(sizeof ingot_overload(0) == 1, "add /Zc:twoPhase, or -fno-delayed-template-parsing");
+}
+int ingot_overload(int);
+template void ingot_check_templates<void>();
+#endif
+
 #if defined(INGOT_AVX512)
 #define INGOT_INSTRUCTION_SET "avx512"
 #elif defined(INGOT_AVX) && defined(INGOT_FMA)

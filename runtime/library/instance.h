@@ -2,9 +2,9 @@
 // library changes.
 #pragma once
 
+#include "../core/core.h"
 #include "../os/clock.h"
 #include "../os/memory.h"
-#include "../core/core.h"
 #include "../os/threads.h"
 
 namespace ingot_runtime {

@@ -62,8 +62,8 @@ inline bool File::create(const char* path, const char* like) {
   uint64_t descriptor[512];
   win32::Security security{sizeof security, descriptor, 0};
   unsigned long needed = 0;
-  if (const WidePath wide(like);
-      wide.text == nullptr || GetFileSecurityW(wide.text, win32::kAccessList, descriptor, sizeof descriptor, &needed) == 0)
+  if (const WidePath wide(like); wide.text == nullptr || GetFileSecurityW(wide.text, win32::kAccessList, descriptor,
+                                                                          sizeof descriptor, &needed) == 0)
     security.descriptor = nullptr;
   handle_ = open_handle(path, win32::kWrite, win32::kCreateNew, win32::as_struct(security));
   return handle_ != nullptr;

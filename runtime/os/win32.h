@@ -69,13 +69,14 @@ namespace {
 namespace win32 {
 
 // Each comment gives the names in <windows.h>, and a test compares the values.
-constexpr unsigned long kForever = 0xffffffff, kStackIsReserved = 0x10000;  // INFINITE STACK_SIZE_PARAM_IS_A_RESERVATION
+constexpr unsigned long kForever = 0xffffffff;  // INFINITE
+constexpr unsigned long kStackIsReserved = 0x10000;  // STACK_SIZE_PARAM_IS_A_RESERVATION
 constexpr unsigned long kCommit = 0x1000, kReserve = 0x2000, kRelease = 0x8000;  // MEM_COMMIT MEM_RESERVE MEM_RELEASE
 constexpr unsigned long kReadOnlyPages = 2, kReadWritePages = 4;                 // PAGE_READONLY PAGE_READWRITE
 constexpr unsigned long kUtf8 = 65001, kStrictly = 8;                            // CP_UTF8 MB_ERR_INVALID_CHARS
-constexpr unsigned long kByAddress = 4;   // GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS
-constexpr unsigned long kUncounted = 2;   // GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT
-constexpr unsigned long kReplace = 1, kWriteThrough = 8;  // MOVEFILE_REPLACE_EXISTING MOVEFILE_WRITE_THROUGH
+constexpr unsigned long kByAddress = 4;                           // GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS
+constexpr unsigned long kUncounted = 2;                           // GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT
+constexpr unsigned long kReplace = 1, kWriteThrough = 8;          // MOVEFILE_REPLACE_EXISTING MOVEFILE_WRITE_THROUGH
 constexpr unsigned long kRead = 0x80000000, kWrite = 0x40000000;  // GENERIC_READ GENERIC_WRITE
 constexpr unsigned long kShareRead = 1, kShareWrite = 2;          // FILE_SHARE_READ FILE_SHARE_WRITE
 constexpr unsigned long kShareDelete = 4, kMapToRead = 4;         // FILE_SHARE_DELETE FILE_MAP_READ

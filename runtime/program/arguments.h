@@ -23,7 +23,7 @@ Files go to the inputs in order. The outputs are printed, unless -o is given.
 
 struct Arguments {
   Buffer<const char*> named;  // Each NAME=VALUE, and then a null pointer.
-  Buffer<const char*> files; // Likewise.
+  Buffer<const char*> files;  // Likewise.
   const char* folder = nullptr;
   const char* graph = nullptr;
   const char* weights = nullptr;

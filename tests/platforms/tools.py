@@ -23,6 +23,11 @@ def needs(*tools):
 needs_cortex_m = needs("arm-none-eabi-g++", "/usr/lib/arm-none-eabi/newlib", "qemu-system-arm")
 
 
+def best_instruction_set():
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    return "avx512" if {"avx512vl", "avx512bw", "avx512dq"} <= flags else "avx2" if "avx2" in flags else "sse2"
+
+
 def call(ingot, *command):
     done = subprocess.run(
         command, cwd=ingot.folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300

@@ -21,10 +21,8 @@ int compile(const Arguments& arguments) {
       arguments.run.build);
 
   const std::filesystem::path folder = arguments.destination;
-  const std::string product =
-      arguments.emit == Emit::source ? "the sources" : text_of(folder / file);
-  const std::string place =
-      library.external_weights.empty() ? "" : " in " + text_of(folder / library.external_weights);
+  const std::string product = arguments.emit == Emit::source ? "the sources" : text_of(folder / file);
+  const std::string place = library.external_weights.empty() ? "" : " in " + text_of(folder / library.external_weights);
   write_message(fmt::format("wrote {} and {}: {}, {} of weights{}", text_of(folder / library.header), product,
                             count_of(std::ssize(library.kernel_calls), "kernel"), format_bytes(library.weight_bytes),
                             place));

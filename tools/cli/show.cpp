@@ -2,13 +2,13 @@
 #include "frontend/common/files.h"
 #include "frontend/language/json/json.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/host.h"
 #include "tools/cli/kernel_resources.h"
 #include "tools/cli/micro_resources.h"
 #include "tools/cli/terminal.h"
 #include "tools/driver/destinations.h"
 #include "tools/reports/diagram.h"
 #include "tools/reports/summary.h"
-#include "tools/cli/host.h"
 
 namespace ingot::cli {
 namespace {

@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "compiler/support/error.h"
-#include "tools/driver/process.h"
 #include "tools/cli/host.h"
+#include "tools/driver/process.h"
 
 namespace ingot::cli {
 namespace {

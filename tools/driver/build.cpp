@@ -32,7 +32,8 @@ void prepare_target(const fs::path& target, const std::vector<std::string>& mode
     throw Error("a folder is in the way of this file", "remove it, or choose another " + option(Option::name),
                 file_location(text_of(target)));
   }
-  require_not_input(text_of(target), model_files, "choose another " + option(Option::folder) + " or " + option(Option::name));
+  require_not_input(text_of(target), model_files,
+                    "choose another " + option(Option::folder) + " or " + option(Option::name));
   make_folder(target.parent_path());
 }
 
@@ -45,8 +46,9 @@ std::string first_line(const fs::path& file) {
 // With the folder on the include path, the model's header would be found in place of the C library's.
 void warn_of_shadowing(const Destination& destination) {
   static const std::set<std::string> headers = {
-      "alloca", "assert", "ctype", "io", "process", "windows",   "endian", "errno",  "fcntl", "features", "float",  "limits",  "math", "pthread",
-      "sched",  "signal", "stdbool", "stddef", "stdint", "stdio", "stdlib",   "string", "strings", "time", "unistd"};
+      "alloca",   "assert", "ctype",  "io",     "process", "windows", "endian", "errno",   "fcntl",
+      "features", "float",  "limits", "math",   "pthread", "sched",   "signal", "stdbool", "stddef",
+      "stdint",   "stdio",  "stdlib", "string", "strings", "time",    "unistd"};
   if (!headers.contains(destination.name) || !destination.on_warning) return;
   destination.on_warning(format_report(
       "warning", fmt::format("{}.h has the name of a system header, and may hide it", destination.name),
@@ -150,7 +152,8 @@ std::optional<CudaToolkit> toolkit_for(const Destination& destination, const Bui
 }
 
 void build_with_kernels(const GeneratedLibrary& library, Emit emit, const BuildOptions& options,
- const std::optional<CudaToolkit>& toolkit, const std::string& folder, const std::string& product) {
+                        const std::optional<CudaToolkit>& toolkit, const std::string& folder,
+                        const std::string& product) {
   Toolchain toolchain = options.toolchain;
   if (toolkit) {
     options.report("compiling kernels");
@@ -200,7 +203,7 @@ GeneratedLibrary generate_library(const Module& module, const std::string& name,
 }
 
 CompiledFolder compile_to_folder(const LoadedModel& model, const Destination& destination,
-                                   const BuildOptions& options) {
+                                 const BuildOptions& options) {
   const fs::path folder = destination.folder;
   const System system = destination.emit == Emit::source ? System::elf : system_of(options.toolchain);
   const std::string product = product_of(destination.name, destination.emit, system);
@@ -211,7 +214,9 @@ CompiledFolder compile_to_folder(const LoadedModel& model, const Destination& de
   if (destination.emit == Emit::source)
     std::ranges::move(build_files(library, destination.name, options), std::back_inserter(library.files));
   const std::string dependencies =
-      destination.depfile.empty() ? "" : depfile_text({text_of(folder / product), text_of(folder / library.header)}, model.files);
+      destination.depfile.empty()
+          ? ""
+          : depfile_text({text_of(folder / product), text_of(folder / library.header)}, model.files);
 
   protect_users_files(library, destination, system);
   warn_of_shadowing(destination);

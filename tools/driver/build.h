@@ -50,7 +50,6 @@ struct CompiledFolder {
 
 // Writes the sources and the product into the folder. Everything is built aside and then moved into place, so a failure
 // changes nothing, and other files in the folder are left alone.
-CompiledFolder compile_to_folder(const LoadedModel& model, const Destination& destination,
-                                   const BuildOptions& options);
+CompiledFolder compile_to_folder(const LoadedModel& model, const Destination& destination, const BuildOptions& options);
 
 }  // namespace ingot

@@ -92,8 +92,10 @@ SharedObject open_shared_object(const std::string& path, std::shared_ptr<Tempora
 SharedObject load_shared_object(const GeneratedLibrary& library, const Toolchain& toolchain,
                                 const CacheOptions& cache) {
   require_runnable(toolchain);
-  const std::string key = join({"", library.digest, describe_toolchain(toolchain), describe_file(os::own_file())}, "\n");
-  const std::string name = fmt::format("{}{:016x}.{}", kEntryPrefix, std::hash<std::string>()(key), kOnWindows ? "dll" : "so");
+  const std::string key =
+      join({"", library.digest, describe_toolchain(toolchain), describe_file(os::own_file())}, "\n");
+  const std::string name =
+      fmt::format("{}{:016x}.{}", kEntryPrefix, std::hash<std::string>()(key), kOnWindows ? "dll" : "so");
   const fs::path entry = fs::path(cache.folder) / name;
   std::error_code ignored;
   if (!cache.folder.empty() && ends_in_key(entry, key)) {

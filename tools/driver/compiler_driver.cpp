@@ -96,6 +96,7 @@ Command CompilerDriver::command() const {
   Command overriding = overriding_compiler_flags();
   // Flags for Cortex-M often make every literal a float.
   if (defines("__GNUC__") && !defines("__clang__")) overriding.emplace_back("-fno-single-precision-constant");
+  if (system() == System::msvc) overriding.emplace_back("-fno-delayed-template-parsing");
   return compiler_ + spelled(usual) + user_flags_ + spelled(overriding);
 }
 
@@ -133,12 +134,14 @@ Command CompilerDriver::linking(const Command& inputs, const std::string& output
 Command CompilerDriver::archiver() const {
   std::string name = environment_variable("AR");
   if (name.empty() && is_zig()) {
-    const auto mode = std::ranges::find_if(compiler_, [](const std::string& word) { return word == "cc" || word == "c++"; });
+    const auto mode =
+        std::ranges::find_if(compiler_, [](const std::string& word) { return word == "cc" || word == "c++"; });
     return Command(compiler_.begin(), mode) + Command{"ar"};
   }
   if (name.empty() && !macros_.empty()) {
     const bool llvm = defines("__clang__") && (!defines("__ELF__") || defines("__ANDROID__"));
-    name = run_process(compiler_ + user_flags_ + spelled({llvm ? "-print-prog-name=llvm-ar" : "-print-prog-name=ar"})).output;
+    name = run_process(compiler_ + user_flags_ + spelled({llvm ? "-print-prog-name=llvm-ar" : "-print-prog-name=ar"}))
+               .output;
     while (name.ends_with('\n')) name.pop_back();
     if (!find_program(name)) name.clear();
   }

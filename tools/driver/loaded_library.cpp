@@ -58,7 +58,8 @@ BuiltLibrary::BuiltLibrary(const Module& module, const BuildOptions& options)
 
 std::shared_ptr<const LoadedLibrary> open_library(const std::string& path, std::string name,
                                                   const std::string& weights_file) try {
-  if (name.empty()) name = stem_of(path).substr(stem_of(path).starts_with("lib") && extension_of(path) != ".dll" ? 3 : 0);
+  if (name.empty())
+    name = stem_of(path).substr(stem_of(path).starts_with("lib") && extension_of(path) != ".dll" ? 3 : 0);
   const Bytes file = map_file(path);
   if (file.view.starts_with("!<arch>"))
     throw Error("a static library cannot be loaded", "build it with " + option(Option::emit, {}, "shared"));

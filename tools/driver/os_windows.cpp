@@ -43,8 +43,8 @@ Child::Child(const std::vector<std::string>& command, const std::string& folder,
   HANDLE reading = nullptr, writing = nullptr;
   if (::CreatePipe(&reading, &writing, &inherited, 0) == 0) fail("cannot make a pipe: {}", describe(::GetLastError()));
   ::SetHandleInformation(reading, HANDLE_FLAG_INHERIT, 0);
-  HANDLE nothing = ::CreateFileW(L"NUL", GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_WRITE, &inherited, OPEN_EXISTING, 0,
-                                 nullptr);
+  HANDLE nothing =
+      ::CreateFileW(L"NUL", GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_WRITE, &inherited, OPEN_EXISTING, 0, nullptr);
   STARTUPINFOW start{.cb = sizeof start,
                      .dwFlags = STARTF_USESTDHANDLES,
                      .hStdInput = nothing,

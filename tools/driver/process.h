@@ -33,8 +33,8 @@ std::optional<std::string> find_program(const std::string& name);
 // The same for a tool that may be given with arguments, as in CXX="ccache g++".
 std::optional<Command> find_tool(const std::string& text);
 
-// Splits at spaces, honouring quotes and backslashes as a shell would, but expanding nothing. On Windows, a backslash is
-// part of a path.
+// Splits at spaces, honouring quotes and backslashes as a shell would, but expanding nothing. On Windows, a backslash
+// is part of a path.
 std::vector<std::string> split_words(const std::string& text);
 
 std::string environment_variable(const char* name);  // Empty if it is not set.

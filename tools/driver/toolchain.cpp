@@ -8,10 +8,10 @@
 #include "frontend/common/files.h"
 #include "tools/driver/compiler_driver.h"
 #include "tools/driver/installation.h"
+#include "tools/driver/os.h"
 #include "tools/driver/triple.h"
 #include "tools/driver/universal.h"
 #include "tools/driver/worker.h"
-#include "tools/driver/os.h"
 
 namespace ingot {
 namespace {
@@ -26,8 +26,9 @@ void run_compiler(const CompilerDriver& driver, const Command& arguments, const 
 
   // The folder is a temporary one, and no model's file has such a name.
   write_file(folder + "/a-probe.cpp", "#ifndef _MSC_VER\n#include <string.h>\n#endif\nint main() { return 0; }\n");
-  const Command probe = compiler + (step == Emit::source ? driver.compiling("a-probe.cpp", "a-probe.o", false)
-                                                         : driver.linking({"a-probe.cpp"}, "a-probe.out", step == Emit::shared_library));
+  const Command probe =
+      compiler + (step == Emit::source ? driver.compiling("a-probe.cpp", "a-probe.o", false)
+                                       : driver.linking({"a-probe.cpp"}, "a-probe.out", step == Emit::shared_library));
   if (const ProcessResult probed = run_process(probe, folder); probed.status != 0) {
     throw Error("the C++ compiler fails even on a trivial file:\n" + describe_failure(probe, probed),
                 "check " + option(Option::cxx) + ", " + option(Option::cxxflags) + " and " + option(Option::cpu));
@@ -83,7 +84,8 @@ bool host_supports(const std::string& cpu) {
 #endif
 }
 
-void archive(const CompilerDriver& driver, const Command& objects, const std::string& folder, const std::string& output) {
+void archive(const CompilerDriver& driver, const Command& objects, const std::string& folder,
+             const std::string& output) {
   // D leaves out times and owners, so that the same model gives the same archive. Apple's own ar lacks it.
   const Command archiver = driver.archiver();
   const bool is_apples = driver.system() == System::apple && stem_of(archiver.back()) == "ar" && !is_zig(archiver);
@@ -111,8 +113,8 @@ Command find_compiler(const Toolchain& toolchain) {
   for (const std::string& name : chosen.empty() ? Command{"c++", "g++", "clang++", "clang-cl"} : Command{chosen}) {
     const std::optional<Command> command = find_tool(name);
     if (command && stem_of(command->back()) == "cl") {
-      throw Error("cl cannot build Ingot's code",
-                  "use " + option(Option::cxx, {}, "clang-cl") + ", from Visual Studio's 'C++ Clang tools for Windows'");
+      throw Error("cl cannot build Ingot's code", "use " + option(Option::cxx, {}, "clang-cl") +
+                                                      ", from Visual Studio's 'C++ Clang tools for Windows'");
     }
     if (command) return *command;
   }
@@ -142,9 +144,7 @@ Toolchain for_deployment(Toolchain toolchain, const std::string& usual_cpu) {
   return toolchain;
 }
 
-Command compiler_with_flags(const Toolchain& toolchain) {
-  return CompilerDriver(toolchain).command();
-}
+Command compiler_with_flags(const Toolchain& toolchain) { return CompilerDriver(toolchain).command(); }
 
 void require_runnable(const Toolchain& toolchain) {
   if (host_supports(toolchain.cpu)) return;
@@ -204,7 +204,8 @@ void build_product(const GeneratedLibrary& library, const Toolchain& toolchain, 
     throw Error("this compiler's target has no files for a program to read", instead);
   const Command objects = compile_objects(library, driver, folder, emit) + toolchain.objects;
   if (emit == Emit::static_library) return archive(driver, objects, folder, output);
-  run_compiler(driver, driver.linking(objects + toolchain.libraries, output, emit == Emit::shared_library), folder, emit);
+  run_compiler(driver, driver.linking(objects + toolchain.libraries, output, emit == Emit::shared_library), folder,
+               emit);
 }
 
 std::string describe_file(const std::string& path) {

@@ -12,8 +12,8 @@ struct Toolchain {
   std::vector<std::string> flags;  // --cxxflags. They win over Ingot's, except where results would change.
   Command objects;                 // Already built in the folder, and part of any product.
   Command libraries;               // Linked into a shared object or a program.
-  std::string triple;              // What to build for, if Ingot is to find the compiler for that, or to aim the given one.
-  Command command;                 // If not empty, the compiler as it has been found.
+  std::string triple;  // What to build for, if Ingot is to find the compiler for that, or to aim the given one.
+  Command command;     // If not empty, the compiler as it has been found.
 };
 
 enum class Emit : std::uint8_t { static_library, source, shared_library, program };

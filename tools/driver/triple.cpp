@@ -30,7 +30,8 @@ struct Triple {
 
 Triple windows_triple(const std::string& architecture, bool is_msvc) {
   if (is_msvc) {
-    return {architecture, architecture + "-pc-windows-msvc", architecture + "-windows-msvc", "", {"_MSC_VER"}, {}, "Clang"};
+    return {architecture, architecture + "-pc-windows-msvc", architecture + "-windows-msvc", "", {"_MSC_VER"}, {},
+            "Clang"};
   }
   const std::string name = architecture + "-w64-mingw32";
   return {architecture, name, architecture + "-windows-gnu", name, {"__MINGW32__"}, {}, "MinGW-w64"};
@@ -40,11 +41,16 @@ Triple linux_triple(const std::string& architecture, const std::string& library,
   const bool is_arm = architecture == "arm";
   if (library.starts_with("android")) {
     const std::string name = is_arm ? "armv7a-linux-androideabi" : architecture + "-linux-android";
-    return {architecture, name + (version.empty() ? "24" : version), "", "", {"__ANDROID__"}, {},
+    return {architecture,
+            name + (version.empty() ? "24" : version),
+            "",
+            "",
+            {"__ANDROID__"},
+            {},
             "the Android NDK, and set $ANDROID_NDK_HOME to its folder"};
   }
-  const std::string name = fmt::format("{}-linux-{}{}", architecture, library.starts_with("musl") ? "musl" : "gnu",
-                                       is_arm ? "eabihf" : "");
+  const std::string name =
+      fmt::format("{}-linux-{}{}", architecture, library.starts_with("musl") ? "musl" : "gnu", is_arm ? "eabihf" : "");
   // Only Zig can choose a version of glibc.
   if (!version.empty()) return {architecture, "", name + "." + version, "", {"__linux__"}};
   return {architecture, name, name, name, {"__linux__"}, {}, name + "-g++"};
@@ -75,7 +81,7 @@ Triple parse_triple(const std::string& text) {
     std::string least = version.empty() || system == "darwin" ? "11" : version;
     if (least.find('.') == std::string::npos) least += ".0";
     return {architecture, architecture + "-apple-macos" + least, architecture + "-macos." + least, "", {"__APPLE__"},
-            {}, "Xcode's command line tools"};
+            {},           "Xcode's command line tools"};
   }
   if (system == "linux" && architecture != "wasm32" && architecture != "universal" && library != "msvc")
     return linux_triple(architecture, library, parts[5]);
@@ -87,8 +93,9 @@ Triple parse_triple(const std::string& text) {
 // Debian names them by their versions.
 Command installed_clangs() {
   constexpr int kNewest = 30, kOldest = 14;
-  Command names = {"clang++"};
+  Command names;
   for (int version = kNewest; version >= kOldest; --version) names.push_back(fmt::format("clang++-{}", version));
+  names.emplace_back("clang++");
   for (const char* variable : {"ANDROID_NDK_HOME", "ANDROID_NDK_ROOT"}) {
     const std::string ndk = environment_variable(variable);
     std::error_code missing;
@@ -101,7 +108,8 @@ Command installed_clangs() {
 
 // Empty if this kind of compiler cannot build for it.
 Command aimed_at(const Triple& triple, const Command& compiler) {
-  if (is_zig(compiler)) return triple.zig.empty() ? Command{} : compiler + Command{"-target", triple.zig} + triple.flags;
+  if (is_zig(compiler))
+    return triple.zig.empty() ? Command{} : compiler + Command{"-target", triple.zig} + triple.flags;
   if (triple.clang.empty()) return {};
   const bool is_clang = CompilerDriver({.command = compiler}).defines("__clang__");
   return is_clang ? compiler + Command{"--target=" + triple.clang} + triple.flags : compiler;
@@ -140,8 +148,9 @@ Toolchain for_triple(const Triple& triple, Toolchain toolchain) {
     if (builds_for(triple, toolchain, /*must_have_library=*/true)) return toolchain;
   }
   const std::string zig = triple.zig.empty() ? "" : "Zig (pip install 'ingot-compiler[cc]')";
-  throw Error(fmt::format("cannot find a compiler for {}", asked),
-              fmt::format("install {}{}{}", zig, zig.empty() || triple.packages.empty() ? "" : " or ", triple.packages));
+  throw Error(
+      fmt::format("cannot find a compiler for {}", asked),
+      fmt::format("install {}{}{}", zig, zig.empty() || triple.packages.empty() ? "" : " or ", triple.packages));
 }
 
 }  // namespace
@@ -156,7 +165,8 @@ std::vector<Toolchain> for_each_architecture(const Toolchain& toolchain) {
   const Triple triple = parse_triple(toolchain.triple);
   if (triple.architecture != "universal") return {for_triple(triple, toolchain)};
   const std::string system = toolchain.triple.substr(toolchain.triple.find('-'));
-  return {for_triple(parse_triple("x86_64" + system), toolchain), for_triple(parse_triple("aarch64" + system), toolchain)};
+  return {for_triple(parse_triple("x86_64" + system), toolchain),
+          for_triple(parse_triple("aarch64" + system), toolchain)};
 }
 
 }  // namespace ingot

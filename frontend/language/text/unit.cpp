@@ -10,9 +10,9 @@
 #include "frontend/common/files.h"
 #include "frontend/common/foreign_formats.h"
 #include "frontend/common/outside_models.h"
+#include "frontend/common/system.h"
 #include "frontend/language/text/elaborator.h"
 #include "frontend/language/text/liveness.h"
-#include "frontend/common/system.h"
 
 namespace ingot::text {
 namespace {

@@ -1,0 +1,1 @@
+"""Checks of Windows programs under Wine."""
