@@ -30,8 +30,8 @@ void add_runtime_headers(std::string_view text, const std::string& prefix, const
   for (std::size_t at = 0; (at = text.find(opening, at)) != std::string_view::npos;) {
     at += opening.size();
     const std::filesystem::path header = (folder / text.substr(at, text.find('"', at) - at)).lexically_normal();
-    if (headers.insert(header).second)
-      add_runtime_headers(runtime_files().at(header), "", header.parent_path(), headers);
+    if (headers.insert(header.generic_string()).second)
+      add_runtime_headers(runtime_files().at(header.generic_string()), "", header.parent_path(), headers);
   }
 }
 

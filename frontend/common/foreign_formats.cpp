@@ -46,7 +46,7 @@ bool is_file(const fs::path& path) {
 Foreign paddle_parameters(fs::path path) {
   const bool has_program = is_file(path.replace_extension(".json")) || is_file(path.replace_extension(".pdmodel"));
   return {"a PaddlePaddle parameter file by itself",
-          has_program ? "give its program: " + shell_word(path)
+          has_program ? "give its program: " + shell_word(text_of(path))
                       : "put the .json or .pdmodel file that was saved with it beside it, and give that"};
 }
 
@@ -72,7 +72,7 @@ bool is_graph_def(std::optional<std::string_view> message) {
 // Protobuf has no magic number, so these go by the first fields.
 std::optional<Foreign> recognise_protobuf(const fs::path& path, std::string_view bytes) {
   const auto renamed = [&](const std::string& what, std::string_view extension) -> std::optional<Foreign> {
-    if (extension_of(path) == extension) return {};
+    if (extension_of(text_of(path)) == extension) return {};
     return Foreign{what + " under another extension",
                    fmt::format("rename it, or link to it, as a file that ends in {}", extension)};
   };
@@ -92,7 +92,7 @@ std::optional<Foreign> recognise_zip(const fs::path& path, std::string_view byte
     return holds(bytes.substr(0, kSearched), name) ||
            holds(bytes.substr(bytes.size() - std::min(bytes.size(), kSearched)), name);
   };
-  const bool is_pt2 = extension_of(path) == ".pt2";
+  const bool is_pt2 = extension_of(text_of(path)) == ".pt2";
   if (lists("/archive_format") || lists("serialized_exported_program.json")) {
     if (is_pt2) return {};
     return Foreign{"an exported PyTorch program under another extension",
@@ -111,7 +111,7 @@ std::optional<Foreign> recognise_zip(const fs::path& path, std::string_view byte
 }
 
 std::optional<Foreign> recognise_file(const fs::path& path, std::string_view bytes) {
-  const std::string extension = extension_of(path);
+  const std::string extension = extension_of(text_of(path));
   const auto has_at = [&](std::size_t offset, std::string_view magic) {
     return bytes.substr(std::min(offset, bytes.size())).starts_with(magic);
   };
@@ -156,7 +156,7 @@ std::optional<Foreign> recognise_folder(const fs::path& folder) {
   std::optional<Foreign> found;
   std::error_code error;
   for (fs::directory_iterator item(folder, error); item != fs::directory_iterator(); item.increment(error)) {
-    const std::string extension = extension_of(item->path());
+    const std::string extension = extension_of(text_of(item->path()));
     if (extension == ".onnx" || extension == ".ingot") return {};  // It has been exported already.
     fs::path program = item->path();
     if (extension == ".pdmodel" || (extension == ".pdiparams" && is_file(program.replace_extension(".json"))))
@@ -164,8 +164,8 @@ std::optional<Foreign> recognise_folder(const fs::path& folder) {
     if (extension == ".pdiparams") found = paddle_parameters(item->path());
     if (!found && extension == ".index") found = tensorflow_checkpoint();
     if (!found && (extension == ".safetensors" || extension == ".bin") && is_file(folder / "config.json")) {
-      found = {"a Hugging Face checkpoint",
-               fmt::format("export it: optimum-cli export onnx --model {} --task TASK out", shell_word(folder))};
+      found = {"a Hugging Face checkpoint", fmt::format("export it: optimum-cli export onnx --model {} --task TASK out",
+                                                        shell_word(text_of(folder)))};
     }
   }
   return found;

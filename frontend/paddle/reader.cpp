@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_program_file(const fs::path& path) {
+bool is_program_file(const std::string& path) {
   if (extension_of(path) == ".pdmodel") return true;
   if (std::error_code ignored; extension_of(path) != ".json" || !fs::is_regular_file(path, ignored)) return false;
   constexpr std::size_t kSearched = 256;
@@ -28,24 +28,24 @@ bool is_program_file(const fs::path& path) {
 }
 
 // By their stems. Of two with one stem, the newer format wins.
-std::map<std::string, fs::path> programs_in(const fs::path& folder) {
-  std::map<std::string, fs::path> programs;
+std::map<std::string, std::string> programs_in(const fs::path& folder) {
+  std::map<std::string, std::string> programs;
   std::error_code error;
   for (fs::directory_iterator item(folder, error); item != fs::directory_iterator(); item.increment(error)) {
-    const fs::path& path = item->path();
-    if (is_program_file(path) && (!programs.contains(path.stem()) || extension_of(path) == ".json"))
-      programs[path.stem()] = path;
+    const std::string path = text_of(item->path());
+    if (is_program_file(path) && (!programs.contains(stem_of(path)) || extension_of(path) == ".json"))
+      programs[stem_of(path)] = path;
   }
   return programs;
 }
 
-fs::path program_file(const std::string& path) {
+std::string program_file(const std::string& path) {
   if (std::error_code ignored; !fs::is_directory(path, ignored)) return path;
-  const std::map<std::string, fs::path> programs = programs_in(path);
+  const std::map<std::string, std::string> programs = programs_in(path);
   if (programs.size() == 1) return programs.begin()->second;
-  throw Error(
-      "the folder has several Paddle programs",
-      "give one of them: " + join(mapped(programs, [](const auto& each) { return each.second.filename().string(); })));
+  throw Error("the folder has several Paddle programs",
+              "give one of them: " +
+                  join(mapped(programs, [](const auto& each) { return text_of(fs::path(each.second).filename()); })));
 }
 
 void note_missing(const Operation& operation, std::map<std::string, std::string>& missing) {
@@ -63,7 +63,7 @@ bool has_effect(const Operation& operation) {
 class ProgramReader : public ModelReader {
  public:
   explicit ProgramReader(const ModelRequest& request) : request_(request) {
-    fs::path path = program_file(request.path);
+    const std::string path = program_file(request.path);
     if (request.options.on_file) request.options.on_file(path);
     const Bytes file = map_file(path);
     const bool is_old = extension_of(path) != ".json";
@@ -72,7 +72,7 @@ class ProgramReader : public ModelReader {
     if (program_.fetches.empty())
       throw Error("the program fetches nothing",
                   "save the model with paddle.jit.save or paddle.static.save_inference_model");
-    stored_ = read_parameters(program_, path.replace_extension(".pdiparams"), request);
+    stored_ = read_parameters(program_, text_of(fs::path(path).replace_extension(".pdiparams")), request);
     outputs_ = chosen_outputs().value_or(program_.fetches);
     find_needed();
   }

@@ -134,9 +134,9 @@ Signature signature_of_frozen(const GraphDef& graph) {
 
 SavedModel read_saved_model(const std::string& path, const std::function<void(const std::string&)>& on_file) try {
   std::error_code ignored;
-  const fs::path file = fs::is_directory(path, ignored) ? fs::path(path) / kMainFile : fs::path(path);
+  const std::string file = fs::is_directory(path, ignored) ? text_of(fs::path(path) / kMainFile) : path;
   if (on_file) on_file(file);
-  SavedModel model{.file = map_file(file), .variables = file.parent_path() / "variables" / "variables"};
+  SavedModel model{.file = map_file(file), .variables = path_beside(file, "variables/variables")};
   if (model.file.view.starts_with('\x0a')) {
     model.graph = parse_graph(model.file.view);
     model.signatures = {signature_of_frozen(model.graph)};

@@ -13,6 +13,8 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
+WINDOWS = sys.platform == "win32"
+PROGRAMS = "Scripts" if WINDOWS else "bin"
 CASE = Path(__file__).parent.parent / "cases/pytorch/torch_images"
 COMPILE_CALL_AND_EXPORT = """
 import numpy, ingot
@@ -45,8 +47,10 @@ target_link_libraries(app PRIVATE net)
 
 class User:
     def __init__(self, environment, folder):
-        self.bin, self.folder = environment / "bin", folder
-        self.variables = {"PATH": f"{self.bin}:{os.environ['PATH']}", "HOME": str(folder)}
+        self.bin, self.folder = environment / PROGRAMS, folder
+        self.variables = {name: os.environ[name] for name in ["SYSTEMROOT", "TEMP", "PATHEXT"] if name in os.environ}
+        self.variables |= dict.fromkeys(["HOME", "LOCALAPPDATA"], str(folder))
+        self.variables["PATH"] = f"{self.bin}{os.pathsep}{os.environ['PATH']}"
         x, self.wanted = (
             numpy_helper.to_array(onnx.load_tensor(CASE / f"test_data_set_0/{name}_0.pb"))
             for name in ("input", "output")
@@ -56,7 +60,9 @@ class User:
         shutil.copy(CASE / "model.pt2", folder / "net.pt2")
         (folder / "main.c").write_text(MAIN)
 
-    def run(self, *command, status=0):
+    def run(self, program, *words, status=0):
+        # Windows would look on this process's PATH, and from its working folder.
+        command = [self.folder / program if "/" in program else shutil.which(program, path=self.variables["PATH"]), *words]
         done = subprocess.run(command, cwd=self.folder, env=self.variables, capture_output=True, text=True)
         assert done.returncode == status, done.stdout + done.stderr
         return done.stderr if status else done.stdout
@@ -68,13 +74,13 @@ class User:
         self.run("python", "-c", COMPILE_CALL_AND_EXPORT)
         for name in "y.npy", "loaded.npy":
             np.testing.assert_allclose(np.load(self.folder / name), self.wanted, rtol=1e-3, atol=1e-5)
-        self.run(*c_compiler, "-Iout", "main.c", "out/libnet.a", "-lm", "-pthread", "-o", "app")
-        self.check_program("./app")
+        self.run(*c_compiler, "-Iout", "main.c", "out/libnet.a", "-lm", "-pthread", "-o", "app.exe")
+        self.check_program("./app.exe")
 
 
 def install(folder, extras=""):
     subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    subprocess.run([folder / "bin/pip", "install", "--quiet", os.environ["INGOT_WHEEL"] + extras], check=True)
+    subprocess.run([folder / PROGRAMS / "pip", "install", "--quiet", os.environ["INGOT_WHEEL"] + extras], check=True)
     return folder
 
 
@@ -96,7 +102,7 @@ def test_compiles_calls_and_exports(user):
 def test_the_extra_brings_a_compiler(user, tmp_path):
     user.variables["PATH"] = str(user.bin)
     assert "ingot-compiler[cc]" in user.run("python", "-c", COMPILE_CALL_AND_EXPORT, status=1)
-    user.variables["PATH"] = str(install(tmp_path / "with", "[cc]") / "bin")
+    user.variables["PATH"] = str(install(tmp_path / "with", "[cc]") / PROGRAMS)
     user.check_whole_path("python", "-m", "ziglang", "cc")
 
 
@@ -104,16 +110,21 @@ def test_cmake_finds_it(user):
     (user.folder / "CMakeLists.txt").write_text(PROJECT)
     user.run("cmake", "-B", "build", "-G", "Ninja", f"-DIngot_DIR={user.run('ingot', '--cmake-dir').strip()}")
     user.run("cmake", "--build", "build")
-    user.check_program("build/app")
+    user.check_program("build/app.exe" if WINDOWS else "build/app")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="no other system has capture")
 def test_capture_is_left_out_with_a_message(user):
     (user.folder / "m.cpp").write_text("")
     assert "the Python package does not have it" in user.run("ingot", "show", "m.cpp", status=1)
 
 
-def test_it_has_types_and_needs_only_the_systems_own_libraries(user, environment):
+def test_it_has_types():
     assert {"ingot/py.typed", "ingot/_native.pyi"} <= set(zipfile.ZipFile(os.environ["INGOT_WHEEL"]).namelist())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads what ldd prints")
+def test_it_needs_only_the_systems_own_libraries(user, environment):
     [package] = environment.glob("lib/*/site-packages/ingot")
     needs = user.run("ldd", package / "bin/ingot", *package.glob("lib/*.so*"), *package.glob("_native*.so"))
     outside = {

@@ -17,11 +17,12 @@ std::optional<std::string> model_in(const fs::path& folder) {
   std::error_code error;
   // A model may stand beside the graph that it was converted to.
   for (auto format = all_formats().rbegin(); format != all_formats().rend(); ++format) {
-    fs::path path = folder / fmt::format("model{}", format->extension);
+    std::string path = text_of(folder / fmt::format("model{}", format->extension));
     if (fs::exists(path, error)) return path;
   }
-  if (format_of(folder / "model") != nullptr) return folder / "model";
-  if (fs::exists(folder / "model.cpp", error)) return folder / "model.cpp";
+  const std::string model = text_of(folder / "model");
+  if (format_of(model) != nullptr) return model;
+  if (fs::exists(model + ".cpp", error)) return model + ".cpp";
   return {};
 }
 
@@ -29,7 +30,7 @@ std::vector<std::string> list_folder(const std::string& folder) {
   std::vector<std::string> paths;
   std::error_code error;
   for (fs::directory_iterator item(folder, error); item != fs::directory_iterator(); item.increment(error)) {
-    paths.push_back(item->path());
+    paths.push_back(text_of(item->path()));
   }
   if (error) throw Error("cannot read the folder: " + error.message(), {}, file_location(folder));
   std::ranges::sort(paths);
@@ -87,7 +88,7 @@ Case read_case(const std::string& folder) {
     throw Error("the case has no test_data_set_0", "to compare the engines instead, check " + result.model,
                 file_location(folder));
   }
-  const fs::path settings = fs::path(folder) / "data.json";
+  const std::string settings = text_of(fs::path(folder) / "data.json");
   if (std::error_code error; fs::exists(settings, error)) read_settings(settings, result);
   return result;
 }

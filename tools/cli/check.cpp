@@ -20,7 +20,7 @@ constexpr std::int64_t kSeededSize = 5;
 
 // The case's own arguments, with whatever the user set on the command line in their place.
 Arguments arguments_for(const Case& test, const Arguments& user) {
-  std::vector<std::string> words = {"run", std::filesystem::absolute(test.model)};
+  std::vector<std::string> words = {"run", text_of(std::filesystem::absolute(test.model))};
   words.insert(words.end(), test.arguments.begin(), test.arguments.end());
   const Arguments own = parse_arguments(words);
 

@@ -32,7 +32,11 @@ macro(ingot_require_headers name debian_package header)
 endmacro()
 
 ingot_require(fmt::fmt libfmt-dev fmt)
-ingot_require(Eigen3::Eigen libeigen3-dev Eigen3 3.4)
+ingot_require(Eigen3::Eigen libeigen3-dev Eigen3)
+# Asking for 3.4 would rule out its successor, 5.
+if(Eigen3_VERSION AND Eigen3_VERSION VERSION_LESS 3.4)
+  list(APPEND missing libeigen3-dev)
+endif()
 ingot_require(nlohmann_json::nlohmann_json nlohmann-json3-dev nlohmann_json 3.9)
 ingot_require(CLI11::CLI11 libcli11-dev CLI11 2)
 ingot_require_library(xxhash libxxhash-dev xxhash.h)

@@ -155,7 +155,7 @@ void write_checkpoint(const std::string& path, const std::vector<Variable>& vari
   const std::vector<NamedArray> tensors = tensors_of(variables);
   const Header header(tensors, std::move(metadata));
   make_folder_for(path);
-  remove_abandoned(fs::path(path).parent_path());
+  remove_abandoned(text_of(fs::path(path).parent_path()));
   runtime::DurableFile file(path.c_str());
   file.append(header.layout.header.data(), header.layout.header.size());
   std::string checksums;

@@ -61,9 +61,9 @@ void CppModel::build() {
   write_file(folder_ / "model.cpp", source_ + kMain);
   // Dropping unused functions lets the file hold code that needs other libraries, if no graph calls it.
   run(find_compiler({}) + flags() +
-          Command{"-w", "-ffunction-sections", "-iquote", fs::absolute(path_).parent_path(), folder_ / "model.cpp",
-                  library, "-pthread", "-Wl,--gc-sections", "-Xlinker", "-rpath", "-Xlinker",
-                  fs::path(library).parent_path(), "-o", folder_ / "model"},
+          Command{"-w", "-ffunction-sections", "-iquote", text_of(fs::absolute(path_).parent_path()),
+                  text_of(folder_ / "model.cpp"), library, "-pthread", "-Wl,--gc-sections", "-Xlinker", "-rpath",
+                  "-Xlinker", text_of(fs::path(library).parent_path()), "-o", text_of(folder_ / "model")},
       {}, "its rewritten source does not build",
       "define all that its graphs call in this file or its headers; `ingot show --format cpp` prints the source");
 }
@@ -80,8 +80,8 @@ Module CppModel::read(const ReadOptions& options) {
   const std::string folder = folder_ / std::to_string(traces_.size());
   const std::string graph = "/" + stem_of(path_) + ".traced.ingot";
   if (!traces_.contains(ranges)) {
-    run(Command{folder_ / "model", folder + graph, folder + "/files"} + ranges, fs::absolute(path_).parent_path(),
-        "tracing it has failed", {});
+    run(Command{text_of(folder_ / "model"), folder + graph, folder + "/files"} + ranges,
+        text_of(fs::absolute(path_).parent_path()), "tracing it has failed", {});
     if (!fs::exists(folder + "/files")) throw Error("it exits before it is traced", {}, file_location(path_));
     traces_[ranges] = folder;
   }

@@ -41,17 +41,17 @@ CudaToolkit toolkit_of(const Command& nvcc) {
       const fs::path folder = fs::canonical(word.substr(2), error);
       // The libraries in stubs/ link, but do not run.
       if (error || folder.filename() == "stubs") continue;
-      (word.starts_with("-I") ? toolkit.include_folders : toolkit.library_folders).push_back(folder);
+      (word.starts_with("-I") ? toolkit.include_folders : toolkit.library_folders).push_back(text_of(folder));
     }
   }
   return toolkit;
 }
 
 std::optional<CudaToolkit> toolkit_in(const fs::path& root) {
-  if (const auto nvcc = find_program(root / "bin/nvcc")) return toolkit_of({*nvcc});
+  if (const auto nvcc = find_program(text_of(root / "bin/nvcc"))) return toolkit_of({*nvcc});
   std::error_code error;
   if (!fs::exists(root / "include/cuda_runtime_api.h", error)) return {};
-  return CudaToolkit{{}, {root / "include"}, {root / "lib64", root / "lib"}};
+  return CudaToolkit{{}, {text_of(root / "include")}, {text_of(root / "lib64"), text_of(root / "lib")}};
 }
 
 Command nvcc_command(const CudaToolkit& toolkit, const std::vector<int>& architectures, const Toolchain& host) {
@@ -101,9 +101,9 @@ std::optional<std::string> CudaToolkit::find_library(const std::string& name) co
   const std::string file = fmt::format("lib{}.so", name);
   std::error_code error;
   for (const std::string& folder : library_folders) {
-    if (fs::path plain = fs::path(folder) / file; fs::exists(plain, error)) return plain;
+    if (std::string plain = text_of(fs::path(folder) / file); fs::exists(plain, error)) return plain;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-      if (entry.path().filename().string().starts_with(file + ".")) return entry.path();
+      if (entry.path().filename().string().starts_with(file + ".")) return text_of(entry.path());
     }
   }
   return {};
@@ -124,7 +124,8 @@ CudaToolkit find_cuda_toolkit(const CudaOptions& options) {
   }
   std::vector<std::string> roots;
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (const std::string root = environment_variable(variable); !root.empty()) roots.push_back(fs::absolute(root));
+    if (const std::string root = environment_variable(variable); !root.empty())
+      roots.push_back(text_of(fs::absolute(root)));
   }
   if (roots.empty()) roots = {"/usr/local/cuda", "/opt/cuda"};
   for (const std::string& root : roots) {
@@ -139,7 +140,7 @@ CudaToolkit find_cuda_toolkit(const CudaOptions& options) {
 Toolchain with_cuda_runtime(Toolchain toolchain, const CudaToolkit& toolkit) {
   for (const std::string& folder : toolkit.include_folders) toolchain.flags.push_back("-I" + folder);
   const fs::path runtime = toolkit.runtime_library();
-  toolchain.libraries = {runtime, "-Xlinker", "-rpath", "-Xlinker", runtime.parent_path()};
+  toolchain.libraries = {text_of(runtime), "-Xlinker", "-rpath", "-Xlinker", text_of(runtime.parent_path())};
   return toolchain;
 }
 
@@ -160,7 +161,7 @@ void require_nvcc(const CudaToolkit& toolkit, const std::vector<int>& architectu
 std::string build_device_object(const GeneratedLibrary& library, const CudaToolkit& toolkit,
                                 const std::vector<int>& architectures, const Toolchain& host,
                                 const std::string& folder) {
-  const std::string object = fs::path(library.device_source).replace_extension(".o");
+  const std::string object = text_of(fs::path(library.device_source).replace_extension(".o"));
   const Command nvcc = nvcc_command(toolkit, architectures, host);
   // Its temporary files go in the folder, which is removed even after an interrupt.
   const Command command = nvcc + Command{"--objdir-as-tempdir", "-c", library.device_source, "-o", object};
