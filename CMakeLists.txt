@@ -45,9 +45,11 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-if(MSVC)
-  message(FATAL_ERROR "On Windows, Ingot itself is built with MinGW-w64's GCC. A Visual Studio project can use one that "
-                      "is installed, through find_package(Ingot) or INGOT_EXECUTABLE.")
+# Ingot's paths are UTF-8. Other C++ libraries for Windows would read them in a code page.
+if(WIN32 AND NOT INGOT_UTF8_PATHS AND
+   NOT (CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12.4))
+  message(FATAL_ERROR "For Windows, Ingot itself is built with MinGW-w64's GCC, 12.4 or later. A Visual Studio project "
+                      "can use one that is installed, through find_package(Ingot) or INGOT_EXECUTABLE.")
 elseif(WIN32)
   add_compile_options(-pthread -Wa,-mbig-obj)
   add_link_options(-static-libgcc -static-libstdc++)

@@ -69,8 +69,8 @@ namespace {
 namespace win32 {
 
 // Each comment gives the names in <windows.h>, and a test compares the values.
-constexpr unsigned long kForever = 0xffffffff;  // INFINITE
-constexpr unsigned long kStackIsReserved = 0x10000;  // STACK_SIZE_PARAM_IS_A_RESERVATION
+constexpr unsigned long kForever = 0xffffffff;                                   // INFINITE
+constexpr unsigned long kStackIsReserved = 0x10000;                              // STACK_SIZE_PARAM_IS_A_RESERVATION
 constexpr unsigned long kCommit = 0x1000, kReserve = 0x2000, kRelease = 0x8000;  // MEM_COMMIT MEM_RESERVE MEM_RELEASE
 constexpr unsigned long kReadOnlyPages = 2, kReadWritePages = 4;                 // PAGE_READONLY PAGE_READWRITE
 constexpr unsigned long kUtf8 = 65001, kStrictly = 8;                            // CP_UTF8 MB_ERR_INVALID_CHARS

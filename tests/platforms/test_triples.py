@@ -100,5 +100,7 @@ def test_refusal(ingot, words, status, text):
 
 def test_missing_compiler_is_named(ingot):
     ingot.environment["PATH"] = str(ingot.folder)
-    assert "install Zig (pip install 'ingot-compiler[cc]') or MinGW-w64" in build(ingot, "x86_64-windows", status=1).stderr
+    assert (
+        "install Zig (pip install 'ingot-compiler[cc]') or MinGW-w64" in build(ingot, "x86_64-windows", status=1).stderr
+    )
     build(ingot, "x86_64-windows", "--emit", "source")

@@ -129,12 +129,16 @@ def test_cl_gets_one_error_and_the_header_suits_it(ingot):
         ingot.write("out/a_runtime/core/compiler.h", text.replace('#error "cl', '"STOP'))
         assert call(ingot, "g++", "-E", "-P", "-D_MSC_VER=1940", "-I.", source).lstrip().startswith('"STOP')
     assert "use clang-cl" in text
-    assert "use --cxx clang-cl" in ingot("compile", "a.ingot", "-o", "o", "--cxx", ingot.script("cl", ""), status=1).stderr
+    assert (
+        "use --cxx clang-cl" in ingot("compile", "a.ingot", "-o", "o", "--cxx", ingot.script("cl", ""), status=1).stderr
+    )
 
     assert not re.search(r"__attribute__|__asm|#pragma", ingot.source("out/a.h"))
     ingot.write("use.cpp", '#define __cplusplus 199711L\n#include "out/a.h"\nint f() { return a_instance().status(); }')
     call(ingot, "clang-cl-19", "/W4", "/WX", "-Wno-builtin-macro-redefined", "/c", "use.cpp")
-    refusal = subprocess.run(["clang-cl-19", "/std:c++17", "/c", "out/a.avx2.cpp"], cwd=ingot.folder, capture_output=True)
+    refusal = subprocess.run(
+        ["clang-cl-19", "/std:c++17", "/c", "out/a.avx2.cpp"], cwd=ingot.folder, capture_output=True
+    )
     assert b"add /Zc:twoPhase" in refusal.stderr
 
 

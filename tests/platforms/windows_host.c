@@ -50,7 +50,8 @@ int main(int count, char** words) {
   CHECK(b_save(model, "мои модели") == b_file_error && strstr(b_error(model), "not a regular file"));
 
   /* A file that another program holds cannot be replaced, and stays as it was. */
-  HANDLE held = CreateFileW(L"мои модели/状態.safetensors", GENERIC_READ, FILE_SHARE_READ, NULL, OPEN_EXISTING, 0, NULL);
+  HANDLE held =
+      CreateFileW(L"мои модели/状態.safetensors", GENERIC_READ, FILE_SHARE_READ, NULL, OPEN_EXISTING, 0, NULL);
   CHECK(held != INVALID_HANDLE_VALUE && b_save(model, "мои модели/状態.safetensors") == b_file_error);
   CloseHandle(held);
   b_destroy(model);

@@ -62,7 +62,10 @@ class User:
 
     def run(self, program, *words, status=0):
         # Windows would look on this process's PATH, and from its working folder.
-        command = [self.folder / program if "/" in program else shutil.which(program, path=self.variables["PATH"]), *words]
+        command = [
+            self.folder / program if "/" in program else shutil.which(program, path=self.variables["PATH"]),
+            *words,
+        ]
         done = subprocess.run(command, cwd=self.folder, env=self.variables, capture_output=True, text=True)
         assert done.returncode == status, done.stdout + done.stderr
         return done.stderr if status else done.stdout

@@ -368,6 +368,7 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
   Arguments arguments;
   Typed typed;
   CLI::App app("Ingot compiles tensor graphs ahead of time into C libraries that need no framework.", "ingot");
+  app.allow_windows_style_options(false);  // A path may start with a slash there too.
   app.get_formatter()->column_width(28);
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   app.set_version_flag("--version", "ingot " INGOT_VERSION, "Print the version and exit");

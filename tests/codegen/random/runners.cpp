@@ -79,7 +79,7 @@ Runner in_a_program(const Toolchain& toolchain, const Command& emulator) {
     const GeneratedLibrary library = generate_library(drawn.module, "graphs", {.toolchain = toolchain});
     const TemporaryFolder folder;
     write_sources(library, folder.path());
-    build_archive(library, toolchain, folder.path(), "libgraphs.a");
+    build_product(library, toolchain, Emit::static_library, folder.path(), "libgraphs.a");
     write_calls(drawn, folder / "calls");
     Command link = {toolchain.compiler, "-I.", "-xc", INGOT_TEST_DRIVER, "-xnone", "libgraphs.a", "-lm", "-odriver"};
     link = link + toolchain.flags + toolchain.libraries;

@@ -42,7 +42,9 @@ def main() -> int:
             if arguments.check == "sources":
                 checks[folder.name] = partial(case.check_sources, ingot, wine, ROOT / "build/windows/bin/ingot.exe")
             else:
-                checks |= {f"{folder.name}, {cpu}": partial(case.check_program, ingot, wine, cpu) for cpu in cpu_levels()}
+                checks |= {
+                    f"{folder.name}, {cpu}": partial(case.check_program, ingot, wine, cpu) for cpu in cpu_levels()
+                }
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             passed = sum(pool.map(passes, checks, checks.values()))
     print(f"{passed} of {len(checks)} passed")
