@@ -120,6 +120,7 @@ NOT_RUN = [
         "runs by hand",
         check_python_script,
     ),
+    NotRun(r"tools/check-windows ", "it takes minutes", "tests/platforms/test_windows.py", check_python_script),
     NotRun(
         r"(tools/check-gpu|gpu-bundle/run)( |$)",
         "it builds Ingot, or needs a GPU or minutes",
@@ -139,6 +140,8 @@ NEEDS = {
     r"-lcudart": ["nvcc", "/usr/local/cuda/lib64"],
     r"aarch64": ["aarch64-linux-gnu-g++"],
     r"arm-none-eabi": ["arm-none-eabi-g++"],
+    r"mingw32": ["x86_64-w64-mingw32-g++"],
+    r"windows-msvc": ["clang++-19", "llvm-ar-19"],
     r"wasm32": ["clang++-19", "/usr/lib/wasm32-wasi"],
     r"ingot \w+ \S+\.cpp|out/collatz": [str(BUILD / "bin/ingot-capture")],
 }
