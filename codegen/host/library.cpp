@@ -180,8 +180,9 @@ std::string LibraryWriter::write_api(const TargetText& target, const std::string
   const std::string& name = interface_.name;
   const bool linked = result_.external_weights.empty();
   CodeWriter out;
-  out.append(fmt::format(kApiOpening, name, linked ? "" : "#define INGOT_EXTERNAL_WEIGHTS\n", target.calls_header,
-                         definitions()));
+  out.append(fmt::format(kApiOpening, name,
+                         linked ? "" : fmt::format("#include \"{}_runtime/library/weights_file.h\"\n", name),
+                         target.calls_header, definitions()));
   out.append(target.declarations);
   const bool as_source = linked && options_.target.is_micro();
   if (as_source) out.line("#include \"{}.weights.h\"", name);

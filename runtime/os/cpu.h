@@ -7,7 +7,7 @@
 #if defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 #elif defined(__aarch64__) && defined(__APPLE__)
-#include <sys/sysctl.h>
+extern "C" int sysctlbyname(const char*, void*, size_t*, void*, size_t);
 #elif defined(__aarch64__)
 #include "win32.h"
 #endif

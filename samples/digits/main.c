@@ -1,5 +1,4 @@
 /* Classifies handwritten digits with the library that Ingot compiles from digits.onnx. */
-#define _POSIX_C_SOURCE 200809L
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -23,11 +22,7 @@ static int read_digit(FILE* file, int* label, float* image) {
   return 1;
 }
 
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
+static double now(void) { return (double)clock() / CLOCKS_PER_SEC; }
 
 int main(int argc, char** argv) {
   FILE* file = argc == 2 ? fopen(argv[1], "r") : NULL;

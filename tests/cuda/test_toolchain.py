@@ -135,7 +135,7 @@ def test_refusals(ingot, words, status, said):
 def test_the_toolkit_is_found_and_its_faults_are_named(ingot, cuda_toolkit):
     options = [ingot.write("m.ingot", DOUBLE), "--target", "cuda"]
     assert "NVRTC cannot build for sm_999" in ingot("show", *options, "--cuda-arch", "999", status=1).stderr
-    options += ["-o", "out"]
+    options += ["-o", "out", "--cxx", shutil.which("c++")]
     assert "nvcc cannot build for sm_999" in ingot("compile", *options, "--cuda-arch", "80,999", status=1).stderr
 
     (ingot.folder / "home/bin").mkdir(parents=True)

@@ -120,6 +120,7 @@ NOT_RUN = [
         "runs by hand",
         check_python_script,
     ),
+    NotRun(r"tools/cross-build ", "it builds Ingot again", "runs by hand", check_script),
     NotRun(r"tools/check-windows ", "it takes minutes", "tests/platforms/test_windows.py", check_python_script),
     NotRun(
         r"(tools/check-gpu|gpu-bundle/run)( |$)",

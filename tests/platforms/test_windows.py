@@ -99,6 +99,13 @@ def test_library_in_msvc_abi(ingot, broad, wine):
     broad.check(wine("a.exe", cwd=ingot.folder).stdout, best_instruction_set())
 
 
+@needs("clang++-19")
+def test_mingw_headers_may_stand_in_for_microsofts(ingot):
+    flags = ["--target=x86_64-pc-windows-msvc", f"-isystem{MINGW_LIBRARIES.parent}/include", "-Werror"]
+    cross_compile(ingot, ingot.write("a.ingot", SCALE), "clang++-19", flags, "--cpu", "x86-64-v3")
+    assert "T a_create" in call(ingot, "llvm-nm-19", "out/a.lib")
+
+
 def libgcc(ingot):
     return Path(call(ingot, GCC, "-print-libgcc-file-name").strip()).parent
 

@@ -205,11 +205,11 @@ GeneratedLibrary generate_library(const Module& module, const std::string& name,
 CompiledFolder compile_to_folder(const LoadedModel& model, const Destination& destination,
                                  const BuildOptions& options) {
   const fs::path folder = destination.folder;
+  const std::optional<CudaToolkit> toolkit = toolkit_for(destination, options);
   const System system = destination.emit == Emit::source ? System::elf : system_of(options.toolchain);
   const std::string product = product_of(destination.name, destination.emit, system);
   if (options.device != Device::cpu && system != System::elf)
     throw Error("CUDA libraries are only for Linux", "build for the CPU");
-  const std::optional<CudaToolkit> toolkit = toolkit_for(destination, options);
   GeneratedLibrary library = generate_library(model.module, destination.name, options, destination.emit, model.omitted);
   if (destination.emit == Emit::source)
     std::ranges::move(build_files(library, destination.name, options), std::back_inserter(library.files));

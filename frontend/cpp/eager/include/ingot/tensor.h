@@ -58,22 +58,15 @@ class INGOT_API Tensor {
   Tensor astype(DType dtype) const;
 
   // Each is the function of its name, with this tensor first. methods.h has their defaults.
-#define INGOT_PLAIN_METHODS(METHOD) \
-  METHOD(abs)                       \
-  METHOD(cos)                       \
-  METHOD(exp)                       \
-  METHOD(log) METHOD(ravel) METHOD(relu) METHOD(sigmoid) METHOD(sin) METHOD(sqrt) METHOD(square) METHOD(tanh)
-#define INGOT_METHODS_WITH_ARGUMENTS(METHOD)                                                                           \
-  METHOD(all)                                                                                                          \
-  METHOD(any)                                                                                                          \
-  METHOD(argmax)                                                                                                       \
-  METHOD(argmin)                                                                                                       \
-  METHOD(broadcast_to)                                                                                                 \
-  METHOD(clip)                                                                                                         \
-  METHOD(cumsum)                                                                                                       \
-  METHOD(expand_dims)                                                                                                  \
-  METHOD(log_softmax) METHOD(matmul) METHOD(max) METHOD(mean) METHOD(min) METHOD(prod) METHOD(softmax) METHOD(squeeze) \
-      METHOD(std) METHOD(sum) METHOD(swapaxes) METHOD(var)
+  // clang-format off
+#define INGOT_PLAIN_METHODS(METHOD)                                                                           \
+  METHOD(abs) METHOD(cos) METHOD(exp) METHOD(log) METHOD(ravel) METHOD(relu) METHOD(sigmoid) METHOD(sin)      \
+  METHOD(sqrt) METHOD(square) METHOD(tanh)
+#define INGOT_METHODS_WITH_ARGUMENTS(METHOD)                                                                  \
+  METHOD(all) METHOD(any) METHOD(argmax) METHOD(argmin) METHOD(broadcast_to) METHOD(clip) METHOD(cumsum)      \
+  METHOD(expand_dims) METHOD(log_softmax) METHOD(matmul) METHOD(max) METHOD(mean) METHOD(min) METHOD(prod)    \
+  METHOD(softmax) METHOD(squeeze) METHOD(std) METHOD(sum) METHOD(swapaxes) METHOD(var)
+  // clang-format on
 #define INGOT_DECLARE_METHOD(name) [[nodiscard]] Tensor name() const;
   INGOT_PLAIN_METHODS(INGOT_DECLARE_METHOD)
 #undef INGOT_DECLARE_METHOD
