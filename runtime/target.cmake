@@ -137,7 +137,7 @@ function(_ingot_add_library target name folder cpu is_shared)
     list(APPEND flags "-march=${cpu}")
   endif()
   # Without those that follow the model's own, results would be wrong or the weights lost.
-  set(overriding -fno-fast-math -ffp-contract=off -fno-math-errno -fno-lto)
+  set(overriding -fno-fast-math -ffp-contract=off -fno-math-errno -fno-lto -fno-delete-null-pointer-checks)
   if(MSVC)
     list(TRANSFORM flags PREPEND /clang:)
     list(TRANSFORM overriding PREPEND /clang:)

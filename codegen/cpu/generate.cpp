@@ -123,7 +123,9 @@ std::string write_code(const LibraryWriter& library, const std::string& name, st
 }  // namespace
 
 std::vector<std::string> overriding_compiler_flags() {
-  return {"-fno-fast-math", "-ffp-contract=off", "-fno-math-errno", "-fno-lto"};
+  // GCC's loop optimiser may form an address from a null base. Without the last flag, a later pass takes a store there
+  // for unreachable, and drops the calls of its function.
+  return {"-fno-fast-math", "-ffp-contract=off", "-fno-math-errno", "-fno-lto", "-fno-delete-null-pointer-checks"};
 }
 
 std::vector<std::string> required_compiler_flags() {

@@ -58,11 +58,11 @@ __asm__(INGOT_UNALIGN(vmovaps, vmovups) INGOT_UNALIGN(vmovapd, vmovupd) INGOT_UN
 #pragma GCC diagnostic ignored "-Wc++14-extensions"
 #pragma GCC diagnostic ignored "-Wc++17-extensions"
 #endif
-// In place of -ffp-contract=off.
+// In place of the flags that other sources need.
 #ifdef __clang__
 #pragma STDC FP_CONTRACT OFF
 #else
-#pragma GCC optimize("fp-contract=off")
+#pragma GCC optimize("fp-contract=off", "no-delete-null-pointer-checks")
 #endif
 #endif
 

@@ -137,6 +137,8 @@ class StagedConvolution {
 
   template <int Vectors>
   INGOT_NOINLINE static void sum(Stage& stage, Index tiles, int vector) {
+    // In a build that lacks -fno-delete-null-pointer-checks, GCC 12 would conclude that this stores nothing.
+    __asm__ volatile("" : : "r"(&stage) : "memory");
     for (Index x = 0; x < tiles * kWidth; x += kWidth) {
       typename Form::Total totals[kWidth][Vectors];
 #pragma GCC unroll 32

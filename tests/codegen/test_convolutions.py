@@ -142,3 +142,22 @@ def test_taps_that_miss_the_image(ingot):
     for shape in [(2, 16, 11, 13), (1, 16, 1, 1)]:
         x = random.integers(-4, 5, shape).astype(np.float32)
         assert np.array_equal(run(ingot, model, x), convolve(x, spread, (8, 20, 8, 20)))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it builds for SSE2")
+@pytest.mark.parametrize(("window", "side", "channels"), [(3, 32, 16), (1, 32, 16), (1, 16, 32)])
+def test_gcc_keeps_the_sums_of_strided_bytes(ingot, window, side, channels):
+    """For these, GCC 12 forms addresses from a null base, and then takes the stores there for unreachable."""
+    random = np.random.default_rng(0)
+    w = random.integers(-128, 128, (window, window, channels, 2 * channels), np.int8)
+    x = random.integers(0, 256, (1, side, side, channels), np.uint8)
+    np.save(ingot.folder / "w.npy", w)
+    after = window // 2
+    model = f"""const w: i8{list(w.shape)} = load("w.npy")
+    graph g(x: u8{list(x.shape)}) -> (y) {{
+      y = integer_conv_channels_last(x, w, strides=[2, 2], dilations=[1, 1], input_dilations=[1, 1], before=[0, 0],
+                                     after=[{after}, {after}], groups=1, fill=0)
+    }}"""
+    want = convolve(x.transpose(0, 3, 1, 2), w.transpose(3, 2, 0, 1), (0, 0, after, after))[:, :, ::2, ::2]
+    got = run(ingot, ingot.write("m.ingot", model), x, "--cpu", "x86-64", flags="-O2")
+    np.testing.assert_array_equal(got, want.transpose(0, 2, 3, 1))

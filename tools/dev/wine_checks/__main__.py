@@ -39,12 +39,12 @@ def main() -> int:
         checks: dict[str, Callable[[], None]] = {}
         for folder in (case for path in arguments.paths for case in find_cases(path)):
             case = Case(folder)
+            if arguments.check == "sources" and case.model.endswith(".cpp"):
+                continue  # Only Ingot on Linux reads these.
             if arguments.check == "sources":
-                checks[folder.name] = partial(case.check_sources, ingot, wine, ROOT / "build/windows/bin/ingot.exe")
+                checks[str(folder)] = partial(case.check_sources, ingot, wine, ROOT / "build/windows/bin/ingot.exe")
             else:
-                checks |= {
-                    f"{folder.name}, {cpu}": partial(case.check_program, ingot, wine, cpu) for cpu in cpu_levels()
-                }
+                checks |= {f"{folder}, {cpu}": partial(case.check_program, ingot, wine, cpu) for cpu in cpu_levels()}
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             passed = sum(pool.map(passes, checks, checks.values()))
     print(f"{passed} of {len(checks)} passed")
