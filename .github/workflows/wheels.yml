@@ -30,7 +30,11 @@ jobs:
         env:
           MACOSX_DEPLOYMENT_TARGET: "14.0" # That of Homebrew's libraries, which the wheel holds.
         run: |
-          brew install cli11 eigen flatbuffers fmt glib isa-l libzip ninja nlohmann-json pkgconf protozero rapidjson xxhash
+          brew install cli11 eigen flatbuffers fmt glib isa-l libzip llvm ninja nlohmann-json pkgconf protozero rapidjson xxhash
+          # The system's C++ library lacks stop_token, and from_chars for reals.
+          llvm=$(brew --prefix llvm)
+          export CC=$llvm/bin/clang CXX=$llvm/bin/clang++ CXXFLAGS=-D_LIBCPP_DISABLE_AVAILABILITY
+          export LDFLAGS="-L$llvm/lib/c++ -Wl,-rpath,$llvm/lib/c++"
           python -m pip install build delocate
           python -m build --wheel --outdir build/plain
           delocate-wheel --wheel-dir build/wheel build/plain/*.whl

@@ -1,6 +1,6 @@
 // Linear systems and Cholesky factors. The reference works in f64, and judges a pivot by the precision of its own type.
-#include <cfloat>
 #include <cmath>
+#include <limits>
 
 #include "compiler/primitives/family.h"
 #include "compiler/support/shape_error.h"
@@ -31,7 +31,9 @@ Types infer_cholesky(const Node& node) {
   return infer_square(node);
 }
 
-double precision_of(const Array& array) { return array.dtype() == DType::f32 ? FLT_EPSILON : DBL_EPSILON; }
+double precision_of(const Array& array) {
+  return array.dtype() == DType::f32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
+}
 
 // Turns b into the solution, and a into its factors. False if it is singular.
 bool eliminate(double* a, double* b, std::int64_t n, std::int64_t width, double precision) {

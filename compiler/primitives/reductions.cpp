@@ -108,7 +108,7 @@ Types infer_sort(const Node& node) {
   expect_inputs(node, 1);
   axis_attribute(node, node.inputs[0].rank());
   expect_computable(node, node.inputs[0].dtype());
-  node.as<op::Sort>().descending;
+  node.as<op::Sort>();
   return {{DType::i64, node.inputs[0].shape()}};
 }
 

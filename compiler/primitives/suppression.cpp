@@ -21,7 +21,6 @@ Types infer_suppress(const Node& node) {
   }
   expect_scalar(node, node.inputs[2], DType::i64);
   for (std::size_t i = 3; i < node.inputs.size(); ++i) expect_scalar(node, node.inputs[i], boxes.dtype());
-  node.as<op::Suppress>().centered;
   return {{DType::i64, {scores.shape()[0] * scores.shape()[1] * max(node.as<op::Suppress>().most, 0) + 1}}};
 }
 

@@ -1,5 +1,5 @@
 // Convolutions and pools.
-#include <cfloat>
+#include <limits>
 
 #include "compiler/ops/adaptive_pools.h"
 #include "compiler/ops/convolution.h"
@@ -78,7 +78,8 @@ bool rounds_up(Call& call, Value x, const Ints& window, ops::Sliding& sliding) {
 Value largest_in_windows(Call& call, Value x, const Ints& window, ops::Sliding sliding) {
   const bool ceil_mode = rounds_up(call, x, window, sliding);
   const Value pooled = ops::max_pool(call.builder, x, window, sliding, ceil_mode);
-  return ceil_mode == call.flag("ceil_mode") ? pooled : ops::maximum(call.builder, pooled, -FLT_MAX);
+  return ceil_mode == call.flag("ceil_mode") ? pooled
+                                             : ops::maximum(call.builder, pooled, std::numeric_limits<float>::lowest());
 }
 
 Value pool_images(Call& call) {

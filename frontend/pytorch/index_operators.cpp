@@ -169,7 +169,7 @@ Value embedding_bag(Call& call) {
 Value bucket_of(Call& call, Key elements, Key boundaries) {
   Builder& builder = call.builder;
   call.ignore({"out_int32"});
-  const bool on_right = call.flag("right") | (call.text("side", "") == "right");
+  const bool by_side = call.text("side", "") == "right", on_right = call.flag("right") || by_side;
   const DType dtype = call.promoted({elements, boundaries});
   const Value x = ops::expand_dims(builder, call.operand(elements, dtype), {-1});
   Value edges = call.operand(boundaries, dtype);

@@ -28,7 +28,7 @@ std::optional<std::int64_t> drift_of(Follower& follower, Value value) {
   const Node& node = *value.node();
   if (node.op == Op::iota) return is_timed(value.shape()[node.axis()]) ? 1 : 0;
   const auto drifts = mapped(node.inputs, [&](Value input) { return drift_of(follower, input); });
-  if (!std::ranges::all_of(drifts, &std::optional<std::int64_t>::has_value)) return std::nullopt;
+  if (std::ranges::any_of(drifts, std::logical_not())) return std::nullopt;
   if (trait_of(node) == Trait::view) {
     if (node.op == Op::reshape && time_axes(node.inputs[0]).empty()) return std::nullopt;
     const auto is_looked_up = [&](std::int64_t axis) {
