@@ -7,16 +7,24 @@ target_compile_definitions(ingot_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSE
 ingot_precompiled(ingot_test_headers)
 target_compile_options(ingot_test_headers PRIVATE -O0)
 
-# ingot_test(FOLDER target...) makes the program test_<folder> from the .cpp files in tests/FOLDER.
+# ingot_test(FOLDER target... [APART pattern]) makes the program test_<folder> from the .cpp files in tests/FOLDER. The
+# cases that match APART run beside the rest, and both start first, since they take longest.
 function(ingot_test folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" APART "")
   string(REPLACE "/" "_" name "test_${folder}")
   file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cpp")
   add_executable(${name} ${sources})
   # Optimising test bodies would take longer than running them.
   target_compile_options(${name} PRIVATE -O0)
-  target_link_libraries(${name} PRIVATE ingot_test_main ${ARGN})
+  target_link_libraries(${name} PRIVATE ingot_test_main ${arg_UNPARSED_ARGUMENTS})
   target_precompile_headers(${name} REUSE_FROM ingot_test_headers)
-  add_test(NAME ${name} COMMAND ${name})
+  if(arg_APART)
+    add_test(NAME ${name} COMMAND ${name} "--test-case-exclude=${arg_APART}")
+    add_test(NAME ${name}_apart COMMAND ${name} "--test-case=${arg_APART}")
+    set_tests_properties(${name} ${name}_apart PROPERTIES COST 100)
+  else()
+    add_test(NAME ${name} COMMAND ${name})
+  endif()
 endfunction()
 
 ingot_test(compiler/ir ingot_compiler rapidcheck)
@@ -65,7 +73,7 @@ foreach(target test_runtime test_runtime_native)
   target_include_directories(${target} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/tiles")
 endforeach()
 add_test(NAME test_runtime_native COMMAND test_runtime_native)
-ingot_test(codegen/random ingot_random_graphs ingot_driver)
+ingot_test(codegen/random ingot_random_graphs ingot_driver APART "narrow*")
 add_dependencies(test_codegen_random ingot_emulator_shared)
 target_compile_definitions(test_codegen_random PRIVATE INGOT_TEST_COMPILER="${CMAKE_CXX_COMPILER}"
                            INGOT_TEST_DRIVER="${CMAKE_CURRENT_SOURCE_DIR}/codegen/random/driver.c")

@@ -121,7 +121,7 @@ Values suppress_in_classes(Call& call) {
                    ops::expand_dims(builder, builder.transpose(scores, {1, 0}), {1}), kOut);
   }
   const Shape shape = require_rank(scores, 3, "the scores").shape();
-  const Dim &batch = shape[has_own_boxes ? 1 : 0], classes = shape[has_own_boxes ? 0 : 1];
+  const Dim &batch = shape[has_own_boxes ? 1 : 0], &classes = shape[has_own_boxes ? 0 : 1];
   scores = keep_best_scores(builder, scores_in_running(call, scores, has_own_boxes ? 0 : 1),
                             limit_in(call, "nms_top_k", shape[2]));
   const Value kept = suppress_overlaps(call, has_own_boxes ? ops::swapaxes(builder, boxes, 0, 1) : boxes, scores,

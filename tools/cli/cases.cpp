@@ -20,7 +20,7 @@ std::optional<std::string> model_in(const fs::path& folder) {
     std::string path = text_of(folder / fmt::format("model{}", format->extension));
     if (fs::exists(path, error)) return path;
   }
-  const std::string model = text_of(folder / "model");
+  std::string model = text_of(folder / "model");
   if (format_of(model) != nullptr) return model;
   if (fs::exists(model + ".cpp", error)) return model + ".cpp";
   return {};

@@ -27,21 +27,6 @@ endforeach()
 """
 
 
-# Compiling all of Ingot again would take minutes. This launcher takes the main build's objects, but for the generated
-# files and one that uses each dependency. INGOT_TEST_WHOLE_BUILD=1 does without it.
-REUSE_OBJECTS = """
-for word; do
-  [ "$last" = -o ] && object=$word
-  last=$word
-done
-case $object in
-  *.gch | *.pch | */matrix_product.cpp.o | */proto.cpp.o | */document.cpp.o | */arguments.cpp.o | */embedded_*) ;;
-  *) cp "$MAIN_BUILD/${object#_deps/ingot-build/}" "$object" 2>/dev/null && exit ;;
-esac
-exec "$@"
-"""
-
-
 def fetch(project, root):
     """Makes the sample fetch Ingot from a repository that holds the working tree. Gives the option for its URL."""
     repository = project.folder / "ingot.git"
@@ -95,7 +80,7 @@ def test_fetch_content_builds_ingot(project, root, ingot, monkeypatch):
     options = [fetch(project, root), f"-DCMAKE_CXX_FLAGS={hostile}", "-DCMAKE_UNITY_BUILD=ON"]
     if not os.environ.get("INGOT_TEST_WHOLE_BUILD"):
         monkeypatch.setenv("MAIN_BUILD", str(ingot.executable.parent.parent))
-        options.append(f"-DCMAKE_CXX_COMPILER_LAUNCHER={ingot.script('reuse', REUSE_OBJECTS)}")
+        options.append(f"-DCMAKE_CXX_COMPILER_LAUNCHER={root}/.ci/reuse-objects")
     project.configure(*options)
     project.build()
     project.check_digits(project.binary / "classify")
