@@ -5,7 +5,6 @@
 
 #ifdef _WIN32
 #ifdef _MSC_VER
-#pragma comment(lib, "kernel32")
 #pragma comment(lib, "advapi32")
 #endif
 #else

@@ -5,6 +5,10 @@
 #include "../core/platform.h"
 
 #ifdef _WIN32
+#ifdef _MSC_VER
+#pragma comment(lib, "kernel32")
+#endif
+
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 struct _BY_HANDLE_FILE_INFORMATION;
 union _LARGE_INTEGER;

@@ -18,6 +18,12 @@ GCC = "x86_64-w64-mingw32-gcc"
 MINGW_LIBRARIES = Path("/usr/x86_64-w64-mingw32/lib")
 SCALE = "graph g(far: f32[n]) -> (small) { small = far * 3 }"
 COUNTER = 'const w: f32[2] = load("w.npy")\nvar s: f32[2] = 0\ngraph g(x: f32[2]) -> (y) { s = s + x * w; y = s }'
+# Stands in for the static part of Microsoft's C runtime.
+STATIC_RUNTIME = """.globl __chkstk, _fltused, _DllMainCRTStartup
+__chkstk: jmp ___chkstk_ms
+_DllMainCRTStartup: mov $1, %eax; ret
+_fltused:
+"""
 
 pytestmark = needs(MINGW, "wine")
 
@@ -93,10 +99,23 @@ def test_library_in_msvc_abi(ingot, broad, wine):
     assert needed - exported - symbols("--defined-only", "out/broad.lib") <= {"__chkstk", "_fltused"}
     assert b"DEFAULTLIB:msvcrt" not in (ingot.folder / "out/broad.lib").read_bytes()
 
-    stand_in = ingot.write("probe.s", ".globl __chkstk\n__chkstk: jmp ___chkstk_ms\n.globl _fltused\n_fltused:\n")
+    stand_in = ingot.write("runtime.s", STATIC_RUNTIME)
     linking = ["-I.", "-Iout", HERE / "driver.c", stand_in, "out/broad.lib", "-o", "a.exe"]
     call(ingot, "clang-19", "--target=x86_64-w64-mingw32", "-fuse-ld=lld", *STRICT_C, *linking, f"-L{libgcc(ingot)}")
     broad.check(wine("a.exe", cwd=ingot.folder).stdout, best_instruction_set())
+
+
+@needs("clang-cl-19", "llvm-lib-19", "lld-link-19")
+def test_dll_in_msvc_abi(ingot, broad, wine):
+    call(ingot, GCC, "-c", ingot.write("runtime.s", STATIC_RUNTIME))
+    call(ingot, "llvm-lib-19", "/out:libcmt.lib", "runtime.o", libgcc(ingot) / "libgcc.a")
+    for name, source in {"kernel32": "kernel32", "advapi32": "advapi32", "oldnames": "ucrtbase"}.items():
+        shutil.copy(MINGW_LIBRARIES / f"lib{source}.a", ingot.folder / f"{name}.lib")
+    ingot.environment["LIB"] = str(ingot.folder)
+    options = ["--emit", "shared", "--cxx", "clang-cl-19", "--cxxflags", "/GS-"]
+    ingot("compile", "broad.ingot", "-o", "out", *options)
+    call(ingot, GCC, *STRICT_C, "-I.", "-Iout", HERE / "driver.c", "out/broad.dll.lib", "-o", "out/a.exe")
+    broad.check(wine("out/a.exe", cwd=ingot.folder).stdout, best_instruction_set())
 
 
 @needs("clang++-19")
