@@ -24,7 +24,7 @@ struct Routine {
 struct KernelCall {
   std::string graph;
   std::string function;               // Its name in the generated source. Identical kernels share one.
-  std::string stage;                  // map, row, contraction, library, scalar or chain
+  std::string stage;                  // map, row, contraction, library, scalar, chain, cell or packing
   std::string description;            // "conv_channels_last, add, relu -> f32[1, 56, 56, 64]"
   std::string precision;              // What its products multiply: "f32", "u8 by i8". Empty if it has none.
   std::string layer;                  // Where the first of those comes from.

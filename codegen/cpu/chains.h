@@ -15,14 +15,14 @@ struct ChainPlan {
 };
 
 // None has a kernel that is `taken`.
-std::vector<ChainPlan> find_chains(const Graph& graph, const GenerateOptions& options, const NodeSet& taken);
+std::vector<ChainPlan> find_chains(const Graph& graph, const Setting& setting, const NodeSet& taken);
 
 // For a microcontroller: those that lower the graph's peak of memory.
 std::vector<ChainPlan> find_strips(const Graph& graph, const GenerateOptions& options);
 
-Kernel lower_chain(const ChainPlan& plan, const GenerateOptions& options);
+Kernel lower_chain(const ChainPlan& plan, const Setting& setting);
 
 // A kernel that is in no chain.
-Kernel lower_alone(const Node& kernel, const GenerateOptions& options, const Lifetimes& lifetimes = {});
+Kernel lower_alone(const Node& kernel, const Setting& setting);
 
 }  // namespace ingot::codegen

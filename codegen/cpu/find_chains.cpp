@@ -19,8 +19,8 @@ std::int64_t least_band(const Node& last) { return any_node(last.regions[0], Op:
 
 class Finder {
  public:
-  Finder(const Graph& graph, const GenerateOptions& options, const NodeSet& taken)
-      : graph_(graph), options_(options), barred_(taken) {}
+  Finder(const Graph& graph, const Setting& setting, const NodeSet& taken)
+      : graph_(graph), setting_(setting), barred_(taken) {}
 
   void search(const Block& block, std::vector<ChainPlan>& found) {
     for (auto position = block.nodes.rbegin(); position != block.nodes.rend(); ++position) {
@@ -35,13 +35,15 @@ class Finder {
   }
 
  private:
-  bool may_be_large(Value value) const { return byte_count(value.type()).high() >= options_.target.cache_bytes; }
+  bool may_be_large(Value value) const {
+    return byte_count(value.type()).high() >= setting_.options.target.cache_bytes;
+  }
 
   // An open image or sequence is taken to be large, and an open batch to be small.
   bool is_large(const Link& link, const Node& last) const {
-    if (byte_count(link.value.type()).low() >= options_.target.cache_bytes) return true;
+    if (byte_count(link.value.type()).low() >= setting_.options.target.cache_bytes) return true;
     if (link.width.is_constant() && any_node(last.regions[0], Op::dot)) return false;
-    return (link.lines * link.width).high() >= options_.target.cache_bytes;
+    return (link.lines * link.width).high() >= setting_.options.target.cache_bytes;
   }
 
   // The kernel of this block whose result is `value`, if nothing but `uses` of it need that.
@@ -56,8 +58,8 @@ class Finder {
   }
 
   std::optional<ChainPlan> chain_ending_in(const Node& last, const Block& block) {
-    const std::optional<Link> result = natural_lines(last, options_);
-    std::optional<std::int64_t> weights = result ? band_weights(last, *result, options_) : std::nullopt;
+    const std::optional<Link> result = natural_lines(last, setting_);
+    std::optional<std::int64_t> weights = result ? band_weights(last, *result, setting_) : std::nullopt;
     if (!weights || (result->items * ceil_divide(result->lines, least_band(last))).high() < kLeastBands)
       return std::nullopt;
     ChainPlan plan{{&last}, {*result}, least_band(last)};
@@ -66,7 +68,7 @@ class Finder {
       auto [link, uses] = reading;
       const Node* kernel = may_be_large(link.value) ? producer(link.value, uses, block) : nullptr;
       if (kernel == nullptr || barred_.contains(kernel)) return false;
-      const std::optional<std::int64_t> more = band_weights(*kernel, link, options_);
+      const std::optional<std::int64_t> more = band_weights(*kernel, link, setting_);
       const Dim wider = overlap * link.stride + max(link.span - link.stride, 0);
       if (!more || *weights + *more > kMostBandWeightBytes || wider.high() > link.lines.high() / kLeastLinesPerOverlap)
         return false;
@@ -82,13 +84,13 @@ class Finder {
       return true;
     };
     while (plan.stages.size() <= kMostLinks &&
-           std::ranges::any_of(read_by_lines(*plan.stages.front(), plan.links.front(), options_), extend)) {
+           std::ranges::any_of(read_by_lines(*plan.stages.front(), plan.links.front(), setting_), extend)) {
     }
     return plan.stages.size() > 1 ? std::optional(std::move(plan)) : std::nullopt;
   }
 
   const Graph& graph_;
-  const GenerateOptions& options_;
+  const Setting& setting_;
   const NodeSet& barred_;
   std::optional<ValueMap<int>> uses_;  // These are filled in only for a graph that has large values.
   NodeMap<const Block*> homes_;
@@ -98,9 +100,9 @@ class Finder {
 
 }  // namespace
 
-std::vector<ChainPlan> find_chains(const Graph& graph, const GenerateOptions& options, const NodeSet& taken) {
+std::vector<ChainPlan> find_chains(const Graph& graph, const Setting& setting, const NodeSet& taken) {
   std::vector<ChainPlan> found;
-  if (options.target.cache_bytes > 0) Finder(graph, options, taken).search(graph.body, found);
+  if (setting.options.target.cache_bytes > 0) Finder(graph, setting, taken).search(graph.body, found);
   return found;
 }
 

@@ -22,7 +22,7 @@ std::int64_t most_bytes(const Type& type) { return std::min(byte_count(type).hig
 
 class StripFinder {
  public:
-  StripFinder(const Graph& graph, const GenerateOptions& options) : options_(options), uses_(count_uses(graph.body)) {
+  StripFinder(const Graph& graph, const GenerateOptions& options) : setting_{options}, uses_(count_uses(graph.body)) {
     for (const auto& node : graph.body.nodes) {
       if (node->op != Op::constant && node->op != Op::reshape) steps_.push_back(node.get());
     }
@@ -92,9 +92,9 @@ class StripFinder {
   std::int64_t bytes_alone(std::size_t step) const {
     const Node& node = *steps_[step];
     if (node.op != Op::kernel) return live_[step];
-    const Kernel kernel = lower_alone(node, options_);
+    const Kernel kernel = lower_alone(node, setting_);
     const auto gives_way = [&](const Parameter& input) {
-      const Value stored = input.in_place ? storage_of(input.value) : Value();
+      const Value stored = input.heirs.empty() ? Value() : storage_of(input.value);
       return stored && stored.node_if(Op::kernel) != nullptr && last_uses_.at(stored) == step &&
              byte_count(stored.type()) == byte_count(node.output().type());
     };
@@ -104,8 +104,8 @@ class StripFinder {
 
   // Adds the kernel before the chain's first, if that alone reads its result.
   bool extend(ChainPlan& plan, const Node& before) const {
-    for (auto [link, uses] : read_by_lines(*plan.stages.front(), plan.links.front(), options_)) {
-      if (sole_producer(link.value, uses, uses_) != &before || !band_weights(before, link, options_)) continue;
+    for (auto [link, uses] : read_by_lines(*plan.stages.front(), plan.links.front(), setting_)) {
+      if (sole_producer(link.value, uses, uses_) != &before || !band_weights(before, link, setting_)) continue;
       const std::optional<Dim> width = line_width(before, link);
       if (!width) continue;
       link.width = *width;
@@ -123,12 +123,12 @@ class StripFinder {
     const Shape& shape = node.output().shape();
     std::optional<Link> result = Link{node.output(), 1, 1};
     if (shape.size() == 4) std::tie(result->items, result->lines) = std::tie(shape[0], shape[1]);
-    if (shape.size() != 4 || shape[1] == 1 || !band_weights(node, *result, options_))
-      result = natural_lines(node, options_);
-    if (!result || result->lines.high() < 2 || !band_weights(node, *result, options_)) return runs;
+    if (shape.size() != 4 || shape[1] == 1 || !band_weights(node, *result, setting_))
+      result = natural_lines(node, setting_);
+    if (!result || result->lines.high() < 2 || !band_weights(node, *result, setting_)) return runs;
     ChainPlan plan{{&node}, {*result}, lines_for_tiles(node, *result)};
     for (std::size_t links = 1; links <= kMostLinks && links <= last && extend(plan, *steps_[last - links]); ++links) {
-      const std::int64_t scratch = scratch_bytes(lower_chain(plan, options_));
+      const std::int64_t scratch = scratch_bytes(lower_chain(plan, setting_));
       runs.push_back({links, live_[last - links] + scratch + bytes_of(node.output()), plan});
     }
     return runs;
@@ -160,7 +160,7 @@ class StripFinder {
     return plans;
   }
 
-  const GenerateOptions& options_;
+  Setting setting_;
   ValueMap<int> uses_;
   std::vector<const Node*> steps_;
   ValueMap<std::size_t> last_uses_;

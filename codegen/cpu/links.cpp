@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "codegen/cpu/product.h"
 #include "codegen/kernel/lower.h"
 #include "compiler/ir/primitive.h"
 
@@ -67,8 +66,8 @@ std::optional<Link> through(const Node& node, std::size_t index, Link link) {
 
 }  // namespace
 
-std::optional<Link> natural_lines(const Node& kernel, const GenerateOptions& options) {
-  const std::optional<Product> product = find_product(kernel, options);
+std::optional<Link> natural_lines(const Node& kernel, const Setting& setting) {
+  const std::optional<Product> product = find_product(kernel, setting);
   const Shape& shape = (product ? product->node->output() : kernel.output()).shape();
   if (product && product->node->op == Op::dot) {
     // Heads that share their keys are rows of one product, but items of the softmax before it.
@@ -79,7 +78,7 @@ std::optional<Link> natural_lines(const Node& kernel, const GenerateOptions& opt
   return Link{kernel.output(), shape[0], shape[1]};
 }
 
-std::optional<std::int64_t> band_weights(const Node& kernel, const Link& result, const GenerateOptions& options) {
+std::optional<std::int64_t> band_weights(const Node& kernel, const Link& result, const Setting& setting) {
   const Block& region = kernel.regions[0];
   const auto is_whole = [](const Node& node) {
     return trait_of(node) == Trait::lookup || trait_of(node) == Trait::assembly || trait_of(node) == Trait::library;
@@ -89,7 +88,7 @@ std::optional<std::int64_t> band_weights(const Node& kernel, const Link& result,
     const bool by_lines = can_lower_by_lines(kernel, result.items, result.lines) && !reads_across_lines(kernel, result);
     return by_lines ? std::optional(0) : std::nullopt;
   }
-  const std::optional<Product> product = find_product(kernel, options);
+  const std::optional<Product> product = find_product(kernel, setting);
   if (!product || std::holds_alternative<Winograd>(product->routine)) return std::nullopt;
   const Node& node = *product->node;
   const Shape& shape = node.output().shape();
@@ -118,11 +117,10 @@ std::optional<Dim> line_width(const Node& kernel, const Link& link) {
   return std::nullopt;
 }
 
-std::vector<std::pair<Link, int>> read_by_lines(const Node& kernel, const Link& result,
-                                                const GenerateOptions& options) {
+std::vector<std::pair<Link, int>> read_by_lines(const Node& kernel, const Link& result, const Setting& setting) {
   const Block& region = kernel.regions[0];
   // Such a copy is of the whole operand, before the first band.
-  const std::optional<Product> product = find_product(kernel, options);
+  const std::optional<Product> product = find_product(kernel, setting);
   const Node* copier = product && product->copies_left() ? product->node : nullptr;
   struct Reading {
     std::optional<Link> link;

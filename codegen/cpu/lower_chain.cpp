@@ -18,13 +18,13 @@ Dim floats_for(const ChainPlan& plan, Dim lines) {
 
 }  // namespace
 
-Kernel lower_alone(const Node& kernel, const GenerateOptions& options, const Lifetimes& lifetimes) {
-  const std::optional<Product> product = find_product(kernel, options, lifetimes);
-  std::optional<Kernel> tiny = options.target.is_micro() ? std::nullopt : lower_tiny_product(kernel, product);
+Kernel lower_alone(const Node& kernel, const Setting& setting) {
+  const std::optional<Product> product = find_product(kernel, setting);
+  std::optional<Kernel> tiny = setting.options.target.is_micro() ? std::nullopt : lower_tiny_product(kernel, product);
   return tiny ? std::move(*tiny) : product ? lower_to_tiles(kernel, *product) : lower_to_loops(kernel);
 }
 
-Kernel lower_chain(const ChainPlan& plan, const GenerateOptions& options) {
+Kernel lower_chain(const ChainPlan& plan, const Setting& setting) {
   Emitter emitter;
   Arguments links;
   Statements stages;
@@ -51,9 +51,10 @@ Kernel lower_chain(const ChainPlan& plan, const GenerateOptions& options) {
     if (i > 0) stage.read->dtype = plan.links[i - 1].value.dtype();
     stage.written->dtype = link.value.dtype();
     if (link.items == 1) band.item = 0;
-    emitter.redirect(i > 0 ? plan.links[i - 1].value : Value(), "from", is_last ? Emitter::kOutput : "to");
-    if (const std::optional<Product> product = find_product(kernel, options)) {
-      lower_to_tiles(kernel, *product, emitter, band);
+    if (i > 0) emitter.find_in("from", plan.links[i - 1].value);
+    emitter.write_to(is_last ? Emitter::kOutput : "to");
+    if (const std::optional<Product> product = find_product(kernel, setting)) {
+      lower_to_tiles(kernel, *product, emitter, &band);
     } else {
       lower_to_loops(kernel, emitter, band);
     }
@@ -63,7 +64,7 @@ Kernel lower_chain(const ChainPlan& plan, const GenerateOptions& options) {
   const Link& result = plan.links.back();
   const std::int64_t step = plan.step;
   // A band's results leave most of the cache to the weights, and to the input and output that stream through.
-  const std::int64_t band_floats = options.target.cache_bytes / 4 * 3 / 8;
+  const std::int64_t band_floats = setting.options.target.cache_bytes / 4 * 3 / 8;
   // This must not fall as a size grows, or room reserved for larger sizes would not do for smaller ones.
   const Dim floats = max(floats_for(plan, step), min(floats_for(plan, result.lines + step), band_floats));
   // A tile does 16 operations in the time of a plain one.

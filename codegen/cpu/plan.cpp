@@ -1,6 +1,7 @@
 #include "codegen/cpu/plan.h"
 
 #include "codegen/cpu/block_product.h"
+#include "codegen/cpu/cells.h"
 #include "codegen/cpu/chains.h"
 #include "codegen/cpu/fused_attention.h"
 #include "codegen/cpu/schedule.h"
@@ -28,7 +29,9 @@ void schedule(Kernel& kernel) {
   reshape_loops(kernel);
   vectorise(kernel);
   parallelise(kernel);
-  if (kernel.preparation) schedule(*kernel.preparation);
+  for (const Parameter& parameter : kernel.parameters) {
+    if (parameter.preparation) schedule(*parameter.preparation);
+  }
 }
 
 // Helium's floats flush denormals.
@@ -46,7 +49,7 @@ Program plan_for_micro(const Module& module, const Graph& graph, const GenerateO
   for (const ChainPlan& plan : plans) ending_in[plan.stages.back()] = &plan;
   const auto lower = [&](const Chain& chain) {
     Kernel kernel =
-        chain.size() > 1 ? lower_chain(*ending_in.at(chain.back()), options) : lower_alone(*chain[0], options);
+        chain.size() > 1 ? lower_chain(*ending_in.at(chain.back()), {options}) : lower_alone(*chain[0], {options});
     reshape_loops(kernel);
     if (options.target.has_helium() && suits_helium(kernel)) vectorise(kernel, kHeliumLanes);
     return kernel;
@@ -67,24 +70,31 @@ Program plan_for_cpu(const Module& module, const Graph& graph, const GenerateOpt
     for (const Node* stage : chains.emplace_back(attention.stages)) attending[stage] = &attention;
   }
   const ValueSet settled = settled_values(module, graph);
+  const Setting setting{options, &settled};
   NodeSet taken;
   for_each_node(graph.body, [&](const Node& node) {
-    if (node.op != Op::kernel) return;
-    // In a chain, it would pack its weights in each call.
-    const std::optional<Product> product =
-        module.variables.empty() ? std::nullopt : find_product(node, options, {.settled = &settled});
-    if (attending.contains(&node) || is_block_product(node) || (product && product->is_settled)) taken.insert(&node);
+    if (node.op == Op::kernel &&
+        (attending.contains(&node) || is_block_product(node) || settled.contains(node.output())))
+      taken.insert(&node);
   });
-  const std::vector<ChainPlan> plans = find_chains(graph, options, taken);
+  const std::vector<ChainPlan> plans = find_chains(graph, setting, taken);
   NodeMap<const ChainPlan*> ending_in;
-  for (const ChainPlan& plan : plans) ending_in[chains.emplace_back(plan.stages).back()] = &plan;
+  for (const ChainPlan& plan : plans) {
+    ending_in[chains.emplace_back(plan.stages).back()] = &plan;
+    for (const Node* stage : plan.stages) taken.insert(stage);
+  }
   Loops loops;
   note_loops(graph.body, nullptr, loops);
+  const SettingOf setting_of = [&](const Node& kernel) { return Setting{options, &settled, loops[&kernel].get()}; };
+  const std::vector<CellPlan> cells = find_cells(graph, taken, setting_of);
+  NodeMap<const CellPlan*> starting_in;
+  for (const CellPlan& cell : cells) starting_in[chains.emplace_back(cell.stages)[0]] = &cell;
   const auto lower = [&](const Chain& chain) {
     if (attending.contains(chain[0])) return lower_attention(*attending.at(chain[0]), options.target);
     if (is_block_product(*chain[0])) return lower_block_product(*chain[0], options.target);
-    if (chain.size() > 1) return lower_chain(*ending_in.at(chain.back()), options);
-    return lower_alone(*chain[0], options, {loops[chain[0]].get(), &settled});
+    if (starting_in.contains(chain[0])) return lower_cell(*starting_in.at(chain[0]), setting_of(*chain[0]));
+    if (chain.size() > 1) return lower_chain(*ending_in.at(chain.back()), setting);
+    return lower_alone(*chain[0], setting_of(*chain[0]));
   };
   const auto scheduled = [&](const Chain& chain) {
     Kernel kernel = lower(chain);

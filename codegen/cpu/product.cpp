@@ -78,7 +78,8 @@ bool Product::copies_left() const {
   return source.node_if(Op::map) != nullptr || left.dtype() != tiles[0].left;
 }
 
-std::optional<Product> find_product(const Node& kernel, const GenerateOptions& options, const Lifetimes& lifetimes) {
+std::optional<Product> find_product(const Node& kernel, const Setting& setting) {
+  const GenerateOptions& options = setting.options;
   if (options.target.is_micro()) return find_small_product(kernel, options.target);
   std::optional<Matrices> matrices = find_matrices(kernel);
   if (!matrices) return std::nullopt;
@@ -94,8 +95,8 @@ std::optional<Product> find_product(const Node& kernel, const GenerateOptions& o
     return values != nullptr && product->batches.is_constant() &&
            is_view_of(node.inputs[1], [&](Value value) { return values->contains(value) == if_among; });
   };
-  product->is_settled = lasts(lifetimes.settled, true);
-  product->is_invariant = lasts(lifetimes.varying, false);
+  product->is_settled = lasts(setting.settled, true);
+  product->is_invariant = lasts(setting.varying, false);
   if (!(node.op == Op::dot ? prepare_dot(*product) : prepare_conv(*product))) return std::nullopt;
   if (is_depthwise(node)) {
     const std::optional<Depthwise> plan = plan_depthwise(node);
@@ -109,6 +110,8 @@ std::optional<Product> find_product(const Node& kernel, const GenerateOptions& o
     const bool is_large = suits_tall_tile(*product);
     if (!is_large) std::erase_if(product->tiles, [](const Tile& tile) { return tile.rows > kMostStripRows; });
     product->routine = Narrow{options.target.is_portable(), is_large};
+  } else if (node.inputs[1].constant() == nullptr && !product->is_settled) {
+    return product;
   } else if (const std::optional<Thin> thin = plan_thin(node)) {
     product->routine = *thin;
   } else if (const std::optional<Winograd> winograd =

@@ -35,15 +35,15 @@ struct Product : Matrices {
   bool is_prepared() const { return is_settled || is_invariant; }
 };
 
-// What is known of the values around a kernel. Either may be null.
-struct Lifetimes {
-  const ValueSet* varying = nullptr;  // Those that are made in the innermost loop around it.
+// What a kernel is compiled for, and what is known of the values around it. Either set may be null.
+struct Setting {
+  const GenerateOptions& options;
   const ValueSet* settled = nullptr;  // See compiler/analysis/settled.h.
+  const ValueSet* varying = nullptr;  // Those that are made in the innermost loop around it.
 };
 
 // Nothing if the kernel has no contraction, or one that plain loops serve as well: of other types, or without reuse.
-std::optional<Product> find_product(const Node& kernel, const GenerateOptions& options,
-                                    const Lifetimes& lifetimes = {});
+std::optional<Product> find_product(const Node& kernel, const Setting& setting);
 
 // Makes one segment of as much of a convolution's window as lies together in memory.
 void join_last_taps(Product& product);

@@ -17,9 +17,9 @@ constexpr std::int64_t kLongLine = 1200;
 }  // namespace
 
 std::optional<Thin> plan_thin(const Node& node) {
-  if (node.op != Op::conv || node.inputs[1].constant() == nullptr || node.output().rank() > 4) return std::nullopt;
+  if (node.op != Op::conv || node.output().rank() > 4) return std::nullopt;
   const auto [strides, dilations, spread, before, after, groups, fill] = node.as<op::Conv>();
-  const Ints& filter = node.inputs[1].constant()->shape();
+  const Ints filter = evaluate(node.inputs[1].shape());
   if (groups != 1 || dilations.back() != 1 || element_count(spread) != 1) return std::nullopt;
   for (std::size_t axis = 0; axis < before.size(); ++axis) {
     if (before[axis] != 0 || after[axis].high() > 0) return std::nullopt;

@@ -9,6 +9,7 @@ struct Thin {
   Arguments constants;
 };
 
+// For a product whose weights are constant or settled.
 std::optional<Thin> plan_thin(const Node& node);
 
 }  // namespace ingot::codegen

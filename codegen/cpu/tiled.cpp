@@ -208,9 +208,10 @@ class Tiling {
 
   Invoke call_for(const Winograd& plan) {
     const Dim& channels = node_.inputs[0].shape().back();
+    emitter_.kernel().saved_flops = count_flops(node_) - plan.flops;
+    if (product_.is_settled) return call_swappable(plan);
     const Packing packing{product_.layout(),        plan.positions(), channels.value(), 1,
                           product_.columns.value(), plan.tile};
-    emitter_.kernel().saved_flops = count_flops(node_) - plan.flops;
     const Array& filter = *node_.inputs[1].constant();
     return {"kernels/winograd",
             "winograd",
@@ -223,6 +224,29 @@ class Tiling {
              {"zeros", zeros(channels)},
              {"filter", emitter_.weight({filter, packing})},
              {"direct_filter", packed_right()},
+             {"scratch", emitter_.scratch({DType::f32, {plan.scratch_floats}})}}};
+  }
+
+  Invoke call_swappable(const Winograd& plan) {
+    constexpr std::string_view kHeader = "kernels/swappable_winograd";
+    const Dim &channels = node_.inputs[0].shape().back(), panels = ceil_divide(product_.columns, panel_);
+    Emitter before;
+    Tiling(region_, product_, before, nullptr).pack_into(Emitter::kOutput, {1, panels, 9 * channels, panel_});
+    before.root()->add(Invoke{kHeader,
+                              "prepare_winograd",
+                              {{"Tile", plan.tile}},
+                              {{"channels", channels}, {"columns", product_.columns}, {"parts", Emitter::kOutput}}});
+    // As FilterParts lays them out.
+    const Dim lines = (9 + plan.positions()) * panels * channels + ceil_divide(channels, panel_) + 1;
+    return {kHeader,
+            "swappable_winograd",
+            {{"Tile", plan.tile}},
+            {images(),
+             {"capacity", plan.round_tiles},
+             {"copies", plan.copies},
+             {"input", elements_.dense_buffer(node_.inputs[0])},
+             {"zeros", zeros(channels)},
+             {"parts", emitter_.prepared(before.finish({DType::f32, {lines, panel_}}))},
              {"scratch", emitter_.scratch({DType::f32, {plan.scratch_floats}})}}};
   }
 
@@ -303,8 +327,7 @@ class Tiling {
     if (!product_.is_prepared()) return pack_into(emitter_.scratch(panels), panels.shape);
     Emitter before;
     Tiling(region_, product_, before, nullptr).pack_into(Emitter::kOutput, panels.shape);
-    emitter_.kernel().prepares_before_loop = product_.is_invariant;
-    return emitter_.prepared(before.finish(panels));
+    return emitter_.prepared(before.finish(panels), product_.is_invariant);
   }
 
   std::string dense_right() {
@@ -381,8 +404,8 @@ Kernel lower_to_tiles(const Node& kernel, const Product& product) {
   return emitter.finish(kernel.output().type());
 }
 
-void lower_to_tiles(const Node& kernel, const Product& product, Emitter& emitter, const Band& band) {
-  Tiling(kernel.regions[0], product, emitter, &band).run();
+void lower_to_tiles(const Node& kernel, const Product& product, Emitter& emitter, const Band* band) {
+  Tiling(kernel.regions[0], product, emitter, band).run();
 }
 
 }  // namespace ingot::codegen

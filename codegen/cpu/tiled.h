@@ -8,7 +8,8 @@ namespace ingot::codegen {
 
 Kernel lower_to_tiles(const Node& kernel, const Product& product);
 
-// Adds the code for a band of the result to its scope. What the operands need once, such as packing, goes before it.
-void lower_to_tiles(const Node& kernel, const Product& product, Emitter& emitter, const Band& band);
+// Adds the code for the result, or for a band of it to the band's scope. What the operands need once, such as packing,
+// goes before it.
+void lower_to_tiles(const Node& kernel, const Product& product, Emitter& emitter, const Band* band = nullptr);
 
 }  // namespace ingot::codegen

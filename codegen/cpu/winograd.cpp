@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/analysis/queries.h"
+#include "codegen/target/panels.h"
 
 namespace ingot::codegen {
 namespace {
@@ -23,44 +23,16 @@ constexpr std::int64_t kCachedWeightBytes = 3 << 20;
 // With more threads than this, they share each round.
 constexpr std::int64_t kMostCopies = 4;
 
-constexpr int kFewBits = 6;
-// The guard passes inputs up to 2^64, and their sums must stay finite.
-constexpr double kLargestWeight = 0x1p32;
-constexpr std::int64_t kTapsPerZero = 64;
-
 // Deeper layers have more channels and smaller images, which is all there is to go on where the size is open.
 double typical_side(const Dim& side, std::int64_t channels) {
   return static_cast<double>(std::clamp(std::max<std::int64_t>(3584 / channels, 7), side.low(), side.high()));
 }
 
-// Whether the filter leaves the runtime's guard, which looks only at the input, enough to go on.
-bool suits_transform(const Array& filter) {
-  const std::int64_t channels = filter.shape()[2], outputs = filter.shape()[3];
-  const std::vector<double> taps = filter.reals();
-  // Whole or short weights are how quantised convolutions and hand-made filters arrive, and those count on exact sums.
-  if (std::ranges::all_of(taps, [](double tap) { return is_short(tap, kFewBits); })) return false;
-  if (!std::ranges::all_of(taps, [](double tap) { return std::abs(tap) < kLargestWeight; })) return false;
-  // An output that ignores a part of its window would still get that part's rounding. A channel that none reads, or an
-  // output that reads nothing, does no harm.
-  std::vector<bool> is_read(channels);
-  Ints used(outputs);
-  for (std::size_t row = 0; row < 9 * channels; ++row) {
-    for (std::int64_t output = 0; output < outputs; ++output) {
-      if (taps[row * outputs + output] == 0) continue;
-      is_read[row % channels] = true;
-      ++used[output];
-    }
-  }
-  const std::int64_t all = 9 * std::ranges::count(is_read, true);
-  return std::ranges::all_of(used, [&](std::int64_t count) { return count == 0 || count >= all - all / kTapsPerZero; });
-}
-
 }  // namespace
 
 std::optional<Winograd> plan_winograd(const Node& node, std::int64_t panel) {
-  if (node.op != Op::conv || node.inputs[1].constant() == nullptr || node.output().dtype() != DType::f32)
-    return std::nullopt;
-  const Ints& filter = node.inputs[1].constant()->shape();
+  if (node.op != Op::conv || node.inputs[1].dtype() != DType::f32) return std::nullopt;
+  const Ints filter = evaluate(node.inputs[1].shape());
   const auto conv = node.as<op::Conv>();
   if (filter.size() != 4 || filter[0] != 3 || filter[1] != 3 || conv.groups != 1) return std::nullopt;
   for (const Ints& steps : {conv.strides, conv.dilations, conv.input_dilations}) {
@@ -94,23 +66,14 @@ std::optional<Winograd> plan_winograd(const Node& node, std::int64_t panel) {
     best = plan;
     best_cost = cost;
   }
-  return best && suits_transform(*node.inputs[1].constant()) ? best : std::nullopt;
+  const Array* known = node.inputs[1].constant();
+  return best && (known == nullptr || as_winograd_filter(*known).is_suitable()) ? best : std::nullopt;
 }
 
 Array winograd_channel_weights(const Array& filter, std::int64_t panel) {
-  const std::int64_t channels = filter.shape()[2], outputs = filter.shape()[3];
-  std::vector<double> energies(channels * outputs), largest(outputs);
-  for (std::int64_t tap = 0; tap < filter.size(); tap += channels * outputs) {
-    for (std::int64_t i = 0; i < channels * outputs; ++i) energies[i] += filter.real(tap + i) * filter.real(tap + i);
-  }
-  for (std::int64_t i = 0; i < channels * outputs; ++i)
-    largest[i % outputs] = std::max(largest[i % outputs], energies[i]);
-  // The least keeps the guard's arithmetic out of the subnormals.
-  std::vector<double> weights(ceil_divide(channels, panel).value() * panel, 0x1p-40);
-  for (std::int64_t i = 0; i < channels * outputs; ++i) {
-    if (energies[i] > 0) weights[i / outputs] = std::max(weights[i / outputs], energies[i] / largest[i % outputs]);
-  }
-  return Array::from_reals(DType::f32, {std::ssize(weights)}, weights);
+  std::vector<float> weights(ceil_divide(filter.shape()[2], panel).value() * panel);
+  as_winograd_filter(filter).weigh_channels(weights.data(), std::ssize(weights));
+  return Array::from_reals(DType::f32, {std::ssize(weights)}, std::vector<double>(weights.begin(), weights.end()));
 }
 
 }  // namespace ingot::codegen

@@ -15,7 +15,8 @@ struct Winograd {
   std::int64_t positions() const { return (tile + 2) * (tile + 2); }
 };
 
-// Nothing unless the node is a plain 3x3 convolution with constant weights, on which Winograd would be faster and safe.
+// For a product whose weights are constant or settled. Nothing unless it is a plain 3x3 convolution, on which Winograd
+// would be faster and, as far as the weights are known, safe.
 std::optional<Winograd> plan_winograd(const Node& node, std::int64_t panel);
 
 // How much the square of each input channel can count in an output, up to 1, in whole panels.

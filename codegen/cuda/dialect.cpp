@@ -23,8 +23,8 @@ class CudaPrinter final : public Printer {
 
   // What no thread writes may be read ahead of stores, and through the read-only cache.
   std::string declaration(const Parameter& parameter) override {
-    const bool read_only =
-        parameter.role == Parameter::Role::weight || (parameter.role == Parameter::Role::input && !parameter.in_place);
+    const bool read_only = parameter.role == Parameter::Role::weight ||
+                           (parameter.role == Parameter::Role::input && parameter.heirs.empty());
     if (!read_only) return Printer::declaration(parameter);
     return fmt::format("const {}* __restrict__ {}", stored_type(parameter.type.dtype), parameter.name);
   }

@@ -84,6 +84,8 @@ std::string with_numbered_sizes(const PrintedKernel& printed, SymbolNames& names
 void KernelTable::add_call(const std::string& graph, const Chain& chain, const Kernel& kernel, Dim flops) {
   KernelCall& call = calls_.emplace_back(describe(chain));
   call.graph = graph;
+  if (!kernel.stage.empty()) call.stage = kernel.stage;
+  if (kernel.stage == kPackingStage) call.precision.clear();
   if (!call.precision.empty()) call.routines = routines_in(kernel);
   call.flops = std::move(flops);
 }

@@ -12,20 +12,9 @@ using Role = Parameter::Role;
 
 Scope* deeper(Scope* a, Scope* b) { return a->depth >= b->depth ? a : b; }
 
-// An input can share the output's memory if each element is read only where, and just before, it is written.
-bool can_share(const Kernel& kernel, const Parameter& input, const Type& output) {
+bool can_share(const Kernel& kernel, const Parameter& input) {
   if (kernel.updates) return kernel.appends && input.value == kernel.updates;
-  if (size_of(input.type.dtype) != size_of(output.dtype)) return false;
-  std::vector<Dim> written, read;
-  bool handed_on = false;
-  for_each_statement(kernel.body, [&](const Statement& statement) {
-    const std::string* buffer = buffer_of(statement);
-    if (is<Store>(statement) && *buffer == Emitter::kOutput) written.push_back(*address_of(statement));
-    if (is<Load>(statement) && *buffer == input.name) read.push_back(*address_of(statement));
-    for (const Operand* operand : operands_of(statement))
-      handed_on = handed_on || (operand->name() != nullptr && *operand->name() == input.name);
-  });
-  return !handed_on && written.size() == 1 && read == std::vector<Dim>(read.size(), written[0]);
+  return overwrites_in_step(kernel.body, input, kernel.parameters.back());
 }
 
 }  // namespace
@@ -47,21 +36,21 @@ Kernel Emitter::finish(const Type& output) {
   for_each_statement(kernel_.body, [&](Statement& statement) {
     if (Statements* body = body_of(statement)) std::erase_if(*body, is_unused);
   });
-  for (Parameter& parameter : kernel_.parameters) {
-    parameter.in_place = parameter.role == Role::input && can_share(kernel_, parameter, output);
-  }
   kernel_.parameters.push_back({Role::output, kOutput, output});
+  for (Parameter& parameter : kernel_.parameters) {
+    if (parameter.role == Role::input && can_share(kernel_, parameter)) parameter.heirs = {kOutput};
+  }
   return std::move(kernel_);
 }
 
-void Emitter::redirect(Value input, std::string from, std::string to) {
-  redirected_ = input;
-  redirected_buffer_ = std::move(from);
-  output_ = std::move(to);
+std::string Emitter::further_output(Value value) {
+  return kernel_.parameters
+      .emplace_back(Parameter{Role::output, fmt::format("out{}", kernel_.parameters.size()), value.type(), value})
+      .name;
 }
 
 std::string Emitter::input(Value value) {
-  if (value == redirected_) return redirected_buffer_;
+  if (const std::string* buffer = homes_.find(value)) return *buffer;
   for (const Parameter& parameter : kernel_.parameters) {
     if (parameter.value == value) return parameter.name;
   }
@@ -95,11 +84,13 @@ std::string Emitter::spare(const Type& type) {
   return kernel_.parameters.emplace_back(Parameter{Role::spare, "spare", type}).name;
 }
 
-std::string Emitter::prepared(Kernel preparation) {
-  kernel_.preparation = std::make_shared<Kernel>(std::move(preparation));
-  return kernel_.parameters
-      .emplace_back(Parameter{Role::prepared, "panels", kernel_.preparation->parameters.back().type})
-      .name;
+std::string Emitter::prepared(Kernel preparation, bool before_loop) {
+  Parameter parameter{Role::prepared, fmt::format("panels{}", kernel_.parameters.size()),
+                      preparation.parameters.back().type};
+  preparation.stage = kPackingStage;
+  parameter.preparation = std::make_shared<Kernel>(std::move(preparation));
+  parameter.prepares_before_loop = before_loop;
+  return kernel_.parameters.emplace_back(std::move(parameter)).name;
 }
 
 Scope* Emitter::scope_of(std::span<const Dim> index) {

@@ -43,11 +43,13 @@ class Emitter {
   std::string scratch(const Type& type);
   std::string passing_scratch(std::int64_t bytes);  // For one call of a routine, so all such calls share it.
   std::string spare(const Type& type);
-  std::string prepared(Kernel preparation);
+  std::string prepared(Kernel preparation, bool before_loop = false);
+  std::string further_output(Value value);
   static constexpr const char* kOutput = "out";
-  // Where the result goes. A stage of a chain has its own buffers for that, and for one input.
+  // Where the result goes. In a kernel of several stages each has its own buffer, where later ones find its value.
   const std::string& output() const { return output_; }
-  void redirect(Value input, std::string from, std::string to);
+  void write_to(std::string buffer) { output_ = std::move(buffer); }
+  void find_in(std::string buffer, Value value) { homes_[value] = std::move(buffer); }
 
   // Nothing that reads memory is placed outside this scope. It is for an element that may not exist unless a loop runs,
   // though its index does not mention that loop.
@@ -113,8 +115,7 @@ class Emitter {
   std::map<std::string, Scope*> symbol_scopes_;
   std::map<std::string, std::pair<DType, Scalar>> widened_;  // By variable, the 16-bit float that it was made from.
   int variables_ = 0;
-  Value redirected_;
-  std::string redirected_buffer_;
+  ValueMap<std::string> homes_;
   std::string output_ = kOutput;
 };
 

@@ -3,6 +3,15 @@
 #include <algorithm>
 
 namespace ingot::codegen {
+namespace {
+
+bool is_given(const Statement& statement, const std::string& buffer) {
+  return std::ranges::any_of(operands_of(statement), [&](const Operand* operand) {
+    return operand->name() != nullptr && *operand->name() == buffer;
+  });
+}
+
+}  // namespace
 
 // A storage type is its byte throughout, since only a cast looks into it.
 DType computed_dtype(DType dtype) {
@@ -17,6 +26,30 @@ DType stored_dtype(DType dtype) {
 
 Dim Kernel::new_position(const Dim& extent, const std::string& stem) {
   return Dim::symbol(std::string(kLocalPrefix) + stem + std::to_string(next_local++), 0, extent - 1);
+}
+
+bool overwrites_in_step(std::span<const Statement> statements, const Parameter& input, const Parameter& output) {
+  if (size_of(input.type.dtype) != size_of(output.type.dtype)) return false;
+  std::vector<Dim> written, read;
+  bool handed_on = false;
+  const auto note = [&](const Statement& statement) {
+    const std::string* buffer = buffer_of(statement);
+    if (is<Store>(statement) && *buffer == output.name) written.push_back(*address_of(statement));
+    if (is<Load>(statement) && *buffer == input.name) read.push_back(*address_of(statement));
+    handed_on = handed_on || is_given(statement, input.name);
+  };
+  for (const Statement& statement : statements) {
+    note(statement);
+    if (const Statements* body = body_of(statement)) for_each_statement(*body, note);
+  }
+  return !handed_on && written.size() == 1 && read == std::vector<Dim>(read.size(), written[0]);
+}
+
+bool touches(const Statement& statement, const std::string& buffer) {
+  const std::string* own = buffer_of(statement);
+  const Statements* body = body_of(statement);
+  return (own != nullptr && *own == buffer) || is_given(statement, buffer) ||
+         (body != nullptr && std::ranges::any_of(*body, [&](const Statement& each) { return touches(each, buffer); }));
 }
 
 bool has_local(const Dim& dim) {

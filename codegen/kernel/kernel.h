@@ -1,6 +1,8 @@
 // A kernel: its statements, the buffers that they use, and the arithmetic of their indices.
 #pragma once
 
+#include <set>
+
 #include "codegen/kernel/statement.h"
 
 namespace ingot::codegen {
@@ -23,28 +25,31 @@ struct Weight {
   std::optional<Packing> packing;
 };
 
+struct Kernel;
+inline constexpr const char* kPackingStage = "packing";  // That of a preparation.
+
 struct Parameter {
-  // A spare is scratch of its type for each thread but the first. What is prepared is the result of the kernel's
-  // preparation.
+  // A spare is scratch of its type for each thread but the first. What is prepared is the result of its `preparation`.
   enum class Role : std::uint8_t { input, weight, scratch, spare, prepared, output };
   Role role;
   std::string name;
   Type type;
-  Value value;                   // Of an input.
+  Value value;                   // Of an input, or of an output other than the last.
   std::optional<Weight> weight;  // Of a weight.
-  bool in_place = false;         // An input whose memory the output may take over.
+  std::set<std::string> heirs;   // The outputs that may take over an input's memory.
+  // A kernel that runs once: when the variables that it reads are set, or before the innermost loop around this one.
+  std::shared_ptr<Kernel> preparation;
+  bool prepares_before_loop = false;  // Whether it may do the latter.
 };
 
 struct Kernel {
-  std::vector<Parameter> parameters;  // The output is last.
+  std::vector<Parameter> parameters;  // The last is an output, and most kernels have no other.
   Statements body;
   Value updates;         // If set, the output must start as a copy of this value.
   bool appends = false;  // It writes only past the end of that copy.
   Dim saved_flops;       // How many fewer operations it does than its nodes count.
-  // A kernel that runs once: when the variables that it reads are set, or before the innermost loop around this one.
-  std::shared_ptr<Kernel> preparation;
-  bool prepares_before_loop = false;  // Whether it may do the latter.
-  int next_local = 0;                 // Numbers the symbols.
+  std::string stage;     // What reports call it, if not as its nodes say.
+  int next_local = 0;    // Numbers the symbols.
 
   // A new symbol for a position in [0, extent).
   Dim new_position(const Dim& extent, const std::string& stem = "i");
@@ -52,6 +57,12 @@ struct Kernel {
 
 // Splits loops whose counters are divided, and merges neighbours that walk memory as one.
 void reshape_loops(Kernel& kernel);
+
+// Whether the statements read the input only where, and just before, they write the output.
+bool overwrites_in_step(std::span<const Statement> statements, const Parameter& input, const Parameter& output);
+
+// Whether the statement, or one inside it, reads or writes the buffer, or gives it to a routine.
+bool touches(const Statement& statement, const std::string& buffer);
 
 bool has_local(const Dim& dim);
 

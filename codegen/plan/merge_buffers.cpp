@@ -88,6 +88,20 @@ struct Affinity {
   int loop_depth;
 };
 
+// Which of its buffers a launch, a copy or an all_reduce gives new values.
+std::vector<std::size_t> places_written(const Step& step) {
+  if (step.kind != Kind::launch) return {step.buffers.size() - 1};
+  std::vector<std::size_t> places;
+  for (std::size_t i = 0; i < step.buffers.size(); ++i) {
+    if (step.kernel->parameters[i].role == Parameter::Role::output) places.push_back(i);
+  }
+  return places;
+}
+
+bool is_read(const Parameter& parameter) {
+  return parameter.role == Parameter::Role::input || parameter.role == Parameter::Role::prepared;
+}
+
 class Merger {
  public:
   explicit Merger(Program& program) : program_(program), buffers_(program.buffers), merged_(buffers_.size()) {}
@@ -135,9 +149,11 @@ class Merger {
         holders.clear();
       }
       if (step.kind != Kind::copy && step.kind != Kind::launch && step.kind != Kind::all_reduce) continue;
-      const BufferId written = step.buffers.back();
-      if (const auto old = holders.extract(written)) old.mapped()->erase(written);
+      for (const std::size_t i : places_written(step)) {
+        if (const auto old = holders.extract(step.buffers[i])) old.mapped()->erase(step.buffers[i]);
+      }
       if (step.kind != Kind::copy) continue;
+      const BufferId written = step.buffers.back();
       std::shared_ptr<Buffers>& group = holders[step.buffers[0]];
       if (!group) group = std::make_shared<Buffers>(Buffers{step.buffers[0]});
       twins_[&step] = *group;
@@ -201,25 +217,34 @@ class Merger {
     const Kernel& kernel = *step.kernel;
     const bool faults = contains<Lookup>(kernel.body);
     if (faults && !contains<Stop>(kernel.body)) may_fail(live);
-    const BufferId output = step.buffers.back();
+    const std::vector<std::size_t> outputs = places_written(step);
+    // They clash with each other, even if nothing goes on to read one.
+    for (const std::size_t place : std::span(outputs).subspan(1)) use(step.buffers[place], live);
+    for (const std::size_t place : outputs) walk_output(step, place, live, goal);
+    for (std::size_t i = 0; i < step.buffers.size(); ++i) {
+      if (is_read(kernel.parameters[i])) use(step.buffers[i], live);
+    }
+    if (kernel.updates) use(step.buffers.back(), live);
+    if (faults) may_fail(live);
+  }
+
+  void walk_output(const Step& step, std::size_t place, Live& live, Goal goal) {
+    const std::vector<Parameter>& parameters = step.kernel->parameters;
+    const BufferId output = step.buffers[place];
     define(output, live, goal);
     // Of the inputs that end here and could give the output their memory, the latest is the likeliest to be in cache.
     BufferId donor = -1;
     for (std::size_t i = 0; i < step.buffers.size(); ++i) {
       const BufferId id = step.buffers[i];
-      const Parameter::Role role = kernel.parameters[i].role;
-      if (role != Parameter::Role::input && role != Parameter::Role::prepared) continue;
-      if (!kernel.parameters[i].in_place) {
+      if (!is_read(parameters[i])) continue;
+      if (!parameters[i].heirs.contains(parameters[place].name)) {
         if (goal == Goal::clashes) live.clash_with_last_write(id);
         if (goal == Goal::clashes && buffers_[id].kind == Buffer::Kind::input) buffers_[output].staged = true;
       } else if (is_writable(id) && !live.contains(id) && buffers_[id].bytes == buffers_[output].bytes) {
         donor = std::max(donor, id);
       }
-      use(id, live);
     }
     if (goal == Goal::affinities && donor >= 0) relate(donor, output, false);
-    if (kernel.updates) use(output, live);
-    if (faults) may_fail(live);
   }
 
   void walk_branch(const Step& step, Live& live, Goal goal) {

@@ -115,7 +115,7 @@ class StepWriter {
             max(program_.spare_bytes, aligned(program_.capacity(parameter.type), program_.alignment));
         return add({Buffer::Kind::spare});
       default:
-        return define(node.output());
+        return define(parameter.value ? parameter.value : node.output());
     }
   }
 
@@ -125,22 +125,20 @@ class StepWriter {
     Step step{.kind = Kind::launch, .node = &node, .chain = chain != nullptr ? **chain : Chain{&node}};
     step.kernel = std::make_shared<const Kernel>(lower_(step.chain));
     for (const Parameter& parameter : step.kernel->parameters)
-      step.buffers.push_back(parameter.role == Role::prepared ? prepare(step, steps) : buffer_for(parameter, node));
+      step.buffers.push_back(parameter.role == Role::prepared ? prepare(parameter, step, steps)
+                                                              : buffer_for(parameter, node));
     Steps& home = is_settled(node.output()) ? home_of(step, steps) : steps;
     if (step.kernel->updates) copy(step.kernel->updates, step.buffers.back(), home);
     home.push_back(std::move(step));
   }
 
-  BufferId prepare(const Step& user, Steps& steps) {
-    Step step{.kind = Kind::launch,
-              .node = user.node,
-              .kernel = user.kernel->preparation,
-              .chain = user.chain,
-              .prepares = true};
+  BufferId prepare(const Parameter& prepared, const Step& user, Steps& steps) {
+    Step step{
+        .kind = Kind::launch, .node = user.node, .kernel = prepared.preparation, .chain = user.chain, .prepares = true};
     for (const Parameter& parameter : step.kernel->parameters)
       step.buffers.push_back(parameter.role == Role::output ? temporary(parameter.type)
                                                             : buffer_for(parameter, *user.node));
-    Steps& home = home_of(step, user.kernel->prepares_before_loop ? *before_loop_ : steps);
+    Steps& home = home_of(step, prepared.prepares_before_loop ? *before_loop_ : steps);
     return home.emplace_back(std::move(step)).buffers.back();
   }
 

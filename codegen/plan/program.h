@@ -12,7 +12,7 @@ namespace ingot::codegen {
 
 using BufferId = int;
 
-// Kernel nodes of one block that run as one, in the place of the last. Only the next of them needs each result.
+// Kernel nodes of one block that run as one, in the place of the last. No other node needs a result before that.
 using Chain = std::vector<const Node*>;
 
 struct Buffer {

@@ -1,6 +1,5 @@
 #include "codegen/target/panels.h"
 
-#include <array>
 #include <cstring>
 
 namespace ingot::codegen {
@@ -8,30 +7,14 @@ namespace ingot::codegen {
 namespace {
 
 // [3, 3, channels, outputs] to f32[positions, channels, outputs].
-Array winograd_filter(const Array& filter, std::int64_t tile) {
-  using Rows = std::vector<std::array<double, 3>>;
-  // The filter as a polynomial, at 0, 1, -1 (then 2, -2) and infinity, scaled to suit the runtime's transforms.
-  const Rows g = tile == 2 ? Rows{{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}
-                           : Rows{{0.25, 0, 0},
-                                  {-1.0 / 6, -1.0 / 6, -1.0 / 6},
-                                  {-1.0 / 6, 1.0 / 6, -1.0 / 6},
-                                  {1.0 / 24, 1.0 / 12, 1.0 / 6},
-                                  {1.0 / 24, -1.0 / 12, 1.0 / 6},
-                                  {0, 0, 1}};
-  const std::int64_t side = tile + 2, count = filter.size() / 9;
-  const std::vector<double> taps = filter.reals();
-  Array result(DType::f32, {side * side, filter.shape()[2], filter.shape()[3]});
-  std::vector<double> line(3 * count);
-  for (std::int64_t y = 0; y < side; ++y) {
-    for (std::int64_t i = 0; i < 3 * count; ++i)
-      line[i] = g[y][0] * taps[i] + g[y][1] * taps[3 * count + i] + g[y][2] * taps[6 * count + i];
-    for (std::int64_t x = 0; x < side; ++x) {
-      for (std::int64_t i = 0; i < count; ++i) {
-        result.set_real((y * side + x) * count + i,
-                        g[x][0] * line[i] + g[x][1] * line[count + i] + g[x][2] * line[2 * count + i]);
-      }
-    }
-  }
+Array transformed(const Array& filter, std::int64_t tile) {
+  const std::int64_t channels = filter.shape()[2], outputs = filter.shape()[3];
+  Array result(DType::f32, {(tile + 2) * (tile + 2), channels, outputs});
+  std::byte* const elements = result.mutable_data();
+  const auto give = [&](std::int64_t position, std::int64_t channel, std::int64_t output, float value) {
+    std::memcpy(elements + ((position * channels + channel) * outputs + output) * sizeof value, &value, sizeof value);
+  };
+  as_winograd_filter(filter).transform(static_cast<int>(tile), give);
   return result;
 }
 
@@ -73,7 +56,7 @@ Ints Packing::shape() const {
 void pack_panels(const Array& array, const Packing& packing, const std::function<void(const Array& panel)>& take) {
   const auto [layout, batches, depth, groups, columns, winograd_tile, is_transposed, code_bits] = packing;
   if (is_transposed) return pack_transposed(array, packing, take);
-  const Array source = winograd_tile > 0 ? winograd_filter(array, winograd_tile) : array;
+  const Array source = winograd_tile > 0 ? transformed(array, winograd_tile) : array;
   const std::int64_t step = layout.depth_step, bytes = size_of(layout.dtype);
   for (std::int64_t matrix = 0; matrix < batches * groups; ++matrix) {
     for (std::int64_t first = 0; first < columns; first += layout.width) {

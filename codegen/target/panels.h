@@ -1,7 +1,11 @@
 // The forms in which the runtime's tiles read constant weights.
 #pragma once
 
+#include <cstring>
+
 #include "compiler/ir/array.h"
+#include "compiler/support/error.h"
+#include "runtime/kernels/winograd_filter.h"
 
 namespace ingot::codegen {
 
@@ -26,6 +30,18 @@ struct Packing {
   Ints shape() const;  // The matrices, the panels of each, and then the shape of a panel.
   friend auto operator<=>(const Packing&, const Packing&) = default;
 };
+
+// Of an f32[3, 3, channels, outputs], which must outlive it.
+inline auto as_winograd_filter(const Array& filter) {
+  INGOT_ASSERT(filter.dtype() == DType::f32);
+  const std::int64_t channels = filter.shape()[2], outputs = filter.shape()[3];
+  const auto tap = [=, elements = filter.data()](std::int64_t place, std::int64_t channel, std::int64_t output) {
+    float weight = 0;
+    std::memcpy(&weight, elements + ((place * channels + channel) * outputs + output) * sizeof weight, sizeof weight);
+    return weight;
+  };
+  return ingot_runtime::winograd_filter(channels, outputs, tap);
+}
 
 // Gives the panels in turn, so that no weight is held twice.
 void pack_panels(const Array& array, const Packing& packing, const std::function<void(const Array& panel)>& take);

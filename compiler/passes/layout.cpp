@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "compiler/analysis/queries.h"
+#include "compiler/analysis/settled.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/passes.h"
 
@@ -346,8 +347,8 @@ class Pusher {
     const Node* transpose = flattened_transpose(inputs[0]);
     const Value weights = inputs[1];
     if (!transpose || !surroundings_.after_conv.contains(node.inputs[0]) || inputs[0].rank() != 2) return {};
-    if (!weights.constant() || uses_.at(node.inputs[1]) > 1) return {};
-    if (options_.shared_weights.contains(weights.constant()->data())) return {};
+    if (!is_fixed_weight(weights, options_.unwritten) || uses_.at(node.inputs[1]) > 1) return {};
+    if (weights.constant() && options_.shared_weights.contains(weights.constant()->data())) return {};
     Shape rows = transpose->output().shape();
     Ints order = inverse_permutation(layout_of(transpose->output()));
     if (inputs[0].shape()[0] != 1) {

@@ -21,9 +21,12 @@ struct PassOptions {
   bool integers = true;
   bool narrow_weights = true;
   bool straight_lines = true;  // Tests turn it off, so that small tensors reach the loops.
+  // Whether the back end works out ahead of the calls what follows from variables that no graph writes.
+  bool settles = true;
   // Set by run_passes: the elements of constants that several graphs use, which folding in one cannot free.
   std::set<const std::byte*> shared_weights;
-  std::set<DType> weight_types;  // Also set there: which of f16 and bf16 the model stores large constants in.
+  std::set<DType> weight_types;     // Also set there: which of f16 and bf16 the model stores large constants in.
+  std::set<std::string> unwritten;  // And those variables, if it `settles`.
 };
 
 // A constant of this many elements is always worth storing: index tables, biases, small masks.

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "compiler/analysis/settled.h"
 #include "compiler/ir/verify.h"
 #include "compiler/passes/merge_sizes.h"
 #include "compiler/passes/passes.h"
@@ -114,6 +115,7 @@ Module run_passes(Module module, PassOptions options, const std::string& last) {
   verify(module);
   for (Graph& graph : module.graphs) graph.labels.clear();
   if (options.narrow_weights) options.weight_types = narrow_weight_types(module);
+  if (options.settles) options.unwritten = unwritten_variables(module);
   IdleSteps idle;
   for (const Pass& pass : pipeline()) {
     if (options.optimise || pass.required) run_pass(pass, module, options, idle);

@@ -6,6 +6,7 @@
 // a tap of zero would turn an infinity outside their window into NaN.
 #include <utility>
 
+#include "compiler/analysis/settled.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/passes/passes.h"
@@ -79,7 +80,7 @@ std::optional<Values> split_into_phases(Builder& builder, const Node& conv, cons
   if (element_count(spread) == 1 || element_count(strides) != 1 || element_count(dilations) != 1) return std::nullopt;
   const int axes = x.rank() - 2;
   constexpr int kMostAxes = 3;  // Each may double the number of convolutions.
-  if (groups != 1 || w.constant() == nullptr || axes > kMostAxes) return std::nullopt;
+  if (groups != 1 || axes > kMostAxes) return std::nullopt;
   if (!is_static(before) || !is_static(after) || element_count(w.shape()) == 0) return std::nullopt;
 
   Phases phases{.builder = builder, .x = x, .plain = conv.as<op::Conv>(), .dtype = conv.output().dtype()};
@@ -119,10 +120,11 @@ std::optional<Values> split_into_phases(Builder& builder, const Node& conv, cons
 
 }  // namespace
 
-Graph split_transposed_convolutions(Graph graph, const PassOptions&) {
+Graph split_transposed_convolutions(Graph graph, const PassOptions& options) {
   if (!any_node(graph.body, Op::conv)) return graph;
   return rewrite(graph, [&](Rewriter& rewriter, const Node& node, const Values& inputs) {
-    return node.op == Op::conv ? split_into_phases(rewriter.builder(), node, inputs) : std::nullopt;
+    const bool suits = node.op == Op::conv && is_fixed_weight(inputs[1], options.unwritten);
+    return suits ? split_into_phases(rewriter.builder(), node, inputs) : std::nullopt;
   });
 }
 

@@ -207,7 +207,10 @@ inline void contract(Threads& threads, const Part& part, Index columns, Index le
 // One row against weights that are too few to share among threads. Inlined at constant sizes, it has no overhead.
 template <int Columns, int Length, typename Finish>
 INGOT_INLINE inline void contract_row(Threads&, const float* left, const float* right, Finish finish) {
-  constexpr int kPanels = ceil_quotient(Columns, kPanel), kMost = panels_for(1), kRest = kPanels % kMost;
+  // The tiles are as even as can be, since each step of a narrow one waits for the last. Twelve sums leave registers
+  // for the operands on any processor.
+  constexpr int kPanels = ceil_quotient(Columns, kPanel);
+  constexpr int kMost = ceil_quotient(kPanels, ceil_quotient(kPanels, 12 / kPanelVectors)), kRest = kPanels % kMost;
   alignas(64) float sums[kMost * kPanel];
   Strip strip{&left, 1, Length, sums, 0, 0, 0};
   for (Index first = 0; first < (kPanels - kRest) * kPanel; first += kMost * kPanel) {

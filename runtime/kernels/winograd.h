@@ -73,6 +73,11 @@ class Winograd {
   INGOT_NOINLINE void take_rounds(Threads& threads, const Rounds& rounds) {
     while ((first_tile_ = Threads::take(*rounds.next, rounds.length)) < rounds.tiles) {
       const Index count = smaller(rounds.length, rounds.tiles - first_tile_);
+      if (rounds.filter == nullptr) {
+        for (Index tile = 0; tile < count; ++tile) store(direct_flag(tile), 1.0F);
+        threads.share(count, Tile * Tile * images_.channels * images_.columns, transform_sums, this);
+        continue;
+      }
       threads.share(count, 8 * kPositions * images_.channels, transform_inputs, this);
       run_blocks(threads,
                  {multiply_strip<1, kTileRows>,
@@ -320,8 +325,8 @@ class Winograd {
   Index first_tile_ = 0;
 };
 
-// The input is dense and channels last. `filter` has packed panels for each position, `direct_filter` is packed as for
-// contract, and so is `finish`.
+// The input is dense and channels last. `filter` has packed panels for each position, or is null if every tile must be
+// computed directly. `direct_filter` is packed as for contract, and so is `finish`.
 template <int Tile, typename Finish>
 inline void winograd(Threads& threads, const Images& images, Index capacity, Index copies, const float* input,
                      const float* channel_weights, const float* zeros, const float* filter, const float* direct_filter,
