@@ -1,4 +1,4 @@
-"""The sections on what short blocks and swappable weights cost a stream. They take the cases that give --stream."""
+"""The sections on what short blocks cost a stream, and swappable weights a stream or a network."""
 
 from dataclasses import replace
 
@@ -61,4 +61,10 @@ def time_swapped(settings: Settings) -> Rows:
         for case in streamed_cases(settings)
         for length in (SHORT, LONG)
     }
+    for model in models.chosen_networks(settings):
+        swappable = replace(model, folder=model.folder / "swappable", flags=("--swappable",))
+        pairs[model.name] = (
+            replace(programs.ingot(swappable, settings), name="swappable"),
+            replace(programs.ingot(model, settings), name="constant"),
+        )
     return (row for name, (subject, base) in pairs.items() for row in compare(name, subject, base, settings))
