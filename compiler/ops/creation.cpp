@@ -4,6 +4,7 @@
 
 #include "compiler/interpreter/interpreter.h"
 #include "compiler/ops/elementwise.h"
+#include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/sizes.h"
 #include "compiler/ops/table.h"
@@ -124,6 +125,17 @@ Value with_diagonal(Builder& builder, Value x, Value diagonal, std::int64_t offs
   after[last] = columns - before[last] - diagonal.shape()[last];
   const Value row = expand_dims(builder, pad(builder, diagonal, before, after), {-2});
   return where(builder, eye(builder, rows, columns, offset, DType::boolean), row, x);
+}
+
+Value diagonal_of(Builder& builder, Value x, std::int64_t offset, std::int64_t row_axis, std::int64_t column_axis) {
+  const Ints pair = normalize_axes({row_axis, column_axis}, x.rank());
+  Ints axes = identity_permutation(x.rank());
+  std::erase_if(axes, [&](std::int64_t axis) { return axis == pair[0] || axis == pair[1]; });
+  axes.insert(axes.end(), pair.begin(), pair.end());
+  const Dim row = max(-Dim(offset), 0), column = max(offset, 0);
+  const Value along = positions(builder, max(min(x.shape()[pair[0]] - row, x.shape()[pair[1]] - column), 0));
+  const Values places = {add(builder, along, builder.size(row)), add(builder, along, builder.size(column))};
+  return gather(builder, builder.transpose(x, axes), places, -2);
 }
 
 }  // namespace ingot::ops

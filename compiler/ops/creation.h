@@ -21,5 +21,7 @@ Value triangle(Builder& builder, Value x, Value diagonal, bool upper);  // tril 
 
 // x with those elements on its diagonal `offset` places above the main one.
 Value with_diagonal(Builder& builder, Value x, Value diagonal, std::int64_t offset = 0);
+// As numpy.diagonal.
+Value diagonal_of(Builder& builder, Value x, std::int64_t offset, std::int64_t row_axis, std::int64_t column_axis);
 
 }  // namespace ingot::ops

@@ -130,10 +130,10 @@ Value code_boxes(Call& call) {
   return decode_boxes(builder, along_axis("prior_box"), deltas, call.flag("box_normalized", true) ? 0 : 1);
 }
 
-Value align_regions(Call& call) {
+Value pool_regions(Call& call) {
   const Value boxes = require_rank(call.tensor("boxes"), 2, "the boxes");
   if (!call.has_input("boxes_num")) call.refuse("no count of each image's boxes");
-  return ops::roi_align(
+  return (call.op == "roi_pool" ? ops::roi_pool : ops::roi_align)(
       call.builder, call.tensor(), boxes, images_of_rows(call.builder, call.tensor("boxes_num"), boxes.shape()[0]),
       {call.integer("pooled_height", 1), call.integer("pooled_width", 1), call.real("spatial_scale", 1),
        std::max<std::int64_t>(call.integer("sampling_ratio", -1), 0), call.flag("aligned")});
@@ -213,7 +213,7 @@ void add_box_operators(OperatorTable& table) {
   table.add("yolo_box", "x img_size", decode_yolo);
   table.add("prior_box", "input image", prior_boxes);
   table.add("box_coder", "prior_box prior_box_var target_box", code_boxes);
-  table.add("roi_align", "x boxes boxes_num", align_regions);
+  table.add("roi_align roi_pool", "x boxes boxes_num", pool_regions);
   table.add("distribute_fpn_proposals", "fpn_rois rois_num", distribute_to_levels);
 }
 

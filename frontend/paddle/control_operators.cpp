@@ -19,15 +19,29 @@ Value truth_in(Builder& builder, const reader::Datum& condition) {
   return builder.cast(builder.reshape(condition.tensor, {}), DType::boolean);
 }
 
+// The variables whose values from before the block it may read.
+std::set<std::size_t> read_before_written(const Operations& block) {
+  std::set<std::size_t> read, written;
+  for (const Operation& operation : block) {
+    Accesses own;
+    own.add(operation);
+    for (const auto& [variable, count] : own.reads) {
+      if (!written.contains(variable)) read.insert(variable);
+    }
+    if (operation.blocks.empty()) written.merge(own.writes);
+  }
+  return read;
+}
+
 // What the blocks write and something else reads. In a loop, that may be the next trip.
 Variables passed_on(Call& call) {
   Accesses inside;
   inside.add(call.operation);
+  const auto looped = call.op == kWhile ? read_before_written(call.operation.blocks[0]) : std::set<std::size_t>();
   Variables variables;
   for (const std::size_t variable : inside.writes) {
     const bool is_kept = call.frame.is_set(variable) || call.reading.program.variables[variable].is_array;
-    const int own = inside.reads[variable];
-    if (call.reading.accesses.reads[variable] > own || (call.op == kWhile && is_kept && own > 0))
+    if (call.reading.accesses.reads[variable] > inside.reads[variable] || (is_kept && looped.contains(variable)))
       variables.push_back(variable);
   }
   return variables;
@@ -62,12 +76,25 @@ Results run_branch(Call& call) {
   return {};
 }
 
+// The converter gives one number to a variable that the loop is the first to set, whatever shape that will have.
+void empty_placeholders(Call& call, const Variables& variables) {
+  const std::set<std::size_t> looped = read_before_written(call.operation.blocks[0]);
+  for (const std::size_t variable : variables) {
+    const Value first = call.frame.get(variable).tensor;
+    const std::optional<Ints>& declared = call.reading.program.variables[variable].shape;
+    if (!first || !declared || looped.contains(variable) || first.rank() == std::ssize(*declared)) continue;
+    const Shape empty = mapped(*declared, [](std::int64_t size) { return max(size, 0); });
+    call.frame.set(variable, ops::zeros(call.builder, empty, first.dtype()));
+  }
+}
+
 Results run_trips(Call& call) {
   const Value first = truth_in(call.builder, call.datum("condition"));
   if (call.operation.blocks.size() != 1) fail("it has no body");
   const std::size_t condition = call.operation.inputs.at("condition")[0];
   Variables variables = passed_on(call);
   std::erase(variables, condition);
+  empty_placeholders(call, variables);
   const auto trip = [&](Value, const Data& states) {
     Frame inner(call.reading, &call.frame);
     set_all(inner, variables, states);
@@ -86,8 +113,12 @@ Results run_trips(Call& call) {
 
 // The older format runs each side of a condition as a block of its own, and then takes the result of the one that ran.
 reader::Datum select_input(Call& call) {
-  const Data sides = call.data("x");
+  Data sides = call.data("x");
   if (sides.size() != 2) call.refuse("more than two sides");
+  // One side's counter may be a scalar, and the other's a vector of one.
+  if (std::ranges::all_of(sides,
+                          [](const auto& side) { return side.tensor && element_count(side.tensor.shape()) == 1; }))
+    sides[0].tensor = call.builder.reshape(sides[0].tensor, sides[1].tensor.shape());
   return either(call, truth_in(call.builder, call.datum("mask")),
                 [&](bool is_then) { return Data{sides[is_then ? 1 : 0]}; })[0];
 }

@@ -24,6 +24,8 @@ struct Reading : reader::Context {
   bool labels = false;
   Accesses accesses = {};  // Of all that runs, with one more read for each result.
   std::int64_t operations_read = 0;
+  // The most boxes that the latest suppression keeps in an image. Detectors go on to repeat a row for each.
+  std::optional<Dim> most_boxes = {};
 };
 
 // The variables' values in one block. What a block sets is seen outside it only if its operator passes that on.

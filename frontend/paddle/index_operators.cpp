@@ -6,6 +6,7 @@
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
 #include "compiler/ops/subscript.h"
+#include "compiler/ops/unique.h"
 #include "compiler/support/shape_error.h"
 #include "frontend/common/counted_loops.h"
 #include "frontend/common/sequences.h"
@@ -119,6 +120,16 @@ Value look_up_embeddings(Call& call) {
                           rows);
 }
 
+Values distinct_elements(Call& call) {
+  Builder& builder = call.builder;
+  const Ints axes = call.integers("axis");
+  const Value x = axes.empty() ? ops::flatten(builder, call.tensor()) : call.tensor();
+  const ops::Unique found = ops::unique(builder, x, axes.empty() ? 0 : axes[0], true, call.operation.layer);
+  const auto as_asked = [&](Value places) { return builder.cast(places, call.dtype("dtype", DType::i64)); };
+  if (!call.flag("is_sorted", true)) call.refuse("an unsorted result");
+  return {found.values, as_asked(found.first), as_asked(found.inverse), as_asked(found.counts)};
+}
+
 }  // namespace
 
 void add_index_operators(OperatorTable& table) {
@@ -154,6 +165,7 @@ void add_index_operators(OperatorTable& table) {
     const Values both = ops::broadcast_arrays(call.builder, {call.tensor(), call.tensor("mask")});
     return ops::subscript(call.builder, both[0], {ops::Index::at(both[1])}, call.operation.layer);
   });
+  table.add("unique", "x", distinct_elements);
   table.add("embedding", "x weight", look_up_embeddings);
 }
 

@@ -1,6 +1,7 @@
 // Operators that rearrange elements.
 #include <algorithm>
 
+#include "compiler/ops/creation.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
@@ -67,7 +68,7 @@ Results split_into_rows(Call& call) {
 // A size of -1 keeps the tensor's own.
 Value expand_to(Call& call) {
   const Value x = call.tensor();
-  Shape shape = call.op == "expand"   ? call.sizes("shape")
+  Shape shape = call.op == "expand"   ? call.sizes("shape", call.reading.most_boxes)
                 : call.has_input("y") ? call.tensor("y").shape()
                                       : call.sizes("target_shape");
   if (std::ssize(shape) < x.rank()) fail_on_shape("cannot expand {} to {}", to_string(x.type()), to_string(shape));
@@ -96,6 +97,17 @@ Value pad_axes(Call& call) {
                                                      : mode,
                                 call.scalar("pad_value", x.dtype(), 0));
   return call.op == "pad" ? padded : call.as_laid_out(padded);
+}
+
+// The diagonal of a matrix, or the matrix that has a vector there.
+Value diagonal_either_way(Call& call) {
+  Builder& builder = call.builder;
+  const Value x = ops::with_rank(builder, call.tensor(), 1);
+  const std::int64_t offset = call.integer("offset", 0);
+  if (x.rank() > 1) return ops::diagonal_of(builder, require_rank(x, 2, "the matrix"), offset, 0, 1);
+  const Dim side = x.shape()[0] + max(offset, -Dim(offset));
+  return ops::with_diagonal(builder, ops::full(builder, {side, side}, call.scalar("padding_value", x.dtype(), 0)), x,
+                            offset);
 }
 
 Value roll_tensor(Call& call) {
@@ -166,6 +178,11 @@ void add_movement_operators(OperatorTable& table) {
   table.add("meshgrid", "x", grids_of);
   table.add("pad", "x pad_value", pad_axes);
   table.add("pad3d", "x paddings", pad_axes);
+  table.add("diag", "x", diagonal_either_way);
+  table.add("diagonal", "x", [](Call& call) {
+    return ops::diagonal_of(call.builder, call.tensor(), call.integer("offset", 0), call.integer("axis1", 0),
+                            call.integer("axis2", 1));
+  });
 }
 
 }  // namespace ingot::paddle

@@ -9,6 +9,7 @@
 #include "compiler/ops/reduction.h"
 #include "compiler/ops/suppression.h"
 #include "frontend/paddle/boxes.h"
+#include "frontend/paddle/quadrilaterals.h"
 
 namespace ingot::paddle {
 namespace {
@@ -28,17 +29,6 @@ struct Detections {
 };
 
 Value column_of(Builder& builder, Value matrix, int column) { return take(builder, matrix, builder.size(column), 1); }
-
-// [kept, 3] positions in scores of [batch, classes, boxes].
-Value suppress_overlaps(Call& call, Value boxes, Value scores, double overlap, double offset, const Dim& limit) {
-  Builder& builder = call.builder;
-  if (call.real("nms_eta", 1) < 1 || call.real("eta", 1) < 1) call.refuse("an adaptive threshold");
-  const Corners box = corners_of(builder, boxes);
-  const Value high = ops::maximum(builder, box.low, ops::add(builder, box.high, offset));
-  return ops::non_max_suppression(builder, ops::concatenate(builder, {box.low, high}, -1), scores,
-                                  {builder.scalar(scores.dtype(), overlap), {}, builder.size(limit)},
-                                  call.operation.layer);
-}
 
 Dim limit_in(Call& call, std::string_view name, const Dim& all) {
   const std::int64_t limit = call.integer(name, -1);
@@ -62,6 +52,48 @@ Value longest_line(Builder& builder, Value scores) {
 Value best_places(Builder& builder, Value scores, const Dim& count) {
   return ops::top_k(builder, where(builder, ops::equal(builder, scores, scores), scores, -HUGE_VAL), count, -1,
                     true)[1];
+}
+
+// The places of each line's scores that are in the running, best first, for as many as the longest has.
+Value running_places(Call& call, Value scores, const Dim& most) {
+  Builder& builder = call.builder;
+  const Value longest = ops::minimum(builder, longest_line(builder, scores), builder.size(most));
+  return best_places(builder, scores, builder.to_size(longest, call.operation.layer, most));
+}
+
+Value suppress_rotated(Call& call, Value boxes, Value scores, double overlap) {
+  Builder& builder = call.builder;
+  boxes = ops::with_size(builder, boxes, 0, scores.shape()[0], "the boxes and the scores differ in their batch");
+  const Value places = running_places(call, scores, scores.shape()[2]);
+  const Value ordered = ops::take_batched(builder, boxes, places, 1, 1);
+  const Value best = ops::take_along_axis(builder, scores, places, -1);
+  const Dim count = places.shape()[2];
+  const auto drop_later = [&](Value step, const Values& carried) {
+    const auto own = [&](Value x) { return ops::expand_dims(builder, take(builder, x, step, 2), {2}); };
+    const Value is_rival = builder.map(
+        Fn::logical_and,
+        ops::broadcast_arrays(builder, {own(carried[0]), less(builder, step, ops::positions(builder, count))}));
+    const Value is_apart = builder.map(
+        Fn::logical_not, {less(builder, overlap, overlap_of_quadrilaterals(builder, own(ordered), ordered))});
+    return Values{where(builder, is_rival, builder.map(Fn::logical_and, {is_apart, carried[0]}), carried[0])};
+  };
+  Values kept =
+      ops::nonzero(builder, ops::counted_loop(builder, count, {ops::equal(builder, best, best)}, drop_later)[0],
+                   call.operation.layer);
+  kept[2] = ops::gather(builder, places, kept, 0);
+  return ops::stack(builder, kept, 1);
+}
+
+// [kept, 3] positions in scores of [batch, classes, boxes]. It may stop at `limit` in each class.
+Value suppress_overlaps(Call& call, Value boxes, Value scores, double overlap, double offset, const Dim& limit) {
+  Builder& builder = call.builder;
+  if (call.real("nms_eta", 1) < 1 || call.real("eta", 1) < 1) call.refuse("an adaptive threshold");
+  if (boxes.shape().back() == 8) return suppress_rotated(call, boxes, scores, overlap);
+  const Corners box = corners_of(builder, boxes);
+  const Value high = ops::maximum(builder, box.low, ops::add(builder, box.high, offset));
+  return ops::non_max_suppression(builder, ops::concatenate(builder, {box.low, high}, -1), scores,
+                                  {builder.scalar(scores.dtype(), overlap), {}, builder.size(limit)},
+                                  call.operation.layer);
 }
 
 // With all but the best of each line out. Few pass a usual threshold, so the sort seldom runs.
@@ -90,7 +122,8 @@ Value best_of_each_image(Call& call, const Detections& found, const Dim& batch) 
   const Value is_kept = less(builder, ranks, call.real("keep_top_k"));
   // A count of its own has the bound that the operator states, which is far below that of a search for true elements.
   const Value total = ops::sum(builder, builder.cast(is_kept, DType::i64), {0}, false);
-  const Dim count = builder.to_size(total, call.operation.layer, batch * limit_in(call, "keep_top_k", kLargestSize));
+  call.reading.most_boxes = max(limit_in(call, "keep_top_k", kLargestSize), 1);
+  const Dim count = builder.to_size(total, call.operation.layer, batch * *call.reading.most_boxes);
   return take(builder, order,
               ops::narrow(builder, ops::argsort(builder, builder.cast(is_kept, DType::i32), 0, true), 0, 0, count), 0);
 }
@@ -98,7 +131,8 @@ Value best_of_each_image(Call& call, const Detections& found, const Dim& batch) 
 // Rows of the class, the score and the box; each one's place among all the boxes; and each image's count.
 Values report(Builder& builder, const Detections& found, Value boxes, Value places, const Dim& batch) {
   const Value front = ops::stack(builder, {builder.cast(found.classes, boxes.dtype()), found.scores}, 1);
-  return {ops::concatenate(builder, {front, take(builder, ops::reshape(builder, boxes, {-1, 4}), places, 0)}, 1),
+  return {ops::concatenate(
+              builder, {front, take(builder, ops::reshape(builder, boxes, {-1, boxes.shape().back()}), places, 0)}, 1),
           ops::expand_dims(builder, builder.cast(places, DType::i32), {1}),
           rows_of_images(builder, found.images, batch)};
 }
@@ -174,10 +208,8 @@ Values suppress_by_matrix(Call& call) {
   Builder& builder = call.builder;
   const Value boxes = require_rank(call.tensor("bboxes"), 3, "the boxes");
   const Value scores = scores_in_running(call, require_rank(call.tensor("scores"), 3, "the scores"), 1);
-  const Dim batch = scores.shape()[0], most = limit_in(call, "nms_top_k", scores.shape()[2]);
-  const Dim count = builder.to_size(ops::minimum(builder, longest_line(builder, scores), builder.size(most)),
-                                    call.operation.layer, most);
-  const Value places = best_places(builder, scores, count);
+  const Dim batch = scores.shape()[0];
+  const Value places = running_places(call, scores, limit_in(call, "nms_top_k", scores.shape()[2]));
   const Value decayed = ops::multiply(builder, ops::take_along_axis(builder, scores, places, -1),
                                       decay_by_overlap(call, ops::take_batched(builder, boxes, places, 1, 1)));
   const Values kept =
@@ -220,6 +252,8 @@ Values propose_regions(Call& call) {
   const Value scores = ops::concatenate(builder, {where(builder, is_out, kOut, best[0]), spare}, 1),
               padded = ops::pad(builder, boxes, {0, 0, 0}, {0, 1, 0});
   const bool suppresses = call.real("nms_thresh") > 0;
+  // A pyramid's levels are cut to the same number again once they are joined.
+  call.reading.most_boxes = max(suppresses ? limit("post_nms_top_n", kLargestSize) : count, 1);
   const Value kept =
       suppress_overlaps(call, padded, ops::expand_dims(builder, scores, {1}), suppresses ? call.real("nms_thresh") : 1,
                         offset, suppresses ? limit("post_nms_top_n", count + 1) : count + 1);

@@ -115,12 +115,13 @@ Values pool_with_positions(Call& call) {
 }
 
 // Its amounts are those before both axes, and then those after.
-Value unfold_images(Call& call) {
+Value fold_or_unfold(Call& call) {
   const Shape amounts = call.sizes("paddings");
   if (amounts.size() != 4) fail("it needs four amounts of padding");
-  return ops::unfold(
-      call.builder, call.tensor(), call.integers("kernel_sizes"),
-      {call.integers("strides"), call.integers("dilations"), {amounts[0], amounts[1]}, {amounts[2], amounts[3]}});
+  const ops::Sliding sliding{
+      call.integers("strides"), call.integers("dilations"), {amounts[0], amounts[1]}, {amounts[2], amounts[3]}};
+  if (call.op == "unfold") return ops::unfold(call.builder, call.tensor(), call.integers("kernel_sizes"), sliding);
+  return ops::fold(call.builder, call.tensor(), call.sizes("output_sizes"), call.sizes("kernel_sizes"), sliding);
 }
 
 }  // namespace
@@ -140,7 +141,7 @@ void add_window_operators(OperatorTable& table) {
     const Values both = pool_with_positions(call);
     return Values{both[0], call.builder.cast(both[1], DType::i32)};
   });
-  table.add("unfold", "x", unfold_images);
+  table.add("fold unfold", "x", fold_or_unfold);
 }
 
 }  // namespace ingot::paddle

@@ -151,15 +151,7 @@ Values unbound(Call& call) {
 }
 
 Value diagonal(Call& call, Value x) {
-  Builder& builder = call.builder;
-  const Ints pair = ops::normalize_axes({call.integer("dim1", 0), call.integer("dim2", 1)}, x.rank());
-  Ints axes = identity_permutation(x.rank());
-  std::erase_if(axes, [&](std::int64_t axis) { return axis == pair[0] || axis == pair[1]; });
-  axes.insert(axes.end(), pair.begin(), pair.end());
-  const Dim offset = call.integer("offset", 0), row = max(-offset, 0), column = max(offset, 0);
-  const Value along = ops::positions(builder, max(min(x.shape()[pair[0]] - row, x.shape()[pair[1]] - column), 0));
-  const Values places = {ops::add(builder, along, builder.size(row)), ops::add(builder, along, builder.size(column))};
-  return ops::gather(builder, builder.transpose(x, axes), places, -2);
+  return ops::diagonal_of(call.builder, x, call.integer("offset", 0), call.integer("dim1", 0), call.integer("dim2", 1));
 }
 
 // Strides count in the storage. If the operand covers a part of that without gaps, this reads its elements in order.

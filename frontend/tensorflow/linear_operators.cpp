@@ -69,14 +69,9 @@ Value matrix_from_diagonal(Call& call) {
 }
 
 Value diagonal_of_matrix(Call& call) {
-  Builder& builder = call.builder;
   const Value x = matrices_at(call, 0);
   if (call.node.op == "DiagPart" && x.rank() != 2) call.refuse("more than 2 axes");
-  const std::int64_t offset = diagonal_at(call, 1);
-  const Dim row = max(-offset, 0), column = max(offset, 0);
-  const Value along = ops::positions(builder, max(min(x.shape()[x.rank() - 2] - row, x.shape().back() - column), 0));
-  return ops::gather(builder, x,
-                     {ops::add(builder, along, builder.size(row)), ops::add(builder, along, builder.size(column))}, -2);
+  return ops::diagonal_of(call.builder, x, diagonal_at(call, 1), -2, -1);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 """The models that can be checked. This imports no framework, so any Python can read it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -11,6 +11,7 @@ class Entry:
     flags: tuple[str, ...] = ()  # For Ingot.
     largest_error: float = 1e-3  # Relative L2.
     least_cosine: float | None = None  # In place of the L2 error, where rounding to integers magnifies any difference.
+    sorts_boxes: bool = False  # By score, where they come in the order of proposals that may be nearly tied.
 
 
 def both_exporters(name: str, function: str) -> dict[str, Entry]:
@@ -31,6 +32,16 @@ AUTOGRAPH_FUNCTIONS = """collatz newton moving_average early_exit greedy_decoder
     switch_and_count momentum_step recurrent_gradient"""
 PADDLE_NETWORKS = """alexnet vgg11 resnet50 resnext50_32x4d mobilenet_v2 mobilenet_v3_large densenet121 googlenet
     shufflenet_v2_x1_0 squeezenet1_1"""
+# The smallest of each family.
+PADDLE_CLASSIFIERS = """AlexNet ConvNeXt_tiny CSPDarkNet53 CSWinTransformer_tiny_224 DeiT_tiny_distilled_patch16_224
+    DenseNet121 DLA46_c DPN68 EfficientNetB0 ESNet_x0_25 FasterNet_T0 GhostNet_x0_5 GoogLeNet HarDNet39_ds HRNet_W18_C
+    InceptionV3 LeViT_128S MixNet_S MobileNetV1_x0_25 MobileNetV2_x0_25 MobileNetV3_small_x0_35 MobileNetV4_conv_small
+    MobileViT_XXS MobileViTV2_x0_5 PeleeNet PPHGNet_tiny PPHGNetV2_B0 PPLCNet_x0_25 PPLCNetV2_small PVT_V2_B0 RedNet26
+    RegNetX_200MF RepVGG_A0 Res2Net50_26w_4s ResNeSt50_fast_1s1x64d ResNet18_vd ReXNet_1_0 SE_ResNeXt50_32x4d
+    ShuffleNetV2_swish SqueezeNet1_1 StarNet_S1 SwinTransformer_tiny_patch4_window7_224 alt_gvt_small TNT_small VAN_B0
+    Xception41_deeplab"""
+PADDLE_DETECTORS = """ppyoloe picodet yolov3 ppyolo yolox ssd blazeface faster_rcnn mask_rcnn cascade_rcnn fcos retinanet
+    gfl tood ttfnet centernet solov2 detr deformable_detr tinypose ppyoloe_rotated fairmot"""
 
 MODELS = {
     **both_exporters("resnet50", "resnet50"),
@@ -50,4 +61,17 @@ MODELS = {
     **saved("saved-autograph", "keras", "from_autograph.export", AUTOGRAPH_FUNCTIONS),
     **saved("saved-paddle", "paddle", "from_paddle.vision_network", PADDLE_NETWORKS),
     **saved("saved-paddle", "paddle", "from_paddle.saved_lstm", "lstm"),
+    **saved("paddleclas", "old-paddle", "from_paddle_zoo.classifier", PADDLE_CLASSIFIERS),
+    **saved("paddledet", "old-paddle", "from_paddle_zoo.detector", PADDLE_DETECTORS),
+    **saved("json-paddleclas", "paddle", "from_paddle_zoo.classifier", PADDLE_CLASSIFIERS),
+    **saved("json-paddledet", "paddle", "from_paddle_zoo.detector", PADDLE_DETECTORS),
 }
+
+# A mask is as large as the original image, whose size is data. Its pixels are rounded to 0 or 1.
+MASK_SIZES = {
+    "paddledet-mask_rcnn": ("fill_constant_83_tmp_0", "range_16_tmp_0", "range_17_tmp_0"),
+    "paddledet-solov2": ("bilinear_interp_v2_14_tmp_0",),
+}
+for name, sizes in MASK_SIZES.items():
+    MODELS[name] = replace(MODELS[name], flags=tuple(f"--dim={size}=0..512" for size in sizes), least_cosine=0.9999)
+MODELS |= {name: replace(entry, sorts_boxes=True) for name, entry in MODELS.items() if name.endswith("_rcnn")}

@@ -40,6 +40,12 @@ def compare(entry: Entry, got: list[Array], wanted: list[Array]) -> tuple[bool, 
     got_shapes, wanted_shapes = [each.shape for each in got], [each.shape for each in wanted]
     if got_shapes != wanted_shapes:
         return False, f"the outputs' shapes are {got_shapes}, not {wanted_shapes}"
+    if entry.sorts_boxes:
+        orders = [np.argsort(arrays[0][:, 1]) for arrays in (got, wanted)]
+        got, wanted = (
+            [each[order] if len(each) == len(order) else each for each in arrays]
+            for arrays, order in zip((got, wanted), orders, strict=True)
+        )
     pairs = [(a.astype(np.float64).ravel(), b.astype(np.float64).ravel()) for a, b in zip(got, wanted, strict=True)]
     norm = np.linalg.norm
     # NumPy's min and max keep a NaN, which then fails the comparison.

@@ -246,6 +246,41 @@ def suppression(regions: Any, scores: Any, sizes: Any) -> Any:
     )
 
 
+def rotated_boxes(count: int) -> Any:
+    """Some are equal, go round the other way, or share only an edge."""
+    middle, sides, turn = np.split(fractions(2, count, 1, 5), [2, 4], -1)
+    signs = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]])
+    corners = (signs * (sides + 0.5)) @ [1, 1j] * np.exp(6j * turn[..., 0]) + 3 * middle @ [1, 1j]
+    corners[:, 1], corners[:, 2] = corners[:, 0], corners[:, 3, ::-1]
+    corners[:, 4:7] = np.array([0, 2, 2 + 1j, 1j]) + [[9], [11], [9.25]]
+    return np.stack([corners.real, corners.imag], -1).reshape(2, count, 8).astype(np.float32)
+
+
+@static(rotated_boxes(24), fractions(2, 3, 24))
+def rotated_suppression(regions: Any, scores: Any) -> Any:
+    settings = {"score_threshold": 0.1, "nms_top_k": 22, "keep_top_k": 40, "nms_threshold": 0.3, "normalized": False}
+    if not IS_OLD:
+        return paddle._C_ops.multiclass_nms3(regions, scores, None, *settings.values(), 1.0, -1)
+    inputs = {"BBoxes": regions, "Scores": scores}
+    return old_op("multiclass_nms3", inputs, "Out Index NmsRoisNum", background_label=-1, **settings)
+
+
+@static(reals(2, 8, 6, 6), boxes_among(5), i32([2, 3]), i64([[3, 1, 3], [7, 1, 0], [3, 1, 3]]))
+def diagonals_and_regions(x: Any, regions: Any, counts: Any, numbers: Any) -> Any:
+    return (
+        [paddle.diag(x[0, 0, 0], -1, 2.0), paddle.diag(x[0, :, 0], 2), paddle.diagonal(x, -1, 1, 3)],
+        [functional.fold(x.reshape([2, 8, 36]), [5, 10], 2, [1, 2], 1), ops.roi_pool(x, regions, counts, 2, 0.13)],
+        [paddle.unique(numbers, True, True, True), paddle.unique(numbers, True, axis=0, dtype="int32")],
+    )
+
+
+@static(boxes_among(1, 24), fractions(1, 3, 24), only_old=True)
+def older_detectors(regions: Any, scores: Any) -> Any:
+    inputs = {"BBoxes": regions, "Scores": scores}
+    settings = {"score_threshold": 0.3, "nms_top_k": 15, "keep_top_k": 12, "nms_threshold": 0.4}
+    return old_op("multiclass_nms", inputs, **settings), old_op("multiclass_nms2", inputs, "Out Index", **settings)
+
+
 @static(reals(2, 4, 3, 5), others(4), only_old=True)
 def older_operators(x: Any, y: Any) -> Any:
     one, matrix = {"X": x}, x.reshape([8, 15])
