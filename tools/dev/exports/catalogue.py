@@ -42,6 +42,10 @@ PADDLE_CLASSIFIERS = """AlexNet ConvNeXt_tiny CSPDarkNet53 CSWinTransformer_tiny
     Xception41_deeplab"""
 PADDLE_DETECTORS = """ppyoloe picodet yolov3 ppyolo yolox ssd blazeface faster_rcnn mask_rcnn cascade_rcnn fcos retinanet
     gfl tood ttfnet centernet solov2 detr deformable_detr tinypose ppyoloe_rotated fairmot"""
+PIPELINES = """logistic multinomial ridge forest extra_trees boosting boosting_classes histograms tree_with_gaps ada_boost
+    bagging isolation support_vectors calibrated neighbours perceptron gaussian means bins scalers missing_words
+    target_encoder tf_idf counts letters text_and_columns lightgbm lightgbm_categories lightgbm_columns xgboost
+    xgboost_regression xgboost_columns catboost catboost_binary catboost_regression"""
 
 MODELS = {
     **both_exporters("resnet50", "resnet50"),
@@ -65,6 +69,7 @@ MODELS = {
     **saved("paddledet", "old-paddle", "from_paddle_zoo.detector", PADDLE_DETECTORS),
     **saved("json-paddleclas", "paddle", "from_paddle_zoo.classifier", PADDLE_CLASSIFIERS),
     **saved("json-paddledet", "paddle", "from_paddle_zoo.detector", PADDLE_DETECTORS),
+    **saved("table", "tables", "from_tables.pipeline", PIPELINES),
 }
 
 # A mask is as large as the original image, whose size is data. Its pixels are rounded to 0 or 1.

@@ -91,10 +91,22 @@ def index_to_vectors() -> None:
             tensor.__getitem__ = lifted(tensor.__getitem__)
 
 
+def suppress_in_new_programs(bboxes: Any, scores: Any, rois_num: Any = None, **settings: Any) -> Any:
+    """The package writes this operator only in the older format."""
+    settings = {"normalized": True, "nms_eta": 1.0, "background_label": -1, **settings}
+    order = "score_threshold nms_top_k keep_top_k nms_threshold normalized nms_eta background_label"
+    found, _, counts = paddle._C_ops.multiclass_nms3(bboxes, scores, rois_num, *(settings[key] for key in order.split()))
+    return found, counts, None
+
+
 def detector(folder: Path, name: str) -> Export:
     from ppdet.core import workspace
     from ppdet.engine.export_utils import _prune_input_spec
+    from ppdet.modeling import ops
 
+    is_old = paddle.__version__.startswith("2.")
+    if not is_old:
+        ops.multiclass_nms = paddle.jit.not_to_static(suppress_in_new_programs)
     index_to_vectors()
     settings = yaml.safe_load(Path(__file__).with_name("paddle_detectors.yaml").read_text())[name]
     fixed, batch = settings.pop("side", None), settings.pop("batch", 2)
@@ -119,6 +131,12 @@ def detector(folder: Path, name: str) -> Export:
     shapes = {"image": [None, 3, fixed, fixed], "im_shape": [None, 2], "scale_factor": [None, 2]}
     specs = [{key: InputSpec(shape, name=key) for key, shape in shapes.items()}]
     static = paddle.jit.to_static(model, input_spec=specs, full_graph=True)
-    used = _prune_input_spec(specs, static.forward.main_program, static.forward.outputs)
-    paddle.jit.save(static, str(folder / "model/net"), input_spec=used)
+    program = static.forward.main_program
+    if is_old:
+        specs = _prune_input_spec(specs, program, static.forward.outputs)
+    else:
+        feeds = [each for each in program.global_block().ops if each.name() == "pd_op.data"]
+        used = [each.attrs()["name"] for each in feeds if not each.result(0).use_empty()]
+        specs = [{key: spec for key, spec in specs[0].items() if key in used}]
+    paddle.jit.save(static, str(folder / "model/net"), input_spec=specs)
     return as_saved(folder, [feed])
