@@ -3,6 +3,7 @@
 #include "codegen/cpu/block_product.h"
 #include "codegen/cpu/cells.h"
 #include "codegen/cpu/chains.h"
+#include "codegen/cpu/forest.h"
 #include "codegen/cpu/fused_attention.h"
 #include "codegen/cpu/schedule.h"
 #include "compiler/analysis/settled.h"
@@ -91,6 +92,7 @@ Program plan_for_cpu(const Module& module, const Graph& graph, const GenerateOpt
   for (const CellPlan& cell : cells) starting_in[chains.emplace_back(cell.stages)[0]] = &cell;
   const auto lower = [&](const Chain& chain) {
     if (attending.contains(chain[0])) return lower_attention(*attending.at(chain[0]), options.target);
+    if (is_forest(*chain[0])) return lower_forest(*chain[0]);
     if (is_block_product(*chain[0])) return lower_block_product(*chain[0], options.target);
     if (starting_in.contains(chain[0])) return lower_cell(*starting_in.at(chain[0]), setting_of(*chain[0]));
     if (chain.size() > 1) return lower_chain(*ending_in.at(chain.back()), setting);

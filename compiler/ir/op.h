@@ -64,6 +64,12 @@ enum class Op : std::uint8_t {
   // [batch, n, 4] by each line of [batch, classes, n], keeping min(limit, most) a line at most. The result is
   // i64[batch * classes * most + 1]: the number kept, their positions in the flattened scores, then zeros.
   suppress,
+  // walk_forest(x, splits, thresholds, roots, votes, weights; targets, function): for f32 or f64 [rows, features], the
+  // weights of the leaves that each row reaches, joined for each target in the trees' order by add, minimum or maximum.
+  // The other inputs are constants. A row of splits is [feature, test, if true, if false], where a way is a later split
+  // of the same tree or else ~leaf. The test is x <= threshold, or x == threshold if its bit 0 is set, and NaN passes
+  // if bit 1 is. Each tree is the splits from its root up to the next. A row of votes is [leaf, target], by leaf.
+  forest,
   // solve_unchecked(a, b): x for which a @ x is b, for f32 or f64 [..., n, n] and [..., n, k], by elimination with
   // row exchanges. Where a pivot is 0, or is lost in the rounding of its terms, all of that x is +inf.
   solve,

@@ -21,12 +21,12 @@ struct PassOptions {
   bool integers = true;
   bool narrow_weights = true;
   bool straight_lines = true;  // Tests turn it off, so that small tensors reach the loops.
-  // Whether the back end works out ahead of the calls what follows from variables that no graph writes.
-  bool settles = true;
+  // False for CUDA and microcontrollers, which have no kernel for forests, and work nothing out ahead of the calls.
+  bool is_for_host = true;
   // Set by run_passes: the elements of constants that several graphs use, which folding in one cannot free.
   std::set<const std::byte*> shared_weights;
   std::set<DType> weight_types;     // Also set there: which of f16 and bf16 the model stores large constants in.
-  std::set<std::string> unwritten;  // And those variables, if it `settles`.
+  std::set<std::string> unwritten;  // And, for a host, the variables that no graph writes.
 };
 
 // A constant of this many elements is always worth storing: index tables, biases, small masks.
@@ -91,6 +91,9 @@ Graph narrow_weights(Graph graph, const PassOptions& options);
 
 // Undoes `fuse`. The back ends count on its rules, which kernels written by hand need not follow.
 Graph dissolve_kernels(Graph graph, const PassOptions& options);
+
+// Turns each forest into a loop of gathers, unless it `is_for_host`.
+Graph expand_forests(Graph graph, const PassOptions& options);
 
 // Requires at run time that sizes are not negative and that slices are in range, where that cannot be proved.
 Graph guard_sizes(Graph graph, const PassOptions& options);

@@ -39,7 +39,7 @@ const std::vector<Pass>& pipeline() {
       {"merge-products", {merge_products}, false, true},
       // Comes last, since the passes before it look for weights that are plain constants.
       {"narrow-weights", {narrow_weights}},
-      {"fuse", {dissolve_kernels, guard_sizes, fuse, straighten, order_kernels}, true},
+      {"fuse", {dissolve_kernels, expand_forests, guard_sizes, fuse, straighten, order_kernels}, true},
   };
   return passes;
 }
@@ -115,7 +115,7 @@ Module run_passes(Module module, PassOptions options, const std::string& last) {
   verify(module);
   for (Graph& graph : module.graphs) graph.labels.clear();
   if (options.narrow_weights) options.weight_types = narrow_weight_types(module);
-  if (options.settles) options.unwritten = unwritten_variables(module);
+  if (options.is_for_host) options.unwritten = unwritten_variables(module);
   IdleSteps idle;
   for (const Pass& pass : pipeline()) {
     if (options.optimise || pass.required) run_pass(pass, module, options, idle);

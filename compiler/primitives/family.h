@@ -24,6 +24,7 @@ std::vector<Primitive> indexing();
 std::vector<Primitive> reductions();
 std::vector<Primitive> transforms();
 std::vector<Primitive> suppression();
+std::vector<Primitive> forests();
 std::vector<Primitive> factorisations();
 std::vector<Primitive> contractions();
 std::vector<Primitive> control();

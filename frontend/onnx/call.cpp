@@ -125,9 +125,10 @@ std::vector<double> Call::reals(std::string_view attribute) {
   return found ? found->reals : std::vector<double>();
 }
 
-std::vector<std::string> Call::texts(std::string_view attribute) {
+const std::vector<std::string>& Call::texts(std::string_view attribute) {
+  static const std::vector<std::string> none;
   const AttributeProto* found = find(attribute, Kind::texts, false);
-  return found ? found->texts : std::vector<std::string>();
+  return found ? found->texts : none;
 }
 
 DType Call::dtype(std::string_view attribute, std::optional<DType> fallback) {

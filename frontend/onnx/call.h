@@ -43,7 +43,7 @@ class Call {
   std::string choice(std::string_view attribute, std::initializer_list<const char*> choices);
   Ints integers(std::string_view attribute);  // Lists are empty by default.
   std::vector<double> reals(std::string_view attribute);
-  std::vector<std::string> texts(std::string_view attribute);
+  const std::vector<std::string>& texts(std::string_view attribute);
   DType dtype(std::string_view attribute, std::optional<DType> fallback = {});
   Array tensor(std::string_view attribute);
   const GraphProto& graph(std::string_view attribute);

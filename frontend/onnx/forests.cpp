@@ -7,56 +7,81 @@
 namespace ingot::onnx {
 namespace {
 
-// In the order of TreeEnsemble's numbers, each with whether it holds below, at and above the threshold.
+using Split = ops::Forest::Split;
+using Test = ops::Forest::Test;
+
+// In the order of TreeEnsemble's numbers. One that is negated has its ways exchanged.
 struct Comparison {
   std::string_view name;
-  bool below, equal, above;
+  Test test;
+  bool is_negated;
 };
-constexpr std::array<Comparison, 6> kComparisons = {{{"BRANCH_LEQ", true, true, false},
-                                                     {"BRANCH_LT", true, false, false},
-                                                     {"BRANCH_GTE", false, true, true},
-                                                     {"BRANCH_GT", false, false, true},
-                                                     {"BRANCH_EQ", false, true, false},
-                                                     {"BRANCH_NEQ", true, false, true}}};
+constexpr std::array<Comparison, 6> kComparisons = {{{"BRANCH_LEQ", Test::at_most, false},
+                                                     {"BRANCH_LT", Test::below, false},
+                                                     {"BRANCH_GTE", Test::below, true},
+                                                     {"BRANCH_GT", Test::at_most, true},
+                                                     {"BRANCH_EQ", Test::equal, false},
+                                                     {"BRANCH_NEQ", Test::equal, true}}};
 constexpr std::int64_t kMembership = 6;
 
-// One node of the file, with its two ways out.
-struct Test {
-  std::int64_t feature;
-  std::int64_t if_true;
-  std::int64_t if_false;
-  bool nan_is_true;
-
-  std::int64_t way(bool holds) const { return holds ? if_true : if_false; }
-};
-
-ops::Forest::Split comparing(const Test& test, const Comparison& comparison, double threshold) {
-  const bool differs = comparison.below && comparison.above;
-  if (std::isnan(threshold))
-    return {test.feature,
-            0,
-            {test.way(differs), test.way(differs), test.way(differs), test.way(differs || test.nan_is_true)}};
-  return {test.feature,
-          threshold,
-          {test.way(comparison.below), test.way(comparison.equal), test.way(comparison.above),
-           test.way(differs || test.nan_is_true)}};
+// `split` has the file's own ways and rule for NaN. No number is above a NaN threshold, and NaN differs from all.
+Split comparing(Split split, const Comparison& comparison) {
+  split.test = comparison.test;
+  if (!comparison.is_negated || (std::isnan(split.threshold) && split.test != Test::equal)) return split;
+  std::swap(split.if_true, split.if_false);
+  split.nan_is_true = split.test != Test::equal && !split.nan_is_true;
+  return split;
 }
 
 // A binary search among sorted members. Its further splits are added to the forest.
-ops::Forest::Split searching(const Test& test, std::span<const double> members, ops::Forest& forest) {
-  if (members.empty())
-    return {test.feature, 0, {test.if_false, test.if_false, test.if_false, test.way(test.nan_is_true)}};
+Split searching(Split split, std::span<const double> members, ops::Forest& forest) {
+  split.test = members.size() > 1 ? Test::at_most : Test::equal;
+  split.threshold = members.empty() ? NAN : members[(members.size() - 1) / 2];
+  if (members.size() <= 1) return split;
   const auto among = [&](std::span<const double> some) {
-    if (some.empty()) return test.if_false;
-    const ops::Forest::Split split = searching(test, some, forest);
-    forest.splits.push_back(split);
+    const Split further = searching(split, some, forest);
+    forest.splits.push_back(further);
     return forest.leaves + std::ssize(forest.splits) - 1;
   };
-  const std::size_t middle = members.size() / 2;
-  return {test.feature,
-          members[middle],
-          {among(members.first(middle)), test.if_true, among(members.subspan(middle + 1)), test.way(test.nan_is_true)}};
+  const std::size_t half = (members.size() + 1) / 2;
+  const std::int64_t lower = among(members.first(half)), upper = among(members.subspan(half));
+  std::tie(split.if_true, split.if_false) = std::tie(lower, upper);
+  return split;
 }
+
+// Finds a node by its tree and its label. Exporters list them in order, so sorting has little to do.
+class Numbering {
+ public:
+  void add(std::int64_t tree, std::int64_t label, std::int64_t number) { entries_.push_back({tree, label, number}); }
+
+  void finish() {
+    if (!std::ranges::is_sorted(entries_)) std::ranges::sort(entries_);
+    for (std::size_t i = 0; i < entries_.size(); ++i) {
+      const auto [tree, label, number] = entries_[i];
+      if (i == 0 || entries_[i - 1][0] != tree) {
+        firsts_[tree] = i;
+      } else if (entries_[i - 1][1] == label) {
+        fail("tree {} has two nodes {}", tree, label);
+      }
+    }
+  }
+
+  std::int64_t find(std::int64_t tree, std::int64_t label) const {
+    const auto is_at = [&](std::size_t i) {
+      return i < entries_.size() && entries_[i][0] == tree && entries_[i][1] == label;
+    };
+    const auto first = firsts_.find(tree);
+    std::size_t place = first != firsts_.end() ? first->second + static_cast<std::size_t>(label) : 0;
+    if (!is_at(place))
+      place = std::ranges::lower_bound(entries_, std::array<std::int64_t, 3>{tree, label, 0}) - entries_.begin();
+    if (!is_at(place)) fail("tree {} has no node {}", tree, label);
+    return entries_[place][2];
+  }
+
+ private:
+  std::vector<std::array<std::int64_t, 3>> entries_;
+  std::unordered_map<std::int64_t, std::size_t> firsts_;
+};
 
 Ints column(Call& call, const std::string& attribute, std::size_t count, bool optional = false) {
   Ints values = call.integers(attribute);
@@ -72,9 +97,9 @@ std::vector<double> reals_in_either_form(Call& call, const std::string& attribut
   return call.has(tensor) ? call.tensor(tensor).reals() : call.reals(attribute);
 }
 
-Ensemble read_labelled_ensemble(Call& call, const std::string& prefix) {
+ops::Forest read_labelled_ensemble(Call& call, const std::string& prefix) {
   call.ignore({"nodes_hitrates", "nodes_hitrates_as_tensor"});
-  const std::vector<std::string> modes = call.texts("nodes_modes");
+  const std::vector<std::string>& modes = call.texts("nodes_modes");
   const std::size_t count = modes.size();
   const Ints trees = column(call, "nodes_treeids", count), labels = column(call, "nodes_nodeids", count);
   const Ints features = column(call, "nodes_featureids", count);
@@ -83,29 +108,27 @@ Ensemble read_labelled_ensemble(Call& call, const std::string& prefix) {
   const std::vector<double> thresholds = reals_in_either_form(call, "nodes_values");
   if (thresholds.size() != count) fail("nodes_values has {} entries, not {}", thresholds.size(), count);
 
-  Ensemble ensemble;
-  ops::Forest& forest = ensemble.forest;
-  std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t> numbers;
+  ops::Forest forest;
+  Numbering numbers;
   std::set<std::int64_t> rooted;
   std::int64_t next_split = std::ranges::count(modes, "LEAF");
   for (std::size_t i = 0; i < count; ++i) {
     const std::int64_t number = modes[i] == "LEAF" ? forest.leaves++ : next_split++;
-    if (!numbers.try_emplace({trees[i], labels[i]}, number).second)
-      fail("tree {} has two nodes {}", trees[i], labels[i]);
-    if (rooted.insert(trees[i]).second) forest.roots.push_back(number);
+    numbers.add(trees[i], labels[i], number);
+    if ((i == 0 || trees[i] != trees[i - 1]) && rooted.insert(trees[i]).second) forest.roots.push_back(number);
   }
-  const auto number_of = [&](std::int64_t tree, std::int64_t label) {
-    const auto found = numbers.find({tree, label});
-    if (found == numbers.end()) fail("tree {} has no node {}", tree, label);
-    return found->second;
-  };
+  numbers.finish();
   for (std::size_t i = 0; i < count; ++i) {
     if (modes[i] == "LEAF") continue;
     const auto* comparison = std::ranges::find(kComparisons, modes[i], &Comparison::name);
     if (comparison == kComparisons.end()) call.refuse(fmt::format("the node mode '{}'", modes[i]));
-    const Test test{features[i], number_of(trees[i], if_true[i]), number_of(trees[i], if_false[i]),
-                    nan_is_true[i] != 0};
-    forest.splits.push_back(comparing(test, *comparison, thresholds[i]));
+    forest.splits.push_back(comparing({features[i],
+                                       thresholds[i],
+                                       numbers.find(trees[i], if_true[i]),
+                                       numbers.find(trees[i], if_false[i]),
+                                       {},
+                                       nan_is_true[i] != 0},
+                                      *comparison));
   }
 
   const std::vector<double> weights = reals_in_either_form(call, prefix + "_weights");
@@ -114,20 +137,19 @@ Ensemble read_labelled_ensemble(Call& call, const std::string& prefix) {
              targets = column(call, prefix + "_ids", weights.size());
   for (std::size_t i = 0; i < weights.size(); ++i) {
     // Old converters also give weights to splits, where no path ends.
-    if (const std::int64_t leaf = number_of(voting_trees[i], voters[i]); leaf < forest.leaves)
-      ensemble.votes.push_back({leaf, targets[i], weights[i]});
+    if (const std::int64_t leaf = numbers.find(voting_trees[i], voters[i]); leaf < forest.leaves)
+      forest.votes.push_back({leaf, targets[i], weights[i]});
   }
-  return ensemble;
+  return forest;
 }
 
-Ensemble read_indexed_ensemble(Call& call) {
+ops::Forest read_indexed_ensemble(Call& call) {
   call.ignore({"nodes_hitrates"});
-  Ensemble ensemble;
   const std::vector<double> weights = call.tensor("leaf_weights").reals();
   const Ints targets = column(call, "leaf_targetids", weights.size());
-  ops::Forest& forest = ensemble.forest;
+  ops::Forest forest;
   for (; forest.leaves < std::ssize(weights); ++forest.leaves)
-    ensemble.votes.push_back({forest.leaves, targets[forest.leaves], weights[forest.leaves]});
+    forest.votes.push_back({forest.leaves, targets[forest.leaves], weights[forest.leaves]});
 
   const Ints modes = call.tensor("nodes_modes").integers();
   const std::size_t count = modes.size();
@@ -152,21 +174,21 @@ Ensemble read_indexed_ensemble(Call& call) {
   auto next_set = members.begin();
   forest.splits.resize(count);
   for (std::size_t i = 0; i < count; ++i) {
-    const Test test{features[i], if_true[i], if_false[i], nan_is_true[i] != 0};
+    const Split given{features[i], thresholds[i], if_true[i], if_false[i], {}, nan_is_true[i] != 0};
     if (modes[i] < 0 || modes[i] > kMembership) call.refuse(fmt::format("the node mode {}", modes[i]));
     if (modes[i] != kMembership) {
-      forest.splits[i] = comparing(test, kComparisons[modes[i]], thresholds[i]);
+      forest.splits[i] = comparing(given, kComparisons[modes[i]]);
       continue;
     }
     if (next_set == members.end()) fail("membership_values has too few sets");
     const auto end = std::find_if(next_set, members.end(), [](double member) { return std::isnan(member); });
     std::sort(next_set, end);
-    const ops::Forest::Split split = searching(test, {next_set, end}, forest);
+    const Split split = searching(given, {next_set, end}, forest);
     forest.splits[i] = split;
     next_set = end == members.end() ? end : end + 1;
   }
   for (const std::int64_t root : call.integers("tree_roots")) forest.roots.push_back(number_of(root, false));
-  return ensemble;
+  return forest;
 }
 
 }  // namespace ingot::onnx

@@ -6,21 +6,10 @@
 
 namespace ingot::onnx {
 
-struct Ensemble {
-  struct Vote {
-    std::int64_t leaf;
-    std::int64_t target;
-    double weight;
-  };
-
-  ops::Forest forest;
-  std::vector<Vote> votes;
-};
-
 // For TreeEnsembleRegressor and TreeEnsembleClassifier, whose votes are in attributes that begin with `prefix`.
-Ensemble read_labelled_ensemble(Call& call, const std::string& prefix);
+ops::Forest read_labelled_ensemble(Call& call, const std::string& prefix);
 // For TreeEnsemble.
-Ensemble read_indexed_ensemble(Call& call);
+ops::Forest read_indexed_ensemble(Call& call);
 
 // A list of reals, from the attribute of that name or from its form `<name>_as_tensor`.
 std::vector<double> reals_in_either_form(Call& call, const std::string& attribute);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/ir/forest.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
@@ -11,9 +12,6 @@
 
 namespace ingot::onnx {
 namespace {
-
-// Of the table of each leaf's weight for each target.
-constexpr std::int64_t kMostLeafWeights = 1 << 27;
 
 // One value for all features of x, or one for each.
 Value per_feature(Call& call, Value x, const Array& values, std::string_view attribute) {
@@ -94,26 +92,12 @@ Results linear_classifier(Call& call) {
 }
 
 // The votes of the leaves that each row reaches, joined for each target by AVERAGE, SUM, MIN or MAX.
-Value tree_scores(Call& call, const Ensemble& ensemble, std::int64_t targets, std::string_view aggregate) {
+Value tree_scores(Call& call, const ops::Forest& forest, std::int64_t targets, std::string_view aggregate) {
   Builder& builder = call.builder;
-  const std::int64_t leaves = ensemble.forest.leaves;
-  if (targets < 1 || targets > kMostLeafWeights / std::max<std::int64_t>(leaves, 1))
-    call.refuse(fmt::format("{} leaves and {} targets", leaves, targets));
-  const bool least = aggregate == "MIN", greatest = aggregate == "MAX";
-  const double no_vote = least ? HUGE_VAL : greatest ? -HUGE_VAL : 0;
-  std::vector<double> table(leaves * targets, no_vote);
-  for (const auto& [leaf, target, weight] : ensemble.votes) {
-    if (target < 0 || target >= targets) fail("a leaf votes for target {} of {}", target, targets);
-    double& entry = table[leaf * targets + target];
-    entry = least ? std::min(entry, weight) : greatest ? std::max(entry, weight) : entry + weight;
-  }
-  const Value x = rows_of(call);
-  const Value weights = builder.constant(Array::from_reals(x.dtype(), {leaves, targets}, table));
-  const Value votes = ops::gather(builder, weights, {ops::find_leaves(builder, x, ensemble.forest)}, 0);
-  if (!least && !greatest)
-    return aggregate == "SUM" ? ops::sum(builder, votes, {1}, false) : ops::mean(builder, votes, {1}, false);
-  const Value extreme = ops::reduce(builder, least ? Fn::minimum : Fn::maximum, votes, {1}, false);
-  return ops::where(builder, ops::equal(builder, extreme, no_vote), 0, extreme);
+  const Fn function = aggregate == "MIN" ? Fn::minimum : aggregate == "MAX" ? Fn::maximum : Fn::add;
+  const Value joined = ops::walk_forest(builder, rows_of(call), forest, targets, function);
+  if (function != Fn::add) return ops::where(builder, ops::equal(builder, joined, no_vote(function)), 0, joined);
+  return aggregate == "SUM" ? joined : ops::divide(builder, joined, static_cast<double>(forest.roots.size()));
 }
 
 Results tree_regressor(Call& call) {
@@ -127,16 +111,16 @@ Results tree_regressor(Call& call) {
 Results tree_classifier(Call& call) {
   Builder& builder = call.builder;
   const Ints labels = class_labels(call, "classlabels_int64s");
-  Ensemble ensemble = read_labelled_ensemble(call, "class");
+  ops::Forest ensemble = read_labelled_ensemble(call, "class");
   const std::vector<double> base = reals_in_either_form(call, "base_values");
   auto& votes = ensemble.votes;
   if (labels.size() > 2 ||
-      std::ranges::adjacent_find(votes, std::not_equal_to(), &Ensemble::Vote::target) != votes.end())
+      std::ranges::adjacent_find(votes, std::not_equal_to(), &ops::Forest::Vote::target) != votes.end())
     return classified(call, with_offsets(builder, tree_scores(call, ensemble, std::ssize(labels), "SUM"), base),
                       labels);
 
   // With two classes, exporters write only the score of the second: a probability, or else a margin.
-  for (Ensemble::Vote& vote : votes) vote.target = 0;
+  for (ops::Forest::Vote& vote : votes) vote.target = 0;
   const Value second = with_offsets(builder, tree_scores(call, ensemble, 1, "SUM"), base);
   const bool is_probability =
       post_transform(call) == "NONE" && std::ranges::all_of(votes, [](const auto& vote) { return vote.weight >= 0; });

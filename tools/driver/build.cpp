@@ -175,7 +175,7 @@ std::string library_name(const std::string& given, const std::string& stem) {
 
 PassOptions BuildOptions::passes_for_target() const {
   PassOptions fitted = passes;
-  fitted.settles = device == Device::cpu && !is_for_micro();
+  fitted.is_for_host = device == Device::cpu && !is_for_micro();
   if (is_for_micro()) fitted.small = fitted.least_memory = true;
   return fitted;
 }
