@@ -16,7 +16,7 @@ struct GeneratedFile {
 
 // A call of the runtime, with the tiles that it picks from.
 struct Routine {
-  std::string_view name;
+  std::string name;
   std::vector<codegen::Tile> tiles;
 };
 

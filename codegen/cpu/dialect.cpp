@@ -1,5 +1,7 @@
 #include "codegen/cpu/dialect.h"
 
+#include "codegen/kernel/library.h"
+
 namespace ingot::codegen {
 namespace {
 
@@ -58,7 +60,8 @@ class CpuPrinter final : public Printer {
                         text(lookup->size));
     }
     if (is<Stop>(statement)) return out().line("if (*fault != 0) return;");
-    if (const auto* call = statement.as<Invoke>()) return invoke(*call, "threads");
+    if (const auto* call = statement.as<Invoke>())
+      return invoke(*call, call->header.starts_with("text/") ? "texts" : "threads");
     const For* loop = statement.as<For>();
     if (loop == nullptr || loop->schedule == Schedule::serial) return Printer::print(statement);
     if (loop->schedule == Schedule::transposed) return transposed(*loop);
@@ -103,6 +106,7 @@ class CpuPrinter final : public Printer {
 PrintedKernel print_for_cpu(const Kernel& kernel, SymbolNames& names, const Target& target) {
   std::vector<std::string> parameters;
   if (contains<Invoke>(kernel.body)) parameters.emplace_back("Threads& threads");
+  if (uses_strings(kernel)) parameters.emplace_back("Texts& texts");
   if (contains<Lookup>(kernel.body)) parameters.emplace_back("int* fault");
   const bool has_loops = contains<Invoke>(kernel.body) || contains<For>(kernel.body);
   return CpuPrinter(names, kernel, target.is_micro())

@@ -7,6 +7,7 @@
 #include "codegen/cpu/plan.h"
 #include "codegen/cpu/variants.h"
 #include "codegen/host/library.h"
+#include "codegen/kernel/library.h"
 #include "codegen/kernel/short_indices.h"
 
 namespace ingot {
@@ -56,12 +57,33 @@ class CpuRunFunction final : public RunFunction {
  private:
   std::string grow_arena(const std::string& bytes) override { return fmt::format("self.reserve({})", bytes); }
 
+  // The tensor of an input or an output, if it has strings.
+  const TensorInterface* strings_in(const Buffer& buffer) const {
+    const auto& tensors = buffer.kind == Buffer::Kind::input ? interface_.inputs : interface_.outputs;
+    return buffer.has_strings ? &tensors[buffer.index] : nullptr;
+  }
+
+  void enter_strings(const Buffer& buffer, const TensorInterface& tensor) {
+    const bool is_input = buffer.kind == Buffer::Kind::input;
+    out_.line("void* const {}{} = arena + {};", is_input ? "input" : "output", buffer.index, arena_offset(buffer));
+    if (!is_input) return;
+    const std::string count = text(element_count(tensor.type.shape));
+    fail_if(fmt::format("{} > 0 && is_among(inputs[{}], outputs, {})", count, buffer.index, interface_.outputs.size()),
+            "kBadArgument", "\"an output is the buffer of an input of strings\"");
+    out_.line("if (const int status = texts.take({0}, inputs[{1}], {2}, input{1})) return status;",
+              string_literal(tensor.name), buffer.index, count);
+  }
+
   void enter(const Buffer& buffer) override {
+    if (const TensorInterface* tensor = strings_in(buffer)) return enter_strings(buffer, *tensor);
     out_.line("void* const output{0} = is_among(outputs[{0}], inputs, {1}) ? arena + {2} : outputs[{0}];", buffer.index,
               interface_.inputs.size(), arena_offset(buffer));
   }
 
   void leave(const Buffer& buffer, const std::string& bytes) override {
+    if (const TensorInterface* tensor = strings_in(buffer))
+      return out_.line("texts.give(output{0}, {1}, outputs[{0}]);", buffer.index,
+                       text(element_count(tensor->type.shape)));
     out_.line("if (output{0} != outputs[{0}]) copy_bytes(outputs[{0}], output{0}, {1});", buffer.index, bytes);
   }
 
@@ -71,16 +93,17 @@ class CpuRunFunction final : public RunFunction {
     const bool can_fail = contains<Lookup>(kernel.body);
     std::vector<std::string> arguments;
     if (contains<Invoke>(kernel.body)) arguments.emplace_back("self.threads");
+    if (uses_strings(kernel)) arguments.emplace_back("texts");
     if (can_fail) arguments.emplace_back("&self.fault");
     for (const Dim& size : printed.sizes) arguments.push_back(text(size));
     for (std::size_t i = 0; i < step.buffers.size(); ++i)
       arguments.push_back(pointer(step.buffers[i], kernel.parameters[i].type.dtype));
     const std::string call =
         fmt::format("INGOT_TIMED({}, {}({}));", counter, library_.kernels.add_function(printed), join(arguments));
-    if (!can_fail) return out_.raw_line(call);
     const Dim count = element_count(step.node->output().shape());
-    out_.raw_line(count.low() > 0 ? call : fmt::format("if ({} > 0) {}", text(count), call));
-    fail_if("self.fault != 0", "kIndexOutOfRange", fault);
+    out_.raw_line(count.low() > 0 || !can_fail ? call : fmt::format("if ({} > 0) {}", text(count), call));
+    if (can_fail) fail_if("self.fault != 0", "kIndexOutOfRange", fault);
+    if (uses_strings(kernel)) out_.line("if (texts.status != kOk) return texts.status;");
   }
 
   void copy(BufferId from, BufferId to, const std::string& bytes) override {
@@ -95,6 +118,7 @@ class CpuRunFunction final : public RunFunction {
 std::string write_code(const LibraryWriter& library, const std::string& name, std::size_t graphs, bool portable) {
   std::set<std::string_view> headers = library.parts.kernels.headers();
   if (library.parts.prints) headers.insert({"library/print", "simd/storage"});
+  if (library.parts.has_strings) headers.insert("library/texts");
   if (library.parts.has_strands) headers.insert("library/strands");
   headers.insert({"library/instance", "simd/lanes", "simd/maths"});
   CodeWriter out;

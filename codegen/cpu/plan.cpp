@@ -6,6 +6,7 @@
 #include "codegen/cpu/forest.h"
 #include "codegen/cpu/fused_attention.h"
 #include "codegen/cpu/schedule.h"
+#include "compiler/analysis/queries.h"
 #include "compiler/analysis/settled.h"
 
 namespace ingot::codegen {
@@ -103,7 +104,8 @@ Program plan_for_cpu(const Module& module, const Graph& graph, const GenerateOpt
     schedule(kernel);
     return kernel;
   };
-  return plan_program(module, graph, chains, scheduled, {.side_by_side = options.side_by_side, .settled = &settled});
+  return plan_program(module, graph, chains, scheduled,
+                      {.side_by_side = options.side_by_side && !has_strings(graph), .settled = &settled});
 }
 
 }  // namespace ingot::codegen

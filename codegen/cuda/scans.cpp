@@ -34,8 +34,11 @@ Grids deal_scan(Kernel& kernel, Nest rows) {
                        .body = with_needed(before, Statements(place + 2, line.body.end()))};
   const auto launch = [&](Nest nest, std::string_view routine, const Arguments& sizes, Statements callbacks) {
     const Arguments joining = {{"identity", step.identity}, {"both", joining_lambda(step.function, value_type(kept))}};
-    nest.body.emplace_back(
-        Invoke{"cuda/scan", routine, {{"Sum", std::string(value_type(kept))}}, sizes + joining, std::move(callbacks)});
+    nest.body.emplace_back(Invoke{"cuda/scan",
+                                  std::string(routine),
+                                  {{"Sum", std::string(value_type(kept))}},
+                                  sizes + joining,
+                                  std::move(callbacks)});
     return deal_rows(kernel, std::move(nest), team);
   };
 

@@ -2,6 +2,7 @@
 
 #include "codegen/host/graph_functions.h"
 #include "codegen/kernel/lower.h"
+#include "compiler/analysis/queries.h"
 #include "compiler/ir/primitive.h"
 
 namespace ingot::codegen {
@@ -91,6 +92,10 @@ void RunFunction::check_arguments() {
 void RunFunction::declare_buffers() {
   out_.line("[[maybe_unused]] char* const arena = self.arena;");
   out_.line("[[maybe_unused]] const char* const weights = self.weights;");
+  if (has_strings(*program_.graph)) {
+    library_.has_strings = true;
+    out_.line("Texts texts(self);");
+  }
   for (std::size_t id = 0; id < program_.buffers.size(); ++id) {
     const Buffer& buffer = program_.buffers[id];
     if (buffer.place == Buffer::Place::stack && !buffer.in_strand) declare_local(static_cast<BufferId>(id));
@@ -291,11 +296,12 @@ void RunFunction::print(const Step& step) {
       const Type& type = step.node->inputs[i].type();
       const auto shape = mapped(type.shape, [&](const Dim& size) { return text(size); });
       if (!shape.empty()) out_.line("const Index shape{}[] = {{{}}};", i, join(shape));
-      const std::string decoded = type.dtype == DType::boolean ? "x != 0"
+      const std::string decoded = type.dtype == DType::boolean  ? "x != 0"
+                                  : type.dtype == DType::string ? "texts[x]"
                                   : computed_dtype(type.dtype) != type.dtype
                                       ? fmt::format("from_{}(x)", name_of(type.dtype))
                                       : "x";
-      out_.line("line.tensor({}, {}, {}, []({} x) {{ return {}; }});", readable(step.buffers[i], type),
+      out_.line("line.tensor({}, {}, {}, [&]({} x) {{ return {}; }});", readable(step.buffers[i], type),
                 shape.empty() ? "nullptr" : fmt::format("shape{}", i), shape.size(), stored_type(type.dtype), decoded);
     }
     out_.line("line.flush();");

@@ -128,7 +128,7 @@ void Elements::for_each_index(const Shape& shape, const std::function<void(Scope
 
 std::string Elements::dense_buffer(Value value) {
   const Value source = dense_source(value);
-  return source && computed_dtype(value.dtype()) == value.dtype()
+  return source && (computed_dtype(value.dtype()) == value.dtype() || value.dtype() == DType::string)
              ? emitter_.input(source)
              : copy_to_scratch(value, computed_dtype(value.dtype()));
 }

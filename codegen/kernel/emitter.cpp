@@ -104,6 +104,7 @@ Scope* Emitter::scope_of(std::span<const Dim> index) {
 }
 
 Scalar Emitter::literal(const Array& scalar) {
+  if (scalar.dtype() == DType::string) return literal(DType::u64, 0);  // Any other is among the weights.
   if (is_storage_type(scalar.dtype())) return literal(DType::u8, std::to_integer<int>(scalar.data()[0]));
   const DType dtype = computed_dtype(scalar.dtype());
   return {{dtype, dtype == scalar.dtype() ? scalar : Array::scalar(dtype, scalar.real(0))}, root()};

@@ -13,14 +13,15 @@ bool is_given(const Statement& statement, const std::string& buffer) {
 
 }  // namespace
 
-// A storage type is its byte throughout, since only a cast looks into it.
+// A storage type is its bits throughout, since only a cast looks into it.
 DType computed_dtype(DType dtype) {
-  if (is_storage_type(dtype)) return DType::u8;
+  if (is_storage_type(dtype)) return dtype == DType::string ? DType::u64 : DType::u8;
   return is_half(dtype) ? DType::f32 : dtype;
 }
 
 DType stored_dtype(DType dtype) {
-  if (dtype == DType::boolean || is_storage_type(dtype)) return DType::u8;
+  if (dtype == DType::boolean) return DType::u8;
+  if (is_storage_type(dtype)) return computed_dtype(dtype);
   return computed_dtype(dtype) != dtype ? DType::u16 : dtype;
 }
 

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "compiler/strings/functions.h"
+
 namespace ingot::codegen {
 namespace {
 
@@ -10,6 +12,8 @@ namespace {
 constexpr std::int64_t kLongestTable = 16384;
 // How many threads can transform lines at once.
 constexpr std::int64_t kMostCopies = 8;
+
+constexpr std::string_view kStringHeader = "text/functions";
 
 Array roots_of_unity(std::int64_t n) {
   Array roots(DType::f64, {n, 2});
@@ -104,6 +108,28 @@ Invoke call_fourier(const Node& node, Emitter& emitter, Elements& elements) {
            {"scratch", emitter.scratch({DType::f64, {doubles}})},
            {"x", elements.dense_buffer(x)},
            {"y", Emitter::kOutput}}};
+}
+
+Invoke call_strings(const Node& node, Emitter& emitter, Elements& elements) {
+  const op::Strings view = node.as<op::Strings>();
+  const strings::StringFunction& function = strings::string_function(view.function);
+  Arguments arguments = {{"count", element_count(node.inputs[0].shape())}};
+  if (function.extent != strings::StringFunction::Extent::same)
+    arguments.emplace_back("size", node.output().shape().back());
+  for (const std::int64_t setting : view.settings) arguments.emplace_back("", setting);
+  for (const Value input : node.inputs) {
+    // The words of n-grams are only for making a table.
+    arguments.emplace_back("", input.dtype() == DType::i32 ? "nullptr" : elements.dense_buffer(input));
+  }
+  for (const Array& table : function.tables != nullptr ? function.tables(node) : std::vector<Array>())
+    arguments = arguments + Arguments{{"table", emitter.weight({table, {}})}, {"length", table.size()}};
+  return {kStringHeader, "text_" + view.function, {}, arguments + Arguments{{"", Emitter::kOutput}}};
+}
+
+bool uses_strings(const Kernel& kernel) {
+  return any_statement(kernel.body, [](const Statement& each) {
+    return is<Invoke>(each) && each.as<Invoke>()->header == kStringHeader;
+  });
 }
 
 Invoke call_suppress(const Node& node, Emitter& emitter, Elements& elements) {

@@ -19,6 +19,8 @@ Invoke call_system(std::string_view header, const Node& node, Emitter& emitter, 
 Invoke call_sort(const Node& node, Elements& elements);
 Invoke call_cpu_system(const Node& node, Emitter& emitter, Elements& elements);
 Invoke call_fourier(const Node& node, Emitter& emitter, Elements& elements);
+Invoke call_strings(const Node& node, Emitter& emitter, Elements& elements);
+bool uses_strings(const Kernel& kernel);  // Whether it has such a call, which takes the Texts for its threads.
 Invoke call_suppress(const Node& node, Emitter& emitter, Elements& elements);
 
 }  // namespace ingot::codegen

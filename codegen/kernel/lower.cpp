@@ -84,6 +84,9 @@ class Lowering {
       case Op::cholesky:
         emitter_.root()->add(call_cpu_system(node, emitter_, elements_));
         break;
+      case Op::strings:
+        emitter_.root()->add(call_strings(node, emitter_, elements_));
+        break;
       case Op::suppress:
         emitter_.root()->add(call_suppress(node, emitter_, elements_));
         break;

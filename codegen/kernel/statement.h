@@ -100,7 +100,8 @@ struct Callback {
 
 // routine<constants>(arguments, callbacks), which that header of runtime/ defines.
 struct Invoke {
-  std::string_view header, routine;
+  std::string_view header;
+  std::string routine;
   Arguments constants, arguments;
   Statements callbacks;
   std::vector<Tile> tiles;  // Those that it may use.

@@ -4,6 +4,7 @@
 
 #include "codegen/generate.h"
 #include "codegen/package/embedded.h"
+#include "compiler/analysis/queries.h"
 
 namespace ingot::codegen {
 namespace {
@@ -127,6 +128,10 @@ Interface describe_interface(const Module& module, const std::string& name, cons
                 "give it another name: " + option(Option::name, {}, name + "_model"));
   }
   const bool on_device = target.device != Device::cpu;
+  if ((on_device || target.is_micro()) && std::ranges::any_of(module.graphs, has_strings)) {
+    throw Error(fmt::format("the model has strings, which {} cannot take", on_device ? "a GPU" : "a microcontroller"),
+                "export it with numbers for its categories and labels, or build it for a CPU");
+  }
   Interface interface{.name = name, .is_micro = target.is_micro(), .on_device = on_device};
   std::set<std::string> taken = other_names();
   if (on_device) taken.insert({"call_async", "synchronize", "device_bytes", "ingot_kernel"});
@@ -140,8 +145,9 @@ Interface describe_interface(const Module& module, const std::string& name, cons
 
 std::vector<std::pair<std::string, std::string>> graph_parameters(const Interface& interface,
                                                                   const GraphInterface& graph) {
-  const auto element = [](const TensorInterface& tensor) {
-    return tensor.type.dtype == DType::boolean ? "bool" : stored_type(tensor.type.dtype);
+  const auto element = [&](const TensorInterface& tensor) {
+    if (tensor.type.dtype == DType::string) return interface.name + "_string_view";
+    return std::string(tensor.type.dtype == DType::boolean ? "bool" : stored_type(tensor.type.dtype));
   };
   std::vector<std::pair<std::string, std::string>> parameters;
   if (!graph.sizes.empty()) parameters.emplace_back(fmt::format("{}_{}_dims*", interface.name, graph.stem), "dims");

@@ -6,6 +6,7 @@
 
 #include "codegen/package/digest.h"
 #include "codegen/plan/arena.h"
+#include "runtime/formats/string_handles.h"
 #include "runtime/formats/weights_format.h"
 
 namespace ingot::codegen {
@@ -28,6 +29,21 @@ std::string_view bytes_of(const Array& array) {
 std::int64_t stored_bytes(const Weight& weight) {
   const auto& packing = weight.packing;
   return packing ? element_count(packing->shape()) * size_of(packing->layout.dtype) : weight.array.byte_count();
+}
+
+// Their handles, and then each distinct string, as they are stored at that offset.
+Array laid_out_strings(const Array& strings, std::int64_t offset) {
+  std::string bytes(strings.byte_count(), '\0');
+  std::map<std::string_view, std::uint64_t> handles = {{"", 0}};
+  for (std::int64_t i = 0; i < strings.size(); ++i) {
+    const std::string_view text = strings.text(i);
+    const auto [entry, is_new] = handles.try_emplace(
+        text, ingot_runtime::string_handle(ingot_runtime::StringHome::weights, offset + std::ssize(bytes)));
+    const auto size = static_cast<std::uint32_t>(text.size());
+    if (is_new) bytes.append(reinterpret_cast<const char*>(&size), sizeof size).append(text);
+    std::memcpy(bytes.data() + i * sizeof entry->second, &entry->second, sizeof entry->second);
+  }
+  return Array::view(DType::u8, {std::ssize(bytes)}, bytes.data(), nullptr).clone();
 }
 
 // Writes the constants in whole cache lines, and keeps their checksum.
@@ -55,6 +71,11 @@ class Sink {
 }  // namespace
 
 std::int64_t Weights::add(const Weight& weight) {
+  if (weight.array.dtype() == DType::string) {
+    const auto [known, is_new] = strings_.try_emplace(std::string(bytes_of(weight.array)));
+    if (is_new) known->second = add({laid_out_strings(weight.array, bytes_), {}});
+    return known->second;
+  }
   Digest digest;
   digest.add(bytes_of(weight.array));
   if (const auto& packing = weight.packing) {

@@ -29,6 +29,7 @@ class Weights {
   std::int64_t alignment_;
   std::vector<Entry> entries_;
   std::map<std::string, std::size_t> by_digest_;
+  std::map<std::string, std::int64_t> strings_;  // The offset of each array of those, by its elements.
   std::int64_t bytes_ = 0;
 };
 

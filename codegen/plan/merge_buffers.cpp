@@ -4,6 +4,7 @@
 #include <numeric>
 #include <set>
 
+#include "codegen/kernel/library.h"
 #include "codegen/plan/occupancy.h"
 #include "codegen/plan/program.h"
 
@@ -215,7 +216,7 @@ class Merger {
 
   void walk_launch(const Step& step, Live& live, Goal goal) {
     const Kernel& kernel = *step.kernel;
-    const bool faults = contains<Lookup>(kernel.body);
+    const bool faults = contains<Lookup>(kernel.body) || uses_strings(kernel);
     if (faults && !contains<Stop>(kernel.body)) may_fail(live);
     const std::vector<std::size_t> outputs = places_written(step);
     // They clash with each other, even if nothing goes on to read one.

@@ -125,11 +125,11 @@ void place_buffers(Program& program, const PlanOptions& options) {
     Buffer& buffer = program.buffers[id];
     const Lifetime& lifetime = timeline.lifetimes[id];
     const bool is_output = buffer.kind == Buffer::Kind::output;
-    const bool crosses = on_device && (is_output || buffer.kind == Buffer::Kind::input);
+    const bool crosses = buffer.has_strings || (on_device && (is_output || buffer.kind == Buffer::Kind::input));
     if (lifetime.last < 0 || (buffer.kind != Buffer::Kind::temporary && !buffer.staged && !crosses)) continue;
     const bool is_fixed = buffer.bytes.is_constant();
-    if (is_fixed && !on_device && !is_output && lifetime.in_loop && buffer.bytes.value() <= kLargestOnStack &&
-        lifetime.strands.size() == 1 && on_stack++ < kMostOnStack) {
+    if (is_fixed && !on_device && !crosses && !is_output && lifetime.in_loop &&
+        buffer.bytes.value() <= kLargestOnStack && lifetime.strands.size() == 1 && on_stack++ < kMostOnStack) {
       Step* const strand = *lifetime.strands.begin();
       buffer.place = Buffer::Place::stack;
       buffer.in_strand = strand != nullptr;

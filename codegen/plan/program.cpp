@@ -27,7 +27,11 @@ class StepWriter {
 
   void write(const Block& body) {
     for (int i = 0; i < std::ssize(body.parameters); ++i) {
-      buffers_[body.parameters[i]] = add({Buffer::Kind::input, byte_count(body.parameters[i].type()), i});
+      const Value input = body.parameters[i];
+      buffers_[input] = add({.kind = Buffer::Kind::input,
+                             .bytes = byte_count(input.type()),
+                             .index = i,
+                             .has_strings = input.dtype() == DType::string});
     }
     for (const auto& node : body.nodes) {
       const auto is_given = [&](const Dim& size) { return program_.capacity(size) == size; };
@@ -40,7 +44,13 @@ class StepWriter {
       }
     }
     for (int i = 0; i < std::ssize(body.results); ++i) {
-      copy(body.results[i], add({Buffer::Kind::output, program_.capacity(body.results[i].type()), i}), program_.steps);
+      const Value result = body.results[i];
+      copy(result,
+           add({.kind = Buffer::Kind::output,
+                .bytes = program_.capacity(result.type()),
+                .index = i,
+                .has_strings = result.dtype() == DType::string}),
+           program_.steps);
     }
   }
 

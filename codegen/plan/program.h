@@ -25,6 +25,7 @@ struct Buffer {
   // An output that is written while an input is still needed. If the caller passes one buffer for both, the output
   // is built in the arena, and copied out at the end.
   bool staged = false;
+  bool has_strings = false;  // Such an input or output always has a place, for their handles.
 
   enum class Place : std::uint8_t { none, offset, slot, stack };
   Place place = Place::none;

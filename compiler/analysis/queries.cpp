@@ -126,4 +126,9 @@ bool has_short_sums(const Node& node) {
          (node.as<op::Conv>().groups > 1 || element_count(Shape(filter.begin(), filter.end() - 1)).high() <= kFewTerms);
 }
 
+bool has_strings(const Graph& graph) {
+  const auto any_in = [](const Values& values) { return std::ranges::count(values, DType::string, &Value::dtype) > 0; };
+  return any_in(graph.body.parameters) || any_node(graph.body, [&](const Node& node) { return any_in(node.outputs); });
+}
+
 }  // namespace ingot

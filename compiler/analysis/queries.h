@@ -67,4 +67,6 @@ std::optional<Array> exactly_as(const Array& array, DType dtype);
 // time is in reading and writing its tensors, and its weights are small.
 bool has_short_sums(const Node& node);
 
+bool has_strings(const Graph& graph);  // Among its inputs or its values.
+
 }  // namespace ingot

@@ -9,7 +9,7 @@ namespace ingot {
 namespace {
 
 bool is_unsafe(const Node& node) {
-  return has_symbolic_attribute(node) || node.op == Op::gather || node.op == Op::scatter;
+  return has_symbolic_attribute(node) || node.op == Op::gather || node.op == Op::scatter || node.op == Op::strings;
 }
 
 }  // namespace

@@ -14,7 +14,9 @@ using Arrays = std::vector<Array>;
 void format_elements(const Array& array, int axis, std::int64_t& index, std::string& text) {
   if (axis == array.rank()) {
     const bool general = holds_reals(array.dtype()) && !std::isnan(array.real(index));
-    text += general ? fmt::format("{:g}", array.real(index)) : element_to_string(array, index);
+    text += array.dtype() == DType::string ? std::string(array.text(index))
+            : general                      ? fmt::format("{:g}", array.real(index))
+                                           : element_to_string(array, index);
     ++index;
     return;
   }

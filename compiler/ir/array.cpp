@@ -7,7 +7,9 @@
 #include <limits>
 
 #include "compiler/ir/storage.h"
+#include "compiler/ir/string_pool.h"
 #include "compiler/support/error.h"
+#include "compiler/support/text.h"
 
 namespace ingot {
 namespace {
@@ -62,6 +64,8 @@ std::int64_t saturate(double value, DType dtype) {
   return value < 0 ? static_cast<std::int64_t>(value) : static_cast<std::int64_t>(static_cast<std::uint64_t>(value));
 }
 
+[[noreturn]] void fail_on_string() { fail("expected numbers, but found strings"); }
+
 std::shared_ptr<const std::byte> allocate(const Type& type, std::int64_t bytes) {
   auto* data = static_cast<std::byte*>(std::calloc(std::max<std::int64_t>(bytes, 1), 1));
   if (data == nullptr) fail("there is not enough memory for an array of {}", to_string(type));
@@ -99,6 +103,24 @@ Array Array::from_integers(DType dtype, Ints shape, const Ints& values) {
   return result;
 }
 
+Array Array::from_texts(Ints shape, const std::vector<std::string>& texts) {
+  if (element_count(shape) != std::ssize(texts))
+    fail("{} has {} strings", to_string(Type{DType::string, to_shape(shape)}), texts.size());
+  Array result(DType::string, std::move(shape));
+  for (std::int64_t i = 0; i < result.size(); ++i) result.set_text(i, texts[i]);
+  return result;
+}
+
+std::string_view Array::text(std::int64_t index) const {
+  if (dtype_ != DType::string) fail("expected strings, but found {}", to_string(type()));
+  return interned(load<std::uint64_t>(data(), index));
+}
+
+void Array::set_text(std::int64_t index, std::string_view text) {
+  if (dtype_ != DType::string) fail("{} cannot hold a string", name_of(dtype_));
+  store(mutable_data(), index, intern(text));
+}
+
 std::byte* Array::mutable_data() { return const_cast<std::byte*>(data_.get()); }
 
 double Array::real(std::int64_t index) const {
@@ -113,6 +135,8 @@ double Array::real(std::int64_t index) const {
       return load<double>(data(), index);
     case DType::u64:
       return static_cast<double>(load<std::uint64_t>(data(), index));
+    case DType::string:
+      fail_on_string();
     default:
       return is_storage_type(dtype_) ? decode_stored(dtype_, load<std::uint8_t>(data(), index))
                                      : static_cast<double>(integer(index));
@@ -153,6 +177,8 @@ void Array::set_real(std::int64_t index, double value) {
       return store(mutable_data(), index, static_cast<float>(value));
     case DType::f64:
       return store(mutable_data(), index, value);
+    case DType::string:
+      return set_integer(index, value != 0 ? 1 : 0);
     default:
       if (holds_reals(dtype_)) return store(mutable_data(), index, encode_stored(dtype_, static_cast<float>(value)));
       return set_integer(index, saturate(value, dtype_));
@@ -160,6 +186,7 @@ void Array::set_real(std::int64_t index, double value) {
 }
 
 void Array::set_integer(std::int64_t index, std::int64_t value) {
+  if (dtype_ == DType::string) return value == 0 ? set_text(index, "") : fail_on_string();
   if (holds_reals(dtype_)) {
     // Going to f32 by way of f64 would round twice.
     return set_real(index, dtype_ == DType::f64 ? static_cast<double>(value) : static_cast<float>(value));
@@ -203,6 +230,11 @@ bool is_uniform(const Array& array) {
 }
 
 std::string element_to_string(const Array& array, std::int64_t index) {
+  if (array.dtype() == DType::string) {
+    std::string escaped;
+    for (const char c : array.text(index)) escaped.append(c == '"' || c == '\\' ? "\\" : "").push_back(c);
+    return '"' + printable(escaped) + '"';
+  }
   if (array.dtype() == DType::boolean) return array.integer(index) != 0 ? "true" : "false";
   if (is_unsigned(array.dtype())) return std::to_string(static_cast<std::uint64_t>(array.integer(index)));
   if (!holds_reals(array.dtype())) return std::to_string(array.integer(index));

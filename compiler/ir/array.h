@@ -19,6 +19,7 @@ class Array {
   static Array view(DType dtype, Ints shape, const void* data, std::shared_ptr<const void> owner);
   static Array from_reals(DType dtype, Ints shape, const std::vector<double>& values);
   static Array from_integers(DType dtype, Ints shape, const Ints& values);
+  static Array from_texts(Ints shape, const std::vector<std::string>& texts);
   static Array scalar(DType dtype, double value) { return from_reals(dtype, {}, {value}); }
 
   DType dtype() const { return dtype_; }
@@ -36,6 +37,9 @@ class Array {
   std::int64_t integer(std::int64_t index) const;
   void set_real(std::int64_t index, double value);
   void set_integer(std::int64_t index, std::int64_t value);
+  // Strings are not numbers, except that 0 may be set for the empty one.
+  std::string_view text(std::int64_t index) const;
+  void set_text(std::int64_t index, std::string_view text);
   std::vector<double> reals() const;
   Ints integers() const;
 
@@ -56,7 +60,7 @@ class Array {
 
 bool is_uniform(const Array& array);  // Whether all its elements have the same bits.
 
-// The shortest text that reads back as the same element: "0.1", "3", "-inf", "nan", "true".
+// The shortest text that reads back as the same element: "0.1", "3", "-inf", "nan", "true". A string is in quotes.
 std::string element_to_string(const Array& array, std::int64_t index);
 
 }  // namespace ingot

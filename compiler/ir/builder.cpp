@@ -191,6 +191,8 @@ Dim Builder::new_size(const std::string& hint, const std::optional<Dim>& capacit
   throw UnboundedSize(Error("this makes a tensor whose size depends on data", cure, location_), stem);
 }
 
+bool Builder::has_range(const std::string& hint) const { return ranges_.contains(plain_name(hint)); }
+
 Value Builder::constant(Array value) { return add(op::Constant{std::move(value)}); }
 Value Builder::scalar(DType dtype, double value) { return constant(Array::scalar(dtype, value)); }
 
@@ -214,7 +216,16 @@ Value Builder::map(Fn function, Values inputs) {
   return add(Op::map, std::move(inputs), shared->second);
 }
 
-Value Builder::cast(Value x, DType dtype) { return x.dtype() == dtype ? x : add(op::Cast{Fn::cast, dtype}, {x}); }
+Value Builder::cast(Value x, DType dtype) {
+  if (x.dtype() == dtype) return x;
+  if (x.dtype() != DType::string && dtype != DType::string) return add(op::Cast{Fn::cast, dtype}, {x});
+  const DType number = dtype == DType::string ? x.dtype() : dtype;
+  const Ints is_u64 = {number == DType::u64 ? 1 : 0};
+  if (dtype != DType::string)
+    return cast(add(holds_reals(number) ? op::Strings{"to_real"} : op::Strings{"to_integer", {}, is_u64}, {x}), dtype);
+  if (!holds_reals(number)) return add(op::Strings{"from_integer", {}, is_u64}, {cast(x, DType::i64)});
+  return add(op::Strings{"from_real", {}, {0, number != DType::f64 ? 1 : 0}}, {cast(x, DType::f64)});
+}
 
 Value Builder::reshape(Value x, const Shape& shape) {
   if (x.shape() == shape) return x;

@@ -59,6 +59,7 @@ class Builder {
   // A symbol for a size that depends on data, named `hint` or as near as is free. Its capacity is the smaller of
   // `capacity` and any --dim range of that name; with neither, it throws an Error that names the flag.
   Dim new_size(const std::string& hint, const std::optional<Dim>& capacity);
+  bool has_range(const std::string& hint) const;  // Whether --dim bounds the sizes that are named after it.
 
   Value constant(Array value);
   Value scalar(DType dtype, double value);

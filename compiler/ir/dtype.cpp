@@ -18,7 +18,7 @@ constexpr std::array<Row, kDTypeCount> kRows = {{
   {"u8", 8}, {"u16", 16}, {"u32", 32}, {"u64", 64},
   {"bool", 8},
   {"f8e4m3fn", 8}, {"f8e4m3fnuz", 8}, {"f8e5m2", 8}, {"f8e5m2fnuz", 8}, {"f8e8m0", 8}, {"f4e2m1", 4},
-  {"i4", 4}, {"u4", 4}, {"i2", 2}, {"u2", 2},
+  {"i4", 4}, {"u4", 4}, {"i2", 2}, {"u2", 2}, {"str", 64},
 }};
 // clang-format on
 
@@ -36,7 +36,7 @@ std::optional<DType> parse_dtype(std::string_view name) {
 }
 
 DType decoded_dtype(DType dtype) {
-  if (!is_storage_type(dtype)) return dtype;
+  if (!is_storage_type(dtype) || dtype == DType::string) return dtype;
   if (dtype <= DType::f4e2m1) return DType::f32;
   return dtype == DType::i4 || dtype == DType::i2 ? DType::i8 : DType::u8;
 }

@@ -70,6 +70,8 @@ enum class Op : std::uint8_t {
   // of the same tree or else ~leaf. The test is x <= threshold, or x == threshold if its bit 0 is set, and NaN passes
   // if bit 1 is. Each tree is the splits from its root up to the next. A row of votes is [leaf, target], by leaf.
   forest,
+  // string_function(x...; function, pattern, settings, size): one of compiler/strings/functions.h, on each element.
+  strings,
   // solve_unchecked(a, b): x for which a @ x is b, for f32 or f64 [..., n, n] and [..., n, k], by elimination with
   // row exchanges. Where a pivot is 0, or is lost in the rounding of its terms, all of that x is +inf.
   solve,

@@ -101,6 +101,7 @@ class Verifier {
 void verify(const Module& module) {
   std::set<std::string> graph_names, variable_names;
   for (const Variable& variable : module.variables) {
+    if (variable.initial.dtype() == DType::string) fail("the variable '{}' cannot hold strings", variable.name);
     if (!variable_names.insert(variable.name).second) fail("two variables are called '{}'", variable.name);
   }
   for (const Graph& graph : module.graphs) {

@@ -54,6 +54,10 @@ struct Sort { std::int64_t axis; bool descending; INGOT_VIEW(sort, axis, descend
 struct Fourier { Dim length; bool inverse, real; INGOT_VIEW(fourier, length, inverse, real) };
 struct Suppress { Dim most; bool centered; INGOT_VIEW(suppress, most, centered) };
 struct Forest { std::int64_t targets; Fn function; INGOT_VIEW(forest, targets, function) };
+struct Strings {
+  std::string function, pattern; Ints settings; Dim size;
+  INGOT_VIEW(strings, function, pattern, settings, size)
+};
 struct Conv {
   Ints strides, dilations, input_dilations; Shape before, after; std::int64_t groups, fill = 0;
   INGOT_VIEW(conv, strides, dilations, input_dilations, before, after, groups, fill)

@@ -6,6 +6,7 @@
 
 #include "compiler/ops/complex.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/strings.h"
 #include "compiler/ops/table.h"
 #include "compiler/primitives/scalar.h"
 #include "compiler/support/shape_error.h"
@@ -84,6 +85,8 @@ Value elementwise(Builder& builder, Fn function, const std::vector<Operand>& ope
     shapes.push_back(operands[i].tensor.shape());
     if (i > 0 || function != Fn::where) dtype = operands[i].tensor.dtype();
   }
+  if (dtype == DType::string && shapes.size() == 2 && operands.size() == 2)
+    return combine_strings(builder, function, operands[0].tensor, operands[1].tensor);
   const Shape shape = broadcast_shapes(shapes);
   Values inputs;
   for (const Operand& operand : operands) {
@@ -140,9 +143,12 @@ void add_elementwise_operators(Table& table) {
                      return Values{ops::elementwise(builder, id, {in.begin(), in.end()})};
                    });
   }
-  table.add(
-      "cast", scalar_function(Fn::cast).summary, {input("x", Literal::own), required("dtype", Kind::dtype)},
-      [](Builder& builder, Inputs in, Settings at) { return builder.add(op::Cast{Fn::cast, at.dtype("dtype")}, in); });
+  table.add("cast", scalar_function(Fn::cast).summary, {input("x", Literal::own), required("dtype", Kind::dtype)},
+            [](Builder& builder, Inputs in, Settings at) {
+              if (in[0].dtype() == DType::string || at.dtype("dtype") == DType::string)
+                return builder.cast(in[0], at.dtype("dtype"));
+              return builder.add(op::Cast{Fn::cast, at.dtype("dtype")}, in);
+            });
   table.add("bitcast", scalar_function(Fn::bitcast).summary, {input("x", Literal::own), required("dtype", Kind::dtype)},
             [](Builder& builder, Inputs in, Settings at) {
               return builder.add(op::Cast{Fn::bitcast, at.dtype("dtype")}, in);

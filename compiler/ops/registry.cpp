@@ -117,7 +117,8 @@ std::vector<Operator> make_operators() {
                       add_resize_operators,      add_sampling_operators,
                       add_shorthand_operators,   add_signal_operators,
                       add_suppression_operators, add_system_operators,
-                      add_tangent_operators,     add_tree_operators,
+                      add_tangent_operators,     add_category_operators,
+                      add_string_operators,      add_tree_operators,
                       add_unique_operators,      add_window_operators})
     add(table);
   std::ranges::sort(table.operators, {}, &Operator::name);

@@ -35,6 +35,7 @@ Family add_attention_operators, add_batch_norm_operators, add_complex_operators,
     add_movement_operators, add_neural_operators, add_optimiser_operators, add_quantization_operators,
     add_random_operators, add_recurrent_operators, add_reduction_operators, add_region_operators, add_resize_operators,
     add_sampling_operators, add_shorthand_operators, add_signal_operators, add_suppression_operators,
-    add_system_operators, add_tangent_operators, add_tree_operators, add_unique_operators, add_window_operators;
+    add_system_operators, add_tangent_operators, add_category_operators, add_string_operators, add_tree_operators,
+    add_unique_operators, add_window_operators;
 
 }  // namespace ingot::table

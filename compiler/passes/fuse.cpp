@@ -89,7 +89,9 @@ bool is_expensive(const Node& node) {
   return node.op == Op::map ? scalar_function(node.function()).expensive : trait_of(node) == Trait::stencil;
 }
 
-bool is_weight(const Node& node) { return node.op == Op::constant && node.output().constant()->size() != 1; }
+bool is_weight(const Node& node) {
+  return node.op == Op::constant && (node.output().constant()->size() != 1 || node.output().dtype() == DType::string);
+}
 
 bool widens_integers(const Node& node) {
   return node.op == Op::map && node.function() == Fn::cast && is_integer(node.output().dtype()) &&

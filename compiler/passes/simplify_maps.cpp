@@ -10,7 +10,8 @@ namespace ingot {
 namespace {
 
 std::optional<double> scalar_value(Value x) {
-  return x.constant() && x.rank() == 0 ? std::optional(x.constant()->real(0)) : std::nullopt;
+  return x.constant() && x.rank() == 0 && x.dtype() != DType::string ? std::optional(x.constant()->real(0))
+                                                                     : std::nullopt;
 }
 
 // Whether x is this scalar constant, telling the two zeros of a float apart.

@@ -31,6 +31,7 @@ void expect_scalar(const Node& node, Value value, DType dtype) {
 }
 
 void expect_computable(const Node& node, DType dtype) {
+  if (dtype == DType::string) fail("{} does not take strings", operator_name(node));
   if (!is_storage_type(dtype)) return;
   throw Error(fmt::format("{} does not take {}, which is only for storage", operator_name(node), name_of(dtype)),
               fmt::format("cast it first, as in {}(x)", name_of(decoded_dtype(dtype))));

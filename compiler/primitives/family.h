@@ -25,6 +25,7 @@ std::vector<Primitive> reductions();
 std::vector<Primitive> transforms();
 std::vector<Primitive> suppression();
 std::vector<Primitive> forests();
+std::vector<Primitive> string_functions();
 std::vector<Primitive> factorisations();
 std::vector<Primitive> contractions();
 std::vector<Primitive> control();

@@ -35,6 +35,11 @@ Type infer_bitcast(const Type& from, DType dtype) {
 Types infer_map(const Node& node) {
   const ScalarFunction& function = scalar_function(node.function());
   expect_inputs(node, function.arity);
+  if (function.id == Fn::cast || function.id == Fn::bitcast) {
+    for (const DType dtype : {node.inputs[0].dtype(), node.as<op::Cast>().dtype}) {
+      if (dtype == DType::string) expect_computable(node, dtype);
+    }
+  }
   if (function.id == Fn::cast) return {{node.as<op::Cast>().dtype, node.inputs[0].shape()}};
   if (function.id == Fn::bitcast) return {infer_bitcast(node.inputs[0].type(), node.as<op::Cast>().dtype)};
   if (node.attributes.entries().contains("dtype")) fail("{} has no attribute 'dtype'", function.name);

@@ -11,7 +11,7 @@ std::span<const Primitive> all_primitives() {
     using namespace primitives;
     std::vector<Primitive> all;
     for (const auto family : {sources, maps, movements, indexing, reductions, transforms, suppression, forests,
-                              factorisations, contractions, control}) {
+                              string_functions, factorisations, contractions, control}) {
       for (Primitive& member : family()) all.push_back(std::move(member));
     }
     std::sort(all.begin(), all.end(), [](const Primitive& a, const Primitive& b) { return a.op < b.op; });

@@ -20,6 +20,10 @@ std::string pick_name(const std::vector<std::string>& names, const std::string& 
 
 std::vector<std::string> names_of(const std::vector<NamedArray>& arrays) { return mapped(arrays, &NamedArray::name); }
 
+void require_rank(const Ints& shape) {
+  if (shape.size() > kLargestRank) fail("an array has {} axes, and the most is {}", shape.size(), kLargestRank);
+}
+
 void require_array_file(const std::string& path) {
   if (is_array_file(path)) return;
   throw Error("the extension is not that of an array file", "use .npy, .npz, .pb or .safetensors", file_location(path));
@@ -69,8 +73,14 @@ void write_array(const std::string& path, const Array& array, const std::string&
   });
 }
 
+Array array_from_texts(const Ints& shape, const std::vector<std::string>& texts) {
+  require_rank(shape);
+  return Array::from_texts(shape, texts);
+}
+
 Array array_from_bytes(DType dtype, const Ints& shape, const Bytes& bytes) {
-  if (shape.size() > kLargestRank) fail("an array has {} axes, and the most is {}", shape.size(), kLargestRank);
+  require_rank(shape);
+  if (dtype == DType::string) fail("strings cannot be stored as raw bytes");
   const std::int64_t count = element_count(shape);
   const auto given = static_cast<std::int64_t>(bytes.view.size());
   if (given % size_of(dtype) != 0 || given / size_of(dtype) != count) {

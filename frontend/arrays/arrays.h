@@ -27,6 +27,7 @@ void write_array(const std::string& path, const Array& array, const std::string&
 
 // Little-endian, row-major elements as an array, without copying. Throws an Error unless the byte count is right.
 Array array_from_bytes(DType dtype, const Ints& shape, const Bytes& bytes);
+Array array_from_texts(const Ints& shape, const std::vector<std::string>& texts);  // The same for their count.
 std::string_view bytes_of(const Array& array);
 
 // NumPy has no bf16, so it is stored as two raw bytes ("<V2"), as the ml_dtypes package does.

@@ -172,6 +172,7 @@ SafetensorsLayout lay_out_safetensors(const std::vector<NamedArray>& arrays, con
       fail("the name '{}' is already taken in the .safetensors file", entry->name);
     }
     const Array& array = entry->array;
+    if (array.dtype() == DType::string) fail("'{}' holds strings, which a .safetensors file cannot", entry->name);
     Json& row = table[entry->name];
     const DType dtype = safetensors_dtype(array);
     const std::int64_t bytes = packed_byte_count(dtype, array.shape());

@@ -20,6 +20,7 @@ enum Field : protozero::pbf_tag_type {
   kSegment = 3,
   kFloatData = 4,
   kInt32Data = 5,
+  kStringData = 6,
   kInt64Data = 7,
   kName = 8,
   kRawData = 9,
@@ -44,7 +45,7 @@ constexpr auto kOnnxTypes = std::to_array<OnnxType>({
     {"int16", DType::i16},
     {"int32", DType::i32},
     {"int64", DType::i64},
-    {"string", {}},
+    {"string", DType::string},
     {"bool", DType::boolean},
     {"float16", DType::f16},
     {"double", DType::f64},
@@ -74,6 +75,7 @@ struct Fields {
   std::optional<std::string_view> raw;
   std::vector<std::string_view> fixed;  // Runs of float_data or double_data, which are little-endian as they stand.
   Ints varints;
+  std::vector<std::string> strings;
   std::map<std::string, std::string> external;
   bool is_external = false;
 };
@@ -144,6 +146,9 @@ Fields read_fields(std::string_view message) try {
       case kInt64Data:
       case kUint64Data:
         append_varints(reader, fields.varints);
+        break;
+      case kStringData:
+        fields.strings.emplace_back(get_bytes(reader));
         break;
       case kName:
         fields.name = get_bytes(reader);
@@ -223,7 +228,7 @@ DType dtype_from_onnx(std::int64_t data_type) {
   const OnnxType& type = kOnnxTypes[data_type];
   if (!type.dtype) {
     throw Error(fmt::format("the ONNX element type {} is not supported", type.name),
-                "export with float, integer or bool tensors");
+                "export with float, integer, bool or string tensors");
   }
   return *type.dtype;
 }
@@ -239,6 +244,7 @@ NamedArray parse_tensor_proto(const Bytes& message, const ExternalData& external
   if (fields.data_type == 0) fail_on_encoding();
   try {
     const DType dtype = dtype_from_onnx(fields.data_type);
+    if (dtype == DType::string) return {fields.name, array_from_texts(fields.shape, fields.strings)};
     return {fields.name, array_from_packed(dtype, fields.shape, element_bytes(fields, dtype, message, external))};
   } catch (const Error& error) {
     if (fields.name.empty()) throw;
@@ -252,6 +258,12 @@ void write_tensor_proto(std::ostream& stream, const NamedArray& tensor) {
   for (const std::int64_t size : tensor.array.shape()) writer.add_int64(kDims, size);
   writer.add_int32(kDataType, dtype_to_onnx(tensor.array.dtype()));
   if (!tensor.name.empty()) writer.add_string(kName, tensor.name);
+  if (tensor.array.dtype() == DType::string) {
+    for (std::int64_t i = 0; i < tensor.array.size(); ++i)
+      writer.add_bytes(kStringData, std::string(tensor.array.text(i)));
+    stream << head;
+    return;
+  }
   // The last field's key and length are written by hand, so that the elements need not be copied.
   head.push_back(static_cast<char>(kRawData << 3 | static_cast<unsigned>(pbf_wire_type::length_delimited)));
   const Array elements = packed(tensor.array);

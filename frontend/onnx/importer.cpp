@@ -8,12 +8,14 @@
 #include "frontend/onnx/call.h"
 #include "frontend/onnx/prune.h"
 #include "frontend/onnx/readable.h"
+#include "frontend/onnx/rewrite.h"
 #include "frontend/onnx/sparse.h"
 #include "frontend/onnx/weights.h"
 
 namespace ingot {
 namespace onnx {
 
+void add_encoder_operators(OperatorTable& table);
 void add_expert_operators(OperatorTable& table);
 void add_fused_attention_operators(OperatorTable& table);
 void add_fused_layer_operators(OperatorTable& table);
@@ -29,6 +31,7 @@ void add_packed_operators(OperatorTable& table);
 void add_random_operators(OperatorTable& table);
 void add_resize_operators(OperatorTable& table);
 void add_signal_operators(OperatorTable& table);
+void add_string_operators(OperatorTable& table);
 void add_support_vector_operators(OperatorTable& table);
 
 namespace {
@@ -37,10 +40,10 @@ const OperatorTable& operators() {
   static const OperatorTable table = [] {
     OperatorTable all;
     for (const auto add :
-         {add_block_operators, add_control_operators, add_image_operators, add_index_operators, add_language_operators,
-          add_layer_operators, add_learner_operators, add_math_operators, add_ngram_operators, add_packed_operators,
-          add_random_operators, add_resize_operators, add_sequence_operators, add_signal_operators,
-          add_support_vector_operators, add_tensor_operators})
+         {add_block_operators, add_control_operators, add_encoder_operators, add_image_operators, add_index_operators,
+          add_language_operators, add_layer_operators, add_learner_operators, add_math_operators, add_ngram_operators,
+          add_packed_operators, add_random_operators, add_resize_operators, add_sequence_operators,
+          add_signal_operators, add_string_operators, add_support_vector_operators, add_tensor_operators})
       add(all);
     // ONNX Runtime's own come last, since some extend a standard one.
     for (const auto add : {add_expert_operators, add_fused_attention_operators, add_fused_layer_operators,
@@ -133,6 +136,8 @@ Importer::Importer(const ModelRequest& request)
         model_, [&](const Initializer& initializer) { return tensor(initializer.tensor, initializer.is_sparse); });
   }
   if (is_pruned_) prune_to(model_, request.outputs);
+  split_maps(model_.graph);
+  merge_tokenizers(model_.graph);
 
   const auto is_standard = [](const NodeProto& node) { return node.domain.empty(); };
   if (!model_.opset && model_.functions.empty() && std::ranges::any_of(model_.graph.nodes, is_standard)) {

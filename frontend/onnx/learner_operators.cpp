@@ -1,4 +1,4 @@
-// The operators of ai.onnx.ml that scikit-learn and the boosting libraries export for models on numbers.
+// The operators of ai.onnx.ml that scikit-learn and the boosting libraries export for their models.
 #include <algorithm>
 #include <cmath>
 
@@ -87,8 +87,8 @@ Results linear_regressor(Call& call) {
 
 Results linear_classifier(Call& call) {
   call.ignore({"multi_class"});  // It says how the model was trained.
-  const Ints labels = class_labels(call, "classlabels_ints");
-  return classified(call, linear_scores(call, std::ssize(labels)), labels);
+  const Array labels = class_labels(call, "classlabels_ints");
+  return classified(call, linear_scores(call, labels.size()), labels);
 }
 
 // The votes of the leaves that each row reaches, joined for each target by AVERAGE, SUM, MIN or MAX.
@@ -110,20 +110,21 @@ Results tree_regressor(Call& call) {
 
 Results tree_classifier(Call& call) {
   Builder& builder = call.builder;
-  const Ints labels = class_labels(call, "classlabels_int64s");
+  const Array labels = class_labels(call, "classlabels_int64s");
   ops::Forest ensemble = read_labelled_ensemble(call, "class");
-  const std::vector<double> base = reals_in_either_form(call, "base_values");
+  std::vector<double> base = reals_in_either_form(call, "base_values");
   auto& votes = ensemble.votes;
   if (labels.size() > 2 ||
       std::ranges::adjacent_find(votes, std::not_equal_to(), &ops::Forest::Vote::target) != votes.end())
-    return classified(call, with_offsets(builder, tree_scores(call, ensemble, std::ssize(labels), "SUM"), base),
-                      labels);
+    return classified(call, with_offsets(builder, tree_scores(call, ensemble, labels.size(), "SUM"), base), labels);
 
   // With two classes, exporters write only the score of the second: a probability, or else a margin.
+  if (base.size() == 2 && !votes.empty()) base = {base[votes[0].target == 0 ? 0 : 1]};
   for (ops::Forest::Vote& vote : votes) vote.target = 0;
   const Value second = with_offsets(builder, tree_scores(call, ensemble, 1, "SUM"), base);
-  const bool is_probability =
-      post_transform(call) == "NONE" && std::ranges::all_of(votes, [](const auto& vote) { return vote.weight >= 0; });
+  const std::string transform = post_transform(call);
+  const bool is_probability = (transform == "NONE" || transform == "PROBIT") &&
+                              std::ranges::all_of(votes, [](const auto& vote) { return vote.weight >= 0; });
   return classified(
       call, ops::concatenate(builder, {ops::subtract(builder, is_probability ? 1 : 0, second), second}, 1), labels);
 }
@@ -138,7 +139,8 @@ Results tree_ensemble(Call& call) {
   const Value scores = tree_scores(call, read_indexed_ensemble(call), call.integer("n_targets"),
                                    numbered("aggregate_function", 1, {"AVERAGE", "SUM", "MIN", "MAX"}));
   return call.builder.cast(
-      transformed(call.builder, scores, numbered("post_transform", 0, {"NONE", "SOFTMAX", "LOGISTIC"})),
+      transformed(call.builder, scores,
+                  numbered("post_transform", 0, {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"})),
       call.input(0).dtype());
 }
 

@@ -16,8 +16,8 @@ Value with_offsets(Builder& builder, Value scores, const std::vector<double>& of
 // The rows of x against each of `count` vectors.
 Value products_with(Builder& builder, Value x, const std::vector<double>& vectors, std::int64_t count);
 
-Ints class_labels(Call& call, std::string_view attribute);
+Array class_labels(Call& call, std::string_view attribute);  // Those integers, or else classlabels_strings.
 // A classifier's outputs: the label with the most `votes`, which default to the scores, and the transformed scores.
-Values classified(Call& call, Value scores, const Ints& labels, Value votes = {});
+Values classified(Call& call, Value scores, const Array& labels, Value votes = {});
 
 }  // namespace ingot::onnx

@@ -17,6 +17,7 @@
 #include "compiler/support/shape_error.h"
 #include "frontend/onnx/call.h"
 #include "frontend/onnx/quantization.h"
+#include "frontend/onnx/strings.h"
 
 namespace ingot::onnx {
 namespace {
@@ -53,8 +54,9 @@ Value scaled(Builder& builder, Value x, double factor) {
 }
 
 Value cast_to(Call& call, DType dtype) {
-  if (is_storage_type(dtype)) return cast_to_storage(call, dtype);
+  if (is_storage_type(dtype) && dtype != DType::string) return cast_to_storage(call, dtype);
   call.ignore({"saturate", "round_mode"});  // These are for float8.
+  if (dtype == DType::string) return number_as_string(call.builder, call.input(0));
   return ops::cast_keeping_sizes(call.builder, call.input(0), dtype);
 }
 

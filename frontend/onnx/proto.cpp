@@ -78,7 +78,12 @@ ValueInfoProto parse_value_info(std::string_view bytes) {
   ValueInfoProto info{std::string(find_bytes(bytes, 1))};
   for (Message type(find_bytes(bytes, 2)); type.next();) {
     if (type.field() == 4) info.kind = "sequence";
-    if (type.field() == 5) info.kind = "map";
+    if (type.field() == 5) {
+      const std::string_view map = type.bytes();
+      info.kind = "map";
+      info.key_type = protobuf::find_integer(map, 1);
+      info.element_type = protobuf::find_integer(find_bytes(find_bytes(map, 2), 1), 1);
+    }
     if (type.field() == 8) info.kind = "sparse tensor";
     if (type.field() == 9) info.kind = "optional value";
     if (type.field() != 1) continue;
@@ -89,15 +94,6 @@ ValueInfoProto parse_value_info(std::string_view bytes) {
     }
   }
   return info;
-}
-
-std::vector<std::string> names_used_by(const NodeProto& node) {
-  std::vector<std::string> names = node.inputs;
-  for (const AttributeProto& attribute : node.attributes) {
-    if (attribute.graph) names.insert(names.end(), attribute.graph->captures.begin(), attribute.graph->captures.end());
-  }
-  std::erase(names, "");
-  return names;
 }
 
 // Puts each node after those it depends on, moving as few as it can, and finds the graph's captures.
@@ -338,6 +334,15 @@ SparseTensorProto parse_sparse_parts(const Bytes& bytes) try {
   return sparse;
 } catch (const protozero::exception&) {
   fail_on_encoding();
+}
+
+std::vector<std::string> names_used_by(const NodeProto& node) {
+  std::vector<std::string> names = node.inputs;
+  for (const AttributeProto& attribute : node.attributes) {
+    if (attribute.graph) names.insert(names.end(), attribute.graph->captures.begin(), attribute.graph->captures.end());
+  }
+  std::erase(names, "");
+  return names;
 }
 
 }  // namespace ingot::onnx

@@ -63,6 +63,7 @@ struct ValueInfoProto {
   std::string_view kind = "value with no type";  // Or tensor, sequence, map, optional value or sparse tensor.
   std::int64_t element_type = 0;
   std::optional<std::vector<DeclaredSize>> shape;
+  std::int64_t key_type = 0;  // Of a map.
 };
 
 struct Initializer {
@@ -102,6 +103,8 @@ struct ModelProto {
 
   const FunctionProto* function_for(const NodeProto& node) const;
 };
+
+std::vector<std::string> names_used_by(const NodeProto& node);  // With what its graphs capture.
 
 ModelProto parse_model(const Bytes& file);
 SparseTensorProto parse_sparse_parts(const Bytes& bytes);

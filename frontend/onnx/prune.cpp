@@ -11,10 +11,7 @@ namespace ingot::onnx {
 namespace {
 
 void add_uses(const NodeProto& node, std::set<std::string>& names) {
-  names.insert(node.inputs.begin(), node.inputs.end());
-  for (const AttributeProto& attribute : node.attributes) {
-    if (attribute.graph) names.insert(attribute.graph->captures.begin(), attribute.graph->captures.end());
-  }
+  for (std::string& name : names_used_by(node)) names.insert(std::move(name));
 }
 
 std::vector<std::string> defined_names(const GraphProto& graph) {

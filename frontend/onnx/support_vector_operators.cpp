@@ -15,7 +15,7 @@ namespace ingot::onnx {
 namespace {
 
 // There is a classifier for each pair of classes.
-constexpr std::size_t kMostClasses = 1024;
+constexpr std::int64_t kMostClasses = 1024;
 
 Value indices_of(Builder& builder, const Ints& values, const Ints& shape) {
   return builder.constant(Array::from_integers(DType::i64, shape, values));
@@ -162,14 +162,15 @@ Value coupled(Builder& builder, Value r) {
 
 Results svm_classifier(Call& call) {
   Builder& builder = call.builder;
-  const Ints labels = class_labels(call, "classlabels_ints"), counts = call.integers("vectors_per_class");
+  const Array labels = class_labels(call, "classlabels_ints");
+  const Ints counts = call.integers("vectors_per_class");
   const std::vector<double> slopes = call.reals("prob_a"), offsets = call.reals("prob_b");
   if (std::ranges::all_of(counts, [](std::int64_t count) { return count == 0; }))
-    return classified(call, primal_scores(call, std::ssize(labels)), labels);
-  if (counts.size() != labels.size() || std::ranges::min(counts) < 0 || std::ranges::max(counts) > kLargestSize)
+    return classified(call, primal_scores(call, labels.size()), labels);
+  if (std::ssize(counts) != labels.size() || std::ranges::min(counts) < 0 || std::ranges::max(counts) > kLargestSize)
     fail("vectors_per_class must have a count for each class");
   if (labels.size() > kMostClasses) call.refuse(fmt::format("more than {} classes", kMostClasses));
-  const Pairs pairs(std::ssize(labels));
+  const Pairs pairs(labels.size());
   Value scores = pair_scores(call, pairs, counts);
   const Value wins = builder.cast(ops::less(builder, 0, scores), DType::i32);
   const Value votes = ops::sum(builder, pairs.both_ways(builder, wins), {2}, false);

@@ -8,7 +8,7 @@
 #include "compiler/ops/movement.h"
 #include "compiler/ops/sizes.h"
 #include "compiler/ops/subscript.h"
-#include "frontend/onnx/call.h"
+#include "frontend/onnx/strings.h"
 
 namespace ingot::onnx {
 namespace {
@@ -30,7 +30,8 @@ Results constant(Call& call) {
     return builder.constant(Array::from_integers(DType::i64, {std::ssize(values)}, values));
   }
   if (call.has("sparse_value")) return builder.constant(call.tensor("sparse_value"));
-  if (!call.has("value")) call.check_all_read();  // Names a string value.
+  if (call.has("value_string")) return ops::text_scalar(builder, call.text("value_string"));
+  if (call.has("value_strings")) return builder.constant(texts_of(call, "value_strings"));
   return builder.constant(call.tensor("value"));
 }
 

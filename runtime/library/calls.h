@@ -23,6 +23,18 @@ constexpr int thread_count(const Options* options) {
 
 constexpr Index share_bytes(int threads) { return threads * kShareBytes; }
 
+template <typename Options>
+constexpr Index string_bytes([[maybe_unused]] const Options* options) {
+#ifdef INGOT_MICRO
+  return 0;
+#else
+  constexpr uint64_t kMost = uint64_t{1} << 48;  // No allocation of this much succeeds.
+  return options == nullptr
+             ? 0
+             : aligned(static_cast<Index>(options->string_bytes < kMost ? options->string_bytes : kMost));
+#endif
+}
+
 constexpr Index arena_bytes_for(const Layout& layout, int threads) {
   return layout.arena_bytes + (threads - 1) * layout.spare_bytes;
 }
@@ -31,7 +43,8 @@ constexpr Index arena_bytes_for(const Layout& layout, int threads) {
 template <typename Options>
 constexpr Index memory_bytes(const Layout& layout, const Options* options, Index arena_bytes = 0) {
   return kBlockAlignment + kInstanceRoom + share_bytes(thread_count(options)) + profile_bytes(layout) +
-         layout.variable_bytes + larger(arena_bytes_for(layout, thread_count(options)), arena_bytes);
+         string_bytes(options) + layout.variable_bytes +
+         larger(arena_bytes_for(layout, thread_count(options)), arena_bytes);
 }
 
 template <typename Options, typename Dims>
@@ -65,6 +78,9 @@ inline void destroy(Instance* self) {
   self->threads.stop();
   release_weights(*self);
   deallocate(self->grown_arena);
+#ifndef INGOT_MICRO
+  deallocate(self->strings.grown);
+#endif
   deallocate(self->allocation);
 }
 
@@ -81,11 +97,13 @@ __attribute__((cold)) inline int create(const Layout& layout, const WeightsSourc
   char* profile = shares + share_bytes(thread_count(given));
 #ifdef INGOT_MICRO
   self->error = "";
+#else
+  self->strings = {profile + profile_bytes(layout), string_bytes(given), nullptr};
 #endif
   self->flush_denormals = options.flush_denormals != 0;
   self->threads.extensions = cpu_extensions(code.asked_extensions);
   self->profile = at<int64_t>(profile, 0);
-  self->variables = profile + profile_bytes(layout);
+  self->variables = profile + profile_bytes(layout) + string_bytes(given);
   self->arena = self->variables + layout.variable_bytes;
   self->arena_bytes = arena_bytes_for(layout, thread_count(given)) + self->fixed_bytes - needed;
   Status status = find_weights(weights, options, *self);

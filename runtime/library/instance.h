@@ -15,6 +15,13 @@ struct Instance : Core {
   int fault;  // Set by a kernel that meets an index out of range.
   bool flush_denormals;
   void* grown_arena;
+#ifndef INGOT_MICRO
+  struct StringMemory {
+    char* start;
+    Index bytes;
+    void* grown;  // The same, unless it is in the instance's own block.
+  } strings;
+#endif
 
   int thread_count() const { return threads.count(); }
 #ifdef INGOT_PROFILE
@@ -80,7 +87,13 @@ struct Instance : Core {
     return kOk;
   }
 
-  Index memory_in_use() const { return fixed_bytes + (grown_arena != nullptr ? arena_bytes + kBlockAlignment : 0); }
+  Index memory_in_use() const {
+    Index bytes = fixed_bytes + (grown_arena != nullptr ? arena_bytes + kBlockAlignment : 0);
+#ifndef INGOT_MICRO
+    if (strings.grown != nullptr) bytes += strings.bytes;
+#endif
+    return bytes;
+  }
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "../formats/decimal.h"
 #include "../simd/arithmetic.h"
 #include "../simd/lanes.h"
+#include "../text/text.h"
 
 #ifndef INGOT_DECLARES_LIBC
 #include <stdio.h>
@@ -53,6 +54,7 @@ class Line {
   }
 
  private:
+  void element(Text value) { text(value.data, static_cast<size_t>(value.size)); }
   void element(bool value) { text(value ? "true" : "false", value ? 4 : 5); }
 
   template <typename T>

@@ -15,7 +15,7 @@ double least_tolerance(DType dtype) {
 
 double largest_finite(const Array& array) {
   double largest = 0;
-  for (std::int64_t i = 0; i < array.size(); ++i) {
+  for (std::int64_t i = 0; i < array.size() && holds_reals(array.dtype()); ++i) {
     if (const double value = array.real(i); std::isfinite(value)) largest = std::max(largest, std::abs(value));
   }
   return largest;
@@ -40,6 +40,7 @@ std::optional<std::string> describe_difference(const Array& got, const Array& ex
   const double relative = std::max(tolerance.relative, least);
   const double absolute = tolerance.absolute ? *tolerance.absolute : std::max(1e-4, least) * largest_finite(expected);
   const auto passes = [&](std::int64_t i) {
+    if (expected.dtype() == DType::string) return got.text(i) == expected.text(i);
     if (expected.dtype() == DType::boolean) return got.data()[i] == expected.data()[i];
     if (!holds_reals(expected.dtype())) return got.integer(i) == expected.integer(i);
     const double a = got.real(i);

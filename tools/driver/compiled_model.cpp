@@ -8,8 +8,19 @@
 namespace ingot {
 namespace {
 
+// As the library's interface has strings.
+Array views_for(std::int64_t count) { return {DType::u8, {count, sizeof(ingot_string_view)}}; }
+
+Array views_of(const Array& strings) {
+  Array views = views_for(strings.size());
+  auto* const elements = reinterpret_cast<ingot_string_view*>(views.mutable_data());
+  for (std::int64_t i = 0; i < strings.size(); ++i) elements[i] = {strings.text(i).data(), strings.text(i).size()};
+  return views;
+}
+
 // Filled with NaN, or with -1, so that an element which the library fails to write cannot pass for a right zero.
 Array output_buffer(DType dtype, const Ints& shape) {
+  if (dtype == DType::string) return views_for(element_count(shape));
   Array buffer(dtype, shape);
   if (buffer.size() > 0) std::memset(buffer.mutable_data(), 0xff, buffer.byte_count());
   return buffer;
@@ -50,7 +61,9 @@ CompiledModel::Call CompiledModel::prepare(const Graph& graph, const std::vector
   for (const Array& input : inputs) {
     // An array in a mapped file may start at any byte, and C wants a pointer aligned for its type.
     const bool aligned = reinterpret_cast<std::uintptr_t>(input.data()) % size_of(input.dtype()) == 0;
-    call.input_pointers_.push_back(address_of(call.inputs_.emplace_back(aligned ? input : input.clone())));
+    call.input_pointers_.push_back(address_of(call.inputs_.emplace_back(input.dtype() == DType::string ? views_of(input)
+                                                                        : aligned                      ? input
+                                                                                  : input.clone())));
   }
   for (int i = 0; i < info.output_count; ++i) {
     const Ints shape = sizes_fit ? shape_of(info.outputs[i], call.dims_) : Ints{0};
@@ -81,9 +94,14 @@ std::vector<Array> CompiledModel::Call::outputs() const {
   const ingot_graph_description& info = model_.built_.loaded->info->graphs[graph_];
   std::vector<Array> outputs;
   for (const Array& buffer : buffers_) {
-    Array output(buffer.dtype(), shape_of(info.outputs[outputs.size()], dims_));
-    INGOT_ASSERT(output.size() <= buffer.size());
-    if (output.size() > 0) std::memcpy(output.mutable_data(), buffer.data(), output.byte_count());
+    const ingot_tensor_description& described = info.outputs[outputs.size()];
+    Array output(*parse_dtype(described.dtype), shape_of(described, dims_));
+    INGOT_ASSERT(output.byte_count() <= buffer.byte_count());
+    const auto* const views = reinterpret_cast<const ingot_string_view*>(buffer.data());
+    for (std::int64_t i = 0; i < output.size() && output.dtype() == DType::string; ++i)
+      output.set_text(i, {views[i].data, views[i].size});
+    if (output.size() > 0 && output.dtype() != DType::string)
+      std::memcpy(output.mutable_data(), buffer.data(), output.byte_count());
     outputs.push_back(std::move(output));
   }
   return outputs;

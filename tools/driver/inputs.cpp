@@ -26,7 +26,9 @@ std::vector<std::optional<Array>> read_given(const Graph& graph, const GivenInpu
 Array seeded_array(DType dtype, const Ints& shape, std::mt19937_64& random) {
   Array array(dtype, shape);
   for (std::int64_t i = 0; i < array.size(); ++i) {
-    if (holds_reals(dtype)) {
+    if (dtype == DType::string) {
+      array.set_text(i, std::to_string(random() >> 63));
+    } else if (holds_reals(dtype)) {
       const double value = static_cast<double>(random() >> 11) * 0x1p-52 - 1;
       array.set_real(i, dtype == DType::f8e8m0 ? value + 2 : value);
     } else {

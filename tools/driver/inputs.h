@@ -30,7 +30,7 @@ struct Seeding {
 };
 
 // As read_inputs, with seeded arrays for the inputs that are not given. Reals lie in [-1, 1), u8 takes any value, and
-// other integers are 0 or 1, which suits indices and masks.
+// other integers and strings are 0 or 1, which suits indices and masks.
 std::vector<Array> read_or_seed_inputs(const Graph& graph, const GivenInputs& given, const Seeding& seeding);
 
 }  // namespace ingot

@@ -34,7 +34,7 @@ Array converted(const Array& array, DType dtype, const std::string& name, const 
   const DType stored = array.dtype();
   const bool converts =
       is_float(dtype) ? is_float(stored) || is_integer(stored) : is_integer(stored) && !holds_reals(dtype);
-  if (stored == dtype || !converts) return array;
+  if (stored == dtype || !converts || dtype == DType::string) return array;
   Array result(dtype, array.shape());
   for (std::int64_t i = 0; i < array.size(); ++i) {
     if (convert(array, result, i)) continue;

@@ -69,10 +69,13 @@ Type type_of(const Tensor& tensor);
 // New tensors, each marked as complex if the value that it was computed for is.
 Tensors with_marks(Tensors tensors, const Values& values);
 
-static_assert(static_cast<int>(DType::u2) + 1 == kDTypeCount &&
+static_assert(static_cast<int>(DType::u2) + 1 == static_cast<int>(core::DType::string) &&
               static_cast<int>(DType::boolean) == static_cast<int>(core::DType::boolean));
 inline core::DType inner(DType dtype) { return static_cast<core::DType>(dtype); }
-inline DType outer(core::DType dtype) { return static_cast<DType>(dtype); }
+inline DType outer(core::DType dtype) {
+  if (dtype == core::DType::string) fail("the C++ interface has no tensors of strings");
+  return static_cast<DType>(dtype);
+}
 
 // The place that the open trace has reached, if there is one.
 Location traced_location();

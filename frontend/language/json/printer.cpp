@@ -30,7 +30,7 @@ std::string array_keys(const std::string& name, const Array& array, text::Weight
       fmt::format(R"("dtype": "{}", "shape": {})", name_of(array.dtype()), to_string(array.shape()));
   const std::optional<std::string> key = weights.store(name, array);
   return key ? fmt::format(R"({}, "file": {}, "key": {})", type, quote(weights.file()), quote(*key))
-             : fmt::format(R"({}, "value": {})", type, text::format_elements(array, true));
+             : fmt::format(R"({}, "value": {})", type, text::format_elements(array, quote));
 }
 
 class GraphPrinter {
@@ -77,7 +77,7 @@ class GraphPrinter {
     if (const auto* size = std::get_if<Dim>(&content)) return axis(*size);
     if (const auto* flag = std::get_if<bool>(&content)) return *flag ? "true" : "false";
     if (const auto* real = std::get_if<double>(&content))
-      return text::format_elements(Array::scalar(DType::f64, *real), true);
+      return text::format_elements(Array::scalar(DType::f64, *real), quote);
     if (const auto* string = std::get_if<std::string>(&content)) return quote(*string);
     if (const auto* dtype = std::get_if<DType>(&content)) return quote(std::string(name_of(*dtype)));
     const auto* items = std::get_if<Attribute::List>(&content);

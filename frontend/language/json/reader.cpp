@@ -163,6 +163,14 @@ class Reader {
     return list;
   }
 
+  Expression strings(const Place& place, int depth = 0) {
+    if (place.element.kind != Element::Kind::array || depth == kLargestRank)
+      return {Kind::string, position(place), string(place)};
+    Expression list{Kind::list, position(place)};
+    for (const Element& item : place.element.items) list.operands.push_back(strings({item, &place}, depth + 1));
+    return list;
+  }
+
   std::optional<TypeSyntax> type(const Place& place) {
     if (place.element.find("dtype") == nullptr && place.element.find("shape") == nullptr) return {};
     const Place dtype = required(place, "dtype");
@@ -196,9 +204,9 @@ class Reader {
       source_.refuse(position(place), "an array has either a 'value', or a 'file' and perhaps a 'key'");
     }
     if (!in_file) {
-      required(place, "dtype");
+      const bool has_strings = string(required(place, "dtype")) == name_of(DType::string);
       const Place value = required(place, "value");
-      return numbers(value, false, position(value));
+      return has_strings ? strings(value) : numbers(value, false, position(value));
     }
     Expression load{Kind::node, position(required(place, "file")), "load"};
     for (const char* key : {"file", "key"}) {

@@ -35,7 +35,7 @@ std::optional<Number> fold_function(const std::string& name, const std::vector<N
 // The operator's inputs are refused here for their element type, since no choice of sizes would cure that.
 void check_accepted(const Operator& op, DType dtype, const std::vector<const Operand*>& shared) {
   const ScalarFunction* function = find_scalar_function(op.name);
-  if (function == nullptr || function->real == nullptr || function->accepts(dtype)) return;
+  if (function == nullptr || function->real == nullptr || function->accepts(dtype) || dtype == DType::string) return;
   const Operand fraction = Operand::of(Number::of_real(1));
   for (const Operand* operand : shared) {
     if (operand->is_weakly_typed()) common_dtype({operand, &fraction});
@@ -103,7 +103,9 @@ std::vector<Argument> arguments(Context& context, const Expression& call, std::s
 
 Operand cast(Context& context, const Operand& operand, DType dtype) {
   std::optional<DType> literal_dtype = dtype;
-  if (operand.is_literal() && !holds_reals(dtype)) {
+  if (dtype == DType::string || operand.own_dtype() == DType::string) {
+    literal_dtype.reset();
+  } else if (operand.is_literal() && !holds_reals(dtype)) {
     // A real is cut off, and any number can be true, which only a node will do. An integer must fit.
     const DType own = operand.suggested_dtype();
     if (is_float(own) || (dtype == DType::boolean && own != dtype)) literal_dtype = DType::f64;

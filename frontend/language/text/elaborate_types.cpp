@@ -155,12 +155,12 @@ Operand evaluate_as(Context& context, const Expression& expression, const std::o
   return evaluate(context, expression);
 }
 
-// One number fills the declared shape.
+// One literal fills the declared shape.
 Value with_dtype_and_rank(Context& context, const Operand& operand, const Target& target, const std::string& what) {
   const TypeSyntax& type = *target.type;
-  if (operand.kind == Operand::Kind::number) {
+  if (operand.kind == Operand::Kind::number || operand.kind == Operand::Kind::string) {
     const Shape shape = mapped(type.shape, [&](const Expression& axis) { return size_of_axis(context, axis); });
-    if (is_static(shape))
+    if (is_static(shape) && operand.kind == Operand::Kind::number)
       return context.builder.constant(filled_array(operand.number, type.dtype, ingot::evaluate(shape)));
     return ops::full(context.builder, shape, tensor(context, operand, type.dtype));
   }

@@ -10,24 +10,26 @@
 namespace ingot::text {
 namespace {
 
-std::string format_element(const Array& array, std::int64_t index, bool quote_words) {
+std::string format_element(const Array& array, std::int64_t index, Quote json_quote) {
+  if (array.dtype() == DType::string)
+    return (json_quote != nullptr ? json_quote : spell_string)(std::string(array.text(index)));
   std::string text = element_to_string(array, index);
   if (!holds_reals(array.dtype())) return text;
   const double value = array.real(index);
   if (text == "nan" && std::signbit(value)) text = "-nan";
   if (text == "-0") text = "-0.0";
-  return quote_words && !std::isfinite(value) ? '"' + text + '"' : text;
+  return json_quote != nullptr && !std::isfinite(value) ? '"' + text + '"' : text;
 }
 
-void append_elements(std::string& text, const Array& array, int axis, std::int64_t& index, bool quote_words) {
+void append_elements(std::string& text, const Array& array, int axis, std::int64_t& index, Quote json_quote) {
   if (axis == array.rank()) {
-    text += format_element(array, index++, quote_words);
+    text += format_element(array, index++, json_quote);
     return;
   }
   text += '[';
   for (std::int64_t i = 0; i < array.shape()[axis]; ++i) {
     if (i > 0) text += ", ";
-    append_elements(text, array, axis + 1, index, quote_words);
+    append_elements(text, array, axis + 1, index, json_quote);
   }
   text += ']';
 }
@@ -167,7 +169,8 @@ std::vector<Dim> GraphListing::output_symbols() const {
 
 std::optional<std::string> WeightStore::store(const std::string& name, const Array& array) {
   constexpr std::int64_t kMostElementsInPlace = 32;
-  if (file_.empty() || array.size() <= kMostElementsInPlace || is_uniform(array)) return {};
+  if (file_.empty() || array.size() <= kMostElementsInPlace || is_uniform(array) || array.dtype() == DType::string)
+    return {};
   // Graphs that share a constant share its elements.
   for (auto [entry, end] = keys_.equal_range(array.data()); entry != end; ++entry) {
     if (weights_.at(entry->second).type() == array.type()) return entry->second;
@@ -180,12 +183,12 @@ std::optional<std::string> WeightStore::store(const std::string& name, const Arr
   return key;
 }
 
-std::string format_elements(const Array& array, bool quote_words) {
+std::string format_elements(const Array& array, Quote json_quote) {
   if (array.size() == 0) return "[]";
-  if (is_uniform(array)) return format_element(array, 0, quote_words);
+  if (is_uniform(array)) return format_element(array, 0, json_quote);
   std::string text;
   std::int64_t index = 0;
-  append_elements(text, array, 0, index, quote_words);
+  append_elements(text, array, 0, index, json_quote);
   return text;
 }
 

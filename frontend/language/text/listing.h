@@ -75,8 +75,9 @@ class WeightStore {
   std::multimap<const std::byte*, std::string> keys_;
 };
 
-// Nested lists, or one element where all are the same. With `quote_words`, inf and nan are strings, as JSON needs.
-std::string format_elements(const Array& array, bool quote_words);
+using Quote = std::string (*)(const std::string& text);
+// Nested lists, or one element where all are the same. For JSON, `json_quote` writes strings, inf and nan.
+std::string format_elements(const Array& array, Quote json_quote = nullptr);
 
 // The attributes to write for a node other than a constant, in the order of its primitive.
 std::vector<std::pair<std::string, Attribute>> listed_attributes(const Node& node);

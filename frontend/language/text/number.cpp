@@ -159,6 +159,7 @@ std::string to_string(const Number& number) {
 
 void store(const Number& number, Array& array, std::int64_t index) {
   const DType dtype = array.dtype();
+  if (dtype == DType::string) throw Mistake(fmt::format("{} is not a string", to_string(number)), "put it in quotes");
   if (holds_reals(dtype)) {
     array.set_real(index, dtype == DType::f32 ? number.single : number.real);
     return;

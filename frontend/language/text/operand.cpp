@@ -12,6 +12,9 @@ void collect_leaves(const Operand& operand, std::vector<const Operand*>& leaves)
 }
 
 void check_literal(const Number& number, DType dtype) {
+  if (dtype == DType::string)
+    throw Mistake(fmt::format("cannot mix {} with strings", to_string(number)),
+                  "put it in quotes, or cast the strings");
   if ((number.kind == Number::Kind::boolean) != (dtype == DType::boolean)) {
     throw Mistake(fmt::format("cannot mix {} with {}", to_string(number), name_of(dtype)),
                   dtype == DType::boolean ? "cast the bool to a number first, as in f32(x)" : "write 0 or 1 instead");
@@ -51,13 +54,17 @@ Array to_array(const Literal& literal, DType dtype) {
   for_each_element(literal, shape, 0, [](const Literal&) {});
   Array array(dtype, shape);
   std::int64_t index = 0;
-  for_each_element(literal, shape, 0, [&](const Literal& element) { store(element.number, array, index++); });
+  for_each_element(literal, shape, 0, [&](const Literal& element) {
+    if (element.kind == Literal::Kind::string) return array.set_text(index++, element.text);
+    store(element.number, array, index++);
+  });
   return array;
 }
 
-bool holds_only_numbers(const Expression& expression) {
-  if (expression.kind != Expression::Kind::list) return expression.kind == Expression::Kind::number;
-  return std::all_of(expression.operands.begin(), expression.operands.end(), holds_only_numbers);
+bool holds_only_literals(const Expression& expression) {
+  if (expression.kind != Expression::Kind::list)
+    return expression.kind == Expression::Kind::number || expression.kind == Expression::Kind::string;
+  return std::all_of(expression.operands.begin(), expression.operands.end(), holds_only_literals);
 }
 
 }  // namespace
@@ -70,7 +77,7 @@ Operand Operand::of_results(const Values& values) {
 }
 
 bool Operand::is_literal() const {
-  if (kind != Operand::Kind::list) return kind == Operand::Kind::number;
+  if (kind != Operand::Kind::list) return kind == Operand::Kind::number || kind == Operand::Kind::string;
   return std::all_of(items.begin(), items.end(), [](const Operand& item) { return item.is_literal(); });
 }
 
@@ -78,7 +85,7 @@ bool Operand::is_numeric() const {
   if (kind == Operand::Kind::results) return items.size() == 1;
   if (is_list()) return std::all_of(items.begin(), items.end(), [](const Operand& item) { return item.is_numeric(); });
   return kind == Operand::Kind::number || kind == Operand::Kind::size || kind == Operand::Kind::tensor ||
-         kind == Operand::Kind::array;
+         kind == Operand::Kind::array || kind == Operand::Kind::string;
 }
 
 int Operand::rank() const {
@@ -89,6 +96,7 @@ int Operand::rank() const {
 std::optional<DType> Operand::own_dtype() const {
   if (kind == Operand::Kind::tensor) return tensor.dtype();
   if (kind == Operand::Kind::array) return array->dtype();
+  if (kind == Operand::Kind::string) return DType::string;
   if (kind == Operand::Kind::size || kind == Operand::Kind::shape) return DType::i64;
   for (const Operand& item : items) {
     if (const std::optional<DType> found = item.own_dtype()) return found;
@@ -150,7 +158,8 @@ std::string describe(const Operand& operand) {
 void adapt(const Operand& operand, DType dtype) {
   if (!operand.is_weakly_typed()) return;
   WeakType& weak_type = *operand.weak_type;
-  if (dtype == DType::boolean || (holds_reals(weak_type.dtype) && !holds_reals(dtype))) return;
+  if (dtype == DType::boolean || dtype == DType::string || (holds_reals(weak_type.dtype) && !holds_reals(dtype)))
+    return;
   weak_type.settled = true;
   if (std::exchange(weak_type.dtype, dtype) != dtype) throw Retyped{&weak_type};
 }
@@ -192,7 +201,7 @@ DType common_dtype(const std::vector<const Operand*>& operands) {
 Array literal_array(const Operand& literal, DType dtype) { return to_array(literal, dtype); }
 
 std::optional<Array> literal_array(const Source& source, const Expression& literal, DType dtype) {
-  if (!holds_only_numbers(literal)) return {};
+  if (!holds_only_literals(literal)) return {};
   try {
     return to_array(literal, dtype);
   } catch (const Error& error) {

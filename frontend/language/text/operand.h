@@ -53,7 +53,7 @@ struct Operand {
 
   bool is_list() const { return kind == Kind::list || kind == Kind::shape || kind == Kind::results; }
   bool is_weakly_typed() const { return weak_type && !weak_type->settled; }
-  bool is_literal() const;  // A number, or lists of nothing else.
+  bool is_literal() const;  // A number or a string, or lists of nothing else.
   bool is_numeric() const;  // It can become a tensor.
   int rank() const;
   std::optional<DType> own_dtype() const;  // Nothing for a literal.
@@ -72,7 +72,7 @@ void adapt(const Operand& operand, DType dtype);
 
 // A literal as an array of its own shape.
 Array literal_array(const Operand& literal, DType dtype);
-// The same straight from the syntax, which suits large constants. Nothing if it holds anything but numbers.
+// The same straight from the syntax, which suits large constants. Nothing if it holds anything but literals.
 std::optional<Array> literal_array(const Source& source, const Expression& literal, DType dtype);
 
 // The names in view. Leaving a block undoes what it assigned, at a cost that does not depend on how many there are.

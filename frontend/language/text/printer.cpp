@@ -18,8 +18,7 @@ std::string joined(const Items& items, const Format& format) {
 
 std::string array_text(const std::string& name, const Array& array, WeightStore& weights) {
   const std::optional<std::string> key = weights.store(name, array);
-  return key ? fmt::format("load({}, {})", spell_string(weights.file()), spell_string(*key))
-             : format_elements(array, false);
+  return key ? fmt::format("load({}, {})", spell_string(weights.file()), spell_string(*key)) : format_elements(array);
 }
 
 class GraphPrinter {

@@ -14,11 +14,15 @@ Module parse_text(std::string_view source, const ReadOptions& options, const std
 
 Array parse_literal(std::string_view text, const Type& declared) {
   const std::string usage = "a literal looks like 3, -0.5, true, inf or [[1, 2], [3, 4]]";
+  // A word needs no quotes.
+  const bool is_word = declared.dtype == DType::string && !text.starts_with('[') && !text.starts_with('"');
+  if (is_word) return Array::from_texts(Ints(declared.rank(), 1), {std::string(text)});
   try {
     const text::Source source({}, text);
     const text::Expression literal = text::parse_expression(source, source.text());
     const std::optional<Array> array = text::literal_array(source, literal, declared.dtype);
-    if (!array) throw Error("it holds something other than numbers");
+    if (!array) throw Error("it holds something other than literals");
+    if (array->rank() == 0 && declared.dtype == DType::string) return array->reshaped(Ints(declared.rank(), 1));
     if (array->rank() == 0 && is_static(declared.shape)) {
       return text::filled_array(literal.number, declared.dtype, evaluate(declared.shape));
     }

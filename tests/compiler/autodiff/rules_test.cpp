@@ -168,8 +168,8 @@ TEST_CASE("values that pass through variables") {
 
 TEST_CASE("every primitive from floats to floats has a rule") {
   for (const Primitive& each : all_primitives()) {
-    const bool needs_none =
-        each.evaluate == nullptr || each.trait == Trait::source || each.op == Op::sort || each.op == Op::suppress;
+    const bool needs_none = each.evaluate == nullptr || each.trait == Trait::source || each.op == Op::sort ||
+                            each.op == Op::suppress || each.op == Op::strings;
     CHECK_MESSAGE((needs_none || (each.gradient != nullptr && each.tangent != nullptr && each.batch != nullptr)),
                   std::string(each.name));
   }

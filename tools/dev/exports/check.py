@@ -46,7 +46,10 @@ def compare(entry: Entry, got: list[Array], wanted: list[Array]) -> tuple[bool, 
             [each[order] if len(each) == len(order) else each for each in arrays]
             for arrays, order in zip((got, wanted), orders, strict=True)
         )
-    pairs = [(a.astype(np.float64).ravel(), b.astype(np.float64).ravel()) for a, b in zip(got, wanted, strict=True)]
+    both = list(zip(got, wanted, strict=True))
+    if any((a != b).any() for a, b in both if b.dtype.kind == "U"):
+        return False, "a string differs"
+    pairs = [(a.astype(np.float64).ravel(), b.astype(np.float64).ravel()) for a, b in both if b.dtype.kind != "U"]
     norm = np.linalg.norm
     # NumPy's min and max keep a NaN, which then fails the comparison.
     if entry.least_cosine is not None:
@@ -79,7 +82,7 @@ def main(name: str, ingot: Path, folder: Path) -> int:
     for data in numbered(folder, "test_data_set"):
         passed, figure = check_sample(MODELS[name], ingot, data)
         shape = "x".join(str(size) for size in np.load(data / "input_0.npy").shape)
-        print(f"{'passed' if passed else 'FAILED'}  {name:36}{shape:15}{figure}", flush=True)
+        print(f"{'passed' if passed else 'FAILED'}  {name:35} {shape:14} {figure}", flush=True)
         verdicts.append(passed)
     return 0 if compiled.returncode == 0 and verdicts and all(verdicts) else 1
 
