@@ -3,7 +3,8 @@ file(GLOB folders CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *)
 list(FILTER folders EXCLUDE REGEX "^cpp$|[.]")
 ingot_library(ingot_frontend FOLDERS ${folders} USES ingot_compiler)
 target_sources(ingot_frontend PRIVATE formats.cpp)
-target_link_libraries(ingot_frontend PRIVATE nlohmann_json::nlohmann_json ingot_zip ingot_isal PkgConfig::ingot_glib)
+target_link_libraries(ingot_frontend PRIVATE nlohmann_json::nlohmann_json ingot_zip ingot_isal ingot_csv
+                      PkgConfig::ingot_glib)
 target_include_directories(ingot_frontend SYSTEM PRIVATE "${INGOT_protozero_INCLUDE_DIR}" "${INGOT_rapidjson_INCLUDE_DIR}"
                            "${INGOT_flatbuffers_INCLUDE_DIR}")
 # FlatBuffers then needs only its headers. No number is ever read from its strings.

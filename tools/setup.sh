@@ -45,7 +45,7 @@ install_packages() {
 install_build_packages() {
   install_packages g++:c++ gcc:cc binutils:ar cmake:cmake ninja-build:ninja pkg-config:pkg-config nlohmann-json3-dev \
     libeigen3-dev libprotozero-dev libfmt-dev libcli11-dev libmimalloc-dev libxxhash-dev libzip-dev libglib2.0-dev \
-    rapidjson-dev libflatbuffers-dev libisal-dev
+    rapidjson-dev libflatbuffers-dev libisal-dev libcsv-dev
 }
 
 install_windows_packages() {

@@ -30,7 +30,7 @@ jobs:
         env:
           MACOSX_DEPLOYMENT_TARGET: "14.0" # That of Homebrew's libraries, which the wheel holds.
         run: |
-          brew install cli11 eigen flatbuffers fmt glib isa-l libzip llvm ninja nlohmann-json pkgconf protozero rapidjson xxhash
+          brew install cli11 eigen flatbuffers fmt glib isa-l libcsv libzip llvm ninja nlohmann-json pkgconf protozero rapidjson xxhash
           # The system's C++ library lacks stop_token, and from_chars for reals.
           llvm=$(brew --prefix llvm)
           export CC=$llvm/bin/clang CXX=$llvm/bin/clang++ CXXFLAGS=-D_LIBCPP_DISABLE_AVAILABILITY
@@ -55,6 +55,12 @@ jobs:
           repository: mapbox/protozero
           ref: v1.7.1
           path: build/protozero
+      - name: Fetch libcsv, which it lacks too
+        if: runner.os == 'Windows'
+        uses: actions/checkout@v4
+        with:
+          repository: rgamble/libcsv
+          path: build/libcsv
       - name: Build for Windows
         if: runner.os == 'Windows'
         env:
@@ -66,7 +72,8 @@ jobs:
           python=$(command -v python) # MSYS2 has one too.
           mingw=$(cygpath "$MSYS2")/ucrt64
           export PATH=$mingw/bin:$PATH
-          cp -r build/protozero/include/protozero "$mingw/include"
+          cp -r build/protozero/include/protozero build/libcsv/csv.h "$mingw/include"
+          gcc -O2 -c build/libcsv/libcsv.c -o build/libcsv.o && ar rcs "$mingw/lib/libcsv.a" build/libcsv.o
           "$python" -m pip install build delvewheel
           "$python" -m build --wheel --outdir build/plain
           "$python" -m delvewheel repair --analyze-existing-exes --wheel-dir build/wheel build/plain/*.whl

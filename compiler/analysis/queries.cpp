@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_set>
 
 #include "compiler/ir/primitive.h"
 
@@ -129,6 +130,24 @@ bool has_short_sums(const Node& node) {
 bool has_strings(const Graph& graph) {
   const auto any_in = [](const Values& values) { return std::ranges::count(values, DType::string, &Value::dtype) > 0; };
   return any_in(graph.body.parameters) || any_node(graph.body, [&](const Node& node) { return any_in(node.outputs); });
+}
+
+std::string missing_text(const Graph& graph, Value input) {
+  if (input.dtype() != DType::string) return {};
+  std::unordered_set<Value> reached = {input};
+  std::string found;
+  for (const auto& node : graph.body.nodes) {
+    if (std::ranges::none_of(node->inputs, [&](Value each) { return reached.contains(each); })) continue;
+    for (const Value output : node->outputs) {
+      if (output.dtype() == DType::string) reached.insert(output);
+    }
+    if (node->op != Op::strings || node->as<op::Strings>().function != "find") continue;
+    const Array& keys = *node->inputs[1].constant();
+    for (std::int64_t i = 0; i < keys.size(); ++i) {
+      if (keys.text(i) == "nan" || (found.empty() && keys.text(i) == "None")) found = keys.text(i);
+    }
+  }
+  return found;
 }
 
 }  // namespace ingot

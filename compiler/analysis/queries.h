@@ -69,4 +69,8 @@ bool has_short_sums(const Node& node);
 
 bool has_strings(const Graph& graph);  // Among its inputs or its values.
 
+// The string that stands for a gap in that input. It is the empty one, unless the input is looked up in a table that
+// lists a gap as Python prints it, which is how skl2onnx writes them.
+std::string missing_text(const Graph& graph, Value input);
+
 }  // namespace ingot

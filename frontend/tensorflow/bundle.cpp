@@ -102,7 +102,7 @@ Bundle::Bundle(std::string prefix, const ReadOptions& options)
   }
 }
 
-Bytes Bundle::data_of(const std::string& key, std::string_view entry) {
+Array Bundle::elements_of(const std::string& key, std::string_view entry, DType dtype, const Ints& shape) {
   const std::int64_t number = protobuf::find_integer(entry, 3), count = protobuf::find_integer(entries_[""], 1);
   const std::string path = fmt::format("{}.data-{:05}-of-{:05}", prefix_, number, count);
   if (!shards_.contains(number)) shards_[number] = map_part(path, options_);
@@ -115,12 +115,19 @@ Bytes Bundle::data_of(const std::string& key, std::string_view entry) {
   for (protobuf::Message message(entry); message.next();) {
     if (message.field() == 6) stored = message.fixed32();
   }
-  // That of strings is not taken over their bytes as they lie.
-  if (protobuf::find_integer(entry, 1) != kStringType && stored != masked_checksum(data.view)) {
+  // Strings have their lengths first, then a checksum of those, and then their bytes. A length is summed as a word.
+  std::string_view rest = data.view;
+  std::vector<std::uint32_t> lengths;
+  while (dtype == DType::string && std::ssize(lengths) < element_count(shape)) lengths.push_back(take_varint(rest));
+  const std::string_view words(reinterpret_cast<const char*>(lengths.data()), 4 * lengths.size());
+  if (stored != (words.empty() ? masked_checksum(rest) : masked_checksum(std::string(words).append(rest)))) {
     throw Error(fmt::format("'{}' fails its checksum, so the file is damaged or from another model", key), kSaveAgain,
                 file_location(path));
   }
-  return data;
+  if (dtype != DType::string) return array_from_bytes(dtype, shape, data);
+  take_bytes(rest, 4);
+  return array_from_texts(shape,
+                          mapped(lengths, [&](std::uint32_t length) { return std::string(take_bytes(rest, length)); }));
 }
 
 std::optional<Array> Bundle::tensor(const std::string& key) try {
@@ -136,7 +143,7 @@ std::optional<Array> Bundle::tensor(const std::string& key) try {
   if (!protobuf::all_bytes(entry, 7).empty())
     throw Error(fmt::format("the variable '{}' is saved in partitions", key),
                 "freeze the graph, or save it without a partitioner");
-  return array_from_bytes(type->dtype, *shape, data_of(key, entry));
+  return elements_of(key, entry, type->dtype, *shape);
 } catch (const protozero::exception&) {
   throw Error("the index of the model's variables is damaged", kSaveAgain, file_location(prefix_ + ".index"));
 }
@@ -144,10 +151,7 @@ std::optional<Array> Bundle::tensor(const std::string& key) try {
 std::string_view Bundle::text(const std::string& key) {
   const auto found = entries_.find(key);
   if (found == entries_.end()) return {};
-  std::string_view data = data_of(key, found->second).view;
-  const std::uint64_t length = take_varint(data);
-  take_bytes(data, 4);  // A checksum of the length.
-  return take_bytes(data, length);
+  return elements_of(key, found->second, DType::string, {}).text(0);
 }
 
 }  // namespace ingot::tensorflow

@@ -16,7 +16,7 @@ class Bundle {
   std::string_view text(const std::string& key);  // A scalar string. Empty if there is no such key.
 
  private:
-  Bytes data_of(const std::string& key, std::string_view entry);
+  Array elements_of(const std::string& key, std::string_view entry, DType dtype, const Ints& shape);
 
   std::string prefix_;
   const ReadOptions& options_;

@@ -17,8 +17,7 @@ const char* described(Item::Kind kind) {
                                     "an optional value",
                                     "a resource",
                                     "a variable",
-                                    "a string",
-                                    "a string",
+                                    "a formatted line",
                                     "a list of axes that depends on open sizes"};
   return kNames[static_cast<int>(kind)];
 }
@@ -75,6 +74,13 @@ std::optional<Call> Call::source(int input, std::string_view op) {
 
 Array Call::constant(int input) {
   return reading.constant(tensor(input), fmt::format("input {} of {}", input, node.op));
+}
+
+std::string Call::text(int input) {
+  const Array array = constant(input);
+  if (array.dtype() != DType::string || array.size() != 1)
+    fail("input {} must be one string, not {}", input, to_string(array.type()));
+  return std::string(array.text(0));
 }
 
 Ints Call::integers(int input) {

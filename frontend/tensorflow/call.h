@@ -27,6 +27,7 @@ class Call {
 
   // These must be known when compiling.
   Array constant(int input);
+  std::string text(int input);
   Ints integers(int input);
   std::int64_t integer(int input);
   // The elements of a small integer tensor, which may follow from open sizes or from data.

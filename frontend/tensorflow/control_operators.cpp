@@ -44,8 +44,7 @@ Items read_references(Call& call, Items items) {
 
 void require_one_kind(Call& call, const Item& a, const Item& b) {
   if (a.kind == Item::Kind::missing || b.kind == Item::Kind::missing) call.reading.refuse_missing();
-  const bool are_alike = a.kind == b.kind && a.text == b.text && a.strings == b.strings &&
-                         !a.imaginary == !b.imaginary &&
+  const bool are_alike = a.kind == b.kind && a.text == b.text && !a.imaginary == !b.imaginary &&
                          (a.kind != Item::Kind::list || (!a.tensor == !b.tensor && (a.tensor || a.length == b.length)));
   if (!are_alike || !a.shown.empty() || a.kind == Item::Kind::axes) call.refuse("a choice among strings or variables");
 }

@@ -16,14 +16,8 @@ Item constant_item(Call& call) {
   if (const auto stored = contents.constants.find(call.node.name);
       stored != contents.constants.end() && call.reading.depth == 1)
     return read_stored(call.builder, stored->second, reading.variables);
-  const std::int64_t type = call.integer("dtype");
-  if (type != kStringType && !find_element_type(type)) return {};
-  TensorDef tensor = parse_tensor(contents.model.file.part(call.node.attribute("value").tensor));
-  if (tensor.type == kStringType) {
-    Item strings(Item::Kind::strings);
-    strings.strings = std::move(tensor.strings);
-    return strings;
-  }
+  if (!find_element_type(call.integer("dtype"))) return {};
+  const TensorDef tensor = parse_tensor(contents.model.file.part(call.node.attribute("value").tensor));
   const Value elements = call.builder.constant(tensor.elements);
   if (tensor.is_filled) return ops::full(call.builder, to_shape(tensor.shape), elements);
   return element_type(tensor.type).is_complex ? from_pairs(call.builder, elements) : elements;

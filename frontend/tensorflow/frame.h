@@ -20,7 +20,8 @@ struct Contents {
   Library library;
   std::optional<Bundle> checkpoint;
   std::map<std::string, StoredTensor> variables, constants;
-  std::map<std::string, std::string> keys;  // Of variables, in the checkpoint.
+  std::map<std::string, std::string> keys;                // Of variables, in the checkpoint.
+  std::map<std::string, std::pair<Array, Array>> tables;  // Their keys and values.
 };
 
 // What all the frames of one call share.

@@ -140,8 +140,8 @@ std::optional<ElementType> find_element_type(std::int64_t code) {
   // clang-format off
   static const std::map<std::int64_t, ElementType> types = {
       {1, {DType::f32}}, {2, {DType::f64}}, {3, {DType::i32}}, {4, {DType::u8}}, {5, {DType::i16}}, {6, {DType::i8}},
-      {8, {DType::f32, true}}, {9, {DType::i64}}, {10, {DType::boolean}}, {14, {DType::bf16}}, {17, {DType::u16}},
-      {18, {DType::f64, true}}, {19, {DType::f16}}, {22, {DType::u32}}, {23, {DType::u64}}};
+      {7, {DType::string}}, {8, {DType::f32, true}}, {9, {DType::i64}}, {10, {DType::boolean}}, {14, {DType::bf16}},
+      {17, {DType::u16}}, {18, {DType::f64, true}}, {19, {DType::f16}}, {22, {DType::u32}}, {23, {DType::u64}}};
   // clang-format on
   constexpr std::int64_t kReference = 100;
   const auto found = types.find(code > kReference ? code - kReference : code);
@@ -150,8 +150,8 @@ std::optional<ElementType> find_element_type(std::int64_t code) {
 
 ElementType element_type(std::int64_t code) {
   if (const auto type = find_element_type(code)) return *type;
-  static const std::map<std::int64_t, std::string> names = {{7, "string"},  {11, "qint8"},    {12, "quint8"},
-                                                            {13, "qint32"}, {20, "resource"}, {21, "variant"}};
+  static const std::map<std::int64_t, std::string> names = {
+      {11, "qint8"}, {12, "quint8"}, {13, "qint32"}, {20, "resource"}, {21, "variant"}};
   const auto found = names.find(code);
   throw reader::Refusal(Error(fmt::format("the element type {} is not supported",
                                           found == names.end() ? std::to_string(code) : found->second)));
@@ -164,12 +164,6 @@ TensorDef parse_tensor(const Bytes& message) try {
   if (!declared || std::ssize(*declared) >= kLargestRank) fail_on_damage("a tensor has no shape, or too many axes");
   TensorDef tensor{find_integer(message.view, 1), *declared};
   const std::int64_t count = element_count(tensor.shape);
-  if (tensor.type == kStringType) {
-    for (const std::string_view text : all_bytes(message.view, 8)) tensor.strings.emplace_back(text);
-    if (count > kMostGraphNodes) fail("a tensor has more than {} strings", kMostGraphNodes);
-    if (tensor.strings.empty()) tensor.strings.resize(count);
-    return tensor;
-  }
   const auto [dtype, is_complex] = element_type(tensor.type);
   Ints shape = tensor.shape;
   if (is_complex) shape.push_back(2);
@@ -177,7 +171,9 @@ TensorDef parse_tensor(const Bytes& message) try {
     tensor.elements = array_from_bytes(dtype, shape, message.part(content));
     return tensor;
   }
-  const Array listed = listed_elements(message.view, dtype);
+  const auto texts = mapped(all_bytes(message.view, 8), [](std::string_view text) { return std::string(text); });
+  const Array listed =
+      dtype == DType::string ? Array::from_texts({std::ssize(texts)}, texts) : listed_elements(message.view, dtype);
   constexpr std::int64_t kLargestWrittenOut = 4096;
   tensor.is_filled = !is_complex && listed.size() <= 1 && count > kLargestWrittenOut;
   tensor.elements = repeat_last(listed, tensor.is_filled ? Ints() : shape, is_complex ? 2 : 1);

@@ -57,8 +57,6 @@ struct GraphDef {
 GraphDef parse_graph(std::string_view bytes);
 DeclaredShape parse_shape(std::string_view bytes);
 
-inline constexpr std::int64_t kStringType = 7;
-
 // A complex number is two reals.
 struct ElementType {
   DType dtype;
@@ -70,7 +68,6 @@ ElementType element_type(std::int64_t code);  // Throws a Refusal that names any
 struct TensorDef {
   std::int64_t type = 0;
   Ints shape;
-  std::vector<std::string> strings;
   // With a last axis of 2 if it is complex. Where one number fills the tensor, this holds only that.
   Array elements;
   bool is_filled = false;

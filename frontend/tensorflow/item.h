@@ -11,9 +11,8 @@ struct Item {
     tensor,     //
     list,       // Its elements are stacked in `tensor`. That is null while nothing has shown their type.
     optional,   // `tensor` is null if it is known to be absent.
-    handle,     // To the variable `text`, or to a TensorArray.
+    handle,     // To the variable or the table `text`, or to a TensorArray.
     reference,  // A variable of TensorFlow 1, which is read wherever a tensor is wanted.
-    strings,    // A constant.
     line,       // `text` is the format of a print, and `shown` its values.
     axes,       // Those along which a tensor of the shape `sizes` was broadcast, if that depends on open sizes.
   };
@@ -32,7 +31,6 @@ struct Item {
   // For a list, the value that all its elements are known to have. The gradient of a loop keeps shapes in lists.
   std::optional<Shape> sizes;
   std::string text;
-  std::vector<std::string> strings;
   Values shown;
 };
 

@@ -152,10 +152,7 @@ void add_movement_operators(OperatorTable& table) {
       kByParts);
   table.add(
       "Pack",
-      [](Call& call) -> Item {
-        if (call.item(0).kind == Item::Kind::strings) return {};
-        return ops::stack(call.builder, call.tensors(0, call.count()), call.integer("axis", 0));
-      },
+      [](Call& call) { return ops::stack(call.builder, call.tensors(0, call.count()), call.integer("axis", 0)); },
       kByParts);
   table.add("Unpack", unpack_rows, kByParts);
   table.add(

@@ -11,10 +11,11 @@ namespace {
 const OperatorTable& operator_table() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (const auto add : {add_control_operators, add_creation_operators, add_elementwise_operators,
-                           add_image_operators, add_index_operators, add_layer_operators, add_linear_operators,
-                           add_list_operators, add_movement_operators, add_random_operators, add_reduction_operators,
-                           add_signal_operators, add_text_operators, add_variable_operators, add_window_operators})
+    for (const auto add :
+         {add_control_operators, add_creation_operators, add_elementwise_operators, add_image_operators,
+          add_index_operators, add_layer_operators, add_linear_operators, add_list_operators, add_movement_operators,
+          add_random_operators, add_reduction_operators, add_signal_operators, add_ragged_operators,
+          add_string_operators, add_table_operators, add_text_operators, add_variable_operators, add_window_operators})
       add(all);
     return all;
   }();

@@ -62,11 +62,6 @@ class SignatureReader : public ModelReader {
     std::set<std::string> names;
     return mapped(signature_.inputs, [&](const Endpoint& endpoint) {
       if (!names.insert(endpoint.key).second) fail_on_damage(fmt::format("two inputs are called '{}'", endpoint.key));
-      if (endpoint.type == kStringType) {
-        throw reader::Refusal(
-            Error(fmt::format("the input '{}' is a string, which is not supported", endpoint.key),
-                  "save a signature that takes numbers, or choose one with " + option(Option::graph, {}, "NAME")));
-      }
       const auto [dtype, is_complex] = element_type(endpoint.type);
       InputDeclaration input =
           reader::declare_input(sizes, endpoint.key, dtype, endpoint.shape.value_or(Ints()), is_alone);
@@ -140,7 +135,7 @@ class SignatureReader : public ModelReader {
     if (item.kind == Item::Kind::reference) return read_variable(reading, item.text);
     if (item.kind != Item::Kind::tensor) {
       throw reader::Refusal(
-          Error(fmt::format("the output '{}' is a string, a list or a resource, which is not supported", key),
+          Error(fmt::format("the output '{}' is a formatted line, a list or a resource, which is not supported", key),
                 "choose the others with " + option(Option::output, {}, "NAME")));
     }
     return item.imaginary ? as_pairs(reading.builder, item) : item.tensor;

@@ -128,18 +128,6 @@ Value reduce_sorted_segments(Call& call) {
                     function == Fn::add ? ops::elementwise(builder, division, {joined, sizes}) : joined);
 }
 
-Value count_in_bins(Call& call) {
-  Builder& builder = call.builder;
-  const Value numbers = call.tensor(0), weights = call.tensor(2);
-  if (call.node.op == "DenseBincount" && numbers.rank() > 1) call.refuse("several rows");
-  const Value ones = ops::full(builder, numbers.shape(), builder.scalar(weights.dtype(), 1));
-  const Value places =
-      ops::where(builder, ops::less(builder, numbers, builder.cast(call.scalar(1), numbers.dtype())), numbers, -1);
-  const Value counts = reduce_segments(builder, Fn::add, element_count(weights.shape()) == 0 ? ones : weights, places,
-                                       call.size(1), builder.scalar(weights.dtype(), 0));
-  return call.flag("binary_output") ? ops::minimum(builder, counts, 1) : counts;
-}
-
 }  // namespace
 
 void add_reduction_operators(OperatorTable& table) {
@@ -159,7 +147,6 @@ void add_reduction_operators(OperatorTable& table) {
   table.add("Unique UniqueWithCounts -> y idx count", distinct_elements);
   table.add("UnsortedSegmentSum UnsortedSegmentProd UnsortedSegmentMax UnsortedSegmentMin", reduce_unsorted_segments);
   table.add("SegmentSum SegmentMean SegmentProd SegmentMax SegmentMin", reduce_sorted_segments);
-  table.add("Bincount DenseBincount", count_in_bins);
 }
 
 }  // namespace ingot::tensorflow

@@ -60,11 +60,19 @@ void parse_signatures(std::string_view meta_graph, SavedModel& model) {
   }
 }
 
+void parse_asset(std::string_view asset, SavedModel& model) {
+  model.assets[parse_port(find_bytes(find_bytes(asset, 1), 1))] = find_bytes(asset, 2);
+}
+
 void parse_collections(std::string_view meta_graph, SavedModel& model) {
+  for (const std::string_view asset : all_bytes(meta_graph, 6)) parse_asset(asset, model);
   for (const std::string_view entry : all_bytes(meta_graph, 4)) {
     const std::string_view key = find_bytes(entry, 1), value = find_bytes(entry, 2);
     if (key == "saved_model_main_op" || key == "legacy_init_op")
       model.initializer = parse_port(find_bytes(find_bytes(value, 1), 1)).node;
+    if (key == "saved_model_assets") {
+      for (const std::string_view any : all_bytes(find_bytes(value, 5), 1)) parse_asset(find_bytes(any, 2), model);
+    }
     if (key != "trainable_variables") continue;
     for (const std::string_view variable : all_bytes(find_bytes(value, 2), 1))
       model.trainable.insert(parse_port(find_bytes(variable, 1)).node);

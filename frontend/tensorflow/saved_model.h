@@ -27,6 +27,7 @@ struct SavedModel {
   std::string variables;                    // The prefix of the checkpoint's files.
   Port checkpoint_name;                     // What is fed that prefix.
   std::string restorer, initializer;        // Nodes, which run in this order. Either may be empty.
+  std::map<Port, std::string> assets;       // What the initializer is fed: the names of files in the folder `assets`.
   std::set<std::string> trainable;          // TensorFlow 1's variables that are.
   std::set<std::size_t> trainable_objects;  // TensorFlow 2's, by their places in its graph of objects.
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <protozero/exception.hpp>
 
+#include "compiler/ops/strings.h"
 #include "frontend/tensorflow/call.h"
 
 namespace ingot::tensorflow {
@@ -87,16 +88,21 @@ class UseFinder {
   int depth_ = 0;
 };
 
-void run_for_first_values(Contents& contents, const ModelRequest& request, const std::string& node,
-                          const std::vector<Port>& fed) {
-  if (node.empty()) return;
+// False if an operator that Ingot lacks has kept something from happening.
+bool run_for_first_values(Contents& contents, const ModelRequest& request, const std::string& node,
+                          const std::map<Port, std::string>& fed) {
+  if (node.empty()) return true;
   Builder builder;
   Reading reading{{builder, request.options}, contents, request.path, {}, true};
-  const Function function = contents.library.cut(contents.model.graph.nodes, fed, {}, {node});
-  Frame(reading, function).run(Items(fed.size(), Item(Item::Kind::strings)));
+  const Function function = contents.library.cut(contents.model.graph.nodes,
+                                                 mapped(fed, [](const auto& each) { return each.first; }), {}, {node});
+  Frame(reading, function).run(mapped(fed, [&](const auto& each) {
+    return Item(ops::text_scalar(builder, each.second));
+  }));
   if (reading.missing.contains("Restore") || reading.missing.contains("RestoreSlice"))
     throw Error("the variables are in TensorFlow's first checkpoint format",
                 "load the model in TensorFlow, and save it again");
+  return !reading.lost_effect;
 }
 
 std::set<std::string> trainable_keys(Contents& contents) try {
@@ -132,9 +138,12 @@ void find_stored_tensors(Contents& contents, const std::vector<const Function*>&
   const bool has_variables = std::ranges::any_of(model.graph.nodes, [&](const NodeDef& node) {
     return is_variable_node(node) && uses.contains(variable_named_by(node));
   });
-  if (has_variables) {
-    run_for_first_values(contents, request, model.restorer, {model.checkpoint_name});
-    run_for_first_values(contents, request, model.initializer, {});
+  const auto is_table = [](const NodeDef& node) { return node.op.find("HashTable") != std::string::npos; };
+  if (has_variables || std::ranges::any_of(model.graph.nodes, is_table)) {
+    const bool is_restored = run_for_first_values(contents, request, model.restorer, {{model.checkpoint_name, ""}});
+    // A table that may lack entries is refused where it is used.
+    if (!run_for_first_values(contents, request, model.initializer, model.assets) || !is_restored)
+      contents.tables.clear();
   }
   std::erase_if(contents.variables, [&](const auto& variable) { return !uses.contains(variable.first); });
   const std::set<std::string> keys = request.for_training ? trainable_keys(contents) : std::set<std::string>();

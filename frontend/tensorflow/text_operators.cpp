@@ -1,10 +1,18 @@
-// Printing and assertions. Their strings exist only while the model is read, as the format of a print.
+// Printing and assertions. What can be is put in the format of a print, which then needs no strings when it runs.
 #include "compiler/ops/lookup.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/strings.h"
 #include "frontend/tensorflow/call.h"
 
 namespace ingot::tensorflow {
 namespace {
+
+std::vector<std::string> constant_strings(Value x) {
+  const Array* array = x && x.dtype() == DType::string ? x.constant() : nullptr;
+  std::vector<std::string> words(array != nullptr ? array->size() : 0);
+  for (std::int64_t i = 0; i < std::ssize(words); ++i) words[i] = array->text(i);
+  return words;
+}
 
 // A line to print, piece by piece.
 class LineWriter {
@@ -18,8 +26,6 @@ class LineWriter {
 
   void input(int input) {
     const Item& item = call_.item(input);
-    if (item.kind == Item::Kind::strings)
-      return text(item.strings.size() == 1 ? item.strings[0] : '[' + join(item.strings, " ") + ']');
     if (item.kind != Item::Kind::line) return tensor(call_.tensor(input));
     line.text += item.text;
     line.shown.insert(line.shown.end(), item.shown.begin(), item.shown.end());
@@ -36,6 +42,13 @@ class LineWriter {
   // One of a fixed shape is laid out as TensorFlow does it, with a place for each number.
   void tensor(Value x) {
     constexpr std::int64_t kMostPlaces = 1024;
+    if (const std::vector<std::string> words = constant_strings(x); !words.empty())
+      return text(words.size() == 1 ? words[0] : '[' + join(words, " ") + ']');
+    if (const Node* made = x.rank() == 0 ? x.node_if(Op::strings) : nullptr) {
+      const auto function = made->as<op::Strings>();
+      if (function.function == "from_integer" && function.settings[0] == 0) return place_for(made->inputs[0]);
+      if (function.function == "join") return tensor(made->inputs[0]), tensor(made->inputs[1]);
+    }
     if (x.dtype() == DType::boolean) x = builder_.cast(x, DType::i32);
     Dim places = 1;
     for (const Dim& size : x.shape()) places = places * (edge_ < 0 ? max(size, 1) : min(max(size, 1), 2 * edge_));
@@ -74,7 +87,9 @@ Item format_line(Call& call) {
     const std::size_t found = pattern.find(mark, done);
     if (found == std::string::npos) fail("its template has too few places");
     writer.text(pattern.substr(done, found - done));
-    const char* quote = call.item(input).kind == Item::Kind::line || !call.item(input).strings.empty() ? "\"" : "";
+    const Item& item = call.item(input);
+    const bool is_string = item.tensor && item.tensor.dtype() == DType::string && item.tensor.rank() == 0;
+    const char* quote = is_string || item.kind == Item::Kind::line ? "\"" : "";
     writer.text(quote);
     writer.input(input);
     writer.text(quote);
@@ -84,20 +99,22 @@ Item format_line(Call& call) {
   return writer.line;
 }
 
-Item join_line(Call& call) {
+Item join_strings(Call& call) {
+  if (std::ranges::count(call.inputs, Item::Kind::line, &Item::kind) == 0) {
+    const auto joined = [&](Value a, Value b) { return ops::combine_strings(call.builder, Fn::add, a, b); };
+    const std::string separator = call.node.text("separator");
+    Value whole = call.tensor(0);
+    for (int input = 1; input < call.count(); ++input)
+      whole = joined(separator.empty() ? whole : joined(whole, ops::text_scalar(call.builder, separator)),
+                     call.tensor(input));
+    return whole;
+  }
   LineWriter writer(call);
   for (int input = 0; input < call.count(); ++input) {
     if (input > 0) writer.text(call.node.text("separator"));
     writer.input(input);
   }
   return writer.line;
-}
-
-Item number_as_line(Call& call) {
-  const Value x = call.tensor(0);
-  if (x.rank() == 0 && is_integer(x.dtype()) && call.integer("width", -1) < 0) return join_line(call);
-  call.reading.missing.emplace("AsString of anything but one integer", call.node.name);
-  return {};
 }
 
 Results print_line(Call& call) {
@@ -125,7 +142,7 @@ Item print_in_passing(Call& call) {
 // The message has the constant strings among the data.
 Results assert_condition(Call& call) {
   std::vector<std::string> words;
-  for (const Item& item : call.inputs) words.insert(words.end(), item.strings.begin(), item.strings.end());
+  for (const Item& item : call.inputs) std::ranges::copy(constant_strings(item.tensor), std::back_inserter(words));
   if (call.item(0).kind == Item::Kind::missing) return call.frame.give_up_on(call.node);
   call.builder.add_node(op::Assert{words.empty() ? "assertion failed" : join(words, " ")}, {call.scalar(0)});
   return {};
@@ -135,8 +152,7 @@ Results assert_condition(Call& call) {
 
 void add_text_operators(OperatorTable& table) {
   table.add("StringFormat", format_line);
-  table.add("StringJoin", join_line);
-  table.add("AsString", number_as_line);
+  table.add("StringJoin", join_strings);
   table.add_effect("PrintV2", 0, print_line);
   table.add_effect("Print", 0, print_in_passing);
   table.add_effect("Assert", 0, assert_condition, kAnything);

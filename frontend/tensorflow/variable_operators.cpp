@@ -14,13 +14,17 @@ Items restore_tensors(Call& call) {
   Contents& contents = call.reading.contents;
   if (!call.reading.initializes) call.refuse("a checkpoint that is read during a call");
   if (!contents.checkpoint) contents.checkpoint.emplace(contents.model.variables, call.reading.options);
-  return mapped(call.item(1, Item::Kind::strings).strings, [&](const std::string& key) -> Item {
+  const Array keys = call.constant(1);
+  if (keys.dtype() != DType::string) fail("the names of tensors must be strings");
+  Items items(keys.size());
+  for (std::int64_t i = 0; i < keys.size(); ++i) {
+    const std::string key(keys.text(i));
     const std::optional<Array> array = contents.checkpoint->tensor(key);
-    if (!array) return {};
-    const Value value = call.builder.constant(*array);
-    call.reading.restored[value] = key;
-    return value;
-  });
+    if (!array) continue;
+    items[i] = call.builder.constant(*array);
+    call.reading.restored[items[i].tensor] = key;
+  }
+  return items;
 }
 
 // A function of the call that gives the first input's new value.

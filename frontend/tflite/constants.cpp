@@ -121,9 +121,23 @@ Array densified(const Tensor& tensor) {
   return dense;
 }
 
+// Their count comes first, then where each starts and where the last ends, as 32-bit words.
+Array strings_of(const Tensor& tensor) {
+  const std::string_view bytes = tensor.data.view;
+  const std::int64_t count = element_count(tensor.shape);
+  const auto damaged = [&] { fail_on_damage(fmt::format("the strings of '{}' do not fit its data", tensor.name)); };
+  if (count > std::ssize(bytes) / 4 - 2) damaged();
+  const Ints words = Array::view(DType::u32, {count + 2}, bytes.data(), nullptr).integers();
+  if (words[0] != count || !std::ranges::is_sorted(words) || words.back() > std::ssize(bytes)) damaged();
+  Array strings(DType::string, tensor.shape);
+  for (std::int64_t i = 0; i < count; ++i) strings.set_text(i, bytes.substr(words[i + 1], words[i + 2] - words[i + 1]));
+  return strings;
+}
+
 }  // namespace
 
 Array elements_of(const Tensor& tensor) {
+  if (tensor.dtype == DType::string) return strings_of(tensor);
   if (tensor.sparsity && tensor.kind == Tensor::Kind::numbers) return densified(tensor);
   Ints shape = tensor.shape;
   if (tensor.kind == Tensor::Kind::complex) shape.push_back(2);

@@ -1,4 +1,5 @@
-// Loops, branches, calls and variables.
+// Loops, branches, calls, variables and lookup tables.
+#include "compiler/ops/categories.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/integer_products.h"
 #include "frontend/common/branches.h"
@@ -119,6 +120,26 @@ std::string variable_at(Call& call) {
   return name;
 }
 
+const std::pair<Array, Array>& table_at(Call& call) {
+  const auto& tables = call.frame.reading.stored.tables;
+  const auto found = tables.find(variable_at(call));
+  if (found == tables.end()) call.refuse("a table that is not filled when the model starts");
+  return found->second;
+}
+
+// Only the first import into a table counts.
+Results fill_table(Call& call) {
+  if (!call.frame.reading.initializes) call.refuse("a table that a call fills");
+  call.frame.reading.stored.tables.try_emplace(variable_at(call), call.constant(1), call.constant(2));
+  return {};
+}
+
+Results find_in_table(Call& call) {
+  const auto& [keys, values] = table_at(call);
+  return ops::look_up(call.builder, call.values(1), keys, call.builder.constant(values),
+                      call.builder.reshape(call.values(2), {}));
+}
+
 }  // namespace
 
 void add_control_operators(OperatorTable& table) {
@@ -135,6 +156,12 @@ void add_control_operators(OperatorTable& table) {
   add("VAR_HANDLE", [](Call& call) {
     return define_results(call, std::vector{Held{.resource = call.frame.reading.stored.variable_of(call.operation)}});
   });
+  add("HASHTABLE", [](Call& call) {
+    return define_results(call, std::vector{Held{.resource = fmt::format("table {}", call.options.integer(0))}});
+  });
+  add("HASHTABLE_IMPORT", fill_table);
+  add("HASHTABLE_FIND", find_in_table);
+  add("HASHTABLE_SIZE", [](Call& call) { return call.builder.sizes({table_at(call).first.size()}, {1}); });
   add("READ_VARIABLE", [](Call& call) { return call.frame.read_variable(variable_at(call)); });
   add("ASSIGN_VARIABLE", [](Call& call) {
     call.frame.write_variable(variable_at(call), call.stored(1));

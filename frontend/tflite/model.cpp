@@ -68,7 +68,7 @@ void set_type(Tensor& tensor, int code) {
     case 4:
       return set(DType::i64);
     case 5:
-      return mark_unsupported(tensor, "a tensor of strings");
+      return set(DType::string);
     case 6:
       return set(DType::boolean);
     case 7:

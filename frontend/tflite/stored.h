@@ -22,6 +22,8 @@ class Stored {
   // The variables, and for training the real constants too.
   std::vector<StoredTensor> all(bool for_training);
 
+  std::map<std::string, std::pair<Array, Array>> tables;  // The keys and the values of each that has been filled.
+
  private:
   std::string claim(std::string name);
   void name_tensors();

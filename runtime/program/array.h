@@ -6,7 +6,7 @@
 #include "../simd/arithmetic.h"
 #include "../simd/lanes.h"
 #include "../simd/storage.h"
-#include "console.h"
+#include "strings.h"
 
 namespace ingot_runtime {
 namespace {
@@ -187,6 +187,7 @@ constexpr ElementType kElementTypes[] = {
     small_type<from_u4<uint8_t>, to_u4<int8_t>>("u4"),
     small_type<from_i2<uint8_t>, to_i2<int8_t>>("i2"),
     small_type<from_u2<uint8_t>, to_u2<int8_t>>("u2"),
+    {"str", "U", sizeof(Text), show_string, parse_string},
 };
 
 inline const ElementType* element_type(const char* name) {
@@ -210,8 +211,8 @@ struct Array {
   uint64_t bytes() const { return times(type->bytes); }
 
   // "f32[2, 3]", and "f32" for a scalar.
-  Text describe() const {
-    Text text;
+  Phrase describe() const {
+    Phrase text;
     text.append("%s", type->name);
     for (int axis = 0; axis < rank; ++axis)
       text.append("%s%lld%s", axis > 0 ? ", " : "[", static_cast<long long>(shape[axis]), axis + 1 < rank ? "" : "]");

@@ -62,7 +62,7 @@ class Buffer {
 };
 
 // A piece of a message, which is cut short if it grows too long.
-struct Text {
+struct Phrase {
   char characters[2048] = {};
 
   INGOT_PRINTF(2) void append(const char* format, ...) {

@@ -22,6 +22,7 @@ class NpyReader {
     const bool big_endian = parse_element_type(array);
     parse_shape(array);
     read_data(array);
+    if (array.type == &code_points_) decode_strings(array);
     if (big_endian) swap_bytes(array);
     if (strncmp(value_of("fortran_order"), "True", 4) == 0) from_column_major(array);
     // NumPy takes any byte but 0 as true, and the kernels only 1.
@@ -77,7 +78,13 @@ class NpyReader {
       array.type = element_type("f8e5m2");
       return false;
     }
+    if (uint16_t width = 0; *code == 'U' && value[1] != '>' && parse_element<uint16_t>(code + 1, &width) == end) {
+      code_points_.bytes = size_t{4} * (width > 0 ? width : 1);
+      array.type = &code_points_;
+      return false;
+    }
     for (const ElementType& type : kElementTypes) {
+      if (type.show == show_string) continue;
       if (raw || strlen(type.npy_code) != length || strncmp(type.npy_code, code, length) != 0) continue;
       array.type = &type;
       return value[1] == '>';
@@ -109,6 +116,17 @@ class NpyReader {
     }
   }
 
+  static void decode_strings(Array& array) {
+    const size_t width = array.type->bytes;
+    char* const room = lasting_bytes(array.bytes());
+    const Buffer<Text> texts(array.count());
+    for (size_t i = 0, count = array.count(); i < count; ++i)
+      texts[i] = from_code_points(&array.data[i * width], static_cast<Index>(width / 4), room + i * width);
+    array.type = element_type("str");
+    array.data.reset(array.bytes());
+    memcpy(array.data.data(), texts.data(), array.bytes());
+  }
+
   static void swap_bytes(Array& array) {
     const size_t width = array.type->bytes;
     for (char *element = array.data.data(), *end = element + array.bytes(); element < end; element += width) {
@@ -138,14 +156,15 @@ class NpyReader {
   const char* path_;
   FILE* file_;
   Buffer<char> header_;
+  ElementType code_points_{"str", "U", 0, nullptr, nullptr};
 };
 
 // `array.type` starts as the type that is expected.
 inline void read_npy(const char* path, Array& array) { NpyReader(path).read(array); }
 
 // A file that is already at `path` stays whole until the new one is.
-inline void write_npy(const char* path, const Array& array) {
-  Text header;
+inline void write_plain_npy(const char* path, const Array& array) {
+  Phrase header;
   header.append("{'descr': '%c%s', 'fortran_order': False, 'shape': (", array.type->bytes == 1 ? '|' : '<',
                 array.type->npy_code);
   for (int axis = 0; axis < array.rank; ++axis)
@@ -167,6 +186,24 @@ inline void write_npy(const char* path, const Array& array) {
   const char* const cause = is_whole ? last_failure() : strerror(errno);
   remove_file(partial.data());
   quit(kFailed, "cannot write '%s': %s", path, cause);
+}
+
+inline void write_npy(const char* path, const Array& array) {
+  if (array.type != element_type("str")) return write_plain_npy(path, array);
+  const auto text = [&](size_t index) { return element_at<Text>(array.data.data(), static_cast<Index>(index)); };
+  size_t width = 1;
+  for (size_t i = 0, count = array.count(); i < count; ++i) {
+    if (const size_t length = to_code_points(text(i), nullptr); length > width) width = length;
+  }
+  Phrase code;
+  code.append("U%.0f", 1.0 * width);
+  const ElementType type{"str", code.characters, 4 * width, nullptr, nullptr};
+  Array wide{&type, array.rank};
+  memcpy(wide.shape, array.shape, sizeof wide.shape);
+  wide.data.reset(wide.bytes());
+  for (size_t i = 0, count = array.count(); i < count; ++i)
+    to_code_points(text(i), reinterpret_cast<int32_t*>(wide.data.data()) + i * width);
+  write_plain_npy(path, wide);
 }
 
 }  // namespace

@@ -32,8 +32,8 @@ inline Library<Info, Options, Model> library_of(const Info* (*info)(), int (*cre
 
 // "f32[batch, 3]"
 template <typename Graph, typename Tensor>
-inline Text declared_type(const Graph& graph, const Tensor& tensor) {
-  Text text;
+inline Phrase declared_type(const Graph& graph, const Tensor& tensor) {
+  Phrase text;
   text.append("%s", tensor.dtype);
   for (int axis = 0; axis < tensor.rank; ++axis) {
     text.append(axis > 0 ? ", " : "[");
@@ -45,8 +45,8 @@ inline Text declared_type(const Graph& graph, const Tensor& tensor) {
 }
 
 template <typename Named>
-inline Text names_of(const Named* items, int count) {
-  Text text;
+inline Phrase names_of(const Named* items, int count) {
+  Phrase text;
   for (int i = 0; i < count; ++i) text.append("%s%s", i > 0 ? ", " : "", items[i].name);
   if (count == 0) text.append("none");
   return text;
@@ -191,7 +191,7 @@ class Call {
     const auto& tensor = graph_.inputs[index];
     const Array& array = input_arrays_[index];
     bool fits = array.type == element_type(tensor.dtype) && array.rank == tensor.rank;
-    Text reason;
+    Phrase reason;
     for (int axis = 0; fits && axis < tensor.rank; ++axis) {
       const int64_t field = -1 - tensor.shape[axis];
       if (field >= fields) continue;
@@ -275,7 +275,6 @@ inline void run_graph(const Library<Info, Options, Model>& library, const Argume
   }
   if (arguments.save != nullptr && library.save(model, arguments.save) != kOk)
     quit(kFailed, "%s", library.error(model));
-  library.destroy(model);
 
   for (int i = 0; i < graph.output_count; ++i) {
     if (arguments.folder != nullptr) {
@@ -284,6 +283,7 @@ inline void run_graph(const Library<Info, Options, Model>& library, const Argume
       show_output(graph.outputs[i].name, call.output(i));
     }
   }
+  library.destroy(model);  // It holds the outputs' strings.
 }
 
 template <typename Library>

@@ -190,7 +190,8 @@ void declare_commands(CLI::App& app, Arguments& arguments, Typed& typed) {
   run.model();
   run.files();
   run.option("-o,--output-dir", arguments.destination, "DIR", "Write output_0.npy, output_1.npy... here instead");
-  run.choice("--output-format", arguments.output_format, "FORMAT", {"npy", "pb"}, "The format of those files");
+  run.choice("--output-format", arguments.output_format, "FORMAT", {"npy", "pb", "csv"},
+             "The format of those files. With csv and no -o, print one table");
   run.file("--save", arguments.save, "Write the variables to this .safetensors file after the last call");
   run.flag("--overwrite", arguments.overwrite, "Let --save replace a file that --save did not write");
   run.flag("--find-nan", arguments.find_nan,

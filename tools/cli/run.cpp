@@ -1,5 +1,5 @@
 // `ingot run`.
-#include "frontend/arrays/arrays.h"
+#include "frontend/arrays/csv.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
 #include "tools/cli/training_state.h"
@@ -46,6 +46,25 @@ void save(const LoadedModel& model, const std::vector<Array>& values, const std:
   write_checkpoint(path, variables);
 }
 
+void print_outputs(const std::vector<NamedArray>& outputs, const Arguments& arguments) {
+  if (arguments.output_format == "csv") return write_output(format_csv(outputs));
+  for (const auto& [name, array] : outputs) {
+    const std::string values = format_array(array);
+    const char space = values.find('\n') == std::string::npos ? ' ' : '\n';
+    write_output(fmt::format("{}: {} ={}{}\n", printable(name), to_string(array.type()), space, values));
+  }
+}
+
+void write_outputs(const std::vector<NamedArray>& outputs, const Arguments& arguments) {
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (arguments.output_format == "csv") {
+      write_file(output_path(arguments, i), format_csv({outputs[i]}));
+    } else {
+      write_array(output_path(arguments, i), outputs[i].array, outputs[i].name);
+    }
+  }
+}
+
 }  // namespace
 
 int run(const Arguments& arguments) {
@@ -67,18 +86,14 @@ int run(const Arguments& arguments) {
   RunOptions options = arguments.run;
   options.print = write_output;
   const RunResult result = run_graph(model.module, graph, inputs, options);
-  const std::vector<Array>& outputs = result.outputs;
   if (!arguments.save.empty()) save(model, result.variables, arguments.save);
 
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const std::string& name = graph.output_names[i];
-    if (arguments.destination.empty()) {
-      const std::string values = format_array(outputs[i]);
-      const char space = values.find('\n') == std::string::npos ? ' ' : '\n';
-      write_output(fmt::format("{}: {} ={}{}\n", printable(name), to_string(outputs[i].type()), space, values));
-    } else {
-      write_array(output_path(arguments, i), outputs[i], name);
-    }
+  std::vector<NamedArray> outputs;
+  for (const Array& output : result.outputs) outputs.push_back({graph.output_names[outputs.size()], output});
+  if (arguments.destination.empty()) {
+    print_outputs(outputs, arguments);
+  } else {
+    write_outputs(outputs, arguments);
   }
   return kDone;
 }

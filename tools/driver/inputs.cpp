@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <random>
 
+#include "compiler/analysis/queries.h"
 #include "compiler/interpreter/interpreter.h"
 #include "frontend/arrays/arrays.h"
 #include "frontend/common/command_line.h"
+#include "tools/driver/columns.h"
 
 namespace ingot {
 namespace {
@@ -14,10 +16,12 @@ std::vector<std::optional<Array>> read_given(const Graph& graph, const GivenInpu
   const auto names = mapped(graph.body.parameters, &Value::name);
   const std::map<std::string, std::string> texts = match_inputs(names, given);
   std::vector<std::optional<Array>> arrays;
+  Tables tables;
   for (const Value input : graph.body.parameters) {
     const auto text = texts.find(input.name());
     arrays.emplace_back();
-    if (text != texts.end()) arrays.back() = read_value(input.name(), text->second, input.type());
+    if (text == texts.end()) continue;
+    arrays.back() = read_value(input.name(), text->second, input.type(), tables, missing_text(graph, input));
   }
   return arrays;
 }
@@ -50,6 +54,24 @@ bool take_by_name(const std::vector<std::string>& inputs, const std::string& fil
   return texts.size() > before;
 }
 
+// A table gives each input that has a column's name. The last file must also give all that are left: by their names,
+// or whole if only one input has no value.
+void take_columns(const std::vector<std::string>& inputs, const std::string& file, bool is_last,
+                  std::map<std::string, std::string>& texts) {
+  Tables tables;
+  const CsvTable& table = read_table(file, tables);
+  std::vector<std::string> left = inputs;
+  std::erase_if(left, [&](const std::string& input) { return texts.contains(input); });
+  const auto is_named = [&](const std::string& input) { return find_column(table, input).has_value(); };
+  if (!left.empty() && (left.size() == 1 || !is_last) && std::ranges::none_of(left, is_named)) {
+    texts.emplace(left[0], file);
+    return;
+  }
+  for (const std::string& input : left) {
+    if (is_last || is_named(input)) texts.emplace(input, fmt::format("{}:{}", file, input));
+  }
+}
+
 // The file itself, or each array of one that numpy.savez wrote with no names.
 std::vector<std::string> in_order(const std::string& file) {
   if (extension_of(file) != ".npz") return {file};
@@ -67,6 +89,10 @@ std::map<std::string, std::string> match_inputs(const std::vector<std::string>& 
   for (const auto& [name, text] : given.named) require_known("--input", "input", name, names);
   std::map<std::string, std::string> texts = given.named;
   for (const std::string& file : given.files) {
+    if (is_table_file(file)) {
+      take_columns(names, file, &file == &given.files.back(), texts);
+      continue;
+    }
     if (take_by_name(names, file, texts)) continue;
     for (const std::string& text : in_order(file)) {
       const auto name = std::ranges::find_if(names, [&](const std::string& input) { return !texts.contains(input); });

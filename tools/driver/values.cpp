@@ -6,6 +6,7 @@
 
 #include "frontend/arrays/arrays.h"
 #include "frontend/language/text/text.h"
+#include "tools/driver/columns.h"
 
 namespace ingot {
 namespace {
@@ -49,16 +50,31 @@ Array converted(const Array& array, DType dtype, const std::string& name, const 
 }  // namespace
 
 std::optional<ArraySource> array_source(const std::string& text) {
-  if (std::error_code ignored; is_array_file(text) && std::filesystem::exists(text, ignored)) return ArraySource{text};
+  const bool is_file = is_array_file(text) || is_table_file(text);
+  if (std::error_code ignored; is_file && std::filesystem::exists(text, ignored)) return ArraySource{text};
   for (std::size_t at = text.find(':'); at != std::string::npos; at = text.find(':', at + 1)) {
-    if (is_archive_file(text.substr(0, at))) return ArraySource{text.substr(0, at), text.substr(at + 1)};
+    if (is_archive_file(text.substr(0, at)) || is_table_file(text.substr(0, at)))
+      return ArraySource{text.substr(0, at), text.substr(at + 1)};
   }
-  if (is_array_file(text)) return ArraySource{text};
+  if (is_file) return ArraySource{text};
   return std::nullopt;
 }
 
+const CsvTable& read_table(const std::string& path, Tables& tables) {
+  if (!tables.contains(path)) tables.emplace(path, parse_csv(path, map_file(path).view));
+  return tables.at(path);
+}
+
 Array read_value(const std::string& name, const std::string& text, const Type& declared) {
+  Tables tables;
+  return read_value(name, text, declared, tables, {});
+}
+
+Array read_value(const std::string& name, const std::string& text, const Type& declared, Tables& tables,
+                 const std::string& missing) {
   if (std::optional<ArraySource> source = array_source(text)) {
+    if (is_table_file(source->path))
+      return read_columns(read_table(source->path, tables), name, source->name, declared, missing);
     if (source->name.empty() && is_archive_file(source->path) && array_names(source->path).size() != 1)
       source->name = name;
     return converted(read_array(source->path, source->name, declared.dtype), declared.dtype, name, source->path);
@@ -69,7 +85,7 @@ Array read_value(const std::string& name, const std::string& text, const Type& d
     if (std::error_code ignored; std::filesystem::exists(text, ignored)) return read_array(text, {}, declared.dtype);
     throw Error(
         fmt::format("cannot read '{}' for input '{}' of type {}: ", text, name, to_string(declared)) + error.message(),
-        "give a .npy, .npz, .pb or .safetensors file, or a literal such as 3 or [[1, 2], [3, 4]]");
+        "give a .npy, .npz, .pb, .safetensors or .csv file, or a literal such as 3 or [[1, 2], [3, 4]]");
   }
 }
 

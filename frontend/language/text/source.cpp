@@ -1,33 +1,12 @@
 #include "frontend/language/text/source.h"
 
-#include <rapidjson/encodedstream.h>
-
 #include <algorithm>
+#include "frontend/common/encoding.h"
 
 namespace ingot::text {
-namespace {
-
-// UTF-8 is left as it is, so that a stray byte in a comment does no harm.
-std::string decode(const std::string& path, std::string_view bytes) {
-  rapidjson::MemoryStream memory(bytes.data(), bytes.size());
-  rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> input(memory);
-  if (input.GetType() == rapidjson::kUTF8) return std::string(bytes);
-  const std::size_t unit = input.GetType() >= rapidjson::kUTF32LE ? 4 : 2;
-  std::string text;
-  for (unsigned code = 0; input.Peek() != 0 || input.Tell() < bytes.size(); append_character(text, code)) {
-    if (bytes.size() % unit != 0 || !rapidjson::AutoUTF<unsigned>::Decode(input, &code))
-      throw Error("the file is not valid UTF-16 or UTF-32", "save it again as UTF-8", make_location({.file = path}));
-  }
-  return text;
-}
-
-}  // namespace
 
 Source::Source(std::string path, std::string_view bytes) : path_(std::move(path)), line_starts_{0} {
-  const std::string decoded = decode(path_, bytes);
-  std::string_view rest = decoded;
-  while (rest.starts_with("\xef\xbb\xbf")) rest.remove_prefix(3);
-  if (rest.ends_with('\x1a')) rest.remove_suffix(1);  // The end-of-file mark of some Windows tools.
+  const std::string rest = decode_text(path_, bytes);
   text_.reserve(rest.size());
   for (std::size_t i = 0; i < rest.size(); ++i) {
     if (rest[i] == '\r' && i + 1 < rest.size() && rest[i + 1] == '\n') continue;

@@ -30,7 +30,7 @@ def cases():
 def agree(got, wanted):
     if (got.dtype, got.shape) != (wanted.dtype, wanted.shape):
         return False
-    if wanted.dtype.kind in "iub":
+    if wanted.dtype.kind in "iubO":
         return np.array_equal(got, wanted)
     tolerance = RELATIVE_TOLERANCES.get(wanted.dtype.name, 1e-3)
     return np.allclose(got.astype(np.float64), wanted.astype(np.float64), tolerance, 1e-7, equal_nan=True)

@@ -7,6 +7,7 @@ from tests.support.recorded import Recorded, listed_operators
 CASES = Recorded("tensorflow")
 # The others are plain tensor operators, whose generated code other tests cover.
 COMPILED = ["arrays", "classifier", "gradients_of_control_flow", "old_control_flow", "printing", "variables"]
+COMPILED += ["functions_of_strings", "hashes", "lookups", "text_vectorisation"]
 
 
 @pytest.mark.parametrize(

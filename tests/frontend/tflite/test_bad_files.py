@@ -59,7 +59,7 @@ def test_a_file_that_is_cut_short():
         (lambda m: setattr(m.table.tensors[1], "buffer", 9), "refers to buffer 9"),
         (lambda m: setattr(m.table.tensors[1], "buffer", 0), "nothing defines 'dense/kernel'"),
         (lambda m: setattr(m.table.tensors[3], "type", 2), "says that 'dense/BiasAdd' is i32"),
-        (lambda m: setattr(m.table.tensors[0], "type", 5), "is a tensor of strings"),
+        (lambda m: setattr(m.table.tensors[0], "type", 14), "is a variant"),
         (lambda m: setattr(m.table.operators[0], "inputs", [0, 77]), "refers to tensor 77"),
         (lambda m: setattr(m.table.operators[0], "inputs", [0]), "input 1 is missing"),
         (lambda m: setattr(m.table.operators[0], "opcodeIndex", 1), "refers to operator code 1"),

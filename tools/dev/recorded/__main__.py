@@ -11,7 +11,7 @@ def main() -> None:
     parser.add_argument("framework", choices=["tensorflow", "paddle", "old-paddle"])
     framework = parser.parse_args().framework
     folder = framework.removeprefix("old-")
-    for part in ("operators", "programs"):
+    for part in ("operators", "programs", *(["strings"] if folder == "tensorflow" else [])):
         importlib.import_module(f".{folder}_{part}", __package__)
     pack(TESTS / folder / f"{framework}.tar.xz", importlib.import_module(f".{folder}_recorder", __package__).CASES)
 

@@ -38,6 +38,10 @@ def f32(numbers: Any) -> Array:
     return np.array(numbers, np.float32)
 
 
+def texts(strings: Any) -> Array:
+    return np.char.encode(strings).astype(object)
+
+
 def shape_of(array: Array, is_open: bool) -> list[int | None]:
     return [None if is_open and axis == 0 else size for axis, size in enumerate(array.shape)]
 
@@ -49,6 +53,8 @@ def write_case(
     data.mkdir(parents=True)
     for kind, arrays in (("input", inputs), ("output", outputs)):
         for index, array in enumerate(map(np.asarray, arrays)):
+            if array.dtype.kind in "OS":
+                array = np.char.decode(array.astype(bytes))
             np.save(
                 data / f"{kind}_{index}.npy",
                 np.stack([array.real, array.imag], -1) if array.dtype.kind == "c" else array,

@@ -39,6 +39,13 @@ def printed_by(call: Callable[[], Any]) -> tuple[Any, str]:
         return result, file.read()
 
 
+def save_module(module: Any, run: Function, specs: list[Any], folder: Path) -> Any:
+    signature = tf.function(run).get_concrete_function(*specs)
+    tf.saved_model.save(module, str(folder / "model"), signature)
+    (folder / "model/fingerprint.pb").unlink()
+    return signature
+
+
 def saved(*inputs: Array, calls: int = 1, open_batch: bool = False, prints: bool = False, **variables: Any) -> Function:
     """A SavedModel. Each further keyword is a variable's first value, and the function gets it under that name."""
 
@@ -52,15 +59,34 @@ def saved(*inputs: Array, calls: int = 1, open_batch: bool = False, prints: bool
                 return {f"y{i:03}": y for i, y in enumerate(tf.nest.flatten(converted(*arguments, **module.state)))}
 
             specs = [tf.TensorSpec(shape_of(x, open_batch), x.dtype, f"x{i}") for i, x in enumerate(inputs)]
-            signature = tf.function(run).get_concrete_function(*specs)
-            tf.saved_model.save(module, str(folder / "model"), signature)
-            (folder / "model/fingerprint.pb").unlink()
+            signature = save_module(module, run, specs, folder)
             results, text = printed_by(lambda: [signature(*inputs) for _ in range(calls)][-1])
             outputs = [results[key].numpy() for key in sorted(results)]
             operators = operators_in(saved_graph(folder / "model"))
             write_case(folder, inputs, outputs, operators, args=["--repeat", str(calls)], stdout=text if prints else "")
 
         CASES[function.__name__] = record
+
+    return register
+
+
+def with_tables(*inputs: Array) -> Function:
+    """The function gets a scratch folder, and returns a dict of what holds tables, and what to compute with them."""
+
+    def register(make: Function) -> None:
+        def record(folder: Path) -> None:
+            module = tf.Module()
+            module.held, function = make(folder.parent)
+
+            def run(*arguments: Any) -> dict[str, Any]:
+                return {f"y{i:03}": y for i, y in enumerate(tf.nest.flatten(function(*arguments)))}
+
+            specs = [tf.TensorSpec(shape_of(x, True), x.dtype, f"x{i}") for i, x in enumerate(inputs)]
+            signature = save_module(module, run, specs, folder)
+            outputs = [y.numpy() for _, y in sorted(signature(*inputs).items())]
+            write_case(folder, inputs, outputs, operators_in(saved_graph(folder / "model")))
+
+        CASES[make.__name__] = record
 
     return register
 
@@ -79,12 +105,13 @@ def old(
                 }
                 results = tf.nest.flatten(function(*feeds.values()))
                 fetches = {f"y{i:03}": tf.identity(y, f"y{i:03}") for i, y in enumerate(results)}
-                session.run(tf1.global_variables_initializer())
+                tables = tf1.tables_initializer()
+                session.run([tf1.global_variables_initializer(), tables])
                 if frozen:
                     kept = tf1.graph_util.extract_sub_graph(graph.as_graph_def(), list(fetches))
                     tf.io.write_graph(kept, str(folder), "model.pb", as_text=False)
                 else:
-                    tf1.saved_model.simple_save(session, str(folder / "model"), feeds, fetches)
+                    tf1.saved_model.simple_save(session, str(folder / "model"), feeds, fetches, tables)
                     kept = saved_graph(folder / "model")
                 given = dict(zip(feeds.values(), inputs, strict=True))
                 outputs, text = printed_by(

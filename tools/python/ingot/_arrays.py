@@ -60,8 +60,20 @@ def _round_to_bf16(reals: Array) -> Array:
     return np.where(np.isnan(reals), 0x7FC0, rounded).astype(np.uint16)
 
 
+def _to_bytes(value: Any, what: str) -> Array:
+    array = np.asarray(value, object)
+    try:
+        items = [each if isinstance(each, bytes) else each.encode(errors="surrogateescape") for each in array.flat]
+    except AttributeError:
+        other = next(each for each in array.flat if not isinstance(each, str | bytes))
+        raise Error(f"{what} is str, and cannot take {other!r:.60}") from None
+    return np.array(items, object).reshape(array.shape)
+
+
 def to_bits(value: Any, dtype: str, what: str) -> Array:
     """Any real or integer may become a real. An integer becomes another only if it fits."""
+    if dtype == "str":
+        return _to_bytes(value, what)
     try:
         array = to_numpy(value)
     except (TypeError, ValueError, BufferError, RuntimeError) as error:
@@ -86,7 +98,9 @@ def to_bits(value: Any, dtype: str, what: str) -> Array:
 
 
 def from_bits(array: Array, dtype: str, as_torch: bool = False) -> Any:
-    if as_torch:
+    if dtype == "str" and array.size and isinstance(array.flat[0], bytes):
+        return np.array([each.decode(errors="surrogateescape") for each in array.flat], object).reshape(array.shape)
+    if as_torch and dtype != "str":
         torch = sys.modules["torch"]
         tensor = torch.from_numpy(array)
         return tensor.view(getattr(torch, _TORCH_NAMES[dtype])) if dtype in _TORCH_NAMES else tensor

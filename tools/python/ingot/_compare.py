@@ -126,7 +126,7 @@ def compare(
     differences = [
         Difference(layer, name, relative_error(got[name], wanted[name]))
         for name, layer in layers.items()
-        if name in wanted
+        if name in wanted and got[name].dtype != object
     ]
     layer, cause = as_written.first_non_finite(0, arrays, progress) or (None, None)
     return Comparison(framework, tolerance, tuple(differences), layer, cause)

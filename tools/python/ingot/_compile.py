@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
-from . import _compare, _native, _options, _saving
+from . import _compare, _estimators, _native, _options, _saving
 from ._model import Model
 from ._native import Error
 from ._options import Building, Names, Reading, StrPath
@@ -50,7 +50,7 @@ def compile(
     nvcc: StrPath | None = None,
     cache: bool = True,
 ) -> Model:
-    """Compiles a PyTorch module or exported program, a tf.function, a Keras model, a Paddle layer, or a model's file.
+    """Compiles a model's file, or a model of PyTorch, TensorFlow, Keras, Paddle, scikit-learn or a boosting library.
 
     One that does not know its inputs needs examples, `args` and `kwargs`. `dynamic_shapes` names the axes that stay
     open, as in `[{0: "batch"}]`. Every other keyword does what the `ingot` command's flag of that name does.
@@ -91,6 +91,7 @@ def compile(
     torch = sys.modules.get("torch")
     is_module = torch is not None and isinstance(model, torch.nn.Module)
     save = None if is_module else _saving.saver_for(model)
+    save = _estimators.save if _estimators.is_estimator(model) else save
     if not (is_module or save) and (args is not None or kwargs is not None or dynamic_shapes is not None):
         raise Error("examples and dynamic_shapes= are not for a saved or exported model; see shape= and dim=")
 
@@ -98,7 +99,8 @@ def compile(
         if save:
             progress.step("exporting")
             examples = _saving.Examples(dynamic_shapes)
-            saved, model = save(model, args, kwargs or {}, examples, folder / "model"), folder / "model"
+            saved = save(model, args, kwargs or {}, examples, folder / "model")
+            model = folder / f"model{saved.suffix}"
             examples.require_all_used()
         elif isinstance(model, str | os.PathLike):
             saved = _saving.Saved(Path(os.path.abspath(model)).name if os.path.isdir(model) else Path(model).stem)
@@ -113,7 +115,7 @@ def compile(
         if torch is None or not (is_module or isinstance(model, torch.export.ExportedProgram)):
             raise Error(
                 f"cannot compile a {type(model).__name__}: give a torch.nn.Module, an ExportedProgram, a tf.function, "
-                "a Keras model, a Paddle layer or a path"
+                "a Keras model, a Paddle layer, a fitted estimator or a path"
             )
 
         from .pytorch import export, program, structure

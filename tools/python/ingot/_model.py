@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from . import _compare, _native, _options, _profile
+from . import _compare, _frames, _native, _options, _profile
 from ._arrays import Array, from_bits, is_torch, to_bits
 from ._native import Error
 from ._options import Names, StrPath
@@ -73,6 +73,7 @@ def bind_arguments(
 class Model(_native.Function):
     """Call it with NumPy arrays or PyTorch tensors, by position or by name, and it gives results of the same kind.
 
+    A pandas DataFrame, alone by position, gives each input the column of its name, or a single input all its columns.
     One output is an array, and several are a tuple. Calls release the GIL, and may come from several threads.
     """
 
@@ -185,7 +186,26 @@ class Model(_native.Function):
     def _flatten(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
         """A value for each input."""
         names = [each.name for each in self.inputs]
-        return bind_arguments(names, names, args, kwargs)
+        if len(args) == 1 and _frames.is_frame(args[0]):
+            left = [i for i, name in enumerate(names) if name not in kwargs]
+            kwargs = {**kwargs, **{names[i]: self._from_frame(args[0], i, len(left) == 1) for i in left}}
+            args = ()
+        values = bind_arguments(names, names, args, kwargs)
+        return [self._from_frame(x, i, True) if _frames.is_frame(x) else x for i, x in enumerate(values)]
+
+    def _columns_for(self, frame: Any, wanted: Tensor, is_alone: bool) -> Sequence[int]:
+        takes_one = all(size == 1 for size in wanted.shape[1:])
+        if is_alone and (frame.shape[1] == 1 or not takes_one) and _frames.find_column(frame, wanted.name) is None:
+            return range(frame.shape[1])
+        return [_frames.column_called(frame, wanted.name)]
+
+    def _from_frame(self, frame: Any, index: int, is_alone: bool) -> Array:
+        def missing() -> str | None:
+            return self._recipe.source.missing_text(self._graph, index) if self._recipe else None
+
+        wanted = self.inputs[index]
+        places = self._columns_for(frame, wanted, is_alone)
+        return _frames.from_columns(frame, places, wanted.dtype, wanted.shape, missing)
 
     def _bits_of(self, values: Sequence[Any]) -> tuple[Array, ...]:
         return tuple(

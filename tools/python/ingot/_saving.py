@@ -23,6 +23,7 @@ class Saved:
     name: str
     shapes: dict[str, Sizes] = field(default_factory=dict)  # Of the inputs whose axes dynamic_shapes= names.
     model_for: Callable[[_native.Instances, Recipe], Model] = Model
+    suffix: str = ""  # Of its file, if it is not a folder.
 
 
 class Examples:

@@ -132,6 +132,11 @@ bool ArrayView::open_buffer(nb::handle object, DType dtype) {
   if (format.starts_with('@') || format.starts_with('=') || format.starts_with('<')) format.remove_prefix(1);
   data = buffer_.buf;
   shape = {reinterpret_cast<const std::int64_t*>(buffer_.shape), static_cast<std::size_t>(buffer_.ndim)};
+  if (dtype == DType::string) {
+    strings_ = strings_in(buffer_);
+    if (strings_) data = strings_->data();
+    return strings_.has_value();
+  }
   return buffer_.itemsize == size_of(dtype) && format.size() == 1 &&
          format_letters(dtype).find(format[0]) != std::string_view::npos;
 }
@@ -177,6 +182,12 @@ NewArray::NewArray(DType dtype, std::span<const std::int64_t> shape, const Excha
 Array copy_of(nb::handle object, DType dtype) {
   ArrayView view;
   if (!view.open(object, dtype)) fail("expected a dense array of {}", name_of(dtype));
+  if (dtype == DType::string) {
+    Array texts(dtype, {view.shape.begin(), view.shape.end()});
+    const auto* const strings = static_cast<const ingot_string_view*>(view.data);
+    for (std::int64_t i = 0; i < texts.size(); ++i) texts.set_text(i, {strings[i].data, strings[i].size});
+    return texts;
+  }
   return Array::view(dtype, {view.shape.begin(), view.shape.end()}, view.data, nullptr).clone();
 }
 

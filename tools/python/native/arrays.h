@@ -5,7 +5,7 @@
 #include <span>
 
 #include "compiler/ir/array.h"
-#include "tools/python/native/native.h"
+#include "tools/python/native/strings.h"
 
 namespace ingot::python {
 
@@ -31,6 +31,7 @@ class ArrayView {
   bool open_tensor(nb::handle object, DType dtype);
 
   Py_buffer buffer_{};
+  std::optional<std::vector<ingot_string_view>> strings_;  // Where `data` points, for strings.
 };
 
 bool is_numpy_type(DType dtype);

@@ -48,7 +48,7 @@ class Function {
   // The outputs: with `as_is`, one array or a tuple of them, of the inputs' library; and otherwise a tuple of NumPy's,
   // which hold the bits of any type that NumPy lacks. Null if the arguments must be converted first.
   nb::object call(std::span<PyObject* const> arguments, bool as_is) {
-    if (arguments.size() != input_types_.size()) return {};
+    if (arguments.size() != input_types_.size() || (as_is && !suits_dlpack_)) return {};
     std::array<std::byte, 2048> stack;  // A call of a small model takes less time than a few allocations would.
     std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
     std::pmr::vector<ArrayView> views(arguments.size(), &memory);
@@ -60,14 +60,16 @@ class Function {
       pointers.push_back(views[i].data);
       if (as_is && exchange == nullptr) exchange = views[i].exchange;
     }
-    if (as_is && !(exchange != nullptr ? suits_dlpack_ : suits_numpy_)) return {};
+    if (as_is && exchange == nullptr && !suits_numpy_) return {};
     std::pmr::vector<std::int64_t> dims(graph_.dim_count + 1, &memory), shape(&memory);
     bind_sizes(views, dims);
 
     const auto make_output = [&](std::size_t i) {
       shape.assign(graph_.outputs[i].shape, graph_.outputs[i].shape + graph_.outputs[i].rank);
       for (std::int64_t& size : shape) size = size >= 0 ? size : dims[-1 - size];
-      return NewArray(output_types_[i], shape, exchange);
+      if (output_types_[i] != DType::string) return NewArray(output_types_[i], shape, exchange);
+      shape.push_back(sizeof(ingot_string_view));
+      return NewArray(DType::u8, shape);
     };
     std::pmr::vector<nb::object> outputs(&memory);
     outputs.reserve(output_types_.size());
@@ -77,14 +79,18 @@ class Function {
       outputs.push_back(std::move(output.object));
     }
     const std::pmr::vector<std::int64_t> capacities(dims, &memory);
+    std::map<std::size_t, std::vector<std::string>> strings;
     instances_->use([&](const LibraryInstance& instance) {
-      return instances_->library().call(instance.handle(), index_, dims.data(), pointers.data(),
-                                        pointers.data() + views.size());
+      void** const results = pointers.data() + views.size();
+      const int status = instances_->library().call(instance.handle(), index_, dims.data(), pointers.data(), results);
+      if (status == ingot_ok && !suits_dlpack_) strings = copy_strings(results, dims);
+      return status;
     });
+    for (const auto& [i, texts] : strings) outputs[i] = array_of_strings(shape_of(graph_.outputs[i], dims), texts);
     // An output whose size depends on data is dense at the start of its buffer.
     for (std::size_t i = 0; i < outputs.size() && dims != capacities; ++i) {
       const Ints found = shape_of(graph_.outputs[i], dims);
-      if (found == shape_of(graph_.outputs[i], capacities)) continue;
+      if (found == shape_of(graph_.outputs[i], capacities) || strings.contains(i)) continue;
       NewArray fitted = make_output(i);
       std::memcpy(fitted.data, pointers[views.size() + i], element_count(found) * size_of(output_types_[i]));
       outputs[i] = std::move(fitted.object);
@@ -100,6 +106,19 @@ class Function {
   static const ingot_graph_description& graph_at(const ingot_model_description& model, int index) {
     if (index < 0 || index >= model.graph_count) fail("there is no graph {}", index);
     return model.graphs[index];
+  }
+
+  // Those of each output that has them. They last only until the instance's next call.
+  std::map<std::size_t, std::vector<std::string>> copy_strings(void* const* results,
+                                                               std::span<const std::int64_t> dims) const {
+    std::map<std::size_t, std::vector<std::string>> strings;
+    for (std::size_t i = 0; i < output_types_.size(); ++i) {
+      if (output_types_[i] != DType::string) continue;
+      const std::span views(static_cast<const ingot_string_view*>(results[i]),
+                            element_count(shape_of(graph_.outputs[i], dims)));
+      strings[i] = mapped(views, [](ingot_string_view view) { return std::string(view.data, view.size); });
+    }
+    return strings;
   }
 
   // An input's axis may be an expression of the others, so the shapes are checked once the library has filled in those.

@@ -8,6 +8,7 @@
 
 #include <cstring>
 
+#include "compiler/analysis/queries.h"
 #include "compiler/ir/rewrite.h"
 #include "frontend/arrays/arrays.h"
 #include "tools/driver/engine.h"
@@ -83,6 +84,11 @@ LoadOptions load_options(nb::handle options) {
 }
 
 nb::object as_numpy(const Array& array) {
+  if (array.dtype() == DType::string) {
+    std::vector<std::string> strings(array.size());
+    for (std::int64_t i = 0; i < array.size(); ++i) strings[i] = array.text(i);
+    return array_of_strings(array.shape(), strings);
+  }
   const NewArray copy(array.dtype(), array.shape());
   if (array.size() > 0) std::memcpy(copy.data, array.data(), array.byte_count());
   return copy.object;
@@ -218,6 +224,11 @@ class Source {
     return values;
   }
 
+  nb::str missing_text(int graph, int input) const {
+    const Graph& chosen = model_.module.graphs.at(graph);
+    return as_text(ingot::missing_text(chosen, chosen.body.parameters.at(input)));
+  }
+
   // (name, element type) for each input.
   nb::list inputs(int graph) const {
     nb::list all;
@@ -265,6 +276,7 @@ void define_sources(nb::module_& module) {
       .def("interpret", &Source::interpret)
       .def("first_non_finite", &Source::first_non_finite)
       .def("named_values", &Source::named_values)
+      .def("missing_text", &Source::missing_text)
       .def("inputs", &Source::inputs);
 }
 
