@@ -21,7 +21,7 @@ struct LibraryParts {
   std::int64_t derived_offset = 0;  // Among the variables, of the buffers that the latest graph derives.
   bool prints = false;
   bool has_strands = false;
-  bool has_strings = false;
+  bool has_strings = false, makes_strings = false;
   CodeWriter graphs;  // The functions of each.
 };
 

@@ -13,6 +13,8 @@
 namespace ingot::codegen {
 namespace {
 
+constexpr std::int64_t kUsualStringBytes = 1 << 16;  // As runtime/core/api.h says.
+
 constexpr std::string_view kWarnings = R"(#ifndef __CUDACC__
 // A kernel's parameters and a callback's follow a pattern, and not each is used.
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -168,9 +170,9 @@ std::string LibraryWriter::write_layout(std::size_t device_functions) {
         },
         ";");
   }
-  out.line("constexpr Layout kLayout = {{{}, {}, {}, {}, {}, {}, {}}};", variable_bytes_, arena_bytes_, spare_bytes_,
-           parts.kernels.calls().size(), module_.variables.empty() ? "nullptr" : "kVariables", module_.variables.size(),
-           device_functions);
+  out.line("constexpr Layout kLayout = {{{}, {}, {}, {}, {}, {}, {}, {}}};", variable_bytes_, arena_bytes_,
+           spare_bytes_, parts.kernels.calls().size(), module_.variables.empty() ? "nullptr" : "kVariables",
+           module_.variables.size(), device_functions, parts.makes_strings ? kUsualStringBytes : 0);
   return out.text();
 }
 
@@ -202,7 +204,7 @@ std::string LibraryWriter::write_api(const TargetText& target, const std::string
 GeneratedLibrary LibraryWriter::finish(const TargetText& target) {
   const std::string &name = interface_.name, weights_file = name + ".weights";
   const std::string layout = write_layout(target.device_functions);
-  interface_.memory_bytes = target.memory_bytes;
+  interface_.memory_bytes = target.memory_bytes + (parts.makes_strings ? kUsualStringBytes : 0);
   for (const GraphInterface& graph : interface_.graphs) {
     const std::int64_t more = std::max<std::int64_t>(graph.arena_bytes_with_inputs - arena_bytes_, 0);
     interface_.memory_bytes_with_inputs = std::max(interface_.memory_bytes_with_inputs, target.memory_bytes + more);

@@ -94,6 +94,9 @@ void RunFunction::declare_buffers() {
   out_.line("[[maybe_unused]] const char* const weights = self.weights;");
   if (has_strings(*program_.graph)) {
     library_.has_strings = true;
+    library_.makes_strings = library_.makes_strings || any_node(program_.graph->body, [](const Node& node) {
+                               return node.op == Op::strings && node.output().dtype() == DType::string;
+                             });
     out_.line("Texts texts(self);");
   }
   for (std::size_t id = 0; id < program_.buffers.size(); ++id) {

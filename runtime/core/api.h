@@ -53,8 +53,8 @@ typedef struct ingot_options {
      `dtype` is "f32", "i64" and so on. In a CUDA library `data` is device memory, and the work must take its turn in
      `stream`, a cudaStream_t. Without this hook there is one process. */
   int (*all_reduce)(void* user, void* data, size_t count, const char* dtype, void* stream);
-  /* Room for the strings that a call makes, as by joining or splitting: each takes its bytes and four more. A call that
-     needs more allocates, or fails if the instance is in the caller's memory. */
+  /* Room for the strings that a call makes, as by joining or splitting: each takes its bytes and four more. It is 64
+     KiB by default. A call that needs more allocates, or fails if the instance is in the caller's memory. */
   size_t string_bytes;
   /* Zeros. Later options take their room from here, so that a binding keeps working with a newer library. */
   void* reserved[5];

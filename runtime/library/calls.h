@@ -24,13 +24,13 @@ constexpr int thread_count(const Options* options) {
 constexpr Index share_bytes(int threads) { return threads * kShareBytes; }
 
 template <typename Options>
-constexpr Index string_bytes([[maybe_unused]] const Options* options) {
+constexpr Index string_bytes([[maybe_unused]] const Layout& layout, [[maybe_unused]] const Options* options) {
 #ifdef INGOT_MICRO
   return 0;
 #else
   constexpr uint64_t kMost = uint64_t{1} << 48;  // No allocation of this much succeeds.
-  return options == nullptr
-             ? 0
+  return options == nullptr || options->string_bytes == 0
+             ? layout.string_bytes
              : aligned(static_cast<Index>(options->string_bytes < kMost ? options->string_bytes : kMost));
 #endif
 }
@@ -43,7 +43,7 @@ constexpr Index arena_bytes_for(const Layout& layout, int threads) {
 template <typename Options>
 constexpr Index memory_bytes(const Layout& layout, const Options* options, Index arena_bytes = 0) {
   return kBlockAlignment + kInstanceRoom + share_bytes(thread_count(options)) + profile_bytes(layout) +
-         string_bytes(options) + layout.variable_bytes +
+         string_bytes(layout, options) + layout.variable_bytes +
          larger(arena_bytes_for(layout, thread_count(options)), arena_bytes);
 }
 
@@ -98,12 +98,12 @@ __attribute__((cold)) inline int create(const Layout& layout, const WeightsSourc
 #ifdef INGOT_MICRO
   self->error = "";
 #else
-  self->strings = {profile + profile_bytes(layout), string_bytes(given), nullptr};
+  self->strings = {profile + profile_bytes(layout), string_bytes(layout, given), nullptr};
 #endif
   self->flush_denormals = options.flush_denormals != 0;
   self->threads.extensions = cpu_extensions(code.asked_extensions);
   self->profile = at<int64_t>(profile, 0);
-  self->variables = profile + profile_bytes(layout) + string_bytes(given);
+  self->variables = profile + profile_bytes(layout) + string_bytes(layout, given);
   self->arena = self->variables + layout.variable_bytes;
   self->arena_bytes = arena_bytes_for(layout, thread_count(given)) + self->fixed_bytes - needed;
   Status status = find_weights(weights, options, *self);

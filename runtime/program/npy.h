@@ -65,7 +65,7 @@ class NpyReader {
   }
 
   // Returns whether it is big-endian.
-  bool parse_element_type(Array& array) const {
+  bool parse_element_type(Array& array) {
     const char* value = value_of("descr");
     const char* end = *value == '\'' || *value == '"' ? strchr(value + 1, *value) : nullptr;
     if (end == nullptr) quit(kFailed, "'%s' has a structured element type; save one plain numeric array", path_);

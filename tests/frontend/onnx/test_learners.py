@@ -55,6 +55,9 @@ CASES = [
     ("TreeEnsembleClassifier", forest("class", 1) | TWO | {"base_values": [0.5], "post_transform": "LOGISTIC"}),
     ("TreeEnsembleClassifier", forest("class", 1) | TWO),
     ("TreeEnsembleClassifier", forest("class", 1, lambda count: RANDOM.random(count) / 5) | TWO),
+    ("TreeEnsembleClassifier", forest("class", 3) | {"classlabels_strings": ["a", "é", ""]}),
+    ("LinearClassifier", LINEAR | {"classlabels_strings": ["a", "é", ""], "post_transform": "SOFTMAX_ZERO"}),
+    ("LinearRegressor", {"coefficients": [0.1, 0.0, 0.11], "intercepts": [0.53], "post_transform": "PROBIT"}),
 ]
 
 
@@ -78,7 +81,10 @@ def test_agrees_with_onnx_runtime(name, attributes, tmp_path):
     done, results = interpret(path, [x])
     assert (done.returncode, done.stderr) == (0, "")
     for result, wanted in zip(results, onnxruntime.InferenceSession(path).run(None, {"x": x}), strict=True):
-        np.testing.assert_allclose(result, wanted, rtol=1e-5, atol=1e-6, strict=True)
+        if wanted.dtype == object:
+            assert result.tolist() == wanted.tolist()
+        else:
+            np.testing.assert_allclose(result, wanted, rtol=1e-5, atol=1e-6, strict=True)
 
 
 @pytest.mark.parametrize(

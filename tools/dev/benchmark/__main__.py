@@ -40,6 +40,7 @@ from . import (
     tables,
     tflite,
     training,
+    trees,
 )
 from .report import FORMAT_VERSION
 from .settings import BenchmarkError, Row, Rows, Settings
@@ -71,6 +72,8 @@ SECTIONS: dict[str, Callable[[Settings], Rows]] = {
     "blocks": streams.time_blocks,
     "swapped": streams.time_swapped,
     "control": control.time_control,
+    "trees": trees.time_trees,
+    "huge-forests": trees.time_huge_forests,
     "training": training.time_training,
     "cpp": cpp.time_cpp,
     "compile": compiling.time_compiles,

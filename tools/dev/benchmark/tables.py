@@ -9,6 +9,7 @@ from .settings import Row
 Table = list[list[str]]
 
 LABELS = {
+    "tl2cgen": "TL2cgen",
     "ingot": "Ingot",
     "onnxruntime": "ONNX Runtime",
     "pytorch": "PyTorch",
@@ -66,7 +67,7 @@ def mean_speed(rows: list[Row], other: str) -> float | None:
 
 
 def speed_table(rows: list[Row]) -> Table:
-    peers = [name for name in ("openvino", "aotinductor") if any(name in row.get("seconds", {}) for row in rows)]
+    peers = [name for name in ("openvino", "aotinductor", "tl2cgen") if any(name in row.get("seconds", {}) for row in rows)]
     table = [["Model", "Threads", "Ingot", "ONNX Runtime", "Speed", "Range", "L2 error"]]
     table[0] += [cell for peer in peers for cell in (LABELS[peer], "Speed")]
     for threads, group in by_threads(rows).items():
@@ -322,6 +323,10 @@ def pair_table(rows: list[Row]) -> Table:
     return table
 
 
+def huge_forests_table(rows: list[Row]) -> Table:
+    return [["Nodes", "Time"], *([f"{row['nodes']:,}", format_seconds(row["seconds"])] for row in rows)]
+
+
 SPEED_TITLES = {"networks": "Networks", "cases": "Small models", "perceptron": "A 13-32-32-1 perceptron"}
 OTHER_SECTIONS: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
     "int8": ("8-bit networks, against the faster peer", quantized_table),
@@ -345,6 +350,8 @@ OTHER_SECTIONS: dict[str, tuple[str, Callable[[list[Row]], Table]]] = {
     "blocks": ("Short blocks of a stream", pair_table),
     "swapped": ("Swappable weights", pair_table),
     "control": ("Control", pair_table),
+    "trees": ("Tree ensembles", speed_table),
+    "huge-forests": ("Compiling a huge forest", huge_forests_table),
     "training": ("A training step", training_table),
     "cpp": ("C++: eager and compiled", cpp_table),
     "compile": ("Compiling", compile_table),

@@ -113,6 +113,8 @@ def _export_sklearn(model: Any, names: list[str]) -> Any:
     used = {name for node in exported.graph.node for name in node.input}
     for each in [each for each in exported.graph.input if each.name not in used]:
         exported.graph.input.remove(each)
+    for each in exported.graph.input:
+        each.type.tensor_type.shape.dim[0].dim_param = "rows"
     _mending.mend(exported.graph, list(_parts(model)))
     return exported
 

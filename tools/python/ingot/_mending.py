@@ -73,9 +73,26 @@ def _restore_logarithms(graph: Any) -> None:
             graph.node.insert(place + 1, onnx.helper.make_node("Relu", log.output, [result]))
 
 
+def _ease_thresholds(graph: Any) -> None:
+    """A threshold is often a value that the training data had. Scaling that in f32 must not move it to the other side.
+
+    So each moves a few roundings away from such a value, and never as far as the next integer.
+    """
+    if not any(node.op_type in ("Scaler", "Normalizer", "Div", "Mul", "MatMul") for node in graph.node):
+        return
+    for node in (node for node in graph.node if node.op_type.startswith("TreeEnsemble")):
+        lists = {each.name.removeprefix("nodes_"): each for each in node.attribute}
+        values, features = np.array(lists["values"].floats), np.array(lists["featureids"].ints)
+        sizes, spreads = np.where(np.isfinite(values), np.abs(values), 0), np.zeros(features.max() + 1)
+        np.maximum.at(spreads, features, np.minimum(sizes, 1))
+        signs = [{b"BRANCH_LEQ": 1, b"BRANCH_LT": -1}.get(mode, 0) for mode in lists["modes"].strings]
+        lists["values"].floats[:] = (values + signs * np.minimum(2**-21 * (sizes + spreads[features]), 0.25)).tolist()
+
+
 def mend(graph: Any, parts: Sequence[Any]) -> None:
     _restore_gaps(graph, parts)
     _restore_logarithms(graph)
+    _ease_thresholds(graph)
 
 
 def encode_categories(exported: Any, booster: Any) -> None:
