@@ -27,6 +27,7 @@ void add_index_operators(OperatorTable& table);
 void add_language_operators(OperatorTable& table);
 void add_learner_operators(OperatorTable& table);
 void add_ngram_operators(OperatorTable& table);
+void add_optimizer_operators(OperatorTable& table);
 void add_packed_operators(OperatorTable& table);
 void add_random_operators(OperatorTable& table);
 void add_resize_operators(OperatorTable& table);
@@ -39,11 +40,11 @@ namespace {
 const OperatorTable& operators() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (const auto add :
-         {add_block_operators, add_control_operators, add_encoder_operators, add_image_operators, add_index_operators,
-          add_language_operators, add_layer_operators, add_learner_operators, add_math_operators, add_ngram_operators,
-          add_packed_operators, add_random_operators, add_resize_operators, add_sequence_operators,
-          add_signal_operators, add_string_operators, add_support_vector_operators, add_tensor_operators})
+    for (const auto add : {add_block_operators, add_control_operators, add_encoder_operators, add_image_operators,
+                           add_index_operators, add_language_operators, add_layer_operators, add_learner_operators,
+                           add_math_operators, add_ngram_operators, add_optimizer_operators, add_packed_operators,
+                           add_random_operators, add_resize_operators, add_sequence_operators, add_signal_operators,
+                           add_string_operators, add_support_vector_operators, add_tensor_operators})
       add(all);
     // ONNX Runtime's own come last, since some extend a standard one.
     for (const auto add : {add_expert_operators, add_fused_attention_operators, add_fused_layer_operators,

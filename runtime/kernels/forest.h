@@ -13,6 +13,7 @@ namespace {
 
 struct ForestSizes {
   Index features, targets, trees, columns, column_bits, binnings;
+  Index tree_words, stride;  // Of exclusions. The first is 0 if there are none.
 };
 
 enum class Join { add, minimum, maximum };
@@ -28,6 +29,9 @@ class Forest {
     const int32_t* steps;  // These three are null unless every tree is small.
     const int32_t* binnings;
     const Key* bounds;
+    const Key* exclusions;  // These three take the place of the nodes.
+    const int32_t* exclusions_by_column;
+    const int32_t* summaries;
   };
 
   ForestSizes sizes;
@@ -45,7 +49,7 @@ class Forest {
   }
 
  private:
-  // A walker has its row, or its tree, in its upper half, and its node in the lower.
+  // A walker has its row in its upper half, and its node in the lower.
   struct Room {
     uint64_t *walkers, *others;
     int32_t* leaves;
@@ -55,6 +59,17 @@ class Forest {
   template <typename Row, typename Element>
   INGOT_INLINE static Row row_of(const Element* table, Index index) {
     return load(reinterpret_cast<const Row*>(table) + index);
+  }
+
+  INGOT_INLINE static uint64_t link_of(Key link) {
+    return sizeof(Key) == 4 ? static_cast<uint32_t>(link) : static_cast<uint64_t>(link);
+  }
+
+  // The keys that meet nodes have their sign bits flipped, so that a comparison leaves its result in the carry.
+  INGOT_INLINE static Key flipped(Key key) { return key ^ static_cast<Key>(uint64_t{1} << (8 * sizeof(Key) - 1)); }
+  INGOT_INLINE static uint64_t is_above(Key key, Key bound) {
+    return sizeof(Key) == 4 ? static_cast<uint32_t>(key) > static_cast<uint32_t>(bound)
+                            : static_cast<uint64_t>(key) > static_cast<uint64_t>(bound);
   }
 
   INGOT_INLINE static Key key_in(const ForestColumn<Key>& column, const T* row) {
@@ -72,7 +87,7 @@ class Forest {
   }
 
   INGOT_NOINLINE void take_block(Index first, Index count, uint8_t* memory) const {
-    const Index most = ceil_quotient(larger(block, sizes.trees), 16) * 16;
+    const Index most = ceil_quotient(block, 16) * 16;
     auto* const walkers = reinterpret_cast<uint64_t*>(memory);
     const Room room{walkers, walkers + most, reinterpret_cast<int32_t*>(walkers + 2 * most),
                     reinterpret_cast<Key*>(memory + 20 * most)};
@@ -81,8 +96,14 @@ class Forest {
     const T none = How == Join::add ? 0 : How == Join::minimum ? kInfinity : -kInfinity;
     for (Index i = 0; i < count * sizes.targets; ++i) store(totals + i, none);
     if (count < kLeastRowsTogether) {
-      for (Index row = 0; row < count; ++row)
-        take_row(values + row * sizes.features, totals + row * sizes.targets, room);
+      for (Index row = 0; row < count; ++row) {
+        const T* const own = values + row * sizes.features;
+        if (sizes.tree_words > 0) {
+          take_row_by_masks(own, totals + row * sizes.targets, reinterpret_cast<uint32_t*>(room.keys));
+        } else {
+          take_row(own, totals + row * sizes.targets, room.keys);
+        }
+      }
     } else if (tables.steps != nullptr) {
       take_in_lanes(values, count, totals, reinterpret_cast<int8_t*>(room.keys));
     } else {
@@ -91,13 +112,13 @@ class Forest {
   }
 
   void find_keys(const T* row, Key* keys) const {
-    for (Index column = 0; column < sizes.columns; ++column)
-      store(keys + column, key_in(row_of<ForestColumn<Key>>(tables.columns, column), row));
+    store(keys, Key{0});
+    for (Index column = 1; column < sizes.columns; ++column)
+      store(keys + column, flipped(key_in(row_of<ForestColumn<Key>>(tables.columns, column), row)));
   }
 
   // Takes every walker down a level, and drops those that were at a leaf, until none is left. No walker waits for
   // another, so their misses in the cache overlap.
-  template <bool SharesKeys>
   INGOT_INLINE void descend(Index count, Room room) const {
     const Key* const nodes = tables.nodes;
     const Index columns = sizes.columns, bits = sizes.column_bits;
@@ -108,10 +129,10 @@ class Forest {
       for (Index i = 0; i < count; ++i) {
         const uint64_t walker = load(room.walkers + i), slot = walker >> 32;
         const auto node = row_of<ForestNode<Key>>(nodes, static_cast<uint32_t>(walker));
-        const uint64_t link = sizeof(Key) == 4 ? static_cast<uint32_t>(node.link) : static_cast<uint64_t>(node.link);
-        const Key key = load(room.keys + (SharesKeys ? 0 : slot * columns) + (link & column_mask));
+        const uint64_t link = link_of(node.link);
+        const Key key = load(room.keys + slot * columns + (link & column_mask));
         store(room.leaves + slot, static_cast<int32_t>(node.key));
-        store(next, walker + (link >> bits) + (key > node.key ? 1 : 0));
+        store(next, walker + (link >> bits) + is_above(key, node.key));
         next += link != 0 ? 1 : 0;
       }
       count = next - room.others;
@@ -140,21 +161,74 @@ class Forest {
     }
   }
 
-  INGOT_NOINLINE void take_row(const T* row, T* totals, const Room& room) const {
-    find_keys(row, room.keys);
-    const Index trees = sizes.trees;
-    const auto tree_at = [table = tables.trees](Index tree) INGOT_INLINE { return row_of<ForestTree>(table, tree); };
-    for (Index tree = 0; tree < trees; ++tree)
-      store(room.walkers + tree, static_cast<uint64_t>(tree) << 32 | static_cast<uint32_t>(tree_at(tree).first_node));
-    descend<true>(trees, room);
-    if (sizes.targets > 1) {
-      for (Index tree = 0; tree < trees; ++tree) vote(tree_at(tree), room.leaves + tree, 1, totals);
-      return;
+  template <typename LeafOf>
+  INGOT_INLINE void vote_alone(Index first, Index last, T* totals, LeafOf leaf_of) const {
+    const auto* const trees = reinterpret_cast<const ForestTree*>(tables.trees);
+    if (sizes.targets == 1) {
+      T total = load(totals);
+      for (Index tree = first; tree < last; ++tree)
+        total = joined(total, load(tables.weights + load(&trees[tree].first_weight) + leaf_of(tree)));
+      return store(totals, total);
     }
-    T total = load(totals);
-    for (Index tree = 0; tree < trees; ++tree)
-      total = joined(total, load(tables.weights + tree_at(tree).first_weight + load(room.leaves + tree)));
-    store(totals, total);
+    for (Index tree = first; tree < last; ++tree) {
+      const Index leaf = leaf_of(tree);
+      vote(load(trees + tree), &leaf, 1, totals);
+    }
+  }
+
+  // Several trees go down side by side, in registers, until all are at leaves, which lead to themselves.
+  INGOT_NOINLINE void take_row(const T* row, T* totals, Key* keys) const {
+    constexpr int kTogether = 7;  // Any more would not fit the registers of x86-64.
+    find_keys(row, keys);
+    const auto* const nodes = reinterpret_cast<const ForestNode<Key>*>(tables.nodes);
+    const auto* const trees = reinterpret_cast<const ForestTree*>(tables.trees);
+    const Index count = sizes.trees, bits = sizes.column_bits;
+    const uint64_t column_mask = (uint64_t{1} << bits) - 1;
+    for (Index first = 0; first < count; first += kTogether) {
+      uint64_t places[kTogether], links = 0;
+      unroll<kTogether>([&](int k)
+                            INGOT_INLINE { places[k] = load(&trees[smaller(first + k, count - 1)].first_node); });
+      do {
+        links = 0;
+        unroll<kTogether>([&](int k) INGOT_INLINE {
+          const uint64_t link = link_of(load(&nodes[places[k]].link));
+          uint64_t next = places[k] + (link >> bits);
+          links |= link;
+          __asm__("" : "+r"(next), "+r"(links));  // So that the carry is added last, and nothing becomes a vector.
+          places[k] = next + is_above(load(keys + (link & column_mask)), load(&nodes[places[k]].key));
+        });
+      } while (links != 0);
+      Key leaves[kTogether];
+      unroll<kTogether>([&](int k) INGOT_INLINE { leaves[k] = load(&nodes[places[k]].key); });
+      vote_alone(first, smaller(first + kTogether, count), totals, [&](Index tree) { return leaves[tree - first]; });
+    }
+  }
+
+  INGOT_NOINLINE void take_row_by_masks(const T* row, T* totals, uint32_t* masks) const {
+    typedef uint32_t Words __attribute__((vector_size(4 * kLanes), aligned(1), may_alias));
+    const Index words = ceil_quotient(sizes.trees * sizes.tree_words, kMaskWordsTogether) * kMaskWordsTogether;
+    const Index stride = sizes.stride;
+    for (Index i = 0; i < words; i += kLanes) *reinterpret_cast<Words*>(masks + i) = ~Words{};
+    for (Index column = 1; column < sizes.columns; ++column) {
+      const Key key = key_in(row_of<ForestColumn<Key>>(tables.columns, column), row);
+      const auto own = row_of<ForestExclusions>(tables.exclusions_by_column, column);
+      const auto* next = reinterpret_cast<const ForestExclusion<Key>*>(tables.exclusions) + own.first;
+      Index passed = 0;
+      for (Index i = 1; i <= own.summaries; ++i) passed += load(&next[i * stride - 1].key) < key ? 1 : 0;
+      if (passed > 0) {
+        const int32_t* const summary = tables.summaries + (own.first_summary + passed - 1) * words;
+        for (Index i = 0; i < words; i += kLanes)
+          *reinterpret_cast<Words*>(masks + i) &= *reinterpret_cast<const Words*>(summary + i);
+      }
+      for (next += passed * stride; load(&next->key) < key; ++next) {
+        uint32_t* const mask = masks + load(&next->word);
+        store(mask, load(mask) & static_cast<uint32_t>(load(&next->kept)));
+      }
+    }
+    const Index step = sizes.tree_words;
+    vote_alone(0, sizes.trees, totals, [&](Index tree) {
+      return __builtin_ctzll(load(masks + tree * step) | uint64_t{load(masks + tree * step + step - 1)} << 32) + 1;
+    });
   }
 
   INGOT_NOINLINE void take_together(const T* values, Index count, T* totals, const Room& room) const {
@@ -163,7 +237,7 @@ class Forest {
       const auto tree = row_of<ForestTree>(tables.trees, number);
       for (Index row = 0; row < count; ++row)
         store(room.walkers + row, static_cast<uint64_t>(row) << 32 | static_cast<uint32_t>(tree.first_node));
-      descend<false>(count, room);
+      descend(count, room);
       vote(tree, room.leaves, count, totals);
     }
   }

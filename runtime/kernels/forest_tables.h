@@ -24,8 +24,9 @@ struct ForestColumn {
   Key nan;    // The key of NaN.
 };
 
-// A split's link holds its column in the low bits, and above them how far on the pair of nodes that it leads to is. A
-// leaf has the link 0, and its number in the tree as its key.
+// A split's key has its sign bit flipped. Its link holds its column in the low bits, and above them how far on the pair
+// of nodes that it leads to is. A leaf has the link 0, and its number in the tree as its key. No split has the column
+// 0, whose key is 0.
 template <typename Key>
 struct ForestNode {
   Key key;
@@ -50,8 +51,22 @@ struct ForestBinning {
   int32_t column, first_bound, bits;
 };
 
-constexpr int kBinnedRows = 256;  // That take the steps together.
-// Fewer rows than this go one at a time, through all the trees at once.
+// Where no tree has more than 64 leaves, one row needs no walk (Lucchese et al., QuickScorer, 2015). Each tree has a
+// bit for each leaf, from left to right, in one or two words. A split that the row fails clears those to its left, and
+// the first that is left is the row's. A column's exclusions ascend by key, and end with the greatest. To skip most of
+// them, the effect of each `stride` with all before them is also kept as a summary, which has every tree's words.
+template <typename Key>
+struct ForestExclusion {
+  Key key, word, kept;
+};
+
+struct ForestExclusions {
+  int32_t first, first_summary, summaries;
+};
+
+constexpr int kMaskWordsTogether = 16;  // A summary's words are a multiple of this.
+constexpr int kBinnedRows = 256;        // That take the steps together.
+// Fewer rows than this go one at a time, through several trees at once.
 constexpr int kLeastRowsTogether = 24;
 
 }  // namespace ingot_runtime

@@ -59,15 +59,6 @@ constexpr int column_step(int depth) {
   return kIsFloat<Right> ? 1 : depth;
 }
 
-// Calls body(0), body(1) and so on. Unlike a pragma, this is heeded by every compiler and at every level.
-template <int Count, typename Body>
-INGOT_INLINE inline void unroll(Body body) {
-  if constexpr (Count > 0) {
-    unroll<Count - 1>(body);
-    body(Count - 1);
-  }
-}
-
 template <int Taps, typename Body>
 INGOT_INLINE inline void each_tap(Body body) {
   constexpr int kMostUnrolled = 9;

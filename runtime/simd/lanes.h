@@ -203,5 +203,14 @@ INGOT_INLINE inline Element<V> join_lanes(V value, Join join) {
   }
 }
 
+// Calls body(0), body(1) and so on. Unlike a pragma, this is heeded by every compiler and at every level.
+template <int Count, typename Body>
+INGOT_INLINE inline void unroll(Body body) {
+  if constexpr (Count > 0) {
+    unroll<Count - 1>(body);
+    body(Count - 1);
+  }
+}
+
 }  // namespace
 }  // namespace ingot_runtime

@@ -38,7 +38,9 @@ def save_weights(ingot, gates):
     return w, r
 
 
-@pytest.mark.parametrize(("cell", "kind", "batch"), [("lstm", "const", "1"), ("gru", "var", "n"), ("cudnn_gru", "const", "n")])
+@pytest.mark.parametrize(
+    ("cell", "kind", "batch"), [("lstm", "const", "1"), ("gru", "var", "n"), ("cudnn_gru", "const", "n")]
+)
 def test_a_step_is_one_kernel_that_updates_its_states_in_place(ingot, cell, kind, batch):
     gates, line, step = CELLS[cell]
     w, r = save_weights(ingot, gates)

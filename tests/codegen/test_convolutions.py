@@ -4,6 +4,7 @@ import platform
 
 import numpy as np
 import pytest
+
 from tests.support.convolution import convolve
 
 SANITIZE = "-fsanitize=undefined -fno-sanitize-recover=all"

@@ -83,6 +83,7 @@ def test_random_forests(ingot, dtype, flags):
     kinds = [
         ([30] * 70, 1, 1, "SUM"),
         ([*range(40), 200], 3, 6, "SUM"),
+        ([*range(64)], 2, 6, "SUM"),
         ([900] * 9, 1, 1, "SUM"),
         ([5, 400, 0], 2, 6, "MAX"),
     ]

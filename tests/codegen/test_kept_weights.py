@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
+
 from tests.support.convolution import convolve
 
 

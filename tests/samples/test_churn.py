@@ -19,4 +19,6 @@ def test_sample(ingot, root):
     feedback = ["Too slow, and too expensive", "TRÈS BIEN", "Support was slow"]
     new = pd.DataFrame({"months": [3, 48, 20], "spend": [40, np.nan, 18.5], "plan": ["free", "pro", np.nan]})
     assert list(labels) == pipeline.predict(new.assign(feedback=feedback)).tolist()
-    np.testing.assert_allclose(np.float64(chances), pipeline.predict_proba(new.assign(feedback=feedback))[:, 0], atol=1e-4)
+    np.testing.assert_allclose(
+        np.float64(chances), pipeline.predict_proba(new.assign(feedback=feedback))[:, 0], atol=1e-4
+    )

@@ -18,7 +18,9 @@ def run(ingot, graph, engine, **inputs):
         np.save(ingot.folder / f"{name}.npy", value)
     files = [f"{name}.npy" for name in inputs]
     ingot("run", ingot.write("m.ingot", graph), *files, "--engine", engine, "-o", "out")
-    return [np.load(ingot.folder / f"out/output_{i}.npy").tolist() for i in range(len(list(ingot.folder.glob("out/*"))))]
+    return [
+        np.load(ingot.folder / f"out/output_{i}.npy").tolist() for i in range(len(list(ingot.folder.glob("out/*"))))
+    ]
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -104,12 +106,12 @@ def test_calls_from_c_allocate_only_past_their_room(ingot):
     m_options options = {0};
     m_model *usual, *roomy;
     m_run_dims dims = {2};
-    m_string_view x[2] = {{"abc, and no end", 3}, {NULL, 0}}, y[2];
+    m_string_view x[2] = {{"abc, and no end", 3}, {NULL, 0}}, y[2], z[2];
     options.string_bytes = 3 * sizeof long_text;
     CHECK(m_create(NULL, &usual) == m_ok && m_create(&options, &roomy) == m_ok);
     allocations = 0;
     CHECK(m_run(usual, &dims, x, y) == m_ok && y[0].size == 4 && !memcmp(y[0].data, "ABC!", 4) && y[1].size == 1);
-    CHECK(m_run(usual, &dims, y, y) == m_bad_argument && strstr(m_error(usual), "copied first"));
+    CHECK(m_run(usual, &dims, y, z) == m_bad_argument && strstr(m_error(usual), "copied first"));
     x[1].data = memset(long_text, 'q', x[1].size = sizeof long_text);
     CHECK(m_run(roomy, &dims, x, y) == m_ok && allocations == 0);
     CHECK(m_run(usual, &dims, x, y) == m_ok && allocations > 0 && !memcmp(y[0].data, "ABC!", 4));
@@ -120,7 +122,9 @@ def test_calls_from_c_allocate_only_past_their_room(ingot):
 
 
 def test_a_standalone_program(ingot):
-    ingot("compile", ingot.write("m.ingot", "graph m(x: str[n], end: str) -> y { y = x + end }"), "--emit=exe", "-o", ".")
+    ingot(
+        "compile", ingot.write("m.ingot", "graph m(x: str[n], end: str) -> y { y = x + end }"), "--emit=exe", "-o", "."
+    )
     np.save(ingot.folder / "x.npy", WORDS)
     ingot.shell("./m", "x.npy", r'--input=end="\"é"', "-o", "out")
     assert np.load(ingot.folder / "out/output_0.npy").tolist() == [word + '"é' for word in WORDS]

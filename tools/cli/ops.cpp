@@ -58,7 +58,6 @@ These are read from `.onnx` files:
 
 | Missing | Why |
 | --- | --- |
-| RegexFullMatch, StringConcat, StringNormalizer, StringSplit | There is no string type |
 | ImageDecoder | It needs codec libraries. Decode the image first, and pass its pixels |
 
 That is all that the default domain lacks. [ONNX models](onnx.md#limits) lists the forms of the others that are refused.

@@ -58,7 +58,9 @@ def chain(declared, *steps):
         helper.make_node(name, [names[i]], [names[i + 1]], domain=domain, **attributes)
         for i, (domain, name, attributes) in enumerate(steps)
     ]
-    graph = helper.make_graph(nodes, "g", [helper.make_value_info("x", declared)], [onnx.ValueInfoProto(name=names[-1])])
+    graph = helper.make_graph(
+        nodes, "g", [helper.make_value_info("x", declared)], [onnx.ValueInfoProto(name=names[-1])]
+    )
     opsets = [helper.make_opsetid(*each) for each in (("", 20), ("ai.onnx.ml", 4), ("com.microsoft", 1))]
     return helper.make_model(graph, opset_imports=opsets, ir_version=9)
 

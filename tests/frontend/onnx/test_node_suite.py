@@ -14,7 +14,7 @@ import pytest
 from tests.support.node_cases import as_tensor, node_cases
 
 # Raise it as operators are added, so that none can be lost unnoticed.
-LEAST_PASSES = 2144
+LEAST_PASSES = 2177
 # These store one draw of NumPy's generator, which the specification does not ask for.
 RANDOM = re.compile(r"test_bernoulli.*|test_training_dropout(_default)?(_mask)?")
 NARROW_CAST = re.compile(r"test_cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?")

@@ -31,6 +31,7 @@ class Model:
     network: Network | None = None
     largest_error: float = LARGEST_ERROR
     precision: str = "f32"  # What a peer is asked to compute floats in.
+    stock: NDArray[Any] | None = None  # Values of the first input, which timed calls take in turn.
 
 
 def reference_outputs(path: Path, inputs: Arrays, optimised: bool = True) -> Arrays:

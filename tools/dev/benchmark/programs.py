@@ -103,6 +103,8 @@ def start(contender: Contender, threads: int) -> Iterator[Program]:
         (folder / "outputs").write_text(list_tensors(contender.model.outputs))
         for i, array in enumerate(inputs.values()):
             array.tofile(folder / f"inputs.{i}")
+        if contender.model.stock is not None:
+            contender.model.stock.tofile(folder / "stock")
         command = [*contender.command, str(threads), *contender.arguments]
         started = time.monotonic()
         with subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:

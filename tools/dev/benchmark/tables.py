@@ -67,7 +67,9 @@ def mean_speed(rows: list[Row], other: str) -> float | None:
 
 
 def speed_table(rows: list[Row]) -> Table:
-    peers = [name for name in ("openvino", "aotinductor", "tl2cgen") if any(name in row.get("seconds", {}) for row in rows)]
+    peers = [
+        name for name in ("openvino", "aotinductor", "tl2cgen") if any(name in row.get("seconds", {}) for row in rows)
+    ]
     table = [["Model", "Threads", "Ingot", "ONNX Runtime", "Speed", "Range", "L2 error"]]
     table[0] += [cell for peer in peers for cell in (LABELS[peer], "Speed")]
     for threads, group in by_threads(rows).items():

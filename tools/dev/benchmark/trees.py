@@ -54,7 +54,9 @@ def prepare(fit: Any, settings: Settings) -> Path:
         onnx.save(exported, folder / "model.onnx")
         tl2cgen.generate_c_code(trees, folder, {"parallel_comp": 20})
         sources = [builds.NATIVE / "harness.c", builds.NATIVE / "tl2cgen_engine.c", *folder.glob("*.c")]
-        builds.in_parallel(lambda file: builds.run("cc", "-O3", "-march=native", "-I.", "-c", file, cwd=folder), sources)
+        builds.in_parallel(
+            lambda file: builds.run("cc", "-O3", "-march=native", "-I.", "-c", file, cwd=folder), sources
+        )
         builds.run("cc", *folder.glob("*.o"), "-o", "program", "-lm", "-pthread", cwd=folder)
 
     return builds.keep(folder, [builds.digest(Path(__file__)), tl2cgen.__version__, builds.native_sources()], make)
@@ -64,10 +66,12 @@ def time_trees(settings: Settings) -> Rows:
     groups = {}
     for title, fit in (("500 LightGBM trees", boosted), ("A random forest of 100 full trees", forest)):
         folder = prepare(fit, settings)
-        for rows in (10000, 1):
-            inputs, path = {"x": examples(rows, 1)[0]}, folder / "model.onnx"
-            model = Model(fit.__name__, path, folder, inputs, models.reference_outputs(path, inputs))
-            groups[f"{title}, {rows:,} row{'s' * (rows > 1)}"] = [
+        x, path = examples(10000, 1)[0], folder / "model.onnx"
+        # A processor learns every branch that one row takes, if it is given nothing else.
+        for work, rows, stock in (("10,000 rows", x, None), ("one row", x[:1], x), ("the same row again", x[:1], None)):
+            inputs = {"x": rows}
+            model = Model(fit.__name__, path, folder, inputs, models.reference_outputs(path, inputs), stock=stock)
+            groups[f"{title}, {work}"] = [
                 programs.ingot(model, settings),
                 programs.onnx_runtime(model, settings),
                 Contender("tl2cgen", replace(model, largest_error=1e-3), (folder / "program",)),

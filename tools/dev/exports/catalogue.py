@@ -35,13 +35,17 @@ PADDLE_NETWORKS = """alexnet vgg11 resnet50 resnext50_32x4d mobilenet_v2 mobilen
 # The smallest of each family.
 PADDLE_CLASSIFIERS = """AlexNet ConvNeXt_tiny CSPDarkNet53 CSWinTransformer_tiny_224 DeiT_tiny_distilled_patch16_224
     DenseNet121 DLA46_c DPN68 EfficientNetB0 ESNet_x0_25 FasterNet_T0 GhostNet_x0_5 GoogLeNet HarDNet39_ds HRNet_W18_C
-    InceptionV3 LeViT_128S MixNet_S MobileNetV1_x0_25 MobileNetV2_x0_25 MobileNetV3_small_x0_35 MobileNetV4_conv_small
+    InceptionV3 MixNet_S MobileNetV1_x0_25 MobileNetV2_x0_25 MobileNetV3_small_x0_35 MobileNetV4_conv_small
     MobileViT_XXS MobileViTV2_x0_5 PeleeNet PPHGNet_tiny PPHGNetV2_B0 PPLCNet_x0_25 PPLCNetV2_small PVT_V2_B0 RedNet26
     RegNetX_200MF RepVGG_A0 Res2Net50_26w_4s ResNeSt50_fast_1s1x64d ResNet18_vd ReXNet_1_0 SE_ResNeXt50_32x4d
     ShuffleNetV2_swish SqueezeNet1_1 StarNet_S1 SwinTransformer_tiny_patch4_window7_224 alt_gvt_small TNT_small VAN_B0
     Xception41_deeplab"""
 PADDLE_DETECTORS = """ppyoloe picodet yolov3 ppyolo yolox ssd blazeface faster_rcnn mask_rcnn cascade_rcnn fcos retinanet
     gfl tood ttfnet centernet solov2 detr deformable_detr tinypose ppyoloe_rotated fairmot"""
+JSON_CLASSIFIERS = """ConvNeXt_tiny FasterNet_T0 MobileNetV3_small_x0_35 MobileNetV4_conv_small PPHGNetV2_B0
+    PPLCNet_x0_25 PPLCNetV2_small ResNet18_vd StarNet_S1 SwinTransformer_tiny_patch4_window7_224"""
+# Paddle 3 cannot export the others from that package.
+JSON_DETECTORS = "ppyoloe picodet yolov3 yolox fcos retinanet gfl tood tinypose ppyoloe_rotated"
 PIPELINES = """logistic multinomial ridge forest extra_trees boosting boosting_classes histograms tree_with_gaps ada_boost
     bagging isolation support_vectors calibrated neighbours perceptron gaussian means bins scalers missing_words
     target_encoder tf_idf counts letters text_and_columns lightgbm lightgbm_categories lightgbm_columns xgboost
@@ -65,10 +69,10 @@ MODELS = {
     **saved("saved-autograph", "keras", "from_autograph.export", AUTOGRAPH_FUNCTIONS),
     **saved("saved-paddle", "paddle", "from_paddle.vision_network", PADDLE_NETWORKS),
     **saved("saved-paddle", "paddle", "from_paddle.saved_lstm", "lstm"),
-    **saved("paddleclas", "old-paddle", "from_paddle_zoo.classifier", PADDLE_CLASSIFIERS),
-    **saved("paddledet", "old-paddle", "from_paddle_zoo.detector", PADDLE_DETECTORS),
-    **saved("json-paddleclas", "paddle", "from_paddle_zoo.classifier", PADDLE_CLASSIFIERS),
-    **saved("json-paddledet", "paddle", "from_paddle_zoo.detector", PADDLE_DETECTORS),
+    **saved("paddleclas", "old-paddle-zoo", "from_paddle_zoo.classifier", PADDLE_CLASSIFIERS),
+    **saved("paddledet", "old-paddle-zoo", "from_paddle_zoo.detector", PADDLE_DETECTORS),
+    **saved("json-paddleclas", "paddle-zoo", "from_paddle_zoo.classifier", JSON_CLASSIFIERS),
+    **saved("json-paddledet", "paddle-zoo", "from_paddle_zoo.detector", JSON_DETECTORS),
     **saved("table", "tables", "from_tables.pipeline", PIPELINES),
 }
 

@@ -95,7 +95,9 @@ def suppress_in_new_programs(bboxes: Any, scores: Any, rois_num: Any = None, **s
     """The package writes this operator only in the older format."""
     settings = {"normalized": True, "nms_eta": 1.0, "background_label": -1, **settings}
     order = "score_threshold nms_top_k keep_top_k nms_threshold normalized nms_eta background_label"
-    found, _, counts = paddle._C_ops.multiclass_nms3(bboxes, scores, rois_num, *(settings[key] for key in order.split()))
+    found, _, counts = paddle._C_ops.multiclass_nms3(
+        bboxes, scores, rois_num, *(settings[key] for key in order.split())
+    )
     return found, counts, None
 
 

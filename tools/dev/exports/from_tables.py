@@ -41,7 +41,7 @@ from .export import Array, Export, Sample
 
 NUMBERS, WORDS = ["age", "income", "height"], ["city", "plan"]
 CITIES = ["Zürich", "São Paulo", "東京", 'the "old" town', "a,b", "Oslo"]
-VOCABULARY = "Good bad fine awful great price service slow Fast café naïve it's x 42 the and very not".split()
+VOCABULARY = ["Good", "bad", "fine", "awful", "great", "price", "service", "slow", "Fast", "café", "naïve", "it's", "x", "42", "the", "and", "very", "not"]
 
 
 def table(rows: int, seed: int) -> Any:
@@ -149,7 +149,11 @@ PIPELINES: dict[str, tuple[Any, str, Callable[[], list[Any]]]] = {
     "target_encoder": (MIXED, "real", lambda: [mixed(preprocessing.TargetEncoder()), linear_model.Lasso(0.01)]),
     "tf_idf": ("review", "yes", lambda: [text.TfidfVectorizer(ngram_range=(1, 2)), linear_model.LogisticRegression()]),
     "counts": ("review", "words", lambda: [text.CountVectorizer(stop_words=["the"]), naive_bayes.MultinomialNB()]),
-    "letters": ("review", "real", lambda: [text.TfidfVectorizer(analyzer="char", sublinear_tf=True), linear_model.Ridge()]),
+    "letters": (
+        "review",
+        "real",
+        lambda: [text.TfidfVectorizer(analyzer="char", sublinear_tf=True), linear_model.Ridge()],
+    ),
     "text_and_columns": (
         ["review", "age", "plan"],
         "words",
@@ -164,9 +168,21 @@ PIPELINES: dict[str, tuple[Any, str, Callable[[], list[Any]]]] = {
     "xgboost": (tuple(GAPPY), "three", lambda: [xgboost.XGBClassifier()]),
     "xgboost_regression": (tuple(GAPPY), "real", lambda: [xgboost.XGBRegressor()]),
     "xgboost_columns": (MIXED, "binary", lambda: [mixed(), xgboost.XGBClassifier()]),
-    "catboost": (tuple(GAPPY), "words", lambda: [catboost.CatBoostClassifier(50, allow_writing_files=False, verbose=0)]),
-    "catboost_binary": (tuple(GAPPY), "binary", lambda: [catboost.CatBoostClassifier(50, allow_writing_files=False, verbose=0)]),
-    "catboost_regression": (tuple(GAPPY), "real", lambda: [catboost.CatBoostRegressor(50, allow_writing_files=False, verbose=0)]),
+    "catboost": (
+        tuple(GAPPY),
+        "words",
+        lambda: [catboost.CatBoostClassifier(50, allow_writing_files=False, verbose=0)],
+    ),
+    "catboost_binary": (
+        tuple(GAPPY),
+        "binary",
+        lambda: [catboost.CatBoostClassifier(50, allow_writing_files=False, verbose=0)],
+    ),
+    "catboost_regression": (
+        tuple(GAPPY),
+        "real",
+        lambda: [catboost.CatBoostRegressor(50, allow_writing_files=False, verbose=0)],
+    ),
 }
 
 
@@ -206,7 +222,7 @@ def agree(first: Array, second: Array) -> bool:
 
 def pipeline(folder: Path, name: str) -> Export:
     """The expected values are the library's own, unless ONNX Runtime shows that the export computes something else."""
-    np.random.seed(0)  # noqa: NPY002, since estimators draw from it.
+    np.random.seed(0)
     chosen, kind, steps = PIPELINES[name]
     model = make_pipeline(*steps()) if len(steps()) > 1 else steps()[0]
     known = table(600, 0)

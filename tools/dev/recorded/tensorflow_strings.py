@@ -40,7 +40,12 @@ def strings_and_numbers(reals: Any, integers: Any, x: Any) -> Any:
 def ragged_rows(x: Any) -> Any:
     words, letters = tf.strings.split(x), tf.strings.unicode_split(x, "UTF-8")
     return (
-        [words.to_tensor(), words.to_tensor("?", shape=[7, 2]), words.row_lengths(), tf.strings.split(x, ",", 1).to_tensor()],
+        [
+            words.to_tensor(),
+            words.to_tensor("?", shape=[7, 2]),
+            words.row_lengths(),
+            tf.strings.split(x, ",", 1).to_tensor(),
+        ],
         [tf.strings.ngrams(words, [3, 1, 2], "+").to_tensor(), letters.to_tensor(shape=[None, 5])],
         tf.math.bincount(tf.strings.length(words), minlength=4, maxlength=4, axis=-1),
     )

@@ -81,7 +81,10 @@ def _kinds_of(step: Any, width: int) -> list[str]:
                 kinds[places.get(column, column)] = kinds[places.get(column, column)] if part == "drop" else kind
         return kinds
     seen = getattr(step, "categories_", None) or [[each] for each in getattr(step, "statistics_", [0.0] * width)]
-    return ["text" if isinstance(each[0], str) else "integer" if isinstance(each[0], np.integer) else "real" for each in seen]
+    return [
+        "text" if isinstance(each[0], str) else "integer" if isinstance(each[0], np.integer) else "real"
+        for each in seen
+    ]
 
 
 def _export_sklearn(model: Any, names: list[str]) -> Any:
@@ -105,7 +108,9 @@ def _export_sklearn(model: Any, names: list[str]) -> Any:
     if hasattr(first, "vocabulary_"):
         inputs = [("text", types.StringTensorType([None]))]
     elif names and (hasattr(first, "transformers_") or len(set(kinds)) > 1):
-        inputs = [(name, tensors.get(kind, tensors["real"])([None, 1])) for name, kind in zip(names, kinds, strict=True)]
+        inputs = [
+            (name, tensors.get(kind, tensors["real"])([None, 1])) for name, kind in zip(names, kinds, strict=True)
+        ]
     else:
         inputs = [("x", tensors["text" if "text" in kinds else "real"]([None, len(kinds)]))]
     options = {id(part): chosen for part in _parts(model) if (chosen := _mending.options_for(part))}

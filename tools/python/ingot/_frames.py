@@ -54,7 +54,9 @@ def _cells(column: Any, dtype: str, missing: Callable[[], str | None]) -> Array:
         return cells
     if column.dtype.kind in "mM":
         raise Error(f"column '{column.name}' holds times, not numbers")
-    numbers = column if column.dtype.kind in "fiub" else sys.modules["pandas"].to_numeric(column.astype(object), "coerce")
+    numbers = (
+        column if column.dtype.kind in "fiub" else sys.modules["pandas"].to_numeric(column.astype(object), "coerce")
+    )
     _refuse(column, numbers.isna().to_numpy() & ~gaps, "is not a number")
     if "f" in dtype:
         return np.asarray(numbers.to_numpy(np.float64, na_value=np.nan))

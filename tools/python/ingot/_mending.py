@@ -64,9 +64,9 @@ def _restore_logarithms(graph: Any) -> None:
     """For sublinear_tf, skl2onnx writes log(count + 1). It is log(count) + 1, or 0 for no count."""
     import onnx
 
-    for place in reversed(range(1, len(graph.node))):
-        add, log = graph.node[place - 1], graph.node[place]
-        if (add.op_type, log.op_type) == ("Add", "Log") and log.output[0].startswith("plus1logged"):
+    makers = {node.output[0]: node for node in graph.node}
+    for place, log in reversed(list(enumerate(graph.node))):
+        if log.op_type == "Log" and "plus1" in log.input[0] and (add := makers[log.input[0]]).op_type == "Add":
             result, log.output[0] = log.output[0], log.output[0] + "_signed"
             add.op_type, log.op_type = "Log", "Add"
             log.input.append(add.input.pop())

@@ -5,7 +5,9 @@
    The files `inputs` and `outputs` list the tensors, one a line: element type, bytes, rank, sizes and name. Their
    elements are in inputs.0, outputs.0 and so on. The program prints the time of its first result. Then, for each number
    of seconds on standard input, it calls the engine for that long, writes the outputs, and prints the median seconds of
-   a call. */
+   a call. If there is a file `stock`, each timed call takes its first input from the next part of that. */
+#include <string.h>
+
 #include "engine.h"
 #include "support.h"
 
@@ -57,9 +59,30 @@ static void write_outputs(void) {
   }
 }
 
+static char* stock;
+static size_t stock_bytes;
+
+static void read_stock(void) {
+  FILE* file = fopen("stock", "rb");
+  if (file == NULL) return;
+  require(fseek(file, 0, SEEK_END) == 0, "cannot measure the stock");
+  stock_bytes = (size_t)ftell(file);
+  stock = allocate(stock_bytes);
+  require(fseek(file, 0, SEEK_SET) == 0 && fread(stock, 1, stock_bytes, file) == stock_bytes, "cannot read the stock");
+  fclose(file);
+}
+
+static void call_from_stock(void) {
+  static size_t at;
+  memcpy(inputs.items[0].data, stock + at, inputs.items[0].bytes);
+  at += inputs.items[0].bytes;
+  if (at >= stock_bytes) at = 0;
+  engine_call();
+}
+
 static double seconds_a_call(long calls) {
   const double start = now();
-  for (long i = 0; i < calls; ++i) engine_call();
+  for (long i = 0; i < calls; ++i) stock != NULL ? call_from_stock() : engine_call();
   return (now() - start) / (double)calls;
 }
 
@@ -92,11 +115,16 @@ int main(int argc, char** argv) {
   read_list("inputs", &inputs);
   read_list("outputs", &outputs);
   read_inputs();
+  read_stock();
   engine_start(atoi(argv[1]), argv + 2, &inputs, &outputs);
   printf("%.9f\n", now());
   fflush(stdout);
   for (double seconds; scanf("%lf", &seconds) == 1;) {
     const double median = take_turn(seconds);
+    if (stock != NULL) {
+      read_inputs();
+      engine_call();
+    }
     engine_fetch(&outputs);
     write_outputs();
     printf("%.9g\n", median);
