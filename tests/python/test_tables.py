@@ -60,7 +60,7 @@ def test_strings_in_and_out(compiled):
     model = compiled('graph m(x: str[n], k: i64[n]) -> y { y = (x + "é")[k > 0] }')
     assert model([b"a\xff", "b\0", "c"], [1, 1, 0]).tolist() == ["a\udcffé", "b\0é"]
     assert model(pd.DataFrame({"x": ["a", None]}), k=[1, 1]).tolist() == ["aé", "é"]
-    with pytest.raises(ingot.Error, match="row 1, column 'k': .* is a gap"):
+    with pytest.raises(ingot.Error, match=r"row 1, column 'k': .* is a gap"):
         model(pd.DataFrame({"x": ["a", "b"], "k": [1, None]}))
     with pytest.raises(ingot.Error, match="cannot take 3"):
         model(["a", 3], [1, 1])

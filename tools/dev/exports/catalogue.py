@@ -40,16 +40,16 @@ PADDLE_CLASSIFIERS = """AlexNet ConvNeXt_tiny CSPDarkNet53 CSWinTransformer_tiny
     RegNetX_200MF RepVGG_A0 Res2Net50_26w_4s ResNeSt50_fast_1s1x64d ResNet18_vd ReXNet_1_0 SE_ResNeXt50_32x4d
     ShuffleNetV2_swish SqueezeNet1_1 StarNet_S1 SwinTransformer_tiny_patch4_window7_224 alt_gvt_small TNT_small VAN_B0
     Xception41_deeplab"""
-PADDLE_DETECTORS = """ppyoloe picodet yolov3 ppyolo yolox ssd blazeface faster_rcnn mask_rcnn cascade_rcnn fcos retinanet
-    gfl tood ttfnet centernet solov2 detr deformable_detr tinypose ppyoloe_rotated fairmot"""
+PADDLE_DETECTORS = """ppyoloe picodet yolov3 ppyolo yolox ssd blazeface faster_rcnn mask_rcnn cascade_rcnn fcos
+    retinanet gfl tood ttfnet centernet solov2 detr deformable_detr tinypose ppyoloe_rotated fairmot"""
 JSON_CLASSIFIERS = """ConvNeXt_tiny FasterNet_T0 MobileNetV3_small_x0_35 MobileNetV4_conv_small PPHGNetV2_B0
     PPLCNet_x0_25 PPLCNetV2_small ResNet18_vd StarNet_S1 SwinTransformer_tiny_patch4_window7_224"""
 # Paddle 3 cannot export the others from that package.
 JSON_DETECTORS = "ppyoloe picodet yolov3 yolox fcos retinanet gfl tood tinypose ppyoloe_rotated"
-PIPELINES = """logistic multinomial ridge forest extra_trees boosting boosting_classes histograms tree_with_gaps ada_boost
-    bagging isolation support_vectors calibrated neighbours perceptron gaussian means bins scalers missing_words
-    target_encoder tf_idf counts letters text_and_columns lightgbm lightgbm_categories lightgbm_columns xgboost
-    xgboost_regression xgboost_columns catboost catboost_binary catboost_regression"""
+PIPELINES = """logistic multinomial ridge forest extra_trees boosting boosting_classes histograms tree_with_gaps
+    ada_boost bagging isolation support_vectors calibrated neighbours perceptron gaussian means bins scalers
+    missing_words target_encoder tf_idf counts letters text_and_columns lightgbm lightgbm_categories
+    lightgbm_columns xgboost xgboost_regression xgboost_columns catboost catboost_binary catboost_regression"""
 
 MODELS = {
     **both_exporters("resnet50", "resnet50"),

@@ -86,7 +86,8 @@ def index_to_vectors() -> None:
 
         return take
 
-    for tensor in (paddle.Tensor, paddle.static.Variable, getattr(paddle.pir, "Value", None)):
+    kinds: list[Any] = [paddle.Tensor, paddle.static.Variable, getattr(paddle.pir, "Value", None)]
+    for tensor in kinds:
         if hasattr(tensor, "__getitem__"):
             tensor.__getitem__ = lifted(tensor.__getitem__)
 
@@ -121,8 +122,8 @@ def detector(folder: Path, name: str) -> Export:
     height, width = (fixed, fixed) if fixed else (192, 256)
     feed = {
         "image": noise(batch, 3, height, width),
-        "im_shape": np.tile(np.float32([height, width]), (batch, 1)),
-        "scale_factor": np.float32([[1, 1], [0.5, 0.5]])[:batch],
+        "im_shape": np.tile(np.array([height, width], np.float32), (batch, 1)),
+        "scale_factor": np.array([[1, 1], [0.5, 0.5]], np.float32)[:batch],
     }
     if hasattr(model, "deploy"):
         model.deploy = True

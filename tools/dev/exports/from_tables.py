@@ -41,7 +41,7 @@ from .export import Array, Export, Sample
 
 NUMBERS, WORDS = ["age", "income", "height"], ["city", "plan"]
 CITIES = ["Zürich", "São Paulo", "東京", 'the "old" town', "a,b", "Oslo"]
-VOCABULARY = ["Good", "bad", "fine", "awful", "great", "price", "service", "slow", "Fast", "café", "naïve", "it's", "x", "42", "the", "and", "very", "not"]
+WORDS_OF_REVIEWS = "Good bad fine awful great price service slow Fast café naïve it's x 42 the and very not"
 
 
 def table(rows: int, seed: int) -> Any:
@@ -55,7 +55,9 @@ def table(rows: int, seed: int) -> Any:
             "visits": random.integers(0, 9, rows),
             "city": random.choice(CITIES + ["Lima"] * (seed > 0), rows).astype(object),
             "plan": random.choice(["free", "basic", "pro", ""], rows).astype(object),
-            "review": [" ".join(random.choice(VOCABULARY, random.integers(1, 12))) + "!" for _ in range(rows)],
+            "review": [
+                " ".join(random.choice(WORDS_OF_REVIEWS.split(), random.integers(1, 12))) + "!" for _ in range(rows)
+            ],
         }
     )
     frame["score"] = (
@@ -67,7 +69,7 @@ def table(rows: int, seed: int) -> Any:
 
 def labels(frame: Any, kind: str) -> Array:
     ranks = np.asarray(frame.score.rank(pct=True))
-    targets = {
+    targets: dict[str, Array] = {
         "real": np.asarray(frame.score, np.float32),
         "pair": np.stack([frame.score, frame.height], 1).astype(np.float32),
         "binary": (ranks > 0.5).astype(np.int64),

@@ -252,7 +252,7 @@ def rotated_boxes(count: int) -> Any:
     signs = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]])
     corners = (signs * (sides + 0.5)) @ [1, 1j] * np.exp(6j * turn[..., 0]) + 3 * middle @ [1, 1j]
     corners[:, 1], corners[:, 2] = corners[:, 0], corners[:, 3, ::-1]
-    corners[:, 4:7] = np.array([0, 2, 2 + 1j, 1j]) + [[9], [11], [9.25]]
+    corners[:, 4:7] = np.array([0, 2, 2 + 1j, 1j]) + np.array([[9], [11], [9.25]])
     return np.stack([corners.real, corners.imag], -1).reshape(2, count, 8).astype(np.float32)
 
 
@@ -278,7 +278,9 @@ def diagonals_and_regions(x: Any, regions: Any, counts: Any, numbers: Any) -> An
 def older_detectors(regions: Any, scores: Any) -> Any:
     inputs = {"BBoxes": regions, "Scores": scores}
     settings = {"score_threshold": 0.3, "nms_top_k": 15, "keep_top_k": 12, "nms_threshold": 0.4}
-    return old_op("multiclass_nms", inputs, **settings), old_op("multiclass_nms2", inputs, "Out Index", **settings)
+    return old_op("multiclass_nms", inputs, "Out", **settings), old_op(
+        "multiclass_nms2", inputs, "Out Index", **settings
+    )
 
 
 @static(reals(2, 4, 3, 5), others(4), only_old=True)

@@ -73,12 +73,13 @@ def _kinds_of(step: Any, width: int) -> list[str]:
     if hasattr(step, "vocabulary_"):
         return ["text"]
     if hasattr(step, "transformers_"):
-        kinds, places = ["unused"] * width, {name: i for i, name in enumerate(_names_of(step))}
+        kinds, names = ["unused"] * width, _names_of(step)
         for _, part, chosen in step.transformers_:
             columns = np.arange(width)[chosen].tolist() if isinstance(chosen, slice) else np.ravel(chosen).tolist()
             columns = np.flatnonzero(columns).tolist() if columns and isinstance(columns[0], bool) else columns
             for column, kind in zip(columns, _kinds_of(part, len(columns)) if columns else [], strict=True):
-                kinds[places.get(column, column)] = kinds[places.get(column, column)] if part == "drop" else kind
+                if part != "drop":
+                    kinds[names.index(column) if isinstance(column, str) else column] = kind
         return kinds
     seen = getattr(step, "categories_", None) or [[each] for each in getattr(step, "statistics_", [0.0] * width)]
     return [

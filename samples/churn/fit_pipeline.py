@@ -1,4 +1,4 @@
-"""Fits a pipeline on the table, and writes it as a C library: python fit.py FILE.csv FOLDER."""
+"""Fits a pipeline on the table, and writes it as a C library: python fit_pipeline.py FILE.csv FOLDER."""
 
 import sys
 from typing import Any
