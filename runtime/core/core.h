@@ -120,7 +120,7 @@ struct Layout {
   const VariableSlot* variables;
   int variable_count;
   int device_functions;
-  Index string_bytes = 0;  // Unless the options give another.
+  Index string_bytes;  // Unless the options give another.
 };
 
 struct Core;

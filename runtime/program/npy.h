@@ -198,7 +198,9 @@ inline void write_npy(const char* path, const Array& array) {
   Phrase code;
   code.append("U%.0f", 1.0 * width);
   const ElementType type{"str", code.characters, 4 * width, nullptr, nullptr};
-  Array wide{&type, array.rank};
+  Array wide;
+  wide.type = &type;
+  wide.rank = array.rank;
   memcpy(wide.shape, array.shape, sizeof wide.shape);
   wide.data.reset(wide.bytes());
   for (size_t i = 0, count = array.count(); i < count; ++i)

@@ -6,6 +6,7 @@
 
 #include "compiler/ir/primitive.h"
 #include "compiler/ops/subscript.h"
+#include "compiler/ops/trees.h"
 #include "compiler/primitives/scalar.h"
 
 namespace ingot {
@@ -58,6 +59,9 @@ Graph every_primitive() {
       if (function.accepts(operand.dtype())) builder.map(function.id, Values(function.arity, operand));
     }
   }
+  apply("upper", {builder.parameter("words", {DType::string, {n}})});
+  const ops::Forest stump{2, {{3, 0.5, 0, 1, ops::Forest::Test::below, true}}, {2}, {{0, 0, 1}, {1, 0, -1}}};
+  ops::walk_forest(builder, x, stump, 1, Fn::add);
   const Value square = builder.parameter("square", {DType::f64, {3, 3}});
   builder.add(Op::solve, {builder.add(Op::cholesky, {square}), square});
   return builder.finish({}, {});

@@ -69,7 +69,7 @@ TEST_CASE("printed graphs parse back to the same graph") {
 
 TEST_CASE("random graphs draw on every primitive, scalar function and element type") {
   std::set<std::string, std::less<>> seen;
-  for (const Graph& graph : random_module(0, 400).module.graphs) {
+  for (const Graph& graph : random_module(0, 800).module.graphs) {
     for_each_node(prune(clone(graph), {}).body, [&](const Node& node) {
       seen.emplace(primitive(node.op).name);
       seen.insert(operator_name(node));
@@ -77,7 +77,9 @@ TEST_CASE("random graphs draw on every primitive, scalar function and element ty
     });
   }
   for (const Primitive& each : all_primitives()) {
-    if (each.op != Op::kernel) CHECK_MESSAGE(seen.contains(each.name), std::string(each.name));
+    // The same graphs run on every target, and only the CPU has strings.
+    if (each.op != Op::kernel && each.op != Op::strings)
+      CHECK_MESSAGE(seen.contains(each.name), std::string(each.name));
   }
   for (const ScalarFunction& each : scalar_functions()) CHECK_MESSAGE(seen.contains(each.name), std::string(each.name));
   for (int dtype = 0; dtype <= static_cast<int>(DType::boolean); ++dtype) {

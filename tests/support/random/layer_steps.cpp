@@ -11,6 +11,7 @@
 #include "compiler/ops/signal.h"
 #include "compiler/ops/suppression.h"
 #include "compiler/ops/systems.h"
+#include "compiler/ops/trees.h"
 #include "tests/support/random/generator.h"
 
 namespace ingot::testing {
@@ -150,6 +151,34 @@ void suppress(Generator& generator) {
   if (generator.one_in(2)) settings.limit = builder.size(generator.between(0, 5));
   settings.centered = generator.one_in(2);
   generator.keep(ops::non_max_suppression(builder, boxes.value, scores.value, settings));
+}
+
+// Each tree takes its children from its own leaves and earlier splits. Votes are integers, so their sums are exact.
+void forest(Generator& generator) {
+  using Test = ops::Forest::Test;
+  const std::int64_t features = generator.between(1, 5), targets = generator.between(1, 3);
+  const Drawn x = generator.operand(generator.choose({DType::f32, DType::f64}), {generator.any_size(), features});
+  if (!x.exact()) return;
+  const std::int64_t trees = generator.between(1, 20), leaves = generator.between(2, 9);
+  ops::Forest drawn;
+  drawn.leaves = trees * leaves;
+  for (std::int64_t tree = 0; tree < trees; ++tree) {
+    Ints open;
+    for (std::int64_t leaf = tree * leaves; leaf < (tree + 1) * leaves; ++leaf) {
+      open.push_back(leaf);
+      drawn.votes.push_back({leaf, generator.between(0, targets - 1), static_cast<double>(generator.between(-4, 4))});
+    }
+    while (open.size() > 1) {
+      const auto at = open.begin() + generator.between(0, std::ssize(open) - 2);
+      drawn.splits.push_back({generator.between(0, features - 1), static_cast<double>(generator.between(-8, 8)) / 4,
+                              at[0], at[1], generator.choose({Test::at_most, Test::below, Test::equal}),
+                              generator.one_in(2)});
+      *open.erase(at) = drawn.leaves + std::ssize(drawn.splits) - 1;
+    }
+    drawn.roots.push_back(open[0]);
+  }
+  generator.keep(ops::walk_forest(generator.builder, x.value, drawn, targets, Fn::add),
+                 {4 * static_cast<double>(trees)});
 }
 
 // Reductions that are broadcast back over their input, in the many ways that a normalisation can be spelled.
@@ -373,7 +402,7 @@ std::span<const Step> layer_steps() {
   static constexpr Step kSteps[] = {
       {reduce, 7},      {cumulative, 1}, {window, 2},   {order, 2},     {softmax, 2}, {layer_norm, 2},
       {matmul, 8},      {attention, 1},  {conv, 5},     {pool, 2},      {network, 2}, {normalise, 5},
-      {long_matmul, 8}, {fourier, 1},    {suppress, 1}, {factorise, 1},
+      {long_matmul, 8}, {fourier, 1},    {suppress, 1}, {factorise, 1}, {forest, 1},
   };
   return kSteps;
 }
