@@ -20,6 +20,12 @@ using namespace codegen;
 constexpr std::string_view kDeviceClosing = R"(}}  // namespace ingot_runtime
 
 #ifndef __CUDACC_RTC__
+// nvcc registers the kernels in a constructor of this file, so no other file's can come between that one and this.
+extern "C" {{
+__attribute__((visibility("hidden"))) volatile bool {0}_ingot_has_kernels;
+}}
+__attribute__((constructor)) static void note_kernels() {{ {0}_ingot_has_kernels = true; }}
+
 extern "C" __attribute__((visibility("hidden"))) const void* {0}_ingot_kernel(int index) {{
   using namespace ingot_runtime;
   switch (index) {{
@@ -34,8 +40,10 @@ constexpr std::string_view kHostClosing = R"(
 }}  // namespace ingot_runtime
 
 extern "C" __attribute__((visibility("hidden"))) const void* {0}_ingot_kernel(int index);
+extern "C" __attribute__((visibility("hidden"))) volatile bool {0}_ingot_has_kernels;
 INGOT_DECLARE_DEVICE_CODE({0}_cuda_ingot_code) = {{
-    {{"cuda", {1}, ingot_runtime::kGraphs, 0, nullptr}}, {0}_ingot_kernel, ingot_runtime::kFaultSites}};
+    {{"cuda", {1}, ingot_runtime::kGraphs, 0, nullptr}},
+    {0}_ingot_kernel, ingot_runtime::kFaultSites, &{0}_ingot_has_kernels}};
 )";
 
 constexpr std::string_view kCodeChoice = R"(constexpr const Code& kBaseline = ::{}_cuda_ingot_code;

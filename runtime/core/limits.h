@@ -67,6 +67,7 @@ constexpr int kWarp = 32;
 constexpr int kMostPieces = 264;
 constexpr int kMergedRuns = 16;         // By each launch of a sort.
 constexpr int kMostArguments = 512;     // As many as fit CUDA's 4 KiB.
+constexpr int kWidestLoad = 16;         // In bytes. Every tensor that a kernel is given is aligned to it.
 constexpr int kLaunchBytes = 68 << 10;  // Of an instance's queue.
 
 }  // namespace ingot_runtime

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "../library/entries.h"
-#include "../library/weights.h"
-#include "instance.h"
+#include "residence.h"
 
 namespace ingot_runtime {
 namespace {
@@ -49,73 +48,13 @@ inline int synchronize(Instance* self) {
   return self != nullptr ? self->perform([] { return kOk; }) : kBadArgument;
 }
 
-// Runs `work` with the instance's GPU as the thread's. Even if that fails, memory can be freed.
-template <typename Work>
-inline void on_own_device(Instance& self, Work work) {
-  int callers = self.device;
-  self.note(cudaGetDevice(&callers));
-  self.note(cudaSetDevice(self.device));
-  work();
-  self.return_to(callers);
-}
-
 constexpr uint64_t tiles_of(const Instance*) { return ~uint64_t{0}; }
 
 inline void destroy(Instance* self) {
   if (self == nullptr) return;
-  if (self->own_stream != nullptr) {
-    on_own_device(*self, [&] {
-      self->wait_for_replays();
-      if (self->has_pending) self->note(cudaStreamWaitEvent(self->own_stream, self->done, 0));
-      self->note(cudaStreamSynchronize(self->own_stream));
-      self->launches->forget_all();
-      self->note(cudaFree(self->arena));
-      self->note(cudaFree(self->device_memory));
-      if (self->done != nullptr) self->note(cudaEventDestroy(self->done));
-      self->note(cudaStreamDestroy(self->own_stream));
-    });
-  }
+  move_out(*self);
   deallocate(self->fetched);
   deallocate(self->allocation);
-}
-
-// Loading every kernel now finds a GPU that the library was not built for, and spares the first call the wait.
-inline void load_functions(Instance& self) {
-  for (int i = 0; i < self.layout->device_functions && self.trouble == cudaSuccess; ++i) {
-    cudaFuncAttributes attributes;
-    self.functions[i] = self.device_code().function(i);
-    // Where NVRTC's image did not load, the thread's last error says why.
-    self.note(self.functions[i] != nullptr ? cudaFuncGetAttributes(&attributes, self.functions[i])
-                                           : cudaGetLastError());
-    if (self.functions[i] == nullptr) self.note(cudaErrorInvalidDeviceFunction);
-  }
-}
-
-// `self.weights` goes from the host's copy to the device's.
-inline int move_in(Instance& self, Index weight_bytes) {
-  int devices = 0;
-  if (self.note(cudaGetDeviceCount(&devices)) && !within(self.device, devices))
-    return self.fail(kNoDevice, "there is no GPU ", Index{self.device}, ": this machine has ", Index{devices});
-  INGOT_TRY(self.status());
-  const Index state_bytes = aligned(sizeof(State)), before_weights = state_bytes + self.layout->variable_bytes;
-  on_own_device(self, [&] {
-    load_functions(self);
-    if (self.trouble != cudaSuccess || !self.note(cudaStreamCreateWithFlags(&self.own_stream, cudaStreamNonBlocking)) ||
-        !self.note(cudaEventCreateWithFlags(&self.done, cudaEventDisableTiming)))
-      return;
-    self.device_bytes = before_weights + weight_bytes;
-    self.device_memory = self.allocate_on_device(self.device_bytes);
-  });
-  INGOT_TRY(self.status());
-  const char* const on_host = self.weights;
-  self.state = at<State>(self.device_memory, 0);
-  self.variables = self.device_memory + state_bytes;
-  self.weights = self.device_memory + before_weights;
-  INGOT_TRY(self.perform([&] {
-    self.move(self.device_memory + before_weights, on_host, weight_bytes, cudaMemcpyHostToDevice);
-    return self.grow_arena(larger(self.layout->arena_bytes, kAlignment));
-  }));
-  return self.reset(/*all=*/true);
 }
 
 template <typename Options, typename Model>
@@ -133,8 +72,9 @@ __attribute__((cold)) inline int create(const Layout& layout, const WeightsSourc
   self->profile = at<int64_t>(rest, kLaunchBytes + table_bytes(layout));
   self->device = options.device;
   int status = find_weights(weights, options, *self);
-  if (status == kOk) status = move_in(*self, static_cast<Index>(weights.bytes));
-  release_weights(*self);
+  self->weight_bytes = static_cast<Index>(weights.bytes);
+  self->move_in = move_in;
+  if (status == kOk && *self->device_code().has_kernels) status = move_in(*self);
   if (status != kOk) {
     if (self->error[0] == '\0') self->append(status_text(status));
     memcpy(creation_error, self->error, sizeof creation_error);

@@ -22,7 +22,27 @@ struct FaultSite {
 struct DeviceCode : Code {
   const void* (*function)(int index);  // The first two are those of faults.h.
   const FaultSite* sites;
+  const volatile bool* has_kernels;  // False until the program's constructors have registered them with CUDA.
 };
+
+inline bool means_no_device(cudaError_t error) {
+  switch (error) {
+    case cudaErrorStubLibrary:
+    case cudaErrorInsufficientDriver:
+    case cudaErrorDevicesUnavailable:
+    case cudaErrorInvalidDeviceFunction:
+    case cudaErrorNoDevice:
+    case cudaErrorInvalidDevice:
+    case cudaErrorNoKernelImageForDevice:
+    case cudaErrorUnsupportedPtxVersion:
+    case cudaErrorSystemNotReady:
+    case cudaErrorSystemDriverMismatch:
+    case cudaErrorCompatNotSupportedOnDevice:
+      return true;
+    default:
+      return false;
+  }
+}
 
 struct Instance : Core {
   int device;
@@ -31,6 +51,7 @@ struct Instance : Core {
   bool on_device;        // Its tensors are in device memory.
   bool is_captured;      // The caller is recording its stream in a graph.
   bool was_captured;     // It has done so at some time, and may replay that graph without the instance knowing.
+  cudaEvent_t replayed;  // Each replay of such a graph records it.
   cudaEvent_t done;      // The end of the latest asynchronous call.
   bool has_pending;      // Nobody has waited for that yet.
   bool may_have_failed;  // A kernel that can fail has been launched since the host last looked.
@@ -42,6 +63,8 @@ struct Instance : Core {
   Launches* launches;
   void* fetched;  // The latest value that the host has read.
   Index fetched_bytes;
+  Index weight_bytes;
+  int (*move_in)(Instance&);  // What the first call must do, if the instance was made before there were kernels.
 
   const DeviceCode& device_code() const { return static_cast<const DeviceCode&>(*code); }
   static int thread_count() { return 1; }
@@ -55,30 +78,36 @@ struct Instance : Core {
     return false;
   }
 
-  // A thread that has never chosen a GPU reports the first, which may be full or another process's own. That is no
-  // reason for work on this one to fail.
-  void return_to(int callers_device) const {
+  // Runs `work` with the instance's GPU as the thread's, and in the relaxed mode of capture. In any other, allocating
+  // or waiting is an error while some thread captures a stream, and spoils that capture.
+  template <typename Work>
+  void on_own_device(Work work) {
+    int callers_device = device;
+    if (note(cudaGetDevice(&callers_device)) && callers_device != device) note(cudaSetDevice(device));
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    const bool is_relaxed = note(cudaThreadExchangeStreamCaptureMode(&mode));
+    work();
+    if (is_relaxed) note(cudaThreadExchangeStreamCaptureMode(&mode));
+    // A thread that has never chosen a GPU reports the first, which may be full or another process's own. That is no
+    // reason for work on this one to fail.
     if (callers_device != device && cudaSetDevice(callers_device) != cudaSuccess) cudaGetLastError();
   }
 
-  // No event marks the end of a graph that the caller replays, on whichever stream.
-  void wait_for_replays() {
-    if (was_captured) note(cudaDeviceSynchronize());
+  void follow_earlier_calls() {
+    if (has_pending) note(cudaStreamWaitEvent(stream, done, 0));
+    if (was_captured) note(cudaStreamWaitEvent(stream, replayed, 0));
   }
 
   int status() {
     if (trouble == cudaSuccess) return kOk;
-    const bool is_unusable = trouble == cudaErrorNoDevice || trouble == cudaErrorInsufficientDriver ||
-                             trouble == cudaErrorStubLibrary || trouble == cudaErrorInvalidDevice ||
-                             trouble == cudaErrorNoKernelImageForDevice || trouble == cudaErrorInvalidDeviceFunction ||
-                             trouble == cudaErrorUnsupportedPtxVersion;
-    return fail(is_unusable                            ? kNoDevice
+    return fail(means_no_device(trouble)               ? kNoDevice
                 : trouble == cudaErrorMemoryAllocation ? kOutOfMemory
                                                        : kDeviceError,
                 "CUDA: ", cudaGetErrorString(trouble));
   }
 
   void flush() {
+    was_captured = was_captured || (is_captured && trouble == cudaSuccess && !launches->is_empty());
     if (trouble == cudaSuccess) note(launches->send(stream, !is_captured));
     launches->clear();
   }
@@ -107,12 +136,17 @@ struct Instance : Core {
     if (bytes > 0 && trouble == cudaSuccess) note(cudaMemcpyAsync(to, from, static_cast<size_t>(bytes), kind, stream));
   }
 
-  // Where kernels find an input and put an output. `room` is in the arena.
+  // Where kernels find an input and put an output. They read 16 bytes at once, so a tensor of the caller's that is not
+  // aligned to that goes through `room` in the arena, as one on the host does.
+  bool serves_in_place(const void* tensor) const { return on_device && word_of(tensor) % kWidestLoad == 0; }
   const void* receive(const void* input, char* room, Index bytes) {
-    if (!on_device) move(room, input, bytes, cudaMemcpyHostToDevice);
-    return on_device ? input : room;
+    if (serves_in_place(input)) return input;
+    on_device ? copy(room, input, bytes, false) : move(room, input, bytes, cudaMemcpyHostToDevice);
+    return room;
   }
-  void* destination(void* output, char* room, bool is_needed) const { return on_device && !is_needed ? output : room; }
+  void* destination(void* output, char* room, bool is_needed) const {
+    return serves_in_place(output) && !is_needed ? output : room;
+  }
 
   void deliver(void* output, const void* result, Index bytes) {
     if (on_device) return copy(output, result, bytes, false);
@@ -146,6 +180,7 @@ struct Instance : Core {
   int all_reduce(void* data, Index count, const char* dtype, const char* message) {
     if (all_reduce_hook == nullptr || count == 0) return kOk;
     flush();
+    was_captured = was_captured || is_captured;
     // What follows a failure is garbage, which the other processes must not learn from.
     INGOT_TRY(may_have_failed && !is_captured ? wait() : status());
     return call_all_reduce_hook(data, count, dtype, stream, message);
@@ -158,7 +193,7 @@ struct Instance : Core {
 
   int grow_arena(Index bytes) {
     if (bytes <= arena_bytes) return kOk;
-    if (was_captured)
+    if (was_captured || is_captured)
       return fail(kOutOfMemory, "the arena cannot grow once a call is captured: reserve these sizes first");
     INGOT_TRY(status());
     char* const grown = allocate_on_device(bytes);
@@ -177,27 +212,37 @@ struct Instance : Core {
   template <typename Work>
   int perform(Work work, const cudaStream_t* callers_stream = nullptr) {
     trouble = cudaSuccess;
-    int callers_device = device;
-    if (!note(cudaGetDevice(&callers_device)) || (callers_device != device && !note(cudaSetDevice(device))))
-      return status();
+    if (move_in != nullptr) INGOT_TRY(move_in(*this));
+    int result = kOk;
+    on_own_device([&] {
+      if (trouble != cudaSuccess) return;
+      begin_call(callers_stream);
+      result = end_call(work());
+    });
+    return result != kOk ? result : status();
+  }
+
+  void begin_call(const cudaStream_t* callers_stream) {
     on_device = callers_stream != nullptr;
     stream = on_device ? *callers_stream : own_stream;
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
     if (on_device) note(cudaStreamIsCapturing(stream, &capture));
     is_captured = capture != cudaStreamCaptureStatusNone;
-    was_captured = was_captured || is_captured;
-    if (!on_device) wait_for_replays();
-    if (has_pending && !is_captured) note(cudaStreamWaitEvent(stream, done, 0));
+    if (!is_captured) follow_earlier_calls();
+  }
 
-    int result = work();
+  int end_call(int result) {
+    if (is_captured && result != kOk) launches->clear();  // The caller's graph gets no part of a call that is refused.
     flush();
-    if (on_device && !is_captured) has_pending = note(cudaEventRecord(done, stream)) || has_pending;
-    // A failure on the GPU comes before one that the host has met further on.
-    if (!on_device && (result == kOk || trouble == cudaSuccess)) {
-      if (const int earlier = wait()) result = earlier;
+    if (is_captured) {
+      if (was_captured && result == kOk) note(cudaEventRecordWithFlags(replayed, stream, cudaEventRecordExternal));
+    } else if (on_device) {
+      has_pending = note(cudaEventRecord(done, stream)) || has_pending;
+    } else if (result == kOk || trouble == cudaSuccess) {
+      // A failure on the GPU comes before one that the host has met further on.
+      if (const int earlier = wait()) return earlier;
     }
-    return_to(callers_device);
-    return result != kOk ? result : status();
+    return result;
   }
 
   int reserve(Index bytes) {

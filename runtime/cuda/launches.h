@@ -1,5 +1,6 @@
-// Kernel launches wait in a queue until the host needs a result. A stretch of them that comes a second time, with the
-// same sizes and pointers, becomes a CUDA graph, which is then launched in their place.
+// Kernel launches wait in a queue until the host needs a result. A stretch of the same kernels that comes a second time
+// becomes a CUDA graph, which is then launched in their place. Where sizes or pointers have changed, its nodes are
+// updated first.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -40,13 +41,14 @@ class Launches {
     ++count_;
   }
 
+  bool is_empty() const { return count_ == 0; }
   void clear() { used_ = count_ = 0; }
 
   // Empties the queue into the stream. A stream that the caller is capturing cannot take a graph.
   cudaError_t send(cudaStream_t stream, bool may_replay) {
     cudaGraphExec_t graph = may_replay && count_ >= kShortestReplay ? recall() : nullptr;
     const cudaError_t error =
-        graph != nullptr ? cudaGraphLaunch(graph, stream) : each([=](const cudaKernelNodeParams& launch) {
+        graph != nullptr ? cudaGraphLaunch(graph, stream) : each([=](int, const cudaKernelNodeParams& launch) {
           return cudaLaunchKernel(launch.func, launch.gridDim, launch.blockDim, launch.kernelParams, 0, stream);
         });
     clear();
@@ -62,74 +64,114 @@ class Launches {
   static constexpr int kStretches = 64;
   static constexpr int kShortestReplay = 3;  // A graph costs about as much to launch as two kernels.
 
+  // A graph keeps its place until it has been idle for this many stretches. Otherwise a caller with more stretches than
+  // places would build and drop a graph for each.
+  static constexpr int kPatience = 16384;
+
   struct Stretch {
-    Word hash;
+    Word hash;  // Of its functions.
     int64_t last_use;
     int length;
-    Word* words;  // Null until it has come twice.
-    cudaGraphExec_t graph;
+    Word* words;  // As `ready` has them now, and then a node of `graph` for each launch. Null until it has come twice.
+    cudaGraph_t graph;
+    cudaGraphExec_t ready;
+
+    cudaGraphNode_t* nodes() const { return reinterpret_cast<cudaGraphNode_t*>(words + length); }
   };
 
+  // Calls visit(its first word's place, launch), until one fails.
   template <typename Visit>
   cudaError_t each(Visit visit) {
     void* arguments[kMostArguments];
     cudaError_t error = cudaSuccess;
-    for (Word* launch = words_; launch != words_ + used_ && error == cudaSuccess; launch += kHeadWords + launch[2]) {
-      for (Word i = 0; i < launch[2]; ++i) arguments[i] = launch + kHeadWords + i;
+    for (int at = 0; at != used_ && error == cudaSuccess; at += length_at(at)) {
+      for (Word i = 0; i < words_[at + 2]; ++i) arguments[i] = words_ + at + kHeadWords + i;
       cudaKernelNodeParams parameters{};
-      parameters.func = reinterpret_cast<void*>(launch[0]);
-      parameters.gridDim = dim3(static_cast<unsigned>(launch[1]));
+      parameters.func = reinterpret_cast<void*>(words_[at]);
+      parameters.gridDim = dim3(static_cast<unsigned>(words_[at + 1]));
       parameters.blockDim = dim3(kBlockThreads);
       parameters.kernelParams = arguments;
-      error = visit(parameters);
+      error = visit(at, parameters);
     }
     return error;
   }
 
+  int length_at(int at) const { return kHeadWords + static_cast<int>(words_[at + 2]); }
+
   // The graph for the queue, if it has been seen before. If one cannot be made, plain launches do as well.
   cudaGraphExec_t recall() {
-    const size_t bytes = used_ * sizeof(Word);
     Word hash = 0;
-    for (int i = 0; i < used_; ++i) hash = ((hash << 5 | hash >> 59) ^ words_[i]) * 0x9e3779b97f4a7c15U;
-    Stretch* oldest = stretches_;
+    for (int at = 0; at != used_; at += length_at(at))
+      hash = ((hash << 5 | hash >> 59) ^ words_[at]) * 0x9e3779b97f4a7c15U;
+    ++uses_;
+    Stretch* spare = nullptr;
     for (Stretch& stretch : stretches_) {
-      if (stretch.last_use < oldest->last_use) oldest = &stretch;
-      if (stretch.hash != hash || stretch.length != used_) continue;
-      stretch.last_use = ++uses_;
-      if (stretch.words == nullptr) {
-        stretch.words = static_cast<Word*>(allocate(bytes));
-        if (stretch.words == nullptr) return nullptr;
-        memcpy(stretch.words, words_, bytes);
-        stretch.graph = build();
-      }
-      return memcmp(stretch.words, words_, bytes) == 0 ? stretch.graph : nullptr;
+      if (stretch.hash == hash && stretch.length == used_) return bring_up_to_date(stretch);
+      const bool may_go = stretch.words == nullptr || uses_ - stretch.last_use > kPatience;
+      if (may_go && (spare == nullptr || stretch.last_use < spare->last_use)) spare = &stretch;
     }
-    forget(*oldest);
-    *oldest = {hash, ++uses_, used_, nullptr, nullptr};
+    if (spare != nullptr) {
+      forget(*spare);
+      *spare = {hash, uses_, used_, nullptr, nullptr, nullptr};
+    }
     return nullptr;
   }
 
-  cudaGraphExec_t build() {
-    cudaGraph_t graph = nullptr;
-    cudaGraphExec_t ready = nullptr;
-    cudaGraphNode_t last = nullptr;
-    cudaError_t error = cudaGraphCreate(&graph, 0);
-    if (error == cudaSuccess) {
-      error = each([&](const cudaKernelNodeParams& launch) {
-        cudaGraphNode_t before = last;
-        return cudaGraphAddKernelNode(&last, graph, before != nullptr ? &before : nullptr, before != nullptr ? 1 : 0,
-                                      &launch);
-      });
-      if (error == cudaSuccess) error = cudaGraphInstantiateWithFlags(&ready, graph, 0);
-      cudaGraphDestroy(graph);
+  cudaGraphExec_t bring_up_to_date(Stretch& stretch) {
+    stretch.last_use = uses_;
+    if (stretch.words != nullptr && (stretch.ready == nullptr || !has_same_functions(stretch))) return nullptr;
+    if ((stretch.words == nullptr ? build(stretch) : update(stretch)) == cudaSuccess) {
+      memcpy(stretch.words, words_, used_ * sizeof(Word));
+    } else {
+      cudaGetLastError();
+      drop_graph(stretch);
     }
-    if (error != cudaSuccess) cudaGetLastError();
-    return error == cudaSuccess ? ready : nullptr;
+    return stretch.ready;
+  }
+
+  bool has_same_functions(const Stretch& stretch) const {
+    int at = 0;
+    while (at != used_ && stretch.words[at] == words_[at]) at += length_at(at);
+    return at == used_;
+  }
+
+  cudaError_t build(Stretch& stretch) {
+    stretch.words = static_cast<Word*>(allocate(used_ * sizeof(Word) + count_ * sizeof(cudaGraphNode_t)));
+    if (stretch.words == nullptr) return cudaErrorMemoryAllocation;
+    cudaGraph_t graph = nullptr;
+    if (const cudaError_t error = cudaGraphCreate(&graph, 0)) return error;
+    stretch.graph = graph;
+    cudaGraphNode_t* next = stretch.nodes();
+    cudaError_t error = each([&](int at, const cudaKernelNodeParams& launch) {
+      cudaGraphNode_t* const node = next++;
+      return cudaGraphAddKernelNode(node, graph, at > 0 ? node - 1 : nullptr, at > 0 ? 1 : 0, &launch);
+    });
+    cudaGraphExec_t ready = nullptr;
+    if (error == cudaSuccess) error = cudaGraphInstantiateWithFlags(&ready, graph, 0);
+    if (error == cudaSuccess) stretch.ready = ready;
+    return error;
+  }
+
+  // Launches of the graph that are already in a stream keep their parameters.
+  cudaError_t update(const Stretch& stretch) {
+    const cudaGraphNode_t* next = stretch.nodes();
+    return each([&](int at, const cudaKernelNodeParams& launch) {
+      const cudaGraphNode_t* const node = next++;
+      const bool is_same = memcmp(stretch.words + at, words_ + at, length_at(at) * sizeof(Word)) == 0;
+      return is_same ? cudaSuccess : cudaGraphExecKernelNodeSetParams(stretch.ready, *node, &launch);
+    });
   }
 
   // CUDA keeps a graph that is running until it has finished.
+  static void drop_graph(Stretch& stretch) {
+    if (stretch.ready != nullptr) cudaGraphExecDestroy(stretch.ready);
+    if (stretch.graph != nullptr) cudaGraphDestroy(stretch.graph);
+    stretch.ready = nullptr;
+    stretch.graph = nullptr;
+  }
+
   static void forget(Stretch& stretch) {
-    if (stretch.graph != nullptr) cudaGraphExecDestroy(stretch.graph);
+    drop_graph(stretch);
     deallocate(stretch.words);
     stretch = {};
   }

@@ -92,7 +92,7 @@ cudaError_t cudaMemsetAsync(void* to, int byte, size_t bytes, cudaStream_t strea
 
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes* attributes, const void* kernel) { return cudaSuccess; }
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* made, unsigned flags) { return *made = cudaStreamPerThread, 0; }
-cudaError_t cudaDeviceSynchronize(void) { return cudaSuccess; }
+cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode* mode) { return cudaSuccess; }
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return cudaSuccess; }
 cudaError_t cudaStreamDestroy(cudaStream_t stream) { return cudaSuccess; }
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* made, unsigned flags) { return *made = NULL, cudaSuccess; }

@@ -24,6 +24,9 @@ asm(".pushsection .rodata\n.balign 64\n{0}_ingot_image:\n.incbin \"{0}.image\"\n
 
 #pragma GCC visibility push(hidden)
 extern "C" const char {0}_ingot_image[];
+extern "C" {{
+volatile bool {0}_ingot_has_kernels = true;
+}}
 
 static const char* const kNames[] = {{{1}nullptr}};
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;

@@ -5,6 +5,8 @@
 namespace ingot_emulator {
 namespace {
 
+thread_local cudaStreamCaptureMode thread_mode = cudaStreamCaptureModeGlobal;
+
 [[noreturn]] void invalidate(Capture& capture, cudaError_t error, const char* detail) {
   capture.invalidated = true;
   fail(error, "%s", detail);
@@ -65,10 +67,12 @@ void forbid_if_capturing(const Stream& stream) {
 }
 
 void forbid_during_capture() {
+  if (thread_mode == cudaStreamCaptureModeRelaxed) return;
   for (const auto& [handle, stream] : machine().streams.live) {
     Capture* capture = stream->captured.capture.get();
     if (capture == nullptr || capture->mode == cudaStreamCaptureModeRelaxed) continue;
-    if (capture->mode == cudaStreamCaptureModeGlobal || capture->thread == std::this_thread::get_id()) {
+    const bool binds_others = capture->mode == cudaStreamCaptureModeGlobal && thread_mode == capture->mode;
+    if (binds_others || capture->thread == std::this_thread::get_id()) {
       invalidate(*capture, cudaErrorStreamCaptureUnsupported, "this is not permitted while a stream is being captured");
     }
   }
@@ -116,6 +120,10 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
     }
     *graph = machine().graphs.add(std::move(capture.graph));
   });
+}
+
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
+  return runtime_call(__func__, [&] { std::swap(required(mode, "the mode"), thread_mode); }, AfterFault::ignore);
 }
 
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {

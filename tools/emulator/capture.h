@@ -13,7 +13,8 @@ void wait_in_capture(Stream& stream, const Event& event);
 
 void forbid_if_capturing(const Stream& stream);
 
-// For calls that a graph could not replay, whichever stream they name: allocating, freeing and synchronising.
+// For calls that a graph could not replay, whichever stream they name: allocating, freeing and synchronising. The
+// modes of this thread and of each capture decide whether they are refused.
 void forbid_during_capture();
 
 // The default stream cannot wait for a blocking stream that is capturing.

@@ -19,7 +19,9 @@ const Kernel& kernel_at(const void* address) {
       std::memcmp(address, &Kernel::kMagic, sizeof Kernel::kMagic) != 0) {
     fail(cudaErrorInvalidDeviceFunction, "the kernel's address did not come from INGOT_KERNEL_ADDRESS");
   }
-  return *static_cast<const Kernel*>(address);
+  const Kernel& kernel = *static_cast<const Kernel*>(address);
+  if (!*kernel.is_registered) fail(cudaErrorInvalidDeviceFunction, "the kernel has not been registered yet");
+  return kernel;
 }
 
 std::vector<char> pack_arguments(const Kernel& kernel, void** arguments) {
@@ -58,8 +60,14 @@ Work launch_of(const void* address, dim3 grid, dim3 block, void** arguments, siz
   };
 }
 
+Work launch_of(const cudaKernelNodeParams* parameters) {
+  const cudaKernelNodeParams& launch = required(parameters, "the parameters");
+  if (launch.extra != nullptr) fail(cudaErrorNotSupported, "the emulator takes arguments only in kernelParams");
+  return launch_of(launch.func, launch.gridDim, launch.blockDim, launch.kernelParams, launch.sharedMemBytes);
+}
+
 // Of the nodes that are free to run, the latest goes first. A missing dependency thus reverses two nodes.
-std::vector<Work> steps_of(const Graph& graph) {
+void run_graph(const Graph& graph) {
   std::vector<std::vector<size_t>> dependents(graph.nodes.size());
   std::vector<size_t> awaited;
   std::priority_queue<size_t> ready;
@@ -68,16 +76,14 @@ std::vector<Work> steps_of(const Graph& graph) {
     awaited.push_back(graph.nodes[i].dependencies.size());
     if (awaited.back() == 0) ready.push(i);
   }
-  std::vector<Work> steps;
   while (!ready.empty()) {
     const size_t node = ready.top();
     ready.pop();
-    steps.push_back(graph.nodes[node].work);
+    graph.nodes[node].work();
     for (const size_t dependent : dependents[node]) {
       if (--awaited[dependent] == 0) ready.push(dependent);
     }
   }
-  return steps;
 }
 
 void instantiate(cudaGraphExec_t* handle, cudaGraph_t source, unsigned long long flags) {
@@ -85,7 +91,8 @@ void instantiate(cudaGraphExec_t* handle, cudaGraph_t source, unsigned long long
   cudaGraphExec_t& result = required(handle, "the executable graph");
   const Graph& graph = machine().graphs.at(source);
   for (const Graph::Node& node : graph.nodes) require_current(node.device, "graph");
-  result = machine().executables.add({current_device(), std::make_shared<std::vector<Work>>(steps_of(graph))});
+  result = machine().executables.add({current_device(), source, std::make_shared<Graph>(graph)});
+  ++machine().counters.graphs_instantiated;
 }
 
 }  // namespace
@@ -118,8 +125,6 @@ cudaError_t cudaGraphAddKernelNode(cudaGraphNode_t* node, cudaGraph_t graph, con
   return runtime_call(__func__, [&] {
     cudaGraphNode_t& result = required(node, "the node");
     Graph& owner = machine().graphs.at(graph);
-    const cudaKernelNodeParams& launch = required(parameters, "the parameters");
-    if (launch.extra != nullptr) fail(cudaErrorNotSupported, "the emulator takes arguments only in kernelParams");
     if (dependency_count != 0) required(dependencies, "the dependencies");
     std::set<size_t> earlier;
     for (size_t i = 0; i < dependency_count; ++i) {
@@ -127,7 +132,7 @@ cudaError_t cudaGraphAddKernelNode(cudaGraphNode_t* node, cudaGraph_t graph, con
       if (found == owner.node_by_handle.end()) fail(cudaErrorInvalidValue, "dependency %zu is not in this graph", i);
       if (!earlier.insert(found->second).second) fail(cudaErrorInvalidValue, "dependency %zu is a repeat", i);
     }
-    Work work = launch_of(launch.func, launch.gridDim, launch.blockDim, launch.kernelParams, launch.sharedMemBytes);
+    Work work = launch_of(parameters);
     result = static_cast<cudaGraphNode_t>(new_handle());
     owner.node_by_handle[result] = owner.nodes.size();
     owner.nodes.push_back({std::move(work), std::move(earlier), current_device()});
@@ -142,6 +147,20 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph
   return runtime_call(__func__, [&] { instantiate(executable, graph, flags); });
 }
 
+cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t executable, cudaGraphNode_t node,
+                                             const cudaKernelNodeParams* parameters) {
+  return runtime_call(__func__, [&] {
+    Executable& ready = machine().executables.at(executable);
+    require_current(ready.device, "executable graph");
+    machine().graphs.at(ready.source);  // The node must still exist.
+    const auto found = ready.graph->node_by_handle.find(node);
+    if (found == ready.graph->node_by_handle.end()) fail(cudaErrorInvalidValue, "the node is not in this graph");
+    const size_t index = found->second;
+    if (ready.graph.use_count() > 1) ready.graph = std::make_shared<Graph>(*ready.graph);
+    ready.graph->nodes[index].work = launch_of(parameters);
+  });
+}
+
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
   return runtime_call(__func__, [&] {
     Executable& graph = machine().executables.at(executable);
@@ -149,10 +168,13 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
     const std::shared_ptr<Stream> found = stream_of(stream);
     forbid_if_capturing(*found);
     // Launches of one graph never overlap, even on different streams.
-    graph.last_launch = submit(found, [steps = graph.steps, previous = graph.last_launch] {
+    graph.last_launch = submit(found, [launched = graph.graph, previous = graph.last_launch] {
       run_until(previous);
-      for (const Work& step : *steps) step();
+      run_graph(*launched);
     });
+    for (const Graph::Node& node : graph.graph->nodes) {
+      if (node.records != nullptr) machine().events.at(node.records).mark = graph.last_launch;
+    }
     ++machine().counters.graph_launches;
   });
 }

@@ -1,5 +1,7 @@
 #include "tools/emulator/machine.h"
 
+#include <cstdio>
+#include <cstdlib>
 #include <mutex>
 #include <string_view>
 
@@ -8,9 +10,10 @@
 namespace ingot_emulator {
 namespace {
 
-// Nothing here has a destructor that runs, since another static destructor may yet call the runtime.
+// Nothing here has a destructor that runs, since a static destructor that runs earlier may yet call the runtime.
 std::mutex turn;
 Machine* instance = nullptr;
+bool has_shut_down = false;
 
 thread_local int chosen_device = 0;
 thread_local cudaError_t last_error = cudaSuccess;
@@ -30,6 +33,7 @@ cudaError_t report(const Failure& failure) {
 }
 
 Machine* start_machine() {
+  [[maybe_unused]] static const int handler = std::atexit([] { has_shut_down = true; });
   auto* started = new Machine;
   try {
     started->settings = read_settings();
@@ -69,6 +73,10 @@ void require_current(int device, const char* kind) {
 
 cudaError_t runtime_call(const char* symbol, const std::function<void()>& body, AfterFault after_fault) {
   const std::scoped_lock lock(turn);
+  if (has_shut_down) {
+    std::fprintf(stderr, "%s was called after CUDA had shut down, which is undefined\n", symbol);
+    std::abort();
+  }
   const bool must_fail = ++machine().counters.calls == machine().failing_call;
   if (machine().unusable) return report(*machine().unusable);
 

@@ -25,6 +25,7 @@ struct Graph {
     Work work;
     std::set<std::size_t> dependencies;  // All are earlier nodes.
     int device;
+    cudaEvent_t records = nullptr;  // Each launch of the graph records it.
   };
 
   std::vector<Node> nodes;
@@ -70,7 +71,8 @@ struct Event {
 
 struct Executable {
   int device;
-  std::shared_ptr<const std::vector<Work>> steps;
+  cudaGraph_t source;
+  std::shared_ptr<Graph> graph;  // Launches that are queued keep the one that they were made with.
   Mark last_launch;
 };
 

@@ -37,6 +37,21 @@ void create_event(cudaEvent_t* handle, unsigned flags) {
   result = machine().events.add({.device = current_device()});
 }
 
+void record_event(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
+  const std::shared_ptr<Stream> found = stream_of(stream);
+  Event& recorded = machine().events.at(event);
+  require_current(recorded.device, "event");
+  if (flags > cudaEventRecordExternal) fail(cudaErrorInvalidValue, "the flags 0x%x are unknown", flags);
+  if (flags == cudaEventRecordExternal) {
+    if (!found->captured.capture) fail(cudaErrorIllegalState, "only a capture takes an external event");
+    add_captured_node(*found, [] {});
+    found->captured.capture->graph.nodes.back().records = event;
+    return;
+  }
+  recorded.mark = found->captured.capture ? Mark() : submit(found, [] {});
+  recorded.captured = found->captured;
+}
+
 }  // namespace
 
 std::shared_ptr<Stream> stream_of(cudaStream_t handle) {
@@ -144,13 +159,11 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-  return runtime_call(__func__, [&] {
-    const std::shared_ptr<Stream> found = stream_of(stream);
-    Event& recorded = machine().events.at(event);
-    require_current(recorded.device, "event");
-    recorded.mark = found->captured.capture ? Mark() : submit(found, [] {});
-    recorded.captured = found->captured;
-  });
+  return runtime_call(__func__, [&] { record_event(event, stream, cudaEventRecordDefault); });
+}
+
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
+  return runtime_call(__func__, [&] { record_event(event, stream, flags); });
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {

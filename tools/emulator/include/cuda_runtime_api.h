@@ -8,6 +8,7 @@
 // - A kernel's fault is returned by the call that waited for it, and by every later one on that device.
 // - cudaGetErrorString gives the detail of this thread's last error of that kind.
 // - Memory, streams and executable graphs may be used only while their own device is current.
+// - A kernel is unknown until its file's constructors have run. A call after the emulator's handler of exit aborts.
 // - Any number of threads may call at once. The calls take turns.
 //
 // The first call reads these from the environment:
@@ -23,6 +24,7 @@
 #define cudaEventCreateWithFlags ingot_emulator_cudaEventCreateWithFlags
 #define cudaEventDestroy ingot_emulator_cudaEventDestroy
 #define cudaEventRecord ingot_emulator_cudaEventRecord
+#define cudaEventRecordWithFlags ingot_emulator_cudaEventRecordWithFlags
 #define cudaEventSynchronize ingot_emulator_cudaEventSynchronize
 #define cudaFree ingot_emulator_cudaFree
 #define cudaFuncGetAttributes ingot_emulator_cudaFuncGetAttributes
@@ -34,6 +36,7 @@
 #define cudaGraphCreate ingot_emulator_cudaGraphCreate
 #define cudaGraphDestroy ingot_emulator_cudaGraphDestroy
 #define cudaGraphExecDestroy ingot_emulator_cudaGraphExecDestroy
+#define cudaGraphExecKernelNodeSetParams ingot_emulator_cudaGraphExecKernelNodeSetParams
 #define cudaGraphInstantiate ingot_emulator_cudaGraphInstantiate
 #define cudaGraphInstantiateWithFlags ingot_emulator_cudaGraphInstantiateWithFlags
 #define cudaGraphLaunch ingot_emulator_cudaGraphLaunch
@@ -52,11 +55,14 @@
 #define cudaStreamIsCapturing ingot_emulator_cudaStreamIsCapturing
 #define cudaStreamSynchronize ingot_emulator_cudaStreamSynchronize
 #define cudaStreamWaitEvent ingot_emulator_cudaStreamWaitEvent
+#define cudaThreadExchangeStreamCaptureMode ingot_emulator_cudaThreadExchangeStreamCaptureMode
 
 #define cudaStreamDefault 0
 #define cudaStreamNonBlocking 1
 #define cudaEventDefault 0
 #define cudaEventDisableTiming 2
+#define cudaEventRecordDefault 0
+#define cudaEventRecordExternal 1
 
 typedef enum cudaError {
   cudaSuccess = 0,
@@ -67,6 +73,7 @@ typedef enum cudaError {
   cudaErrorInvalidMemcpyDirection = 21,
   cudaErrorStubLibrary = 34,
   cudaErrorInsufficientDriver = 35,
+  cudaErrorDevicesUnavailable = 46,
   cudaErrorInvalidDeviceFunction = 98,
   cudaErrorNoDevice = 100,
   cudaErrorInvalidDevice = 101,
@@ -79,6 +86,9 @@ typedef enum cudaError {
   cudaErrorMisalignedAddress = 716,
   cudaErrorLaunchFailure = 719,
   cudaErrorNotSupported = 801,
+  cudaErrorSystemNotReady = 802,
+  cudaErrorSystemDriverMismatch = 803,
+  cudaErrorCompatNotSupportedOnDevice = 804,
   cudaErrorStreamCaptureUnsupported = 900,
   cudaErrorStreamCaptureInvalidated = 901,
   cudaErrorStreamCaptureMerge = 902,
@@ -166,10 +176,12 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode);
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph);
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureStatus* status);
+cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode* mode);
 
 cudaError_t cudaEventCreate(cudaEvent_t* event);
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags);
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream INGOT_EMULATOR_DEFAULT(nullptr));
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags);
 cudaError_t cudaEventSynchronize(cudaEvent_t event);
 cudaError_t cudaEventDestroy(cudaEvent_t event);
 
@@ -184,6 +196,8 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
                                  unsigned long long flags INGOT_EMULATOR_DEFAULT(0));
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph,
                                           unsigned long long flags INGOT_EMULATOR_DEFAULT(0));
+cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t executable, cudaGraphNode_t node,
+                                             const struct cudaKernelNodeParams* parameters);
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream);
 cudaError_t cudaGraphDestroy(cudaGraph_t graph);
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable);

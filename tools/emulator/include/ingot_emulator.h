@@ -68,6 +68,7 @@ struct Kernel {
   const char* signature;               // The compiler's description of a function, which ends in the kernel's name.
   const Parameter* parameters;         // The last is of 0 bytes.
   void (*run)(const char* arguments);  // They are laid out as the members of a struct.
+  const volatile bool* is_registered;
 };
 
 }  // namespace ingot_emulator
@@ -127,8 +128,13 @@ constexpr const char* signature() {
   return __PRETTY_FUNCTION__;
 }
 
+// As nvcc does, each file registers its kernels in a constructor.
+volatile bool is_registered;
+[[gnu::constructor]] void register_kernels() { is_registered = true; }
+
 template <auto kernel>
-constexpr Kernel kKernel = {Kernel::kMagic, signature<kernel>(), Call<kernel>::kParameters, Call<kernel>::run};
+constexpr Kernel kKernel = {Kernel::kMagic, signature<kernel>(), Call<kernel>::kParameters, Call<kernel>::run,
+                            &is_registered};
 
 template <typename T>
 T shuffle(unsigned mask, T value, unsigned lane, Place place) {

@@ -8,6 +8,7 @@ typedef struct ingot_emulator_counters {
   long long calls;            // Into the runtime, but for cudaGetLastError and cudaGetErrorString.
   long long kernel_launches;  // By cudaLaunchKernel, on a stream that was not being captured.
   long long graph_launches;
+  long long graphs_instantiated;
   long long bytes_to_device;  // Copies from the host count when they are queued, and captured ones when they run.
   long long live_allocations;
   long long live_bytes;
