@@ -16,6 +16,12 @@ struct Lines {
   Dim start, stride;
 };
 
+bool is_all_f32(const Attention& attention) {
+  return attention.stages.size() == 3 && attention.link.dtype() == DType::f32 &&
+         attention.scoring.node->output().dtype() == DType::f32 &&
+         attention.mixing.node->output().dtype() == DType::f32;
+}
+
 class AttentionWriter {
  public:
   explicit AttentionWriter(const Attention& attention)
@@ -47,7 +53,7 @@ class AttentionWriter {
                  {"Columns", columns},
                  {"LeastRows", std::min<std::int64_t>(mixing_.rows.low(), kManyRows)},
                  {"MostRows", std::min<std::int64_t>(mixing_.rows.high(), kManyRows)},
-                 Argument::flag("Masked", has_plain_mask())},
+                 Argument::flag("Masked", has_plain_mask(attention_))},
                 {Argument::group("operands", {{"batches", mixing_.batches},
                                               {"rows", mixing_.rows},
                                               {"count", count},
@@ -131,30 +137,6 @@ class AttentionWriter {
     return std::move(callback->owner);
   }
 
-  // Whether something may hide keys, and does so whatever the products are. The routine can then find out which it
-  // hides, by asking for the scores of products that are 0.
-  bool has_plain_mask() const {
-    ValueSet derived;
-    for (const Value each : {scoring_.node->output(), attention_.link}) derived.insert(each);
-    bool hides = false;
-    for (const Node* kernel : {attention_.stages[0], attention_.stages[1]}) {
-      for (const auto& node : kernel->regions[0].nodes) {
-        if (derived.contains(attention_.scores) && kernel == attention_.stages[1]) return hides;
-        const auto count = std::ranges::count_if(node->inputs, [&](Value each) { return derived.contains(each); });
-        if (count == 0) continue;
-        const Fn function = node->op == Op::map ? node->function() : Fn::cast;
-        const bool is_first = derived.contains(node->inputs[0]);
-        const bool masks = function == Fn::add || function == Fn::subtract || (function == Fn::where && !is_first);
-        const bool scales = function == Fn::multiply || function == Fn::cast || function == Fn::tanh ||
-                            (function == Fn::divide && is_first);
-        if (count > 1 || !is_float(node->output().dtype()) || (!masks && !scales)) return false;
-        hides = hides || masks;
-        derived.insert(node->output());
-      }
-    }
-    return false;
-  }
-
   const Attention& attention_;
   const Matrices &scoring_, &mixing_;
   Emitter emitter_;
@@ -166,7 +148,7 @@ class AttentionWriter {
 
 }  // namespace
 
-bool suits_cpu(const Attention& attention) { return AttentionWriter(attention).suits(); }
+bool suits_cpu(const Attention& attention) { return is_all_f32(attention) && AttentionWriter(attention).suits(); }
 
 Kernel lower_attention(const Attention& attention, const Target& target) {
   return AttentionWriter(attention).write(target);

@@ -6,8 +6,9 @@
 namespace ingot::codegen {
 namespace {
 
+// A routine that works in pieces counts them there.
 bool uses_state(const Statement& statement) {
-  return is<Invoke>(statement) && statement.as<Invoke>()->routine == "contract_in_pieces";
+  return is<Invoke>(statement) && std::ranges::count(statement.as<Invoke>()->arguments, "pieces", &Argument::name) > 0;
 }
 
 class CudaPrinter final : public Printer {

@@ -32,13 +32,18 @@ bool reduces_rows_of(Value total, Fn function, Value x) {
          node->as<op::Reduce>().axes == Ints{x.rank() - 1};
 }
 
-// Sets `scores` and `kind`.
-bool match_softmax(Value result, Attention& attention) {
-  while (const Node* reshape = result.node_if(Op::reshape)) result = reshape->inputs[0];
+// Sets `scores` and `kind`. A softmax that gives 16-bit floats has its exponentials in a kernel of their own, whose
+// result is then `apart`.
+bool match_softmax(Value result, Attention& attention, Value& apart) {
+  while (result.node_if(Op::reshape) != nullptr || (result.map_if(Fn::cast) != nullptr && is_half(result.dtype())))
+    result = result.node()->inputs[0];
   const auto [weights, is_nan] = unless_replaced(result, 0);
   if (is_nan && (is_nan.map_if(Fn::isnan) == nullptr || is_nan.node()->inputs[0] != weights)) return false;
   const Node* quotient = weights.map_if(Fn::divide);
-  const Node* exponential = quotient != nullptr ? quotient->inputs[0].map_if(Fn::exp) : nullptr;
+  if (quotient == nullptr) return false;
+  const Value terms = quotient->inputs[0];
+  apart = terms.node_if(Op::kernel) != nullptr ? terms : Value();
+  const Node* exponential = (apart ? apart.node()->regions[0].results[0] : terms).map_if(Fn::exp);
   const Node* difference = exponential != nullptr ? exponential->inputs[0].map_if(Fn::subtract) : nullptr;
   if (difference == nullptr) return false;
   const auto [largest, is_hidden] = unless_replaced(difference->inputs[1], 0);
@@ -49,7 +54,7 @@ bool match_softmax(Value result, Attention& attention) {
   attention.scores = difference->inputs[0];
   attention.kind = is_nan ? "zeros_if_nan" : is_hidden ? "zeros_if_hidden" : "plain";
   return attention.scores.dtype() == DType::f32 && reduces_rows_of(largest, Fn::maximum, attention.scores) &&
-         reduces_rows_of(total, Fn::add, exponential->output());
+         reduces_rows_of(total, Fn::add, terms);
 }
 
 // Whether each score depends on the link's element at its own position alone, and on no other loop.
@@ -71,8 +76,7 @@ bool follows_link(const Block& region, const Attention& attention) {
 
 std::optional<Matrices> find_plain_product(const Node& kernel) {
   std::optional<Matrices> product = find_matrices(kernel);
-  return product && product->node->op == Op::dot && product->node->output().dtype() == DType::f32 ? product
-                                                                                                  : std::nullopt;
+  return product && product->node->op == Op::dot && is_float(product->node->output().dtype()) ? product : std::nullopt;
 }
 
 class Matcher {
@@ -105,19 +109,28 @@ class Matcher {
     const Value weights = mixing->node->inputs[0];
     const Node* softmax = producer(weights, 1, free);
     Attention attention{.mixing = *mixing};
+    Value apart;
     if (softmax == nullptr || element_count(weights.shape()) != mixing->batches * mixing->rows * mixing->depth() ||
-        !match_softmax(softmax->regions[0].results[0], attention) || attention.scores.shape().back() != mixing->depth())
+        !match_softmax(softmax->regions[0].results[0], attention, apart) ||
+        attention.scores.shape().back() != mixing->depth())
       return std::nullopt;
+    std::vector<const Node*> later = {&last};
+    if (apart) {
+      later.insert(later.begin(), softmax);
+      softmax = producer(apart, count_uses(softmax->regions[0]).at(apart), free);
+      if (softmax == nullptr) return std::nullopt;
+    }
     const ValueMap<int> inner_uses = count_uses(softmax->regions[0]);
     for (const Value link : operands_of(*softmax)) {
       const Node* first = producer(link, inner_uses.at(link), free);
       const std::optional<Matrices> scoring = first != nullptr ? find_plain_product(*first) : std::nullopt;
       attention.link = link;
-      if (!scoring || link.dtype() != DType::f32 || scoring->batches != mixing->batches ||
+      if (!scoring || computed_dtype(link.dtype()) != DType::f32 || scoring->batches != mixing->batches ||
           scoring->rows != mixing->rows || scoring->columns != mixing->depth() ||
           !follows_link(softmax->regions[0], attention))
         continue;
-      attention.stages = {first, softmax, &last};
+      attention.stages = {first, softmax};
+      attention.stages.insert(attention.stages.end(), later.begin(), later.end());
       attention.scoring = *scoring;
       return attention;
     }
@@ -128,6 +141,28 @@ class Matcher {
 };
 
 }  // namespace
+
+bool has_plain_mask(const Attention& attention) {
+  ValueSet derived;
+  for (const Value each : {attention.scoring.node->output(), attention.link}) derived.insert(each);
+  bool hides = false;
+  for (const Node* kernel : {attention.stages[0], attention.stages[1]}) {
+    for (const auto& node : kernel->regions[0].nodes) {
+      if (derived.contains(attention.scores) && kernel == attention.stages[1]) return hides;
+      const auto count = std::ranges::count_if(node->inputs, [&](Value each) { return derived.contains(each); });
+      if (count == 0) continue;
+      const Fn function = node->op == Op::map ? node->function() : Fn::cast;
+      const bool is_first = derived.contains(node->inputs[0]);
+      const bool masks = function == Fn::add || function == Fn::subtract || (function == Fn::where && !is_first);
+      const bool scales = function == Fn::multiply || function == Fn::cast || function == Fn::tanh ||
+                          (function == Fn::divide && is_first);
+      if (count > 1 || !is_float(node->output().dtype()) || (!masks && !scales)) return false;
+      hides = hides || masks;
+      derived.insert(node->output());
+    }
+  }
+  return false;
+}
 
 std::vector<Attention> find_attention(const Graph& graph, const std::function<bool(const Attention&)>& suits) {
   std::vector<Attention> found;

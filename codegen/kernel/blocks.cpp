@@ -18,6 +18,10 @@ std::string packed_input(Emitter& emitter, const Node& node, std::size_t index) 
                                         .code_bits = index == 0 ? node.as<op::Blocks>().bits : 0}});
 }
 
+Dim place_in_panels(const Dim& row, std::int64_t lines, const Dim& line) {
+  return (floor_divide(row, kRowsInPanel) * lines + line) * kRowsInPanel + modulo(row, kRowsInPanel);
+}
+
 }  // namespace
 
 PackedBlocks::PackedBlocks(Emitter& emitter, const Node& node)
@@ -30,15 +34,21 @@ PackedBlocks::PackedBlocks(Emitter& emitter, const Node& node)
       emitter_(emitter),
       node_(node) {}
 
+Scalar PackedBlocks::of_block(const std::string& buffer, Value source, const Dim& row, const Dim& k) const {
+  return emitter_.cast(emitter_.load(buffer, source.dtype(), place_in_panels(row, blocks, floor_divide(k, block))),
+                       DType::f32);
+}
+
+Scalar PackedBlocks::scale(const Dim& row, const Dim& k) const { return of_block(scales, node_.inputs[1], row, k); }
+
+Scalar PackedBlocks::zero(const Dim& row, const Dim& k) const {
+  return zeros.empty() ? emitter_.literal(DType::f32, 1 << (bits - 1)) : of_block(zeros, node_.inputs[2], row, k);
+}
+
 Scalar PackedBlocks::at(const Dim& row, const Dim& k) const {
-  const auto place = [&](std::int64_t lines, const Dim& line) {
-    return (floor_divide(row, kRowsInPanel) * lines + line) * kRowsInPanel + modulo(row, kRowsInPanel);
-  };
-  const auto of_block = [&](const std::string& buffer, Value source) {
-    return emitter_.cast(emitter_.load(buffer, source.dtype(), place(blocks, floor_divide(k, block))), DType::f32);
-  };
   const std::int64_t fields = 8 / bits, in_line = fields * kCodesInQuad;
-  const Dim offset = place(blocks * block / in_line, floor_divide(k, in_line)) * kCodesInQuad + modulo(k, kCodesInQuad);
+  const Dim offset =
+      place_in_panels(row, blocks * block / in_line, floor_divide(k, in_line)) * kCodesInQuad + modulo(k, kCodesInQuad);
   Scalar code = emitter_.cast(emitter_.load(codes, DType::u8, offset), DType::i32);
   if (fields > 1) {
     const Scalar shift =
@@ -46,9 +56,8 @@ Scalar PackedBlocks::at(const Dim& row, const Dim& k) const {
     code = emitter_.call(Fn::right_shift, DType::i32, {code, shift});
     code = emitter_.call(Fn::bitwise_and, DType::i32, {code, emitter_.literal(DType::i32, (1 << bits) - 1)});
   }
-  const Scalar zero = zeros.empty() ? emitter_.literal(DType::f32, 1 << (bits - 1)) : of_block(zeros, node_.inputs[2]);
-  const Scalar centred = emitter_.call(Fn::subtract, DType::f32, {emitter_.cast(code, DType::f32), zero});
-  return emitter_.call(Fn::multiply, DType::f32, {centred, of_block(scales, node_.inputs[1])});
+  const Scalar centred = emitter_.call(Fn::subtract, DType::f32, {emitter_.cast(code, DType::f32), zero(row, k)});
+  return emitter_.call(Fn::multiply, DType::f32, {centred, scale(row, k)});
 }
 
 }  // namespace ingot::codegen

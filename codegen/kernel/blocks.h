@@ -13,11 +13,16 @@ class PackedBlocks {
   PackedBlocks(Emitter& emitter, const Node& node);
 
   Scalar at(const Dim& row, const Dim& k) const;
+  // Those of the block that the element is in, as f32.
+  Scalar scale(const Dim& row, const Dim& k) const;
+  Scalar zero(const Dim& row, const Dim& k) const;
 
   const std::int64_t bits, blocks, block;
   const std::string codes, scales, zeros;  // The last is empty if there are none.
 
  private:
+  Scalar of_block(const std::string& buffer, Value source, const Dim& row, const Dim& k) const;
+
   Emitter& emitter_;
   const Node& node_;
 };

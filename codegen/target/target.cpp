@@ -20,6 +20,10 @@ std::vector<Tile> tiles_for(const Target& target, DType left, DType right) {
   for (Tile tile : target.is_micro() ? Rows(kMicro) : target.device == Device::cpu ? Rows(kCpu) : kCuda) {
     tile.row = row++;
     if (tile.left != left || tile.right != right) continue;
+    if (tile.instruction_set == "tf32") {
+      if (target.allows_tf32) return {tile};
+      continue;
+    }
     found.push_back(tile);
     INGOT_ASSERT(tile.layout() == found[0].layout());
   }

@@ -18,6 +18,7 @@ struct Target {
       "native";  // An instruction set, a microcontroller, or "portable" for a library that picks one as it runs.
   // About what stays in one core's cache. Kernels with larger results between them are chained, unless this is 0.
   std::int64_t cache_bytes = 512 << 10;
+  bool allows_tf32 = false;
 
   bool is_portable() const { return device == Device::cpu && cpu == "portable"; }
   bool is_micro() const;

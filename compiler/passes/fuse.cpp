@@ -2,8 +2,8 @@
 // however a model spells it.
 //
 // Every kernel has one result, its root. Going backwards, a node joins a kernel if that kernel alone reads it, and
-// about once for each element; otherwise it is the root of a new one. Views, sources and dequantisation cost next to
-// nothing to repeat, so each kernel takes its own copy of them.
+// about once for each element; otherwise it is the root of a new one. Views, sources, dequantisation and masks of
+// positions cost next to nothing to repeat, so each kernel takes its own copy of them.
 #include <algorithm>
 #include <deque>
 #include <ranges>
@@ -113,6 +113,17 @@ bool dequantises(const Node& node, int steps = 3) {
                          is_block_size(x.shape().back().value());
   return (other.constant() != nullptr || by_blocks) && x.shape() == node.output().shape() && x.node() != nullptr &&
          dequantises(*x.node(), steps - 1);
+}
+
+// Whether the map compares each of some positions with each of others, as a causal mask does. Stored, it would grow as
+// their product.
+bool compares_positions(const Node& node) {
+  const auto is_positions = [&](Value input) {
+    return is_integer(input.dtype()) && input.rank() > 0 &&
+           !stretched_axes(input.shape(), node.output().shape()).empty();
+  };
+  return node.op == Op::map && node.output().dtype() == DType::boolean &&
+         std::ranges::all_of(node.inputs, is_positions);
 }
 
 class Fusion {
@@ -241,7 +252,8 @@ class Fusion {
       for (const Value input : node.inputs) demands_[input].escapes = true;
       return;
     }
-    const bool repeatable = trait == Trait::source || trait == Trait::view || (merge_ && dequantises(node));
+    const bool repeatable =
+        trait == Trait::source || trait == Trait::view || (merge_ && (dequantises(node) || compares_positions(node)));
     if (stored || (!repeatable && !join(node, block, demand, ancestry))) {
       const bool in_epilogue = ancestry.follows && trait_of(*ancestry.heavy) == Trait::contraction;
       Group& group = groups_.emplace_back(Group{&node, &block, in_epilogue ? ancestry.heavy : nullptr, groups_.size()});
@@ -314,6 +326,7 @@ class Fusion {
         demand.flat = own.flat && demand.stretched.empty();
         demand.shared = !demand.stretched.empty() && (own.frame != 0 || input.rank() == 0);
         if (dequantises(node)) demand.shared = demand.shared || own.shared || !own.stretched.empty();
+        if (compares_positions(node)) demand.shared = true;
         break;
       case Trait::reduction:
         demand.pass = ++counter_;

@@ -65,6 +65,9 @@ constexpr int kWarp = 32;
 // A product is split along its depth only while it has no more pieces than this: two for each multiprocessor of an
 // H100.
 constexpr int kMostPieces = 264;
+constexpr int kKeysAtOnce = 64;         // In attention.
+constexpr int kQueriesOnCores = 128;    // In a tile of attention on the tensor cores.
+constexpr int kFewRows = 4;             // A product of no more has a schedule of its own.
 constexpr int kMergedRuns = 16;         // By each launch of a sort.
 constexpr int kMostArguments = 512;     // As many as fit CUDA's 4 KiB.
 constexpr int kWidestLoad = 16;         // In bytes. Every tensor that a kernel is given is aligned to it.

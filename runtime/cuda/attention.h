@@ -6,12 +6,10 @@
 // final terms.
 #pragma once
 
-#include "contraction.h"
+#include "keys.h"
 
 namespace ingot_runtime {
 namespace {
-
-constexpr int kKeysAtOnce = 64;
 
 // The softmax's terms for some keys, as the left operand of the product with their values.
 template <int Rows>
@@ -30,32 +28,30 @@ struct Terms {
   }
 };
 
-// `product` is that of the softmax and the values, so its depth is the number of keys. score(batch, row, key, sum)
-// gives the softmax's input. The other callbacks are as for contract().
-template <int Rows, int Columns, Softmax Kind, Grain QueryGrain, Grain KeyGrain, Grain ValueGrain, typename Out,
-          typename Query, typename Key, typename Score, typename Value, typename Finish>
-INGOT_FUNCTION void attend(Product product, Index features, const float* queries, const float* keys,
-                           const float* values, Out* out, Query query, Key key, Score score, Value value,
+// score(batch, row, key, sum) gives the softmax's input. If it is `Masked`, it gives -inf for a hidden key whatever the
+// sum. The other callbacks are as for contract(). The formats are those of the two products' RegisterTiles.
+template <typename KeyFormat, typename ValueFormat, int Rows, int Columns, Softmax Kind, bool Masked, Grain QueryGrain,
+          Grain KeyGrain, Grain ValueGrain, typename Q, typename K, typename V, typename Out, typename Query,
+          typename Key, typename Score, typename Value, typename Finish>
+INGOT_FUNCTION void attend(State* state, Product product, Index features, Index pieces, const Q* queries, const K* keys,
+                           const V* values, float* partial, Out* out, Query query, Key key, Score score, Value value,
                            Finish finish) {
-  using Scores = SingleTile<Rows, kKeysAtOnce>;
-  using Results = SingleTile<Rows, Columns>;
+  using Scores = RegisterTile<KeyFormat, Rows, kKeysAtOnce>;
+  using Results = RegisterTile<ValueFormat, Rows, Columns>;
   const Product scoring{product.batches, product.rows, product.depth, features, 0, 0};
-  const Tiling<Results> tiling(product);
-  for (Index number = block_number(); number < tiling.count; number += block_count()) {
-    const TilePlace place = tiling[number];
+  for (Index number = block_number(); number < Tiling<Results>(product).count * pieces; number += block_count()) {
+    KeyPiece<Results, Kind> piece(product, number, pieces, partial);
+    if constexpr (Masked) piece.skip_hidden(score);
+    const TilePlace place = piece.place;
     const auto value_at = [=](Index column, Index k) { return value(place.batch, column, k); };
     using Memory = typename Terms<Rows>::Memory;
     Results results;
     float largest[Scores::kOwnRows], total[Scores::kOwnRows] = {};
     INGOT_UNROLL
     for (int i = 0; i < Scores::kOwnRows; ++i) largest[i] = -kInfinity;
-    const auto gives_zeros = [&](int i) {
-      return product.depth == 0 || (Kind != Softmax::plain && total[i] == 0) ||
-             (Kind == Softmax::zeros_if_nan && isnan(total[i]));
-    };
 
     for (bool is_final = false;; is_final = true) {
-      for (Index first = 0; first < product.depth; first += kKeysAtOnce) {
+      for (Index first = piece.begin; first < piece.end; first += kKeysAtOnce) {
         Scores scores;
         multiply_at<Scores, QueryGrain, KeyGrain>(scores, scoring, {place.batch, place.row, first}, 0, features,
                                                   queries, keys, query, key);
@@ -69,7 +65,7 @@ INGOT_FUNCTION void attend(Product product, Index features, const float* queries
           const float top =
               join_lanes<Scores::kSide>(maximum(maximum(maximum(own[0], own[1]), maximum(own[2], own[3])), largest[i]),
                                         [](float a, float b) { return maximum(a, b); });
-          const float shift = top == -kInfinity ? 0.0F : top, scale = is_final ? 1.0F : exp(largest[i] - shift);
+          const float shift = shift_for(top), scale = is_final ? 1.0F : exp(largest[i] - shift);
           largest[i] = top;
           total[i] *= scale;
           INGOT_UNROLL
@@ -78,7 +74,7 @@ INGOT_FUNCTION void attend(Product product, Index features, const float* queries
           for (int j = 0; j < 4; ++j) {
             float term = exp(own[j] - shift);
             if (is_final) {
-              term = gives_zeros(i) ? 0.0F : term / total[i];
+              term = piece.is_blank(total[i]) ? 0.0F : term / total[i];
             } else {
               total[i] += term;
             }
@@ -97,10 +93,15 @@ INGOT_FUNCTION void attend(Product product, Index features, const float* queries
       bool is_finite = true;
       results.each_sum([&](int, int, float& sum) { is_finite = is_finite && !isnan(sum - sum); });
       const bool again = __syncthreads_or(is_finite ? 0 : 1) != 0;
-      results.each_sum([&](int i, int, float& sum) { sum = again || gives_zeros(i) ? 0.0F : sum / total[i]; });
+      results.each_sum(
+          [&](int i, int, float& sum) { sum = again || piece.is_blank(total[i]) ? 0.0F : sum / total[i]; });
       if (!again) break;
     }
-    drain(results, [&](int quad, Quad<float> sums) { finish_quad<Results>(product, place, quad, sums, out, finish); });
+    INGOT_UNROLL
+    for (int i = 0; i < Scores::kOwnRows; ++i) {
+      if (Scores::column_of(0) == 0) piece.keep_softmax(Scores::row_of(i), largest[i], total[i]);
+    }
+    piece.deliver(state, results, out, finish);
   }
 }
 

@@ -70,19 +70,16 @@ INGOT_FUNCTION void finish_quad(const Product& product, TilePlace place, int qua
 
 // Whether this block is the last of `pieces` to get here. If so, it sees all that the others have stored before.
 INGOT_FUNCTION bool finishes_last(unsigned* counter, Index pieces) {
-  struct Verdict {
-    bool is_last;
-  };
   __threadfence();
   __syncthreads();
+  bool is_last = false;
   if (thread_number() == 0) {
     // The last one also takes the counter back to 0.
     const auto others = static_cast<unsigned>(pieces - 1);
-    shared<Verdict>().is_last = atomicInc(global(counter), others) == others;
+    is_last = atomicInc(global(counter), others) == others;
     __threadfence();
   }
-  __syncthreads();
-  return shared<Verdict>().is_last;
+  return __syncthreads_or(is_last ? 1 : 0) != 0;
 }
 
 template <typename Tile, Grain LeftGrain, Grain RightGrain, typename A, typename B, typename Left, typename Right>
@@ -112,12 +109,12 @@ INGOT_FUNCTION void contract(Product product, const A* a, const B* b, Out* out, 
   }
 }
 
-// The same for a product that may have too few tiles to fill the GPU. Each is cut into `pieces` along its depth, whose
-// sums the last block to finish adds up, always in the same order. `partial` has room for a tile for each piece.
-template <typename Tile, Grain LeftGrain, Grain RightGrain, typename A, typename B, typename Out, typename Left,
-          typename Right, typename Finish>
-INGOT_FUNCTION void contract_in_pieces(State* state, Product product, Index pieces, const A* a, const B* b,
-                                       typename Tile::Sum* partial, Out* out, Left left, Right right, Finish finish) {
+// For a product that may have too few tiles to fill the GPU. Each is cut into `pieces` along its depth, whose sums the
+// last block to finish adds up, always in the same order. `partial` has room for a tile for each piece.
+// multiply(tile, place, begin, end) gives a piece's sums.
+template <typename Tile, typename Out, typename Multiply, typename Finish>
+INGOT_FUNCTION void sum_pieces(State* state, const Product& product, Index pieces, typename Tile::Sum* partial,
+                               Out* out, Multiply multiply, Finish finish) {
   constexpr int kFloats = Tile::kRows * Tile::kColumns;
   const Tiling<Tile> tiling(product);
   const Index length = ceil_quotient(product.depth, pieces * Tile::kDepth) * Tile::kDepth;
@@ -125,8 +122,7 @@ INGOT_FUNCTION void contract_in_pieces(State* state, Product product, Index piec
     const Index number = piece / pieces, begin = piece % pieces * length;
     const TilePlace place = tiling[number];
     Tile tile;
-    multiply_at<Tile, LeftGrain, RightGrain>(tile, product, place, begin, smaller(begin + length, product.depth), a, b,
-                                             left, right);
+    multiply(tile, place, begin, smaller(begin + length, product.depth));
     drain(tile, [&](int quad, Quad<typename Tile::Sum> sums) {
       if (pieces == 1) return finish_quad<Tile>(product, place, quad, sums, out, finish);
       store(reinterpret_cast<Quad<typename Tile::Sum>*>(partial + piece * kFloats) + quad, sums);
@@ -145,6 +141,16 @@ INGOT_FUNCTION void contract_in_pieces(State* state, Product product, Index piec
       finish_quad<Tile>(product, place, quad, sums, out, finish);
     }
   }
+}
+
+template <typename Tile, Grain LeftGrain, Grain RightGrain, typename A, typename B, typename Out, typename Left,
+          typename Right, typename Finish>
+INGOT_FUNCTION void contract_in_pieces(State* state, Product product, Index pieces, const A* a, const B* b,
+                                       typename Tile::Sum* partial, Out* out, Left left, Right right, Finish finish) {
+  const auto multiply = [&](Tile& tile, TilePlace place, Index begin, Index end) {
+    multiply_at<Tile, LeftGrain, RightGrain>(tile, product, place, begin, end, a, b, left, right);
+  };
+  sum_pieces<Tile>(state, product, pieces, partial, out, multiply, finish);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include "platform.h"
 // These come after it, since it tells them that this is device code.
 #include "../core/index.h"
-#include "../simd/maths.h"
+#include "halves.h"
 
 namespace ingot_runtime {
 namespace {

@@ -1,88 +1,155 @@
-// A tile of a product of 16-bit floats on the tensor cores, summed in f32. It takes the place of tile.h's RegisterTile.
+// A tile of a product on the tensor cores, which takes the place of tile.h's RegisterTile. Slices of the operands are
+// copied to shared memory two steps before they are multiplied.
 #pragma once
 
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
-#include <mma.h>
-
-#include "tile.h"
+#include "slices.h"
 
 namespace ingot_runtime {
 namespace {
 
-namespace wmma = nvcuda::wmma;
+using ingot_device::Factors;
 
-// The block's warps as four rows of two, each with some fragments of 16 by 16. Rows and Columns are 64 or 128.
-template <typename T, int Rows, int Columns>
-struct FragmentTile {
-  using Sum = float;
-  static constexpr int kFill = 0;
-  static constexpr int kRows = Rows, kColumns = Columns, kDepth = 32, kBandRows = 64, kSide = 16;
-  static constexpr int kDown = Rows / kBandRows, kAcross = Columns / (2 * kSide);
-  static constexpr int kSpare = 8;  // Shifts each line by four banks.
+// A tile's sums, dealt to the block's warps in `WarpsDown` rows. Each warp has some fragments of 16 by 8.
+template <typename T, int Rows, int Columns, int WarpsDown>
+struct Fragments {
+  using Sum = T;
+  static constexpr int kRows = Rows, kColumns = Columns, kBandRows = Rows < 64 ? Rows : 64;
+  static constexpr int kWarpsAcross = kBlockThreads / kWarp / WarpsDown;
+  static constexpr int kDown = Rows / WarpsDown / 16, kAcross = Columns / kWarpsAcross / 8;
+  using Band = Quad<Sum>[kBandRows][Columns / 4 + 2];  // The spare quads shift each row by a fragment's width.
 
-  struct Stage {
-    alignas(32) uint16_t left[Rows][kDepth + kSpare];
-    alignas(32) uint16_t right[kDepth][Columns + kSpare];
-
-    INGOT_DEVICE void put_left(int row, int k, uint16_t element) { left[row][k] = element; }
-    INGOT_DEVICE void put_right(int column, int k, uint16_t element) { right[k][column] = element; }
-  };
-  union Memory {
-    Stage stages[2];
-    Quad<float> band[kBandRows][Columns / 4 + 1];
-  };
-
-  INGOT_DEVICE FragmentTile() {
-    INGOT_UNROLL
-    for (int i = 0; i < kDown * kAcross; ++i) wmma::fill_fragment(sums[i], 0.0F);
+  // The warp's first, and then those of the thread's sums[i][j][at].
+  INGOT_DEVICE static unsigned first_row() { return threadIdx.x / kWarp / kWarpsAcross * (kDown * 16); }
+  INGOT_DEVICE static unsigned first_column() { return threadIdx.x / kWarp % kWarpsAcross * (kAcross * 8); }
+  INGOT_DEVICE static int row_of(int i, int at) {
+    return static_cast<int>(first_row() + threadIdx.x % kWarp / 4) + i * 16 + at / 2 * 8;
+  }
+  INGOT_DEVICE static int column_of(int j, int at) {
+    return static_cast<int>(first_column() + threadIdx.x % 4 * 2) + j * 8 + at % 2;
   }
 
-  INGOT_DEVICE static int first_row() { return thread_number() / (2 * kWarp) * kSide; }
-  INGOT_DEVICE static int first_column() { return thread_number() / kWarp % 2 * (Columns / 2); }
-
-  INGOT_DEVICE void add(const Stage& slices) {
+  template <typename Visit>
+  INGOT_DEVICE void each_sum(Visit visit) {
     INGOT_UNROLL
-    for (int k = 0; k < kDepth; k += kSide) {
-      wmma::fragment<wmma::matrix_a, kSide, kSide, kSide, T, wmma::row_major> a[kDown];
-      INGOT_UNROLL
-      for (int i = 0; i < kDown; ++i) {
-        wmma::load_matrix_sync(a[i], reinterpret_cast<const T*>(&slices.left[i * kBandRows + first_row()][k]),
-                               kDepth + kSpare);
-      }
+    for (int i = 0; i < kDown; ++i) {
       INGOT_UNROLL
       for (int j = 0; j < kAcross; ++j) {
-        wmma::fragment<wmma::matrix_b, kSide, kSide, kSide, T, wmma::row_major> b;
-        wmma::load_matrix_sync(b, reinterpret_cast<const T*>(&slices.right[k][first_column() + j * kSide]),
-                               Columns + kSpare);
         INGOT_UNROLL
-        for (int i = 0; i < kDown; ++i) wmma::mma_sync(sums[i * kAcross + j], a[i], b, sums[i * kAcross + j]);
+        for (int at = 0; at < 4; ++at) visit(i, j, at, sums[i][j][at]);
       }
     }
   }
 
+  template <typename Memory>
   INGOT_DEVICE void put_band(int band, Memory& memory) {
-    INGOT_UNROLL
-    for (int i = 0; i < kDown * kAcross; ++i) {
-      if (i / kAcross != band) continue;
-      wmma::store_matrix_sync(memory.band[first_row()][(first_column() + i % kAcross * kSide) / 4].lanes, sums[i],
-                              Columns + 4, wmma::mem_row_major);
-    }
+    if (static_cast<int>(first_row()) / kBandRows != band) return;
+    each_sum([&](int i, int j, int at, const Sum& sum) {
+      const int column = column_of(j, at);
+      memory.band[row_of(i, at) - band * kBandRows][column / 4].lanes[column % 4] = sum;
+    });
   }
 
-  wmma::fragment<wmma::accumulator, kSide, kSide, kSide, float> sums[kDown * kAcross];
+  Sum sums[kDown][kAcross][4] = {};
 };
 
 template <int Rows, int Columns>
-using HalfTile = FragmentTile<__half, Rows, Columns>;
+constexpr int kWarpsDown = Rows == 16       ? 1
+                           : Rows > Columns ? 4
+                                            : 2;
 
-// Tensor cores take bf16 from compute capability 8.0 on.
+// Rows is 16, 32, 64 or 128, and Columns 64 or 128. `Format` is what a RegisterTile would take.
+template <Factors Kind, typename Format, int Rows, int Columns>
+struct FragmentTile : Fragments<typename Format::Sum, Rows, Columns, kWarpsDown<Rows, Columns>> {
+  using Sums = Fragments<typename Format::Sum, Rows, Columns, kWarpsDown<Rows, Columns>>;
+  static constexpr int kFill = Format::kFill, kStages = 3;
+  static constexpr int kDepth = Kind == Factors::bytes ? 64 : Kind == Factors::tf32 ? 16 : 32;
+
+  struct Stage {
+    SliceMemory<Rows> left;
+    SliceMemory<Columns> right;
+  };
+  union Memory {
+    Stage stages[kStages];
+    typename Sums::Band band;
+  };
+
+  template <typename Left, typename Right>
+  INGOT_DEVICE void add(const Stage& stage) {
+    uint32_t b[Sums::kAcross][4];
+    INGOT_UNROLL
+    for (int j = 0; j < Sums::kAcross; ++j) {
+      Right::read_right(b[j], stage.right, Sums::first_column(), 8 * j);
+      round(b[j]);
+    }
+    INGOT_UNROLL
+    for (int chunk = 0; chunk < kChunksDeep; chunk += 2) {
+      INGOT_UNROLL
+      for (int i = 0; i < Sums::kDown; ++i) {
+        uint32_t a[4];
+        Left::read_left(a, stage.left, Sums::first_row(), 16 * i, chunk);
+        round(a);
+        INGOT_UNROLL
+        for (int j = 0; j < Sums::kAcross; ++j)
+          ingot_device::multiply_matrices<Kind>(this->sums[i][j], a, b[j][chunk], b[j][chunk + 1]);
+      }
+    }
+  }
+
+ private:
+  INGOT_DEVICE static void round(uint32_t (&words)[4]) {
+    INGOT_UNROLL
+    for (uint32_t& word : words) word = Kind == Factors::tf32 ? ingot_device::round_to_tf32(word) : word;
+  }
+};
+
+template <Factors Kind, typename Format, int Rows, int Columns, typename Left, typename Right>
+INGOT_FUNCTION void multiply_into(FragmentTile<Kind, Format, Rows, Columns>& tile, const Left& left, const Right& right,
+                                  Index begin, Index end) {
+  using Tile = FragmentTile<Kind, Format, Rows, Columns>;
+  using LeftSlice = SharedSlice<Rows, Left>;
+  using RightSlice = SharedSlice<Columns, Right>;
+  constexpr int kAhead = (Tile::kStages - 1) * Tile::kDepth;
+  typename Tile::Stage* const stages = shared<typename Tile::Memory>().stages;
+  if (begin >= end) return;
+  typename LeftSlice::Reader a(left, begin);
+  typename RightSlice::Reader b(right, begin);
+  int stage = 0;
+  // Each step refills the stage that the step before has multiplied, and multiplies the one after it.
+  INGOT_ROLLED
+  for (Index k = begin; k < end + kAhead; k += Tile::kDepth) {
+    ingot_device::wait_for_copies<Tile::kStages - 2>();
+    __syncthreads();
+    if (k < end) {
+      a.fetch(stages[stage].left, k, end);
+      b.fetch(stages[stage].right, k, end);
+    }
+    ingot_device::commit_copies();
+    stage = stage == Tile::kStages - 1 ? 0 : stage + 1;
+    if (k >= begin + kAhead) tile.template add<LeftSlice, RightSlice>(stages[stage]);
+  }
+  __syncthreads();
+}
+
+// An older GPU multiplies in registers.
+template <bool HasCores, Factors Kind, typename Format, int Rows, int Columns>
+struct BestTile {
+  using Type = FragmentTile<Kind, Format, Rows, Columns>;
+};
+template <Factors Kind, typename Format, int Rows, int Columns>
+struct BestTile<false, Kind, Format, Rows, Columns> {
+  using Type = RegisterTile<Format, Rows, Columns>;
+};
+template <Factors Kind, typename Format, int Rows, int Columns>
+using TensorTile = typename BestTile<ingot_device::kHasTensorCores<Kind>, Kind, Format, Rows, Columns>::Type;
+
 template <int Rows, int Columns>
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
-using BrainHalfTile = RegisterTile<BrainHalves, Rows, Columns>;
-#else
-using BrainHalfTile = FragmentTile<__nv_bfloat16, Rows, Columns>;
-#endif
+using HalfTile = TensorTile<Factors::f16, Halves, Rows, Columns>;
+template <int Rows, int Columns>
+using BrainHalfTile = TensorTile<Factors::bf16, BrainHalves, Rows, Columns>;
+template <int Rows, int Columns>
+using RoundedTile = TensorTile<Factors::tf32, Singles, Rows, Columns>;
+template <int Rows, int Columns, int Fill>
+using ByteTile = TensorTile<Factors::bytes, Bytes<Fill>, Rows, Columns>;
 
 }  // namespace
 }  // namespace ingot_runtime

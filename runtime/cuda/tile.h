@@ -7,14 +7,25 @@
 namespace ingot_runtime {
 namespace {
 
-// Which axis of an operand lies together in memory. In quads, each aligned four along it do, and exist or not together.
-enum class Grain : uint8_t { depth, depth_in_quads, across, across_in_quads };
+// How much of an operand is sure to lie together along an axis. In quads and in chunks, each aligned four elements or
+// 16 bytes do, and exist or not together. A chunk is also aligned in memory. In slices, the chunks have no padding, and
+// each is a fixed distance from the one that is 64 bytes deeper.
+enum class Span : uint8_t { element, quads, line, chunks, slices };
+
+// That axis, and its span.
+// clang-format off
+enum class Grain : uint8_t {
+  depth,  depth_in_quads,  depth_in_line,  depth_in_chunks,  depth_in_slices,
+  across, across_in_quads, across_in_line, across_in_chunks, across_in_slices
+};
+// clang-format on
 
 // A matrix whose lines are the left operand's rows, or the right's columns. `offset(line, k)` is negative in padding.
 template <Grain Way, typename T, typename Offset>
 struct Operand {
-  static constexpr bool kAlongDepth = Way == Grain::depth || Way == Grain::depth_in_quads;
-  static constexpr int kRun = Way == Grain::depth_in_quads || Way == Grain::across_in_quads ? 4 : 1;
+  static constexpr bool kAlongDepth = Way < Grain::across;
+  static constexpr auto kSpan = static_cast<Span>(static_cast<int>(Way) % static_cast<int>(Grain::across));
+  static constexpr int kRun = kSpan == Span::quads || kSpan >= Span::chunks ? 4 : 1;
   using Stored = T;
 
   const T* elements;
@@ -23,14 +34,23 @@ struct Operand {
   Index lines;  // In the whole matrix.
   T fill;       // What padding holds.
 
+  INGOT_DEVICE Index find(Index line, Index k, Index end) const {
+    return line < lines && k < end ? offset(line, k) : -1;
+  }
+
+  INGOT_DEVICE T element(Index line, Index k, Index end) const {
+    const Index at = find(line, k, end);
+    return at >= 0 ? load(elements + at) : fill;
+  }
+
   INGOT_DEVICE void fetch(int line, Index k, Index end, T (&run)[kRun]) const {
-    const Index at = first + line < lines && k < end ? offset(first + line, k) : -1;
     if constexpr (kRun == 4) {
+      const Index at = find(first + line, k, end);
       const Quad<T> quad = at >= 0 ? load_quad(elements + at) : Quad<T>{{fill, fill, fill, fill}};
       INGOT_UNROLL
       for (int lane = 0; lane < 4; ++lane) run[lane] = quad.lanes[lane];
     } else {
-      run[0] = at >= 0 ? load(elements + at) : fill;
+      run[0] = element(first + line, k, end);
     }
   }
 };
@@ -106,14 +126,13 @@ struct Singles {
   INGOT_DEVICE static float multiply_add(float a, float b, float sum) { return fma(a, b, sum); }
   INGOT_DEVICE static float widen(float element) { return element; }
 };
-struct Halves : Singles {
+template <bool Brain>
+struct HalfFormat : Singles {
   using Singles::widen;
-  INGOT_DEVICE static float widen(uint16_t element) { return from_f16(element); }
+  INGOT_DEVICE static float widen(uint16_t element) { return Brain ? from_bf16(element) : from_f16(element); }
 };
-struct BrainHalves : Singles {
-  using Singles::widen;
-  INGOT_DEVICE static float widen(uint16_t element) { return from_bf16(element); }
-};
+using Halves = HalfFormat<false>;
+using BrainHalves = HalfFormat<true>;
 
 template <int Fill>
 struct Bytes {
@@ -204,8 +223,6 @@ template <int Rows, int Columns>
 using HalfWeightsTile = RegisterTile<Halves, Rows, Columns>;
 template <int Rows, int Columns>
 using BrainHalfWeightsTile = RegisterTile<BrainHalves, Rows, Columns>;
-template <int Rows, int Columns, int Fill>
-using ByteTile = RegisterTile<Bytes<Fill>, Rows, Columns>;
 
 }  // namespace
 }  // namespace ingot_runtime

@@ -57,12 +57,14 @@
   ROW(PlainTile,  "kernels/plain_tile",  any,    u8,  i8,  i32, 1, 1, 2, 2) \
   ROW(PlainTile,  "kernels/plain_tile",  any,    f32, f32, f32, 1, 1, 2, 4)
 
-// These read their operands unpacked, and take their size as template arguments. `rows` is the fewest.
+// These take their size as template arguments, and `rows` is the fewest. Those with a width of 1 read constant weights
+// unpacked. A tile that needs tf32 is used only if the user allows it.
 #define INGOT_CUDA_TILES(ROW) \
-  ROW(SingleTile,           "cuda/tile",         cuda, f32,  f32,  f32, 1, 1, 16, 1) \
-  ROW(HalfWeightsTile,      "cuda/tile",         cuda, f32,  f16,  f32, 1, 1, 16, 1) \
-  ROW(BrainHalfWeightsTile, "cuda/tile",         cuda, f32,  bf16, f32, 1, 1, 16, 1) \
-  ROW(ByteTile,             "cuda/tile",         cuda, u8,   i8,   i32, 1, 1, 16, 1) \
-  ROW(HalfTile,             "cuda/tensor_cores", cuda, f16,  f16,  f32, 1, 1, 64, 1) \
-  ROW(BrainHalfTile,        "cuda/tensor_cores", cuda, bf16, bf16, f32, 1, 1, 64, 1)
+  ROW(RoundedTile,          "cuda/tensor_cores", tf32, f32,  f32,  f32, 64, 16, 16, 1) \
+  ROW(SingleTile,           "cuda/tile",         cuda, f32,  f32,  f32, 1,  1,  16, 1) \
+  ROW(HalfWeightsTile,      "cuda/tile",         cuda, f32,  f16,  f32, 1,  1,  16, 1) \
+  ROW(BrainHalfWeightsTile, "cuda/tile",         cuda, f32,  bf16, f32, 1,  1,  16, 1) \
+  ROW(ByteTile,             "cuda/tensor_cores", cuda, u8,   i8,   i32, 64, 64, 16, 1) \
+  ROW(HalfTile,             "cuda/tensor_cores", cuda, f16,  f16,  f32, 64, 32, 16, 1) \
+  ROW(BrainHalfTile,        "cuda/tensor_cores", cuda, bf16, bf16, f32, 64, 32, 16, 1)
 // clang-format on

@@ -55,10 +55,23 @@ FAMILIES = {
         "(x: f32[L, X], w: f32[X, M]) { y = f16(round(x * 2)) @ f16(round(w * 2)) }",
         "(x: f32[2100, L], w: f32[2048, L]) { y = bf16(round(x * 2)) @ transpose(bf16(round(w * 2))) }",
         "(x: f32[A, L, 11, 9], w: f32[M, L, 3, 2]) { y = conv(x, w, pads=[2, 0, 1, 1], dilations=[2, 1]) }",
+        "(x: f32[A, 1100], w: f32[1100, 100]) { y = x @ w }",
         "(x: f32[A, 24, L], w: f32[27, 8, 5]) { y = conv(x, w, strides=2, pads=3, groups=3) }",
         "(x: f32[A, 8, 5, 6], w: f32[8, L, 3, 3]) { y = conv_transpose(x, w, strides=2) }",
     ],
+    # Small integers, so that sums are exact in any order and in every type.
+    "cores": [
+        "(x: f16[L, 136], w: f16[136, 200]) { y = round(x * 2) @ round(w * 2) }",
+        "(x: bf16[X, 48], w: bf16[M, X]) { y = transpose(round(x * 2)) @ transpose(round(w * 2)) }",
+        "(x: f16[A, 1, L, M], w: f16[B, M, N]) { y = round(x * 2)[..., ::-1] @ round(w * 2) }",
+        "(x: f16[A, 1100]) { y = round(x * 2) @ f16(reshape(arange(1100 * 70), [1100, 70]) % 3 - 1) }",
+        "(x: f16[A, 16, 11, L]) { y = conv(round(x), f16(reshape(arange(9216), [64, 16, 3, 3]) % 5 - 2), pads=1) }",
+        "(x: f16[A, 6, 11, 9], w: f16[48, 3, 3, 2]) { y = conv(round(x), round(w), strides=2, pads=1, groups=2) }",
+        "(x: f32[L, M], w: bf16[N, M]) { y = x @ transpose(f32(w)) }",
+    ],
     "attention": [
+        "(q: f32[1, 4, A, 8], k: f16[1, 2, X, 8], v: bf16[1, 2, X, M]) { y = attention(q * 9, f32(k), f32(v)) }",
+        "(q: f32[2, 1, L, 8], k: f32[2, 1, X, 8], u: f32[L, 1]) { y = attention(q, k, k, arange(X) < i64(u * 900)) }",
         "(q: f32[A, 2, L, M], k: f32[A, 2, N, M], v: f32[A, 2, N, L]) { y = attention(q * 9, k, v, causal=true) }",
         "(q: f32[1, 4, L, 8], k: f32[1, 2, X, 8], v: f32[1, 2, X, M], m: f32[L, 1]) { y = attention(q, k, v, m > 0) }",
         "(q: f32[70, 64, A], k: f32[70, A, L], v: f32[70, L, 8]) { y = softmax(q @ k * 3) @ v + 1 }",
@@ -67,6 +80,14 @@ FAMILIES = {
           p = softmax(q @ k + log(m))
           y = where(isnan(p), 0, p) @ v }""",
         "(q: f32[L, A], k: f32[A, L], v: f32[L, N]) { y = softmax(transpose(q @ k)) @ v }",
+    ],
+    "half attention": [
+        "(q: f16[A, 4, L, 64], k: f16[A, 2, N, 64], v: f16[A, 2, N, 64]) { y = attention(q * 4, k, v, causal=true) }",
+        "(q: bf16[1, 1, 300, 128], k: bf16[1, 1, 300, 128]) { y = attention(q, k, k, causal=true) }",
+        "(q: f16[1, 4, A, 40], k: f16[1, 1, X, 40], v: f16[1, 1, X, 100], m: f32[X]) { y = attention(q, k, v, m > 0.5) }",
+        "(q: f16[L, 20], k: f16[20, M], v: f16[72, M]) { y = softmax(q @ k * 0.25) @ transpose(v) + 1 }",
+        "(q: f16[1, 1, L, 16], k: f16[1, 1, X, 16], m: f32[L, 1]) { y = attention(q, k, k, m > 0.5) }",
+        "(q: f16[L, 160], k: f16[160, M], v: f16[M, 16]) { y = softmax(q @ k * 0.125) @ v }",
     ],
     "library": [
         "(x: f32[A, X]) { y = cumsum(x, axis=1) }",
@@ -111,6 +132,25 @@ def test_against_the_interpreter(ingot, family, open_sizes):
         ingot("check", ingot.write("m.ingot", text), "--engine", "cuda-emulator", *options)
 
 
+def test_tf32_is_close_to_f32_and_only_for_cuda(ingot):
+    text = """graph g(x: f32[n, 72], w: f32[72, 136], u: f32[2, 12, 9, 7]) -> (a, b, c, d) {
+      a = x @ w
+      b = transpose(x) @ x
+      c = w[1:, 1:] @ transpose(w[:, 1:])
+      d = conv(u, sin(f32(reshape(arange(6912), [64, 12, 3, 3]))), pads=1)
+    }"""
+    options = [ingot.write("m.ingot", text), "--precision=tf32", "--size=n=150"]
+    for order in ("forward", "reverse"):
+        ingot.environment["INGOT_EMULATOR_ORDER"] = order
+        ingot("check", *options, "--engine=cuda-emulator")
+    assert "only for CUDA" in ingot("check", *options, status=2).stderr
+    # 1 + 3 / 2**12 has a bit too many, and rounds up.
+    ingot.write("m.ingot", "graph g(x: f32[64, 64]) -> (y) { y = (x @ x)[0, 0] }")
+    given = ["run", "m.ingot", "--engine=cuda-emulator", f"--input=x={1 + 3 / 2**12}"]
+    assert float(ingot(*given, "--precision=tf32").stdout.split("=")[1]) == pytest.approx(64 * (1 + 2**-10) ** 2)
+    assert float(ingot(*given).stdout.split("=")[1]) == pytest.approx(64 * (1 + 3 / 2**12) ** 2)
+
+
 def test_each_schedule_is_chosen_where_it_fits(ingot):
     wanted = {
         "(x: f32[64, 64]) -> (y) { y = x + 1 }": "store_quad(",
@@ -128,12 +168,16 @@ def test_each_schedule_is_chosen_where_it_fits(ingot):
         "(x: f32[64, 4096]) -> (y) { y = x @ transpose(x) }": "contract_in_pieces<",
         "(x: bf16[64, 64]) -> (y) { y = x @ x }": "contract<BrainHalfTile<",
         "(x: f32[1, 4, n, 64]) -> (y) { y = attention(x, x, x) }": "attend<",
+        "(x: f16[1, 4, n, 64]) -> (y) { y = attention(x, x, x, causal=true) }": "Softmax::zeros_if_hidden, true,",
+        "(x: f16[n, 64]) -> (y) { y = softmax(x @ transpose(x)) @ x }": "attend_on_cores<",
+        "(x: f32[1, 512], w: f32[512, 512]) -> (y) { y = x @ w }": "contract_in_pieces<SingleTile<16, 64>",
     }
     for graph, text in wanted.items():
         ingot("compile", ingot.write("m.ingot", f"graph g{graph}"), "-o", "out", "--target=cuda", "--emit=source")
         assert text in ingot.source("out/m.kernels.cu"), graph
+    ingot.write("m.ingot", "graph g(x: f32[1, 4, n, 64]) -> (y) { y = attention(x, x, x) }")
     ingot("compile", "m.ingot", "-o", "out", "--target=cuda", "--emit=source", "--strict")
-    assert "attend<" not in ingot.source("out/m.kernels.cu")
+    assert "attend" not in ingot.source("out/m.kernels.cu")
 
 
 def test_a_kernel_with_too_many_open_sizes_is_refused(ingot):

@@ -99,7 +99,7 @@ class Declaration {
              option("--graph", arguments_.load.graph, "NAME", "Take only this graph of the model"),
              file("--checkpoint", arguments_.load.checkpoint, "Start the variables from this .safetensors file"),
              file("--freeze", typed_.frozen, "The same, and make constants of those that are only read"),
-             choice("--precision", typed_.precision, "TYPE", {"f32", "bf16", "f16", "int8", "int4"},
+             choice("--precision", typed_.precision, "TYPE", {"f32", "tf32", "bf16", "f16", "int8", "int4"},
                     "What products and convolutions multiply in"),
              option("--calibrate", arguments_.load.precision.calibration, "FILE...",
                     "Sample inputs, a row an example, to fix int8's scales")

@@ -45,6 +45,7 @@ Arguments arguments_for(const Case& test, const Arguments& user) {
   passes.strict = passes.strict || own.run.build.passes.strict;
   if (merged.load.precision.type == Precision::as_written) {
     merged.load.precision = own.load.precision;
+    merged.run.build.allows_tf32 = own.run.build.allows_tf32;
     passes.integers = own.run.build.passes.integers;
     passes.narrow_weights = own.run.build.passes.narrow_weights;
   }
@@ -90,11 +91,11 @@ void check_model(const std::string& path, const Arguments& arguments) {
   if (load.one_graph) model.module.graphs.resize(1);
   Seeding seeding = arguments.seeding;
   seeding.default_size = kSeededSize;
-  // An activation on a tie may round either way. A byte has as many significant bits as bf16.
+  // An activation on a tie may round either way. A byte has as many significant bits as bf16, and tf32 as f16.
   const Precision precision = load.precision.type;
-  const DType coarsest = precision <= Precision::f32   ? DType::f32
-                         : precision == Precision::f16 ? DType::f16
-                                                       : DType::bf16;
+  const DType coarsest = precision == Precision::f16 || precision == Precision::tf32 ? DType::f16
+                         : precision <= Precision::f32                               ? DType::f32
+                                                                                     : DType::bf16;
   const Tolerance tolerance{arguments.rtol.value_or(Tolerance().relative), arguments.atol, coarsest};
 
   for (const Graph& graph : model.module.graphs) {

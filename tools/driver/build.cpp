@@ -193,7 +193,7 @@ GeneratedLibrary generate_library(const Module& module, const std::string& name,
   const auto generate = options.device == Device::cpu ? generate_cpu : generate_cuda;
   return generate(fused, name,
                   {.target = {options.device, options.toolchain.cpu,
-                              passes.optimise && !passes.least_memory ? options.cache_bytes : 0},
+                              passes.optimise && !passes.least_memory ? options.cache_bytes : 0, options.allows_tf32},
                    .winograd = passes.optimise && !passes.small && !passes.strict,
                    .weights = options.weights,
                    .program = emit == Emit::program,

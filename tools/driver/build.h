@@ -15,6 +15,7 @@ struct BuildOptions {
   CudaOptions cuda;
   WeightStorage weights = WeightStorage::automatic;
   std::int64_t cache_bytes = Target().cache_bytes;
+  bool allows_tf32 = false;
   CacheOptions cache;                                    // For CompiledModel. By default there is none.
   std::function<void(const std::string& step)> on_step;  // For showing progress.
 

@@ -9,7 +9,7 @@
 
 namespace ingot {
 
-enum class Precision : std::uint8_t { as_written, f32, bf16, f16, int8, int4 };
+enum class Precision : std::uint8_t { as_written, tf32, f32, bf16, f16, int8, int4 };
 
 struct PrecisionOptions {
   Precision type = Precision::as_written;

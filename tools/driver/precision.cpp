@@ -29,12 +29,15 @@ void require_known_layers(const std::vector<std::string>& patterns, const std::v
 
 void choose_precision(const std::string& name, LoadOptions& load, BuildOptions& build) {
   PrecisionOptions& precision = load.precision;
-  const std::map<std::string, Precision> types = {{"", Precision::as_written}, {"f32", Precision::f32},
-                                                  {"bf16", Precision::bf16},   {"f16", Precision::f16},
-                                                  {"int8", Precision::int8},   {"int4", Precision::int4}};
+  const std::map<std::string, Precision> types = {
+      {"", Precision::as_written}, {"f32", Precision::f32},   {"tf32", Precision::tf32}, {"bf16", Precision::bf16},
+      {"f16", Precision::f16},     {"int8", Precision::int8}, {"int4", Precision::int4}};
   if (!types.contains(name))
-    throw UsageError(option(Option::precision, {}, name) + " is not one of f32, bf16, f16, int8, int4");
+    throw UsageError(option(Option::precision, {}, name) + " is not one of f32, tf32, bf16, f16, int8, int4");
   precision.type = types.at(name);
+  build.allows_tf32 = precision.type == Precision::tf32;
+  if (build.allows_tf32 && build.device == Device::cpu)
+    throw UsageError(option(Option::precision, {}, name) + " is only for CUDA", "on a CPU, the nearest is bf16 or f16");
   const Message bytes = option(Option::precision, {}, "int8");
   if (precision.type != Precision::int8 && !precision.calibration.empty())
     throw UsageError(option(Option::calibrate) + " needs " + bytes);
@@ -46,7 +49,7 @@ void choose_precision(const std::string& name, LoadOptions& load, BuildOptions& 
 
 void apply_precision(LoadedModel& model, const LoadOptions& options) {
   const PrecisionOptions& precision = options.precision;
-  if (precision.type == Precision::as_written) return;
+  if (precision.type == Precision::as_written || precision.type == Precision::tf32) return;
   for (Graph& graph : model.module.graphs) graph = widen_products(graph);
   if (precision.type == Precision::f32) return;
   const auto note = [&](const std::string& message, const std::string& hint) {

@@ -6,8 +6,10 @@
 #include <cstdio>
 #include <cstring>
 
+#include "tools/emulator/copies.h"
 #include "tools/emulator/failure.h"
 #include "tools/emulator/fiber.h"
+#include "tools/emulator/requests.h"
 #include "tools/emulator/shared_memory.h"
 
 ingot_emulator::Position ingot_emulator_position;
@@ -92,6 +94,7 @@ void arrive(Arrival& first, const WarpOperation& operation, Place place) {
 
 // Finds lanes that can run, or ends the block.
 [[gnu::noinline]] void release_lanes() {
+  settle_requests();
   Meeting& meeting = scheduler.meeting;
   if (meeting.lanes != 0) {
     if (const unsigned absent = scheduler.live[scheduler.warp] & ~meeting.lanes) {
@@ -193,6 +196,8 @@ void run_grid(const Kernel& kernel, const char* arguments, unsigned blocks, unsi
     position.thread.x = reverse ? threads - 1 : 0;
     scheduler.has_waited = false;
     switch_context(&scheduler.host, &prepare_running_thread(enter_block));
+    settle_requests();
+    forget_copies();
     overran = !shared_guards_are_whole();
   }
   std::fesetenv(&environment);

@@ -1,79 +1,57 @@
-// WMMA: the warp's loads, stores and products of 16x16 matrices.
-#include <mma.h>
+// ldmatrix and mma.sync. Both divide a matrix into squares of 8 lines by 16 bytes, of which lane 4g + t holds word t of
+// line g.
+#include <ingot_emulator_ptx.h>
 
 #include <bit>
 #include <cstring>
 
 #include "tools/emulator/grid.h"
-#include "tools/emulator/memory.h"
-#include "tools/emulator/shared_memory.h"
 
 using namespace ingot_emulator;
+using ingot_device::Factors;
 
 namespace {
 
-constexpr unsigned kSide = 16;
+constexpr unsigned kRows = 16, kColumns = 8, kWordsInLine = 4;
 
-// Each lane holds half a row.
-unsigned row_of(unsigned lane) { return lane % kSide; }
-unsigned first_column_of(unsigned lane) { return lane / kSide * kFragmentElements; }
-
-char* element_of(const Matrix& matrix, unsigned lane, unsigned index) {
-  const size_t row = row_of(lane), column = first_column_of(lane) + index;
-  const size_t offset =
-      matrix.by_columns ? column * matrix.leading_dimension + row : row * matrix.leading_dimension + column;
-  return static_cast<char*>(const_cast<void*>(matrix.memory)) + offset * matrix.element_bytes;
-}
-
-struct Transfer {
-  const Matrix* matrix;
-  void* fragment;
+struct Load {
+  uint32_t* words;
+  const void* row;
 };
+
+struct Product {
+  void* sums;
+  const uint32_t *left, *right;
+};
+
+template <typename Record>
+const Record& record_of(const Meeting& meeting, unsigned lane) {
+  return *static_cast<Record*>(meeting.records[lane]);
+}
 
 void require_whole_warp(const Meeting& meeting) {
   if (meeting.lanes != kAllLanes) {
-    fault(cudaErrorLaunchFailure, "WMMA needs all 32 lanes of a warp, and %d came", std::popcount(meeting.lanes));
+    fault(cudaErrorLaunchFailure, "a matrix instruction needs all 32 lanes of a warp, and %d came",
+          std::popcount(meeting.lanes));
   }
 }
 
-void check_transfer(const Meeting& meeting) {
+// Lanes 8i to 8i + 7 give the lines of square i.
+template <bool Transposes>
+void load_lanes(const Meeting& meeting) {
   require_whole_warp(meeting);
-  const Matrix& matrix = *static_cast<Transfer*>(meeting.records[0])->matrix;
-  for (void* record : meeting.records) {
-    const Matrix& other = *static_cast<Transfer*>(record)->matrix;
-    if (other.memory != matrix.memory || other.leading_dimension != matrix.leading_dimension ||
-        other.by_columns != matrix.by_columns) {
-      fault(cudaErrorLaunchFailure, "the lanes of a warp give WMMA different matrices");
+  for (unsigned square = 0; square < 4; ++square) {
+    uint16_t halves[8][8];
+    for (unsigned line = 0; line < 8; ++line) {
+      const void* const row = record_of<Load>(meeting, 8 * square + line).row;
+      ingot_emulator_check_shared(row, sizeof halves[line]);
+      std::memcpy(halves[line], row, sizeof halves[line]);
+    }
+    for (unsigned lane = 0; lane < kLanes; ++lane) {
+      const auto half = [&](unsigned at) { return uint32_t{Transposes ? halves[at][lane / 4] : halves[lane / 4][at]}; };
+      record_of<Load>(meeting, lane).words[square] = half(lane % 4 * 2) | half(lane % 4 * 2 + 1) << 16;
     }
   }
-  if (address_of(matrix.memory) % 32 != 0) {
-    fault(cudaErrorMisalignedAddress, "WMMA's matrix is not aligned to 32 bytes");
-  }
-  const size_t line_bytes = size_t{matrix.leading_dimension} * matrix.element_bytes;
-  if (matrix.leading_dimension < kSide || line_bytes % 16 != 0) {
-    fault(cudaErrorMisalignedAddress, "WMMA's leading dimension is %u, and must be at least 16 and a multiple of %u",
-          matrix.leading_dimension, 16 / matrix.element_bytes);
-  }
-  if (!is_within_shared_object(matrix.memory, (kSide - 1) * line_bytes + kSide * matrix.element_bytes)) {
-    fault(cudaErrorIllegalAddress, "WMMA's matrix is not within one object in shared memory");
-  }
-}
-
-template <size_t bytes>
-void load_elements(const Meeting& meeting) {
-  for (unsigned lane = 0; lane < kLanes; ++lane) {
-    const Transfer& transfer = *static_cast<Transfer*>(meeting.records[lane]);
-    const Matrix matrix = *transfer.matrix;
-    char* fragment = static_cast<char*>(transfer.fragment);
-    for (unsigned i = 0; i < kFragmentElements; ++i)
-      std::memcpy(fragment + i * bytes, element_of(matrix, lane, i), bytes);
-  }
-}
-
-void load_lanes(const Meeting& meeting) {
-  check_transfer(meeting);
-  const bool is_float = static_cast<Transfer*>(meeting.records[0])->matrix->element_bytes == sizeof(float);
-  is_float ? load_elements<sizeof(float)>(meeting) : load_elements<sizeof(__half)>(meeting);
 }
 
 float widen_half(uint32_t bits) {
@@ -84,54 +62,69 @@ float widen_half(uint32_t bits) {
   return std::bit_cast<float>(sign | wide);
 }
 
-void widen(const void* fragment, bool is_bfloat, float* to) {
-  uint16_t bits[kFragmentElements];
-  std::memcpy(bits, fragment, sizeof bits);
-  for (int i = 0; i < kFragmentElements; ++i) {
-    to[i] = is_bfloat ? std::bit_cast<float>(uint32_t{bits[i]} << 16) : widen_half(bits[i]);
+// Integer sums wrap around.
+template <Factors Kind>
+auto element_of(uint32_t word, unsigned index, bool is_right) {
+  if constexpr (Kind == Factors::bytes) {
+    const auto byte = static_cast<uint8_t>(word >> 8 * index);
+    return static_cast<uint32_t>(is_right && byte >= 128 ? byte - 256 : byte);
+  } else if constexpr (Kind == Factors::tf32) {
+    return std::bit_cast<float>(word & ~0x1fffU);
+  } else {
+    const uint32_t half = word >> 16 * index & 0xffff;
+    return Kind == Factors::f16 ? widen_half(half) : std::bit_cast<float>(half << 16);
   }
 }
 
+// The left matrix's squares go down and then along the depth. The right one's lines are its columns. A lane has the
+// sums of columns 2t and 2t + 1, in row g and then in row g + 8.
+template <Factors Kind>
 void multiply_lanes(const Meeting& meeting) {
+  using Sum = decltype(element_of<Kind>(0, 0, false));
+  constexpr unsigned kInWord = Kind == Factors::bytes ? 4 : Kind == Factors::tf32 ? 1 : 2;
+  constexpr unsigned kInLine = kWordsInLine * kInWord;
   require_whole_warp(meeting);
-  float left[kSide][kSide], right[kSide][kSide];
+  Sum left[kRows][2 * kInLine], right[2 * kInLine][kColumns], sums[kRows][kColumns];
   for (unsigned lane = 0; lane < kLanes; ++lane) {
-    const Product& product = *static_cast<Product*>(meeting.records[lane]);
-    widen(product.left, product.is_bfloat, &left[row_of(lane)][first_column_of(lane)]);
-    widen(product.right, product.is_bfloat, &right[row_of(lane)][first_column_of(lane)]);
+    const auto& product = record_of<Product>(meeting, lane);
+    for (unsigned i = 0; i < kInWord; ++i) {
+      const unsigned line = lane / 4, k = lane % 4 * kInWord + i;
+      for (unsigned square = 0; square < 4; ++square)
+        left[line + square % 2 * 8][k + square / 2 * kInLine] = element_of<Kind>(product.left[square], i, false);
+      for (unsigned square = 0; square < 2; ++square)
+        right[k + square * kInLine][line] = element_of<Kind>(product.right[square], i, true);
+    }
+  }
+  for (unsigned row = 0; row < kRows; ++row) {
+    Sum own[kColumns] = {};
+    for (unsigned k = 0; k < 2 * kInLine; ++k) {
+      for (unsigned column = 0; column < kColumns; ++column) own[column] += left[row][k] * right[k][column];
+    }
+    std::memcpy(sums[row], own, sizeof own);
   }
   for (unsigned lane = 0; lane < kLanes; ++lane) {
-    const Product& product = *static_cast<Product*>(meeting.records[lane]);
-    float sums[kFragmentElements];
-    std::memcpy(sums, product.addend, sizeof sums);
-    for (unsigned k = 0; k < kSide; ++k) {
-      const float factor = left[row_of(lane)][k];
-      const float* factors = &right[k][first_column_of(lane)];
-#pragma GCC unroll 8
-      for (int i = 0; i < kFragmentElements; ++i) sums[i] += factor * factors[i];
-    }
-    std::memcpy(product.result, sums, sizeof sums);
+    Sum own[4];
+    std::memcpy(own, record_of<Product>(meeting, lane).sums, sizeof own);
+    for (unsigned i = 0; i < 4; ++i) own[i] += sums[lane / 4 + i / 2 * 8][lane % 4 * 2 + i % 2];
+    std::memcpy(record_of<Product>(meeting, lane).sums, own, sizeof own);
   }
 }
 
-constexpr WarpOperation kLoad = {"load_matrix_sync", load_lanes};
-constexpr WarpOperation kStore = {"store_matrix_sync", check_transfer};
-constexpr WarpOperation kMultiply = {"mma_sync", multiply_lanes};
+constexpr WarpOperation kLoads[] = {{"ldmatrix", load_lanes<false>}, {"ldmatrix.trans", load_lanes<true>}};
+constexpr WarpOperation kProducts[] = {{"mma.f16", multiply_lanes<Factors::f16>},
+                                       {"mma.bf16", multiply_lanes<Factors::bf16>},
+                                       {"mma.tf32", multiply_lanes<Factors::tf32>},
+                                       {"mma.u8.s8", multiply_lanes<Factors::bytes>}};
 
 }  // namespace
 
-void ingot_emulator_load_matrix(void* fragment, const Matrix* matrix, Place place) {
-  Transfer transfer = {matrix, fragment};
-  meet_warp(kLoad, &transfer, place);
+// NOLINTNEXTLINE(readability-non-const-parameter): the meeting writes them.
+void ingot_emulator_load_matrices(uint32_t* words, const void* row, bool transposes, Place place) {
+  Load load = {words, row};
+  meet_warp(kLoads[transposes ? 1 : 0], &load, place);
 }
 
-void ingot_emulator_store_matrix(const float* fragment, const Matrix* matrix, Place place) {
-  Transfer transfer = {matrix, nullptr};
-  meet_warp(kStore, &transfer, place);
-  // Each lane stores in its own turn, so that reading the matrix with no barrier between goes wrong.
-  for (unsigned i = 0; i < kFragmentElements; ++i) {
-    std::memcpy(element_of(*matrix, threadIdx.x % kLanes, i), fragment + i, sizeof(float));
-  }
+void ingot_emulator_multiply(Factors factors, void* sums, const uint32_t* left, const uint32_t* right, Place place) {
+  Product product = {sums, left, right};
+  meet_warp(kProducts[static_cast<int>(factors)], &product, place);
 }
-
-void ingot_emulator_multiply(Product* product, Place place) { meet_warp(kMultiply, product, place); }

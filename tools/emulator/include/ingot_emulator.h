@@ -8,6 +8,8 @@
 // - an access through global() that is misaligned, or outside the live allocations of the kernel's device;
 // - threads that wait at different lines. As on a GPU, a thread that has returned is not waited for;
 // - more than 48 KiB of shared memory, or a write just outside an object in it.
+//
+// Kernels that are built with INGOT_EMULATOR_COUNTS report their accesses, for ingot_emulator_read_counters.
 #pragma once
 
 #include <stddef.h>
@@ -21,7 +23,15 @@
 // What cudaLaunchKernel takes. It is a constant expression.
 #define INGOT_KERNEL_ADDRESS(kernel) static_cast<const void*>(&::ingot_emulator::kKernel<(kernel)>)
 
+#ifdef INGOT_EMULATOR_COUNTS
+#define INGOT_EMULATOR_COUNT(space, address, bytes) ingot_emulator_count(::ingot_emulator::Space::space, address, bytes)
+#else
+#define INGOT_EMULATOR_COUNT(space, address, bytes) void()
+#endif
+
 namespace ingot_emulator {
+
+enum class Space : uint8_t { global, shared };
 
 struct Index {
   unsigned x;
@@ -79,6 +89,7 @@ extern ingot_emulator::Position ingot_emulator_position;
 extern ingot_emulator::Allocation ingot_emulator_allocations[ingot_emulator::kSlots];
 [[noreturn, gnu::cold]] void ingot_emulator_bad_access(uint64_t address, size_t bytes, size_t alignment);
 void ingot_emulator_claim_shared(ingot_emulator::SharedObject* object, size_t bytes, size_t alignment);
+void ingot_emulator_count(ingot_emulator::Space space, const volatile void* address, size_t bytes);
 void ingot_emulator_sync_block(ingot_emulator::Place place);
 void ingot_emulator_sync_warp(unsigned mask, ingot_emulator::Place place);
 uint64_t ingot_emulator_shuffle(unsigned mask, uint64_t value, unsigned lane, ingot_emulator::Place place);
@@ -159,6 +170,7 @@ template <typename T>
   if (offset + sizeof(T) > allocation.bytes || address % alignof(T) != 0) {
     ingot_emulator_bad_access(address, sizeof(T), alignof(T));
   }
+  INGOT_EMULATOR_COUNT(global, pointer, sizeof(T));
   return reinterpret_cast<T*>(allocation.memory + offset);
 }
 
@@ -180,10 +192,7 @@ static T& shared() {
 
 inline void __syncthreads(INGOT_EMULATOR_PLACE) { ingot_emulator_sync_block(place); }
 static inline int __syncthreads_or(int vote, INGOT_EMULATOR_PLACE) {
-  struct Ballot {
-    bool has_vote;
-  };
-  bool& has_vote = ingot_device::shared<Ballot>().has_vote;
+  static bool has_vote;  // Only one block runs at a time.
   has_vote = false;
   ingot_emulator_sync_block(place);
   if (vote != 0) has_vote = true;

@@ -13,6 +13,11 @@ typedef struct ingot_emulator_counters {
   long long live_allocations;
   long long live_bytes;
   long long live_handles;  // Streams, events, graphs and executable graphs.
+  // Of kernels that are built with INGOT_EMULATOR_COUNTS. A request is one access by the lanes of a warp together.
+  long long global_bytes;     // The different bytes in each request to global memory,
+  long long global_sectors;   // and the aligned sectors of 32 bytes that hold them.
+  long long shared_requests;  // By copy_async, load_matrices and load_shared.
+  long long bank_conflicts;   // The extra passes that those take.
 } ingot_emulator_counters;
 
 #ifdef __cplusplus
