@@ -174,9 +174,7 @@ Grids distribute(Kernel& kernel, Statements body) {
     return contains<Accumulate>(last->body) ? deal_scan(kernel, std::move(rows))
                                             : deal_scatter(kernel, std::move(rows));
   }
-  if (Grids pieces = split_long_rows(kernel, rows); !pieces.empty()) return pieces;
-  const Team team = choose_team(rows);
-  return {deal_reductions(kernel, std::move(rows), team)};
+  return deal_long_rows(kernel, std::move(rows));
 }
 
 }  // namespace ingot::codegen

@@ -66,11 +66,12 @@ Program plan_for_cuda(const Module& module, const Graph& graph, const GenerateOp
   std::vector<Chain> chains;
   NodeMap<const Attention*> ending_in;
   for (const Attention& attention : attentions) ending_in[chains.emplace_back(attention.stages).back()] = &attention;
+  const SortedStarts sorted = find_sorted_starts(graph);
   const auto lower = [&](const Chain& chain) {
     if (chain.size() > 1) return lower_attention(*ending_in.at(chain.back()));
     if (const std::optional<Matrices> product = find_tiled_product(*chain[0]))
       return lower_to_gpu_tiles(*chain[0], *product, options.target);
-    std::optional<Kernel> routine = lower_to_gpu_library(*chain[0]);
+    std::optional<Kernel> routine = lower_to_gpu_library(*chain[0], sorted);
     return routine ? std::move(*routine) : lower_to_loops(*chain[0]);
   };
   const auto schedule = [&](const Chain& chain) {

@@ -58,7 +58,7 @@ class Cutter {
     Grid grid = std::move(grids.back());
     grids.pop_back();
     for (Grid& earlier : grids) {
-      kernel_.body.emplace_back(Launch{earlier.blocks, std::move(earlier.body)});
+      kernel_.body.emplace_back(Launch{earlier.blocks, std::move(earlier.body), earlier.rounds});
       nests_ = 0;
     }
     buffers_.insert(own.begin(), own.end());

@@ -11,20 +11,6 @@ constexpr std::int64_t kMostFourierBlocks = 256;
 constexpr std::int64_t kFourierBlocksOfOpenLength = 32;
 constexpr std::int64_t kMostFourierNumbers = 1 << 22;
 
-Statements sort(const Node& node, Emitter& emitter, Elements& elements) {
-  const Value x = node.inputs[0];
-  const Dim &length = x.shape()[node.axis()], count = element_count(x.shape());
-  const Dim end = max(length, 2), run = emitter.kernel().new_position(end, "run");
-  const Arguments buffers = {{"keys", elements.dense_buffer(x)},
-                             {"spare", emitter.scratch({DType::i64, {length.high() > kMergedRuns ? count : 1}})},
-                             {"order", Emitter::kOutput}};
-  const Invoke call{"cuda/sort",
-                    "argsort",
-                    {Argument::flag("Descending", node.as<op::Sort>().descending)},
-                    Arguments{{"run", run}} + sort_sizes(node) + buffers};
-  return {Launch{ceil_divide(count, kBlockThreads), {call}, Launch::Rounds{run, end, kMergedRuns}}};
-}
-
 Statements transform(const Node& node, Emitter& emitter, Elements& elements) {
   const Value x = node.inputs[0];
   const auto [length, inverse, real] = node.as<op::Fourier>();
@@ -67,15 +53,16 @@ Statements factor(const Node& node, Emitter& emitter, Elements& elements) {
 
 }  // namespace
 
-std::optional<Kernel> lower_to_gpu_library(const Node& kernel) {
+std::optional<Kernel> lower_to_gpu_library(const Node& kernel, const SortedStarts& starts) {
   const Block& region = kernel.regions[0];
   const Node& node = *region.results[0].node();
-  const auto lower = node.op == Op::sort                               ? sort
-                     : node.op == Op::fourier                          ? transform
+  if (element_count(node.output().shape()) == 0) return std::nullopt;
+  if (node.op == Op::sort) return lower_sort(kernel, starts);
+  const auto lower = node.op == Op::fourier                            ? transform
                      : node.op == Op::suppress                         ? suppress
                      : node.op == Op::solve || node.op == Op::cholesky ? factor
                                                                        : nullptr;
-  if (lower == nullptr || element_count(node.output().shape()) == 0) return std::nullopt;
+  if (lower == nullptr) return std::nullopt;
   Emitter emitter;
   Elements elements(emitter, region);
   for (Statement& call : lower(node, emitter, elements)) emitter.root()->add(std::move(call));

@@ -82,10 +82,7 @@ Statements in_storing_order(const Nest& rows) {
   return nested(std::move(map));
 }
 
-}  // namespace
-
-Grids split_long_rows(Kernel& kernel, Nest rows) {
-  if (!is_plain(rows) || !is_worth_splitting(rows)) return {};
+Grids split_rows(Kernel& kernel, Nest rows) {
   const Dim count = rows.count();
   const Team team = are_neighbours(rows) ? Team{typical(count) >= kWarp ? 8 : kWarp, true} : Team{kBlockThreads};
   const std::int64_t most =
@@ -137,6 +134,36 @@ Grids split_long_rows(Kernel& kernel, Nest rows) {
   before.pop_back();
   add_launches(in_storing_order({rows.loops, with_needed(before, std::move(tail))}));
   return grids;
+}
+
+}  // namespace
+
+Grids deal_long_rows(Kernel& kernel, Nest rows) {
+  const bool may_split = is_plain(rows);
+  if (may_split && is_worth_splitting(rows)) return split_rows(kernel, std::move(rows));
+  Grid whole = deal_reductions(kernel, rows, choose_team(rows));
+  if (!may_split) return {std::move(whole)};
+  Dim length = 0;
+  for (const Statement& each : rows.body) length = is<For>(each) ? max(length, length_of(each)) : length;
+  // The team was chosen for a short row, so splitting pays sooner.
+  const std::int64_t size = are_neighbours(rows) ? kWarp : kBlockThreads, shortest = kShortestTurn * size / 2;
+  const std::int64_t few = kBusyBlocks * kBlockThreads / size;
+  const Dim count = rows.count();
+  if (length.is_constant() || length.high() < shortest || count.low() >= few) return {std::move(whole)};
+  return split_if_long(count, few, length, shortest, split_rows(kernel, std::move(rows)), std::move(whole));
+}
+
+Grids split_if_long(const Dim& rows, std::int64_t few, const Dim& length, std::int64_t shortest, Grids split,
+                    Grid whole) {
+  const auto reaches = [](const Dim& size, std::int64_t least) { return min(max(size - least + 1, 0), 1); };
+  const Dim splits = min(reaches(length, shortest), 1 - reaches(rows, few));
+  for (Grid& grid : split) grid.blocks = grid.blocks * splits;
+  // This one may come to share a launch, so its rows must go too.
+  For& teams = std::get<For>(whole.body.back());
+  teams.end = teams.end * (1 - splits);
+  whole.blocks = whole.blocks * (1 - splits);
+  split.push_back(std::move(whole));
+  return split;
 }
 
 }  // namespace ingot::codegen

@@ -35,7 +35,13 @@ Grids deal_scan(Kernel& kernel, Nest rows);
 // The rows end in ordered loops over a scatter's updates.
 Grids deal_scatter(Kernel& kernel, Nest outer);
 
-// Nothing, unless the rows are so few and long that a team for each would leave most of a GPU idle.
-Grids split_long_rows(Kernel& kernel, Nest rows);
+// The rows' loops are reductions, of which the last may be a map. If they are so few and long that a team for each
+// would leave most of a GPU idle, they are split.
+Grids deal_long_rows(Kernel& kernel, Nest rows);
+
+// For sizes that only a call knows: it runs `split` if the rows are fewer than `few` and at least `shortest` long, and
+// otherwise `whole`, which must come from deal_rows.
+Grids split_if_long(const Dim& rows, std::int64_t few, const Dim& length, std::int64_t shortest, Grids split,
+                    Grid whole);
 
 }  // namespace ingot::codegen

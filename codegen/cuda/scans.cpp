@@ -43,10 +43,10 @@ Grids deal_scan(Kernel& kernel, Nest rows) {
   };
 
   const bool may_be_negative = std::ranges::any_of(rows.loops, [](const For& loop) { return loop.end.low() < 0; });
-  // An open length is taken to be long only where the lines are sure to be few.
-  const std::int64_t longest = rows.count().high() < 2 * kMultiprocessors ? line.end.high() : typical(line.end);
-  if (count >= 2 * kMultiprocessors || longest <= 2 * kShortestPiece || may_be_negative)
-    return {launch(std::move(rows), "team.scan", {{"length", line.end}}, {read, write})};
+  constexpr std::int64_t kFew = 2 * kMultiprocessors, kShortest = 2 * kShortestPiece + 1;
+  const Dim lines = rows.count();
+  Grid whole = launch(rows, "team.scan", {{"length", line.end}}, {read, write});
+  if (count >= kFew || line.end.high() < kShortest || may_be_negative) return {std::move(whole)};
 
   // The first launch totals every piece but the last, so there is none for a line that turns out to be short.
   team = {kBlockThreads};
@@ -59,7 +59,9 @@ Grids deal_scan(Kernel& kernel, Nest rows) {
   rows.loops.insert(rows.loops.begin(), {piece, 0, pieces - 1});
   Grid first = launch(rows, "total_piece", sizes, {read});
   rows.loops.front().end = pieces;
-  return {std::move(first), launch(std::move(rows), "scan_piece", sizes, {read, write})};
+  Grids split = {std::move(first), launch(std::move(rows), "scan_piece", sizes, {read, write})};
+  if (lines.high() < kFew || line.end.is_constant()) return split;
+  return split_if_long(lines, kFew, line.end, kShortest, std::move(split), std::move(whole));
 }
 
 }  // namespace ingot::codegen

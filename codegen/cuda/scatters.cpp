@@ -1,7 +1,8 @@
-// Scatters, whose updates may meet and must then take effect in their order. runtime/cuda/scatter.h has both ways.
+// Scatters, whose updates may meet and must then take effect in their order. runtime/cuda/scatter.h has each way.
 #include <algorithm>
 
 #include "codegen/cuda/rows.h"
+#include "codegen/cuda/sorts.h"
 
 namespace ingot::codegen {
 namespace {
@@ -35,6 +36,17 @@ Grids deal_replacements(Kernel& kernel, const Statements& body, const For& updat
           launch("apply_latest", {{"elements", updates.end * width}, {"width", width}}, {locate, apply})};
 }
 
+Grids deal_sorted(Kernel& kernel, const Dim& updates, const Dim& width, const Callback& target, const Callback& apply) {
+  const std::string targets = add_scratch(kernel, {DType::i64, {updates}}),
+                    order = add_scratch(kernel, {DType::i64, {updates}});
+  Launch sort = launch_sort(kernel, {1, updates, 1, updates, targets, order});
+  const Arguments sorted = {{"elements", updates * width}, {"width", width}, {"targets", targets}, {"order", order}};
+  return {{{Invoke{"cuda/scatter", "list_targets", {}, {{"updates", updates}, {"targets", targets}}, {target}}},
+           sort.blocks},
+          {std::move(sort.body), sort.blocks, sort.rounds},
+          {{Invoke{"cuda/scatter", "apply_sorted", {}, sorted, {apply}}}, ceil_divide(updates * width, kBlockThreads)}};
+}
+
 }  // namespace
 
 // The ordered loops run over the updates, and all the others over the slice that each one is.
@@ -58,6 +70,8 @@ Grids deal_scatter(Kernel& kernel, Nest outer) {
   const Dim warps = ceil_divide(positions.end, kWarp);
   const Dim owners = max(min(floor_divide(updates.end, kUpdatesPerOwner), floor_divide(kMostOwners, max(warps, 1))), 1);
   const Callback target{.symbols = {updates.symbol}, .body = with_needed(updates.body, std::move(place))};
+  if (!replaces && updates.end.high() >= kManyUpdates)
+    return deal_sorted(kernel, max(updates.end, 0), max(positions.end, 0), target, apply);
   const Arguments sizes = {{"updates", updates.end}, {"width", positions.end}, {"owners", owners}};
   return {{{Invoke{"cuda/scatter", "scatter", {}, sizes, {target, apply}}},
            ceil_divide(warps * owners, kBlockThreads / kWarp)}};

@@ -15,6 +15,7 @@ inline constexpr std::int64_t kBusyBlocks = 1024;
 struct Grid {
   Statements body;
   Dim blocks;
+  std::optional<Launch::Rounds> rounds;  // The last has none.
 };
 
 // Each needs the results of those before it, so only the last can share its launch.

@@ -6,7 +6,7 @@
 namespace ingot_runtime {
 namespace {
 
-// Each place belongs to one warp, which reads every index and applies the updates for its own places.
+// For few updates. Each place belongs to one warp, which reads every index and applies the updates for its own places.
 //
 // An update is a slice of `width` elements, and target(update) tells slices' places apart. The places are dealt to
 // `owners` warps for each 32 elements of a slice. apply(update, position) updates one element.
@@ -25,6 +25,26 @@ INGOT_FUNCTION void scatter(Index updates, Index width, Index owners, Target tar
         if (position < width) apply(first + __ffs(static_cast<int>(own)) - 1, position);
       }
     }
+  }
+}
+
+// Many updates are sorted by their targets, which keeps those for one place in their order.
+template <typename Target>
+INGOT_FUNCTION void list_targets(Index updates, int64_t* targets, Target target) {
+  for (Team<1> team(updates); team.is_busy(); team.next()) store<int64_t>(targets + team.row(), target(team.row()));
+}
+
+// The thread that has the first update of an element applies them all.
+template <typename Apply>
+INGOT_FUNCTION void apply_sorted(Index elements, Index width, const int64_t* targets, const int64_t* order,
+                                 Apply apply) {
+  const auto target_at = [=](Index rank) { return load(targets + load(order + rank)); };
+  for (Team<1> team(elements); team.is_busy(); team.next()) {
+    const Index first = team.row() / width;
+    const int64_t target = target_at(first);
+    if (first > 0 && target_at(first - 1) == target) continue;
+    for (Index rank = first; rank < elements / width && target_at(rank) == target; ++rank)
+      apply(static_cast<Index>(load(order + rank)), team.row() % width);
   }
 }
 

@@ -93,6 +93,9 @@ FAMILIES = {
         "(x: f32[A, X]) { y = cumsum(x, axis=1) }",
         "(x: i64[L, M, A]) { y = cumsum(transpose(x, [0, 2, 1]), axis=2) }",
         "(x: f32[X, A]) { y = argsort(round(x * 9), axis=0, descending=true) }",
+        "(x: f32[A, X, B]) { v, y = top_k(round(x * 40), 20, axis=1) }",
+        "(x: f32[Z]) { order = argsort(x); y = order[:3] + order[7:4:-1] }",
+        '(x: f32[L, M], z: f32[X, M], u: f32[X]) { y = scatter(x, z, i64(u * (L - 1.0)), function="add") }',
         "(x: f32[A, L]) { y = sort(sqrt(x)) }",
         "(x: f32[A, L, M], z: f32[A, X, M], u: f32[X]) { y = scatter(x, z, i64(u * (L - 1.0)), axis=1) }",
         '(x: f32[L], z: f32[X], u: f32[X]) { y = scatter(x * 2, z, i64(u * (L - 1.0)), function="add") }',
@@ -132,6 +135,14 @@ def test_against_the_interpreter(ingot, family, open_sizes):
         ingot("check", ingot.write("m.ingot", text), "--engine", "cuda-emulator", *options)
 
 
+def test_each_call_splits_its_rows_if_they_are_few_and_long(ingot):
+    text = "graph g(x: f32[m, n]) -> (a, b, c) { a = softmax(x * 5); b = cumsum(x, axis=1); c = x / max(x, axis=0) }"
+    for rows, length in ((3, 8191), (3, 8192), (2, 20001), (1100, 9), (0, 9000)):
+        for order in ("forward", "reverse"):
+            ingot.environment["INGOT_EMULATOR_ORDER"] = order
+            ingot("check", ingot.write("m.ingot", text), "--engine=cuda-emulator", f"--size=m={rows}", f"--size=n={length}")
+
+
 def test_tf32_is_close_to_f32_and_only_for_cuda(ingot):
     text = """graph g(x: f32[n, 72], w: f32[72, 136], u: f32[2, 12, 9, 7]) -> (a, b, c, d) {
       a = x @ w
@@ -162,6 +173,9 @@ def test_each_schedule_is_chosen_where_it_fits(ingot):
         "(x: f32[1, 256, 256, 32]) -> (y) { y = x - mean(x, axis=[1, 2], keepdims=true) }": "store_quad(",
         "(x: f32[100000, 8]) -> (y) { y = cumsum(x, axis=0) }": "scan_piece<double>(",
         "(x: f32[n]) -> (y) { y = x[x > 0] }": "find_latest(",
+        '(x: f32[9], i: i64[n], z: f32[n]) -> (y) { y = scatter(x, z, i, function="add") }': "apply_sorted(",
+        "(x: f32[2, 9000]) -> (y) { y, i = top_k(x, 7) }": "9000, 1, 7, ",
+        "(x: f32[m, n]) -> (y) { y = softmax(x) }": "const Index piece",
         "(x: f32[1, 512], w: f32[512, 64]) -> (y) { y = x @ w }": "Team<32, true> ",
         "(x: f32[4096, 4096]) -> (y) { y = x @ x }": "contract<SingleTile<128, 128>",
         "(x: f32[4096, 4096]) -> (y) { y = x @ transpose(x) }": "INGOT_LEAN_KERNEL",
