@@ -3,6 +3,7 @@
 
 #include <iosfwd>
 
+#include "codegen/target/schedules.h"
 #include "codegen/target/target.h"
 #include "compiler/ir/graph.h"
 
@@ -28,6 +29,7 @@ struct KernelCall {
   std::string description;            // "conv_channels_last, add, relu -> f32[1, 56, 56, 64]"
   std::string precision;              // What its products multiply: "f32", "u8 by i8". Empty if it has none.
   std::string layer;                  // Where the first of those comes from.
+  std::vector<std::string> subjects;  // Of them all, for tuning.
   std::vector<Routine> routines;      // For those. None if they are plain loops.
   std::vector<std::string> sources;   // The source nodes or lines.
   Dim flops;                          // In the graph's input sizes, with data-dependent ones at capacity.
@@ -58,6 +60,7 @@ struct GeneratedLibrary {
   std::string digest;
   std::vector<KernelCall> kernel_calls;  // In the order of N_profile's counters.
   std::vector<GraphMemory> memory;
+  Questions questions;  // That tuning could answer.
   std::int64_t weight_bytes = 0;
   std::int64_t memory_bytes = 0, memory_bytes_with_inputs = 0;  // Of an instance, as its header gives them.
 };
@@ -95,6 +98,7 @@ struct GenerateOptions {
   bool side_by_side = true;    // Independent work may take a thread each. The arena then holds more at once.
   bool strips = true;          // On a microcontroller, large layers may be computed a few lines at a time.
   CheckpointLayout checkpoint;
+  Schedules schedules{};
 };
 
 // `name` must be a C identifier, and the module must have been through run_passes. The result shares the module's

@@ -57,6 +57,15 @@ bool suits_tall_tile(const Product& product) {
          element_count(product.taps) <= kMostTallSegments;
 }
 
+std::int64_t choose_block_bytes(const Product& product, const Schedules& schedules) {
+  constexpr std::int64_t kUsual = kBlockBytes >> 10, kLeast = 32;
+  const std::int64_t weights = (product.depth() * product.columns * size_of(product.right.dtype())).high();
+  if (product.rows.high() <= kMostStripRows || weights <= kLeast << 10) return kBlockBytes;
+  return schedules.choose<std::int64_t>({"weight block KiB", subject_of(*product.node)}, kUsual,
+                                        {kLeast, kUsual / 2, 2 * kUsual, 4 * kUsual})
+         << 10;
+}
+
 }  // namespace
 
 void join_last_taps(Product& product) {
@@ -112,12 +121,16 @@ std::optional<Product> find_product(const Node& kernel, const Setting& setting) 
     product->routine = Narrow{options.target.is_portable(), is_large};
   } else if (node.inputs[1].constant() == nullptr && !product->is_settled) {
     return product;
-  } else if (const std::optional<Thin> thin = plan_thin(node)) {
+  } else if (const std::optional<Thin> thin = plan_thin(node);
+             thin && options.schedules.choose({"thin", subject_of(node)}, 1, {0}) == 1) {
     product->routine = *thin;
   } else if (const std::optional<Winograd> winograd =
-                 options.winograd ? plan_winograd(node, product->layout().width) : std::nullopt) {
+                 options.winograd ? plan_winograd(node, product->layout().width, options.schedules) : std::nullopt) {
     product->routine = *winograd;
   }
+  const bool has_blocks =
+      std::holds_alternative<std::monostate>(product->routine) || std::holds_alternative<Narrow>(product->routine);
+  if (has_blocks) product->block_bytes = choose_block_bytes(*product, options.schedules);
   return product;
 }
 

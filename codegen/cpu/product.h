@@ -29,6 +29,7 @@ struct Product : Matrices {
   int contiguous_axes = 1;  // How many of the left operand's last axes a segment runs over.
   std::variant<std::monostate, Narrow, Depthwise, Thin, Staged, Winograd, Small>
       routine;  // The first is runtime/kernels/contraction.h.
+  std::int64_t block_bytes = kBlockBytes;
 
   PanelLayout layout() const { return tiles[0].layout(); }  // Of the right operand.
   bool copies_left() const;                                 // Because the kernel computes or converts it.

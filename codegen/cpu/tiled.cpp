@@ -58,7 +58,7 @@ class Tiling {
     return {"kernels/contraction",
             "contract",
             Arguments{{"Segments", element_count(product_.taps)}} + tile_limits(least_rows) +
-                Arguments{{"Finite", product_.padded && is_finite(node_.inputs[1]) ? 1 : 0}},
+                Arguments{{"Finite", product_.padded && is_finite(node_.inputs[1]) ? 1 : 0}} + unusual_block(),
             Arguments{range, {"columns", product_.columns}, {"length", product_.length}} + operands +
                 Arguments{{"zeros", product_.padded ? zeros(product_.length) : "nullptr"}},
             {left_.locate()}};
@@ -82,7 +82,7 @@ class Tiling {
                 Arguments{Argument::flag("Large", plan.is_large),
                           {"Segments", element_count(product_.taps)},
                           {"Length", length.is_constant() ? length : 0}} +
-                tile_limits(least_rows),
+                tile_limits(least_rows) + unusual_block(),
             Arguments{range, {"columns", product_.columns}, {"length", length}} + operands +
                 Arguments{{"zeros", product_.padded ? zeros(length) : "nullptr"}},
             {left_.locate()}};
@@ -147,6 +147,10 @@ class Tiling {
         Argument::group(
             "part", {{"first_batch", part[0]}, {"last_batch", part[1]}, {"first_row", part[2]}, {"last_row", part[3]}}),
         least_rows};
+  }
+
+  Arguments unusual_block() const {
+    return product_.block_bytes == kBlockBytes ? Arguments() : Arguments{{"BlockBytes", product_.block_bytes}};
   }
 
   // Only the tiles that such a product can use are compiled.

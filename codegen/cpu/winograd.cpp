@@ -30,7 +30,7 @@ double typical_side(const Dim& side, std::int64_t channels) {
 
 }  // namespace
 
-std::optional<Winograd> plan_winograd(const Node& node, std::int64_t panel) {
+std::optional<Winograd> plan_winograd(const Node& node, std::int64_t panel, const Schedules& schedules) {
   if (node.op != Op::conv || node.inputs[1].dtype() != DType::f32) return std::nullopt;
   const Ints filter = evaluate(node.inputs[1].shape());
   const auto conv = node.as<op::Conv>();
@@ -45,29 +45,30 @@ std::optional<Winograd> plan_winograd(const Node& node, std::int64_t panel) {
   const double transforms =
       kTransformCost / static_cast<double>(channels) + kTransformCost / static_cast<double>(outputs);
 
-  std::optional<Winograd> best;
+  std::int64_t best = 1;
   double best_cost = 9 * std::max(images * height * width, kRowsPerWeightFetch);
   for (const std::int64_t tile : {2, 4}) {
-    Winograd plan{tile};
     const double side = static_cast<double>(tile), tiles = images * std::ceil(height / side) * std::ceil(width / side);
-    const double cost =
-        static_cast<double>(plan.positions()) * (std::max(tiles, kRowsPerWeightFetch) + tiles * transforms);
-    if (cost > kMargin * best_cost) continue;
-    const Dim count = result[0] * ceil_divide(result[1], tile) * ceil_divide(result[2], tile);
-    const std::int64_t row = (ceil_divide(channels, panel) + ceil_divide(outputs, panel)).value() * panel;
-    const bool cached = plan.positions() * channels * outputs * 4 <= kCachedWeightBytes;
-    const std::int64_t shortest = cached ? 30 : 54;
-    plan.round_tiles = std::min(count.high(), std::max(shortest, kRoundBytes / (plan.positions() * row * 4) / 6 * 6));
-    plan.copies = cached ? std::min(kMostCopies, ceil_divide(count, plan.round_tiles).high()) : 1;
-    plan.scratch_floats = plan.copies * (plan.positions() * (plan.round_tiles * row + 2 * panel) +
-                                         ceil_divide(plan.round_tiles, panel).value() * panel);
-    // The transforms take about six operations for each element.
-    plan.flops = count * plan.positions() * (2 * channels * outputs + 6 * (channels + outputs));
-    best = plan;
-    best_cost = cost;
+    const double cost = (side + 2) * (side + 2) * (std::max(tiles, kRowsPerWeightFetch) + tiles * transforms);
+    if (cost <= kMargin * best_cost) std::tie(best, best_cost) = std::pair(tile, cost);
   }
+  // A tile of one output is the direct method.
+  const auto tile = schedules.choose<std::int64_t>({"winograd tile", subject_of(node)}, best, {1, 2, 4});
   const Array* known = node.inputs[1].constant();
-  return best && (known == nullptr || as_winograd_filter(*known).is_suitable()) ? best : std::nullopt;
+  if (tile == 1 || (known != nullptr && !as_winograd_filter(*known).is_suitable())) return std::nullopt;
+
+  Winograd plan{tile};
+  const Dim count = result[0] * ceil_divide(result[1], tile) * ceil_divide(result[2], tile);
+  const std::int64_t row = (ceil_divide(channels, panel) + ceil_divide(outputs, panel)).value() * panel;
+  const bool cached = plan.positions() * channels * outputs * 4 <= kCachedWeightBytes;
+  const std::int64_t shortest = cached ? 30 : 54;
+  plan.round_tiles = std::min(count.high(), std::max(shortest, kRoundBytes / (plan.positions() * row * 4) / 6 * 6));
+  plan.copies = cached ? std::min(kMostCopies, ceil_divide(count, plan.round_tiles).high()) : 1;
+  plan.scratch_floats = plan.copies * (plan.positions() * (plan.round_tiles * row + 2 * panel) +
+                                       ceil_divide(plan.round_tiles, panel).value() * panel);
+  // The transforms take about six operations for each element.
+  plan.flops = count * plan.positions() * (2 * channels * outputs + 6 * (channels + outputs));
+  return plan;
 }
 
 Array winograd_channel_weights(const Array& filter, std::int64_t panel) {

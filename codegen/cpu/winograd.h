@@ -1,7 +1,7 @@
 // Chooses whether a convolution runs on runtime/kernels/winograd.h.
 #pragma once
 
-#include "compiler/ir/graph.h"
+#include "codegen/target/schedules.h"
 
 namespace ingot::codegen {
 
@@ -17,7 +17,7 @@ struct Winograd {
 
 // For a product whose weights are constant or settled. Nothing unless it is a plain 3x3 convolution, on which Winograd
 // would be faster and, as far as the weights are known, safe.
-std::optional<Winograd> plan_winograd(const Node& node, std::int64_t panel);
+std::optional<Winograd> plan_winograd(const Node& node, std::int64_t panel, const Schedules& schedules);
 
 // How much the square of each input channel can count in an output, up to 1, in whole panels.
 Array winograd_channel_weights(const Array& filter, std::int64_t panel);

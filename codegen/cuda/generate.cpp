@@ -68,9 +68,9 @@ Program plan_for_cuda(const Module& module, const Graph& graph, const GenerateOp
   for (const Attention& attention : attentions) ending_in[chains.emplace_back(attention.stages).back()] = &attention;
   const SortedStarts sorted = find_sorted_starts(graph);
   const auto lower = [&](const Chain& chain) {
-    if (chain.size() > 1) return lower_attention(*ending_in.at(chain.back()));
+    if (chain.size() > 1) return lower_attention(*ending_in.at(chain.back()), options.schedules);
     if (const std::optional<Matrices> product = find_tiled_product(*chain[0]))
-      return lower_to_gpu_tiles(*chain[0], *product, options.target);
+      return lower_to_gpu_tiles(*chain[0], *product, options);
     std::optional<Kernel> routine = lower_to_gpu_library(*chain[0], sorted);
     return routine ? std::move(*routine) : lower_to_loops(*chain[0]);
   };

@@ -17,13 +17,14 @@ constexpr std::int64_t kFewestWideWeights = 1 << 16;
 
 bool is_on_cores(const Tile& kind) { return kind.panel_width > 1; }
 
-Dim piece_count(const Matrices& product, TileSize tile) {
-  return piece_count(product, tile, kShallowestPiece, kMostPiecesOfTile);
+Dim pieces_up_to(const Matrices& product, TileSize tile, std::int64_t shortest, std::int64_t most) {
+  const Dim room = floor_divide(kMostPieces, max(tile_count(product, tile), 1));
+  return max(min(room, min(floor_divide(product.depth(), shortest), most)), 1);
 }
 
 // The largest that is mostly full and leaves work for nearly every multiprocessor. Without tensor cores, each needs two
 // blocks to keep busy.
-TileSize choose_tile(const Matrices& product, const Tile& kind) {
+TileSize usual_tile(const Matrices& product, const Tile& kind) {
   const std::int64_t rows =
       product.rows.is_constant() ? product.rows.value() : std::min(product.rows.high(), 4 * typical(product.rows));
   const auto fills = [](std::int64_t size, std::int64_t tile) {
@@ -37,10 +38,21 @@ TileSize choose_tile(const Matrices& product, const Tile& kind) {
   TileSize tile{64, 64};
   const auto is_sparse = [&] {
     return product.rows.is_constant() && tile.rows > 32 &&
-           3 * typical(tile_count(product, tile) * piece_count(product, tile)) < 2 * kMultiprocessors;
+           3 * typical(tile_count(product, tile) * pieces_up_to(product, tile, kShallowestPiece, kMostPiecesOfTile)) <
+               2 * kMultiprocessors;
   };
   while (tile.rows > kind.rows && (2 * rows <= tile.rows || is_sparse())) tile.rows /= 2;
   return tile;
+}
+
+std::pair<TileSize, Dim> choose_tile(const Matrices& product, const Tile& kind, const Schedules& schedules) {
+  std::vector<TileSize> sizes;
+  for (std::int64_t rows = kind.rows; rows <= 128 && (rows == kind.rows || rows / 2 < product.rows.high()); rows *= 2) {
+    sizes.push_back({rows, 64});
+    if (product.columns.high() > 64) sizes.push_back({rows, 128});
+  }
+  const TileSize tile = schedules.choose({"tile", subject_of(*product.node)}, usual_tile(product, kind), sizes);
+  return {tile, piece_count(product, tile, kShallowestPiece, kMostPiecesOfTile, schedules)};
 }
 
 std::string partial_sums(Emitter& emitter, DType dtype, const Dim& blocks, TileSize tile) {
@@ -48,7 +60,8 @@ std::string partial_sums(Emitter& emitter, DType dtype, const Dim& blocks, TileS
 }
 
 // Where the rows are open, each call launches the routine that suits their number.
-Kernel lower_block_product(const Node& kernel, const Matrices& product, const Node& weights) {
+Kernel lower_block_product(const Node& kernel, const Matrices& product, const Node& weights,
+                           const GenerateOptions& options) {
   Emitter emitter;
   Callbacks callbacks(emitter, kernel, product);
   const PackedBlocks packed(emitter, weights);
@@ -66,8 +79,9 @@ Kernel lower_block_product(const Node& kernel, const Matrices& product, const No
     emitter.root()->add(Launch{ceil_divide(product.columns, 16) * (min(product.rows, 1) - are_many), {call}});
   }
   if (are_many != 0) {
-    const TileSize tile = choose_tile(product, tiles_for({Device::cuda}, DType::f32, DType::f32).at(0));
-    const Dim pieces = piece_count(product, tile), blocks = tile_count(product, tile) * pieces;
+    const auto [tile, pieces] =
+        choose_tile(product, tiles_for({Device::cuda}, DType::f32, DType::f32).at(0), options.schedules);
+    const Dim blocks = tile_count(product, tile) * pieces;
     const std::string partial = pieces == 1 ? "nullptr" : partial_sums(emitter, DType::f32, blocks, tile);
     const Invoke call{
         "cuda/blocks",
@@ -86,9 +100,11 @@ Dim tile_count(const Matrices& product, TileSize tile) {
   return product.batches * ceil_divide(product.rows, tile.rows) * ceil_divide(product.columns, tile.columns);
 }
 
-Dim piece_count(const Matrices& product, TileSize tile, std::int64_t shortest, std::int64_t most) {
-  const Dim room = floor_divide(kMostPieces, max(tile_count(product, tile), 1));
-  return max(min(room, min(floor_divide(product.depth(), shortest), most)), 1);
+Dim piece_count(const Matrices& product, TileSize tile, std::int64_t shortest, std::int64_t most,
+                const Schedules& schedules) {
+  if (pieces_up_to(product, tile, shortest, most) == 1) return 1;
+  return pieces_up_to(product, tile, shortest,
+                      schedules.choose<std::int64_t>({"most pieces", subject_of(*product.node)}, most, {1, 2, 6, 64}));
 }
 
 std::optional<Matrices> find_tiled_product(const Node& kernel) {
@@ -101,15 +117,15 @@ std::optional<Matrices> find_tiled_product(const Node& kernel) {
   return is_wide && product->right.node_if(Op::transpose) == nullptr ? product : std::nullopt;
 }
 
-Kernel lower_to_gpu_tiles(const Node& kernel, const Matrices& product, const Target& target) {
+Kernel lower_to_gpu_tiles(const Node& kernel, const Matrices& product, const GenerateOptions& options) {
   if (const std::optional<BlockOperands> blocks = find_block_operands(*product.node))
-    return lower_block_product(kernel, product, *blocks->weights);
+    return lower_block_product(kernel, product, *blocks->weights, options);
   Emitter emitter;
   Callbacks callbacks(emitter, kernel, product);
-  const Tile kind = tiles_for(target, callbacks.left_type(), callbacks.right_type()).at(0);
+  const Tile kind = tiles_for(options.target, callbacks.left_type(), callbacks.right_type()).at(0);
   const bool on_cores = is_on_cores(kind);
-  const TileSize tile = choose_tile(product, kind);
-  const Dim pieces = piece_count(product, tile), blocks = tile_count(product, tile) * pieces;
+  const auto [tile, pieces] = choose_tile(product, kind, options.schedules);
+  const Dim blocks = tile_count(product, tile) * pieces;
   const bool splits = pieces.high() > 1;
   Side left = callbacks.left(on_cores);
   Side right = on_cores ? callbacks.right(true, kind.layout()) : callbacks.right(false);

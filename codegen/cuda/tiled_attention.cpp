@@ -37,7 +37,7 @@ bool suits_gpu(const Attention& attention) {
          (attention.mixing.rows.high() > kFewRows || attention.mixing.depth().high() >= kKeysAtOnce);
 }
 
-Kernel lower_attention(const Attention& attention) {
+Kernel lower_attention(const Attention& attention, const Schedules& schedules) {
   const Matrices& product = attention.mixing;
   Emitter emitter;
   Callbacks scoring(emitter, *attention.stages[0], attention.scoring),
@@ -52,7 +52,9 @@ Kernel lower_attention(const Attention& attention) {
 
   TileSize tile{on_cores ? kQueriesOnCores : 32, product.columns.high() <= 64 ? 64 : 128};
   if (!on_cores && (product.rows.high() <= 16 || typical(tile_count(product, tile)) < kMultiprocessors)) tile.rows = 16;
-  const Dim pieces = piece_count(product, tile, kFewestKeysInPiece, kMostPiecesOfKeys),
+  if (!on_cores)
+    tile = schedules.choose({"tile", subject_of(*product.node)}, tile, {{16, tile.columns}, {32, tile.columns}});
+  const Dim pieces = piece_count(product, tile, kFewestKeysInPiece, kMostPiecesOfKeys, schedules),
             blocks = tile_count(product, tile) * pieces;
   const Dim lines = min(blocks, kMostPieces) * min(product.rows, tile.rows);
   const Arguments sizes = on_cores ? Arguments{{"Kind", fmt::format("Factors::{}", name_of(scoring.left_type()))},

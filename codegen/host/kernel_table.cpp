@@ -51,6 +51,7 @@ KernelCall describe(const Chain& chain) {
       add_listed(call.sources, brief(node->location));
       if (trait != Trait::contraction) continue;
       if (precisions.empty()) call.layer = brief(node->location);
+      add_once(call.subjects, subject_of(*node));
       add_once(precisions, precision_of(*kernel, *node));
     }
     stages.push_back(join(operators));

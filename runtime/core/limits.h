@@ -51,6 +51,9 @@ constexpr int kMostLinks = 5;
 constexpr int kHeldFloats = 32;
 constexpr int kLineFloats = 16;
 
+// A block of weights stays in L2 while every row passes over it, and the next block arrives beside it.
+constexpr int kBlockBytes = 192 * 1024;
+
 // Up to this prime, a pass of a Fourier transform that takes its square is faster than a convolution.
 constexpr int kLargestRadix = 31;
 

@@ -11,9 +11,6 @@
 namespace ingot_runtime {
 namespace {
 
-// A block of weights stays in L2 while every row passes over it, and the next block arrives beside it.
-constexpr Index kBlockBytes = 192 * 1024;
-
 // Weights that are used once are fetched this many bytes ahead of their use.
 constexpr Index kStreamAhead = 2048;
 
@@ -83,10 +80,11 @@ struct Blocking {
   Index panels, strips, block_panels, blocks;
 
   // `unit` is how many panels a tile takes with this product's rows, and `tile_panels`, a power of 2, with many.
-  static Blocking of(const Part& part, Index columns, Index lines, int tile_rows, Index tile_panels, Index unit) {
+  static Blocking of(const Part& part, Index columns, Index lines, int tile_rows, Index tile_panels, Index unit,
+                     Index block_bytes) {
     const Index panels = ceil_quotient(columns, kPanel), strips = ceil_quotient(part.rows(), tile_rows);
     // A block is made of whole tiles. With one strip no weight is used twice, so nothing limits it.
-    const Index fitting = strips == 1 ? panels : kBlockBytes / (larger(lines, 1) * kAlignment);
+    const Index fitting = strips == 1 ? panels : block_bytes / (larger(lines, 1) * kAlignment);
     const Index widest = larger(smaller(fitting, kBlockColumns / kPanel), unit);
     const Index block_panels = ceil_quotient(ceil_quotient(panels, ceil_quotient(panels, widest)), unit) * unit;
     return {part, columns, lines, tile_panels, panels, strips, block_panels, ceil_quotient(panels, block_panels)};
@@ -147,12 +145,14 @@ inline void multiply_pieces(const void* data, Index next, Index end, int) {
   });
 }
 
-INGOT_NOINLINE inline void run_blocks(Threads& threads, const Product& product, Locator locator, Epilogue epilogue) {
+INGOT_NOINLINE inline void run_blocks(Threads& threads, const Product& product, Locator locator, Epilogue epilogue,
+                                      Index block_bytes = kBlockBytes) {
   const Part& part = product.part;
   if (part.last_batch == part.first_batch || part.rows() == 0 || product.columns == 0) return;
   const Index unit = panels_for(static_cast<int>(smaller(part.rows(), kTileRows)));
   const Job job{product, locator, epilogue,
-                Blocking::of(part, product.columns, product.segments * product.length, kTileRows, kTilePanels, unit)};
+                Blocking::of(part, product.columns, product.segments * product.length, kTileRows, kTilePanels, unit,
+                             block_bytes)};
   threads.share(job.blocking.pieces(), job.blocking.work(kTileRows), multiply_pieces, &job);
 }
 
@@ -193,15 +193,15 @@ inline Epilogue epilogue_of(const Finish& finish) {
 
 // `zeros` is nullptr if no segment is padding. Columns is 0 if their number is open. Padding is skipped only if the
 // weights are known to be Finite, since zero times infinity is NaN.
-template <int Segments, int LeastRows, int MostRows, Index Columns, int Finite, typename Zeros, typename Locate,
-          typename Finish>
+template <int Segments, int LeastRows, int MostRows, Index Columns, int Finite, Index BlockBytes = kBlockBytes,
+          typename Zeros, typename Locate, typename Finish>
 inline void contract(Threads& threads, const Part& part, Index columns, Index length, const float* left,
                      const float* right, Zeros zeros, Locate locate, Finish finish) {
   const auto multiply = multiply_strip<strip_rows(LeastRows, MostRows, true), strip_rows(LeastRows, MostRows, false),
                                        widths_for(Columns)>;
   run_blocks(threads, {multiply, part, columns, Segments, length, left, right, zeros},
              {&locate, locate_rows < Segments, !kSame<Zeros, decltype(nullptr)>, Finite != 0, Locate > },
-             epilogue_of(finish));
+             epilogue_of(finish), BlockBytes);
 }
 
 // One row against weights that are too few to share among threads. Inlined at constant sizes, it has no overhead.

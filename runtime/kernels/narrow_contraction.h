@@ -137,7 +137,7 @@ INGOT_INLINE inline NarrowTile pick_tile([[maybe_unused]] unsigned extensions) {
 
 // `zeros` is a segment of what padding holds, or nullptr if there is none. Length and Columns are 0 if they are open.
 template <typename Left, typename Right, bool Portable, bool Large, int Segments, Index Length, int LeastRows,
-          int MostRows, Index Columns, typename Zeros, typename Locate, typename Finish>
+          int MostRows, Index Columns, Index BlockBytes = kBlockBytes, typename Zeros, typename Locate, typename Finish>
 inline void contract_narrow(Threads& threads, const Part& part, Index columns, Index length, const void* left,
                             const void* right, Zeros zeros, Locate locate, Finish finish) {
   static_assert(!Large || Segments <= kMostTallSegments);
@@ -159,7 +159,7 @@ inline void contract_narrow(Threads& threads, const Part& part, Index columns, I
   const Index unit = larger(tile.panels, part.rows() <= 2 ? 2 : 1);
   const void* const padding = zeros;
   const NarrowJob job{tile,
-                      Blocking::of(part, columns, lines, tile.rows, tile.panels, unit),
+                      Blocking::of(part, columns, lines, tile.rows, tile.panels, unit, BlockBytes),
                       Segments,
                       length * kBytes,
                       static_cast<const uint8_t*>(left),

@@ -6,6 +6,7 @@
 
 #include "tools/driver/installation.h"
 #include "tools/driver/precision.h"
+#include "tools/driver/tuning_file.h"
 
 namespace ingot::cli {
 namespace {
@@ -27,6 +28,7 @@ struct Typed {
   std::optional<std::string> architectures;
   std::string frozen;
   std::string precision;
+  std::string tuning;
   int device = -1;
   bool no_cache = false;
 };
@@ -125,6 +127,7 @@ class Declaration {
         ->group(kBuildGroup);
     option("--cxx", toolchain.compiler, "COMPILER", "The C++ compiler (default: $CXX, or c++)")->group(kBuildGroup);
     option("--cxxflags", typed_.flags, "FLAGS", "More flags for it, split at spaces")->group(kBuildGroup);
+    file("--tuning", typed_.tuning, "Use the schedules that bench --tune has found")->group(kBuildGroup);
   }
 
   void nvcc() {
@@ -229,10 +232,13 @@ void declare_commands(CLI::App& app, Arguments& arguments, Typed& typed) {
   check.calling();
 
   Declaration bench(app, arguments, typed, "bench", "Measure a model's latency and memory",
-                    "  ingot bench net.onnx --threads 2\n  ingot bench bert.onnx --size sequence=128 --profile");
+                    "  ingot bench net.onnx --threads 2\n  ingot bench bert.onnx --size sequence=128 --profile\n"
+                    "  ingot bench net.onnx --tune -o net.tuning.json");
   bench.model();
   bench.files();
   bench.flag("--profile", arguments.sampling.profile, "Add the time, GFLOP/s and source nodes of each kernel");
+  bench.flag("--tune", arguments.tune, "First find each kernel's fastest schedule here, and write them for --tuning");
+  bench.file("-o,--output-file", arguments.destination, "That file (default: the model's name, then .tuning.json)");
   bench.flag("--json", arguments.json, "Print JSON");
   bench.number("--seconds", arguments.sampling.seconds, "X", 0, 1e6, "How long to measure (default: 2)");
   bench.number("--runs", arguments.sampling.runs, "N", 1, 1e8, "Take exactly N samples instead");
@@ -346,6 +352,11 @@ void interpret(const Typed& typed, Arguments& arguments) {
   if (!typed.no_cache) build.cache = default_cache();
 
   choose_precision(typed.precision, arguments.load, build);
+  if (arguments.command == "bench" && !arguments.tune && !arguments.destination.empty())
+    throw UsageError("-o goes with --tune", "for the measurements, redirect the output");
+  if (typed.tuning.empty()) return;
+  if (arguments.tune) throw UsageError("both --tune and --tuning are given", "name the file to write with -o");
+  read_tuning(typed.tuning, arguments.runs_a_model(), arguments.load, build);
 }
 
 // An unknown option leaves its value over too, and the parser would blame both.

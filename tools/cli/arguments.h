@@ -39,6 +39,7 @@ struct Arguments {
   std::optional<double> atol;
 
   Sampling sampling;  // Of `bench`.
+  bool tune = false;
 
   std::string format;  // Of `show`.
   std::string after;

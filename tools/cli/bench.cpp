@@ -2,8 +2,12 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "frontend/common/files.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
+#include "tools/driver/precision.h"
+#include "tools/driver/tuner.h"
+#include "tools/driver/tuning_file.h"
 #include "tools/reports/format.h"
 
 namespace ingot::cli {
@@ -83,6 +87,27 @@ nlohmann::json as_json(const Measurement& result, const Arguments& arguments) {
   return report;
 }
 
+Tuning tune_and_write(const LoadedModel& model, const std::vector<Array>& inputs, const Arguments& arguments,
+                      BuildOptions& build) {
+  const std::string path =
+      arguments.destination.empty() ? model_name_of(arguments.model) + ".tuning.json" : arguments.destination;
+  require_room_for_tuning(path, model);
+  // It takes minutes, so a log gets the steps too.
+  const auto on_step = [](const std::string& step) { shows_progress() ? show_progress(step) : write_message(step); };
+  const auto on_note = [](const std::string& note) { write_message(format_report("note", note, {}, {})); };
+  const Tolerance tolerance{.coarsest = coarsest_type(arguments.load.precision.type)};
+  Tuning tuning =
+      tune(model.module, inputs, build, {arguments.run.threads, arguments.sampling, tolerance, on_step, on_note});
+  build.answers = tuning.answers;
+  write_tuning(path, model.module.graph(), build, arguments.run.threads);
+  write_message(fmt::format("wrote {} after {}: {}", path, count_of(tuning.builds, "build"),
+                            tuning.answers.empty()
+                                ? "nothing is clearly faster than the usual schedules"
+                                : fmt::format("{}, for {:.2f} times the speed",
+                                              count_of(std::ssize(tuning.answers), "change"), tuning.speed)));
+  return tuning;
+}
+
 }  // namespace
 
 int bench(const Arguments& arguments) {
@@ -94,6 +119,7 @@ int bench(const Arguments& arguments) {
   const std::vector<Array> inputs = read_or_seed_inputs(graph, given, arguments.seeding);
 
   BuildOptions build = arguments.run.build;
+  const Tuning tuning = arguments.tune ? tune_and_write(loaded, inputs, arguments, build) : Tuning();
   if (arguments.sampling.profile) build.toolchain.flags.emplace_back(kProfileFlag);
   CompiledModel model(loaded.module, build, arguments.run.threads);
   model.print = [](std::string_view) {};
@@ -101,7 +127,10 @@ int bench(const Arguments& arguments) {
     write_message(format_report("note", "these are the emulator's times, which say nothing about a GPU's", {}, {}));
   show_progress("measuring");
   const Measurement result = measure(model, graph, inputs, build, arguments.sampling);
-  write_output(arguments.json ? format_json(as_json(result, arguments)) : as_text(result, arguments));
+  nlohmann::json report = as_json(result, arguments);
+  if (arguments.tune)
+    report["tuning"] = {{"builds", tuning.builds}, {"changes", tuning.answers.size()}, {"speed", tuning.speed}};
+  write_output(arguments.json ? format_json(report) : as_text(result, arguments));
   return kDone;
 }
 

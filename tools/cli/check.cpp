@@ -10,6 +10,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/terminal.h"
 #include "tools/driver/cross_check.h"
+#include "tools/driver/precision.h"
 #include "tools/reports/format.h"
 
 namespace ingot::cli {
@@ -91,12 +92,8 @@ void check_model(const std::string& path, const Arguments& arguments) {
   if (load.one_graph) model.module.graphs.resize(1);
   Seeding seeding = arguments.seeding;
   seeding.default_size = kSeededSize;
-  // An activation on a tie may round either way. A byte has as many significant bits as bf16, and tf32 as f16.
-  const Precision precision = load.precision.type;
-  const DType coarsest = precision == Precision::f16 || precision == Precision::tf32 ? DType::f16
-                         : precision <= Precision::f32                               ? DType::f32
-                                                                                     : DType::bf16;
-  const Tolerance tolerance{arguments.rtol.value_or(Tolerance().relative), arguments.atol, coarsest};
+  const Tolerance tolerance{arguments.rtol.value_or(Tolerance().relative), arguments.atol,
+                            coarsest_type(load.precision.type)};
 
   for (const Graph& graph : model.module.graphs) {
     const std::vector<Array> inputs = read_or_seed_inputs(graph, given, seeding);

@@ -191,16 +191,22 @@ GeneratedLibrary generate_library(const Module& module, const std::string& name,
   const Module fused = run_passes(std::move(copy), passes);
   options.report("generating code");
   const auto generate = options.device == Device::cpu ? generate_cpu : generate_cuda;
-  return generate(fused, name,
-                  {.target = {options.device, options.toolchain.cpu,
-                              passes.optimise && !passes.least_memory ? options.cache_bytes : 0, options.allows_tf32},
-                   .winograd = passes.optimise && !passes.small && !passes.strict,
-                   .weights = options.weights,
-                   .program = emit == Emit::program,
-                   .online_softmax = passes.optimise && !passes.strict,
-                   .side_by_side = passes.optimise && !passes.small,
-                   .strips = passes.optimise,
-                   .checkpoint = checkpoint_layout(module.variables, omitted)});
+  GenerateOptions settings{.target = {options.device, options.toolchain.cpu, 0, options.allows_tf32},
+                           .winograd = passes.optimise && !passes.small && !passes.strict,
+                           .weights = options.weights,
+                           .program = emit == Emit::program,
+                           .online_softmax = passes.optimise && !passes.strict,
+                           .side_by_side = passes.optimise && !passes.small,
+                           .strips = passes.optimise,
+                           .checkpoint = checkpoint_layout(module.variables, omitted),
+                           .schedules = Schedules(options.answers)};
+  if (passes.optimise && passes.is_for_host) {
+    settings.target.cache_bytes = settings.schedules.choose<std::int64_t>(
+        {"cache bytes for chains", ""}, options.cache_bytes, {0, 256 << 10, 1 << 20, 2 << 20});
+  }
+  GeneratedLibrary library = generate(fused, name, settings);
+  library.questions = settings.schedules.asked();
+  return library;
 }
 
 CompiledFolder compile_to_folder(const LoadedModel& model, const Destination& destination,

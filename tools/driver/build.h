@@ -16,6 +16,7 @@ struct BuildOptions {
   WeightStorage weights = WeightStorage::automatic;
   std::int64_t cache_bytes = Target().cache_bytes;
   bool allows_tf32 = false;
+  Answers answers;                                       // From tuning.
   CacheOptions cache;                                    // For CompiledModel. By default there is none.
   std::function<void(const std::string& step)> on_step;  // For showing progress.
 

@@ -10,6 +10,7 @@
 #include "tools/driver/checkpoint.h"
 #include "tools/driver/gradient_option.h"
 #include "tools/driver/stream_option.h"
+#include "tools/driver/tuning_file.h"
 
 namespace ingot {
 namespace {
@@ -270,6 +271,7 @@ LoadedModel load_model(const std::string& path, const LoadOptions& options) {
   LoadedModel loaded = load(model, settled, seen);
   if (fix_sizes_beside_stream(loaded.module, settled, nullptr)) loaded = load(model, settled, seen = {});
   apply_stream_and_precision(loaded, settled);
+  require_tuned_graph(loaded, options);
   return loaded;
 }
 
@@ -296,6 +298,7 @@ LoadedModel load_model_for(const std::string& path, LoadOptions options, GivenIn
     }
   }
   apply_stream_and_precision(model, options);
+  require_tuned_graph(model, options);
   return model;
 }
 

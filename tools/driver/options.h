@@ -19,6 +19,11 @@ struct PrecisionOptions {
   std::function<void(const std::string& step)> on_step;
 };
 
+// The graph that a tuning file is for, which the model must have.
+struct TunedGraph {
+  std::string file, digest;
+};
+
 struct LoadOptions {
   std::map<std::string, Shape> shapes;          // --shape
   SizeRanges ranges;                            // --dim
@@ -37,6 +42,7 @@ struct LoadOptions {
   bool fixed_sizes = false;                     // As in ReadOptions.
   CppOptions cpp;                               // -I and -D
   PrecisionOptions precision;
+  std::optional<TunedGraph> tuned;
   // Receives whole reports: warnings, and notes of what was decided for the user.
   std::function<void(const std::string& report)> on_warning;
   Wording wording = as_flag;  // Of the options in those.

@@ -47,6 +47,12 @@ void choose_precision(const std::string& name, LoadOptions& load, BuildOptions& 
   precision.cache = build.cache;
 }
 
+// An activation on a tie may round either way. A byte has as many significant bits as bf16, and tf32 as f16.
+DType coarsest_type(Precision precision) {
+  if (precision == Precision::f16 || precision == Precision::tf32) return DType::f16;
+  return precision <= Precision::f32 ? DType::f32 : DType::bf16;
+}
+
 void apply_precision(LoadedModel& model, const LoadOptions& options) {
   const PrecisionOptions& precision = options.precision;
   if (precision.type == Precision::as_written || precision.type == Precision::tf32) return;

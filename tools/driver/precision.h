@@ -12,4 +12,7 @@ void choose_precision(const std::string& name, LoadOptions& load, BuildOptions& 
 // Quantises the model if the options ask for that, and then reports the error that calibration has shown.
 void apply_precision(LoadedModel& model, const LoadOptions& options);
 
+// The float type whose rounding errors results may have.
+DType coarsest_type(Precision precision);
+
 }  // namespace ingot

@@ -66,6 +66,7 @@ SECTIONS: dict[str, Callable[[Settings], Rows]] = {
     "python": from_python.time_python_calls,
     "startup": startup.time_startup,
     "portable": dynamic.time_portable,
+    "tuning": dynamic.time_tuning,
     "open-sizes": dynamic.time_open_sizes,
     "loop": dynamic.time_loop,
     "branches": dynamic.time_branches,

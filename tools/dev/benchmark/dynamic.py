@@ -1,4 +1,4 @@
-"""The sections on what open sizes, control flow and a portable library cost, and what a second thread gains."""
+"""The sections on what open sizes, control flow and a portable library cost, and what tuning and threads gain."""
 
 from dataclasses import replace
 
@@ -31,6 +31,18 @@ def time_portable(settings: Settings) -> Rows:
         for model in [*models.chosen_networks(settings), *models.chosen_cases(settings)]
     ]
     return (row for portable, native in pairs for row in compare(native.model.name, portable, native, settings))
+
+
+def time_tuning(settings: Settings) -> Rows:
+    def rows(model: Model) -> Rows:
+        file = model.folder / "tuning.json"
+        options = ["--cpu", settings.cpu, *model.flags]
+        builds.run(settings.ingot, "bench", model.path, "--tune", "-o", file, *options, cwd=model.path.parent)
+        tuned = replace(model, folder=model.folder / builds.digest(file)[:12], flags=(*model.flags, f"--tuning={file}"))
+        first, second = builds.in_parallel(lambda each: programs.ingot(each, settings), [tuned, model])
+        return compare(model.name, replace(first, name="tuned"), replace(second, name="usual"), settings)
+
+    return (row for model in models.chosen_networks(settings) for row in rows(model))
 
 
 def time_branches(settings: Settings) -> Rows:
