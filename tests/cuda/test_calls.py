@@ -5,18 +5,6 @@ import re
 import pytest
 from safetensors.numpy import load_file
 
-BEFORE = """
-#include <ingot_emulator_control.h>
-#define COUNTERS ingot_emulator_read_counters()
-__attribute__((unused)) static void* upload(const void* data, size_t bytes) {
-  char* memory = NULL;
-  cudaMalloc((void**)&memory, bytes + 4);
-  cudaMemcpy(memory + 4, data, bytes, cudaMemcpyHostToDevice); /* Not aligned for a quad. */
-  cudaDeviceSynchronize();
-  return memory + 4;
-}
-"""
-
 COUNTER = """
 const w = reshape(f32(arange(64)), [8, 8]) / 64
 var total: f32[8] = 1
@@ -35,23 +23,7 @@ graph positive(x: f32[n]) -> (y) { y = x[x > 0] }
 """
 
 
-@pytest.fixture
-def build(ingot, root):
-    def link(graph, body, edit=None, before=""):
-        ingot("compile", ingot.write("m.ingot", graph), "-o", "out", "--target=cuda", "--emit=source")
-        if edit:
-            edit(ingot.folder / "out")
-        headers = f"-I{root}/tools/emulator/include"
-        flags = ["-std=c++17", "-O1", "-Wall", "-Wextra", "-Werror", "-fno-strict-aliasing", "-Iout", headers, "-c"]
-        ingot.shell("c++", *flags, "out/m.cpp", "out/m.api.cpp", "-xc++", "out/m.kernels.cu")
-        ingot.shell("ar", "rcs", "out/libm.a", "m.o", "m.api.o", "m.kernels.o")
-        emulator = ingot.executable.parents[1] / "tools/emulator/libingot_emulator.a"
-        ingot.link_c(body, headers, emulator, "-lstdc++", before=BEFORE + before)
-
-    return link
-
-
-def test_calls_replays_faults_and_devices(ingot, build):
+def test_calls_replays_faults_and_devices(ingot, emulated):
     body = """
       const float x[8] = {1, 2, 3, 4, 5, 6, 7, 8};
       float y[8], total[8];
@@ -172,11 +144,11 @@ def test_calls_replays_faults_and_devices(ingot, build):
       ingot_emulator_reset();
       CHECK(m_create(NULL, &model) == m_no_device && strstr(m_status_text(m_no_device), "driver"));
     """
-    build(COUNTER, body)
+    emulated(COUNTER, body)
     ingot.shell("./a.out")
 
 
-def test_whole_powers_do_not_rest_on_the_maths_library(ingot, build):
+def test_whole_powers_do_not_rest_on_the_maths_library(ingot, emulated):
     def spoil(folder):
         header = folder / "m_runtime/simd/maths.h"
         call = "return library_power(base, exponent)"
@@ -195,12 +167,12 @@ def test_whole_powers_do_not_rest_on_the_maths_library(ingot, build):
       CHECK(singles[7] > 45.21 && singles[7] < 45.22 && doubles[7] > 45.21 && doubles[7] < 45.22);
       m_destroy(model);
     """
-    build("graph g(a: f64[8], b: f64[8]) -> (y, z) { y = f32(a) ** f32(b); z = a ** b }", body, spoil)
+    emulated("graph g(a: f64[8], b: f64[8]) -> (y, z) { y = f32(a) ** f32(b); z = a ** b }", body, spoil)
     ingot.shell("./a.out")
 
 
 @pytest.mark.parametrize("barrier", [None, 0, 1])
-def test_a_tiled_product_needs_each_of_its_barriers(ingot, build, barrier):
+def test_a_tiled_product_needs_each_of_its_barriers(ingot, emulated, barrier):
     def remove(folder):
         header = folder / "m_runtime/cuda/tile.h"
         text = header.read_text()
@@ -227,11 +199,11 @@ def test_a_tiled_product_needs_each_of_its_barriers(ingot, build, barrier):
       }
       puts(wrong == 0 ? "right" : "wrong");
     """
-    build("graph g(a: f32[48, 48]) -> (y) { y = a @ a }", body, None if barrier is None else remove)
+    emulated("graph g(a: f32[48, 48]) -> (y) { y = a @ a }", body, None if barrier is None else remove)
     assert ingot.shell("./a.out") == ("right\n" if barrier is None else "wrong\n")
 
 
-def test_all_reduce_takes_its_turn_in_the_stream(ingot, build):
+def test_all_reduce_takes_its_turn_in_the_stream(ingot, emulated):
     graph = """
       var total: f32[2] = 1
       graph step(x: f32[2], at: i32) -> (y) {
@@ -271,11 +243,11 @@ def test_all_reduce_takes_its_turn_in_the_stream(ingot, build):
       CHECK(m_get(model, "total", y, sizeof y) == m_ok && y[0] == 33 && y[1] == 33);
       m_destroy(model);
     """
-    build(graph, body, before=hook)
+    emulated(graph, body, before=hook)
     ingot.shell("./a.out")
 
 
-def test_checkpoints_wait_for_the_stream(ingot, build):
+def test_checkpoints_wait_for_the_stream(ingot, emulated):
     body = """
       float total[2] = {0};
       m_model* model;
@@ -285,7 +257,7 @@ def test_checkpoints_wait_for_the_stream(ingot, build):
       CHECK(m_get(model, "total", total, sizeof total) == 0 && total[1] == 16);
       m_destroy(model);
     """
-    build("var total: f32[2] = [1, 2]\ngraph step() -> (y) {\n total = total * 2\n y = total\n}", body)
+    emulated("var total: f32[2] = [1, 2]\ngraph step() -> (y) {\n total = total * 2\n y = total\n}", body)
     ingot("run", "m.ingot", "--engine=interpreter", "--save=first")
     ingot.shell("./a.out")
     assert load_file(ingot.folder / "second")["total"].tolist() == [4, 8]

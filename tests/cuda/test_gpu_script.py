@@ -19,15 +19,18 @@ COMMANDS = [*COREUTILS, "timeout", "uname", "bash", "c++", "gcc", "as", "ld"]
 ROUTINES = {
     "maps": ["Team<1>", "load_quad", " transpose("],
     "rows": ["Team<32>", "Team<256>", "Team<32, true>", "const Index piece"],
-    "library": [" scatter(", "find_latest(", "team.scan<", "scan_piece<"],
+    "library": [" scatter(", "apply_sorted(", "find_latest(", "team.scan<", "scan_piece<"],
     "products": [
         "contract<SingleTile<128, 128>",
         "contract<SingleTile<32",
         "contract_in_pieces<",
         "INGOT_LEAN_KERNEL",
     ],
-    "tensor_cores": ["<HalfTile<", "<BrainHalfTile<"],
-    "attention": ["Softmax::"],
+    "tensor_cores": ["<HalfTile<128, 128>", "<BrainHalfTile<", "panels"],
+    "attention": ["attend<", "attend_on_cores<Factors::f16", "attend_on_cores<Factors::bf16"],
+    "products:tf32": ["<RoundedTile<"],
+    "products:int8": ["<ByteTile<"],
+    "products:int4": ["contract_few_rows<", "contract_blocks<"],
 }
 
 
@@ -80,8 +83,9 @@ def bundle(ingot, bundle_of):
 
 @pytest.mark.parametrize("name", ROUTINES)
 def test_its_graphs_reach_their_kernels(ingot, name):
-    graph = ROOT / f"tools/dev/gpu/graphs/{name}.ingot"
-    ingot("compile", graph, "-o", ".", "--name", "m", "--target", "cuda", "--emit", "source")
+    stem, _, precision = name.partition(":")
+    reading = [ROOT / f"tools/dev/gpu/graphs/{stem}.ingot", *([f"--precision={precision}"] if precision else [])]
+    ingot("compile", *reading, "-o", ".", "--name", "m", "--target", "cuda", "--emit", "source")
     source = ingot.source("m.kernels.cu")
     assert [text for text in ROUTINES[name] if text not in source] == []
 
@@ -98,7 +102,8 @@ def test_it_has_every_network_of_the_benchmark_in_under_50_mebibytes(bundle, mon
     monkeypatch.syspath_prepend(ROOT / "tools/dev")
     from benchmark.networks import NETWORKS, PERCEPTRON
 
-    assert {path.stem for path in bundle.folder.glob("networks/*")} == {each.name for each in (*NETWORKS, PERCEPTRON)}
+    names = {each.name for each in (*NETWORKS, PERCEPTRON)}
+    assert {path.stem for path in bundle.folder.glob("networks/*")} == {*names, "product"}
     assert sum(path.stat().st_size for path in bundle.folder.rglob("*")) < 50 << 20
 
 
@@ -163,7 +168,7 @@ def test_a_section_ends_at_its_deadline_and_reports_as_it_goes(ingot, bundle):
     bundle.stand_in("compile*) exit 1;; check*) sleep 600;;")
     rows = bundle("--no-gpu", "--deadline", "5", "--sections", "kernels", "builds", "perceptron", status=1)
     assert rows[0][2] == "**FAILED**: stopped after 2 s" and rows[-2][2] == "**not reached**"
-    assert len(rows) == 2 * len(GRAPHS) + 1 and rows[-1] != ["perceptron", "**not reached**"]
+    assert len(rows) == 2 * (len(GRAPHS) + 3) + 1 and rows[-1] != ["perceptron", "**not reached**"]
 
     with bundle.start("--no-gpu", "--report", ingot.folder, stdout=subprocess.PIPE) as process:
         next(line for line in process.stdout if line.startswith("|-"))
@@ -176,8 +181,8 @@ def test_its_comparison_refuses_a_wrong_library(ingot, root):
         ingot.write("net.ingot", f"graph f(x: f32[n, 7]) -> (y) {{ y = x[x > 0] * {factor} }}")
         ingot("compile", "net.ingot", "-o", folder, "--emit", "shared", "--cpu", "native", "--cxxflags=-O0")
     ingot.shell("c++", "-std=c++17", "-Iright", root / "tools/dev/gpu/compare.cpp", "-ldl")
-    ingot.shell("./a.out", "right/libnet.so", "right/libnet.so", "0", "0")
-    command = ["./a.out", "wrong/libnet.so", "right/libnet.so", "0", "1"]
+    ingot.shell("./a.out", "right/libnet.so", "right/libnet.so", "0", "0", "1e-4")
+    command = ["./a.out", "wrong/libnet.so", "right/libnet.so", "0", "1", "1e-4"]
     done = subprocess.run(command, cwd=ingot.folder, capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (1, "", "in graph f, y: the output is WRONG\n")
 

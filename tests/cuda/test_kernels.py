@@ -140,7 +140,13 @@ def test_each_call_splits_its_rows_if_they_are_few_and_long(ingot):
     for rows, length in ((3, 8191), (3, 8192), (2, 20001), (1100, 9), (0, 9000)):
         for order in ("forward", "reverse"):
             ingot.environment["INGOT_EMULATOR_ORDER"] = order
-            ingot("check", ingot.write("m.ingot", text), "--engine=cuda-emulator", f"--size=m={rows}", f"--size=n={length}")
+            ingot(
+                "check",
+                ingot.write("m.ingot", text),
+                "--engine=cuda-emulator",
+                f"--size=m={rows}",
+                f"--size=n={length}",
+            )
 
 
 def test_tf32_is_close_to_f32_and_only_for_cuda(ingot):

@@ -83,6 +83,18 @@ def test_freeze_follows_the_checkpoint(project, prefix):
         assert project.run(project.binary / "app") == str(2 * w)
 
 
+def test_tuning_is_for_its_own_model(project, prefix, ingot):
+    project.write("m.ingot", "graph f() -> (y) { y = 6.0 }\n")
+    project.write("main.c", ONE_VALUE)
+    ingot("bench", project.source / "m.ingot", "--tune", "--runs=1", "-o", project.source / "t.json")
+    project.lists(FIND + "ingot_add_model(m m.ingot CPU native TUNING t.json)\n" + APP.format("m"))
+    project.configure(f"-DCMAKE_PREFIX_PATH={prefix}")
+    project.build()
+    assert project.run(project.binary / "app") == "6"
+    project.write("m.ingot", "graph f(x: f32) -> (y) { y = x * 6 }\n")
+    assert "tuned for another model" in project.build(fails=True)
+
+
 def test_precision_follows_its_calibration_data(project, prefix):
     graph = """graph f(x: f32[1, 2]) -> (y) {
       y = sum(x @ [[1.0, 0.0], [0.0, 1.0]]) + sum(x @ kept)

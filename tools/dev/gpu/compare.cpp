@@ -1,5 +1,5 @@
-// compare LIBRARY [REFERENCE DEVICE SECONDS]: loads a compiled model, and checks each graph against the same model
-// compiled for the CPU. Unless SECONDS is 0, the tensors are on the device, and a graph that passes is timed.
+// compare LIBRARY [REFERENCE DEVICE SECONDS TOLERANCE]: loads a compiled model, and checks each graph against the same
+// model compiled for the CPU. Unless SECONDS is 0, the tensors are on the device, and a graph that passes is timed.
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -13,8 +13,8 @@
 
 namespace {
 
-constexpr double kTolerance = 1e-4;  // Of an array's largest value, as for `ingot check`.
-constexpr int kCalls = 3;            // The second records a CUDA graph, and the third replays it.
+constexpr int kCalls = 3;  // The second records a CUDA graph, and the third replays it.
+double tolerance = 0;      // Of an array's largest value.
 constexpr int kOpenSize = 5, kMemcpyDefault = 4, kStreamNonBlocking = 1;
 
 [[noreturn]] void fail(const char* what, const char* why) { std::fprintf(stderr, "%s: %s\n", what, why), std::exit(1); }
@@ -45,10 +45,23 @@ template <class Real>
 bool are_close(const void* got, const void* wanted, size_t bytes) {
   const Real *first = static_cast<const Real*>(wanted), *last = first + bytes / sizeof(Real);
   const auto [least, most] = std::minmax_element(first, last);
-  const auto is_close = [limit = kTolerance * std::max(-*least, *most)](Real a, Real b) {
-    return fabs(a - b) <= limit;
-  };
+  const auto is_close = [limit = tolerance * std::max(-*least, *most)](Real a, Real b) { return fabs(a - b) <= limit; };
   return std::equal(first, last, static_cast<const Real*>(got), is_close);
+}
+
+// As `ingot check` does, this allows four units in the last place of the largest. An infinity or a NaN is far off.
+bool are_close_halves(const void* got, const void* wanted, size_t bytes, int fraction_bits) {
+  const auto value = [=](const void* halves, size_t at) {
+    const int bits = static_cast<const uint16_t*>(halves)[at], one = 1 << fraction_bits;
+    const int exponent = (bits & 0x7fff) / one;
+    return std::ldexp((bits % one + (exponent > 0 ? one : 0)) * (bits >= 0x8000 ? -1.0 : 1.0), std::max(exponent, 1));
+  };
+  double largest = 0, error = 0;
+  for (size_t at = 0; at < bytes / 2; ++at) {
+    largest = std::max(largest, std::fabs(value(wanted, at)));
+    error = std::max(error, std::fabs(value(got, at) - value(wanted, at)));
+  }
+  return error <= std::ldexp(4 * largest, -fraction_bits);
 }
 
 void check(const Library& library, const Library& reference, int index, double seconds, void* stream) {
@@ -63,7 +76,11 @@ void check(const Library& library, const Library& reference, int index, double s
     const size_t bytes = bytes_of(tensor, sizes);
     wanted[i] = std::calloc(bytes, 1);
     for (size_t at = 0; at < bytes / 4; ++at) {
-      if (tensor.dtype[0] == 'f') static_cast<float*>(wanted[i])[at] = drand48() * 2 - 1;
+      // A pair of f16, each below 1 in size.
+      if (std::strcmp(tensor.dtype, "f16") == 0)
+        static_cast<uint32_t*>(wanted[i])[at] = (mrand48() & 0x8bff8bff) | 0x30003000;
+      else if (tensor.dtype[0] == 'f')
+        static_cast<float*>(wanted[i])[at] = drand48() * 2 - 1;
       if (tensor.dtype[0] == 'i' && at % 2 == 0) static_cast<int32_t*>(wanted[i])[at] = lrand48() % 2;
     }
     got[i] = std::memcpy(std::malloc(bytes), wanted[i], bytes);
@@ -87,6 +104,8 @@ void check(const Library& library, const Library& reference, int index, double s
     if (std::memcmp(got[i], wanted[i], bytes) == 0) continue;
     if (std::strcmp(tensor.dtype, "f32") == 0 && are_close<float>(got[i], wanted[i], bytes)) continue;
     if (std::strcmp(tensor.dtype, "f64") == 0 && are_close<double>(got[i], wanted[i], bytes)) continue;
+    if (std::strstr(tensor.dtype, "f16") && are_close_halves(got[i], wanted[i], bytes, tensor.dtype[0] == 'b' ? 7 : 10))
+      continue;
     std::fprintf(stderr, "in graph %s, ", graph.name), fail(tensor.name, "the output is WRONG");
   }
   std::vector<double> times;
@@ -106,6 +125,7 @@ int main(int count, char** words) {
   options.device = std::atoi(words[3]);
   library.call("net_create", &options, &library.model);
   const double seconds = std::atof(words[4]);
+  tolerance = std::atof(words[5]);
   void* stream = nullptr;
   if (seconds > 0 && dlsym(library.code, "net_call_async")) {
     library.call("cudaSetDevice", options.device);
