@@ -32,8 +32,7 @@ std::optional<std::string> home_for(const Node& stage, const CellPlan& cell, Sta
   const auto reads_it = [&](const Node* each) { return std::ranges::count(operands_of(*each), result) > 0; };
   if (&stage == cell.stages.back()) return Emitter::kOutput;
   if (!cell.exposed.contains(result) && std::ranges::none_of(later, reads_it)) return std::nullopt;
-  const std::string buffer =
-      cell.exposed.contains(result) ? emitter.further_output(result) : emitter.scratch(result.type());
+  std::string buffer = cell.exposed.contains(result) ? emitter.further_output(result) : emitter.scratch(result.type());
   emitter.find_in(buffer, result);
   return buffer;
 }

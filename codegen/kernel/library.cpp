@@ -25,6 +25,15 @@ Array roots_of_unity(std::int64_t n) {
   return roots;
 }
 
+// A sort's sizes: of the axes before its own, of that, and of those after.
+Arguments sort_sizes(const Node& node) {
+  const Shape& shape = node.inputs[0].shape();
+  const auto axis = shape.begin() + node.axis();
+  return {{"outer", element_count(Shape(shape.begin(), axis))},
+          {"length", *axis},
+          {"inner", element_count(Shape(axis + 1, shape.end()))}};
+}
+
 }  // namespace
 
 bool has_only_small_factors(std::int64_t n) {
@@ -32,14 +41,6 @@ bool has_only_small_factors(std::int64_t n) {
     while (n > 1 && n % factor == 0) n /= factor;
   }
   return n <= 1;
-}
-
-Arguments sort_sizes(const Node& node) {
-  const Shape& shape = node.inputs[0].shape();
-  const auto axis = shape.begin() + node.axis();
-  return {{"outer", element_count(Shape(shape.begin(), axis))},
-          {"length", *axis},
-          {"inner", element_count(Shape(axis + 1, shape.end()))}};
 }
 
 Arguments suppression_inputs(const Node& node, Elements& elements) {

@@ -8,8 +8,6 @@ namespace ingot::codegen {
 // Whether a Fourier transform of this length needs no convolution.
 bool has_only_small_factors(std::int64_t n);
 
-// A sort's sizes: of the axes before its own, of that, and of those after.
-Arguments sort_sizes(const Node& node);
 // The inputs of a non-maximum suppression, and its constants.
 Arguments suppression_inputs(const Node& node, Elements& elements);
 Arguments suppression_constants(const Node& node);

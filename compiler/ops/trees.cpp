@@ -34,6 +34,7 @@ double threshold_as(DType dtype, const Forest::Split& split) {
 
 template <typename Row>
 Array table_of(const std::vector<Row>& rows) {
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): a row may be one word.
   constexpr std::int64_t kWidth = sizeof(Row) / sizeof(std::int32_t);
   return Array::view(DType::i32, kWidth > 1 ? Ints{std::ssize(rows), kWidth} : Ints{std::ssize(rows)}, rows.data(),
                      nullptr)

@@ -26,7 +26,7 @@ using Extent = StringFunction::Extent;
 struct PooledTexts {
   rt::Text operator[](std::uint64_t number) const {
     const std::string_view text = interned(number);
-    return {text.data(), std::ssize(text)};
+    return {text.data(), std::ssize(text)};  // NOLINT(bugprone-suspicious-stringview-data-usage): with its size.
   }
 
   template <typename Write>

@@ -68,7 +68,8 @@ class Automaton {
   static constexpr int kMatch = 0;
 
   void spend(std::size_t work) {
-    if ((work_ += static_cast<std::int64_t>(work)) > kMostWork) fail_on_size();
+    work_ += static_cast<std::int64_t>(work);
+    if (work_ > kMostWork) fail_on_size();
   }
 
   int add(const Instruction& instruction) {

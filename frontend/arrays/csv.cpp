@@ -141,7 +141,7 @@ std::string format_csv(const std::vector<NamedArray>& arrays) {
     }
   }
   std::string text;
-  for (const std::vector<std::string>& row : rows) text += fmt::format("{}\n", fmt::join(row, ","));
+  for (const std::vector<std::string>& row : rows) text += join(row, ",") + "\n";
   return text;
 }
 

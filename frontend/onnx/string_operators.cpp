@@ -70,7 +70,7 @@ ops::Cutting token_cutting(Call& call) {
   if (token == "." || separators == std::vector<std::string>{""}) return {"(?s).", true, -1, shortest};
   if (separators.empty() == token.empty()) fail("exactly one of separators and tokenexp must be given");
   if (separators.empty()) return {token, true, -1, shortest};
-  return {fmt::format("(?:{})", fmt::join(separators, ")|(?:")), false, -1, shortest};
+  return {"(?:" + join(separators, ")|(?:") + ")", false, -1, shortest};
 }
 
 Value tokens_of(Call& call, Value x) {

@@ -32,7 +32,10 @@ inline const char* parse_string(const char* text, void* element) {
   if (*text++ != '"') return nullptr;
   const char* end = text;
   for (; *end != '"'; ++end) {
-    if (*end == '\0' || (*end == '\\' && *++end != '"' && *end != '\\')) return nullptr;
+    if (*end == '\0') return nullptr;
+    if (*end != '\\') continue;
+    ++end;
+    if (*end != '"' && *end != '\\') return nullptr;
   }
   Sink bytes{lasting_bytes(static_cast<size_t>(end - text)), end - text};
   for (; text < end; ++text) bytes.put(*text == '\\' ? *++text : *text);

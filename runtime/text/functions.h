@@ -55,7 +55,7 @@ inline void text_change_case(Texts& texts, Index count, int64_t to_upper, int64_
     const Text text = texts[element_at<uint64_t>(x, i)];
     for (Index at = 0; at < text.size;) {
       const Index first = at;
-      const int32_t code = next_character(text, at), letter = to_upper != 0 ? 'a' : 'A';
+      const int32_t code = next_character(text, at), letter = to_upper != 0 ? int32_t{'a'} : int32_t{'A'};
       if (code < 128) {
         out.put(static_cast<char>(code >= letter && code < letter + 26 ? code ^ 32 : code));
       } else if (const Index place = floor_place(table, length / 2, code); element_at<int32_t>(table, place) == code) {

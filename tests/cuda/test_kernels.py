@@ -84,7 +84,8 @@ FAMILIES = {
     "half attention": [
         "(q: f16[A, 4, L, 64], k: f16[A, 2, N, 64], v: f16[A, 2, N, 64]) { y = attention(q * 4, k, v, causal=true) }",
         "(q: bf16[1, 1, 300, 128], k: bf16[1, 1, 300, 128]) { y = attention(q, k, k, causal=true) }",
-        "(q: f16[1, 4, A, 40], k: f16[1, 1, X, 40], v: f16[1, 1, X, 100], m: f32[X]) { y = attention(q, k, v, m > 0.5) }",
+        "(q: f16[1, 4, A, 40], k: f16[1, 1, X, 40], v: f16[1, 1, X, 100], m: f32[X])"
+        " { y = attention(q, k, v, m > 0.5) }",
         "(q: f16[L, 20], k: f16[20, M], v: f16[72, M]) { y = softmax(q @ k * 0.25) @ transpose(v) + 1 }",
         "(q: f16[1, 1, L, 16], k: f16[1, 1, X, 16], m: f32[L, 1]) { y = attention(q, k, k, m > 0.5) }",
         "(q: f16[L, 160], k: f16[160, M], v: f16[M, 16]) { y = softmax(q @ k * 0.125) @ v }",

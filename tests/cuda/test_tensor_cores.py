@@ -68,10 +68,10 @@ graph g(x: f16[256, 128], z: f16[128, 256], s: f32[128, 128]) -> (a, b, c, d, e,
 
 
 def count_traffic(ingot, emulated, graph, *options):
-    body = f"""
+    body = """
       static char tensors[9][1 << 23];
-      const void* inputs[] = {{tensors[0], tensors[1], tensors[2]}};
-      void* outputs[] = {{tensors[3], tensors[4], tensors[5], tensors[6], tensors[7], tensors[8]}};
+      const void* inputs[] = {tensors[0], tensors[1], tensors[2]};
+      void* outputs[] = {tensors[3], tensors[4], tensors[5], tensors[6], tensors[7], tensors[8]};
       m_model* model;
       CHECK(m_create(NULL, &model) == 0 && m_call(model, 0, NULL, inputs, outputs) == 0);
       printf("%lld %lld %lld %lld", COUNTERS.shared_requests, COUNTERS.bank_conflicts, COUNTERS.global_bytes,

@@ -89,6 +89,7 @@ int run(const Arguments& arguments) {
   if (!arguments.save.empty()) save(model, result.variables, arguments.save);
 
   std::vector<NamedArray> outputs;
+  outputs.reserve(result.outputs.size());
   for (const Array& output : result.outputs) outputs.push_back({graph.output_names[outputs.size()], output});
   if (arguments.destination.empty()) {
     print_outputs(outputs, arguments);
