@@ -55,16 +55,17 @@ Records records_of(const std::string& text, char separator) {
   return records;
 }
 
-void require_separator(std::string_view text, char separator) {
+char separator_of(const std::string& path, std::string_view text) {
   if (text.starts_with("PK\3\4") || text.starts_with("\xd0\xcf\x11\xe0"))
     throw Error("this is a workbook, not text", "save the sheet as CSV UTF-8");
+  text.remove_prefix(std::min(text.find_first_not_of("\r\n"), text.size()));
   const std::string_view header = text.substr(0, text.find_first_of("\r\n"));
   if (header.starts_with("sep=")) throw Error("the first line is 'sep=', not the columns' names", "delete that line");
-  if (separator != ',' || header.find(',') != std::string_view::npos) return;
-  if (header.find(';') != std::string_view::npos)
-    throw Error("the columns are separated by semicolons", "save it with commas between cells, and decimal points");
-  if (header.find('\t') != std::string_view::npos)
-    throw Error("the columns are separated by tabs", "save it with commas between cells, or call it .tsv");
+  if (extension_of(path) == ".tsv") return '\t';
+  for (const char separator : {',', ';', '\t'}) {
+    if (header.find(separator) != std::string_view::npos) return separator;
+  }
+  return ',';
 }
 
 std::string quoted(std::string text) {
@@ -94,13 +95,13 @@ std::optional<double> number_in(std::string_view cell) {
 
 CsvTable parse_csv(const std::string& path, std::string_view bytes) try {
   const std::string text = decode_text(path, bytes);
-  const char separator = extension_of(path) == ".tsv" ? '\t' : ',';
-  require_separator(text, separator);
+  const char separator = separator_of(path, text);
   Records records = records_of(text, separator);
   while (!records.rows.empty() && records.rows.back().is_empty) records.rows.pop_back();
   if (records.rows.empty()) throw Error("the file is empty", "its first row must name the columns");
 
   CsvTable table{path};
+  table.may_have_decimal_commas = separator == ';';
   for (std::size_t row = 0; row < records.rows.size(); ++row) {
     const std::span cells(records.cells.data() + records.start_of(row), records.cells.data() + records.rows[row].end);
     const std::size_t width = table.names.size();

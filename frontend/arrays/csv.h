@@ -11,6 +11,7 @@ struct CsvTable {
   std::string path;
   std::vector<std::string> names;  // Without the spaces around them. A column with no name is not data.
   bool has_padded_names = false;
+  bool may_have_decimal_commas = false;
   std::vector<std::string> cells;  // Row by row.
   Ints row_numbers;                // As a spreadsheet shows them.
 

@@ -35,6 +35,9 @@ def outputs(ingot):
         f"\n{CLEAN},,,\n\n,,,\n",
         CLEAN.replace("1.5\n", " +1.50 ,\n\n").replace("3,", '"3.0",', 1).replace("visits,", "visits ,"),
         CLEAN.encode().replace(b",x,", b",\xe9,"),
+        'visits;city;net income\n3;Zürich;1,500\n0;"a, ""b""";\n-2;;1,0E+03\n',
+        '\nvisits;city;net income\n3;Zürich;1.500\n0;"a, ""b""";\n-2;;1000.0\n',
+        'visits\tcity\tnet income\n3\tZürich\t1.5\n0\t"a, ""b"""\t\n-2\t\t1000\n',
     ],
 )
 def test_ways_to_save_it(ingot, content):
@@ -45,9 +48,11 @@ def test_ways_to_save_it(ingot, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("visits;city;net income\n3;Oslo;1,5\n", "semicolons"),
+        ("visits;city;net income\n3;Oslo;1,5\n4;Oslo;1.250\n", "row 3, column 'net income': the '.' in '1.250' may"),
+        ("visits;city;net income\n3;Oslo;-1,250\n", "may start a fraction or group thousands"),
+        ("visits;city;net income\n3;a;1,5\n3;a;1.5\n3;a;1,250\n", "row 4, column 'net income': the ','"),
+        ("visits;city;net income\n3;Oslo;1.250,5\n", "'1.250,5' is not a number"),
         ("sep=;\n" + CLEAN, "'sep='"),
-        ("visits\tcity\n", "tabs"),
         (CLEAN.encode("cp1252"), "row 2, column 'city': the text is not in UTF-8"),
         (b"PK\3\4", "workbook"),
         ("", "empty"),

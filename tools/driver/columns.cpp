@@ -79,8 +79,37 @@ bool set_number(Array& array, std::int64_t index, std::string_view cell) {
   return array.real(index) == *number && std::abs(*number) < 0x1p53;
 }
 
+std::string with_point(std::string_view cell) {
+  std::string text(cell);
+  std::ranges::replace(text, ',', '.');
+  return text;
+}
+
+// The mark of a number such as 1.234 or 1,234, which may start a fraction or group thousands.
+std::optional<char> doubtful_mark(std::string_view cell) {
+  if (cell.starts_with('-') || cell.starts_with('+')) cell.remove_prefix(1);
+  const std::size_t at = cell.find_first_of(".,");
+  const auto digits = std::ranges::count_if(cell, [](char c) { return g_ascii_isdigit(c); });
+  if (at < 1 || at > 3 || cell.size() != at + 4 || cell[0] == '0' || digits + 1 != std::ssize(cell)) return {};
+  return cell[at];
+}
+
+// The decimal mark of all the column's numbers that leave no doubt, if they agree.
+std::optional<char> decimal_mark(const CsvTable& table, std::size_t column) {
+  if (!table.may_have_decimal_commas) return '.';
+  std::optional<char> mark;
+  for (std::int64_t row = 0; row < table.rows(); ++row) {
+    const std::string_view cell = without_padding(table.cell(row, column));
+    const std::size_t at = cell.find_first_of(".,");
+    if (at == std::string_view::npos || doubtful_mark(cell) || !number_in(with_point(cell))) continue;
+    if (mark && mark != cell[at]) return {};
+    mark = cell[at];
+  }
+  return mark;
+}
+
 void set_cell(Array& array, std::int64_t index, const CsvTable& table, std::int64_t row, std::size_t column,
-              const std::string& missing) {
+              std::optional<char> mark, const std::string& missing) {
   const std::string& cell = table.cell(row, column);
   const auto refuse = [&](const std::string& fault, const std::string& hint) {
     throw Error(fmt::format("row {}, column '{}': {}", table.row_numbers[row], table.names[column], fault), hint);
@@ -92,13 +121,20 @@ void set_cell(Array& array, std::int64_t index, const CsvTable& table, std::int6
       refuse(fmt::format("'{}' starts with a space, which may or may not be part of it", shown()),
              "remove the spaces after the commas, or only the header's to keep the others");
     array.set_text(index, cell.empty() ? missing : cell);
-  } else if (const std::string_view number = without_padding(cell); !set_number(array, index, number)) {
-    if (number.empty())
-      refuse(fmt::format("the cell is empty, and {} has no missing value", name_of(array.dtype())), {});
-    if (number_in(number)) refuse(fmt::format("{} cannot hold {}", name_of(array.dtype()), shown()), {});
-    refuse(fmt::format("'{}' is not a number", shown()),
-           "write numbers as 1234.5, with no unit or grouping, and leave a missing one empty");
+    return;
   }
+  std::string number(without_padding(cell));
+  if (table.may_have_decimal_commas) {
+    if (const std::optional<char> own = doubtful_mark(number); own && own != mark)
+      refuse(fmt::format("the '{}' in '{}' may start a fraction or group thousands", *own, shown()),
+             "save it with no grouping, and with commas between cells or another number of decimals");
+    number = with_point(number);
+  }
+  if (set_number(array, index, number)) return;
+  if (number.empty()) refuse(fmt::format("the cell is empty, and {} has no missing value", name_of(array.dtype())), {});
+  if (number_in(number)) refuse(fmt::format("{} cannot hold {}", name_of(array.dtype()), shown()), {});
+  refuse(fmt::format("'{}' is not a number", shown()),
+         "write numbers as 1234.5, with no unit or grouping, and leave a missing one empty");
 }
 
 }  // namespace
@@ -123,8 +159,10 @@ Array read_columns(const CsvTable& table, const std::string& input, const std::s
                 fmt::format("list its columns in order: --input {}", shell_word(input + "=" + table.path + ":A,B,C")));
   }
   Array array(declared.dtype, *shape);
+  const auto marks = mapped(columns, [&](std::size_t column) { return decimal_mark(table, column); });
   for (std::int64_t row = 0, index = 0; row < table.rows(); ++row) {
-    for (const std::size_t column : columns) set_cell(array, index++, table, row, column, missing);
+    for (std::size_t i = 0; i < columns.size(); ++i)
+      set_cell(array, index++, table, row, columns[i], marks[i], missing);
   }
   return array;
 } catch (const Error& error) {
