@@ -215,20 +215,20 @@ struct Instance : Core {
     if (move_in != nullptr) INGOT_TRY(move_in(*this));
     int result = kOk;
     on_own_device([&] {
-      if (trouble != cudaSuccess) return;
-      begin_call(callers_stream);
-      result = end_call(work());
+      if (trouble == cudaSuccess && begin_call(callers_stream)) result = end_call(work());
     });
     return result != kOk ? result : status();
   }
 
-  void begin_call(const cudaStream_t* callers_stream) {
+  // False if the stream cannot be used. Any work on the NULL stream would spoil the capture of a blocking stream.
+  bool begin_call(const cudaStream_t* callers_stream) {
     on_device = callers_stream != nullptr;
     stream = on_device ? *callers_stream : own_stream;
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    if (on_device) note(cudaStreamIsCapturing(stream, &capture));
+    if (on_device && !note(cudaStreamIsCapturing(stream, &capture))) return false;
     is_captured = capture != cudaStreamCaptureStatusNone;
     if (!is_captured) follow_earlier_calls();
+    return true;
   }
 
   int end_call(int result) {

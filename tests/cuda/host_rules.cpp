@@ -91,6 +91,17 @@ void capture_on_another_thread() {
   });
 }
 
+void null_stream_during_a_capture() {
+  m_instance model;
+  float* const x = upload({1, 1, 1, 1});
+  m_sums_dims dims = {4};
+  cudaStream_t blocking = nullptr;
+  CHECK(cudaStreamCreateWithFlags(&blocking, cudaStreamDefault) == cudaSuccess);
+  capture(blocking,
+          [&] { std::thread([&] { CHECK(m_sums_async(model, &dims, x, x, nullptr) == m_device_error); }).join(); });
+  sum_ones(model, dims.n);
+}
+
 // Nothing runs until the end, so a launch that took a later one's parameters would show.
 void changing_buffers_and_sizes() {
   constexpr int kCalls = 200;
@@ -150,6 +161,7 @@ int main(int, char** arguments) {
   const std::map<std::string, void (*)()> cases = {
       {"refused_capture", refused_capture},
       {"capture_on_another_thread", capture_on_another_thread},
+      {"null_stream_during_a_capture", null_stream_during_a_capture},
       {"changing_buffers_and_sizes", changing_buffers_and_sizes},
       {"more_stretches_than_graphs", more_stretches_than_graphs},
       {"unusable_device", unusable_device},

@@ -19,6 +19,7 @@ constexpr int kOldestVersion = 1208;
 constexpr std::string_view kLoader = R"(// Finds the kernels of {0} in the image that NVRTC made, compiled by Ingot.
 #include <cuda_runtime_api.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 asm(".pushsection .rodata\n.balign 64\n{0}_ingot_image:\n.incbin \"{0}.image\"\n.popsection");
 
@@ -31,6 +32,7 @@ volatile bool {0}_ingot_has_kernels = true;
 static const char* const kNames[] = {{{1}nullptr}};
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static cudaLibrary_t library;
+static bool watches_exit, has_exited;
 
 // A load that fails is tried again, so that the cause is always the thread's last error.
 extern "C" const void* {0}_ingot_kernel(int index) {{
@@ -38,13 +40,15 @@ extern "C" const void* {0}_ingot_kernel(int index) {{
   pthread_mutex_lock(&mutex);
   if (!library && cudaLibraryLoadData(&library, {0}_ingot_image, nullptr, nullptr, 0, nullptr, nullptr, 0) != cudaSuccess)
     library = nullptr;
+  if (library && !watches_exit) watches_exit = atexit([] {{ has_exited = true; }}) == 0;
   if (library && cudaLibraryGetKernel(&kernel, library, kNames[index]) != cudaSuccess) kernel = nullptr;
   pthread_mutex_unlock(&mutex);
   return kernel;
 }}
 
+// dlclose runs this before the handlers of atexit. exit runs it after them, when CUDA has shut down.
 __attribute__((destructor)) static void unload() {{
-  if (library) cudaLibraryUnload(library);
+  if (library && !has_exited) cudaLibraryUnload(library);
 }}
 )";
 
