@@ -94,9 +94,9 @@ std::optional<char> doubtful_mark(std::string_view cell) {
   return cell[at];
 }
 
-// The decimal mark of all the column's numbers that leave no doubt, if they agree.
+// The decimal mark of all the column's numbers that leave no doubt, if the table has a choice and they agree.
 std::optional<char> decimal_mark(const CsvTable& table, std::size_t column) {
-  if (!table.may_have_decimal_commas) return '.';
+  if (!table.may_have_decimal_commas) return {};
   std::optional<char> mark;
   for (std::int64_t row = 0; row < table.rows(); ++row) {
     const std::string_view cell = without_padding(table.cell(row, column));

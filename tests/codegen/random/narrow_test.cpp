@@ -17,7 +17,7 @@
 namespace ingot::testing {
 namespace {
 
-enum class Work : std::uint8_t { bytes, floats, blocks, attention, few_bytes };
+enum class Work : std::uint8_t { bytes, floats, blocks, attention, few_bytes, tf32 };
 
 class NarrowGraph {
  public:
@@ -73,7 +73,7 @@ class NarrowGraph {
 
   // Both are narrow, as a model is written in such a type or as --precision leaves it, or only the weights are.
   Value of_floats(Op op, const Attributes& attributes, const Shape& left, const Ints& right) {
-    const DType dtype = seed_ % 4 == 3 ? DType::f16 : DType::bf16;
+    const DType dtype = work_ == Work::tf32 ? DType::f32 : seed_ % 4 == 3 ? DType::f16 : DType::bf16;
     const int form = choose({0, 1, 1, 2});
     const Value x = builder_.parameter("x", {form == 2 ? DType::f32 : dtype, left});
     const Value weights = builder_.constant(whole_numbers(dtype, right, 15));
@@ -211,6 +211,16 @@ class NarrowGraph {
   bool of_bytes_;
 };
 
+void compare_with_interpreter(const RandomModule& drawn, const Runner& run) {
+  const Results results = run(drawn);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const RandomGraph& graph = drawn.graphs[i];
+    const std::string difference =
+        first_difference(interpret(drawn.module, drawn.module.graphs[i], graph.calls), results[i], graph.tolerances);
+    CHECK_MESSAGE(difference.empty(), difference, ", in ", drawn.module.graphs[i].name);
+  }
+}
+
 void check_tiles(const Seeds& seeds, const Runner& run) {
   if (!run) {
     MESSAGE("skipped: it needs the packages that .ci/run installs");
@@ -223,13 +233,7 @@ void check_tiles(const Seeds& seeds, const Runner& run) {
     if (i % 2 == 0) NarrowGraph(seeds.first + i, Work::blocks).add_to(drawn);
     if (i % 6 == 0) NarrowGraph(seeds.first + i, Work::attention).add_to(drawn);
   }
-  const Results results = run(drawn);
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    const RandomGraph& graph = drawn.graphs[i];
-    const std::string difference =
-        first_difference(interpret(drawn.module, drawn.module.graphs[i], graph.calls), results[i], graph.tolerances);
-    CHECK_MESSAGE(difference.empty(), difference, ", in ", drawn.module.graphs[i].name);
-  }
+  compare_with_interpreter(drawn, run);
 }
 
 TEST_CASE("narrow: this processor's tile") { check_tiles(seeds_to_try(30), in_process({})); }
@@ -240,6 +244,12 @@ TEST_CASE("narrow: Clang's code") { check_tiles(seeds_to_try(6, 200), with_clang
 TEST_CASE("narrow: WebAssembly") { check_tiles(seeds_to_try(6, 300), as_webassembly()); }
 TEST_CASE("narrow: CUDA, under the emulator") {
   check_tiles(seeds_to_try(9, 400), in_process({.device = Device::cuda_emulator}));
+}
+TEST_CASE("narrow: CUDA's tf32, which holds these whole numbers exactly") {
+  const Seeds seeds = seeds_to_try(9, 500);
+  RandomModule drawn;
+  for (int i = 0; i < seeds.count; ++i) NarrowGraph(seeds.first + i, Work::tf32).add_to(drawn);
+  compare_with_interpreter(drawn, in_process({.device = Device::cuda_emulator, .allows_tf32 = true}));
 }
 TEST_CASE("narrow: the tiles of microcontrollers") {
   check_tiles(seeds_to_try(9, 1500), on_cortex_m("cortex-m4"));
