@@ -37,7 +37,7 @@ std::optional<Depthwise> plan_depthwise(const Node& node) {
     const std::int64_t span = (outputs - 1) * stride + (taps - 1) * dilation + 1;
     if (span * group > kLongestSpan || span * height * group > kMostTileInputs) break;
     // Multiply-adds, which take as long for fewer than six chains, and loads.
-    const std::int64_t tiles = ceil_divide(width.is_constant() ? width : 56, outputs).value();
+    const std::int64_t tiles = ceil_divide(width.is_constant() ? width : min(width.high(), 56), outputs).value();
     const std::int64_t cost = tiles * (std::max<std::int64_t>(outputs, 6) * taps + span + taps);
     if (!best || cost < best_cost) {
       best = {{{"Taps", taps}, {"Stride", stride}, {"Dilation", dilation}, {"Width", outputs}, {"Group", group}}};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/cpu/epilogue.h"
+#include "codegen/cpu/spacing.h"
 #include "runtime/kernels/attention_sizes.h"
 
 namespace ingot::codegen {
@@ -10,10 +11,11 @@ namespace {
 
 constexpr std::int64_t kMostFeatures = 512;
 
-// The keys or the values, as lines in memory that are evenly spaced.
+// The keys or the values, as lines in memory.
 struct Lines {
   Value buffer;
-  Dim start, stride;
+  Dim start;
+  Spacing spacing;
 };
 
 bool is_all_f32(const Attention& attention) {
@@ -53,15 +55,16 @@ class AttentionWriter {
                  {"Columns", columns},
                  {"LeastRows", std::min<std::int64_t>(mixing_.rows.low(), kManyRows)},
                  {"MostRows", std::min<std::int64_t>(mixing_.rows.high(), kManyRows)},
-                 Argument::flag("Masked", has_plain_mask(attention_))},
+                 Argument::flag("Masked", has_plain_mask(attention_)),
+                 Argument::flag("Turns", keys_->spacing.turns() || values_->spacing.turns())},
                 {Argument::group("operands", {{"batches", mixing_.batches},
                                               {"rows", mixing_.rows},
                                               {"count", count},
                                               {"queries", queries},
                                               {"keys", emitter_.input(keys_->buffer)},
-                                              {"key_stride", keys_->stride},
+                                              keys_->spacing.argument("key_spacing"),
                                               {"values", emitter_.input(values_->buffer)},
-                                              {"value_stride", values_->stride},
+                                              values_->spacing.argument("value_spacing"),
                                               {"scratch", emitter_.scratch({DType::f32, {max(own, parts)}})},
                                               {"spare", own == 0 ? "nullptr" : emitter_.spare({DType::f32, {own}})}})}};
     call.callbacks.push_back(locate());
@@ -82,10 +85,9 @@ class AttentionWriter {
     const Shape index = product.right_index(or_zero(batch_), are_keys ? feature : key, are_keys ? key : feature);
     const std::optional<Elements::Place> place = elements.place_of(product.node->inputs[1], index, true);
     if (!place || place->buffer.constant() != nullptr) return std::nullopt;
-    const std::optional<Dim> stride = linear_coefficient(place->offset, name_of(key));
-    if (!stride || has_local(*stride) || linear_coefficient(place->offset, name_of(feature)) != Dim(1))
-      return std::nullopt;
-    return Lines{place->buffer, place->offset - key * *stride - feature, *stride};
+    const std::optional<Spacing> spacing = find_spacing(place->offset, key, mixing_.depth());
+    if (!spacing || linear_coefficient(place->offset, name_of(feature)) != Dim(1)) return std::nullopt;
+    return Lines{place->buffer, substitute(place->offset - feature, name_of(key), 0), *spacing};
   }
 
   std::string query_buffer() {

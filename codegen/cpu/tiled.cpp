@@ -5,6 +5,7 @@
 
 #include "codegen/cpu/epilogue.h"
 #include "codegen/cpu/left_rows.h"
+#include "codegen/cpu/spacing.h"
 #include "codegen/kernel/code.h"
 #include "codegen/kernel/short_indices.h"
 #include "compiler/ir/primitive.h"
@@ -255,24 +256,25 @@ class Tiling {
   }
 
   Invoke call_for(const Depthwise& plan) {
-    const Arguments buffers = {{"input", elements_.dense_buffer(node_.inputs[0])},
-                               {"filter", dense_right()},
-                               {"zeros", zeros(product_.columns)}};
-    return {"kernels/depthwise", "depthwise", plan.tile, image_lines() + buffers};
+    const ImageInput input = find_images(node_.inputs[0], emitter_, elements_, false);
+    return {
+        "kernels/depthwise", "depthwise", plan.tile + Arguments{Argument::flag("PixelsTurn", input.pixels.turns())},
+        image_lines() + input.arguments() + Arguments{{"filter", dense_right()}, {"zeros", zeros(product_.columns)}}};
   }
 
   Invoke call_for(const Thin& plan) {
-    const Arguments buffers = {{"input", elements_.dense_buffer(node_.inputs[0])}, {"filter", packed_right()}};
-    return {"kernels/thin", "thin", plan.constants, image_lines() + buffers};
+    const Arguments input = find_images(node_.inputs[0], emitter_, elements_, true).arguments();
+    return {"kernels/thin", "thin", plan.constants, image_lines() + input + Arguments{{"filter", packed_right()}}};
   }
 
   Invoke call_for(const Staged& plan) {
     Arguments lines = image_lines();
     std::erase_if(lines, [](const Argument& each) { return each.name == "window_height"; });
-    return {"kernels/staged", "staged", plan.constants,
-            lines + Arguments{{"input", elements_.dense_buffer(node_.inputs[0])},
-                              {"filter", emitter_.weight(staged_filter(node_, product_.layout()))},
-                              {"fill", product_.fill()}}};
+    const Arguments input = find_images(node_.inputs[0], emitter_, elements_, true).arguments();
+    return {
+        "kernels/staged", "staged", plan.constants,
+        lines + input +
+            Arguments{{"filter", emitter_.weight(staged_filter(node_, product_.layout()))}, {"fill", product_.fill()}}};
   }
 
   // The images, the lines to compute, counted over all of them, and the window's shape across lines.

@@ -9,6 +9,7 @@
 #include "../simd/maths.h"
 #include "attention_sizes.h"
 #include "contraction.h"
+#include "spacing.h"
 #include "transpose.h"
 #include "widen.h"
 
@@ -19,9 +20,9 @@ struct AttentionOperands {
   Index batches, rows, count;  // Of heads of keys, of the queries that share one, and of its keys.
   const float* queries;
   const void* keys;
-  Index key_stride;
+  Spacing key_spacing;
   const void* values;
-  Index value_stride;
+  Spacing value_spacing;
   float *scratch, *spare;
 };
 
@@ -142,8 +143,8 @@ class AttentionBand {
     __builtin_memset(sums_, 0, rows_ * kWidth * sizeof(float));
     for (Index start = all.first; start < all.last; start += kBlock) {
       const Index count = smaller(kBlock, all.last - start);
-      pack_keys(offsets[1] + start * job_.key_stride, count);
-      pack_values(offsets[2] + start * job_.value_stride, count);
+      pack_keys(offsets[1], start, count);
+      pack_values(offsets[2], start, count);
       for (Index row = 0; row < rows_; row += kTileRows) {
         const KeyRange& own = ranges[row / kTileRows];
         const Index first = larger(own.first, start), last = smaller(own.last, start + count);
@@ -154,29 +155,29 @@ class AttentionBand {
     job_.epilogue(batch_, first_row_, static_cast<int>(rows_), 0, Columns, sums_, kWidth);
   }
 
-  void pack_keys(Index start, Index count) {
+  void pack_keys(Index start, Index first, Index count) {
     for (Index key = 0; key < ceil_quotient(count, kPanel) * kPanel; key += kLanes) {
       float* const to = keys_ + key / kPanel * kPanel * Features + key % kPanel;
+      Index lines[kLanes];
+      for (int i = 0; i < kLanes; ++i) lines[i] = start + job_.key_spacing.at(first + smaller(key + i, count - 1));
       for_lanes<Features>(0, Features, [&](Index feature, auto lanes) INGOT_INLINE {
         Vector<float> square[kLanes];
 #pragma GCC unroll 16
-        for (int i = 0; i < kLanes; ++i)
-          square[i] =
-              load_as_floats<Key>(job_.keys, start + smaller(key + i, count - 1) * job_.key_stride + feature, lanes);
+        for (int i = 0; i < kLanes; ++i) square[i] = load_as_floats<Key>(job_.keys, lines[i] + feature, lanes);
         interleave_all(square);
         each_of(lanes, [&](int i) INGOT_INLINE { store(to + (feature + i) * kPanel, square[i], Whole{}); });
       });
     }
   }
 
-  void pack_values(Index start, Index count) {
+  void pack_values(Index start, Index first, Index count) {
     for (Index key = 0; key < count; ++key) {
+      const Index line = start + job_.value_spacing.at(first + key);
       const auto place = [&](Index column) {
         return values_ + (column / kPanel * kBlock + key) * kPanel + column % kPanel;
       };
       for_lanes<Columns>(0, Columns, [&](Index column, auto lanes) INGOT_INLINE {
-        store(place(column), load_as_floats<Value>(job_.values, start + key * job_.value_stride + column, lanes),
-              Whole{});
+        store(place(column), load_as_floats<Value>(job_.values, line + column, lanes), Whole{});
       });
       // Stale bits could be subnormals, which are slow.
       for (Index column = ceil_quotient(Columns, kLanes) * kLanes; column < kWidth; column += kLanes)
@@ -230,7 +231,7 @@ INGOT_INLINE inline Vector<float> sum_each(const Vector<float>* vectors) {
 
 // Few rows, as when a decoder makes a token. The time goes on reading the keys and the values, so those are what
 // threads share, in parts of a fixed size. Each part leaves a row's sums, its largest score and its total.
-template <typename Key, typename Value, int Features, int Columns>
+template <typename Key, typename Value, int Features, int Columns, bool Turns>
 struct AttentionParts {
   static constexpr Index kKept = Columns + 2;
 
@@ -274,11 +275,12 @@ struct AttentionParts {
       float* const kept = job.scratch + next * job.rows * kKept;
       Index offsets[3];
       job.locate(job.locate_data, batch, 0, offsets);
-      const Index keys = offsets[1] + first * job.key_stride, values = offsets[2] + first * job.value_stride;
-      ValuesAhead values_ahead{address<Value>(job.values, values), job.value_stride * Index{sizeof(Value)}, job.rows};
+      const Index keys = offsets[1], values = offsets[2];
+      ValuesAhead values_ahead{address<Value>(job.values, values + job.value_spacing.at(first)),
+                               job.value_spacing.stride * Index{sizeof(Value)}, job.rows};
       for (Index row = 0; row < job.rows; ++row) {
         job.locate(job.locate_data, batch, row, offsets);
-        multiply_keys(job, job.queries + offsets[0], keys, count, values_ahead, scores[row]);
+        multiply_keys(job, job.queries + offsets[0], keys, first, count, values_ahead, scores[row]);
         job.score(job.score_data, batch, row, first, first + count, scores[row], scores[row]);
         float largest = -kInfinity;
         store(kept + row * kKept + Columns + 1, exponentiate(scores[row], count, largest, job.unit));
@@ -287,21 +289,21 @@ struct AttentionParts {
       const Index part = (next + 1) % parts;
       job.locate(job.locate_data, smaller((next + 1) / parts, job.batches - 1), 0, offsets);
       KeysAhead keys_ahead{
-          address<Key>(job.keys, offsets[1] + (job.shared.first + part * kKeysInPart) * job.key_stride),
-          job.key_stride * Index{sizeof(Key)}, job.rows};
+          address<Key>(job.keys, offsets[1] + job.key_spacing.at(job.shared.first + part * kKeysInPart)),
+          job.key_spacing.stride * Index{sizeof(Key)}, job.rows};
       for (Index row = 0; row < job.rows; ++row)
-        mix_values<0>(job, values, count, keys_ahead, scores[row], kept + row * kKept);
+        mix_values<0>(job, values, first, count, keys_ahead, scores[row], kept + row * kKept);
     }
   }
 
-  INGOT_INLINE static void multiply_keys(const AttentionJob& job, const float* query, Index keys, Index count,
-                                         ValuesAhead& ahead, float* products) {
+  INGOT_INLINE static void multiply_keys(const AttentionJob& job, const float* query, Index keys, Index first,
+                                         Index count, ValuesAhead& ahead, float* products) {
     for (Index key = 0; key < count; key += kLanes) {
       Vector<float> sums[kLanes];
 #pragma GCC unroll 16
       for (int i = 0; i < kLanes; ++i) {
         ahead.step();
-        const Index start = keys + smaller(key + i, count - 1) * job.key_stride;
+        const Index start = keys + job.key_spacing.at<Turns>(first + smaller(key + i, count - 1));
         Vector<float> sum{};
 #pragma GCC unroll 16
         for (Index at = 0; at + kLanes <= Features; at += kLanes)
@@ -316,7 +318,7 @@ struct AttentionParts {
 
   // Eight vectors of columns at a time.
   template <int First>
-  INGOT_INLINE static void mix_values(const AttentionJob& job, Index values, Index count, KeysAhead& ahead,
+  INGOT_INLINE static void mix_values(const AttentionJob& job, Index values, Index first, Index count, KeysAhead& ahead,
                                       const float* weights, float* result) {
     constexpr int kLast = smaller(First + 8 * kLanes, Columns), kVectors = ceil_quotient(kLast - First, kLanes);
     const auto each_vector = [](auto body) INGOT_INLINE {
@@ -327,13 +329,13 @@ struct AttentionParts {
     Vector<float> sums[kVectors] = {};
     for (Index key = 0; key < count; ++key) {
       if constexpr (First == 0) ahead.step();
-      const Index start = values + key * job.value_stride + First;
+      const Index start = values + job.value_spacing.at<Turns>(first + key) + First;
       each_vector([&](int i, auto lanes) INGOT_INLINE {
         sums[i] = fma(splat(weights[key]), load_as_floats<Value>(job.values, start + i * kLanes, lanes), sums[i]);
       });
     }
     each_vector([&](int i, auto lanes) INGOT_INLINE { store(result + First + i * kLanes, sums[i], lanes); });
-    if constexpr (kLast < Columns) mix_values<kLast>(job, values, count, ahead, weights, result);
+    if constexpr (kLast < Columns) mix_values<kLast>(job, values, first, count, ahead, weights, result);
   }
 
   // Joins the parts in order, so the result does not depend on which thread took each.
@@ -359,14 +361,14 @@ struct AttentionParts {
   }
 };
 
-template <typename Key, typename Value, int Features, int Columns, bool MayBeFew, bool MayBeMany>
+template <typename Key, typename Value, int Features, int Columns, bool Turns, bool MayBeFew, bool MayBeMany>
 INGOT_NOINLINE void run_attention(Threads& threads, AttentionJob& job) {
   if (job.batches == 0 || job.rows == 0) return;
   for (Index keys = 1; keys < job.count; keys *= 2) job.unit /= 2;
   if (job.count == 0) job.kind = Softmax::zeros_if_hidden;  // An empty sum is 0.
   if constexpr (MayBeFew) {
     if (job.rows <= kFewQueries) {
-      using Parts = AttentionParts<Key, Value, Features, Columns>;
+      using Parts = AttentionParts<Key, Value, Features, Columns, Turns>;
       job.shared = {job.count, 0};
       for (Index i = 0; i < job.batches * job.rows && job.shared.last - job.shared.first < job.count; ++i)
         job.shared.include(job.visible(i / job.rows, i % job.rows));
@@ -385,8 +387,9 @@ INGOT_NOINLINE void run_attention(Threads& threads, AttentionJob& job) {
 }
 
 // If it is Masked, `score` hides the same keys whatever the products are. Those at either end are then never read.
+// It Turns if the keys or the values are in a ring.
 template <Softmax Kind, typename Key, typename Value, int Features, int Columns, int LeastRows, int MostRows,
-          bool Masked, typename Locate, typename Score, typename Finish>
+          bool Masked, bool Turns, typename Locate, typename Score, typename Finish>
 inline void attend(Threads& threads, const AttentionOperands& operands, Locate locate, Score score, Finish finish) {
   AttentionJob job{
       operands,
@@ -406,7 +409,7 @@ inline void attend(Threads& threads, const AttentionOperands& operands, Locate l
       1,
       0,
       {}};
-  run_attention<Key, Value, Features, Columns, LeastRows <= kFewQueries, (MostRows > kFewQueries)>(threads, job);
+  run_attention<Key, Value, Features, Columns, Turns, LeastRows <= kFewQueries, (MostRows > kFewQueries)>(threads, job);
 }
 
 }  // namespace

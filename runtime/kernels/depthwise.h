@@ -6,6 +6,7 @@
 #pragma once
 
 #include "contraction.h"
+#include "spacing.h"
 
 namespace ingot_runtime {
 namespace {
@@ -21,6 +22,7 @@ struct Depthwise {
   Index stride_y;
   Index dilation_y;
   const Input* input;
+  ImageLayout layout;
   const Weight* filter;  // [window_height][Taps][Group][channels]
   const Input* zeros;
   Epilogue epilogue;
@@ -83,6 +85,7 @@ struct DepthwiseTile {
   }
 
   // Computes whole lines of the result.
+  template <bool PixelsTurn>
   static void run(const void* data, Index first_line, Index last_line, int) {
     const auto job = *static_cast<const Depthwise<Input, Weight>*>(data);
     const Images& images = job.images;
@@ -96,15 +99,17 @@ struct DepthwiseTile {
       const Index lines =
           kOfBytes ? job.window_height
                    : smaller(ceil_quotient(images.height - top, job.dilation_y), job.window_height) - skipped;
-      const Index start = line / images.result_height * images.height + top + skipped * job.dilation_y;
+      const Index image = line / images.result_height;
       for (Index x = 0; x < images.result_width; x += Width) {
         const Index left = x * Stride - images.left;
         for (Index i = 0; i < lines; ++i) {
-          const Index offset = ((start + i * job.dilation_y) * images.width + left) * channels;
+          const Index offset = job.layout.line(image, top + (skipped + i) * job.dilation_y);
           const Index width = !kOfBytes || within(top + i * job.dilation_y, images.height) ? images.width : 0;
 #pragma GCC unroll 16
           for (int j = 0; j < kSpan; ++j)
-            pixels[i * kSpan + j] = within(left + j, width) ? job.input + (offset + j * channels) : job.zeros;
+            pixels[i * kSpan + j] = within(left + j, width)
+                                        ? job.input + (offset + job.layout.pixels.template at<PixelsTurn>(left + j))
+                                        : job.zeros;
         }
         const auto width = static_cast<int>(smaller(Width, images.result_width - x));
         for (Index first = 0; first < channels; first += kBlockColumns) {
@@ -117,18 +122,19 @@ struct DepthwiseTile {
   }
 };
 
-// The template arguments are for the last axis. The input is dense and channels last, and `finish` is as for contract.
-// Lines of the result are counted over all the images.
-template <int Taps, int Stride, int Dilation, int Width, int Group, typename Input, typename Weight, typename Finish>
+// The template arguments are for the last axis. `finish` is as for contract. Lines of the result are
+// counted over all the images.
+template <int Taps, int Stride, int Dilation, int Width, int Group, bool PixelsTurn, typename Input, typename Weight,
+          typename Finish>
 inline void depthwise(Threads& threads, const Images& images, Index first_line, Index last_line, Index window_height,
-                      Index stride_y, Index dilation_y, const Input* input, const Weight* filter, const Input* zeros,
-                      Finish finish) {
+                      Index stride_y, Index dilation_y, const Input* input, const ImageLayout& layout,
+                      const Weight* filter, const Input* zeros, Finish finish) {
   using Tile = DepthwiseTile<Taps, Stride, Dilation, Width, Group, Input, Weight>;
   using Sum = typename Tile::Sum;
-  const Depthwise<Input, Weight> job{images, first_line, window_height,           stride_y, dilation_y, input,
-                                     filter, zeros,      epilogue_of<Sum>(finish)};
+  const Depthwise<Input, Weight> job{images, first_line, window_height, stride_y, dilation_y,
+                                     input,  layout,     filter,        zeros,    epilogue_of<Sum>(finish)};
   const Index work = images.result_width * images.channels * (window_height * Taps * Group / 4 + 4);
-  threads.share(last_line - first_line, work, Tile::run, &job);
+  threads.share(last_line - first_line, work, Tile::template run<PixelsTurn>, &job);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "contraction.h"
+#include "spacing.h"
 #include "staged_forms.h"
 
 namespace ingot_runtime {
@@ -15,6 +16,7 @@ struct StagedJob {
   Images images;
   Index stride_y, dilation_y;
   const uint8_t* input;
+  ImageLayout layout;
   const int8_t* filter;
   uint8_t fill;
   Epilogue epilogue;
@@ -63,12 +65,14 @@ class StagedConvolution {
       const Index top = line % images.result_height * job.stride_y - images.top;
       const Index begin = x * Step - images.left * images.channels, size = (count - 1) * Step + Length;
       const Index first = smaller(larger(-begin, 0), size), last = larger(smaller(line_bytes - begin, size), first);
-      const Index start = (line / images.result_height * images.height + top) * line_bytes + begin + first;
+      const Index image = line / images.result_height;
       for (int y = 0; y < Height; ++y) {
         Unit* const to = stage.lines[y];
         const Index copied = within(top + y * job.dilation_y, images.height) ? last - first : 0;
         fill(to, first, job.fill);
-        if (copied > 0) copy<kPanel>(to + first, job.input + (start + y * job.dilation_y * line_bytes), copied);
+        if (copied > 0)
+          copy<kPanel>(to + first, job.input + (job.layout.line(image, top + y * job.dilation_y) + begin + first),
+                       copied);
         fill(to + first + copied, (tiles * kWidth - 1) * Step + kSteps * kDepth - first - copied, job.fill);
       }
       sum_tiles<Form::kMostVectors>(stage, tiles, 0);
@@ -174,12 +178,15 @@ class StagedConvolution {
 // `fill` is what padding holds, and the rest is as for thin.
 template <bool Portable, int Height, int Length, int Step, int Columns, int ResultWidth, typename Finish>
 inline void staged(Threads& threads, const Images& images, Index first_line, Index last_line, Index stride_y,
-                   Index dilation_y, const uint8_t* input, const int8_t* filter, uint8_t fill, Finish finish) {
+                   Index dilation_y, const uint8_t* input, const ImageLayout& layout, const int8_t* filter,
+                   uint8_t fill, Finish finish) {
   const Index width = images.result_width;
-  StagedJob job{images, stride_y, dilation_y, input, filter, fill, epilogue_of<int32_t>(finish), first_line, 0, width};
+  StagedJob job{images,     stride_y, dilation_y, input, layout, filter, fill, epilogue_of<int32_t>(finish),
+                first_line, 0,        width};
   if (first_line >= last_line || width == 0) return;
   if (Height == 1 && Length == Step && stride_y == 1 && images.top == 0 && images.left == 0 &&
-      images.height == images.result_height && images.width * images.channels == width * Step) {
+      images.height == images.result_height && images.width * images.channels == width * Step &&
+      layout.lines.is_even(width * Step) && layout.images.is_even(images.height * width * Step)) {
     // Each window follows the last in memory, from line to line too. So all the lines are one.
     job.images.width *= last_line;
     job.first_line = 0;

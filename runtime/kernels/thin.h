@@ -3,6 +3,7 @@
 #pragma once
 
 #include "contraction.h"
+#include "spacing.h"
 
 namespace ingot_runtime {
 namespace {
@@ -12,7 +13,8 @@ namespace {
 // result are counted over all the images.
 template <int Length, int Step, int Columns, int ResultWidth, typename Finish>
 inline void thin(Threads& threads, const Images& images, Index first_line, Index last_line, Index window_height,
-                 Index stride_y, Index dilation_y, const float* input, const float* filter, Finish finish) {
+                 Index stride_y, Index dilation_y, const float* input, const ImageLayout& layout, const float* filter,
+                 Finish finish) {
   constexpr int kNeeded = ceil_quotient(Columns, kLanes), kMost = kTilePanels * kPanelVectors;
   constexpr int kVectors = ceil_quotient(kNeeded, ceil_quotient(kNeeded, kMost)) > 2 ? kMost : smaller(kNeeded, 2);
   constexpr int kWidth = width_for(smaller(kTileRows * kMost / kVectors, 12), ResultWidth);
@@ -20,9 +22,9 @@ inline void thin(Threads& threads, const Images& images, Index first_line, Index
   const Index work = images.result_width * Columns * (window_height * Length / kLanes + 4);
   parallel_for<1>(threads, last_line - first_line, work, [=](Index first, Index last) INGOT_INLINE {
     alignas(64) float sums[kWidth * kStride];
-    const Index line_floats = images.width * images.channels, panel_size = window_height * Length * kPanel;
+    const Index panel_size = window_height * Length * kPanel;
     for (Index line = first_line + first; line < first_line + last; ++line) {
-      const Index top = line / images.result_height * images.height + line % images.result_height * stride_y;
+      const Index image = line / images.result_height, top = line % images.result_height * stride_y;
       for (Index done = 0; done < images.result_width; done += kWidth) {
         // The last tile steps back to stay inside the line.
         const Index x = smaller(done, images.result_width - kWidth);
@@ -37,7 +39,7 @@ inline void thin(Threads& threads, const Images& images, Index first_line, Index
 #pragma GCC unroll 32
           for (int i = 0; i < kWidth * kVectors; ++i) totals[i / kVectors][i % kVectors] = Vector<float>{};
           for (Index y = 0; y < window_height; ++y) {
-            const float* pixels = input + (top + y * dilation_y) * line_floats + x * Step;
+            const float* pixels = input + layout.line(image, top + y * dilation_y) + x * Step;
 #pragma GCC unroll 1
             for (int k = 0; k < Length; ++k) {
               // Hidden from GCC, which would carry the overlap of the windows from step to step in integer registers.

@@ -17,6 +17,13 @@ Shape with_length(Shape shape, int axis, const Dim& length) {
   return shape;
 }
 
+// With a new axis of size 2 before that one.
+Value twice(Builder& builder, Value x, int axis) {
+  Shape once = x.shape();
+  once.insert(once.begin() + axis, 1);
+  return backward::stretched(builder, backward::reshaped(builder, x, once), with_length(once, axis, 2));
+}
+
 // Time becomes an axis of its own, after the signals.
 Stream unfolded(Builder& builder, Stream stream) {
   for (Value* part : {&stream.value, &stream.prefix}) {
@@ -78,28 +85,30 @@ Value Clock::filled_like(const Stream& stream, std::int64_t count, Value fill) {
   return ops::broadcast_to(builder, fill, with_length(stream.value.shape(), stream.axis, count));
 }
 
-// The piece is written into the ring, and the ring is read through a view of it twice over, which takes no copy.
-Value Clock::ring(const Stream& stream, Value history, const Dim& count) {
+// The piece is written into the ring, and a span is a view of the ring twice over. For one that is joined, the ring
+// really is stored twice over, and each step is written to both halves.
+Value Clock::ring(const Stream& stream, Value history, const Span& span) {
   const int axis = stream.axis;
   const std::int64_t reach = history.shape()[axis].value(), capacity = reach + most_ * stream.rate;
+  const bool is_doubled = span.kind == Span::Kind::joined;
+  const std::int64_t stored = is_doubled ? 2 * capacity : capacity;
   const State state = remember(backward::padded(builder, history, Shape(history.rank()),
-                                                with_length(Shape(history.rank()), axis, capacity - reach)));
+                                                with_length(Shape(history.rank()), axis, stored - reach)));
   const auto [head, is_new] = heads_.try_emplace({stream.rate, capacity});
   if (is_new) {
     head->second = builder.to_size(builder.map(Fn::remainder, {start(stream.rate, {}), builder.size(capacity)}), "head",
                                    Dim(capacity - 1));
   }
   // An index below 0 counts from the end, so none of these needs to wrap.
-  const Value places = builder.map(Fn::add, {backward::positions(builder, units * stream.rate, 0, 1),
-                                             builder.size(head->second + reach - capacity)});
-  const Value written = builder.add(op::Scatter{axis}, {state.value, stream.value, places});
+  Value places = builder.map(Fn::add, {backward::positions(builder, units * stream.rate, 0, 1),
+                                       builder.size(head->second + reach - capacity)});
+  if (is_doubled) places = ops::add(builder, places, builder.sizes({0, capacity}, {2, 1}));
+  const Value steps = is_doubled ? twice(builder, stream.value, axis) : stream.value;
+  const Value written = builder.add(op::Scatter{axis}, {state.value, steps, places});
   update(state, written);
-  Shape once = written.shape();
-  once.insert(once.begin() + axis, 1);
-  const Value twice =
-      backward::stretched(builder, backward::reshaped(builder, written, once), with_length(once, axis, 2));
-  return ops::narrow(builder, backward::reshaped(builder, twice, with_length(written.shape(), axis, 2 * capacity)),
-                     axis, head->second, count);
+  const Value laps = is_doubled ? written : twice(builder, written, axis);
+  return ops::narrow(builder, backward::reshaped(builder, laps, with_length(history.shape(), axis, 2 * capacity)), axis,
+                     head->second, count(stream.rate, span));
 }
 
 Value Clock::take(const Stream& stream, const Span& span) {
@@ -121,7 +130,7 @@ Value Clock::take(const Stream& stream, const Span& span) {
     const Value last = ops::narrow(builder, stream.prefix, axis, -stream.delay - known, known);
     history = known == reach ? last : builder.add(op::Concat{axis}, {history, last});
   }
-  if (reach > kLongestShiftedHistory) return ring(stream, folded(history), length);
+  if (reach > kLongestShiftedHistory) return ring(stream, folded(history), span);
   const State state = remember(history);
   const Value whole = builder.add(op::Concat{axis}, {state.value, stream.value});
   update(state, ops::narrow(builder, whole, axis, units * stream.rate, reach));

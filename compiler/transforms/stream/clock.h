@@ -21,8 +21,9 @@ struct Stream {
 struct Span {
   enum class Kind : std::uint8_t {
     moving,
-    first,  // Only `extra` steps, from -back, whatever has passed.
-    keys,   // Moving, and what attention looks at.
+    first,   // Only `extra` steps, from -back, whatever has passed.
+    keys,    // Moving, and what attention looks at.
+    joined,  // Moving, and read in runs of several steps, which must therefore follow each other in memory.
   };
   std::int64_t back = 0, extra = 0;
   Kind kind = Kind::moving;
@@ -61,7 +62,7 @@ class Clock {
   Value folded(Value value);  // As a constant, if it is one.
 
  private:
-  Value ring(const Stream& stream, Value history, const Dim& count);
+  Value ring(const Stream& stream, Value history, const Span& span);
   Value filled_like(const Stream& stream, std::int64_t count, Value fill);
 
   std::int64_t most_;

@@ -36,6 +36,18 @@ bool mentions_time(const Node& node) {
   return is_timed(node.attributes) || std::ranges::any_of(node.regions, holds_time);
 }
 
+Value take_keys(Clock& clock, Stream keys, const Span& span) {
+  Builder& builder = clock.builder;
+  // Attention gives steps before 0 no weight, but 0 times NaN would still be NaN.
+  keys = clock.cleaned(keys, builder.scalar(keys.value.dtype(), 0));
+  const int last = keys.value.rank() - 1;
+  if (keys.axis < last || last == 0) return clock.take(keys, span);
+  // They have been transposed for the product, and its kernel wants each key's features together.
+  const auto turned = [&](Value x) { return x ? ops::swapaxes(builder, x, last - 1, last) : x; };
+  return turned(
+      clock.take({turned(keys.value), last - 1, keys.rate, keys.delay, turned(keys.prefix), keys.fold}, span));
+}
+
 }  // namespace
 
 Value Follower::fixed(Value old_value) {
@@ -170,10 +182,8 @@ Value Follower::at(Value old_value, const Spans& spans) {
   if (known) {
     // It has been made already.
   } else if (followed.kind == Became::stream) {
-    // Attention gives such keys no weight, but 0 times NaN would still be NaN.
     const Span& span = spans[followed.stream.axis];
-    const Value zero = builder.scalar(old_value.dtype(), 0);
-    known = clock.take(span.kind == Span::Kind::keys ? clock.cleaned(followed.stream, zero) : followed.stream, span);
+    known = span.kind == Span::Kind::keys ? take_keys(clock, followed.stream, span) : clock.take(followed.stream, span);
   } else if (followed.is_tabled) {
     const Pattern& table = pattern(old_value);
     known = table.at(builder, clock.positions(table.period, spans[axes[0]]), static_cast<int>(axes[0]));

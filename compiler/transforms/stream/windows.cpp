@@ -14,13 +14,30 @@ namespace {
 struct Sliding {
   std::int64_t span = 1, stride = 1, before = 0, spread = 1;
   Value fill;
+  bool is_joined = false;  // A window's steps are read as one run.
 };
+
+// With fewer elements than this in a step, a kernel's vectors run along time.
+constexpr std::int64_t kLeastWideStep = 8;
+
+bool has_narrow_steps(const Stream& x) {
+  const Shape& shape = x.value.shape();
+  return element_count(Shape(shape.begin() + x.axis + 1, shape.end())).high() < kLeastWideStep;
+}
+
+// An output is then one long sum over its whole window, and not one for each step.
+bool takes_whole_steps(const Node& node, std::int64_t space) {
+  const auto conv = node.as<op::Conv>();
+  const Shape &x = node.inputs[0].shape(), &filter = node.inputs[1].shape();
+  return conv.groups == 1 && conv.dilations[space] == 1 && conv.input_dilations[space] == 1 &&
+         std::equal(x.begin() + space + 2, x.end(), filter.begin() + space + 1);
+}
 
 // Applies the node to some steps, with that padding before and after them. A negative amount crops.
 using Apply = std::function<Value(Value steps, std::int64_t before, std::int64_t after)>;
 
 Stream slide(Clock& clock, Stream x, Sliding window, const Apply& apply) {
-  const auto [span, stride, _, spread, fill] = window;
+  const auto [span, stride, _, spread, fill, is_joined] = window;
   const std::int64_t padding = ceil_divide(std::max<std::int64_t>(window.before, 0), spread).value();
   x = clock.padded(x, padding, fill);
   const std::int64_t crop = padding * spread - window.before;
@@ -37,7 +54,8 @@ Stream slide(Clock& clock, Stream x, Sliding window, const Apply& apply) {
   const std::int64_t start = floor_divide(crop - y.delay * stride, spread).value();
   const std::int64_t extra = spread == 1 ? span - stride : std::max(-start - x.delay, 1 - x.rate);
   const std::int64_t back = std::max(-start, x.delay + extra);
-  y.value = results(clock.take(x, {back, extra}), -back, -y.delay, clock.units * y.rate);
+  const Span::Kind kind = is_joined || (extra > 0 && has_narrow_steps(x)) ? Span::Kind::joined : Span::Kind::moving;
+  y.value = results(clock.take(x, {back, extra, kind}), -back, -y.delay, clock.units * y.rate);
   if (y.delay < 0) {
     const Value front = ops::narrow(clock.builder, x.prefix, x.axis, crop, (-y.delay - 1) * stride + span);
     y.prefix = results(front, crop, 0, -y.delay);
@@ -54,9 +72,12 @@ void follow_conv(Follower& follower, const Node& node) {
   if (axes.size() != 1 || axes[0] == node.inputs[0].rank() - 1) refuse("it takes time as its channels");
   const std::int64_t space = axes[0] - 1;
   auto conv = node.as<op::Conv>();
-  const Sliding window{(fixed_number(weights.shape()[space]) - 1) * conv.dilations[space] + 1, conv.strides[space],
-                       fixed_number(conv.before[space]), conv.input_dilations[space],
-                       builder.scalar(node.inputs[0].dtype(), static_cast<double>(conv.fill))};
+  const Sliding window{(fixed_number(weights.shape()[space]) - 1) * conv.dilations[space] + 1,
+                       conv.strides[space],
+                       fixed_number(conv.before[space]),
+                       conv.input_dilations[space],
+                       builder.scalar(node.inputs[0].dtype(), static_cast<double>(conv.fill)),
+                       takes_whole_steps(node, space)};
   const Stream x = fixed_number(conv.after[space]) > 0 ? follower.stream_within_length(node.inputs[0])
                                                        : follower.stream(node.inputs[0]);
   follower.give(node, slide(follower.clock, x, window, [&](Value steps, std::int64_t before, std::int64_t after) {
