@@ -110,6 +110,15 @@ Value widened_from(Value value) {
   return cast != nullptr && is_half(cast->inputs[0].dtype()) ? cast->inputs[0] : Value();
 }
 
+bool only_moves(const Node& node) {
+  const Array* filler = node.op == Op::pad ? node.inputs[1].constant() : nullptr;
+  return node.op == Op::reshape || node.op == Op::transpose || (filler != nullptr && filler->real(0) == 0);
+}
+
+Value before_moves(Value x) {
+  return x.node() != nullptr && only_moves(*x.node()) ? before_moves(x.node()->inputs[0]) : x;
+}
+
 std::optional<Array> exactly_as(const Array& array, DType dtype) {
   Array copy(dtype, array.shape());
   for (std::int64_t i = 0; i < array.size(); ++i) {

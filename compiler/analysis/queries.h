@@ -60,6 +60,10 @@ bool is_short(double number, int bits);
 // The f16 or bf16 value that this one is the cast of, to f32. Otherwise null.
 Value widened_from(Value value);
 
+// Whether rounding the node's input gives the same as rounding its result.
+bool only_moves(const Node& node);
+Value before_moves(Value x);  // What such nodes make it from.
+
 // The same numbers in that type, if it holds them all.
 std::optional<Array> exactly_as(const Array& array, DType dtype);
 

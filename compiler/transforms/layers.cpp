@@ -10,16 +10,6 @@
 namespace ingot {
 namespace {
 
-// Whether rounding the node's input gives the same as rounding its result.
-bool only_moves(const Node& node) {
-  const Array* filler = node.op == Op::pad ? node.inputs[1].constant() : nullptr;
-  return node.op == Op::reshape || node.op == Op::transpose || (filler != nullptr && filler->real(0) == 0);
-}
-
-Value before_moves(Value x) {
-  return x.node() != nullptr && only_moves(*x.node()) ? before_moves(x.node()->inputs[0]) : x;
-}
-
 // Rounds first and moves afterwards, so that it is narrow elements that move.
 Value rounded_early(Builder& builder, const Rounding& rounding, const Layer& layer, Value x) {
   const Node* node = x.node();

@@ -33,14 +33,16 @@ bool fix_sizes_beside_stream(const Module& module, LoadOptions& options, const G
   return true;
 }
 
-// Calibration takes whole signals. Scales that are found at run time can only be those of a block.
+// Calibration takes whole signals, and history that is rounded before it is stored is rounded only once. Scales that
+// are found at run time can only be those of a block.
 void apply_stream_and_precision(LoadedModel& model, const LoadOptions& options) {
-  const bool streams_first = options.precision.calibration.empty();
+  const Precision type = options.precision.type;
+  const bool streams_first = options.precision.calibration.empty() && type != Precision::bf16 && type != Precision::f16;
   if (options.stream.empty() || !streams_first) apply_precision(model, options);
   if (options.stream.empty()) return;
   for (Graph& graph : model.module.graphs) {
     Scales scales = graph.scales;
-    if (options.precision.type != Precision::f32) graph = compute_in_integers(std::move(graph), {});
+    if (type != Precision::f32) graph = compute_in_integers(std::move(graph), {});
     graph.scales = std::move(scales);
   }
   const auto block = options.ranges.find(options.stream);

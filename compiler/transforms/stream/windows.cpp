@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compiler/analysis/queries.h"
 #include "compiler/ops/movement.h"
 #include "compiler/primitives/backward.h"
 #include "compiler/primitives/scalar.h"
@@ -31,6 +32,13 @@ bool takes_whole_steps(const Node& node, std::int64_t space) {
   const Shape &x = node.inputs[0].shape(), &filter = node.inputs[1].shape();
   return conv.groups == 1 && conv.dilations[space] == 1 && conv.input_dilations[space] == 1 &&
          std::equal(x.begin() + space + 2, x.end(), filter.begin() + space + 1);
+}
+
+// History is kept in the type that the convolution's kernel reads, or each call would convert all of it.
+DType type_read_by(const Node& conv) {
+  const Value x = conv.inputs[0], narrow = widened_from(before_moves(x));
+  if (has_short_sums(conv)) return is_half(x.dtype()) ? DType::f32 : x.dtype();
+  return (narrow && widened_from(conv.inputs[1]) ? narrow : x).dtype();
 }
 
 // Applies the node to some steps, with that padding before and after them. A negative amount crops.
@@ -67,23 +75,29 @@ Stream slide(Clock& clock, Stream x, Sliding window, const Apply& apply) {
 
 void follow_conv(Follower& follower, const Node& node) {
   Builder& builder = follower.builder;
-  const Value weights = follower.fixed(node.inputs[1]);
   const Ints axes = time_axes(node.inputs[0]);
   if (axes.size() != 1 || axes[0] == node.inputs[0].rank() - 1) refuse("it takes time as its channels");
   const std::int64_t space = axes[0] - 1;
   auto conv = node.as<op::Conv>();
+  Stream x = fixed_number(conv.after[space]) > 0 ? follower.stream_within_length(node.inputs[0])
+                                                 : follower.stream(node.inputs[0]);
+  const DType kept = type_read_by(node), operands = kept == DType::f32 ? kept : x.value.dtype();
+  for (Value* part : {&x.value, &x.prefix}) {
+    if (*part) *part = builder.cast(*part, kept);
+  }
+  Value weights = follower.fixed(node.inputs[1]);
+  if (is_float(operands)) weights = builder.cast(weights, operands);
   const Sliding window{(fixed_number(weights.shape()[space]) - 1) * conv.dilations[space] + 1,
                        conv.strides[space],
                        fixed_number(conv.before[space]),
                        conv.input_dilations[space],
-                       builder.scalar(node.inputs[0].dtype(), static_cast<double>(conv.fill)),
+                       builder.scalar(x.value.dtype(), static_cast<double>(conv.fill)),
                        takes_whole_steps(node, space)};
-  const Stream x = fixed_number(conv.after[space]) > 0 ? follower.stream_within_length(node.inputs[0])
-                                                       : follower.stream(node.inputs[0]);
   follower.give(node, slide(follower.clock, x, window, [&](Value steps, std::int64_t before, std::int64_t after) {
                   conv.before[space] = before;
                   conv.after[space] = after;
-                  return builder.add(conv, {steps, weights});
+                  const Value sums = builder.add(conv, {builder.cast(steps, operands), weights});
+                  return builder.cast(sums, node.output().dtype());
                 }));
 }
 
