@@ -29,15 +29,7 @@ std::optional<std::int64_t> drift_of(Follower& follower, Value value) {
   if (node.op == Op::iota) return is_timed(value.shape()[node.axis()]) ? 1 : 0;
   const auto drifts = mapped(node.inputs, [&](Value input) { return drift_of(follower, input); });
   if (std::ranges::any_of(drifts, std::logical_not())) return std::nullopt;
-  if (trait_of(node) == Trait::view) {
-    if (node.op == Op::reshape && time_axes(node.inputs[0]).empty()) return std::nullopt;
-    const auto is_looked_up = [&](std::int64_t axis) {
-      return node.inputs[0].shape()[axis] != 1 && !is_timed(node.inputs[0].shape()[axis]);
-    };
-    const bool reads_table =
-        (node.op == Op::slice || node.op == Op::broadcast) && std::ranges::any_of(time_axes(value), is_looked_up);
-    return reads_table ? std::nullopt : drifts[0];
-  }
+  if (trait_of(node) == Trait::view) return reads_table(node) ? std::nullopt : drifts[0];
   const Fn function = node.op == Op::map ? node.function() : Fn::replace;
   if (function == Fn::add) return *drifts[0] + *drifts[1];
   if (function == Fn::subtract) return *drifts[0] - *drifts[1];

@@ -181,6 +181,15 @@ bool is_local(const Node& node) {
   return made.empty() || node.op == Op::iota || node.op == Op::broadcast || node.op == Op::slice;
 }
 
+bool reads_table(const Node& node) {
+  if (node.op == Op::reshape) return time_axes(node.inputs[0]).empty() && !time_axes(node.output()).empty();
+  const auto is_looked_up = [&](std::int64_t axis) {
+    return node.inputs[0].shape()[axis] != 1 && !is_timed(node.inputs[0].shape()[axis]);
+  };
+  return (node.op == Op::slice || node.op == Op::broadcast) &&
+         std::ranges::any_of(time_axes(node.output()), is_looked_up);
+}
+
 Value rebuild(Builder& builder, const Node& node, const Values& inputs, const Shape& shape) {
   if (node.op == Op::reshape) return backward::reshaped(builder, inputs[0], shape);
   if (node.op == Op::broadcast) return backward::stretched(builder, inputs[0], shape);

@@ -28,6 +28,9 @@ std::int64_t measure_in_units(Graph& graph, const std::string& size);
 // The axis of the result that goes with a time axis of an input. Nothing if the node is not local there.
 std::optional<int> follow_axis(const Node& node, std::size_t input, int axis);
 bool is_local(const Node& node);
+// Whether it is a view that takes an axis of fixed size as time, as when stored positions are cut to the signal's
+// length.
+bool reads_table(const Node& node);
 // Adds the node again, for inputs and a result whose time axes have other lengths.
 Value rebuild(Builder& builder, const Node& node, const Values& inputs, const Shape& shape);
 

@@ -147,7 +147,7 @@ Value Follower::generate(const Node& node, const Spans& spans) {
   Values inputs;
   for (std::size_t i = 0; i < node.inputs.size(); ++i)
     inputs.push_back(at(node.inputs[i], input_spans(node, i, spans)));
-  const bool relabels = node.op == Op::reshape && time_axes(node.inputs[0]).empty();
+  const bool relabels = node.op == Op::reshape && reads_table(node);
   if (node.op != Op::slice && node.op != Op::broadcast && !relabels) return rebuild(builder, node, inputs, shape);
 
   // A stored table that is cut to the signal's length, as of positions, is read step by step.
@@ -310,7 +310,9 @@ void Follower::follow(const Node& node) {
   const auto all_are = [&](bool Followed::* flag, bool wanted) {
     return std::ranges::all_of(operands, [&](Value operand) { return (*this)[operand].*flag == wanted; });
   };
-  const bool is_constant = all_are(&Followed::is_constant, true);
+  // What these give may take any number of steps to settle, so they run as they would on a signal.
+  const bool joins_steps = !local && (node.op == Op::window || node.op == Op::conv || node.op == Op::cumulative);
+  const bool is_constant = !joins_steps && !reads_table(node) && all_are(&Followed::is_constant, true);
   const bool is_plain = local && !has(Became::length) && all_are(&Followed::is_tabled, false);
   if (!has_data && axes > 0 && (is_plain || is_constant)) {
     (*this)[y] = {.kind = Became::generated, .is_constant = is_constant, .is_tabled = !is_plain};

@@ -3,62 +3,55 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/ir/primitive.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/movement.h"
 #include "compiler/primitives/backward.h"
+#include "compiler/transforms/stream/cone.h"
 
 namespace ingot::stream {
 namespace {
 
-constexpr std::int64_t kMostPatternElements = std::int64_t{1} << 25;
+// What rounding may do to a fraction of a position, as a part of the largest: in f64 over a long sample, and in f32
+// over a short one.
+constexpr double kDoubleNoise = 1e-8, kSingleNoise = 1e-3;
 
-[[noreturn]] void refuse_pattern() { refuse("it uses positions that depend on the length of the whole signal"); }
-
-// The nodes that the value needs, each after those that it needs itself.
-void collect_cone(Value value, ValueSet& seen, std::vector<const Node*>& nodes) {
-  if (!seen.insert(value)) return;
-  if (value.node() == nullptr || primitive(value.node()->op).evaluate == nullptr)
-    refuse("the positions that it uses are not known when compiling");
-  for (const Value input : value.node()->inputs) collect_cone(input, seen, nodes);
-  nodes.push_back(value.node());
+// Integers have none.
+double slack_of(const Array& numbers, double noise) {
+  double largest = 0;
+  for (std::int64_t i = 0; noise > 0 && is_float(numbers.dtype()) && i < numbers.size(); ++i)
+    largest = std::max(largest, std::abs(numbers.real(i)));
+  return std::isfinite(largest) ? largest * noise : 0;
 }
 
-// With time as its first axis.
-Array computed_for(const std::vector<const Node*>& nodes, std::int64_t units) {
-  const Sizes sizes = with_units(units);
-  ValueMap<Array> arrays;
-  for (const Node* node : nodes) {
-    if (node->op != Op::constant && element_count(evaluate(node->output().shape(), sizes)) > kMostPatternElements)
-      refuse("its windows are too long to follow");
-    const std::vector<Array> inputs = mapped(node->inputs, [&](Value input) { return arrays.at(input); });
-    arrays[node->output()] = primitive(node->op).evaluate(*node, inputs, sizes);
+bool is_near(double a, double b, double slack) { return a == b || std::abs(a - b) <= slack; }
+
+bool agree(const Array& a, const Array& b, double noise) {
+  const double slack = slack_of(a, noise);
+  for (std::int64_t i = 0; a.shape() == b.shape() && i < a.size(); ++i) {
+    if (!is_near(a.real(i), b.real(i), slack)) return false;
   }
-  Builder builder;
-  const Value last = nodes.back()->output();
-  const Value moved = ops::moveaxis(builder, builder.constant(arrays.at(last)), time_axes(last)[0], 0);
-  return moved.constant() != nullptr
-             ? *moved.constant()
-             : primitive(Op::transpose).evaluate(*moved.node(), std::array{arrays.at(last)}, {});
+  return a.shape() == b.shape();
 }
 
-Pattern find_pattern(const Array& steps, std::int64_t period, std::int64_t units) {
+std::optional<Pattern> find_pattern(const Array& steps, std::int64_t period, std::int64_t units, double noise) {
   const std::int64_t length = steps.shape()[0], width = steps.size() / length, middle = units / 2 * period;
-  if (width == 0) refuse_pattern();
+  if (width == 0) return std::nullopt;
   Pattern pattern{.period = period, .step = steps.real((middle + period) * width) - steps.real(middle * width)};
+  const double slack = slack_of(steps, noise);
+  if (std::abs(pattern.step) <= slack) pattern.step = 0;
   const auto fits = [&](std::int64_t row) {
     const std::int64_t periods = row / period - units / 2;
     for (std::int64_t i = 0; i < width; ++i) {
       const double expected =
           steps.real((middle + row % period) * width + i) + static_cast<double>(periods) * pattern.step;
-      if (steps.real(row * width + i) != expected) return false;
+      if (!is_near(steps.real(row * width + i), expected, slack)) return false;
     }
     return true;
   };
   std::int64_t first = middle, end = middle;
   while (first > 0 && fits(first - 1)) --first;
   while (end < length && fits(end)) ++end;
-  if (first > middle / 2 || end < middle + middle / 2) refuse_pattern();
+  if (first > middle / 2 || end < middle + middle / 2) return std::nullopt;
   if (end < length) pattern.least_delay = period * units - end;
   pattern.head = (first + period - 1) / period * period;
   Ints shape = steps.shape();
@@ -67,34 +60,41 @@ Pattern find_pattern(const Array& steps, std::int64_t period, std::int64_t units
   return pattern;
 }
 
+// The one that a short and a long sample both show.
+std::optional<Pattern> confirmed_pattern(const Cone& cone, std::int64_t period, double noise) {
+  const auto found_for = [&](std::int64_t units) {
+    return find_pattern(cone.computed_for(units), period, units, noise);
+  };
+  const std::optional<Pattern> first = found_for(cone.short_sample()),
+                               second = first ? found_for(cone.long_sample()) : std::nullopt;
+  const bool is_same = first && second && first->step == second->step && first->least_delay == second->least_delay &&
+                       agree(first->table, second->table, noise);
+  return is_same ? first : std::nullopt;
+}
+
+// A resize's positions and weights repeat, but in f32 their rounding grows with the position.
+std::optional<Pattern> pattern_without_rounding(const Cone& cone, std::int64_t period) {
+  Builder builder;
+  const Cone exact(cone.in_doubles(builder));
+  const Array own = cone.computed_for(cone.short_sample());
+  std::optional<Pattern> pattern = confirmed_pattern(exact, period, kDoubleNoise);
+  if (!pattern || !agree(own, exact.computed_for(cone.short_sample()), kSingleNoise)) return std::nullopt;
+  Array table(own.dtype(), pattern->table.shape());
+  for (std::int64_t i = 0; i < table.size(); ++i) table.set_real(i, pattern->table.real(i));
+  pattern->table = table;
+  return pattern;
+}
+
 }  // namespace
 
 Pattern Pattern::of(Value value) {
-  if (time_axes(value).size() != 1) refuse_pattern();
-  ValueSet seen;
-  std::vector<const Node*> nodes;
-  collect_cone(value, seen, nodes);
-  // Long enough for the middle to be far from both ends.
-  constexpr std::int64_t kFewUnits = 32, kMargin = 8;
-  std::int64_t units = kFewUnits;
-  for (const Node* node : nodes) {
-    for (const std::int64_t axis : time_axes(node->output())) {
-      const auto [rate, offset] = extent_of(node->output().shape()[axis]);
-      units = std::max(units, kFewUnits + kMargin * std::abs(offset) / rate);
-    }
+  if (const Ints axes = time_axes(value); axes.size() == 1) {
+    const Cone cone(value);
+    const std::int64_t period = extent_of(value.shape()[axes[0]]).rate;
+    if (const std::optional<Pattern> as_written = confirmed_pattern(cone, period, 0)) return *as_written;
+    if (const std::optional<Pattern> exact = pattern_without_rounding(cone, period)) return *exact;
   }
-  const std::int64_t period = extent_of(value.shape()[time_axes(value)[0]]).rate;
-  const auto found_for = [&](std::int64_t count) { return find_pattern(computed_for(nodes, count), period, count); };
-  Pattern pattern = found_for(units);
-  // A bound among its numbers, as in minimum(position, 1000), shows only past it.
-  for (const Node* node : nodes) {
-    const Array* number = node->output().constant();
-    if (number != nullptr && number->size() == 1 &&
-        std::abs(number->real(0)) * static_cast<double>(pattern.table.size() * kMargin) < kMostPatternElements)
-      units = std::max(units, static_cast<std::int64_t>(std::abs(number->real(0))));
-  }
-  if (found_for(2 * units + 1) != pattern) refuse_pattern();
-  return pattern;
+  refuse("it uses positions that do not repeat evenly, or that depend on the length of the whole signal");
 }
 
 std::pair<std::int64_t, std::int64_t> Pattern::range_at(std::int64_t row) const {

@@ -1,4 +1,4 @@
-// Tensors that follow from the signal's length alone, such as the indices of frames or the counts of a pool, can be
+// Tensors that follow from the signal's length alone, such as the indices of frames or the weights of a resize, can be
 // spelt in endless ways. So they are computed for two lengths, and what repeats in them is kept as a table.
 #pragma once
 
@@ -19,8 +19,6 @@ struct Pattern {
   std::pair<std::int64_t, std::int64_t> range_at(std::int64_t row) const;  // Of a row of the table.
   // The steps at a vector of positions, with time as that axis. A position below 0 gives step 0.
   Value at(Builder& builder, Value positions, int axis) const;
-
-  friend bool operator==(const Pattern&, const Pattern&) = default;
 };
 
 }  // namespace ingot::stream

@@ -42,6 +42,8 @@ TEST_CASE("convolutions and pools") {
       {"y = max_pool(x, [6], strides=1, pads=[5, 0])"},
       {"y = average_pool(x, [4])", 0, 4},
       {"y = average_pool(x, [5], strides=1, pads=2)", 2},
+      {"y = average_pool(x, [100], strides=1, pads=[99, 0])"},
+      {"y = average_pool(x, [31], strides=1, pads=15)", 15},
   });
 }
 
@@ -59,6 +61,7 @@ TEST_CASE("padding, cropping and regrouping") {
       {"y = x[:, :, 1::3]", 0, 3},
       {"y = repeat(x, 3, axis=2)"},
       {R"(y = resize(x, [2 * time], mode="linear"))", 2},
+      {R"(y = resize(x, [3 * time], mode="linear"))", 3},
       {"y = reshape(x[:, :, 3:-1], [2, -1, 4]) @ noise([4, 3])", 1, 4},
       {"y = reshape(swapaxes(x, 1, 2), [-1])"},
       {"y = reshape(reshape(x[:, :, 2:], [-1, 1]) @ noise([1, 3]) + reshape(x[:, :, :-2], [-1, 1]), [2, -1, 3])", 2},
@@ -81,6 +84,15 @@ TEST_CASE("running totals, recurrences and results for the signal so far") {
       {"y = x; m = x[:, :, 0]; for t in range(1, time) { m = 0.9 * m + x[:, :, t] / f32(t); y[:, :, t] = m }"},
       {"y = mean(x, axis=2) + max(x[:, :, 2:], axis=2)", {}},
       {"y = conv(x, noise([3, 2, 7]), pads=[6, 0])[:, :, -1]", {}},
+  });
+}
+
+TEST_CASE("what follows from positions alone may settle late, or never") {
+  check_layers({
+      {"y = x / conv(ones([1, 1, time]), ones([1, 1, 3]), pads=[200, 0], dilations=100)"},
+      {"y = x * cumsum(f32(arange(time) // 20 // 20))"},
+      {"y = x * pad(ones([time]) + f32(arange(3000) > 300)[:time], [[3, 0]])[:time]"},
+      {"y = x + conv(sin(f32(arange(time)))[None, None], noise([1, 1, 5]), pads=2)", 2},
   });
 }
 
@@ -117,6 +129,10 @@ TEST_CASE("what cannot stream is refused, with the reason") {
       {"y = x - mean(x, axis=2, keepdims=true)", "needs the signal to its end"},
       {"y = x / f32(time)", "length of the whole signal"},
       {"y = x * f32(time - arange(time))", "length of the whole signal"},
+      {"y = x[:, :, i64(f32(arange(time)) * 0.9995)]", "do not repeat evenly"},
+      {"y = x * pad(f32(arange(time) // 20 // 20), [[3, 0]])[:time]", "do not repeat evenly"},
+      {"y = x * pad(f32(arange(time) > 100000000), [[3, 0]])[:time]", "too long to repeat"},
+      {"y = x[:, :, arange(time) - (arange(3000) // 500)[:time]]", "stored table"},
       {"y = x[:, :, ::-1]", "backwards"},
       {"y = x[:, :, :100]", "fixed size"},
       {"y = x[:, :, :time // 2]", "whole length"},
