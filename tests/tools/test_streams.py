@@ -189,3 +189,19 @@ def test_a_scan_streams(ingot):
     ingot("run", "m.onnx", "x.npy", "--stream", "time", "--repeat", 2, "-o", "out")
     (wanted,) = onnxruntime.InferenceSession(ingot.folder / "m.onnx").run(None, {"x": np.tile(block, (2, 1))})
     np.testing.assert_allclose(np.load(ingot.folder / "out/output_0.npy"), wanted[3:], atol=1e-6)
+
+
+def test_interpolation_stays_exact_where_f32_cannot_count_the_steps(ingot):
+    graph = """graph f(x: f32[time]) -> (y) {
+      place = maximum((f32(arange(time * 160)) + 0.5) * 0.00625 - 0.5, 0.0)
+      whole = i64(place); part = place - f32(whole)
+      y = x[minimum(whole, time - 1)] * (1 - part) + x[minimum(whole + 1, time - 1)] * part
+    }"""
+    block = np.float32([0, 1] * 500)
+    np.save(ingot.folder / "x.npy", block)
+    ingot("run", ingot.write("m.ingot", graph), "x.npy", "--stream", "time", "--repeat", 120, "-o", "out")
+    delay = 160  # The first step reads the second input.
+    wanted = np.interp(
+        (np.arange(block.size * 160) - delay + 0.5) / 160 - 0.5, np.arange(block.size), block, period=1000
+    )
+    np.testing.assert_allclose(np.load(ingot.folder / "out/output_0.npy"), wanted, atol=1e-6)

@@ -21,6 +21,15 @@ constexpr double kHiddenScore = -1e4;
 using Profile = std::vector<double>;
 Profile uniform_profile(double number) { return Profile(2 * kFarthestKey + 1, number); }
 
+// Such a comparison could change beyond the ends of its profile.
+bool compares_past_all_keys(const Node& node) {
+  return node.op == Op::map && is_comparison(node.function()) && std::ranges::any_of(node.inputs, [](Value bound) {
+           const std::optional<Array> known =
+               bound.rank() == 0 && !is_float(bound.dtype()) ? evaluate_constant(bound) : std::nullopt;
+           return known && std::abs(known->real(0)) > kFarthestKey && std::abs(known->real(0)) < kNoBound;
+         });
+}
+
 // How much a generated value changes if the query and the key both move on by a step. Nothing if that is not constant.
 std::optional<std::int64_t> drift_of(Follower& follower, Value value) {
   if (follower[value].kind == Followed::Kind::fixed) return 0;
@@ -35,6 +44,7 @@ std::optional<std::int64_t> drift_of(Follower& follower, Value value) {
   if (function == Fn::subtract) return *drifts[0] - *drifts[1];
   if (function == Fn::negative) return -*drifts[0];
   if (function == Fn::cast && size_of(value.dtype()) >= 4) return drifts[0];
+  if (compares_past_all_keys(node)) return std::nullopt;
   if (is_comparison(function) && drifts[0] == drifts[1]) return 0;
   return std::ranges::count(drifts, 0) == std::ssize(drifts) ? std::optional(0) : std::nullopt;
 }
@@ -90,9 +100,16 @@ class BandFinder {
   std::int64_t past = 0, future = 0, rate = 0, query_delay = 0, key_delay = 0;
 
  private:
-  Profile of_mask(Value value, const Spans& spans) {
+  // Nothing if it cannot be computed for all those distances, as when it looks them up in a shorter table.
+  std::optional<Profile> of_mask(Value value, const Spans& spans) {
     follower_.relative.insert(value);
-    const std::optional<Array> row = evaluate_declared_constant(follower_.at(value, spans));
+    const Value formula = follower_.at(value, spans);
+    std::optional<Array> row;
+    try {
+      row = evaluate_declared_constant(formula);
+    } catch (const Error&) {
+      return std::nullopt;
+    }
     const auto key_axis = std::ranges::find(spans, kEveryKey);
     if (!row) return uniform_profile(NAN);
     Profile profile;
@@ -117,8 +134,11 @@ class BandFinder {
     }
     if (kind == Followed::Kind::generated && !follower_[value].is_tabled) {
       // A mask may have been joined with a bias that is learnt, or that depends on more than distance.
-      if (follower_[value].is_constant && drift_of(follower_, value) == 0) return of_mask(value, spans);
-      if (axes.size() == 1 || value.node()->op == Op::iota) return uniform_profile(NAN);
+      if (follower_[value].is_constant && drift_of(follower_, value) == 0) {
+        if (std::optional<Profile> mask = of_mask(value, spans)) return std::move(*mask);
+      }
+      if (axes.size() == 1 || value.node()->op == Op::iota || compares_past_all_keys(*value.node()))
+        return uniform_profile(NAN);
     } else if (kind != Followed::Kind::pending) {
       note_stream(value, spans[axes[0]] == kEveryKey);
       return uniform_profile(NAN);
@@ -142,6 +162,11 @@ class BandFinder {
     for (std::size_t at = 0; node.op == Op::map && at < profile.size(); ++at) {
       for (std::size_t i = 0; i < inputs.size(); ++i) numbers[i] = (*inputs[i])[at];
       profile[at] = apply_to_known(node, numbers);
+    }
+    for (std::size_t i = 0; node.op == Op::map && node.function() != Fn::where && i < inputs.size(); ++i) {
+      const Spans own = follower_.input_spans(node, i, spans);
+      if (std::isnan(inputs[i]->front()) && !std::isnan(profile.front()) && std::ranges::count(own, kEveryKey) > 0)
+        follower_.hidden[value] = profile.front();
     }
     return profile;
   }

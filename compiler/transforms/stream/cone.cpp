@@ -13,8 +13,7 @@ namespace {
 constexpr std::int64_t kMostPatternElements = std::int64_t{1} << 25;
 // Of all nodes together, in the long signal that confirms a pattern. That takes some hundredths of a second.
 constexpr std::int64_t kConfirmingElements = std::int64_t{1} << 22;
-// Exporters write the largest i32, or more, for no bound at all.
-constexpr double kNoBound = std::numeric_limits<std::int32_t>::max() - 1;
+constexpr std::int64_t kFewUnits = 32, kMargin = 8, kLongestHead = 8192;
 
 // The least and the greatest magnitude among a map's constant operands, leaving out 0 and what is no bound.
 std::optional<std::pair<double, double>> constant_range(const Node& map) {
@@ -28,6 +27,21 @@ std::optional<std::pair<double, double>> constant_range(const Node& map) {
     }
   }
   return range;
+}
+
+// Scaling by f32(1 / n), written with n itself. Null for any other node.
+Value without_reciprocal(Builder& builder, const Node& node, const Values& inputs) {
+  const Value y = node.output();
+  const bool multiplies = y.map_if(Fn::multiply) != nullptr;
+  if (y.dtype() != DType::f32 || (!multiplies && y.map_if(Fn::divide) == nullptr)) return {};
+  for (std::size_t side = multiplies ? 0 : 1; side < 2; ++side) {
+    const Array* scale = node.inputs[side].constant();
+    if (scale == nullptr || scale->size() != 1 || node.inputs[1 - side].shape() != y.shape()) continue;
+    const double whole = std::round(1 / scale->real(0));
+    if (std::isfinite(whole) && static_cast<float>(1 / whole) == scale->real(0))
+      return builder.map(multiplies ? Fn::divide : Fn::multiply, {inputs[1 - side], builder.scalar(DType::f64, whole)});
+  }
+  return {};
 }
 
 }  // namespace
@@ -69,34 +83,41 @@ Value Cone::in_doubles(Builder& builder) const {
     const Value y = node->output();
     const DType dtype = is_float(y.dtype()) ? DType::f64 : y.dtype();
     const Values inputs = mapped(node->inputs, [&](Value input) { return copies.at(input); });
-    copies[y] = builder.cast(node->op == Op::iota ? builder.iota(dtype, y.shape(), static_cast<int>(node->axis()))
-                             : y.map_if(Fn::cast) != nullptr ? inputs[0]
-                                                             : builder.add(node->op, inputs, node->attributes),
-                             dtype);
+    Value copy = without_reciprocal(builder, *node, inputs);
+    if (node->op == Op::iota) copy = builder.iota(dtype, y.shape(), static_cast<int>(node->axis()));
+    if (y.map_if(Fn::cast) != nullptr) copy = inputs[0];
+    copies[y] = builder.cast(copy ? copy : builder.add(node->op, inputs, node->attributes), dtype);
   }
   return copies.at(nodes_.back()->output());
 }
 
-std::int64_t Cone::short_sample() const {
-  constexpr std::int64_t kFewUnits = 32, kMargin = 8;
-  std::int64_t units = kFewUnits;
+Cone::Samples Cone::samples() const {
+  Samples found{kFewUnits, kFewUnits};
   for (const Node* node : nodes_) {
     for (const std::int64_t axis : time_axes(node->output())) {
       const auto [rate, offset] = extent_of(node->output().shape()[axis]);
-      units = std::max(units, kFewUnits + kMargin * std::abs(offset) / rate);
+      found.least = std::max(found.least, kFewUnits - offset / rate);
+      found.brief = std::max(found.brief, kFewUnits + kMargin * std::abs(offset) / rate);
     }
   }
-  return units;
+  const double bound = std::min(last_bound(), kNoBound);
+  found.settled = found.brief + kMargin * std::min(static_cast<std::int64_t>(bound), kLongestHead);
+  std::int64_t elements = 1;  // In a unit, of all values.
+  for (const Node* node : nodes_) {
+    const auto count_for = [&](std::int64_t units) {
+      return element_count(evaluate(node->output().shape(), with_units(units)));
+    };
+    elements += count_for(kFewestUnits + 1) - count_for(kFewestUnits);
+  }
+  if (bound > 0) found.confirming = std::max(kConfirmingElements / elements, static_cast<std::int64_t>(2 * bound));
+  return found;
 }
 
-std::int64_t Cone::long_sample() const {
-  ValueMap<double> growth;    // In a unit, of the values that count positions.
-  std::int64_t elements = 1;  // In a unit, of all values.
-  double last_bound = 0;
+double Cone::last_bound() const {
+  ValueMap<double> growth;  // In a unit, of the values that count positions.
+  double last = 0;
   for (const Node* node : nodes_) {
     const Value y = node->output();
-    const auto count_for = [&](std::int64_t units) { return element_count(evaluate(y.shape(), with_units(units))); };
-    elements += count_for(kConfirmingElements + 1) - count_for(kConfirmingElements);
     double own = HUGE_VAL;
     if (node->op == Op::iota && is_timed(y.shape()[node->axis()]))
       own = static_cast<double>(extent_of(y.shape()[node->axis()]).rate);
@@ -112,13 +133,12 @@ std::int64_t Cone::long_sample() const {
     } else if (function == Fn::divide || function == Fn::floor_divide) {
       own /= greatest;
     } else {
-      last_bound = std::max(last_bound, greatest / own);
+      last = std::max(last, greatest / own);
     }
-    last_bound = std::max(last_bound, 1 / own);
+    last = std::max(last, 1 / own);
     if (y.dtype() != DType::boolean) growth[y] = own;
   }
-  const std::int64_t affordable = last_bound > 0 ? kConfirmingElements / elements : 0;
-  return std::max({2 * short_sample(), affordable, static_cast<std::int64_t>(std::min(2 * last_bound, kNoBound))}) + 1;
+  return last;
 }
 
 }  // namespace ingot::stream

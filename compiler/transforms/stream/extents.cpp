@@ -14,8 +14,6 @@ const std::string& units_name() {
   return name;
 }
 
-// Longer than any window, and short enough for a product of two lengths.
-constexpr std::int64_t kFewestUnits = std::int64_t{1} << 22, kMostUnits = std::int64_t{1} << 23;
 constexpr std::int64_t kLongestUnit = std::int64_t{1} << 16;
 
 // How many times longer a unit must be for the innermost divisions in the size to come out whole.
@@ -125,7 +123,7 @@ std::int64_t fixed_number(const Dim& size) {
 Sizes with_units(std::int64_t units) { return {{units_name(), units}}; }
 
 std::int64_t measure_in_units(Graph& graph, const std::string& size) {
-  const Dim units = Dim::symbol(units_name(), kFewestUnits, kMostUnits);
+  const Dim units = Dim::symbol(units_name(), kFewestUnits, 2 * kFewestUnits);
   for (std::int64_t unit = 1; unit <= kLongestUnit;) {
     Graph trial = clone(graph);
     std::int64_t factor = 1;

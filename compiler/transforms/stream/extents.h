@@ -2,9 +2,16 @@
 // strides allow. Every clamp and rounding in a length then vanishes, and leaves a rate and an offset.
 #pragma once
 
+#include <limits>
+
 #include "compiler/ir/builder.h"
 
 namespace ingot::stream {
+
+// Of a long signal. It is more than any window, and twice as many are few enough for a product of two lengths.
+inline constexpr std::int64_t kFewestUnits = std::int64_t{1} << 22;
+// Exporters write the largest i32, or more, for no bound at all.
+inline constexpr double kNoBound = std::numeric_limits<std::int32_t>::max() - 1;
 
 // A length of rate * units + offset.
 struct Extent {

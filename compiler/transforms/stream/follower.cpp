@@ -13,9 +13,6 @@ namespace {
 
 using Became = Followed::Kind;
 
-// To a mask, a key from before the signal's start is this far back.
-constexpr double kLongAgo = -(1 << 20);
-
 [[noreturn]] void refuse_kind(const Followed& followed) {
   switch (followed.kind) {
     case Became::length:
@@ -36,16 +33,25 @@ bool mentions_time(const Node& node) {
   return is_timed(node.attributes) || std::ranges::any_of(node.regions, holds_time);
 }
 
-Value take_keys(Clock& clock, Stream keys, const Span& span) {
-  Builder& builder = clock.builder;
-  // Attention gives steps before 0 no weight, but 0 times NaN would still be NaN.
-  keys = clock.cleaned(keys, builder.scalar(keys.value.dtype(), 0));
-  const int last = keys.value.rank() - 1;
-  if (keys.axis < last || last == 0) return clock.take(keys, span);
-  // They have been transposed for the product, and its kernel wants each key's features together.
-  const auto turned = [&](Value x) { return x ? ops::swapaxes(builder, x, last - 1, last) : x; };
-  return turned(
-      clock.take({turned(keys.value), last - 1, keys.rate, keys.delay, turned(keys.prefix), keys.fold}, span));
+// Whether a Pattern may stand for what it makes of positions. These can take any number of steps to repeat, if they
+// ever do, so whatever mixes their steps runs as it would on a signal.
+bool may_settle(const Node& node) {
+  if (node.op == Op::window || node.op == Op::conv || node.op == Op::cumulative) return is_local(node);
+  return !reads_table(node) && node.output().map_if(Fn::sin) == nullptr && node.output().map_if(Fn::cos) == nullptr;
+}
+
+// As position - floor(position) does.
+bool takes_fraction(const Node& node) {
+  const Value y = node.output();
+  if (node.op != Op::map || !is_float(y.dtype()) || time_axes(y).size() != 1) return false;
+  if (node.function() != Fn::subtract) return node.function() == Fn::remainder;
+  const auto is_whole = [](Value x) {
+    const Node* cast = x.map_if(Fn::cast);
+    return x.map_if(Fn::floor) != nullptr || x.map_if(Fn::ceil) != nullptr || x.map_if(Fn::trunc) != nullptr ||
+           (cast != nullptr && !is_float(cast->inputs[0].dtype()));
+  };
+  return std::ranges::any_of(node.inputs, is_whole) &&
+         std::ranges::none_of(node.inputs, [](Value x) { return time_axes(x).empty(); });
 }
 
 }  // namespace
@@ -81,6 +87,7 @@ const Pattern& Follower::pattern(Value old_value) {
   if ((*this)[old_value].kind != Became::generated) refuse("the steps that it reads depend on data");
   std::optional<Pattern>& known = patterns_[old_value];
   if (!known) known = Pattern::of(old_value);
+  if (!known) refuse("it uses positions that do not repeat evenly, or that depend on the length of the whole signal");
   return *known;
 }
 
@@ -105,96 +112,6 @@ void Follower::give(const Node& node, const Stream& stream) {
 void Follower::give_summary(const Node& node, Value value) {
   (*this)[node.output()] = {
       Became::summary, backward::reshaped(builder, value, node.output().shape()), {}, node.location};
-}
-
-Shape Follower::shape_at(Value old_value, const Spans& spans, std::int64_t fold) const {
-  Shape shape = old_value.shape();
-  for (const std::int64_t axis : time_axes(old_value))
-    shape[axis] = clock.count(extent_of(shape[axis]).rate / fold, spans[axis]) * fold;
-  return shape;
-}
-
-Spans Follower::input_spans(const Node& node, std::size_t input, const Spans& spans) const {
-  Spans result(node.inputs[input].rank());
-  for (const std::int64_t axis : time_axes(node.inputs[input])) {
-    const std::optional<int> followed = follow_axis(node, input, static_cast<int>(axis));
-    result[axis] = followed ? spans[*followed] : keys;
-  }
-  return result;
-}
-
-// A mask counts from the piece's start, so that it stays exact however long the signal has run.
-Value Follower::steps_along(Value old_value, int axis, const Span& span) {
-  const std::int64_t rate = extent_of(old_value.shape()[axis]).rate;
-  const Value steps = clock.positions(rate, span);
-  if (!is_relative_ || span.kind == Span::Kind::first) return steps;
-  const Value near =
-      ops::subtract(builder, backward::positions(builder, steps.shape()[0], 0, 1).value, builder.size(span.back));
-  return span.kind == Span::Kind::keys ? ops::where(builder, ops::less(builder, steps, 0), kLongAgo, near) : near;
-}
-
-Value Follower::generate(const Node& node, const Spans& spans) {
-  const Value y = node.output();
-  const Shape shape = shape_at(y, spans);
-  if (node.op == Op::iota) {
-    const int axis = static_cast<int>(node.axis());
-    if (!is_timed(y.shape()[axis])) return builder.iota(y.dtype(), shape, axis);
-    Shape beside(y.rank(), 1);
-    beside[axis] = shape[axis];
-    const Value steps = builder.cast(steps_along(y, axis, spans[axis]), y.dtype());
-    return backward::stretched(builder, backward::reshaped(builder, steps, beside), shape);
-  }
-  Values inputs;
-  for (std::size_t i = 0; i < node.inputs.size(); ++i)
-    inputs.push_back(at(node.inputs[i], input_spans(node, i, spans)));
-  const bool relabels = node.op == Op::reshape && reads_table(node);
-  if (node.op != Op::slice && node.op != Op::broadcast && !relabels) return rebuild(builder, node, inputs, shape);
-
-  // A stored table that is cut to the signal's length, as of positions, is read step by step.
-  Shape table = relabels ? y.shape() : node.inputs[0].shape();
-  if (relabels) {
-    table[time_axes(y)[0]] = -1;
-    inputs[0] = ops::reshape(builder, inputs[0], table);
-  }
-  Shape starts = node.op == Op::slice ? node.as<op::Slice>().starts : Shape(y.rank());
-  Ints steps = node.op == Op::slice ? node.as<op::Slice>().steps : Ints(y.rank(), 1);
-  for (const std::int64_t axis : time_axes(y)) {
-    const Dim& size = table[axis];
-    if (is_timed(size) || (node.op == Op::broadcast && size == 1)) continue;
-    if (steps[axis] < 0) refuse("it runs backwards in time");
-    const Value places = ops::maximum(builder, steps_along(y, static_cast<int>(axis), spans[axis]), 0);
-    inputs[0] = builder.add(op::Gather{axis},
-                            {inputs[0], ops::add(builder, ops::multiply(builder, places, builder.size(steps[axis])),
-                                                 builder.size(starts[axis]))});
-    starts[axis] = 0;
-    steps[axis] = 1;
-  }
-  return node.op == Op::slice ? builder.slice(inputs[0], starts, shape, steps)
-                              : backward::stretched(builder, inputs[0], shape);
-}
-
-Value Follower::at(Value old_value, const Spans& spans) {
-  const Followed& followed = (*this)[old_value];
-  if (followed.kind < Became::generated || followed.kind == Became::refused) return fixed(old_value);
-  const Ints axes = time_axes(old_value);
-  const bool was_relative = std::exchange(is_relative_, is_relative_ || relative.contains(old_value));
-  Value& known = spans_[old_value][{permute(spans, axes), is_relative_}];
-  if (known) {
-    // It has been made already.
-  } else if (followed.kind == Became::stream) {
-    const Span& span = spans[followed.stream.axis];
-    known = span.kind == Span::Kind::keys ? take_keys(clock, followed.stream, span) : clock.take(followed.stream, span);
-  } else if (followed.is_tabled) {
-    const Pattern& table = pattern(old_value);
-    known = table.at(builder, clock.positions(table.period, spans[axes[0]]), static_cast<int>(axes[0]));
-  } else {
-    const Location outer = builder.location();
-    builder.set_location(old_value.node()->location);
-    known = generate(*old_value.node(), spans);
-    builder.set_location(outer);
-  }
-  is_relative_ = was_relative;
-  return known;
 }
 
 // Its inputs are brought to the same delay.
@@ -310,12 +227,15 @@ void Follower::follow(const Node& node) {
   const auto all_are = [&](bool Followed::* flag, bool wanted) {
     return std::ranges::all_of(operands, [&](Value operand) { return (*this)[operand].*flag == wanted; });
   };
-  // What these give may take any number of steps to settle, so they run as they would on a signal.
-  const bool joins_steps = !local && (node.op == Op::window || node.op == Op::conv || node.op == Op::cumulative);
-  const bool is_constant = !joins_steps && !reads_table(node) && all_are(&Followed::is_constant, true);
+  const bool is_constant = may_settle(node) && all_are(&Followed::is_constant, true);
   const bool is_plain = local && !has(Became::length) && all_are(&Followed::is_tabled, false);
   if (!has_data && axes > 0 && (is_plain || is_constant)) {
     (*this)[y] = {.kind = Became::generated, .is_constant = is_constant, .is_tabled = !is_plain};
+    // The whole part of such a position comes from a table. Far into a signal, its formula would round differently.
+    if (is_plain && is_constant && takes_fraction(node)) {
+      const std::optional<Pattern>& table = patterns_[y] = Pattern::of(y);
+      (*this)[y].is_tabled = table && table->step == 0;
+    }
   } else if (axes > 0 && (local || node.op == Op::reduce) && (has(Became::pending) || axes > 1)) {
     const auto earlier =
         std::ranges::find(operands, Became::pending, [&](Value operand) { return (*this)[operand].kind; });

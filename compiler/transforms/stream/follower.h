@@ -21,7 +21,7 @@ struct Followed {
   Value value;
   Stream stream{};
   Location origin;           // Of the node that made a summary, or that is refused.
-  bool is_constant = false;  // No input or variable goes into it.
+  bool is_constant = false;  // No input or variable goes into it, and a Pattern may be sought in it.
   bool is_tabled = false;    // It is generated, but only its Pattern can be had.
 };
 
@@ -57,6 +57,9 @@ class Follower {
   // While attention is being built: the span of its keys, and the values that depend only on distances in time.
   Span keys;
   ValueSet relative;
+  // Where a mask is added or multiplied in, what that must give for keys before the signal's start. The other operand
+  // may be NaN there.
+  ValueMap<double> hidden;
 
  private:
   void follow(const Node& node);

@@ -13,7 +13,7 @@ namespace {
 
 // What rounding may do to a fraction of a position, as a part of the largest: in f64 over a long sample, and in f32
 // over a short one.
-constexpr double kDoubleNoise = 1e-8, kSingleNoise = 1e-3;
+constexpr double kDoubleNoise = 1e-8, kSingleNoise = 1e-2;
 
 // Integers have none.
 double slack_of(const Array& numbers, double noise) {
@@ -65,20 +65,28 @@ std::optional<Pattern> confirmed_pattern(const Cone& cone, std::int64_t period, 
   const auto found_for = [&](std::int64_t units) {
     return find_pattern(cone.computed_for(units), period, units, noise);
   };
-  const std::optional<Pattern> first = found_for(cone.short_sample()),
-                               second = first ? found_for(cone.long_sample()) : std::nullopt;
-  const bool is_same = first && second && first->step == second->step && first->least_delay == second->least_delay &&
-                       agree(first->table, second->table, noise);
-  return is_same ? first : std::nullopt;
+  const Cone::Samples samples = cone.samples();
+  for (const std::int64_t units : {samples.brief, samples.settled}) {
+    std::optional<Pattern> first = found_for(units);
+    if (!first) continue;
+    const std::optional<Pattern> second = found_for(std::max(2 * units, samples.confirming) + 1);
+    if (!second) break;
+    if (first->step == second->step && first->least_delay == second->least_delay &&
+        agree(first->table, second->table, noise))
+      return first;
+  }
+  return std::nullopt;
 }
 
 // A resize's positions and weights repeat, but in f32 their rounding grows with the position.
 std::optional<Pattern> pattern_without_rounding(const Cone& cone, std::int64_t period) {
   Builder builder;
   const Cone exact(cone.in_doubles(builder));
-  const Array own = cone.computed_for(cone.short_sample());
+  const std::int64_t units = cone.samples().least;
+  const Array own = cone.computed_for(units);
+  if (!agree(own, exact.computed_for(units), kSingleNoise)) return std::nullopt;
   std::optional<Pattern> pattern = confirmed_pattern(exact, period, kDoubleNoise);
-  if (!pattern || !agree(own, exact.computed_for(cone.short_sample()), kSingleNoise)) return std::nullopt;
+  if (!pattern) return std::nullopt;
   Array table(own.dtype(), pattern->table.shape());
   for (std::int64_t i = 0; i < table.size(); ++i) table.set_real(i, pattern->table.real(i));
   pattern->table = table;
@@ -87,14 +95,13 @@ std::optional<Pattern> pattern_without_rounding(const Cone& cone, std::int64_t p
 
 }  // namespace
 
-Pattern Pattern::of(Value value) {
-  if (const Ints axes = time_axes(value); axes.size() == 1) {
-    const Cone cone(value);
-    const std::int64_t period = extent_of(value.shape()[axes[0]]).rate;
-    if (const std::optional<Pattern> as_written = confirmed_pattern(cone, period, 0)) return *as_written;
-    if (const std::optional<Pattern> exact = pattern_without_rounding(cone, period)) return *exact;
-  }
-  refuse("it uses positions that do not repeat evenly, or that depend on the length of the whole signal");
+std::optional<Pattern> Pattern::of(Value value) {
+  const Ints axes = time_axes(value);
+  if (axes.size() != 1) return std::nullopt;
+  const Cone cone(value);
+  const std::int64_t period = extent_of(value.shape()[axes[0]]).rate;
+  std::optional<Pattern> as_written = confirmed_pattern(cone, period, 0);
+  return as_written ? std::move(as_written) : pattern_without_rounding(cone, period);
 }
 
 std::pair<std::int64_t, std::int64_t> Pattern::range_at(std::int64_t row) const {

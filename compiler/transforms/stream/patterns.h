@@ -13,8 +13,8 @@ struct Pattern {
   double step = 0;
   std::optional<std::int64_t> least_delay;  // That keeps clear of the last steps, where they break the pattern.
 
-  // For a tensor with one time axis. Throws a refusal if it has no such pattern.
-  static Pattern of(Value value);
+  // Nothing unless it has one time axis, and such a pattern. Throws a refusal if that cannot be found out.
+  static std::optional<Pattern> of(Value value);
 
   std::pair<std::int64_t, std::int64_t> range_at(std::int64_t row) const;  // Of a row of the table.
   // The steps at a vector of positions, with time as that axis. A position below 0 gives step 0.

@@ -9,6 +9,7 @@
 #include "compiler/passes/passes.h"
 #include "compiler/primitives/backward.h"
 #include "compiler/transforms/stream/follower.h"
+#include "compiler/transforms/stream/short_signals.h"
 #include "compiler/transforms/variables.h"
 
 namespace ingot {
@@ -46,6 +47,7 @@ class Streamer {
       if (node.op == Op::print || node.op == Op::all_reduce)
         refuse("it has an effect for each call", {}, node.location);
     });
+    require_right_when_short(whole_, size);
     streaming_ = {size, measure_in_units(whole_, size)};
   }
 

@@ -84,6 +84,9 @@ TEST_CASE("running totals, recurrences and results for the signal so far") {
       {"y = x; m = x[:, :, 0]; for t in range(1, time) { m = 0.9 * m + x[:, :, t] / f32(t); y[:, :, t] = m }"},
       {"y = mean(x, axis=2) + max(x[:, :, 2:], axis=2)", {}},
       {"y = conv(x, noise([3, 2, 7]), pads=[6, 0])[:, :, -1]", {}},
+      {"y = mean(pad(x, [[0, 0], [0, 0], [300, 0]])[:, :, -300:], axis=2)", {}},
+      {"y = reshape(x[:, :, -10:], [1, 20]) @ noise([20, 3])", {}},
+      {"y = x[0, :, -10:] @ noise([10, 3])", {}},
   });
 }
 
@@ -93,6 +96,8 @@ TEST_CASE("what follows from positions alone may settle late, or never") {
       {"y = x * cumsum(f32(arange(time) // 20 // 20))"},
       {"y = x * pad(ones([time]) + f32(arange(3000) > 300)[:time], [[3, 0]])[:time]"},
       {"y = x + conv(sin(f32(arange(time)))[None, None], noise([1, 1, 5]), pads=2)", 2},
+      {"y = x[:, :, ::2] + sin(f32(arange(time)) * 0.1)[::2]", 0, 2},
+      {"y = x[:, :, clip(arange(time)[:, None] + arange(-30, 31), 0, time - 1)]", 30},
   });
 }
 
@@ -118,6 +123,22 @@ TEST_CASE("attention with a bounded past") {
   });
 }
 
+TEST_CASE("keys from before the signal's start have no weight, whatever is computed for them") {
+  const auto scored = [](const std::string& scores) {
+    return Layer{fmt::format(R"(q = x[0].T; s = q @ q.T; n = sqrt(sum(q * q, axis=1))
+      d = arange(time)[:, None] - arange(time); seen = (d >= 0) & (d < 10)
+      y = softmax({}) @ q)",
+                             scores)};
+  };
+  check_layers({
+      scored("s / (n[:, None] * n) + where(seen, 0.0, -inf)"),
+      scored("s + f32(d) * 0.02 + where(seen, 0.0, -10000.0)"),
+      scored("s + log(f32(arange(time)) + 1) + where(seen, 0.0, -inf)"),
+      scored("where((d >= 0) & (i32(d) * i32(d) < 100), s, -inf)"),
+      scored("where(seen, s + noise([2001])[d + 1000], -inf)"),
+  });
+}
+
 TEST_CASE("history that starts from parameters") {
   check_layers({{"h = conv(pad(x, [[0, 0], [0, 0], [8, 0]]), w, b); y = conv(h, w, dilations=3)"}},
                "param w: f32[2, 2, 3] = 0.3\nparam b: f32[2] = [1, 2]");
@@ -133,6 +154,9 @@ TEST_CASE("what cannot stream is refused, with the reason") {
       {"y = x * pad(f32(arange(time) // 20 // 20), [[3, 0]])[:time]", "do not repeat evenly"},
       {"y = x * pad(f32(arange(time) > 100000000), [[3, 0]])[:time]", "too long to repeat"},
       {"y = x[:, :, arange(time) - (arange(3000) // 500)[:time]]", "stored table"},
+      {"y = mean(x[:, :, -300:], axis=2)", "shorter than that"},
+      {"y = sum(x, axis=2) / f32(min(time, 100))", "shorter than that"},
+      {heads + "y = attention(q, q, q, (d >= 0) & ((d < 9) | (d > 20000)))", "without a bound"},
       {"y = x[:, :, ::-1]", "backwards"},
       {"y = x[:, :, :100]", "fixed size"},
       {"y = x[:, :, :time // 2]", "whole length"},
