@@ -157,6 +157,13 @@ class BandFinder {
       const double identity = reducer_identity(node.function(), value.dtype()).real(0);
       require(*inputs[0],
               [&](double number) { return number == identity || (identity < 0 && number <= kHiddenScore); });
+      // With a finite score for every key, the first query would take them all, the later ones too.
+      const std::span first_row = std::span(*inputs[0]).subspan(kFarthestKey);
+      if (identity < 0 &&
+          std::ranges::all_of(
+              first_row, [](double number) { return number <= kHiddenScore; }) &&
+          std::ranges::any_of(first_row, [&](double number) { return number > identity; }))
+        refuse("its first query sees no key, and so attends to all of them", "mask with -inf", node.location);
     }
     std::vector<double> numbers(inputs.size());
     for (std::size_t at = 0; node.op == Op::map && at < profile.size(); ++at) {

@@ -119,6 +119,7 @@ TEST_CASE("attention with a bounded past") {
       {heads + "y = attention(q, q * 2, q + 1, (d >= 0) & (d < 9))"},
       {heads + "y = attention(q, q * 2, q + 1, (d >= -2) & (d < 3))", 2},
       {heads + "y = attention(q, q, q, d < 5, causal=true)"},
+      {heads + "y = attention(q, q, q, (d > 0) & (d < 7))"},
       {heads + "y = softmax(q @ swapaxes(q, 2, 3) + where(abs(d - 3) > 3, -1e9, f32(d) * -0.1)) @ q"},
   });
 }
@@ -157,6 +158,7 @@ TEST_CASE("what cannot stream is refused, with the reason") {
       {"y = mean(x[:, :, -300:], axis=2)", "shorter than that"},
       {"y = sum(x, axis=2) / f32(min(time, 100))", "shorter than that"},
       {heads + "y = attention(q, q, q, (d >= 0) & ((d < 9) | (d > 20000)))", "without a bound"},
+      {heads + "y = softmax(where((d > 0) & (d < 4), q @ swapaxes(q, 2, 3), -1e9)) @ q", "sees no key"},
       {"y = x[:, :, ::-1]", "backwards"},
       {"y = x[:, :, :100]", "fixed size"},
       {"y = x[:, :, :time // 2]", "whole length"},
