@@ -152,28 +152,31 @@ class BandFinder {
     for (std::size_t i = 0; i < node.inputs.size(); ++i)
       inputs.push_back(&profile_of(node.inputs[i], follower_.input_spans(node, i, spans)));
     if (trait_of(node) == Trait::view) return *inputs[0];
+    if (reduces_time) require_reduced(node, *inputs[0]);
+    return node.op == Op::map ? of_map(node, inputs, spans) : uniform_profile(NAN);
+  }
+
+  void require_reduced(const Node& node, const Profile& terms) {
+    const double identity = reducer_identity(node.function(), node.output().dtype()).real(0);
+    const auto is_hidden = [&](double number) { return identity < 0 && number <= kHiddenScore; };
+    require(terms, [&](double number) { return number == identity || is_hidden(number); });
+    // With a finite score for every key, the first query would take them all, the later ones too.
+    const std::span first_row = std::span(terms).subspan(kFarthestKey);
+    if (std::ranges::all_of(first_row, is_hidden) && std::ranges::max(first_row) > identity)
+      refuse("its first query sees no key, and so attends to all of them", "mask with -inf", node.location);
+  }
+
+  Profile of_map(const Node& node, const std::vector<const Profile*>& inputs, const Spans& spans) {
     Profile profile = uniform_profile(NAN);
-    if (reduces_time) {
-      const double identity = reducer_identity(node.function(), value.dtype()).real(0);
-      require(*inputs[0],
-              [&](double number) { return number == identity || (identity < 0 && number <= kHiddenScore); });
-      // With a finite score for every key, the first query would take them all, the later ones too.
-      const std::span first_row = std::span(*inputs[0]).subspan(kFarthestKey);
-      if (identity < 0 &&
-          std::ranges::all_of(
-              first_row, [](double number) { return number <= kHiddenScore; }) &&
-          std::ranges::any_of(first_row, [&](double number) { return number > identity; }))
-        refuse("its first query sees no key, and so attends to all of them", "mask with -inf", node.location);
-    }
     std::vector<double> numbers(inputs.size());
-    for (std::size_t at = 0; node.op == Op::map && at < profile.size(); ++at) {
+    for (std::size_t at = 0; at < profile.size(); ++at) {
       for (std::size_t i = 0; i < inputs.size(); ++i) numbers[i] = (*inputs[i])[at];
       profile[at] = apply_to_known(node, numbers);
     }
-    for (std::size_t i = 0; node.op == Op::map && node.function() != Fn::where && i < inputs.size(); ++i) {
-      const Spans own = follower_.input_spans(node, i, spans);
-      if (std::isnan(inputs[i]->front()) && !std::isnan(profile.front()) && std::ranges::count(own, kEveryKey) > 0)
-        follower_.hidden[value] = profile.front();
+    if (node.function() == Fn::where || std::isnan(profile.front())) return profile;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (std::isnan(inputs[i]->front()) && std::ranges::count(follower_.input_spans(node, i, spans), kEveryKey) > 0)
+        follower_.hidden[node.output()] = profile.front();
     }
     return profile;
   }

@@ -75,6 +75,7 @@ Stream slide(Clock& clock, Stream x, Sliding window, const Apply& apply) {
 
 void follow_conv(Follower& follower, const Node& node) {
   Builder& builder = follower.builder;
+  Value weights = follower.fixed(node.inputs[1]);
   const Ints axes = time_axes(node.inputs[0]);
   if (axes.size() != 1 || axes[0] == node.inputs[0].rank() - 1) refuse("it takes time as its channels");
   const std::int64_t space = axes[0] - 1;
@@ -85,7 +86,6 @@ void follow_conv(Follower& follower, const Node& node) {
   for (Value* part : {&x.value, &x.prefix}) {
     if (*part) *part = builder.cast(*part, kept);
   }
-  Value weights = follower.fixed(node.inputs[1]);
   if (is_float(operands)) weights = builder.cast(weights, operands);
   const Sliding window{(fixed_number(weights.shape()[space]) - 1) * conv.dilations[space] + 1,
                        conv.strides[space],
