@@ -187,7 +187,8 @@ void Follower::follow(const Node& node) {
     const auto so_far = [&](const Dim& size) {
       if (!is_timed(size)) return builder.size(size);
       const auto [rate, offset] = extent_of(size);
-      return builder.map(Fn::add, {clock.start(rate, {-offset}), builder.size(clock.units * rate)});
+      const Value steps = builder.map(Fn::add, {clock.start(rate, {-offset}), builder.size(clock.units * rate)});
+      return ops::maximum(builder, steps, 0);  // See short_signals.h.
     };
     const Value sizes =
         is_length ? ops::stack(builder, mapped(*y.known(), so_far), 0) : builder.sizes(*y.known(), evaluate(y.shape()));

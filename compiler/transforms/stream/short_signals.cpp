@@ -31,24 +31,27 @@ std::int64_t shortest_signal(const Graph& whole, const std::string& size) {
 
 }  // namespace
 
-void require_right_when_short(const Graph& whole, const std::string& size) {
-  const std::int64_t shortest = shortest_signal(whole, size);
+void require_right_when_short(const Graph& whole, const std::string& size, std::int64_t multiple) {
+  const Dim shortest = ceil_divide(shortest_signal(whole, size), multiple) * multiple;
   const auto grows = [&](const Dim& dim) { return mentions(when_long(dim, size), size); };
-  // With one step at most, a signal that is too short has no result to differ from.
-  const auto fills_late = [&](const Dim& dim) {
-    const Dim full = when_long(dim, size);
-    return full.is_constant() && full.value() > 1 && substitute(dim, size, shortest) != full;
+  const auto differs = [&](const Dim& dim) {
+    const Dim formula = when_long(dim, size);
+    // With one step at most, a signal that is too short has no result to differ from.
+    return mentions(dim, size) && formula != 1 &&
+           substitute(dim, size, shortest) != max(substitute(formula, size, shortest), 0);
   };
-  const auto is_filling = [&](Value value) { return std::ranges::any_of(value.shape(), fills_late); };
+  const auto is_filling = [&](Value value) {
+    return std::ranges::any_of(value.shape(), [&](const Dim& dim) { return !grows(dim) && differs(dim); });
+  };
   ValueSet seen;
   for (Values pending = whole.body.results; !pending.empty();) {
     const Value value = pending.back();
     pending.pop_back();
     if (!seen.insert(value) || value.node() == nullptr || std::ranges::any_of(value.shape(), grows)) continue;
     const Values operands = operands_of(*value.node());
-    if ((value.known() && std::ranges::any_of(*value.known(), fills_late)) ||
+    if ((value.known() && std::ranges::any_of(*value.known(), differs)) ||
         (!is_filling(value) && std::ranges::any_of(operands, is_filling))) {
-      refuse("it takes a fixed number of steps, but fewer of a signal that is shorter than that",
+      refuse("it counts on a number of steps, and differs for a signal that is shorter than that",
              "pad the signal's start, so that it always has enough", value.node()->location);
     }
     pending.insert(pending.end(), operands.begin(), operands.end());

@@ -5,8 +5,8 @@
 
 namespace ingot::stream {
 
-// Throws a refusal if such a result uses a size that stops growing, as mean(x[-300:]) does, unless the graph takes no
-// signal that is too short to reach it.
-void require_right_when_short(const Graph& whole, const std::string& size);
+// It takes each size as a long signal's formula gives it, but not below 0. This throws a refusal if that is wrong for
+// the shortest signal that the graph takes, as it is for the 300 steps of mean(x[-300:]).
+void require_right_when_short(const Graph& whole, const std::string& size, std::int64_t multiple);
 
 }  // namespace ingot::stream

@@ -47,8 +47,9 @@ class Streamer {
       if (node.op == Op::print || node.op == Op::all_reduce)
         refuse("it has an effect for each call", {}, node.location);
     });
-    require_right_when_short(whole_, size);
+    const Graph as_written = clone(whole_);
     streaming_ = {size, measure_in_units(whole_, size)};
+    require_right_when_short(as_written, size, streaming_.multiple);
   }
 
   Graph run(SizeRange block) {

@@ -86,6 +86,7 @@ TEST_CASE("running totals, recurrences and results for the signal so far") {
       {"y = conv(x, noise([3, 2, 7]), pads=[6, 0])[:, :, -1]", {}},
       {"y = mean(pad(x, [[0, 0], [0, 0], [300, 0]])[:, :, -300:], axis=2)", {}},
       {"y = reshape(x[:, :, -10:], [1, 20]) @ noise([20, 3])", {}},
+      {"y = sum(x, axis=2) + f32(x[:, :, 300:].shape[2])", {}},
       {"y = x[0, :, -10:] @ noise([10, 3])", {}},
   });
 }
@@ -157,6 +158,8 @@ TEST_CASE("what cannot stream is refused, with the reason") {
       {"y = x[:, :, arange(time) - (arange(3000) // 500)[:time]]", "stored table"},
       {"y = mean(x[:, :, -300:], axis=2)", "shorter than that"},
       {"y = sum(x, axis=2) / f32(min(time, 100))", "shorter than that"},
+      {"y = sum(x, axis=2) / f32(max(time, 100))", "shorter than that"},
+      {"y = sum(x, axis=2) + f32(time - 100)", "shorter than that"},
       {heads + "y = attention(q, q, q, (d >= 0) & ((d < 9) | (d > 20000)))", "without a bound"},
       {heads + "y = softmax(where((d > 0) & (d < 4), q @ swapaxes(q, 2, 3), -1e9)) @ q", "sees no key"},
       {"y = x[:, :, ::-1]", "backwards"},
